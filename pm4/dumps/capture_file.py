@@ -1,0 +1,99 @@
+"""pm4's own capture file: JSON Lines, which the tap appends to as the program submits."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from pm4.dumps import rings
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import find_gpu, gpu_of_family
+from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
+from pm4.support import dwords
+from pm4.support.errors import InputError
+
+FORMAT = "pm4-capture"
+VERSION = 1
+
+
+def recognises(text: str) -> bool:
+    return bool(re.search(rf'"format"\s*:\s*"{FORMAT}"', text[:4096]))
+
+
+def line(kind: str, **fields: Any) -> str:
+    return json.dumps({"kind": kind, **fields}) + "\n"
+
+
+def header_line(gpu: str | None, driver: str | None, source: str) -> str:
+    return line("header", format=FORMAT, version=VERSION, gpu=gpu, driver=driver, source=source)
+
+
+def buffer_lines(buffers: Iterable[Buffer]) -> Iterable[str]:
+    for buffer in buffers:
+        split = 4 * (buffer.size - buffer.first) if buffer.ring else 0
+        words = dwords.byte_swapped(buffer.data[split:] + buffer.data[:split]).hex(" ", 4)
+        if buffer.ring:
+            yield line("ring", name=buffer.name, queue=buffer.queue, rptr=buffer.ring.rptr, wptr=buffer.ring.wptr, dwords=words)
+        else:
+            yield line("ib", name=buffer.name, queue=buffer.queue, address=hex(buffer.address or 0), dwords=words)
+
+
+def read(text: str, name: str) -> Dump:
+    dump = Dump("capture", [])
+    lines = text.rstrip().split("\n")
+    has_begun = False
+    submissions: dict[tuple[int, int], int] = {}
+    for number, row in enumerate(lines, 1):
+        if not row.strip() or not (has_begun or row.lstrip().startswith("{")):
+            continue
+        has_begun = True
+        try:
+            _take(dump, json.loads(row), submissions)
+        except json.JSONDecodeError as error:
+            if number < len(lines) and not row.startswith('{"kind":'):
+                raise InputError(f"{name}, line {number}: this is not JSON ({error.msg})") from None
+            dump.warn("cut-short", f"line {number} of the capture is cut short, and is left out")
+        except InputError as error:
+            raise InputError(f"{name}, line {number}: {error}") from None
+        except KeyError as error:
+            raise InputError(f"{name}, line {number}: the key {error} is missing") from None
+        except (TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise InputError(f"{name}, line {number}: this is not a record of a capture ({error})") from None
+    return dump
+
+
+def _data(record: dict[str, Any]) -> bytes:
+    data = bytes.fromhex(record["dwords"])
+    if len(data) % 4:
+        raise InputError("dwords must have eight hex digits each")
+    return dwords.byte_swapped(data)
+
+
+def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int], int]) -> None:
+    match record["kind"]:
+        case "header":
+            if record["version"] != VERSION:
+                raise InputError(f"this is a capture of version {record['version']}; this pm4 reads version {VERSION}")
+            dump.gpu = find_gpu(str(record["gpu"])) if record.get("gpu") else None
+            dump.driver = str(record["driver"]) if record.get("driver") else None
+        case "device":
+            dump.gpu = dump.gpu or gpu_of_family(int(record["family"]), int(record["revision"]))
+            dump.driver = dump.driver or str(record.get("library", "")) or None
+        case "replay":
+            dump.replay = record
+        case "lost":
+            dump.warn("cut-short", f"the tap could not read the IB at {record['address']}")
+        case "ring":
+            data = _data(record)
+            size = len(data) // 4
+            ring = Ring(int(record["rptr"]) % max(size, 1), int(record["wptr"]) % max(size, 1), size)
+            dump.buffers.append(whole_ring(str(record["name"]), data, ring, Queue(record["queue"])))
+        case "ib" if record["queue"] not in tuple(Queue):
+            rings.skip(dump, f"an IB of the {record['queue']} queue")
+        case "ib":
+            buffer = Buffer(str(record.get("name", f"ib{len(dump.buffers)}")), _data(record), Queue(record["queue"]))
+            buffer.address = int(record["address"], 16) % (1 << 64)
+            if "submission" in record:
+                key = (int(record.get("process", 0)), int(record["submission"]))
+                buffer.submission = submissions.setdefault(key, len(submissions))
+            dump.buffers.append(buffer)

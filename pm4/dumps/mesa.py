@@ -1,0 +1,91 @@
+"""Mesa's text: RADV's hang reports and `dumpibs`, and radeonsi's ddebug. Only the column of dwords is read."""
+
+import re
+from dataclasses import dataclass, field
+
+from pm4.dumps import rings
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu, known_gpu
+from pm4.stream.dump import Buffer, Dump, HangRecord
+from pm4.support import dwords, limits
+from pm4.support.errors import LimitError
+
+_LINE = re.compile(
+    r"""(?mx)^[ \t]*(?:
+          (?P<dword>[0-9a-f]{8})(?=\s|$)
+        | -{3,}[ ](?P<name>.{1,80}?)[ ](?P<edge>begin|end)(?:[ ]-[ ](?P<type>\w+)|[ ]\(dw[ ]=[ ](?P<dw>\d{1,9})\))?[ ]-{3}
+        | (?P<label>Cmd\w+(?:[ ]->[ ]\w+)*):
+    )"""
+)
+_QUEUES = {"GFX": Queue.GRAPHICS, "COMPUTE": Queue.COMPUTE}
+_CALL_DWORDS = 4
+
+
+@dataclass
+class _Open:
+    """A buffer whose closing banner has not come yet."""
+
+    buffer: Buffer
+    is_pm4: bool = True
+    words: list[int] = field(default_factory=list)
+
+
+def recognises(text: str) -> bool:
+    if re.search(r"--- .{1,80} begin (?:- \w+|\(dw = \d+\)) ---", text):
+        return True
+    return bool(re.search(r"(?m)^[ \t]*c0[0-9a-f]{6} [A-Z][A-Z_0-9]+(?:\(.*\))?:", text))
+
+
+def gpu_named_in(text: str) -> Gpu | None:
+    match = re.search(r"(?m)^\s*name = (\w+)|\(RADV (\w+)\)|\(radeonsi, (\w+)", text)
+    return known_gpu(match[match.lastindex or 0]) if match else None
+
+
+def read(text: str) -> Dump:
+    dump = Dump("mesa", [], gpu_named_in(text))
+    if trace_id := re.search(r"Trace ID: ([0-9a-fA-F]{1,8})", text):
+        dump.hang = HangRecord(last_trace_point=int(trace_id[1], 16))
+    elif "Trace point ID" in text:
+        reached = re.findall(r"Trace point ID: (\d{1,9})\s+!* ?This (?:is the last trace point|trace point was reached)", text)
+        dump.hang = HangRecord(last_trace_point=max(map(int, reached), default=0))
+    has_banners = bool(re.search(r" begin (?:- \w+|\(dw = \d+\)) ---", text))
+    opened: list[_Open] = []
+    stack: list[_Open] = []
+    for line in _LINE.finditer(text):
+        if line["edge"] == "begin":
+            if line["name"] != "nested":
+                stack.clear()
+            stack.append(_begin(line, stack, len(opened), dump))
+            opened.append(stack[-1])
+        elif line["edge"]:
+            del stack[-1 if line["name"] == "nested" else 0 :]
+        elif stack or not has_banners:
+            if not stack:
+                stack.append(_Open(Buffer(f"ib{len(opened)}", b"")))
+                opened.append(stack[-1])
+            top = stack[-1]
+            if line["label"]:
+                top.buffer.labels[top.buffer.first + len(top.words)] = line["label"]
+            else:
+                top.words.append(int(line["dword"], 16))
+    for each in opened:
+        each.buffer.data = dwords.pack(each.words)
+    dump.buffers = [each.buffer for each in opened if each.is_pm4]
+    return dump
+
+
+def _begin(banner: re.Match[str], stack: list[_Open], number: int, dump: Dump) -> _Open:
+    if len(stack) > limits.IB_DEPTH * limits.NESTING:
+        raise LimitError(f"buffers nest deeper than the limit of {limits.IB_DEPTH * limits.NESTING}")
+    if stack:
+        caller = stack[-1]
+        buffer = Buffer(f"ib{number}", b"", caller.buffer.queue, submission=caller.buffer.submission)
+        if len(caller.words) >= _CALL_DWORDS:
+            buffer.address = caller.words[-3] | caller.words[-2] << 32
+        return _Open(buffer, caller.is_pm4)
+    kind = (banner["type"] or banner["name"]).upper()
+    is_pm4 = rings.holds_pm4(kind)
+    if not is_pm4:
+        rings.skip(dump, f"{banner['name']} ({kind})")
+    first = int(banner["dw"] or 0)
+    return _Open(Buffer(f"ib{number}", b"", _QUEUES.get(kind), first=first, submission=number), is_pm4)

@@ -1,0 +1,110 @@
+"""Opening any dump: the content picks the reader."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from pm4.dumps.binary import read_binary
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu, as_gpu, as_queue
+from pm4.stream.dump import Dump
+from pm4.stream.stream import Stream
+from pm4.support import files, text
+from pm4.support.errors import InputError
+
+_OTHER_FILES = {
+    b"GFXR": "a GFXReconstruct capture, which is a trace and not a dump; `pm4 lower` reads it",
+    b"\x03\x02\x23\x07": "SPIR-V, not a dump; `pm4 explain` reads it",
+    b"\x7fELF": "an ELF file, not a dump; `pm4 explain` reads AMDGPU code objects",
+}
+
+
+def decode(
+    source: files.Source,
+    *,
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    ibs: Mapping[int, files.Source] | None = None,
+    raw: bool = False,
+) -> Stream:
+    """Read a dump from a path or from bytes. `ibs` adds buffers by address; `raw` rules out text and compression."""
+    return stream_of(read_binary(files.read_stored(source)) if raw else read_dump(source), gpu, queue, ibs)
+
+
+def stream_of(
+    dump: Dump, gpu: Gpu | str | None, queue: Queue | str | None, ibs: Mapping[int, files.Source] | None
+) -> Stream:
+    for address, source in (ibs or {}).items():
+        added = read_dump(source)
+        if not added.buffers or added.buffers[0].ring:
+            added = read_binary(files.read(source), "raw", may_be_ring=False)
+        added.buffers[0].address, added.buffers[0].first = address, 0
+        for buffer in added.buffers:
+            buffer.name, buffer.submission = f"ib{sum(not each.ring for each in dump.buffers)}", None
+            dump.buffers.append(buffer)
+        dump.findings += [finding._replace(buffer=None, offset=None) for finding in added.findings]
+    return Stream(dump, as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None)
+
+
+def read_dump(source: files.Source) -> Dump:
+    if not isinstance(source, bytes) and os.path.isdir(source):
+        from pm4.dumps import hang_report
+
+        return hang_report.read(source)
+    return parse_dump(files.read(source), source)
+
+
+def parse_dump(data: bytes, source: files.Source) -> Dump:
+    """`data` is what `source` unpacks to."""
+    name = files.source_name(source)
+    if not data:
+        raise InputError(f"{name} is empty")
+    for magic, what in _OTHER_FILES.items():
+        if data.startswith(magic):
+            raise InputError(f"{name} is {what}")
+    content = text.decode(data)
+    if content is None:
+        return read_binary(data)
+    dump = _read_text(text.strip_log_noise(content), source)
+    if dump is None:
+        raise InputError(f"{name} {_what_text_is(content)}")
+    return dump
+
+
+def _read_text(content: str, source: files.Source) -> Dump | None:
+    # Imported here so that a binary ring does not wait for these readers' patterns to compile.
+    from pm4.dumps import capture_file, devcoredump, hang_report, mesa, pasted_hex, run_list, umr
+
+    name = files.source_name(source)
+    if capture_file.recognises(content):
+        return capture_file.read(content, name)
+    if devcoredump.recognises(content):
+        return devcoredump.read(content)
+    if mesa.recognises(content):
+        dump = mesa.read(content)
+        if os.path.basename(name).startswith("trace.log"):
+            hang_report.add_gpu_info(dump, files.source_folder(source))
+        return dump
+    if umr.recognises(content):
+        return umr.read(content)
+    if umr.recognises_old(content):
+        return umr.read_old(content)
+    if run_list.recognises(content):
+        return run_list.read(content)
+    return None if _looks_like_trace(content) or _looks_like_listing(content) else pasted_hex.read(content, name)
+
+
+def _looks_like_trace(content: str) -> bool:
+    return bool(re.search(r'"(?:pm4-trace|commandBuffers|gfxrecon-version|vkFunc)"', content))
+
+
+def _looks_like_listing(content: str) -> bool:
+    return bool(re.search(r"(?m)^\.(?:version|gpu) ", content))
+
+
+def _what_text_is(content: str) -> str:
+    if _looks_like_trace(content):
+        return "is a trace, not a dump; `pm4 lower` reads it"
+    if _looks_like_listing(content):
+        return "is a listing, not a dump; `pm4 encode` turns it into one"
+    return "is text, but no dump that pm4 knows: it holds no hex dwords and is not from the kernel, umr or Mesa"

@@ -1,0 +1,1 @@
+"""Generations, named GPUs with their quirks, and register tables."""

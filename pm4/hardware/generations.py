@@ -1,0 +1,40 @@
+"""The generations of AMD's graphics core, and the two kinds of queue that run PM4."""
+
+from enum import IntEnum, StrEnum
+
+
+class Generation(IntEnum):
+    GFX6 = 60
+    GFX7 = 70
+    GFX8 = 80
+    GFX9 = 90
+    GFX10 = 100
+    GFX10_3 = 103
+    GFX11 = 110
+    GFX11_5 = 115
+    GFX12 = 120
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", ".")
+
+    @classmethod
+    def of_version(cls, major: int, minor: int) -> "Generation | None":
+        """The generation of a graphics core with this IP version."""
+        fitting = [each for each in cls if each // 10 == major and each % 10 <= minor]
+        return fitting[-1] if fitting else None
+
+
+GFX6 = Generation.GFX6
+GFX7 = Generation.GFX7
+GFX8 = Generation.GFX8
+GFX9 = Generation.GFX9
+GFX10 = Generation.GFX10
+GFX10_3 = Generation.GFX10_3
+GFX11 = Generation.GFX11
+GFX11_5 = Generation.GFX11_5
+GFX12 = Generation.GFX12
+
+
+class Queue(StrEnum):
+    GRAPHICS = "graphics"
+    COMPUTE = "compute"

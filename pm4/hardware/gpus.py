@@ -1,0 +1,248 @@
+"""GPUs by name. The figures of each chip are those that RADV 25.0.7 reports on Mesa's no-op kernel."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from pm4.hardware.generations import (
+    GFX6,
+    GFX7,
+    GFX8,
+    GFX9,
+    GFX10,
+    GFX10_3,
+    GFX11,
+    GFX11_5,
+    GFX12,
+    Generation,
+    Queue,
+)
+from pm4.support.errors import InputError, suggestion
+
+
+class Gpu(NamedTuple):
+    """What a name tells: enough to read packets. `chip` is what RADV's choices are modelled on."""
+
+    name: str
+    generation: Generation
+    chip_name: str
+    register_table: str
+
+    @property
+    def chip(self) -> "Chip":
+        return CHIPS[self.chip_name]
+
+    def __str__(self) -> str:
+        return self.name if self.name == str(self.generation) else f"{self.name} ({self.generation!s})"
+
+
+class Target(NamedTuple):
+    """Who reads a packet: a GPU and one of its queues."""
+
+    gpu: Gpu
+    queue: Queue
+
+    @property
+    def generation(self) -> Generation:
+        return self.gpu.generation
+
+    @property
+    def is_mec(self) -> bool:
+        """Compute queues have their own engine from gfx7 on; on gfx6 they run the graphics firmware."""
+        return self.queue is Queue.COMPUTE and self.gpu.generation >= GFX7
+
+
+class Chip(NamedTuple):
+    """A GPU that RADV can be run for, with the properties that change its packets."""
+
+    name: str
+    generation: Generation
+    shader_engines: int
+    compute_units: int
+    units_per_array: int
+    render_backends: int
+    is_discrete: bool = True
+    has_32bit_predication: bool = False
+    has_l2_coherent_backends: bool = False
+    hangs_on_large_groups: bool = False
+    needs_aligned_dma: bool = False
+    fused_off_engines: int = 0
+
+    @property
+    def needs_aligned_indirect_dispatch(self) -> bool:
+        return self.generation == GFX7
+
+    @property
+    def has_wave32(self) -> bool:
+        return self.generation >= GFX10
+
+    @property
+    def loads_grid_size_into_registers(self) -> bool:
+        return self.generation >= GFX10_3
+
+    @property
+    def dma_goes_through_l2(self) -> bool:
+        return GFX9 <= self.generation < GFX12
+
+    @property
+    def pads_with_type2(self) -> bool:
+        return self.generation == GFX6
+
+    @property
+    def lds_bytes(self) -> int:
+        """The most that one work-group can have."""
+        return 32768 if self.generation == GFX6 else 65536
+
+    @property
+    def pointer_window(self) -> int:
+        """Where the 4 GiB start that a one-dword pointer can reach."""
+        return 0xFFFF_8000_0000_0000 if self.generation >= GFX9 else 0
+
+
+def lds_granule(generation: Generation) -> int:
+    """The bytes that one unit of LDS_SIZE stands for."""
+    return 256 if generation == GFX6 else 512
+
+
+_COHERENT = {"has_32bit_predication": True, "has_l2_coherent_backends": True}
+_APU = {**_COHERENT, "is_discrete": False}
+
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        Chip("pitcairn", GFX6, 2, 20, 5, 8, hangs_on_large_groups=True, needs_aligned_dma=True),
+        Chip("bonaire", GFX7, 2, 14, 7, 4, hangs_on_large_groups=True, needs_aligned_dma=True),
+        Chip("stoney", GFX8, 1, 3, 3, 1, is_discrete=False, needs_aligned_dma=True),
+        Chip("polaris10", GFX8, 4, 36, 9, 8),
+        Chip("polaris12", GFX8, 2, 8, 4, 4),
+        Chip("vega10", GFX9, 4, 64, 16, 16, **_COHERENT),
+        Chip("raven", GFX9, 1, 10, 10, 2, is_discrete=False, has_l2_coherent_backends=True),
+        Chip("raven2", GFX9, 1, 3, 3, 1, **_APU),
+        Chip("renoir", GFX9, 1, 7, 7, 2, **_APU),
+        Chip("navi10", GFX10, 2, 40, 10, 16, **_COHERENT),
+        Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, **_COHERENT),
+        Chip("vangogh", GFX10_3, 1, 8, 8, 2, **_APU),
+        Chip("raphael_mendocino", GFX10_3, 1, 2, 2, 1, **_APU),
+        Chip("navi31", GFX11, 6, 96, 8, 24),
+        Chip("gfx1150", GFX11_5, 1, 16, 8, 4, **_APU),
+        Chip("gfx12", GFX12, 6, 96, 8, 24, has_l2_coherent_backends=True),
+    )
+}
+
+DEFAULT_GPU = "navi21"
+
+_CHIP_OF_GENERATION = {
+    GFX6: "pitcairn",
+    GFX7: "bonaire",
+    GFX8: "polaris10",
+    GFX9: "vega10",
+    GFX10: "navi10",
+    GFX10_3: "navi21",
+    GFX11: "navi31",
+    GFX11_5: "gfx1150",
+    GFX12: "gfx12",
+}
+
+# Other names of the same chip: LLVM's target, and chips that Mesa does not tell apart.
+_SAME_CHIP = {
+    "gfx601": "pitcairn",
+    "gfx704": "bonaire",
+    "gfx810": "stoney",
+    "gfx803": "polaris10",
+    "gfx900": "vega10",
+    "gfx902": "raven",
+    "gfx909": "raven2",
+    "gfx90c": "renoir",
+    "gfx1010": "navi10",
+    "gfx1030": "navi21",
+    "gfx1033": "vangogh",
+    "gfx1036": "raphael_mendocino",
+    "gfx1037": "raphael_mendocino",
+    "gfx1100": "navi31",
+}
+
+# Chips that the no-op kernel lacks, under the chip that stands in for them.
+_RELATIVES = {
+    "pitcairn": "tahiti verde capeverde oland hainan",
+    "bonaire": "kaveri kabini mullins hawaii liverpool",
+    "stoney": "carrizo",
+    "polaris10": "tonga iceland topaz fiji polaris11 vegam",
+    "vega10": "vega12 vega20 arcturus aldebaran mi100 mi200 mi300",
+    "raven": "picasso",
+    "renoir": "cezanne lucienne barcelo green_sardine",
+    "navi10": "navi12 navi14 cyan_skillfish",
+    "navi21": "navi22 navi23 navi24 sienna_cichlid navy_flounder dimgrey_cavefish beige_goby",
+    "vangogh": "rembrandt yellow_carp",
+    "raphael_mendocino": "raphael mendocino",
+    "navi31": "navi32 navi33 phoenix phoenix2 hawk_point gfx1103_r1 gfx1103_r2",
+    "gfx1150": "strix strix1 strix_point strix_halo krackan krackan1",
+    "gfx12": "navi44 navi48",
+}
+_STAND_IN = {name: chip for chip, names in _RELATIVES.items() for name in names.split()}
+
+
+@cache
+def find_gpu(name: str) -> Gpu:
+    """A generation, a chip or an LLVM target, in any letter case."""
+    key = re.sub(r"(?<=[a-z])[ _-](?=\d)", "", name.strip().lower()).replace("-", "_").replace(" ", "_")
+    key = _SAME_CHIP.get(key, key)
+    if key in CHIPS:
+        return _gpu(key, key)
+    if key in _STAND_IN:
+        return _gpu(key, _STAND_IN[key])
+    if match := re.fullmatch(r"gfx([6-9]|1[0-2])(?:[._]?(\d)([0-9a-f])?)?", key):
+        generation = Generation.of_version(int(match[1]), int(match[2] or 0))
+        assert generation is not None
+        return _gpu(key if match[3] else str(generation), _CHIP_OF_GENERATION[generation])
+    known = [*CHIPS, *map(str, Generation), *_STAND_IN, *_SAME_CHIP]
+    hint = suggestion(key, known) or "; give a generation (gfx6 to gfx12), a chip (navi21) or an LLVM target"
+    raise InputError(f"unknown GPU {name!r}{hint}")
+
+
+def known_gpu(name: str) -> Gpu | None:
+    """Like `find_gpu`, for a name in a dump, which may be of a chip newer than this table."""
+    try:
+        return find_gpu(name)
+    except InputError:
+        return None
+
+
+def _gpu(name: str, chip: str) -> Gpu:
+    generation = CHIPS[chip].generation
+    table = str(generation)
+    if name == "stoney":
+        table = "gfx8.1"
+    elif name == "mi300" or name.startswith(("gfx94", "gfx95")):
+        table = "gfx9.4"
+    return Gpu(name, generation, chip, table)
+
+
+def as_gpu(gpu: Gpu | str) -> Gpu:
+    return find_gpu(gpu) if isinstance(gpu, str) else gpu
+
+
+def as_queue(queue: Queue | str) -> Queue:
+    try:
+        return Queue(queue.lower())
+    except ValueError:
+        raise InputError(f"unknown queue {queue!r}; the choices are graphics and compute") from None
+
+
+def as_target(gpu: Gpu | str, queue: Queue | str) -> Target:
+    return Target(as_gpu(gpu), as_queue(queue))
+
+
+# AMDGPU_FAMILY_* of Linux's amdgpu_drm.h. Family 143 holds both gfx10 and gfx10.3.
+_FAMILIES = {
+    110: GFX6, 120: GFX7, 125: GFX7, 130: GFX8, 135: GFX8, 141: GFX9, 142: GFX9, 143: GFX10, 144: GFX10_3,
+    145: GFX11, 146: GFX10_3, 148: GFX11, 149: GFX10_3, 150: GFX11_5, 151: GFX10_3, 152: GFX12,
+}  # fmt: skip
+_NAVI2X_REVISIONS = range(0x28, 0x80)
+
+
+def gpu_of_family(family: int, external_revision: int | None) -> Gpu | None:
+    """The generation that the kernel's family number and revision stand for."""
+    generation = _FAMILIES.get(family)
+    if generation == GFX10 and external_revision in _NAVI2X_REVISIONS:
+        generation = GFX10_3
+    return None if generation is None else find_gpu(str(generation))

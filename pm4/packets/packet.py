@@ -1,0 +1,107 @@
+"""The one packet type: lowering makes it, decoding makes it, and everything after them takes either."""
+
+from typing import NamedTuple
+
+from pm4.hardware.fields import Style
+from pm4.packets.layout import Fields, Layout, RegisterWrite
+from pm4.support import dwords
+from pm4.support.findings import CommandRef
+
+
+class Open(NamedTuple):
+    """A value that the trace does not determine.
+
+    It is part of an address if `symbol` names what the driver placed: the bits from `shift` up of that
+    address plus `offset`. Otherwise it is an estimate of what `about` says, or simply unknown.
+    """
+
+    register: str | None
+    field: str | None
+    about: str = ""
+    symbol: str | None = None
+    offset: int = 0
+    shift: int = 0
+
+
+class Origin(NamedTuple):
+    """Why lowering made a packet. `causes` are earlier commands that only marked state, which it pays for."""
+
+    command: CommandRef
+    why: str
+    causes: tuple[CommandRef, ...] = ()
+    open: tuple[Open, ...] = ()
+
+
+class Packet:
+    """The dwords of one packet, with their reading. `offset` counts dwords from the start of `buffer`."""
+
+    __slots__ = ("buffer", "data", "layout", "offset", "origin")
+
+    def __init__(
+        self, data: bytes, layout: Layout, buffer: str = "", offset: int = 0, origin: Origin | None = None
+    ) -> None:
+        self.data = data
+        self.layout = layout
+        self.buffer = buffer
+        self.offset = offset
+        self.origin = origin
+
+    @property
+    def name(self) -> str:
+        return self.layout.name
+
+    @property
+    def dwords(self) -> tuple[int, ...]:
+        return dwords.unpack(self.data)
+
+    @property
+    def fields(self) -> Fields:
+        """Each field by name. An enum's value is its name, and an address is a number."""
+        return self.layout.fields(self.data)
+
+    @property
+    def registers(self) -> list[RegisterWrite]:
+        return self.layout.writes(self.data)
+
+    @property
+    def place(self) -> str:
+        return f"{self.buffer}+{self.offset}"
+
+    def number(self, name: str) -> int:
+        """One field as a number, whether or not it has an enum; 0 if the packet lacks it."""
+        for cell, word in zip(self.layout.cells, self.layout.unpack(self.data), strict=True):
+            if name in cell.by_name:
+                return cell.by_name[name].number(word)
+        return 0
+
+    def addresses(self) -> dict[str, int]:
+        return {
+            field.name: field.number(word)
+            for cell, word in zip(self.layout.cells, self.layout.unpack(self.data), strict=True)
+            for field in cell.fields
+            if field.style is Style.ADDRESS
+        }
+
+    def __bytes__(self) -> bytes:
+        return self.data
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Packet) and self.data == other.data
+
+    def __hash__(self) -> int:
+        return hash(self.data)
+
+    def __repr__(self) -> str:
+        """Code that builds the packet again."""
+        target = self.layout.target
+        where = f"gpu={target.gpu.name!r}, queue={target.queue.value!r}"
+        if self.layout.schema is None or self.layout.problems:
+            return f"pm4.parse_packet(bytes.fromhex({self.data.hex()!r}), {where})"
+        addresses = self.addresses()
+        given = [
+            f"{name}={value:#x}" if name in addresses else f"{name}={value!r}"
+            for name, value in self.layout.fields(self.data, brief=True).items()
+        ]
+        if writes := self.registers:
+            given.append(f"registers=[{', '.join(f'({write.name!r}, {write.value:#x})' for write in writes)}]")
+        return f"pm4.packet({', '.join([repr(self.name), where, *given])})"

@@ -1,0 +1,1 @@
+"""Streams of packets: framing, rings, following IBs, register state and the editable listing."""

@@ -1,0 +1,198 @@
+"""Turning a listing into bytes. docs/formats.md has the grammar."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pm4.hardware.fields import Field
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_queue, find_gpu
+from pm4.hardware.registers import registers_of
+from pm4.packets import header
+from pm4.packets.catalog import BY_NAME, bare_name, schema_named
+from pm4.packets.codec import encode
+from pm4.support import dwords, limits
+from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, suggestion
+from pm4.support.findings import Finding
+from pm4.support.memo import Memo
+from pm4.support.text import strip_log_noise
+
+VERSION = 1
+
+_TOKEN = re.compile(r"[\w.+-]+|[^\s,]")
+_COMMENT = re.compile(r"(?:#|;|//).*")
+_CONTINUATION = re.compile(r"\s*(?:[\w.]+\s*=|[\]}\d])")
+_REPEAT = re.compile(r"\*\s*(\w+)\s*$")
+_DIRECTIVES = (".version", ".gpu", ".queue", ".buffer", ".ring", ".byteswap", ".dword", ".byte")
+_RING_POINTERS = ("rptr", "wptr", "driver_wptr")
+
+
+def assemble_packet(statement: str, target: Target) -> bytes:
+    name, *tokens = _TOKEN.findall(statement) or [statement]
+    if name.upper() == "TYPE2" and not tokens:
+        return dwords.pack([header.TYPE2_FILLER])
+    schema = schema_named(name, target)
+    known = {field for variant in schema.variants(target) for cell in variant.cells for field in cell.by_name}
+    takes_registers = any(cell.register for variant in schema.variants(target) for cell in variant.cells)
+    fields: dict[str, Any] = {}
+    for key, value in _assignments(iter(tokens), None):
+        is_register = takes_registers and key.lower() not in known and not key.lower().startswith(("data", "reserved_"))
+        if is_register and (key.isupper() or registers_of(target.gpu).find(key)):
+            fields.setdefault("registers", []).append((key, value))
+        elif key.lower() in fields:
+            raise EncodeError(f"{key} is given twice")
+        else:
+            fields[key.lower()] = value
+    return encode(schema, target, fields)
+
+
+def _assignments(tokens: Iterator[str], closer: str | None) -> Iterator[tuple[str, Any]]:
+    for key in tokens:
+        if key == closer:
+            return
+        if next(tokens, None) != "=":
+            raise EncodeError(f"expected NAME=VALUE, not {key!r}")
+        value = next(tokens, None)
+        if value is None:
+            raise EncodeError(f"{key} has no value")
+        if value == "{" and closer is None:
+            yield key, dict(_assignments(tokens, "}"))
+        elif value == "[":
+            yield key, list(_items(tokens))
+        else:
+            yield key, value
+    if closer:
+        raise EncodeError(f"a {closer} is missing")
+
+
+def _items(tokens: Iterator[str]) -> Iterator[str]:
+    for token in tokens:
+        if token == "]":
+            return
+        yield token
+    raise EncodeError("a ] is missing")
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Each statement with the number of its first line."""
+    number = 0
+    parts: list[str] = []
+    for line_number, line in enumerate(strip_log_noise(text).split("\n"), 1):
+        line = _COMMENT.sub("", line)
+        if not line.strip():
+            continue
+        if parts and not _CONTINUATION.match(line):
+            yield number, " ".join(parts)
+            parts = []
+        number = number if parts else line_number
+        parts.append(line.strip())
+    if parts:
+        yield number, " ".join(parts)
+
+
+def _is_title(statement: str) -> bool:
+    """Prose, as opposed to a packet whose name is misspelt."""
+    word = statement.split()[0]
+    if word.startswith(".") or bare_name(word) in BY_NAME or word.upper() == "TYPE2":
+        return False
+    return "=" not in statement.strip("= ") and not (" " not in statement and near_names(word, BY_NAME))
+
+
+class Assembler:
+    """`gpu` and `queue`, where given, override the listing's own."""
+
+    def __init__(self, gpu: Gpu | None = None, queue: Queue | None = None) -> None:
+        self.findings: list[Finding] = []
+        self.target = Target(gpu or find_gpu(DEFAULT_GPU), queue or Queue.GRAPHICS)
+        self._is_gpu_given, self._is_queue_given = gpu is not None, queue is not None
+        self._has_gpu = self._is_gpu_given
+        self._has_queue = self._is_queue_given
+        self._done = bytearray()
+        self._buffer = bytearray()
+        self._ring: dict[str, int] | None = None
+        self._swap = False
+        self._packets: Memo[tuple[str, Target], bytes] = Memo(self._packet)
+
+    def assemble(self, text: str, name: str) -> bytes:
+        has_begun = False
+        for number, statement in _statements(text):
+            if not has_begun and _is_title(statement):
+                self.findings.append(Finding("note", "skipped-text", f"line {number} is taken for a title"))
+                continue
+            has_begun = True
+            try:
+                self._take(statement)
+            except Error as error:
+                kind = LimitError if isinstance(error, LimitError) else InputError
+                raise kind(f"{name}, line {number}: {error}") from None
+        if not has_begun:
+            raise InputError(f"{name} holds no packets; a listing has lines such as `DISPATCH_DIRECT dim_x=4`")
+        if not self._has_gpu:
+            self.findings.append(Finding("note", "assumed", f"assumed {self.target.gpu}; --gpu or .gpu sets it"))
+        self._end_buffer()
+        whole = len(self._done) & ~3
+        return dwords.byte_swapped(bytes(self._done[:whole])) + self._done[whole:] if self._swap else bytes(self._done)
+
+    def _take(self, statement: str) -> None:
+        count = 1
+        if repeat := _REPEAT.search(statement[-40:]):
+            count, statement = Field("count", 0, 31).place(repeat[1]), statement[: -len(repeat[0])]
+        data = self._directive(statement) if statement.startswith(".") else self._packets[statement, self.target]
+        if len(self._done) + len(self._buffer) + len(data) * count > limits.UNPACKED_BYTES:
+            raise LimitError(f"the listing expands past the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB")
+        self._buffer += data * count
+
+    def _packet(self, key: tuple[str, Target]) -> bytes:
+        statement, target = key
+        try:
+            return assemble_packet(statement, target)
+        except EncodeError as error:
+            if self._has_queue:
+                raise
+            try:
+                return assemble_packet(statement, target._replace(queue=Queue.COMPUTE))
+            except EncodeError:
+                raise error from None
+
+    def _directive(self, statement: str) -> bytes:
+        name, *words = _TOKEN.findall(statement)
+        match name.lower(), words:
+            case ".dword", _:
+                return dwords.pack([Field(name, 0, 31).place(word) for word in words])
+            case ".byte", _:
+                return bytes(Field(name, 0, 7).place(word) for word in words)
+            case ".version", [version]:
+                if version != str(VERSION):
+                    raise InputError(f"this is a listing of version {version}; this pm4 reads version {VERSION}")
+            case ".gpu", [gpu]:
+                self._has_gpu = True
+                if not self._is_gpu_given:
+                    self.target = self.target._replace(gpu=find_gpu(gpu))
+            case ".queue", [queue]:
+                self._has_queue = True
+                if not self._is_queue_given:
+                    self.target = self.target._replace(queue=as_queue(queue))
+            case ".buffer", _:
+                self._end_buffer()
+            case ".byteswap", []:
+                self._swap = True
+            case ".ring", _:
+                self._ring = {key: Field(key, 0, 31).place(value) for key, value in _assignments(iter(words), None)}
+                for key in self._ring.keys() - {*_RING_POINTERS, "first"}:
+                    raise InputError(f".ring has no {key!r}{suggestion(key, [*_RING_POINTERS, 'first'])}")
+            case known, _ if known in _DIRECTIVES:
+                raise InputError(f"{name} has the wrong number of arguments")
+            case _:
+                raise InputError(f"unknown directive {name}{suggestion(name, _DIRECTIVES)}")
+        return b""
+
+    def _end_buffer(self) -> None:
+        data = self._buffer
+        if self._ring is not None:
+            ring = {"driver_wptr": self._ring.get("wptr", 0), **self._ring}
+            whole = len(data) & ~3
+            split = whole - 4 * ring.get("first", 0) % whole if whole else 0
+            self._done += dwords.pack([ring.get(key, 0) for key in _RING_POINTERS])
+            data = data[split:whole] + data[:split] + data[whole:]
+        self._done += data
+        self._buffer, self._ring = bytearray(), None

@@ -1,0 +1,86 @@
+"""One buffer as packets, handed out in runs so that a long stream costs little for each packet."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from pm4.packets.layout import Layout
+from pm4.packets.packet import Packet
+from pm4.stream.dump import Buffer
+from pm4.stream.framing import Framing, Headers
+from pm4.support.findings import Finding
+
+_RUN = 2048
+
+
+class Run(NamedTuple):
+    """Packets that follow each other in one buffer: an offset, the bytes and the layout of each."""
+
+    buffer: Buffer
+    offsets: list[int]
+    datas: list[bytes]
+    layouts: list[Layout]
+
+    def packets(self) -> Iterator[Packet]:
+        name = self.buffer.name
+        for offset, data, layout in zip(self.offsets, self.datas, self.layouts, strict=True):
+            yield Packet(data, layout, name, offset)
+
+    def part(self, start: int, end: int | None = None) -> "Run":
+        return Run(self.buffer, self.offsets[start:end], self.datas[start:end], self.layouts[start:end])
+
+
+class Framed:
+    """Packets are counted from 0 in reading order. A finding comes right after the packet that it blames."""
+
+    def __init__(self, buffer: Buffer, headers: Headers) -> None:
+        self.buffer = buffer
+        self.codec = headers.codec
+        self._framing = framing = Framing(buffer, headers)
+        self._starts = framing.starts
+        self.calls = [self.number_at(start) for start in framing.calls if start not in framing.irregular]
+        self._damaged = sorted(map(self.number_at, framing.irregular.keys() | framing.findings.keys()))
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def number_at(self, index: int) -> int:
+        """The packet that holds the dword at this index of the buffer's data."""
+        return bisect_right(self._starts, index) - 1
+
+    def start(self, number: int) -> int:
+        return self._starts[number]
+
+    def packet(self, number: int) -> Packet:
+        start, end = self._starts[number], self._starts[number + 1]
+        data = self.buffer.data[4 * start : 4 * end]
+        name = self._framing.irregular.get(start)
+        layout = self.codec.opaque(name, end - start) if name else self.codec.packet(data).layout
+        return Packet(data, layout, self.buffer.name, self.buffer.offset(start))
+
+    def read(self, start: int, end: int) -> Iterator[Run | Finding]:
+        for damaged in self._damaged[bisect_left(self._damaged, start) : bisect_left(self._damaged, end)]:
+            yield from self._read_sound(start, damaged)
+            packet = self.packet(damaged)
+            yield Run(self.buffer, [packet.offset], [packet.data], [packet.layout])
+            yield from self._framing.findings.get(self._starts[damaged], ())
+            yield from (found.at(packet.buffer, packet.offset) for found in packet.layout.check(packet.data))
+            start = damaged + 1
+        yield from self._read_sound(start, end)
+
+    def _read_sound(self, start: int, end: int) -> Iterator[Run | Finding]:
+        buffer, data = self.buffer, self.buffer.data
+        for first in range(start, end, _RUN):
+            starts = self._starts[first : min(first + _RUN, end) + 1].tolist()
+            datas = [data[4 * a : 4 * b] for a, b in pairwise(starts)]
+            layouts, faulty = self.codec.layouts(datas)
+            starts.pop()
+            run = Run(buffer, list(map(buffer.offset, starts)) if buffer.first else starts, datas, layouts)
+            done = 0
+            for i in faulty:
+                yield run.part(done, i + 1)
+                yield from (found.at(buffer.name, run.offsets[i]) for found in layouts[i].check(datas[i]))
+                done = i + 1
+            if done < len(datas):
+                yield run.part(done) if done else run

@@ -1,0 +1,39 @@
+"""Little-endian dwords, the unit of everything in PM4."""
+
+import struct
+import sys
+from array import array
+from collections.abc import Sequence
+
+DWORD_MASK = 0xFFFF_FFFF
+ADDRESS_MASK = (1 << 48) - 1  # Packets sign-extend addresses; the GPU decodes 48 bits.
+
+
+def pack(dwords: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(dwords)}I", *dwords)
+
+
+def unpack(data: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{len(data) // 4}I", data)
+
+
+def view(data: bytes) -> Sequence[int]:
+    """Like `unpack`, without a Python object for every dword."""
+    whole = len(data) & ~3
+    if sys.byteorder == "little":
+        return memoryview(data)[:whole].cast("I")
+    return array("I", byte_swapped(data[:whole]))
+
+
+def byte_swapped(data: bytes) -> bytes:
+    words = array("I", data)
+    words.byteswap()
+    return words.tobytes()
+
+
+def ceil_div(value: int, step: int) -> int:
+    return -(-value // step)
+
+
+def align_up(value: int, step: int) -> int:
+    return ceil_div(value, step) * step

@@ -1,0 +1,155 @@
+"""Reading files that may be compressed, and writing files whole or not at all."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Protocol
+
+from pm4.support import limits
+from pm4.support.errors import InputError, LimitError
+
+PathLike = str | os.PathLike[str]
+Source = PathLike | bytes
+
+
+class _Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def source_name(source: Source) -> str:
+    if isinstance(source, bytes):
+        return "input"
+    return "standard input" if source == "-" else os.fspath(source)
+
+
+def source_folder(source: Source) -> str:
+    """The folder that paths inside `source` are relative to."""
+    return "." if isinstance(source, bytes) else os.path.dirname(source) or "."
+
+
+def read_stored(source: Source) -> bytes:
+    """The bytes of a file as they are stored; `-` is standard input."""
+    if isinstance(source, bytes):
+        return source
+    name = source_name(source)
+    try:
+        if source == "-":
+            return _read_at_most(sys.stdin.buffer, limits.FILE_BYTES, f"{name} is")
+        with open(source, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limits.FILE_BYTES:
+                raise _too_large(f"{name} is", limits.FILE_BYTES)
+            return file.read() if size else _read_at_most(file, limits.UNPACKED_BYTES, f"{name} is")
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"cannot read {name!r}: that is not a valid file name") from None
+
+
+def read(source: Source) -> bytes:
+    """The bytes of a file, unpacked if it is gzip, xz or zstd."""
+    return unpack(read_stored(source), source_name(source))
+
+
+def unpack(data: bytes, name: str) -> bytes:
+    for _ in range(limits.COMPRESSION_LAYERS + 1):
+        packing = next((entry for entry in _PACKINGS if data.startswith(entry[0])), None)
+        if packing is None:
+            return data
+        _, kind, opener = packing
+        try:
+            data = _read_at_most(opener(io.BytesIO(data)), limits.UNPACKED_BYTES, f"{name} unpacks to")
+        except LimitError:
+            raise
+        except Exception as error:  # Each library has errors of its own, with no common base.
+            raise InputError(f"{name}: the {kind} data is damaged or cut short ({error})") from None
+    raise LimitError(f"{name} is compressed more than {limits.COMPRESSION_LAYERS} times over")
+
+
+def _read_at_most(file: _Readable, limit: int, subject: str) -> bytes:
+    gathered = io.BytesIO()
+    while chunk := file.read(limits.MIB):
+        gathered.write(chunk)
+        if gathered.tell() > limit:
+            raise _too_large(subject, limit)
+    return gathered.getvalue()
+
+
+def _too_large(subject: str, limit: int) -> LimitError:
+    return LimitError(f"{subject} more than the limit of {limit // limits.MIB} MiB")
+
+
+def _gzip(file: io.BytesIO) -> _Readable:
+    import gzip
+
+    return gzip.GzipFile(fileobj=file)
+
+
+def _xz(file: io.BytesIO) -> _Readable:
+    import lzma
+
+    return lzma.LZMAFile(file)
+
+
+class _Zstd:
+    """zstandard's own reader takes a frame that is cut short for a whole one."""
+
+    _STEP = 256  # No more than 8 MiB can come out of this much input.
+
+    def __init__(self, file: io.BytesIO) -> None:
+        import zstandard
+
+        self._file = file
+        self._new_frame = zstandard.ZstdDecompressor().decompressobj
+        self._frame = self._new_frame()
+
+    def read(self, size: int, /) -> bytes:
+        while chunk := self._file.read(self._STEP):
+            if self._frame.eof:
+                self._frame = self._new_frame()
+            unpacked = self._frame.decompress(chunk)
+            self._file.seek(-len(self._frame.unused_data), io.SEEK_CUR)
+            if unpacked:
+                return unpacked
+        if not self._frame.eof:
+            raise EOFError("the last frame does not end")
+        return b""
+
+
+_PACKINGS: list[tuple[bytes, str, Callable[[io.BytesIO], _Readable]]] = [
+    (b"\x1f\x8b\x08", "gzip", _gzip),
+    (b"\xfd7zXZ\x00", "xz", _xz),
+    (b"\x28\xb5\x2f\xfd", "zstd", _Zstd),
+]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[str]:
+    """Yield an empty file beside `path`, which takes its place only if the block succeeds."""
+    target = os.path.realpath(path)
+    draft = f"{target}.{os.getpid()}.part"
+    try:
+        if os.path.exists(target) and not os.path.isfile(target):
+            raise InputError(f"cannot write {path}: it is not a regular file")
+        open(draft, "wb").close()
+        yield draft
+        os.replace(draft, target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def write_all(contents: Mapping[str, bytes]) -> None:
+    """Write several files so that a failure leaves none of them changed; `-` is standard output."""
+    with ExitStack() as stack:
+        for path, data in contents.items():
+            if path == "-":
+                sys.stdout.buffer.write(data)
+                continue
+            is_device = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+            with open(path if is_device else stack.enter_context(replacing(path)), "wb") as file:
+                file.write(data)

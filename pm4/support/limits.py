@@ -1,0 +1,16 @@
+"""Bounds on input, each well above what a real dump needs. docs/limits.md lists them for users."""
+
+MIB = 1 << 20
+
+FILE_BYTES = 1024 * MIB
+UNPACKED_BYTES = 256 * MIB
+COMPRESSION_LAYERS = 4
+NESTING = 64
+IB_DEPTH = 16
+REPEATED_DWORDS = 8 * MIB
+REBUILT_DWORDS = 4 * MIB
+COMMANDS = 2_000_000
+SECONDARY_DEPTH = 8
+VALUE_DWORDS = 4 * MIB
+TRANSFER_PACKETS = 500_000
+SHADER_STEPS = 2_000_000
