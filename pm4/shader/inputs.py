@@ -1,0 +1,88 @@
+"""The inputs of a shader, each with a bit of its own in a value's `needs`."""
+
+from collections.abc import Hashable
+
+from pm4.shader.module import Instruction
+from pm4.shader.operations import Evaluator
+from pm4.shader.shader import Size
+from pm4.shader.spirv_names import BuiltIn, Decoration, Op
+from pm4.shader.values import UNKNOWN, Pointer, Scalar, Value
+
+# A kind, then what it is of: ("group_id", axis), ("read", variable), ("push", first dword, end), and so on.
+Use = tuple[str, *tuple[int, ...]]
+PUSH_BYTES = 256
+
+
+class Inputs:
+    def __init__(self, evaluator: Evaluator, workgroup_size: Size) -> None:
+        self._decorations = evaluator.module.decorations
+        self._types = evaluator.types
+        self._size = workgroup_size
+        self._bits: dict[Hashable, int] = {}
+        self._uses: dict[int, Use] = {}
+
+    def bit(self, use: Use, site: Hashable = None) -> int:
+        """A `site` keeps its bit while what it reads is corrected: a loop's index looks fixed the first time."""
+        bit = self._bits.setdefault(site or use, 1 << len(self._bits))
+        self._uses[bit] = use
+        return bit
+
+    def uses_in(self, needs: int) -> set[Use]:
+        return {use for bit, use in self._uses.items() if bit & needs}
+
+    def built_in(self, variable: Instruction) -> Value:
+        axes = range(3)
+        local_ids = [Scalar(None, self.bit(("local_id", i))) if self._size[i] > 1 else Scalar(0) for i in axes]
+        group_ids = [self.bit(("group_id", i)) for i in axes]
+        match self._decorations.get((variable.result, Decoration.BUILT_IN)):
+            case BuiltIn.NUM_WORKGROUPS:
+                return Scalar(None, self.bit(("grid_size",)))
+            case BuiltIn.WORKGROUP_SIZE:
+                return [Scalar(size) for size in self._size]
+            case BuiltIn.WORKGROUP_ID:
+                return [Scalar(None, bit) for bit in group_ids]
+            case BuiltIn.LOCAL_INVOCATION_ID:
+                return list(local_ids)
+            case BuiltIn.GLOBAL_INVOCATION_ID:
+                return [Scalar(None, group_ids[i] | local_ids[i].needs) for i in axes]
+            case BuiltIn.LOCAL_INVOCATION_INDEX if self._size.count(1) == 2:
+                # In a group with one dimension the index is that dimension's id.
+                return Scalar(None, sum(each.needs for each in local_ids))
+            case BuiltIn.LOCAL_INVOCATION_INDEX | BuiltIn.SUBGROUP_ID | BuiltIn.NUM_SUBGROUPS:
+                return Scalar(None, self.bit(("group_info",)))
+        return UNKNOWN
+
+    def push_constant(self, type_id: int, pointer: Pointer, site: Hashable) -> Value:
+        types, offset, stride = self._types, 0, 0
+        for depth, index in enumerate(pointer.path):
+            if index is None:
+                needs = pointer.needs
+                loaded = types.along(type_id, pointer.path[depth:])
+                # Every bit that this site has ever had must now stand for the whole range.
+                use = ("other_push", offset // 4, (offset + types.extent(type_id) + 3) // 4)
+                for leaf in range(min(types.extent(loaded), PUSH_BYTES) or 1):
+                    if not leaf or (site, leaf) in self._bits:
+                        needs |= self.bit(use, (site, leaf))
+                return Scalar(None, needs)
+            offset += types.offset(type_id, index, stride)
+            stride = types.matrix_stride(type_id, index, stride)
+            type_id = types.member(type_id, index)
+        return self._fixed(type_id, offset, offset, stride, site, offset)
+
+    def _fixed(self, type_id: int, offset: int, run_start: int, stride: int, site: Hashable, origin: int) -> Value:
+        """A load of a vector can lose components at its end only, so each needs those before it."""
+        types = self._types
+        if not types.is_composite(type_id):
+            size = types.bits(type_id) // 8
+            is_whole = size >= 4 and offset + size <= PUSH_BYTES
+            use = ("push" if is_whole else "other_push", run_start // 4, (offset + size + 3) // 4)
+            return Scalar(None, self.bit(use, (site, offset - origin)))
+        if types.natural(type_id)[0] > PUSH_BYTES or not types.extent(type_id):
+            return Scalar(None, self.bit(("other_push", offset // 4, PUSH_BYTES // 4), (site, offset - origin)))
+        members = []
+        for index in range(types.count(type_id)):
+            at = offset + types.offset(type_id, index, stride)
+            start = offset if types.kind(type_id) == Op.TYPE_VECTOR else at
+            inner_stride = types.matrix_stride(type_id, index, stride)
+            members.append(self._fixed(types.member(type_id, index), at, start, inner_stride, site, origin))
+        return members

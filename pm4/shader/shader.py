@@ -1,0 +1,105 @@
+"""What lowering needs to know about a compute shader, and what a learner wants to."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from pm4.hardware.gpus import Gpu
+
+Size = tuple[int, int, int]
+
+
+class Resource(NamedTuple):
+    """A descriptor binding. `kind` is the descriptor type's name, less its prefix."""
+
+    set: int
+    binding: int
+    kind: str
+    count: int
+    name: str
+    is_read: bool
+    is_written: bool
+
+
+class Carrier(StrEnum):
+    """How an argument reaches the shader."""
+
+    DESCRIPTOR = "descriptor"  # A buffer or an image of its own.
+    PUSH_CONSTANT = "push constant"
+    BLOCK = "block"  # A value inside a buffer that the runtime fills.
+    LOCAL = "local"  # Only its length, as a specialization constant or a share of LDS.
+    KERNARG = "kernarg"
+
+
+class Argument(NamedTuple):
+    """`scalars` has the offset and type, such as f32, of each number in a value or in a buffer's element."""
+
+    name: str
+    type_name: str
+    carrier: Carrier
+    is_pointer: bool = False
+    set: int = 0
+    binding: int = 0
+    offset: int = 0
+    size: int = 0
+    spec_id: int = 0
+    scalars: tuple[tuple[int, str], ...] = ()
+
+
+class Implicit(NamedTuple):
+    """A value that the runtime passes unasked, such as `global_offset`: at an offset, or by constant ids."""
+
+    name: str
+    offset: int = 0
+    size: int = 0
+    spec_ids: tuple[int, ...] = ()
+
+
+class CodeObject(NamedTuple):
+    """A compiled kernel states its registers. `user_data` lists the inputs it wants, with their dwords."""
+
+    gpu: Gpu | None
+    rsrc1: int
+    rsrc2: int
+    rsrc3: int
+    wave_size: int
+    code_bytes: int
+    kernarg_bytes: int
+    user_data: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Shader:
+    """The uses are those that are left once dead code is gone."""
+
+    entry_point: str
+    workgroup_size: Size
+    lds_bytes: int = 0
+    scratch_bytes: int = 0
+    resources: tuple[Resource, ...] = ()
+    push_dwords: frozenset[int] = frozenset()  # Read whole, at offsets known before the dispatch.
+    other_push_dwords: frozenset[int] = frozenset()  # Read in parts, or perhaps reached by a varying index.
+    push_bytes: int = 0
+    group_ids: tuple[bool, bool, bool] = (False, False, False)
+    local_id_dimensions: int = 1
+    uses_grid_size: bool = False
+    uses_group_info: bool = False
+    needs_full_subgroups: bool = False
+    float_mode: int = 0xC0
+    instructions: int = 0
+    spec_bytes: dict[int, int] = field(default_factory=dict)  # The size of each specialization constant.
+    size_spec_ids: tuple[int | None, ...] = (None, None, None)  # The constants that set the work-group size.
+    arguments: tuple[Argument, ...] = ()
+    implicit: tuple[Implicit, ...] = ()
+    is_opencl: bool = False
+    code_object: CodeObject | None = None
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def work_items(self) -> int:
+        x, y, z = self.workgroup_size
+        return x * y * z
+
+    @property
+    def sets(self) -> list[int]:
+        return sorted({each.set for each in self.resources if each.is_read or each.is_written})

@@ -1,0 +1,1 @@
+"""Recorded Vulkan commands: the trace model, its validation, and importers."""
