@@ -85,6 +85,10 @@ class Chip(NamedTuple):
         return GFX9 <= self.generation < GFX12
 
     @property
+    def uploads_to_video_memory(self) -> bool:
+        return self.is_discrete
+
+    @property
     def pads_with_type2(self) -> bool:
         return self.generation == GFX6
 

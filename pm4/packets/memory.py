@@ -33,7 +33,8 @@ WRITE_DATA = Packet3(
     Dword(
         dst_sel=Bits(8, 11, choice("REGISTER", "MEMORY_GRBM", "TC_L2", "GDS", MEMORY=5, ADC_STATE=6, PREEMPTION_META=8)),
         addr_incr=Bit(16, choice("INCREMENT", "DO_NOT_INCREMENT")), resume_vf=Bit(19, on=only(GFX9, GFX10_3)),
-        wr_confirm=Bit(20), **_MULTI_DIE, **flanked_caching(25), engine_sel=Bits(30, 31, Engine, GRAPHICS),
+        wr_confirm=Bit(20), **_MULTI_DIE, **flanked_caching(25),
+        engine_sel=Bits(30, 31, Engine),  # A compute queue has one engine, but RADV sets this there too.
     ),
     Select(
         "dst_sel",

@@ -131,6 +131,9 @@ class Synchronising(Command):
     def parts(self) -> list[MemoryBarrier]:
         return self.memory_barriers + self.buffer_memory_barriers + self.image_memory_barriers
 
+    def has_images(self) -> bool:
+        return bool(self.image_memory_barriers)
+
     def barriers(self) -> list[Barrier]:
         return [
             Barrier(
@@ -164,6 +167,9 @@ class WaitEvents(PipelineBarrier, kw_only=True):
 class WaitEvents2(Synchronising, kw_only=True):
     events: list[str]
     dependency_infos: list[Dependencies] = []
+
+    def has_images(self) -> bool:
+        return super().has_images() or any(each.image_memory_barriers for each in self.dependency_infos)
 
     def parts(self) -> list[MemoryBarrier]:
         return super().parts() + [

@@ -1,0 +1,1 @@
+"""From a trace to packets, in one pass, as RADV 25.0.7 records them."""
