@@ -44,6 +44,8 @@ def _begin(rec: Recording) -> None:
         rec.inverted_condition = rec.upload("inverted condition", 4)
     elif rec.generation >= GFX9:
         rec.fence = rec.upload("flush fence", 8)
+        if rec.trace.recorded:  # A command buffer that is recorded again goes on counting where it left off.
+            rec.fence_value = Placed(0, f"the first fence value of {rec.name}")
         signals.write_dwords(rec, rec.fence, [0, 0], "clear the fence that later flushes wait on", by_prefetcher=True)
         if rec.generation == GFX9:
             size = _COUNTER_BYTES * rec.chip.render_backends

@@ -37,7 +37,7 @@ class Flusher(Emitter):
     """`fence` and `counters` are small pieces of memory that some flushes of a graphics queue write to."""
 
     fence = counters = NULL
-    _fence_value = 0
+    fence_value = NULL  # The last that was written.
 
     def flush(self, actions: int, causes: Causes = ()) -> None:
         if actions & owe.WAIT_PIXEL:
@@ -66,10 +66,10 @@ class Flusher(Emitter):
         )
 
     def _release_and_wait(self, event: str, actions: int, fields: _Fields, causes: Causes) -> None:
-        self._fence_value += 1
+        self.fence_value = self.fence_value.plus(1)
         why = f"at the end of the pipe, {_in_words(actions)}; then write a fence"
-        self.at_end_of_pipe(event, why, self.fence, self._fence_value, causes=causes, caches=fields)
-        self.wait_for(self.fence, self._fence_value, "wait for that fence", causes)
+        self.at_end_of_pipe(event, why, self.fence, self.fence_value, causes=causes, caches=fields)
+        self.wait_for(self.fence, self.fence_value, "wait for that fence", causes)
 
     def _flush_with_gcr(self, actions: int, causes: Causes) -> None:
         """From gfx10 on, one set of bits controls all caches."""

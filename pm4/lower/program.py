@@ -22,7 +22,7 @@ _DMA_ALIGNMENT = 32
 
 REGISTER_COUNT = "a register count"
 CODE_LENGTH = "the length of the code"
-RSRC3 = "COMPUTE_PGM_RSRC3"
+RSRC3 = "the compiler's choice"
 
 RegisterValue = int | dict[str, Value]
 

@@ -145,7 +145,7 @@ def _layout_of(schema: Packet3, walk: Reading) -> Layout:
         cells.append(Cell(left, role=Role.DATA, name="extra"))
     if walk.left and length == header.claimed_dwords(walk.dwords[0]):
         problems.append(Finding("error", "wrong-length", f"{name} has {length} dwords here, and needs {walk.position}"))
-    return Layout(name, target, cells, schema, problems)
+    return Layout(name, target, cells, schema, problems, is_whole=not walk.left)
 
 
 @cache

@@ -39,12 +39,14 @@ class Layout:
         cells: Sequence[Cell],
         schema: Packet3 | None = None,
         problems: Iterable[Finding] = (),
+        is_whole: bool = True,
     ) -> None:
         self.name = name
         self.target = target
         self.cells = tuple(cells)
         self.schema = schema
         self.problems = tuple(problems)
+        self.is_whole = is_whole  # Whether the packet has just the dwords that its schema asks for.
         self.positions: list[int] = []
         self.suspect = 0  # Bits that are clear in a sound packet, over the packet as one number.
         position = 0

@@ -95,7 +95,7 @@ class Packet:
         """Code that builds the packet again."""
         target = self.layout.target
         where = f"gpu={target.gpu.name!r}, queue={target.queue.value!r}"
-        if self.layout.schema is None or self.layout.problems:
+        if self.layout.schema is None or self.layout.problems or not self.layout.is_whole:
             return f"pm4.parse_packet(bytes.fromhex({self.data.hex()!r}), {where})"
         addresses = self.addresses()
         given = [

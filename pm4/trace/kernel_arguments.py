@@ -10,7 +10,7 @@ from pm4.support.dwords import align_up
 from pm4.support.errors import suggestion
 from pm4.trace.model import Trace
 from pm4.trace.validate import Broken, named
-from pm4.trace.values import SCALAR_CODES, AddressPart, Dword, Values, integer, scalar_bytes, typed_bytes
+from pm4.trace.values import SCALAR_CODES, Dword, Values, address_parts, integer, scalar_bytes, typed_bytes
 
 _LARGEST_BLOCK = 1 << 16
 
@@ -88,7 +88,7 @@ class Block:
             self._write(argument.offset, bytes(8))
             if value is not None:
                 named(self._trace.buffers, "buffer", str(value), "args")
-                self._addresses |= {argument.offset // 4 + half: AddressPart(str(value), 0, bool(half)) for half in (0, 1)}
+                self._addresses |= dict(enumerate(address_parts({"address": str(value)}), argument.offset // 4))
             return
         try:
             numbers = _numbers(value)

@@ -4,7 +4,9 @@ import math
 import struct
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from pm4.hardware.generations import Queue
 from pm4.support import dwords, limits
@@ -12,12 +14,16 @@ from pm4.support.errors import suggestion
 from pm4.trace import vulkan
 
 
-class AddressPart(NamedTuple):
+class AddressPart(msgspec.Struct, frozen=True):
     """The low or the high dword of a buffer's device address, which only lowering or the driver knows."""
 
-    buffer: str
+    buffer: str = msgspec.field(name="address")
     offset: int
-    is_high: bool
+    half: str
+
+    @property
+    def is_high(self) -> bool:
+        return self.half == "high"
 
 
 Dword = int | AddressPart | None  # None is a value that a recording lost.
@@ -112,12 +118,14 @@ def typed_bytes(value: dict[str, Any]) -> bytes:
 
 
 def address_parts(value: dict[str, Any]) -> list[Dword]:
-    for key in value.keys() - {"address", "offset"}:
-        raise ValueError(f"unknown key {key!r}{suggestion(key, ['address', 'offset'])}")
+    for key in value.keys() - {"address", "offset", "half"}:
+        raise ValueError(f"unknown key {key!r}{suggestion(key, ['address', 'offset', 'half'])}")
     if not isinstance(value["address"], str):
         raise ValueError("address takes the name of a buffer")
     offset = _unsigned(value.get("offset", 0), 48)
-    return [AddressPart(value["address"], offset, is_high) for is_high in (False, True)]
+    if value.get("half", "low") not in ("low", "high"):
+        raise ValueError("half is low or high")
+    return [AddressPart(value["address"], offset, half) for half in ("low", "high") if value.get("half", half) == half]
 
 
 def _values(given: Any) -> list[Dword]:
@@ -194,12 +202,6 @@ def encode_scalar(value: Any) -> Any:
         return _FLAGS[kind].flags(value)
     if kind is DescriptorType:
         return vulkan.DESCRIPTOR_TYPE.name(vulkan.DESCRIPTOR_TYPE.value(value))
-    if kind is Values:
-        return [
-            {"address": each.buffer, "offset": each.offset} if isinstance(each, AddressPart) else each
-            for each in value
-            if not (isinstance(each, AddressPart) and each.is_high)
-        ]
     if isinstance(value, str):
         return "".join(value)
     return "VK_WHOLE_SIZE" if kind is Size and value == vulkan.WHOLE_SIZE else int(value)

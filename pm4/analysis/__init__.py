@@ -1,0 +1,1 @@
+"""Questions about streams and traces: check, diff, lint, hang, state and explain."""

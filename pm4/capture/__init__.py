@@ -1,0 +1,1 @@
+"""Running the real driver: the preloaded tap, and replay through the `vulkan` package."""

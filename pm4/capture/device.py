@@ -1,0 +1,97 @@
+"""A Vulkan device with everything switched on that a trace might need."""
+
+from typing import Any
+
+from pm4.capture.binding import Api, Struct, ffi, new, text
+from pm4.hardware.generations import Queue
+from pm4.support.errors import DriverError, suggestion
+
+_API_1_3 = 1 << 22 | 3 << 12
+_GRAPHICS, _COMPUTE = 1, 2
+DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT = 1, 6
+_CORE_FEATURES = ("Vulkan11Features", "Vulkan12Features", "Vulkan13Features")
+_EXTENSIONS = {
+    "VK_KHR_push_descriptor": None,
+    "VK_EXT_conditional_rendering": "ConditionalRenderingFeaturesEXT",
+    "VK_KHR_pipeline_executable_properties": "PipelineExecutablePropertiesFeaturesKHR",
+    "VK_KHR_workgroup_memory_explicit_layout": "WorkgroupMemoryExplicitLayoutFeaturesKHR",
+    "VK_KHR_cooperative_matrix": "CooperativeMatrixFeaturesKHR",
+    "VK_EXT_shader_atomic_float": "ShaderAtomicFloatFeaturesEXT",
+    "VK_EXT_robustness2": "Robustness2FeaturesEXT",
+    "VK_EXT_descriptor_buffer": "DescriptorBufferFeaturesEXT",
+}
+
+
+class Device:
+    """`wanted` is part of the device's name; without it the first is taken."""
+
+    def __init__(self, wanted: str | None = None) -> None:
+        self.api = api = Api()
+        has_labels = any(text(each.extensionName) == "VK_EXT_debug_utils" for each in api.listed("EnumerateInstanceExtensionProperties", None))
+        extensions = ["VK_EXT_debug_utils"] * has_labels
+        info = Struct(
+            "InstanceCreateInfo", pApplicationInfo=Struct("ApplicationInfo", pApplicationName="pm4", apiVersion=_API_1_3),
+            enabledExtensionCount=len(extensions), ppEnabledExtensionNames=extensions,
+        )
+        try:
+            api.instance = api.make("CreateInstance", info, None)
+            devices = list(api.listed("EnumeratePhysicalDevices", api.instance))
+        except DriverError:
+            devices = []
+        self.has_labels = has_labels
+        self.physical = self._choose(devices, wanted)
+        self._memory_types = new("PhysicalDeviceMemoryProperties")
+        api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory_types)
+        self.families = self._families()
+        self.extensions = _EXTENSIONS.keys() & {text(each.extensionName) for each in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)}
+        self.handle = self._create()
+        self.queues = {queue: api.make("GetDeviceQueue", self.handle, family, 0) for queue, family in self.families.items()}
+
+    def _choose(self, devices: list[Any], wanted: str | None) -> Any:
+        names = []
+        for device in devices:
+            driver = new("PhysicalDeviceDriverProperties")
+            properties = new("PhysicalDeviceProperties2", pNext=driver)
+            self.api.call("GetPhysicalDeviceProperties2", device, properties)
+            self.name, self.driver = text(properties.properties.deviceName), f"{text(driver.driverName)}, {text(driver.driverInfo)}"
+            names.append(self.name)
+            if properties.properties.apiVersion >= _API_1_3 and (wanted or "").lower() in self.name.lower():
+                return device
+        if wanted and names:
+            raise DriverError(f"there is no Vulkan 1.3 device named {wanted!r}{suggestion(wanted, names)}")
+        raise DriverError("there is no Vulkan 1.3 device; mesa-vulkan-drivers has RADV, and lavapipe, which needs no GPU")
+
+    def _families(self) -> dict[Queue, int]:
+        flags = [each.queueFlags for each in self.api.listed("GetPhysicalDeviceQueueFamilyProperties", self.physical)]
+        able = [i for i, each in enumerate(flags) if each & _COMPUTE]
+        return {
+            Queue.GRAPHICS: next((i for i in able if flags[i] & _GRAPHICS), able[0]),
+            Queue.COMPUTE: next((i for i in able if not flags[i] & _GRAPHICS), able[0]),
+        }
+
+    def _create(self) -> Any:
+        chain = [ffi.NULL]
+        for name in [*_CORE_FEATURES, *filter(None, map(_EXTENSIONS.get, self.extensions)), "Features2"]:
+            chain.append(new(f"PhysicalDevice{name}", pNext=chain[-1]))
+        self.api.call("GetPhysicalDeviceFeatures2", self.physical, chain[-1])
+        queues = [Struct("DeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0]) for family in set(self.families.values())]
+        info = Struct(
+            "DeviceCreateInfo", pNext=chain[-1], queueCreateInfoCount=len(queues), pQueueCreateInfos=queues,
+            enabledExtensionCount=len(self.extensions), ppEnabledExtensionNames=list(self.extensions),
+        )
+        return self.api.make("CreateDevice", self.physical, info, None)
+
+    def create(self, kind: str, **fields: Any) -> Any:
+        return self.api.make(f"Create{kind}", self.handle, Struct(f"{kind}CreateInfo", **fields), None)
+
+    def require(self, extension: str) -> None:
+        if extension not in self.extensions:
+            raise DriverError(f"the trace needs {extension}, which {self.name} lacks")
+
+    def memory_type(self, allowed: int, needed: int, avoided: int) -> int:
+        types = self._memory_types
+        flags = {i: types.memoryTypes[i].propertyFlags for i in range(types.memoryTypeCount) if allowed >> i & 1}
+        fitting = [i for i, each in flags.items() if each & needed == needed]
+        if not fitting:
+            raise DriverError(f"{self.name} has no memory of the kind that the trace needs")
+        return min(fitting, key=lambda i: bool(flags[i] & avoided))

@@ -1,0 +1,152 @@
+"""Capturing a program or a trace, and running a trace."""
+
+import json
+import os
+import shlex
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pm4.capture import environment
+from pm4.capture.markers import read_probe
+from pm4.dumps import capture_file
+from pm4.dumps.reader import decode
+from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
+from pm4.lower.lowered import lower
+from pm4.stream.state import Launch, run_state
+from pm4.support import files
+from pm4.support.errors import DriverError, InputError
+from pm4.trace import commands as c
+from pm4.trace.bound import as_run
+from pm4.trace.loader import TraceSource, load_trace
+from pm4.trace.model import Trace
+from pm4.trace.values import SCALAR_CODES
+
+NO_GPU = "real driver on Mesa's no-op kernel, no GPU"
+REAL_GPU = "real driver on this machine's GPU"
+
+
+class RunResult(NamedTuple):
+    """What a trace left in its buffers. `types` has each buffer's `type`."""
+
+    device: str
+    buffers: dict[str, bytes]
+    types: dict[str, str]
+
+    def values(self, name: str, kind: str | None = None) -> list[int | float]:
+        code, data = SCALAR_CODES[kind or self.types[name]], self.buffers[name]
+        return list(struct.unpack_from(f"<{len(data) // struct.calcsize(code)}{code}", data))
+
+
+def _modelled(gpu: Gpu | str | None) -> Gpu | None:
+    return find_gpu(as_gpu(gpu).chip_name) if gpu else None
+
+
+def ended(status: int) -> str:
+    return f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+
+
+def capture_program(command: Sequence[str], output: files.PathLike, gpu: Gpu | str | None = None) -> int:
+    """Record what a program submits, and return its exit status. Without `gpu` it runs on the real one."""
+    chosen = _modelled(gpu)
+    with files.replacing(output) as draft:
+        variables = environment.tapped(draft, chosen.chip if chosen else None)
+        driver = None
+        with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
+            variables |= environment.only_radv() if chosen else {}
+            nothing = load_trace({"format": "pm4-trace", "version": 1})
+            with tempfile.TemporaryDirectory() as folder:
+                driver = _replay(nothing, Path(folder), variables | {"PM4_TAP_FILE": ""}, device="RADV")["driver"]
+        source = f"{NO_GPU if chosen else REAL_GPU}: {shlex.join([os.path.basename(command[0]), *command[1:]])}"
+        Path(draft).write_text(capture_file.header_line(chosen and chosen.name, driver, source))
+        try:
+            process = subprocess.Popen(command, env=variables)
+        except OSError as error:
+            raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
+        while True:
+            with suppress(KeyboardInterrupt):  # The program gets it too, and what it has submitted is kept.
+                return process.wait()
+
+
+def _check_replayable(trace: Trace) -> list[str]:
+    """The pipelines that are used. The driver checks nothing, so all that we can refuse is refused first."""
+    used = {bound.pipeline: bound.shader for *_, bound in as_run(trace) if bound.pipeline}
+    for name, shader in used.items():
+        if shader is None:
+            raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
+        if shader.code_object:
+            raise InputError(f"pipeline {name!r} is an AMDGPU code object, which Vulkan cannot run")
+    return list(used)
+
+
+def capture_trace(trace: TraceSource, output: files.PathLike, gpu: Gpu | str | None = None, *, facts: bool = True) -> None:
+    """Replay a trace on RADV and record it, with its buffers' addresses and, given a `gpu`, the compiler's facts."""
+    loaded, chosen = load_trace(trace), _modelled(gpu)
+    pipelines = _check_replayable(loaded)
+    if chosen:
+        lower(loaded, chosen)  # It refuses what this GPU cannot run.
+    probes = pipelines if chosen and facts else []
+    with files.replacing(output) as draft, tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file in ("submitted", "probes"):
+            (folder / file).write_text(capture_file.header_line(None, None, "") * (file == "probes"))
+        variables = environment.tapped(str(folder / "submitted"), chosen.chip if chosen else None) | environment.only_radv()
+        try:
+            result = _replay(loaded, folder, variables, probes=probes)
+        except DriverError as error:
+            hint = "; with no AMD GPU here, give --gpu" if "no Vulkan 1.3 device" in str(error) and not chosen else ""
+            raise DriverError(f"{error}{hint}") from None
+        found = {}
+        if chosen and probes:
+            events = run_state(decode(folder / "probes", gpu=chosen).events(as_run=True))
+            launches = (event for event in events if isinstance(event, Launch))
+            found = {loaded.fingerprint(each): read_probe(launches, loaded, each, chosen, result["statistics"][each]) for each in probes}
+        with open(draft, "w", encoding="utf-8") as file_out:
+            file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], f"{NO_GPU if chosen else REAL_GPU}: a trace"))
+            file_out.write(capture_file.line("replay", gpu=chosen.name if chosen else "", addresses=result["addresses"], facts=found))
+            file_out.write((folder / "submitted").read_text())
+
+
+def run(trace: TraceSource, device: str | None = None) -> RunResult:
+    """Execute a trace on a Vulkan device, such as lavapipe. `device` is part of its name."""
+    loaded = load_trace(trace)
+    _check_replayable(loaded)
+    for *_, ref, command, bound in as_run(loaded):
+        if isinstance(command, c.NotLowered):
+            raise InputError(f"{ref} is not a compute command, so the trace cannot be run")
+        if isinstance(command, c.Dispatch | c.DispatchIndirect) and bound.shader:
+            given = {use.resource for use in bound.uses()}
+            for each in bound.shader.resources:
+                if (each.is_read or each.is_written) and each not in given:
+                    raise InputError(f"{ref} has no buffer for set {each.set}, binding {each.binding}, so it cannot be run")
+    with tempfile.TemporaryDirectory() as name:
+        result = _replay(loaded, Path(name), os.environ, device=device, reads_back=True)
+        contents = {buffer: Path(name, f"buffer{number}").read_bytes() for number, buffer in enumerate(loaded.buffers)}
+    return RunResult(result["device"], contents, {buffer: each.type for buffer, each in loaded.buffers.items()})
+
+
+def _replay(
+    trace: Trace, folder: Path, variables: Mapping[str, str], *, device: str | None = None, reads_back: bool = False,
+    probes: Sequence[str] = (),
+) -> dict[str, Any]:
+    (folder / "trace.json").write_text(trace.to_json(), encoding="utf-8", errors="backslashreplace")
+    (folder / "job.json").write_text(json.dumps({"device": device, "reads_back": reads_back, "probes": probes}))
+    home = str(Path(__file__).parents[2])
+    search_path = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), home]))
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", "pm4.capture.child", str(folder)], env={**variables, "PYTHONPATH": search_path},
+        stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
+    )
+    if not (folder / "result.json").exists():
+        last_words = (child.stderr.strip().splitlines() or ["it said nothing"])[-1]
+        raise DriverError(f"the Vulkan driver's process {ended(child.returncode)}: {last_words}")
+    result: dict[str, Any] = json.loads((folder / "result.json").read_text())
+    if "error" in result:
+        raise DriverError(result["error"])
+    return result

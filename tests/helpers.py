@@ -1,0 +1,133 @@
+"""What the tests share: where the data is, what they need of the machine, and small builders."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import pm4
+from pm4.support import dwords
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+CAPTURES = ROOT / "captures"
+EXAMPLES = ROOT / "pm4" / "examples"
+GPUS = [
+    "pitcairn", "bonaire", "stoney", "polaris10", "polaris12", "vega10", "raven", "raven2", "renoir", "navi10",
+    "navi21", "vangogh", "raphael_mendocino", "navi31", "gfx1150", "gfx12",
+]  # fmt: skip
+TRACES = [
+    "vector_add", "saxpy", "two_kernels", "grid_shapes", "local_memory", "indirect_grid", "transfers_compute",
+    "transfers_graphics", *(f"random_{i}" for i in range(8)),
+]  # fmt: skip
+RINGS = {"cezanne1": "gfx9", "navi10": "gfx10", "navi48": "gfx12", "phoenix": "gfx11"}
+
+
+def need(is_there, what):
+    """Skip where something is missing, except in CI."""
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def shared(path):
+    need(SHARED.is_dir(), "the folder ../shared, which holds other people's data")
+    return SHARED / path
+
+
+def program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    need(found, names[0])
+    return found
+
+
+@cache
+def _driver_version():
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            pm4.capture_trace(document(), Path(folder, "capture"), "navi21")
+        except pm4.DriverError:
+            return ""
+        return json.loads(Path(folder, "capture").read_text().splitlines()[0])["driver"]
+
+
+def need_radv():
+    need("25.0.7" in _driver_version(), "RADV 25.0.7, Mesa's no-op kernel and a C compiler")
+
+
+def need_lavapipe():
+    need(list(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")), "lavapipe, from mesa-vulkan-drivers")
+
+
+def words(text):
+    return dwords.pack([int(word, 16) for word in text.split()])
+
+
+def document(**sections):
+    return {"format": "pm4-trace", "version": 1, **sections}
+
+
+def reference_document(name):
+    """A trace of ../shared as a mapping that can be changed and then loaded from anywhere."""
+    path = shared(f"radv/traces/{name}.json")
+    loaded = json.loads(path.read_text())
+    for pipeline in loaded["pipelines"].values():
+        pipeline["spirv"] = str(path.parent / pipeline["spirv"])
+    return loaded
+
+
+def example_document(name):
+    loaded = json.loads((EXAMPLES / f"{name}.json").read_text())
+    for pipeline in loaded["pipelines"].values():
+        pipeline["spirv"] = str(EXAMPLES / pipeline["spirv"])
+    return loaded
+
+
+def references(name):
+    """What RADV 25.0.7 emitted for a trace, by GPU."""
+    lines = shared(f"radv/mesa-25.0.7/{name}.jsonl").read_text().splitlines()
+    return {record["gpu"]: record for record in map(json.loads, lines)}
+
+
+def submitted(record):
+    return words(" ".join([*record["preambles"], record["commands"], *record["postambles"]]))
+
+
+def placed(name, record):
+    loaded = reference_document(name)
+    for buffer, address in record["addresses"].items():
+        loaded["buffers"][buffer]["address"] = address
+    return loaded
+
+
+@cache
+def glsl(source):
+    import tempfile
+
+    compiler = program("glslangValidator")
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.spv")
+        command = [compiler, "--stdin", "-S", "comp", "--target-env", "vulkan1.2", "-o", output]
+        result = subprocess.run(command, input=source, text=True, capture_output=True)
+        assert result.returncode == 0, result.stdout + source
+        return output.read_bytes()
+
+
+def errors(findings):
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def codes(findings):
+    return [finding.code for finding in findings]
+
+
+def run_process(*arguments, **options):
+    command = [sys.executable, "-m", "pm4", *map(str, arguments)]
+    options.setdefault("env", os.environ | {"PYTHONPATH": str(ROOT)})
+    return subprocess.run(command, capture_output=True, **options)
