@@ -1,18 +1,38 @@
 """`check`: does a dump carry out a trace?"""
 
+from pm4.analysis.by_effect import check_by_effect
 from pm4.analysis.exact import check_exact
 from pm4.analysis.report import Report
 from pm4.dumps.reader import read_dump
-from pm4.hardware.gpus import Gpu, as_gpu
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import CHIPS, Gpu, as_gpu, as_queue
 from pm4.lower.lowered import lower
+from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support import files
 from pm4.trace.loader import TraceSource, load_trace
 
 
-def check(trace: TraceSource, dump: Stream | files.Source, *, gpu: Gpu | str | None = None, exact: bool = False, facts: bool = True) -> Report:
-    stream = Stream(read_dump(dump), as_gpu(gpu))
-    lowered = lower(load_trace(trace), gpu, facts=stream.dump if facts else None)
-    report = Report(lowered.gpu, "packet")
-    check_exact(lowered, stream, report)
+def check(
+    trace: TraceSource, dump: Stream | Dump | files.Source, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None,
+    exact: bool = False, facts: bool = True,
+) -> Report:
+    """Hold a dump to a trace: by its effects or, with `exact`, packet by packet.
+
+    A capture of a trace brings buffer addresses and the compiler's facts, which are used unless `facts` is false.
+    """
+    loaded = load_trace(trace)
+    if isinstance(dump, Stream):
+        gpu, dump = gpu or (None if dump.is_gpu_assumed else dump.gpu), dump.dump
+    elif not isinstance(dump, Dump):
+        dump = read_dump(dump)
+    # A chip's name tells more than a generation does, wherever it comes from.
+    named = [as_gpu(each) for each in (dump.gpu, loaded.gpu) if each]
+    stated = gpu or next((each for each in named if each.name in CHIPS and each.generation == named[0].generation), named[0] if named else None)
+    stream = Stream(dump, as_gpu(stated) if stated else None, as_queue(queue) if queue else None)
+    guesses = [each for each in stream.assumptions if "--gpu" in each]
+    replay = dump if facts and dump.replay else None
+    lowered = lower(loaded, stream.gpu, facts=replay)
+    report = Report(lowered.gpu, "packets" if exact else "commands", guesses + lowered.assumptions, findings=list(lowered.findings))
+    (check_exact if exact else check_by_effect)(lowered, stream, report)
     return report

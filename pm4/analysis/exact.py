@@ -41,7 +41,7 @@ def _kind(packet: Packet) -> Hashable:
 class _Comparison:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._report = report
-        self._book = AddressBook(lowered.identities)
+        self._book = AddressBook(lowered.places.identities)
         self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
         self._actual: list[Packet] = []
         self._at = 0

@@ -11,7 +11,7 @@ from pm4.hardware.gpus import CHIPS, DEFAULT_GPU, Gpu, Target, as_gpu, find_gpu
 from pm4.lower import preamble
 from pm4.lower.command_buffer import address_of, record
 from pm4.lower.emitter import Emitter
-from pm4.lower.places import Block
+from pm4.lower.places import Block, Places
 from pm4.lower.program import Program
 from pm4.lower.recording import Device, Recording
 from pm4.lower.ring import SMALLEST_RING, KernelRing
@@ -117,11 +117,8 @@ class Lowered:
         return self._device.programs
 
     @property
-    def identities(self) -> dict[str, str]:
-        return self._device.places.identities
-
-    def buffer_address(self, name: str) -> int:
-        return int(self._device.places.buffer(name))
+    def places(self) -> Places:
+        return self._device.places
 
     def memory(self) -> Iterator[Block]:
         """The descriptors, push constants and arguments that the registers point at."""

@@ -17,7 +17,7 @@ from pm4.trace.vulkan import COMPUTE_STAGE
 USER_DATA_REGISTERS = 16
 RESERVED_REGISTERS = 2  # The first two describe scratch memory, and the queue's preamble sets them.
 LARGEST_GROUP = 1024
-_INLINE_BESIDE_POINTER = 8
+INLINE_BESIDE_POINTER = 8
 _DMA_ALIGNMENT = 32
 
 REGISTER_COUNT = "a register count"
@@ -80,7 +80,7 @@ def _foreseen_inputs(shader: Shader, has_dynamic_buffers: bool, chip: Chip) -> I
     inline = sorted(shader.push_dwords)
     needs_pointer = bool(shader.other_push_dwords) or has_dynamic_buffers or len(inline) > free + 1
     if needs_pointer:
-        del inline[min(free, _INLINE_BESIDE_POINTER) :]
+        del inline[min(free, INLINE_BESIDE_POINTER) :]
     return Inputs(shader.sets, has_set_table, needs_pointer, inline, shader.uses_grid_size)
 
 

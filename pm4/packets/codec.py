@@ -41,6 +41,7 @@ class Codec:
 
     def __init__(self, target: Target, any_queue: bool) -> None:
         self.target = target
+        self.any_queue = any_queue
         self._readers = [target]
         if any_queue:
             self._readers += [Target(target.gpu, queue) for queue in Queue if queue is not target.queue]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pm4.hardware.fields import Value
@@ -25,6 +26,11 @@ class RegisterWrite(NamedTuple):
         return self.register.name
 
     @property
+    @cached_property
+    def extractors(self) -> list[tuple[str, int, int, int]]:
+        """For each field: its name, its cell, its mask and its shift."""
+        return [(field.name, i, field.mask, field.shift) for i, cell in enumerate(self.cells) for field in cell.fields]
+
     def fields(self) -> dict[str, Value]:
         return self.register.unpack(self.value)
 
@@ -58,6 +64,11 @@ class Layout:
         codes = (f"{4 * cell.dwords}s" if cell.role is Role.DATA else " IQ"[cell.dwords] for cell in cells)
         self.unpack = struct.Struct("<" + "".join(codes)).unpack
         self.registers = tuple((i, cell.register) for i, cell in enumerate(cells) if cell.register)
+
+    @cached_property
+    def extractors(self) -> list[tuple[str, int, int, int]]:
+        """For each field: its name, its cell, its mask and its shift."""
+        return [(field.name, i, field.mask, field.shift) for i, cell in enumerate(self.cells) for field in cell.fields]
 
     def fields(self, data: bytes, brief: bool = False) -> Fields:
         """With `brief`, a zero that shares its dword with other fields is left out."""

@@ -74,6 +74,11 @@ class Packet:
                 return cell.by_name[name].number(word)
         return 0
 
+    def numbers(self) -> dict[str, int]:
+        """Every field as a number."""
+        words = self.layout.unpack(self.data)
+        return {name: (words[i] & mask) >> shift for name, i, mask, shift in self.layout.extractors}
+
     def addresses(self) -> dict[str, int]:
         return {
             field.name: field.number(word)

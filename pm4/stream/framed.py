@@ -36,6 +36,7 @@ class Framed:
 
     def __init__(self, buffer: Buffer, headers: Headers) -> None:
         self.buffer = buffer
+        self.headers = headers
         self.codec = headers.codec
         self._framing = framing = Framing(buffer, headers)
         self._starts = framing.starts

@@ -10,7 +10,7 @@ from pm4.stream.framed import Framed, Run
 from pm4.support import limits
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.errors import LimitError
-from pm4.support.findings import Finding
+from pm4.support.findings import Finding, Severity
 
 _CALL_COST = 256  # Following a call takes about as long as reading this many dwords.
 
@@ -142,6 +142,10 @@ class Walk:
             yield from self._emit(Span(framed, at, number + 1))
             at = number + 1
             caller = framed.packet(number)
+            if caller.layout.target.is_mec and not caller.number("valid"):
+                message = f"{caller.name} lacks the VALID bit, so a compute queue never runs it"
+                severity: Severity = "warning" if framed.codec.any_queue else "error"
+                yield Finding(severity, "ib-not-valid", message, caller.buffer, caller.offset)
             callee_vmid = caller.number("vmid") or vmid
             callee = yield from self._callee(caller, framed.buffer, callee_vmid)
             if callee is None:

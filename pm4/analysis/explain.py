@@ -1,0 +1,231 @@
+"""`explain`: the whole way from a kernel's arguments to waves."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from pm4.analysis.effects import RELEASES, SYNCHRONISING, actions_of
+from pm4.hardware.gpus import Gpu
+from pm4.lower.descriptors import binding_offsets
+from pm4.lower.lowered import Lowered, lower
+from pm4.lower.program import Program
+from pm4.shader.shader import Argument, Carrier, Shader
+from pm4.support import dwords
+from pm4.support.dwords import ceil_div
+from pm4.support.findings import CommandRef
+from pm4.trace import commands as c
+from pm4.trace.bound import Bound, as_run
+from pm4.trace.loader import TraceSource
+from pm4.trace.model import CommandBuffer, Submit
+from pm4.trace.values import SCALAR_CODES, AddressPart
+
+_USUAL_BATCH = 10
+_SHOWN_NUMBERS = 4
+
+
+class ArgumentPath(NamedTuple):
+    """One argument in each layer's terms. `commands` are the calls that gave it its value."""
+
+    name: str
+    source: str
+    spirv: str
+    vulkan: str
+    hardware: str
+    registers: list[str]
+    commands: list[CommandRef]
+
+
+class Dispatch(NamedTuple):
+    """`groups` is None for an indirect dispatch, and the sizes are None where a recording lacks the shader."""
+
+    command: CommandRef
+    pipeline: str
+    groups: tuple[int, int, int] | None
+    workgroup_size: tuple[int, int, int] | None
+    wave_size: int | None
+    lds_bytes: int
+    arguments: list[ArgumentPath]
+
+    @property
+    def group_count(self) -> int | None:
+        return self.groups and self.groups[0] * self.groups[1] * self.groups[2]
+
+    @property
+    def items_per_group(self) -> int | None:
+        return self.workgroup_size and self.workgroup_size[0] * self.workgroup_size[1] * self.workgroup_size[2]
+
+    @property
+    def waves_per_group(self) -> int | None:
+        return self.items_per_group and self.wave_size and ceil_div(self.items_per_group, self.wave_size)
+
+    def _over_all_groups(self, each: int | None) -> int | None:
+        return None if each is None or self.group_count is None else each * self.group_count
+
+    @property
+    def work_items(self) -> int | None:
+        return self._over_all_groups(self.items_per_group)
+
+    @property
+    def waves(self) -> int | None:
+        return self._over_all_groups(self.waves_per_group)
+
+    @property
+    def idle_lanes(self) -> int | None:
+        """Those of a group's last wave that have no work-item."""
+        return self._over_all_groups(self.items_per_group and self.wave_size and -self.items_per_group % self.wave_size)
+
+
+class Cost(NamedTuple):
+    submits: int
+    ring_dwords: int
+    ib_dwords: int
+    cache_flushes: int
+    fences: int
+
+
+class Batching(NamedTuple):
+    """The first dispatch, done `dispatches` times in two ways."""
+
+    dispatches: int
+    together: Cost
+    apart: Cost
+
+
+@dataclass
+class Explanation:
+    lowered: Lowered
+    dispatches: list[Dispatch]
+    batching: Batching | None
+
+
+def _registers(first: int, count: int = 1) -> list[str]:
+    return [f"COMPUTE_USER_DATA_{first + i}" for i in range(count)]
+
+
+def _pushed_value(argument: Argument, bound: Bound) -> str:
+    first, skip = divmod(argument.offset, 4)
+    words = [bound.push.get(i) for i in range(first, first + min(ceil_div(skip + argument.size, 4), 64))]
+    if words and isinstance(words[0], AddressPart):
+        return f"the address of {words[0].buffer}"
+    if not words or not all(isinstance(word, int) for word in words):
+        return "unknown"
+    data = dwords.pack([word for word in words if isinstance(word, int)])[skip:]
+    scalars = [(at, SCALAR_CODES[kind]) for at, kind in argument.scalars if kind in SCALAR_CODES and at + int(kind[1:]) // 8 <= len(data)]
+    numbers = [struct.unpack_from(f"<{code}", data, at)[0] for at, code in scalars[:_SHOWN_NUMBERS]]
+    shown = ", ".join(f"{number:g}" if isinstance(number, float) else str(number) for number in numbers)
+    return shown + ", ..." * (len(scalars) > _SHOWN_NUMBERS) if shown else hex(int.from_bytes(data[:8], "little"))
+
+
+def _through_descriptor(argument: Argument, program: Program, bound: Bound) -> tuple[str, str, str, list[str], list[CommandRef]]:
+    shader, layout, given = program.shader, program.user_data, bound.sets.get(argument.set)
+    assert shader is not None
+    kind = next((each.kind for each in shader.resources if each[:2] == (argument.set, argument.binding)), "STORAGE_BUFFER")
+    storage = {"STORAGE_BUFFER": "StorageBuffer", "UNIFORM_BUFFER": "Uniform"}.get(kind, "UniformConstant")
+    inside = f", byte {argument.offset}" if argument.carrier is Carrier.BLOCK else ""
+    spirv = f"{storage}, set {argument.set}, binding {argument.binding}{inside}"
+    buffers = ", ".join(each.buffer or "null" for each in (given.ranges.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS])
+    vulkan = f"{'vkCmdPushDescriptorSet' if given and given.name is None else 'vkUpdateDescriptorSets'}: {buffers or 'nothing'}"
+    commands = [given.command] if given else []
+    offset = binding_offsets(given.layout)[0].get(argument.binding) if given else None
+    register = layout.sets.get(argument.set, layout.set_table) if offset is not None else layout.push_pointer
+    if register is None or argument.set not in shader.sets:
+        return spirv, vulkan, "none: the shader does not use it", [], commands
+    where = "after the push constants" if offset is None else f"at byte {offset} of the set"
+    return spirv, vulkan, f"{_registers(register)[0]} -> descriptor {where}", _registers(register), commands
+
+
+def _through_push(argument: Argument, program: Program, bound: Bound) -> tuple[str, str, str, list[str], list[CommandRef]]:
+    shader, layout = program.shader, program.user_data
+    assert shader is not None
+    span = range(argument.offset // 4, min(ceil_div(argument.offset + argument.size, 4), argument.offset // 4 + 64))
+    commands = list(dict.fromkeys(bound.push_commands[i] for i in span if i in bound.push_commands))
+    vulkan = f"vkCmdPushConstants: {_pushed_value(argument, bound)}"
+    if shader.code_object:
+        registers = _registers(_kernarg_register(shader), 2)
+        return f"none: kernarg byte {argument.offset}", vulkan, f"{registers[0]} and the next -> byte {argument.offset}", registers, commands
+    registers = [_registers(layout.first_inline + layout.inline.index(i))[0] for i in span if i in layout.inline]
+    places = [registers[0] if len(registers) == 1 else f"{registers[0]} to _{registers[-1].rpartition('_')[2]}"] if registers else []
+    if layout.push_pointer is not None and any(i not in layout.inline and i in shader.push_dwords | shader.other_push_dwords for i in span):
+        registers += _registers(layout.push_pointer)
+        places.append(f"{registers[-1]} -> byte {argument.offset}")
+    return f"PushConstant, byte {argument.offset}", vulkan, ", ".join(places) or "none: the shader does not read it", registers, commands
+
+
+def _kernarg_register(shader: Shader) -> int:
+    """The register in which a code object's pointer to its arguments starts."""
+    start = 0
+    for what, count in shader.code_object.user_data if shader.code_object else ():
+        if what == "kernarg":
+            break
+        start += count
+    return start
+
+
+def _paths(program: Program, bound: Bound) -> Iterator[ArgumentPath]:
+    shader = program.shader
+    if shader is None:
+        return
+    implicit = [
+        Argument(f"({each.name.replace('_', ' ')})", "added by clspv", Carrier.PUSH_CONSTANT, offset=each.offset, size=each.size, scalars=((0, "u32"), (4, "u32"), (8, "u32")))
+        for each in shader.implicit
+        if each.size and not shader.code_object
+    ]
+    for argument in (*shader.arguments, *implicit):
+        source = argument.type_name
+        if argument.carrier is Carrier.LOCAL:
+            length = bound.trace.pipelines[program.name].specialization.get(argument.spec_id, 1)
+            spirv, vulkan = f"Workgroup, length by constant {argument.spec_id}", f"specialization: {length} elements"
+            if shader.code_object:
+                spirv, vulkan = f"none: kernarg byte {argument.offset}", "its offset in LDS"
+            hardware = f"COMPUTE_PGM_RSRC2.lds_size: {program.lds_bytes} bytes in all"
+            yield ArgumentPath(argument.name, f"__local {source}", spirv, vulkan, hardware, ["COMPUTE_PGM_RSRC2"], list(filter(None, [bound.pipeline_command])))
+            continue
+        if argument.is_pointer and shader.is_opencl and source.endswith("*"):
+            source = f"__global {source}"
+        through = _through_descriptor if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK) else _through_push
+        yield ArgumentPath(argument.name, source, *through(argument, program, bound))
+
+
+def _cost(lowered: Lowered) -> Cost:
+    ibs = [ib for submission in lowered.submissions for ib in submission.ibs]
+    packets = [packet for ib in (*ibs, *lowered.rings) for packet in ib.packets if packet.name in SYNCHRONISING]
+    return Cost(
+        len(lowered.submissions),
+        sum(ring.size for ring in lowered.rings),
+        sum(ib.size for ib in ibs),
+        sum(packet.name != "EVENT_WRITE" and bool(actions_of(packet.fields)) for packet in packets),
+        sum(packet.name in RELEASES for ring in lowered.rings for packet in ring.packets),
+    )
+
+
+def _batching(lowered: Lowered, primary: str, ref: CommandRef, bound: Bound, count: int) -> Batching:
+    trace = lowered.trace
+    recorded = trace.command_buffers[ref.command_buffer].commands
+    causes = {bound.pipeline_command, *bound.push_commands.values(), *(each.command for each in bound.sets.values())}
+    setup = [recorded[position] for position in sorted(each.position or 0 for each in causes if each)]
+    launch = recorded[ref.position or 0]
+
+    def cost(dispatches: int, submits: int) -> Cost:
+        commands = CommandBuffer([*setup, *[launch] * dispatches], trace.queue(primary))
+        variant = msgspec.structs.replace(trace, command_buffers={"main": commands}, submits=[Submit(["main"])] * submits)
+        return _cost(lower(variant, lowered.gpu))
+
+    return Batching(count, cost(count, 1), cost(1, count))
+
+
+def explain(trace: TraceSource, gpu: Gpu | str | None = None, *, batch: int = _USUAL_BATCH) -> Explanation:
+    """`batch` is the number of dispatches for which one submit is compared with a submit each."""
+    lowered = lower(trace, gpu)
+    dispatches, batching = [], None
+    for _, primary, ref, command, bound in as_run(lowered.trace):
+        if isinstance(command, c.Dispatch | c.DispatchIndirect):
+            program = lowered.programs[bound.pipeline or ""]
+            shader = program.shader
+            groups = command.groups if isinstance(command, c.Dispatch) else None
+            sizes = (shader.workgroup_size, program.wave_size) if shader else (None, None)
+            dispatches.append(Dispatch(ref, program.name, groups, *sizes, program.lds_bytes, list(_paths(program, bound))))
+            batching = batching or _batching(lowered, primary, ref, bound, batch)
+    return Explanation(lowered, dispatches, batching)

@@ -1,0 +1,126 @@
+"""`lookup`: a packet, a header dword or a register, by name or number, across generations."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, TypeVar
+
+from pm4.hardware.fields import Field
+from pm4.hardware.generations import Generation, Queue
+from pm4.hardware.gpus import Gpu, Target, as_gpu, find_gpu
+from pm4.hardware.registers import SPACES, Register, registers_of
+from pm4.packets import header
+from pm4.packets.catalog import BY_NAME, BY_OPCODE, bare_name
+from pm4.packets.cells import Cell
+from pm4.packets.parts import Variant
+from pm4.packets.schema import Packet3
+from pm4.support.errors import InputError, suggestion
+
+T = TypeVar("T")
+
+
+class PacketForm(NamedTuple):
+    """The layouts that a packet has for these targets."""
+
+    targets: list[Target]
+    variants: list[Variant]
+
+
+class PacketEntry(NamedTuple):
+    schema: Packet3
+    forms: list[PacketForm]
+
+
+class RegisterEntry(NamedTuple):
+    gpus: list[Gpu]
+    register: Register
+    value: int | None
+
+
+class HeaderEntry(NamedTuple):
+    dword: int
+    type: int
+    dwords: int
+    fields: dict[str, int | str]
+
+
+Entry = PacketEntry | RegisterEntry | HeaderEntry
+
+
+def field_key(field: Field) -> Hashable:
+    return field.name, field.low, field.high
+
+
+def cell_key(cell: Cell) -> Hashable:
+    return cell.dwords, cell.role, cell.name, tuple(map(field_key, cell.fields))
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def packet_entry(schema: Packet3, gpus: list[Gpu]) -> PacketEntry:
+    targets = [target for gpu in gpus for queue in Queue if schema.on.holds(target := Target(gpu, queue))]
+    groups = _grouped(targets, lambda target: tuple(tuple(map(cell_key, each.cells)) for each in schema.variants(target)))
+    return PacketEntry(schema, [PacketForm(group, schema.variants(group[0])) for group in groups])
+
+
+def all_generations() -> list[Gpu]:
+    return [find_gpu(str(generation)) for generation in Generation]
+
+
+def _registers(find: Callable[[Gpu], Register | None], gpus: list[Gpu], value: int | None) -> list[Entry]:
+    found = [(gpu, register) for gpu in gpus if (register := find(gpu)) and register.is_known]
+    groups = _grouped(found, lambda pair: (pair[1][:2], tuple(map(field_key, pair[1].fields))))
+    return [RegisterEntry([gpu for gpu, _ in group], group[0][1], value) for group in groups]
+
+
+def _number(text: str) -> int | None:
+    """Eight digits are a dword in hex, as dumps print it."""
+    for base in (16,) if len(text) == 8 and not text.lower().startswith("0x") else (0, 16):
+        try:
+            return int(text, base) if text[:1].isdigit() or len(text) == 8 else None
+        except ValueError:
+            continue
+    return None
+
+
+def _by_number(number: int, gpus: list[Gpu], value: int | None) -> list[Entry]:
+    kind = header.TYPE.number(number)
+    if number >> 32 or number < 0:
+        raise InputError(f"{number:#x} does not fit a dword")
+    if kind in (2, 3) or number >= 1 << 18:
+        fields = {0: [header.COUNT, header.BASE_INDEX], 3: [header.COUNT, header.OPCODE, *header.FLAGS]}.get(kind, [])
+        entry = HeaderEntry(number, kind, header.claimed_dwords(number), {each.name: each.read(number) for each in fields})
+        schemas = BY_OPCODE.get(header.OPCODE.number(number), []) if kind == 3 else []
+        return [entry, *(packet_entry(schema, gpus) for schema in schemas)]
+    entries: list[Entry] = [packet_entry(schema, gpus) for schema in BY_OPCODE.get(number, []) if value is None]
+    # A byte offset, an index in dwords, or an index as a SET_*_REG packet gives it.
+    offsets = [number] if number >= SPACES[0].start and number % 4 == 0 else []
+    offsets += [4 * number, *(space.start + 4 * number for space in SPACES[1:] if space.holds(space.start + 4 * number))]
+    for offset in dict.fromkeys(offsets):
+        entries += _registers(lambda gpu, offset=offset: registers_of(gpu).at(offset), gpus, value)  # type: ignore[misc]
+    if not entries:
+        raise InputError(f"{number:#x} is neither an opcode nor a register's offset or index")
+    return entries
+
+
+def lookup(what: str | int, value: int | None = None, *, gpu: Gpu | str | None = None) -> list[Entry]:
+    """Without `gpu`, all generations are looked at, and those that agree share an entry."""
+    gpus = [as_gpu(gpu)] if gpu else all_generations()
+    if value is not None and not 0 <= value < 1 << 32:
+        raise InputError(f"{value:#x} does not fit a dword")
+    if isinstance(what, int):
+        return _by_number(what, gpus, value)
+    name = what.strip()
+    if bare_name(name) in BY_NAME:
+        return [packet_entry(schema, gpus) for schema in BY_NAME[bare_name(name)]]
+    if (number := _number(name)) is not None:
+        return _by_number(number, gpus, value)
+    if entries := _registers(lambda gpu: registers_of(gpu).find(name), gpus, value):
+        return entries
+    if others := [str(each.generation) for each in all_generations() if registers_of(each).find(name)]:
+        raise InputError(f"{gpus[0]} has no register {name}; it is on {', '.join(others)}")
+    names = {*BY_NAME, *(register for each in gpus for register in registers_of(each))}
+    raise InputError(f"there is no packet or register {name!r}{suggestion(bare_name(name), sorted(names))}")

@@ -1,0 +1,40 @@
+"""Every rule that `lint` applies. The codes are stable. The first group is also reported by `decode`."""
+
+from typing import NamedTuple
+
+
+class Rule(NamedTuple):
+    """`severity` is the highest that the rule gives; it gives less where the dump leaves room for doubt."""
+
+    severity: str
+    meaning: str
+
+
+RULES = {
+    "truncated-packet": Rule("error", "A packet runs past the end of its buffer."),
+    "truncated-dword": Rule("error", "The file ends inside a dword."),
+    "unknown-opcode": Rule("error", "No generation has this opcode."),
+    "wrong-generation": Rule("error", "This generation does not have the packet."),
+    "wrong-queue": Rule("error", "This kind of queue does not have the packet."),
+    "wrong-length": Rule("error", "The count does not suit the packet, or the next packet starts elsewhere."),
+    "suspect-count": Rule("error", "What follows a packet of variable length is not a packet."),
+    "undecodable": Rule("error", "No packet starts in these dwords."),
+    "starts-inside-packet": Rule("error", "The buffer begins with the tail of a packet; a note in a ring."),
+    "register-range": Rule("error", "A run of registers leaves the range that its packet can reach."),
+    "misaligned-address": Rule("error", "An address is not a multiple of what the packet needs."),
+    "ib-not-valid": Rule("error", "On a compute queue, an IB without the VALID bit never runs."),
+    "ib-cycle": Rule("error", "A call or a chain leads back to a buffer that is still running."),
+    "ib-mismatch": Rule("warning", "A call points inside a packet, or asks for more than the dump holds."),
+    "reserved-bits": Rule("warning", "Bits that no field takes are set."),
+    "type0-packet": Rule("warning", "A type-0 packet, which no driver writes on these GPUs."),
+    "empty-buffer": Rule("warning", "A stretch of zeros; a note in a ring."),
+    "after-chain": Rule("error", "Packets follow a chain, and never run; a warning if the file may hold several IBs."),
+    "swallowed-packet": Rule("warning", "A packet's data reads as whole packets, so its count is probably too large."),
+    "unknown-register": Rule("warning", "A packet writes a register that this generation's table lacks."),
+    "no-shader": Rule("error", "A dispatch's shader address is zero; a note if it is only not set in this stream."),
+    "group-size": Rule("error", "A work-group has no work-items, or more than 1024."),
+    "user-data-unset": Rule("note", "The shader declares user-data registers that this stream has not set."),
+    "unsatisfied-wait": Rule("warning", "Nothing earlier in the stream writes what a wait waits for; a note in a ring."),
+    "missing-barrier": Rule("warning", "In a trace, a command reads what an earlier one wrote, with no sufficient barrier."),
+    "useless-barrier": Rule("note", "In a trace, a barrier has no work on one of its sides."),
+}

@@ -1,0 +1,102 @@
+"""Waits on memory, and the packets that could end them."""
+
+import operator
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pm4.packets.packet import Packet
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
+
+WAITS = ("WAIT_REG_MEM", "WAIT_REG_MEM64")
+MEMORY_WRITERS = frozenset(
+    {"WRITE_DATA", "RELEASE_MEM", "EVENT_WRITE_EOP", "EVENT_WRITE_EOS", "COPY_DATA", "ATOMIC_MEM", "COND_WRITE", "DMA_DATA", "CP_DMA"}
+)
+_TESTS: dict[object, tuple[str, Callable[[int, int], bool]]] = {
+    "LESS": ("<", operator.lt), "LESS_EQUAL": ("<=", operator.le), "EQUAL": ("==", operator.eq),
+    "NOT_EQUAL": ("!=", operator.ne), "GREATER_EQUAL": (">=", operator.ge), "GREATER": (">", operator.gt),
+}  # fmt: skip
+_LONG_WRITES_KEPT = 64
+_SHORT_BYTES = 256
+
+
+class MemoryWrite(NamedTuple):
+    """`value` is all the bytes as one number, or None if the stream does not tell them."""
+
+    packet: Packet
+    address: int
+    size: int
+    value: int | None
+
+    def value_at(self, address: int) -> int | None:
+        return None if self.value is None else self.value >> 8 * (address - self.address)
+
+
+class Wait(NamedTuple):
+    packet: Packet
+    address: int
+    function: str
+    reference: int
+    mask: int
+
+    def is_ended_by(self, write: MemoryWrite) -> bool:
+        value = write.value_at(self.address)
+        return value is None or _TESTS[self.function][1](value & self.mask, self.reference)
+
+    def __str__(self) -> str:
+        mask = "" if self.mask in (DWORD_MASK, (1 << 64) - 1) else f" & {self.mask:#x}"
+        return f"memory at {self.address:#x}{mask} {_TESTS[self.function][0]} {self.reference:#x}"
+
+
+def wait_of(packet: Packet) -> Wait | None:
+    """None unless the packet waits for something in memory."""
+    if packet.name not in WAITS:
+        return None
+    numbers = packet.numbers()
+    function = str(packet.layout.cells[1].by_name["function"].names.get(numbers["function"]))
+    if "address" not in numbers or function not in _TESTS:
+        return None
+    return Wait(packet, numbers["address"] & ADDRESS_MASK, function, numbers["reference"], numbers["mask"])
+
+
+def memory_write(packet: Packet) -> MemoryWrite | None:
+    name, numbers = packet.name, packet.numbers()
+    address = numbers.get("dst_address", numbers.get("write_address", numbers.get("address")))
+    if address is None:
+        return None
+    size, value = 4, numbers.get("data", numbers.get("write_data"))
+    if name == "WRITE_DATA":
+        data = packet.data[16:]
+        size, value = len(data), int.from_bytes(data, "little")
+    elif name in ("DMA_DATA", "CP_DMA"):
+        size, value = numbers["byte_count"] * (numbers.get("src_address") != address), None
+    elif name == "COPY_DATA":
+        size = 4 << numbers["count_sel"]
+    elif "data_sel" in numbers:
+        kind = next(cell.by_name["data_sel"] for cell in packet.layout.cells if "data_sel" in cell.by_name).names.get(numbers["data_sel"])
+        size = 0 if kind == "NONE" else 4 if kind == "VALUE_32BIT" else 8
+        value = value if kind in ("VALUE_32BIT", "VALUE_64BIT") else None
+    if value is not None:
+        value &= (1 << 8 * size) - 1
+    return MemoryWrite(packet, address & ADDRESS_MASK, size, value) if size else None
+
+
+class Memory:
+    """The last write of a stream to each dword."""
+
+    def __init__(self) -> None:
+        self._dwords: dict[int, tuple[int, MemoryWrite]] = {}
+        self._long: list[tuple[int, MemoryWrite]] = []
+        self._count = 0
+
+    def take(self, packet: Packet) -> MemoryWrite | None:
+        write = memory_write(packet)
+        self._count += 1
+        if write and write.size <= _SHORT_BYTES:
+            self._dwords.update(dict.fromkeys(range(write.address & ~3, write.address + write.size, 4), (self._count, write)))
+        elif write:
+            self._long = [*self._long[-_LONG_WRITES_KEPT:], (self._count, write)]
+        return write
+
+    def last_write(self, address: int) -> MemoryWrite | None:
+        found = [each for each in (*self._long, self._dwords.get(address & ~3)) if each and 0 <= address - each[1].address < each[1].size]
+        return max(found, key=lambda each: each[0])[1] if found else None
