@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pm4.analysis.demands import BarrierDemand, DispatchDemand, WorkDemand
 from pm4.analysis.effects import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA, Effect, Sync, Transfer
 from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX12, Generation, Queue
-from pm4.lower import caches
+from pm4.lowering import caches
 from pm4.trace import access
 from pm4.trace.commands import Barrier
 from pm4.trace.vulkan import ACCESS

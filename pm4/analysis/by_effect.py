@@ -10,8 +10,8 @@ from pm4.analysis.launches import describe, dispatch_state
 from pm4.analysis.packet_match import AddressBook
 from pm4.analysis.report import Report, Row, span
 from pm4.analysis.work_match import Verdict, is_alike, judge
-from pm4.lower import caches
-from pm4.lower.lowered import Lowered
+from pm4.lowering import caches
+from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.state import Launch
 from pm4.stream.stream import Stream

@@ -6,7 +6,7 @@ from pm4.analysis.report import Report
 from pm4.dumps.reader import read_dump
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import CHIPS, Gpu, as_gpu, as_queue
-from pm4.lower.lowered import lower
+from pm4.lowering.lowered import lower
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support import files

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pm4.hardware.generations import Queue
-from pm4.lower.lowered import Lowered
-from pm4.lower.places import Estimate, Placed, Places
-from pm4.lower.program import Program
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.places import Estimate, Placed, Places
+from pm4.lowering.program import Program
 from pm4.support.findings import CommandRef
 from pm4.trace import access
 from pm4.trace import commands as c

@@ -7,9 +7,12 @@ from typing import NamedTuple
 from pm4.analysis.alignment import align
 from pm4.analysis.effects import Sync, Transfer, effects_of, in_words
 from pm4.analysis.launches import COMPUTE_REGISTERS, describe, dispatch_state
-from pm4.hardware.gpus import Gpu
+from pm4.analysis.inputs import Input, as_stream, read_input
+from pm4.hardware.generations import Queue
+from pm4.stream.dump import Dump
+from pm4.hardware.gpus import Gpu, as_gpu
 from pm4.hardware.registers import Register, registers_of
-from pm4.lower.program import RESERVED_REGISTERS
+from pm4.lowering.program import RESERVED_REGISTERS
 from pm4.stream.state import Launch
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding, has_errors
@@ -143,8 +146,24 @@ def _words(work: Launch | Transfer) -> str:
     return f"a {_kind(work)} of {describe(work).partition(', shader')[0]}" if isinstance(work, Launch) else str(work)
 
 
-def diff(a: Stream, b: Stream) -> Comparison:
-    """Addresses and the compiler's choices are notes, and so is what lies before the first work or after the last."""
+def diff(a: Input, b: Input, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None) -> Comparison:
+    """Compare two dumps or traces by their effects.
+
+    Addresses and the compiler's choices are notes, and so is what lies before the first work or after the last.
+    """
+    sides = [read_input(a), read_input(b)]
+    # A side that does not name its GPU is taken to share the other's.
+    named = [None if isinstance(side, Stream) and side.is_gpu_assumed else side.gpu for side in sides]
+    dumps = (side for side in sides if isinstance(side, Stream | Dump))
+    common = named[0] or named[1] or next((as_stream(side, None, queue).gpu for side in dumps), None)
+    first, second = (as_stream(side, gpu or own or common, queue) for side, own in zip(sides, named, strict=True))
+    comparison = _compare(first, second)
+    if common and not (gpu or any(named)):
+        comparison.assumptions.append(f"assumed {as_gpu(common)} from the packets; --gpu sets it")
+    return comparison
+
+
+def _compare(a: Stream, b: Stream) -> Comparison:
     findings: list[Finding] = []
     (mine, my_tail), (theirs, their_tail) = _steps(a, findings), _steps(b, findings)
     outlines = [[_outline(step.work) for step in steps] for steps in (mine, theirs)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pm4.analysis.waits import MEMORY_WRITERS, WAITS, memory_write, wait_of
 from pm4.hardware.generations import GFX9, GFX12
-from pm4.lower import caches
+from pm4.lowering import caches
 from pm4.packets.layout import Fields
 from pm4.packets.packet import Packet
 from pm4.stream.state import Launch, run_state
@@ -13,7 +13,7 @@ from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import Finding
 
-WAIT_DMA, INVALIDATE_GL1 = 1 << 16, 1 << 17  # Beside those of pm4.lower.caches.
+WAIT_DMA, INVALIDATE_GL1 = 1 << 16, 1 << 17  # Beside those of pm4.lowering.caches.
 ACTION_NAMES = {
     caches.WAIT_COMPUTE: "wait for dispatches",
     caches.WAIT_PIXEL: "wait for pixel shaders",

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from pm4.analysis.packet_match import AddressBook, describe, differences, differing_bits, slots
 from pm4.analysis.report import Report, Row, Status, span
-from pm4.lower.emitter import CHAIN_DWORDS
-from pm4.lower.lowered import Ib, Lowered
+from pm4.lowering.emitter import CHAIN_DWORDS
+from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.framed import Run
 from pm4.stream.state import is_launch

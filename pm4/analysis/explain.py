@@ -9,9 +9,9 @@ import msgspec
 
 from pm4.analysis.effects import RELEASES, SYNCHRONISING, actions_of
 from pm4.hardware.gpus import Gpu
-from pm4.lower.descriptors import binding_offsets
-from pm4.lower.lowered import Lowered, lower
-from pm4.lower.program import Program
+from pm4.lowering.descriptors import binding_offsets
+from pm4.lowering.lowered import Lowered, lower
+from pm4.lowering.program import Program
 from pm4.shader.shader import Argument, Carrier, Shader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div

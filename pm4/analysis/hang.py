@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pm4.analysis import position
+from pm4.analysis.inputs import Input, as_stream
 from pm4.analysis.launches import DispatchState, describe, dispatch_state
 from pm4.analysis.position import Submission
 from pm4.analysis.waits import MEMORY_WRITERS, WAITS, Memory, wait_of
@@ -272,7 +273,8 @@ class _Doctor:
             yield event
 
 
-def diagnose(stream: Stream) -> Diagnosis:
-    doctor = _Doctor(stream)
+def hang(dump: Input, *, gpu: Gpu | str | None = None) -> Diagnosis:
+    """Where the GPU stopped, and on what."""
+    doctor = _Doctor(as_stream(dump, gpu))
     doctor.examine()
     return doctor.result

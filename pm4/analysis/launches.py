@@ -7,11 +7,11 @@ from typing import NamedTuple
 from pm4.hardware.fields import Field
 from pm4.hardware.gpus import Gpu, lds_granule
 from pm4.hardware.registers import Register, registers_of
-from pm4.lower.program import USER_DATA_REGISTERS
+from pm4.lowering.program import USER_DATA_REGISTERS
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.stream.state import Launch, run_state
-from pm4.stream.stream import Stream
+from pm4.analysis.inputs import Input, as_stream
 from pm4.support.dwords import ceil_div
 from pm4.support.memo import Memo
 from pm4.support.text import by, counted
@@ -139,8 +139,9 @@ class State(NamedTuple):
     registers: dict[str, RegisterState]
 
 
-def states(stream: Stream) -> Iterator[State]:
+def state(source: Input, *, gpu: Gpu | str | None = None) -> Iterator[State]:
     """Each dispatch and draw in the order of execution, with every register that the stream has set by then."""
+    stream = as_stream(source, gpu)
     table = registers_of(stream.gpu)
     for event in run_state(stream.events(as_run=True)):
         if isinstance(event, Launch):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pm4.analysis.launches import dispatch_state
 from pm4.analysis.waits import MEMORY_WRITERS, WAITS, Memory, wait_of
 from pm4.hardware.registers import registers_of
-from pm4.lower.program import LARGEST_GROUP, RESERVED_REGISTERS
+from pm4.lowering.program import LARGEST_GROUP, RESERVED_REGISTERS
 from pm4.packets import header
 from pm4.packets.cells import Role
 from pm4.packets.layout import Layout
@@ -18,10 +18,32 @@ from pm4.support import dwords
 from pm4.support.findings import Finding, Severity
 from pm4.support.memo import Memo
 from pm4.support.text import by
+from pm4.analysis.inputs import Input, as_stream, read_input
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu
+from pm4.stream.dump import Dump
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pm4.trace.model import Trace
 
 
 def _finding(severity: Severity, code: str, message: str, packet: Packet) -> Finding:
     return Finding(severity, code, message, packet.buffer, packet.offset)
+
+
+def lint(source: Input, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None) -> list[Finding]:
+    """What is wrong with a dump or a trace. `pm4.analysis.rules` lists the codes."""
+    read = read_input(source)
+    return [*lint_trace(read), *lint_stream(as_stream(read, gpu, queue))]
+
+
+def lint_trace(read: "Stream | Dump | Trace") -> Iterable[Finding]:
+    if isinstance(read, Stream | Dump):
+        return []
+    from pm4.analysis.hazards import find_hazards
+
+    return find_hazards(read)
 
 
 def lint_stream(stream: Stream) -> Iterator[Finding]:

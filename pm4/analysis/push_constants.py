@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.analysis.demands import DispatchDemand
-from pm4.lower.program import INLINE_BESIDE_POINTER, RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.lowering.program import INLINE_BESIDE_POINTER, RESERVED_REGISTERS, USER_DATA_REGISTERS
 
 
 class Found(NamedTuple):

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pm4.analysis.effects import SYNCHRONISING, actions_of
+from pm4.analysis.inputs import Input, as_stream
+from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import CONTEXT
 from pm4.packets.layout import Layout
 from pm4.stream.framed import Run
@@ -39,6 +41,11 @@ class Summary:
     @property
     def draws(self) -> int:
         return sum(count for name, count in self.packets.items() if is_draw(name))
+
+
+def summary(source: Input, *, gpu: Gpu | str | None = None) -> Summary:
+    """Count a stream's packets, dwords, barriers, redundant register writes and context rolls."""
+    return summarise(as_stream(source, gpu).events())
 
 
 def summarise(events: Iterable[Event]) -> Summary:

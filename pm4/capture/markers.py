@@ -9,7 +9,7 @@ from typing import Any
 
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lower.program import RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.lowering.program import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.stream.state import Launch
 from pm4.trace.model import Trace
 

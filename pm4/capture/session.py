@@ -18,7 +18,7 @@ from pm4.capture.markers import read_probe
 from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
-from pm4.lower.lowered import lower
+from pm4.lowering.lowered import lower
 from pm4.stream.state import Launch, run_state
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError

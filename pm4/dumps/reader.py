@@ -9,13 +9,13 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
-from pm4.support import files, text
+from pm4.support import files, magic, text
 from pm4.support.errors import InputError
 
 _OTHER_FILES = {
-    b"GFXR": "a GFXReconstruct capture, which is a trace and not a dump; `pm4 lower` reads it",
-    b"\x03\x02\x23\x07": "SPIR-V, not a dump; `pm4 explain` reads it",
-    b"\x7fELF": "an ELF file, not a dump; `pm4 explain` reads AMDGPU code objects",
+    magic.GFXR: "a GFXReconstruct capture, which is a trace and not a dump; `pm4 lower` reads it",
+    magic.SPIRV: "SPIR-V, not a dump; `pm4 explain` reads it",
+    magic.ELF: "an ELF file, not a dump; `pm4 explain` reads AMDGPU code objects",
 }
 
 
@@ -34,7 +34,11 @@ def decode(
 def stream_of(
     dump: Dump, gpu: Gpu | str | None, queue: Queue | str | None, ibs: Mapping[int, files.Source] | None
 ) -> Stream:
-    for address, source in (ibs or {}).items():
+    return Stream(add_ibs(dump, ibs or {}), as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None)
+
+
+def add_ibs(dump: Dump, ibs: Mapping[int, files.Source]) -> Dump:
+    for address, source in ibs.items():
         added = read_dump(source)
         if not added.buffers or added.buffers[0].ring:
             added = read_binary(files.read(source), "raw", may_be_ring=False)
@@ -43,11 +47,11 @@ def stream_of(
             buffer.name, buffer.submission = f"ib{sum(not each.ring for each in dump.buffers)}", None
             dump.buffers.append(buffer)
         dump.findings += [finding._replace(buffer=None, offset=None) for finding in added.findings]
-    return Stream(dump, as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None)
+    return dump
 
 
 def read_dump(source: files.Source) -> Dump:
-    if not isinstance(source, bytes) and os.path.isdir(source):
+    if not isinstance(source, bytes) and files.is_folder(source):
         from pm4.dumps import hang_report
 
         return hang_report.read(source)
@@ -59,8 +63,8 @@ def parse_dump(data: bytes, source: files.Source) -> Dump:
     name = files.source_name(source)
     if not data:
         raise InputError(f"{name} is empty")
-    for magic, what in _OTHER_FILES.items():
-        if data.startswith(magic):
+    for start, what in _OTHER_FILES.items():
+        if data.startswith(start):
             raise InputError(f"{name} is {what}")
     content = text.decode(data)
     if content is None:

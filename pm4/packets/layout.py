@@ -26,11 +26,6 @@ class RegisterWrite(NamedTuple):
         return self.register.name
 
     @property
-    @cached_property
-    def extractors(self) -> list[tuple[str, int, int, int]]:
-        """For each field: its name, its cell, its mask and its shift."""
-        return [(field.name, i, field.mask, field.shift) for i, cell in enumerate(self.cells) for field in cell.fields]
-
     def fields(self) -> dict[str, Value]:
         return self.register.unpack(self.value)
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pm4.shader.module import Module
 from pm4.shader.shader import Shader, Size
 from pm4.shader.spirv import reflect_spirv
+from pm4.support import magic
 from pm4.support.errors import Error, InputError
 
-ELF_MAGIC = b"\x7fELF"
 
 
 @lru_cache(maxsize=8)
@@ -23,7 +23,7 @@ def reflect(
     workgroup_size: Size | None = None,
 ) -> Shader:
     """`entry_point` may be left out if there is only one. `workgroup_size` is for code objects that leave it open."""
-    is_elf = code.startswith(ELF_MAGIC)
+    is_elf = code.startswith(magic.ELF)
     try:
         if is_elf:
             from pm4.shader.code_object import reflect_code_object

@@ -6,11 +6,11 @@ from typing import Any
 
 from pm4.hardware.fields import Field
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_queue, find_gpu
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_gpu, as_queue, find_gpu
 from pm4.hardware.registers import registers_of
 from pm4.packets import header
 from pm4.packets.catalog import BY_NAME, bare_name, schema_named
-from pm4.packets.codec import encode
+from pm4.packets import codec
 from pm4.support import dwords, limits
 from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, suggestion
 from pm4.support.findings import Finding
@@ -25,6 +25,11 @@ _CONTINUATION = re.compile(r"\s*(?:[\w.]+\s*=|[\]}\d])")
 _REPEAT = re.compile(r"\*\s*(\w+)\s*$")
 _DIRECTIVES = (".version", ".gpu", ".queue", ".buffer", ".ring", ".byteswap", ".dword", ".byte")
 _RING_POINTERS = ("rptr", "wptr", "driver_wptr")
+
+
+def encode(listing: str, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None) -> bytes:
+    """Assemble the text of a listing."""
+    return Assembler(as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None).assemble(listing, "listing")
 
 
 def assemble_packet(statement: str, target: Target) -> bytes:
@@ -43,7 +48,7 @@ def assemble_packet(statement: str, target: Target) -> bytes:
             raise EncodeError(f"{key} is given twice")
         else:
             fields[key.lower()] = value
-    return encode(schema, target, fields)
+    return codec.encode(schema, target, fields)
 
 
 def _assignments(tokens: Iterator[str], closer: str | None) -> Iterator[tuple[str, Any]]:

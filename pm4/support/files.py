@@ -29,6 +29,10 @@ def source_folder(source: Source) -> str:
     return "." if isinstance(source, bytes) else os.path.dirname(source) or "."
 
 
+def is_folder(source: Source) -> bool:
+    return not isinstance(source, bytes) and os.path.isdir(source)
+
+
 def read_stored(source: Source) -> bytes:
     """The bytes of a file as they are stored; `-` is standard input."""
     if isinstance(source, bytes):

@@ -9,9 +9,9 @@ from math import prod
 from typing import Any
 
 from pm4.shader.module import is_spirv
-from pm4.shader.reflect import ELF_MAGIC, reflect
+from pm4.shader.reflect import reflect
 from pm4.shader.shader import Argument, Carrier, Shader
-from pm4.support import files
+from pm4.support import files, magic
 from pm4.support.errors import DriverError, InputError, suggestion
 from pm4.trace import model
 from pm4.trace.loader import from_document
@@ -22,7 +22,7 @@ _COUNT_NAMES = ("n", "count", "size", "length", "len")
 
 
 def is_kernel(data: bytes, source: files.Source) -> bool:
-    return is_spirv(data) or data.startswith(ELF_MAGIC) or files.source_name(source).lower().endswith(".cl")
+    return is_spirv(data) or data.startswith(magic.ELF) or files.source_name(source).lower().endswith(".cl")
 
 
 def compile_opencl(source: bytes, name: str) -> bytes:

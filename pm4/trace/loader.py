@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pm4.support import files, text
+from pm4.support import files, magic, text
 from pm4.support.errors import InputError
 from pm4.trace import gfxr, gfxr_json, json_text
 from pm4.trace.convert import path_of, refuse, to_trace
@@ -44,7 +44,7 @@ def load_trace(source: TraceSource, *, progress: Progress | None = None) -> Trac
 
 def is_trace(data: bytes) -> bool:
     """For the commands that take either a trace or a dump."""
-    if data.startswith(gfxr.MAGIC):
+    if data.startswith(magic.GFXR):
         return True
     content = text.decode(data[: 1 << 16]) or ""
     is_ours = re.search(r'"(?:pm4-trace|commandBuffers|pipelines|setLayouts|buffers)"', content)
@@ -62,7 +62,7 @@ def parse_trace(data: bytes, source: files.Source, progress: Progress | None = N
 
 def _document(data: bytes, folder: str, progress: Progress) -> Any:
     notes: list[str] = []
-    if data.startswith(gfxr.MAGIC):
+    if data.startswith(magic.GFXR):
         return import_calls(gfxr.calls(data, notes, progress), notes)
     content = text.decode(data)
     if content is None or not content.strip():

@@ -5,11 +5,11 @@ from functools import cache
 
 from pm4.hardware.generations import GFX10, Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lower import caches as owe
-from pm4.lower.emitter import Causes
-from pm4.lower.flushes import Flusher
-from pm4.lower.places import Block, Placed, Places
-from pm4.lower.program import Program, program_of
+from pm4.lowering import caches as owe
+from pm4.lowering.emitter import Causes
+from pm4.lowering.flushes import Flusher
+from pm4.lowering.places import Block, Placed, Places
+from pm4.lowering.program import Program, program_of
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.trace.bound import Bound

@@ -6,7 +6,7 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lower.recording import Device
+from pm4.lowering.recording import Device
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bound import BoundSet
 from pm4.trace.commands import BufferRange

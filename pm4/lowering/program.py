@@ -7,7 +7,7 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX12
 from pm4.hardware.gpus import Chip, Gpu, lds_granule
 from pm4.hardware.registers import registers_of
-from pm4.lower.places import Estimate, Placed, Places
+from pm4.lowering.places import Estimate, Placed, Places
 from pm4.shader.shader import CodeObject, Shader, Size
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError

@@ -3,10 +3,10 @@
 from typing import Any
 
 from pm4.hardware.generations import GFX6, GFX9, GFX11, GFX12, Queue
-from pm4.lower import caches as owe
-from pm4.lower.places import NULL, Estimate, Placed
-from pm4.lower.program import Program
-from pm4.lower.recording import Recording
+from pm4.lowering import caches as owe
+from pm4.lowering.places import NULL, Estimate, Placed
+from pm4.lowering.program import Program
+from pm4.lowering.recording import Recording
 from pm4.packets.memory import CP_DMA, DMA_DATA
 from pm4.support import limits
 from pm4.support.errors import LimitError

@@ -5,7 +5,7 @@ from typing import Any
 
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of, space_of
-from pm4.lower.places import Estimate, Placed
+from pm4.lowering.places import Estimate, Placed
 from pm4.packets import header
 from pm4.packets.catalog import schema_named
 from pm4.packets.codec import codec_for, encode

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pm4.hardware.generations import GFX7, GFX10, Queue
-from pm4.lower import caches as owe
-from pm4.lower import dma, user_data
-from pm4.lower.conditions import COPY_DWORDS, copy_dword, skip_unless_true
-from pm4.lower.places import LOST, Block, Placed
-from pm4.lower.program import Program, resource_limits
-from pm4.lower.recording import Recording, user_data_register
+from pm4.lowering import caches as owe
+from pm4.lowering import dma, user_data
+from pm4.lowering.conditions import COPY_DWORDS, copy_dword, skip_unless_true
+from pm4.lowering.places import LOST, Block, Placed
+from pm4.lowering.program import Program, resource_limits
+from pm4.lowering.recording import Recording, user_data_register
 from pm4.packets.compute import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.flow import SET_BASE
 from pm4.packets.registers import LOAD_SH_REG_INDEX

@@ -1,8 +1,8 @@
 """Conditional rendering. A graphics queue has a predicate for it; a compute queue can only skip dwords."""
 
 from pm4.hardware.generations import GFX6, GFX9, Queue
-from pm4.lower.places import NULL, Placed
-from pm4.lower.recording import Recording
+from pm4.lowering.places import NULL, Placed
+from pm4.lowering.recording import Recording
 from pm4.packets.flow import COND_EXEC, SET_PREDICATION
 from pm4.packets.memory import COPY_DATA
 from pm4.trace import commands as c

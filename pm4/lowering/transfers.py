@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pm4.hardware.generations import GFX10
-from pm4.lower import dma
-from pm4.lower.dispatch import Grid, dispatch
-from pm4.lower.places import Placed
-from pm4.lower.program import Program, compile_program
-from pm4.lower.recording import Recording, user_data_register
-from pm4.lower.user_data import bind_program
+from pm4.lowering import dma
+from pm4.lowering.dispatch import Grid, dispatch
+from pm4.lowering.places import Placed
+from pm4.lowering.program import Program, compile_program
+from pm4.lowering.recording import Recording, user_data_register
+from pm4.lowering.user_data import bind_program
 from pm4.packets.memory import WRITE_DATA
 from pm4.shader.shader import Shader
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div

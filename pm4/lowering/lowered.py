@@ -8,13 +8,13 @@ from typing import NamedTuple
 from pm4.dumps.binary import ring_file
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import CHIPS, DEFAULT_GPU, Gpu, Target, as_gpu, find_gpu
-from pm4.lower import preamble
-from pm4.lower.command_buffer import address_of, record
-from pm4.lower.emitter import Emitter
-from pm4.lower.places import Block, Places
-from pm4.lower.program import Program
-from pm4.lower.recording import Device, Recording
-from pm4.lower.ring import SMALLEST_RING, KernelRing
+from pm4.lowering import preamble
+from pm4.lowering.command_buffer import address_of, record
+from pm4.lowering.emitter import Emitter
+from pm4.lowering.places import Block, Places
+from pm4.lowering.program import Program
+from pm4.lowering.recording import Device, Recording
+from pm4.lowering.ring import SMALLEST_RING, KernelRing
 from pm4.packets import header
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Buffer, Dump, Ring, whole_ring

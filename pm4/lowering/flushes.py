@@ -3,9 +3,9 @@
 from typing import Any
 
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11, GFX12
-from pm4.lower import caches as owe
-from pm4.lower.emitter import Causes, Emitter
-from pm4.lower.places import NULL, Placed
+from pm4.lowering import caches as owe
+from pm4.lowering.emitter import Causes, Emitter
+from pm4.lowering.places import NULL, Placed
 from pm4.packets.sync import (
     ACQUIRE_MEM, EVENT_WRITE, EVENT_WRITE_EOP, EVENT_WRITE_EOS, PFP_SYNC_ME, RELEASE_MEM, SURFACE_SYNC, WAIT_REG_MEM,
 )

@@ -1,10 +1,10 @@
 """Barriers, events and timestamps."""
 
 from pm4.hardware.generations import GFX9
-from pm4.lower import caches as owe
-from pm4.lower import dma, transfers
-from pm4.lower.places import Placed
-from pm4.lower.recording import Recording
+from pm4.lowering import caches as owe
+from pm4.lowering import dma, transfers
+from pm4.lowering.places import Placed
+from pm4.lowering.recording import Recording
 from pm4.packets.memory import COPY_DATA, WRITE_DATA
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace import commands as c

@@ -6,9 +6,9 @@ from itertools import groupby
 from pm4.hardware.generations import GFX6, GFX7, GFX9, GFX10, GFX11, GFX12, Queue
 from pm4.hardware.gpus import Chip, Target
 from pm4.hardware.registers import SH, registers_of, space_of
-from pm4.lower import caches as owe
-from pm4.lower.flushes import Flusher
-from pm4.lower.places import Estimate, Places
+from pm4.lowering import caches as owe
+from pm4.lowering.flushes import Flusher
+from pm4.lowering.places import Estimate, Places
 from pm4.packets.registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
 from pm4.packets.sync import EVENT_WRITE
 from pm4.support.dwords import DWORD_MASK, ceil_div

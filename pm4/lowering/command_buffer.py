@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from pm4.hardware.generations import GFX9, Queue
-from pm4.lower import conditions, dma, signals, transfers, user_data
-from pm4.lower.dispatch import Grid, dispatch
-from pm4.lower.emitter import CHAIN_DWORDS
-from pm4.lower.places import Placed
-from pm4.lower.recording import Device, Recording
+from pm4.lowering import conditions, dma, signals, transfers, user_data
+from pm4.lowering.dispatch import Grid, dispatch
+from pm4.lowering.emitter import CHAIN_DWORDS
+from pm4.lowering.places import Placed
+from pm4.lowering.recording import Device, Recording
 from pm4.packets.flow import INDIRECT_BUFFER
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from pm4.lower.descriptors import DESCRIPTOR_BYTES, Row, binding_offsets, descriptor_row, set_rows
-from pm4.lower.emitter import Causes
-from pm4.lower.places import Block, Estimate, Placed
-from pm4.lower.program import Program
-from pm4.lower.recording import Recording, user_data_register
+from pm4.lowering.descriptors import DESCRIPTOR_BYTES, Row, binding_offsets, descriptor_row, set_rows
+from pm4.lowering.emitter import Causes
+from pm4.lowering.places import Block, Estimate, Placed
+from pm4.lowering.program import Program
+from pm4.lowering.recording import Recording, user_data_register
 from pm4.shader.shader import CodeObject, Shader
 from pm4.support import dwords
 from pm4.support.findings import CommandRef

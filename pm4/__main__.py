@@ -1,0 +1,5 @@
+import sys
+
+from pm4.cli import main
+
+sys.exit(main())

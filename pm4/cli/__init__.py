@@ -1,0 +1,47 @@
+"""The command line. Each command is a module here with a `run`, imported only when it is asked for."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pm4.cli.parser import parse
+from pm4.support.errors import Error
+from pm4.support.text import printable
+
+_UNUSABLE = 2
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Commands make many small objects and no cycles; looking for cycles would take a third of their time.
+    gc.disable()
+    try:
+        options = parse(sys.argv[1:] if argv is None else list(argv))
+        status: int = import_module(f"pm4.cli.{options.command}").run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _drop_output()
+        return 0
+    except Error as error:
+        print(f"pm4: {printable(str(error))}", file=sys.stderr)
+        return _UNUSABLE
+    except (OSError, MemoryError) as error:
+        _drop_output()
+        print(f"pm4: {printable(str(error)) or 'out of memory'}", file=sys.stderr)
+        return _UNUSABLE
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    finally:
+        gc.enable()
+    return status
+
+
+def _drop_output() -> None:
+    """Otherwise Python would flush standard output again as it exits, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

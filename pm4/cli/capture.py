@@ -1,0 +1,34 @@
+"""`pm4 capture`."""
+
+from argparse import Namespace
+
+from pm4.capture.session import capture_program, capture_trace, ended
+from pm4.cli import terminal
+from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
+from pm4.dumps.reader import read_dump
+from pm4.support.errors import InputError
+from pm4.support.text import counted
+
+
+def run(options: Namespace) -> int:
+    if options.output == "-":
+        raise InputError("a capture is written as it happens, so -o needs a file")
+    status = 0
+    if options.program:
+        if options.trace or options.example:
+            raise InputError("give either a trace or, after `--`, a program")
+        status = capture_program(options.program, options.output, options.gpu)
+    else:
+        path = trace_path(options)
+        refuse_overwriting([path], [options.output])
+        capture_trace(read_trace(path), options.output, options.gpu, facts=not options.no_facts)
+    dump = read_dump(options.output)
+    submissions = len({buffer.submission for buffer in dump.buffers})
+    if options.json:
+        terminal.show_json({"gpu": dump.gpu and dump.gpu.name, "driver": dump.driver, "submissions": submissions, "ibs": len(dump.buffers), "status": status})
+    terminal.say(f"wrote {counted(len(dump.buffers), 'IB')} of {counted(submissions, 'submission')} to {options.output}")
+    for finding in dump.findings:
+        terminal.say(f"{finding.severity}: {finding.message}")
+    if status:
+        terminal.say(f"{options.program[0]} {ended(status)}; what it had submitted is kept")
+    return int(status != 0)

@@ -1,0 +1,19 @@
+"""`pm4 check`."""
+
+from argparse import Namespace
+
+from pm4.analysis.check import check
+from pm4.cli import terminal
+from pm4.cli.inputs import read_trace
+from pm4.dumps.reader import add_ibs, read_dump
+from pm4.render.comparisons import check_json, check_text
+
+
+def run(options: Namespace) -> int:
+    trace, dump = read_trace(options.trace), add_ibs(read_dump(options.dump), dict(options.ib))
+    report = check(trace, dump, gpu=options.gpu, queue=options.queue, exact=options.exact, facts=not options.no_facts)
+    if options.json:
+        terminal.show_json(check_json(report))
+    else:
+        terminal.show(check_text(terminal.paint(), report, options.verbose))
+    return int(not report.passed)

@@ -1,0 +1,66 @@
+"""`pm4 lower`."""
+
+import shlex
+from argparse import Namespace
+
+from pm4.cli import terminal
+from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
+from pm4.dumps import capture_file
+from pm4.dumps.reader import read_dump
+from pm4.lowering.lowered import ESTIMATES, Ib, Lowered, lower
+from pm4.render.lowered_text import lowered_text, memory_text
+from pm4.render.records import lowered_records
+from pm4.render.style import finding_line, preface
+from pm4.support import files
+from pm4.support.errors import InputError
+from pm4.support.findings import has_errors
+from pm4.support.text import counted
+
+
+def _everything(lowered: Lowered) -> list[Ib]:
+    ibs = [*(ib for submission in lowered.submissions for ib in submission.ibs), *lowered.ibs, *lowered.rings]
+    return list({ib.name: ib for ib in ibs}.values())
+
+
+def _files(options: Namespace, lowered: Lowered) -> dict[str, bytes]:
+    contents = {}
+    if options.output:
+        contents[options.output] = bytes(lowered)
+    if options.ring and not lowered.rings:
+        raise InputError("the trace submits nothing, so there is no ring to write")
+    for i, ring in enumerate(lowered.rings if options.ring else []):
+        contents[f"{options.ring}.{ring.queue}" if i else options.ring] = lowered.ring_file(ring)
+    if options.capture:
+        lines = [capture_file.header_line(lowered.gpu.name, None, "pm4 lower: a model, not the driver")]
+        lines += capture_file.buffer_lines(lowered.to_dump(with_rings=True).buffers)
+        contents[options.capture] = "".join(lines).encode()
+    if options.save_trace:
+        contents[options.save_trace] = lowered.trace.to_json().encode(errors="backslashreplace")
+    return contents
+
+
+def run(options: Namespace) -> int:
+    path = trace_path(options)
+    refuse_overwriting([path, options.facts], [options.output, options.ring, options.capture, options.save_trace])
+    lowered = lower(read_trace(path), options.gpu, facts=read_dump(options.facts) if options.facts else None)
+    contents = _files(options, lowered)
+    files.write_all(contents)
+    assumptions = lowered.assumptions if options.facts else [*lowered.assumptions, ESTIMATES]
+    ibs, paint = _everything(lowered) if options.submit else lowered.ibs, terminal.paint()
+    if "-" in contents:
+        for finding in lowered.findings:
+            terminal.say(f"{finding.severity}: {finding.message}")
+    elif options.json:
+        terminal.show(lowered_records(lowered, ibs, assumptions))
+    else:
+        terminal.show(preface(paint, lowered.gpu, "modelled on RADV 25.0.7", assumptions))
+        if not options.output:
+            terminal.show(lowered_text(paint, lowered, ibs, options.all_fields))
+            terminal.show(memory_text(paint, lowered) if options.submit else ())
+        terminal.show(finding_line(paint, finding) for finding in lowered.findings)
+    for name, data in contents.items():
+        terminal.say(f"wrote {counted(len(data), 'byte')} to {name}")
+    if options.ring and options.output:
+        follow = ["pm4", "decode", options.ring, "--gpu", lowered.gpu.name, "--ib", f"{lowered.address:#x}={options.output}"]
+        terminal.say(f"to follow the ring into the command buffers: {shlex.join(follow)}")
+    return int(has_errors(lowered.findings))

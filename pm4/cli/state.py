@@ -1,0 +1,16 @@
+"""`pm4 state`."""
+
+from argparse import Namespace
+
+from pm4.analysis.inputs import as_stream
+from pm4.cli import terminal
+from pm4.cli.inputs import read_either
+from pm4.render.state_text import Selection, state_records, state_text
+
+
+def run(options: Namespace) -> int:
+    stream = as_stream(read_either(options.input), options.gpu, options.queue, dict(options.ib))
+    verdict, selection = terminal.Verdict(), Selection(options.all, options.changed, tuple(options.match))
+    events = verdict.watch(stream.events(as_run=True))
+    terminal.show(state_records(stream, events, selection) if options.json else state_text(terminal.paint(), stream, events, selection))
+    return verdict.status

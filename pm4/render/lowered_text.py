@@ -1,0 +1,90 @@
+"""Lowered packets as text, each under the Vulkan command that caused it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import msgspec
+
+from pm4.lowering.lowered import Ib, Lowered
+from pm4.packets.packet import Origin, Packet
+from pm4.render.packet_text import MARGIN, PacketText, one_line
+from pm4.render.stream_text import FILLERS, padding_line
+from pm4.render.style import Paint
+from pm4.support.findings import CommandRef
+from pm4.support.memo import Memo
+from pm4.support.text import counted, printable
+from pm4.trace import commands as c
+from pm4.trace.values import encode_scalar
+
+_LONGEST_ARGUMENTS = 90
+_encode = msgspec.json.Encoder(enc_hook=encode_scalar).encode
+
+
+def origin_of(packet: Packet) -> Origin:
+    assert packet.origin is not None
+    return packet.origin
+
+
+def arguments(command: c.Command) -> str:
+    """A command's parameters as its JSON gives them, without the punctuation."""
+    text = _encode(command).decode()[1:-1].partition(",")[2].replace('"', "").replace(":", "=").replace(",", " ")
+    return text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}..."
+
+
+def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, c.Command | None, list[Packet]]]:
+    """Every command of a buffer with its packets, those that make none too."""
+    recorded = lowered.trace.command_buffers[ib.command_buffer].commands if ib.command_buffer else []
+    following, has_begun = 0, False
+    for ref, packets in groupby(ib.packets, lambda packet: origin_of(packet).command):
+        is_own = ref.command_buffer == ib.command_buffer
+        end = ref.position if ref.position is not None else len(recorded) * ("End" in ref.cmd or has_begun)
+        for position in range(following, end if is_own else 0):
+            yield CommandRef(ref.command_buffer, position, recorded[position].cmd), recorded[position], []
+        if is_own:
+            following = max(following, end + (ref.position is not None))
+        has_begun = True
+        yield ref, None if ref.position is None or not ib.command_buffer else lowered.trace.command_buffers[ref.command_buffer].commands[ref.position], list(packets)
+    for position in range(following, len(recorded)):
+        yield CommandRef(ib.command_buffer or "", position, recorded[position].cmd), recorded[position], []
+
+
+def ib_title(ib: Ib) -> str:
+    what = {"commands": "command buffer", "secondary": "secondary command buffer", "ring": "kernel's ring"}.get(ib.role, ib.role)
+    return f"{ib.name}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + f" at {ib.address:#x}" * (ib.role != "ring")
+
+
+def reason(origin: Origin) -> str:
+    guesses = dict.fromkeys(each.field or each.register or "" for each in origin.open if not each.symbol)
+    return origin.why + (f" (estimated: {', '.join(guesses)})" if guesses else "")
+
+
+def lowered_text(paint: Paint, lowered: Lowered, ibs: Iterable[Ib], all_fields: bool = False, is_brief: bool = False) -> Iterator[str]:
+    """`is_brief` gives each packet one line, without its dwords."""
+    text_of = PacketText(paint, all_fields).of
+    lead = MARGIN if is_brief else MARGIN + " " * 10
+    comments: Memo[str, str] = Memo(lambda why: f"{lead}{paint('dim', f'# {why}')}\n")
+    not_lowered = set(lowered.not_lowered)
+    for ib in ibs:
+        yield f"\n{paint('bold', ib_title(ib))}\n"
+        for ref, command, packets in by_command(lowered, ib):
+            number = "" if ref.position is None else f"[{ref.position}] "
+            given = f" {printable(arguments(command))}" if command and not isinstance(command, c.NotLowered) else ""
+            note = paint("error", " (not lowered)") if ref in not_lowered else "" if packets else paint("dim", " (no packets)")
+            lines, why = [f"{paint('good', number + ref.cmd)}{given.rstrip()}{note}\n"], None
+            for i, packet in enumerate(packets):
+                if packet.data in FILLERS:
+                    if not i or packets[i - 1].data != packet.data:
+                        count = next((n for n, each in enumerate(packets[i:]) if each.data != packet.data), len(packets) - i)
+                        lines.append(f"{packet.offset:6}  {packet.name} x {count} (padding)\n" if is_brief else padding_line(paint, packet, count))
+                    continue
+                if why != (why := reason(origin_of(packet))):
+                    lines.append(comments[why])
+                lines.append(f"{packet.offset:6}  {one_line(packet)}\n" if is_brief else text_of(packet))
+            yield "".join(lines)
+
+
+def memory_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
+    for block in lowered.memory():
+        yield f"\n{paint('bold', f'{block.name} at {block.address:#x}')}\n"
+        for offset, words, meaning in block.rows:
+            yield f"{offset:+6}  {' '.join(f'{word:08x}' for word in words)}  {printable(meaning)}\n"

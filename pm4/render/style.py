@@ -1,0 +1,54 @@
+"""What all text output shares: colour, tables, headings and findings."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+from pm4.hardware.gpus import Gpu
+from pm4.support.findings import Finding
+from pm4.support.text import printable
+
+_CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "note": 34, "register": 36}
+
+
+class Paint:
+    """Wraps text in a colour, or leaves it alone. Either way a file's control characters are spelt out."""
+
+    def __init__(self, is_on: bool = False) -> None:
+        self.is_on = is_on
+
+    def __call__(self, role: str, text: str) -> str:
+        text = printable(text)
+        return f"\x1b[{_CODES[role]}m{text}\x1b[0m" if self.is_on and text else text
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+
+
+def table(paint: Paint, heads: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:
+    """Columns of whole numbers are set to the right."""
+    listed = list(rows)
+    is_number = [all(isinstance(row[i], int) for row in listed) for i in range(len(heads))]
+    cells = [list(heads), *([f"{each:,}" if isinstance(each, int) else printable(str(each)) for each in row] for row in listed)]
+    widths = [min(max(_width(row[i]) for row in cells), 64) for i in range(len(heads))]
+    for row in cells:
+        gaps = [" " * (width - _width(text)) for text, width in zip(row, widths, strict=True)]
+        line = "  ".join(gap + text if right else text + gap for text, gap, right in zip(row, gaps, is_number, strict=True)).rstrip()
+        yield f"{indent}{paint('dim', line) if row is cells[0] else line}\n"
+
+
+def preface(paint: Paint, gpu: Gpu, about: str, assumptions: Iterable[str]) -> Iterator[str]:
+    yield paint("dim", f"# {gpu}, {about}") + "\n"
+    yield from (paint("dim", f"# {assumption}") + "\n" for assumption in assumptions)
+
+
+def finding_line(paint: Paint, finding: Finding, indent: str = "") -> str:
+    offset = "" if finding.offset is None else f"+{finding.offset}"
+    places = [str(finding.command or ""), f"{finding.buffer}{offset}" if finding.buffer else ""]
+    where = " at ".join(filter(None, places))
+    text = printable(f"{where}: {finding.message}" if where else finding.message)
+    return f"{indent}{paint(finding.severity, finding.severity)}: {text} {paint('dim', f'[{finding.code}]')}\n"
+
+
+def number_text(value: int) -> str:
+    return str(value) if value < 1 << 16 else hex(value)

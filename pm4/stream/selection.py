@@ -1,0 +1,30 @@
+"""Keeping to some of a stream's packets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import compress
+
+from pm4.packets.catalog import bare_name
+from pm4.packets.layout import Layout
+from pm4.stream.framed import Run
+from pm4.stream.walk import Event
+from pm4.support.memo import Memo
+
+
+def select(events: Iterable[Event], names: Sequence[str] = (), registers: Sequence[str] = (), offsets: range | None = None) -> Iterator[Event]:
+    """A packet has to pass each filter that is given. Names may hold `*` and `?`. Findings are always kept."""
+    names, registers = [bare_name(name) for name in names], [name.upper() for name in registers]
+
+    def passes(layout: Layout) -> bool:
+        is_named = not names or any(fnmatchcase(layout.name.upper(), name) for name in names)
+        written = (text.upper() for _, register in layout.registers for text in (register.name, hex(register.offset)))
+        return is_named and (not registers or any(fnmatchcase(text, name) for text in written for name in registers))
+
+    verdicts = Memo(passes)
+    for event in events:
+        if not isinstance(event, Run):
+            yield event
+            continue
+        kept = [verdicts[layout] and (offsets is None or offset in offsets) for layout, offset in zip(event.layouts, event.offsets, strict=True)]
+        if any(kept):
+            yield Run(event.buffer, list(compress(event.offsets, kept)), list(compress(event.datas, kept)), list(compress(event.layouts, kept)))
