@@ -32,6 +32,7 @@ class DispatchState(NamedTuple):
     wave_size: int
     lds_bytes: int | None
     user_data: tuple[int | None, ...]
+    has_high_address_bits: bool
 
     @property
     def waves(self) -> int | None:
@@ -46,7 +47,8 @@ class DispatchState(NamedTuple):
         waves = self.waves
         parts = [f"{grid} of {size}", f"{'waves' if waves is None else counted(waves, 'wave')} of {self.wave_size}"]
         parts += [f"{self.lds_bytes} bytes of LDS"] if self.lds_bytes else []
-        parts.append("shader not set" if self.shader_address is None else f"shader at {self.shader_address:#x}")
+        where = "shader at" if self.has_high_address_bits else "shader's low 40 address bits"
+        parts.append("shader not set" if self.shader_address is None else f"{where} {self.shader_address:#x}")
         return ", ".join(parts)
 
 
@@ -115,6 +117,7 @@ def dispatch_state(launch: Launch) -> DispatchState:
         groups, base, indirect, size, last, 32 if initiator & wave32 else 64,
         None if rsrc2 is None else at.lds_size.number(rsrc2) * at.granule,
         tuple([get(offset, _UNSET)[0] for offset in at.user_data[: at.user_sgpr.number(rsrc2 or 0)]]),
+        at.high in launch.registers,
     )
 
 

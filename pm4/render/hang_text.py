@@ -20,7 +20,7 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
         if statements := [each for each in found.statements if each.is_inferred == is_inferred]:
             yield f"\n{paint('bold', title)}\n"
         for each in statements:
-            yield textwrap.fill(printable(each.text), _WIDTH, initial_indent=f"  {each.topic:12} ", subsequent_indent=" " * 15, break_on_hyphens=False) + "\n"
+            yield textwrap.fill(printable(each.text), _WIDTH, initial_indent=f"  {each.topic:13} ", subsequent_indent=" " * 16, break_on_hyphens=False) + "\n"
     if found.neighbours:
         yield f"\n{paint('bold', 'Around that packet')}\n"
     for packet in found.neighbours:

@@ -1,0 +1,145 @@
+"""Time pm4 against its peers: whole processes, in turn, with their output going to a file.
+
+Usage: python -m tools.benchmark STREAM.bin.xz, for a navi21 stream. It needs what `pm4 capture` needs,
+vulkaninfo and GFXReconstruct's layer.
+"""
+
+import json
+import lzma
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pm4
+from pm4.capture import environment
+from pm4.hardware.gpus import CHIPS
+from pm4.packets.cells import Role
+from pm4.support import dwords
+
+ROUNDS = 5
+GPU = "navi21"
+EXAMPLE = Path(pm4.__file__).parent / "examples" / "vector_add.json"
+
+
+class Job(NamedTuple):
+    command: Sequence[object]
+    variables: Mapping[str, str] = {}
+
+
+def ours(*arguments: object) -> Job:
+    return Job([sys.executable, "-m", "pm4", *arguments, "--gpu", GPU])
+
+
+def on_radv() -> dict[str, str]:
+    return environment.tapped("", CHIPS[GPU]) | environment.only_radv()
+
+
+def mesa(stream: Path) -> Job:
+    return Job(["vulkaninfo", "--summary"], on_radv() | {"AMD_PARSE_IB": str(stream), "AMD_COLOR": "0"})
+
+
+def once(job: Job, folder: Path) -> tuple[float, int]:
+    """Seconds and peak megabytes. GNU time starts the job, since a child of ours would inherit our peak."""
+    peak = folder / "peak"
+    with open(folder / "output", "wb") as output:
+        start = time.perf_counter()
+        command = ["time", "-f", "%M", "-o", str(peak), *map(str, job.command)]
+        subprocess.run(command, env={**os.environ, **job.variables}, stdout=output, stderr=output, check=True)
+        return time.perf_counter() - start, int(peak.read_text().split()[-1]) // 1024
+
+
+def compare(folder: Path, peer_name: str, peer: Job, jobs: Mapping[str, Job], rounds: int = ROUNDS) -> None:
+    results = [[once(job, folder) for job in (peer, *jobs.values())] for _ in range(rounds)]
+    seconds = [statistics.median(each[0] for each in column) for column in zip(*results, strict=True)]
+    for i, name in enumerate(jobs, 1):
+        print(f"| {name} | {seconds[i]:.2f} s, {results[0][i][1]} MB | {peer_name} | {seconds[0]:.2f} s, {results[0][0][1]} MB | {seconds[i] / seconds[0]:.2f} |", flush=True)
+
+
+def all_distinct(stream: Path) -> bytes:
+    """The same packets with random register values and numbers, less those that would still repeat."""
+    chance, packets = random.Random(1), {}
+    for packet in pm4.decode(stream, gpu=GPU):
+        words = list(packet.dwords)
+        for cell, position in zip(packet.layout.cells, packet.layout.positions, strict=True):
+            if cell.role is Role.VALUE or (len(cell.fields) == 1 and not cell.fields[0].names and cell.role is Role.FIELDS):
+                words[position] = chance.getrandbits(32) & ~cell.reserved & ~cell.misaligned
+        packets[dwords.pack(words)] = None
+    return b"".join(packets)
+
+
+def long_trace(folder: Path, count: int) -> Path:
+    """A folder that the replay process can run, with `count` commands: push, dispatch and now and then a barrier."""
+    document = json.loads(pm4.load_trace(EXAMPLE).to_json())
+    commands = document["commandBuffers"]["main"]["commands"]
+    push, dispatch, stage = commands[2], commands[3], ["VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT"]
+    memory = [{"srcAccessMask": ["VK_ACCESS_SHADER_WRITE_BIT"], "dstAccessMask": ["VK_ACCESS_SHADER_READ_BIT"]}]
+    barrier = {"cmd": "vkCmdPipelineBarrier", "srcStageMask": stage, "dstStageMask": stage, "memoryBarriers": memory}
+    while (i := len(commands)) < count:
+        commands += [barrier, push | {"values": [i]}, dispatch | {"groupCountX": 1 + i % 60_000}]
+    made = folder / f"trace{count}"
+    made.mkdir()
+    (made / "trace.json").write_text(json.dumps(document))
+    (made / "job.json").write_text(json.dumps({"device": None, "reads_back": False, "probes": []}))
+    return made
+
+
+def replay(trace: Path, **more: str) -> Job:
+    return Job([sys.executable, "-m", "pm4.capture.child", trace], on_radv() | more)
+
+
+def recorded(trace: Path) -> Path:
+    path = trace / "trace.gfxr"
+    once(replay(trace, VK_INSTANCE_LAYERS="VK_LAYER_LUNARG_gfxreconstruct", GFXRECON_CAPTURE_FILE=str(path), GFXRECON_CAPTURE_FILE_TIMESTAMP="false"), trace)
+    return path
+
+
+def decoding(folder: Path, packed: Path) -> None:
+    stream, distinct, tenfold, ring = (folder / name for name in ("stream.bin", "distinct.bin", "tenfold.bin", "ring.bin"))
+    stream.write_bytes(lzma.decompress(packed.read_bytes()))
+    distinct.write_bytes(all_distinct(stream))
+    tenfold.write_bytes(stream.read_bytes() * 10)
+    lowered = pm4.lower(EXAMPLE, GPU)
+    ring.write_bytes(lowered.ring_file(lowered.rings[0]))
+    for name, path in (("", stream), (", no two packets alike", distinct)):
+        jobs = {f"`{' '.join(['decode', *flags])}`{name}": ours("decode", path, *flags) for flags in ([], ["--all-fields"], ["--json"])}
+        compare(folder, "Mesa's decoder", mesa(path), jobs)
+    compare(folder, "`decode`", ours("decode", stream), {f"`{name}`": ours(name, stream) for name in ("hang", "state", "lint")})
+    compare(folder, "`import construct`", Job([sys.executable, "-c", "import construct"]), {"`decode`, an 8 KB ring": Job(ours("decode", ring).command[:-2])}, 3 * ROUNDS)
+    for name in ("decode", "hang", "state", "lint"):
+        compare(folder, "the stream once", ours(name, stream), {f"`{name}`, ten times the stream": ours(name, tenfold)}, 1)
+
+
+def lowering(folder: Path) -> None:
+    short, long = long_trace(folder, 10_000), long_trace(folder, 100_000)
+
+    def lower(trace: Path) -> Job:
+        return ours("lower", trace, "-o", trace.parent / "ib.bin")
+
+    compare(folder, "replay on RADV", replay(long), {"`lower -o`, 100,000 commands": lower(long / "trace.json")}, 3)
+    for name, make in {
+        "lower -o": lambda trace: lower(trace / "trace.json"),
+        "lower -o` of a `.gfxr": lambda trace: lower(recorded(trace)),
+        "check": lambda trace: ours("check", trace / "trace.json", trace / "ib.bin"),
+        "check --exact": lambda trace: ours("check", "--exact", trace / "trace.json", trace / "ib.bin"),
+        "diff": lambda trace: ours("diff", trace / "ib.bin", trace / "ib.bin"),
+        "explain": lambda trace: ours("explain", trace / "trace.json"),
+    }.items():
+        compare(folder, "10,000 commands", make(short), {f"`{name}`, 100,000 commands": make(long)}, 1)
+
+
+def main() -> None:
+    print("| pm4 | takes | peer | takes | ratio |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        decoding(Path(folder), Path(sys.argv[1]))
+        lowering(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

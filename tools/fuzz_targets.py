@@ -1,0 +1,82 @@
+"""Each parser with what follows it. Whatever the bytes, one of these returns or raises `pm4.Error`."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pm4
+from pm4.render.explain_text import explain_text
+from pm4.render.hang_text import hang_text
+from pm4.render.records import stream_records
+from pm4.render.state_text import Selection, state_text
+from pm4.render.stream_text import stream_text
+from pm4.render.style import Paint
+from pm4.stream.listing import listing
+from pm4.support import text
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "pm4" / "examples"
+SAMPLES = ROOT / "tests" / "samples"
+
+
+def _use(stream: pm4.Stream) -> None:
+    for lines in (
+        stream_text(Paint(), stream, stream.events()),
+        stream_records(stream, stream.events()),
+        state_text(Paint(), stream, stream.events(as_run=True), Selection()),
+        hang_text(Paint(), pm4.hang(stream)),
+    ):
+        deque(lines, maxlen=0)
+    pm4.lint(stream)
+    pm4.summary(stream)
+    pm4.diff(stream, stream)
+
+
+def packets(data: bytes) -> None:
+    stream = pm4.decode(data, raw=True)
+    _use(stream)
+    for exact in (False, True):
+        pm4.check(EXAMPLES / "reduce.json", stream, exact=exact)
+    if pm4.encode("".join(line for line in listing(stream) if isinstance(line, str))) != data:
+        raise AssertionError("the listing does not give the same bytes")
+
+
+def dump(data: bytes) -> None:
+    _use(pm4.decode(data))
+
+
+def assembler(data: bytes) -> None:
+    pm4.encode(text.decode(data) or "")
+
+
+def trace(data: bytes) -> None:
+    loaded = pm4.load_trace(data)
+    deque(explain_text(Paint(), pm4.explain(loaded)), maxlen=0)
+    pm4.lint(loaded)
+    loaded.to_json()
+
+
+def kernel(data: bytes) -> None:
+    deque(explain_text(Paint(), pm4.explain(pm4.kernel_trace(data, [64]))), maxlen=0)
+
+
+TARGETS: dict[str, Callable[[bytes], None]] = {
+    "packets": packets, "dump": dump, "listing": assembler, "trace": trace, "gfxr": trace, "spirv": kernel,
+    "code_object": kernel,
+}  # fmt: skip
+
+
+def seeds(target: str) -> Iterator[bytes]:
+    """The project's own files."""
+    captures = [ROOT / "captures" / "reduce" / f"{gpu}.pm4" for gpu in ("pitcairn", "vega10", "navi21", "gfx12")]
+    if target == "packets":
+        yield from (buffer.data for path in captures for buffer in pm4.decode(path).dump.buffers)
+    elif target == "listing":
+        yield from ("".join(line for line in listing(pm4.decode(path)) if isinstance(line, str)).encode() for path in captures)
+    elif target == "trace":
+        yield from (pm4.load_trace(path).to_json().encode() for path in sorted(EXAMPLES.glob("*.json")))
+    elif target == "spirv":
+        yield from (path.read_bytes() for path in sorted(EXAMPLES.glob("*.spv")))
+    elif target == "dump":
+        yield captures[0].read_bytes()
+    yield from (path.read_bytes() for path in sorted(SAMPLES.glob(f"{target}/*")))

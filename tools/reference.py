@@ -1,0 +1,41 @@
+"""Write docs/packets.md from the schemas, and docs/lint.md from the rules."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pm4.analysis.lookup import all_generations, packet_entry
+from pm4.analysis.rules import RULES
+from pm4.packets.catalog import FAMILIES
+from pm4.render.lookup_text import shared_rows, targets_text
+
+DOCS = Path(__file__).parent.parent / "docs"
+_MADE_BY = "`python -m tools.reference` writes this page"
+
+
+def packets() -> Iterator[str]:
+    yield f"# Packets\n\n{_MADE_BY} from the schemas. `pm4 lookup NAME` adds each field's named values.\n"
+    yield "A field is written `name dword[bits]`, and the header is dword 0. Two dwords such as `1-2` are one number."
+    for family, schemas in FAMILIES.items():
+        yield f"\n## {family}"
+        for schema in schemas:
+            yield f"\n### {schema.packet_name} ({schema.opcode:#04x})\n\n{schema.meaning}\n"
+            for targets, variants in packet_entry(schema, all_generations()).forms:
+                for when, rows in shared_rows(variants):
+                    fields = ", ".join(f"`{name}` {where}[{bits}]" for where, bits, name, _ in rows) or "no fields"
+                    yield f"  - where {when}: {fields}" if when else f"- **{targets_text(targets)}**: {fields}"
+
+
+def rules() -> Iterator[str]:
+    yield f"# Lint rules\n\n{_MADE_BY} from the rules. The codes are stable.\n"
+    yield "An error is certainly wrong. A rule gives less than its highest severity where the dump leaves room for doubt."
+    yield "`decode` reports the rules down to `empty-buffer` too.\n\n| code | highest severity | meaning |\n| --- | --- | --- |"
+    yield from (f"| `{code}` | {rule.severity} | {rule.meaning} |" for code, rule in RULES.items())
+
+
+def pages() -> dict[Path, str]:
+    return {DOCS / "packets.md": "\n".join(packets()) + "\n", DOCS / "lint.md": "\n".join(rules()) + "\n"}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)
