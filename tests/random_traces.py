@@ -1,6 +1,7 @@
 """Hypothesis strategies for valid traces that use every command that lowering knows."""
 
 from dataclasses import dataclass
+from math import prod
 
 from hypothesis import strategies as st
 
@@ -125,7 +126,8 @@ def kernels(draw, has_wave32, is_simplified):
         if not is_simplified:
             statements.append(f"v = mixed(v, uint(tile{i}[(v >> 3u) % {length}u]));")
     if draw(rarely(8)):
-        length = draw(pick([16, 64, 65, 300]))
+        # 64 dwords stay in registers, which a large group may run out of; only the compiler's facts tell that.
+        length = draw(pick([16, 65, 300] + [64] * (is_simplified or prod(size) <= 256)))
         statements.append(f"uint own[{length}]; for (uint i = 0; i < v % {length}u; i++) own[i] = mixed(v, i);")
         statements.append(f"v = mixed(v, own[(v >> 5u) % {length}u]);")
     body = ["uint v = s0_0.d[0];", *(f"v = mixed(v, {read});" for read in reads), *statements, "s0_0.d[v] = v;"]

@@ -25,6 +25,7 @@ from pm4.support import dwords
 
 ROUNDS = 5
 GPU = "navi21"
+_NOT_AS_INSTALLED = ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
 EXAMPLE = Path(pm4.__file__).parent / "examples" / "vector_add.json"
 
 
@@ -48,10 +49,11 @@ def mesa(stream: Path) -> Job:
 def once(job: Job, folder: Path) -> tuple[float, int]:
     """Seconds and peak megabytes. GNU time starts the job, since a child of ours would inherit our peak."""
     peak = folder / "peak"
+    variables = {name: value for name, value in {**os.environ, **job.variables}.items() if name not in _NOT_AS_INSTALLED}
     with open(folder / "output", "wb") as output:
         start = time.perf_counter()
         command = ["time", "-f", "%M", "-o", str(peak), *map(str, job.command)]
-        subprocess.run(command, env={**os.environ, **job.variables}, stdout=output, stderr=output, check=True)
+        subprocess.run(command, env=variables, stdout=output, stderr=output, check=True)
         return time.perf_counter() - start, int(peak.read_text().split()[-1]) // 1024
 
 

@@ -18,7 +18,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(errors="backslashreplace", write_through=stream is sys.stderr)
     # Commands make many small objects and no cycles; looking for cycles would take a third of their time.
     gc.disable()
     try:

@@ -10,7 +10,9 @@ from pm4.hardware.registers import RegisterTable, registers_of, space_of
 from pm4.packets import header
 from pm4.packets.registers import SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import Buffer, Dump, Ring
+from pm4.support.text import counted
 from pm4.support import dwords, limits
+from pm4.support.text import counted
 from pm4.support.errors import LimitError
 
 _NUMBER = r"(?:0x)?([0-9a-fA-F]{1,16})"
@@ -109,7 +111,7 @@ def _rebuild(section: _Section, offsets: range, table: RegisterTable, filler: in
         unexplained += value is None
         words.append(value or 0)
     if unexplained:
-        dump.warn("not-rebuilt", f"{unexplained:,} dwords of the buffer at {section.address:#x} cannot be rebuilt and are shown as 0; umr leaves out a dispatch's initiator, for one")
+        dump.warn("not-rebuilt", f"0 stands for {counted(unexplained, 'dword')} of the buffer at {section.address:#x} that cannot be rebuilt; umr leaves out a dispatch's initiator, for one")
     return dwords.pack(words), missing
 
 

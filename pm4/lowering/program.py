@@ -191,8 +191,8 @@ def _loaded_program(name: str, shader: Shader, code: CodeObject, dynamic_lds: in
 
 def program_of(trace: Trace, name: str, gpu: Gpu, places: Places) -> Program:
     pipeline, shader = trace.pipelines[name], trace.shader(name)
-    # Equal pipelines share their code through the driver's cache, so only the inputs tell two shaders apart.
-    identity = f"shader {hash((trace.modules.get(pipeline.module or ''), shader and (shader.entry_point, shader.workgroup_size)))}"
+    # Pipelines that compile to the same code share it, even if their SPIR-V differs. Two sizes never do.
+    identity = shader and f"shader of {shader.workgroup_size}"
     address = places.near(f"the code of pipeline {name}", 4096, identity)
     if shader is None:
         nothing = UserData({}, None, None, 0, (), None, 0)

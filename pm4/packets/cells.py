@@ -47,6 +47,12 @@ class Cell:
             self.reserved = ((1 << 32 * dwords) - 1) & ~known & ~sum(field.mask for field in self.fields)
         self._bit_struct: Any = None
 
+    @property
+    def lone_number(self) -> Field | None:
+        """The field of a cell that holds just a count, a value or an address."""
+        field = self.fields[0] if len(self.fields) == 1 else None
+        return None if field is None or field.names or field.quiet or field.style is Style.REGISTER else field
+
     def parse_with_construct(self, data: bytes) -> dict[str, int]:
         """Each field's bits in place, and the bits between the fields as `reserved`."""
         parsed = self._construct().parse(data)

@@ -95,8 +95,8 @@ class PacketText:
                 formats.append(self._registers[cell.register])
             elif cell.role is Role.DATA:
                 formats.append(partial(_data, lead, f"  {cell.name}" if formats else name))
-            elif len(cell.fields) == 1 and formats:
-                formats.append(partial(self._fields, cell, layout, lead, title))
+            elif formats and (field := cell.lone_number):
+                formats.append(_number_format(field, cell.dwords, partial(self._fields, cell, layout, lead, title)))
             else:
                 formats.append(Memo(partial(self._fields, cell, layout, lead, title), _CELL_TEXTS).__getitem__)
         return formats
@@ -115,6 +115,21 @@ class PacketText:
             return f"{MARGIN}{word:08x}{middle}{register_fields(register, word, self._all_fields) or number_text(word)}\n"
 
         return Memo(text, _CELL_TEXTS).__getitem__
+
+
+def _number_format(field: Field, size: int, in_general: Callable[[int], str]) -> Callable[[int], str]:
+    """Such a cell seldom repeats, so it gets a short way instead of a cache."""
+    middle, others, shift = f"    {field.name}=", ~field.mask, field.shift
+    decimal_below = 1 << 16 if field.style is Style.NUMBER else 0
+
+    def text(word: int) -> str:
+        if word & others:
+            return in_general(word)
+        value = word >> shift
+        line = f"{MARGIN}{word & 0xFFFF_FFFF:08x}{middle}{value if value < decimal_below else hex(value)}\n"
+        return line if size == 1 else f"{line}{MARGIN}{word >> 32:08x}\n"
+
+    return text
 
 
 def _data(lead: str, title: str, data: bytes) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from operator import call
 from typing import TYPE_CHECKING, Any
 
-from pm4.hardware.fields import Style
+from pm4.hardware.fields import Field, Style
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.cells import Cell, Role
@@ -60,6 +60,12 @@ def _members(cell: Cell, layout: Layout, position: int, word: int) -> str:
     return text + f'"reserved_{position}": {word & cell.reserved}, ' if word & cell.reserved else text
 
 
+def _number_format(field: Field, in_general: Callable[[int], str]) -> Callable[[int], str]:
+    template = f'"{field.name}": "%#x", ' if field.style is Style.ADDRESS else f'"{field.name}": %d, '
+    others, shift = ~field.mask, field.shift
+    return lambda word: in_general(word) if word & others else template % (word >> shift)
+
+
 def _register_format(register: Register) -> Callable[[int], str]:
     start = f'{{"name": "{register.name}", "value": '
     if len(register.fields) == 1 and not register.fields[0].names:
@@ -95,7 +101,8 @@ class PacketRecords:
                 formats.append(partial(_data, cell.name))
             else:
                 members = partial(_members, cell, layout, position)
-                formats.append(members if len(cell.fields) == 1 else Memo(members, _CELL_TEXTS).__getitem__)
+                field = cell.lone_number
+                formats.append(_number_format(field, members) if field else Memo(members, _CELL_TEXTS).__getitem__)
         return formats, [i for i, cell in enumerate(layout.cells) if not cell.register], [i for i, _ in layout.registers]
 
     def _body(self, key: tuple[Layout, bytes]) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pm4.analysis.launches import COMPUTE_REGISTERS, DispatchState, describe, dispatch_state
 from pm4.hardware.registers import Register, registers_of
-from pm4.render.packet_text import register_fields
+from pm4.render.packet_text import has_parts, register_fields
 from pm4.render.records import address_json, finding_json, header_line, line
 from pm4.render.stream_text import about
 from pm4.render.style import Paint, finding_line, preface
@@ -35,17 +35,18 @@ class Selection(NamedTuple):
 class _Rows:
     """One queue's rows. A row is made when its register is written, and not at each launch that shows it."""
 
-    def __init__(self, stream: Stream, selection: Selection, row: Callable[[Register, Write], str]) -> None:
-        self._selection, self._row = selection, row
-        self._at: Memo[int, Register] = Memo(registers_of(stream.gpu).at)
+    def __init__(self, stream: Stream, selection: Selection, row: Callable[[Register], Callable[[Write], str]]) -> None:
+        at = registers_of(stream.gpu).at
+        self._selection = selection
+        self._formats: Memo[int, Callable[[Write], str]] = Memo(lambda offset: row(at(offset)))
         self._rows: dict[int, str] = {}
         self._values: dict[int, int | None] = {}
-        self._shown: Memo[bool, list[int]] = Memo(lambda kind: [offset for offset in sorted(self._rows) if selection.shows(self._at[offset], kind)])
+        self._shown: Memo[bool, list[int]] = Memo(lambda kind: [offset for offset in sorted(self._rows) if selection.shows(at(offset), kind)])
 
     def at(self, launch: Launch) -> Iterable[str]:
-        rows, known = self._rows, len(self._rows)
+        rows, formats, known = self._rows, self._formats, len(self._rows)
         for offset, write in launch.written.items():
-            rows[offset] = self._row(self._at[offset], write)
+            rows[offset] = formats[offset](write)
         if len(rows) != known:
             self._shown.clear()
         shown = self._shown[launch.is_dispatch]
@@ -56,7 +57,7 @@ class _Rows:
         return map(rows.__getitem__, shown)
 
 
-def _launches(stream: Stream, events: Iterable[Event], selection: Selection, row: Callable[[Register, Write], str]) -> Iterator[tuple[Launch, Iterable[str]] | Finding]:
+def _launches(stream: Stream, events: Iterable[Event], selection: Selection, row: Callable[[Register], Callable[[Write], str]]) -> Iterator[tuple[Launch, Iterable[str]] | Finding]:
     queue_of = {buffer.name: buffer for buffer in stream.dump.buffers}
     queues: Memo[str, _Rows] = Memo(lambda _: _Rows(stream, selection, row))
     for event in run_state(events):
@@ -68,27 +69,28 @@ def _launches(stream: Stream, events: Iterable[Event], selection: Selection, row
 
 def state_text(paint: Paint, stream: Stream, events: Iterable[Event], selection: Selection) -> Iterator[str]:
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
-    table, names = registers_of(stream.gpu), Memo[str, str](printable)
+    names = Memo[str, str](printable)
 
-    def parts(key: tuple[int, int | None]) -> tuple[str, str]:
-        register, value = table.at(key[0]), key[1]
-        fields = "" if value is None else register_fields(register, value)
-        return f"  {paint('register', f'{register.name:32}')} {'unknown   ' if value is None else f'{value:#010x}'}  ", f"  {fields}\n" if fields else "\n"
+    def row(register: Register) -> Callable[[Write], str]:
+        start, is_plain = f"  {paint('register', f'{register.name:32}')} ", not has_parts(register)
+        ends = Memo[int, str](lambda value: f"  {register_fields(register, value)}".rstrip(), 512)
 
-    known = Memo(parts)
+        def text(write: Write) -> str:
+            value, buffer, offset, packet = write
+            if value is None:
+                return f"{start}unknown     {names[buffer]}+{offset} {packet}\n"
+            return f"{start}0x{value:08x}  {names[buffer]}+{offset} {packet}{'' if is_plain else ends[value]}\n"
 
-    def row(register: Register, write: Write) -> str:
-        start, end = known[register.offset, write[0]]
-        return f"{start}{names[write[1]]}+{write[2]} {write[3]}{end}"
+        return text
 
-    count, summaries = 0, Memo[DispatchState, str](_dispatch_words)
+    count = 0
     for event in _launches(stream, events, selection, row):
         if isinstance(event, Finding):
             yield finding_line(paint, event)
             continue
         launch, rows = event
         count += 1
-        words = summaries[dispatch_state(launch)] if launch.is_dispatch else describe(launch)
+        words = _dispatch_words(dispatch_state(launch)) if launch.is_dispatch else describe(launch)
         yield f"\n{paint('bold', f'{launch.packet.place} {launch.packet.name}')}: {words}\n{''.join(rows)}"
     if not count:
         yield "The stream has no dispatch and no draw.\n"
@@ -100,18 +102,17 @@ def _dispatch_words(state: DispatchState) -> str:
 
 
 def dispatch_json(state: DispatchState) -> dict[str, object]:
-    addresses = {name: address_json(getattr(state, name)) for name in ("shader_address", "indirect_address")}
+    addresses = {"shader_address": address_json(state.shader_address), "indirect_address": address_json(state.indirect_address)}
     return state._asdict() | addresses | {"waves": state.waves}
 
 
 def state_records(stream: Stream, events: Iterable[Event], selection: Selection) -> Iterator[str]:
     yield header_line(stream.gpu, stream.assumptions)
     quoted = Memo[str, str](json.dumps)
-    summaries = Memo[DispatchState, str](lambda state: json.dumps(dispatch_json(state))[1:-1])
 
-    def row(register: Register, write: Write) -> str:
-        value = "null" if write[0] is None else write[0]
-        return f'{{"name": "{register.name}", "value": {value}, "buffer": {quoted[write[1]]}, "offset": {write[2]}, "packet": "{write[3]}"}}'
+    def row(register: Register) -> Callable[[Write], str]:
+        start = f'{{"name": "{register.name}", "value": '
+        return lambda write: f'{start}{"null" if write[0] is None else write[0]}, "buffer": {quoted[write[1]]}, "offset": {write[2]}, "packet": "{write[3]}"}}'
 
     for event in _launches(stream, events, selection, row):
         if isinstance(event, Finding):
@@ -119,5 +120,5 @@ def state_records(stream: Stream, events: Iterable[Event], selection: Selection)
             continue
         launch, rows = event
         packet = launch.packet
-        kind, summary = ("dispatch", summaries[dispatch_state(launch)]) if launch.is_dispatch else ("draw", f'"summary": {json.dumps(describe(launch))}')
+        kind, summary = ("dispatch", json.dumps(dispatch_json(dispatch_state(launch)))[1:-1]) if launch.is_dispatch else ("draw", f'"summary": {json.dumps(describe(launch))}')
         yield f'{{"kind": "{kind}", "buffer": {quoted[packet.buffer]}, "offset": {packet.offset}, "name": "{packet.name}", {summary}, "registers": [{", ".join(rows)}]}}\n'

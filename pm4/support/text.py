@@ -72,4 +72,4 @@ def counted(count: int, noun: str) -> str:
 
 def by(numbers: tuple[int | None, ...]) -> str:
     """A size in several dimensions, such as `64 x 1 x 1`."""
-    return " x ".join("?" if number is None else str(number) for number in numbers)
+    return " x ".join(map(str, numbers)).replace("None", "?")
