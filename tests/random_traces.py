@@ -27,7 +27,18 @@ _ACCESSES = {
     "CONDITIONAL_RENDERING": ["CONDITIONAL_RENDERING_READ"],
     "ALL_COMMANDS": ["SHADER_READ", "SHADER_WRITE", "TRANSFER_READ", "TRANSFER_WRITE"],
 }
-_SIZES = [(1, 1, 1), (8, 4, 1), (32, 1, 1), (48, 1, 1), (64, 1, 1), (1, 64, 1), (4, 4, 4), (16, 16, 1), (8, 1, 40), (1024, 1, 1)]
+_SIZES = [
+    (1, 1, 1),
+    (8, 4, 1),
+    (32, 1, 1),
+    (48, 1, 1),
+    (64, 1, 1),
+    (1, 64, 1),
+    (4, 4, 4),
+    (16, 16, 1),
+    (8, 1, 40),
+    (1024, 1, 1),
+]
 _BUILT_INS = [
     *(f"gl_{name}.{axis}" for name in ("GlobalInvocationID", "LocalInvocationID", "WorkGroupID") for axis in "xyz"),
     "gl_NumWorkGroups.y", "gl_LocalInvocationIndex", "gl_SubgroupID", "gl_NumSubgroups", "gl_SubgroupInvocationID",
@@ -76,7 +87,9 @@ def _sets(draw, declarations, reads):
             sets[-1].append({"binding": binding, "descriptorType": kind, "descriptorCount": elements})
             name = f"s{number}_{binding}"
             block = f"uniform U{name} {{ uvec4 d; }}" if is_uniform else f"buffer B{name} {{ uint d[]; }}"
-            declarations.append(f"layout(set = {number}, binding = {binding}) {block} {name}{f'[{elements}]' * (elements > 1)};")
+            declarations.append(
+                f"layout(set = {number}, binding = {binding}) {block} {name}{f'[{elements}]' * (elements > 1)};"
+            )
             if is_read:
                 reads.append(f"{name}{f'[{elements - 1}]' * (elements > 1)}.d{'.y' if is_uniform else '[v]'}")
     return sets, pushed
@@ -91,7 +104,9 @@ def _push_constants(draw, declarations, reads, statements, is_simplified):
     members = ["layout(offset = 0) Far far;"] * has_pointer + ["layout(offset = 16) uvec4 wide;"] * has_vector
     members += ["layout(offset = 32) uint16_t narrow;"] * has_short
     start = 9 if members else 0
-    declarations.append(f"layout(push_constant) uniform P {{ {' '.join(members)} layout(offset = {4 * start}) uint p[{count}]; }};")
+    declarations.append(
+        f"layout(push_constant) uniform P {{ {' '.join(members)} layout(offset = {4 * start}) uint p[{count}]; }};"
+    )
     skipped = draw(st.sets(small(0, count - 1), max_size=count // 2))
     reads += [f"p[{i}]" for i in range(count) if i not in skipped]
     reads += ["far.d[v]"] * has_pointer + ["uint(narrow)"] * has_short
@@ -149,12 +164,19 @@ class _Builder:
         self.command_buffers[name] = {"queue": queue, "commands": commands}
 
     def range(self):
-        return {"buffer": self.draw(pick(BUFFERS)), "offset": self.draw(pick([0, 256])), "range": self.draw(pick([64, 1000]))}
+        return {
+            "buffer": self.draw(pick(BUFFERS)),
+            "offset": self.draw(pick([0, 256])),
+            "range": self.draw(pick([64, 1000])),
+        }
 
     def bind_set(self, name, kernel, number):
         bindings = kernel.sets[number]
         if number == kernel.pushed_set:
-            writes = [{"dstBinding": each["binding"], "bufferInfo": [self.range()] * each["descriptorCount"]} for each in bindings]
+            writes = [
+                {"dstBinding": each["binding"], "bufferInfo": [self.range()] * each["descriptorCount"]}
+                for each in bindings
+            ]
             return {"cmd": "vkCmdPushDescriptorSetKHR", "layout": name, "set": number, "descriptorWrites": writes}
         count = sum(each["descriptorCount"] for each in bindings if "DYNAMIC" in each["descriptorType"])
         return {
@@ -190,12 +212,16 @@ class _Builder:
         return self.draw(st.lists(pick(names), min_size=1, max_size=2, unique=True))
 
     def accesses(self, stages):
-        names = sorted({"MEMORY_READ", "MEMORY_WRITE", *(name for stage in stages for name in _ACCESSES.get(stage, ()))})
+        names = sorted(
+            {"MEMORY_READ", "MEMORY_WRITE", *(name for stage in stages for name in _ACCESSES.get(stage, ()))}
+        )
         return self.draw(st.lists(pick(names), max_size=2, unique=True))
 
     def dependencies(self, is_newer):
         def stage_masks():
-            return {f"{side}StageMask": self.stages(is_newer, "HOST", "CONDITIONAL_RENDERING") for side in ("src", "dst")}
+            return {
+                f"{side}StageMask": self.stages(is_newer, "HOST", "CONDITIONAL_RENDERING") for side in ("src", "dst")
+            }
 
         fields = {} if is_newer else stage_masks()
         for _ in range(self.draw(pick([1, 1, 2, 0]))):
@@ -248,8 +274,16 @@ class _Builder:
         return [*commands, {"cmd": f"vkCmdResetEvent{two}", "event": name, "stageMask": self.stages(is_newer)}]
 
     def query(self):
-        reset = {"cmd": "vkCmdResetQueryPool", "queryPool": "pool", "firstQuery": 1, "queryCount": self.draw(pick([2, 600]))}
-        forms = [{"cmd": "vkCmdWriteTimestamp", "pipelineStage": self.stages(False)[0]}, {"cmd": "vkCmdWriteTimestamp2", "stage": self.stages(True)[0]}]
+        reset = {
+            "cmd": "vkCmdResetQueryPool",
+            "queryPool": "pool",
+            "firstQuery": 1,
+            "queryCount": self.draw(pick([2, 600])),
+        }
+        forms = [
+            {"cmd": "vkCmdWriteTimestamp", "pipelineStage": self.stages(False)[0]},
+            {"cmd": "vkCmdWriteTimestamp2", "stage": self.stages(True)[0]},
+        ]
         return [reset, self.draw(pick(forms)) | {"queryPool": "pool", "query": 2}][: self.draw(pick([2, 2, 1]))]
 
     def label(self):
@@ -260,7 +294,9 @@ class _Builder:
         begin = {"buffer": "b2", "offset": 8, "flags": ["INVERTED"] * self.draw(st.booleans())}
         commands = [{"cmd": "vkCmdBeginConditionalRenderingEXT", "conditionalRenderingBegin": begin}]
         for _ in range(self.draw(small(1, 3))):
-            commands += self.draw(pick([self.dispatch, self.dispatch, self.copy, self.fill, self.barrier, self.query]))()
+            commands += self.draw(
+                pick([self.dispatch, self.dispatch, self.copy, self.fill, self.barrier, self.query])
+            )()
         return [*commands, {"cmd": "vkCmdEndConditionalRenderingEXT"}]
 
     def execute(self):
@@ -294,6 +330,9 @@ def traces(draw, has_wave32=False, is_simplified=False):
         names = [f"main{number}_{i}" for i in range(draw(pick([1, 1, 2])))]
         for name in names:
             builder.command_buffer(name, queue, may_call=True)
-        submit = {"cmd": draw(pick(["vkQueueSubmit", "vkQueueSubmit2"])), "commandBuffers": names + names[:1] * draw(rarely(8))}
+        submit = {
+            "cmd": draw(pick(["vkQueueSubmit", "vkQueueSubmit2"])),
+            "commandBuffers": names + names[:1] * draw(rarely(8)),
+        }
         trace["submits"] += [submit] * draw(pick([1, 1, 1, 2]))
     return trace

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +49,9 @@ def mesa(stream: Path) -> Job:
 def once(job: Job, folder: Path) -> tuple[float, int]:
     """Seconds and peak megabytes. GNU time starts the job, since a child of ours would inherit our peak."""
     peak = folder / "peak"
-    variables = {name: value for name, value in {**os.environ, **job.variables}.items() if name not in _NOT_AS_INSTALLED}
+    variables = {
+        name: value for name, value in {**os.environ, **job.variables}.items() if name not in _NOT_AS_INSTALLED
+    }
     with open(folder / "output", "wb") as output:
         start = time.perf_counter()
         command = ["time", "-f", "%M", "-o", str(peak), *map(str, job.command)]
@@ -61,16 +63,23 @@ def compare(folder: Path, peer_name: str, peer: Job, jobs: Mapping[str, Job], ro
     results = [[once(job, folder) for job in (peer, *jobs.values())] for _ in range(rounds)]
     seconds = [statistics.median(each[0] for each in column) for column in zip(*results, strict=True)]
     for i, name in enumerate(jobs, 1):
-        print(f"| {name} | {seconds[i]:.2f} s, {results[0][i][1]} MB | {peer_name} | {seconds[0]:.2f} s, {results[0][0][1]} MB | {seconds[i] / seconds[0]:.2f} |", flush=True)
+        print(
+            f"| {name} | {seconds[i]:.2f} s, {results[0][i][1]} MB | {peer_name} | {seconds[0]:.2f} s,"
+            f" {results[0][0][1]} MB | {seconds[i] / seconds[0]:.2f} |",
+            flush=True,
+        )
 
 
 def all_distinct(stream: Path) -> bytes:
     """The same packets with random register values and numbers, less those that would still repeat."""
-    chance, packets = random.Random(1), {}
+    chance = random.Random(1)
+    packets: dict[bytes, None] = {}
     for packet in pm4.decode(stream, gpu=GPU):
         words = list(packet.dwords)
         for cell, position in zip(packet.layout.cells, packet.layout.positions, strict=True):
-            if cell.role is Role.VALUE or (len(cell.fields) == 1 and not cell.fields[0].names and cell.role is Role.FIELDS):
+            if cell.role is Role.VALUE or (
+                len(cell.fields) == 1 and not cell.fields[0].names and cell.role is Role.FIELDS
+            ):
                 words[position] = chance.getrandbits(32) & ~cell.reserved & ~cell.misaligned
         packets[dwords.pack(words)] = None
     return b"".join(packets)
@@ -98,24 +107,50 @@ def replay(trace: Path, **more: str) -> Job:
 
 def recorded(trace: Path) -> Path:
     path = trace / "trace.gfxr"
-    once(replay(trace, VK_INSTANCE_LAYERS="VK_LAYER_LUNARG_gfxreconstruct", GFXRECON_CAPTURE_FILE=str(path), GFXRECON_CAPTURE_FILE_TIMESTAMP="false"), trace)
+    once(
+        replay(
+            trace,
+            VK_INSTANCE_LAYERS="VK_LAYER_LUNARG_gfxreconstruct",
+            GFXRECON_CAPTURE_FILE=str(path),
+            GFXRECON_CAPTURE_FILE_TIMESTAMP="false",
+        ),
+        trace,
+    )
     return path
 
 
 def decoding(folder: Path, packed: Path) -> None:
-    stream, distinct, tenfold, ring = (folder / name for name in ("stream.bin", "distinct.bin", "tenfold.bin", "ring.bin"))
+    stream, distinct, tenfold, ring = (
+        folder / name for name in ("stream.bin", "distinct.bin", "tenfold.bin", "ring.bin")
+    )
     stream.write_bytes(lzma.decompress(packed.read_bytes()))
     distinct.write_bytes(all_distinct(stream))
     tenfold.write_bytes(stream.read_bytes() * 10)
     lowered = pm4.lower(EXAMPLE, GPU)
     ring.write_bytes(lowered.ring_file(lowered.rings[0]))
     for name, path in (("", stream), (", no two packets alike", distinct)):
-        jobs = {f"`{' '.join(['decode', *flags])}`{name}": ours("decode", path, *flags) for flags in ([], ["--all-fields"], ["--json"])}
+        jobs = {
+            f"`{' '.join(['decode', *flags])}`{name}": ours("decode", path, *flags)
+            for flags in ([], ["--all-fields"], ["--json"])
+        }
         compare(folder, "Mesa's decoder", mesa(path), jobs)
-    compare(folder, "`decode`", ours("decode", stream), {f"`{name}`": ours(name, stream) for name in ("hang", "state", "lint")})
-    compare(folder, "`import construct`", Job([sys.executable, "-c", "import construct"]), {"`decode`, an 8 KB ring": Job(ours("decode", ring).command[:-2])}, 3 * ROUNDS)
+    compare(
+        folder,
+        "`decode`",
+        ours("decode", stream),
+        {f"`{name}`": ours(name, stream) for name in ("hang", "state", "lint")},
+    )
+    compare(
+        folder,
+        "`import construct`",
+        Job([sys.executable, "-c", "import construct"]),
+        {"`decode`, an 8 KB ring": Job(ours("decode", ring).command[:-2])},
+        3 * ROUNDS,
+    )
     for name in ("decode", "hang", "state", "lint"):
-        compare(folder, "the stream once", ours(name, stream), {f"`{name}`, ten times the stream": ours(name, tenfold)}, 1)
+        compare(
+            folder, "the stream once", ours(name, stream), {f"`{name}`, ten times the stream": ours(name, tenfold)}, 1
+        )
 
 
 def lowering(folder: Path) -> None:
@@ -125,14 +160,15 @@ def lowering(folder: Path) -> None:
         return ours("lower", trace, "-o", trace.parent / "ib.bin")
 
     compare(folder, "replay on RADV", replay(long), {"`lower -o`, 100,000 commands": lower(long / "trace.json")}, 3)
-    for name, make in {
+    jobs: dict[str, Callable[[Path], Job]] = {
         "lower -o": lambda trace: lower(trace / "trace.json"),
         "lower -o` of a `.gfxr": lambda trace: lower(recorded(trace)),
         "check": lambda trace: ours("check", trace / "trace.json", trace / "ib.bin"),
         "check --exact": lambda trace: ours("check", "--exact", trace / "trace.json", trace / "ib.bin"),
         "diff": lambda trace: ours("diff", trace / "ib.bin", trace / "ib.bin"),
         "explain": lambda trace: ours("explain", trace / "trace.json"),
-    }.items():
+    }
+    for name, make in jobs.items():
         compare(folder, "10,000 commands", make(short), {f"`{name}`, 100,000 commands": make(long)}, 1)
 
 

@@ -74,11 +74,15 @@ def measure(data: bytes, gpu: str, faults: int, chance: random.Random) -> Counte
 
 def main() -> None:
     chance = random.Random(1)
-    counts = sum((measure(*each, FAULTS_OF_A_KIND, chance) for each in streams(Path(sys.argv[1]))), Counter[tuple[str, str]]())
+    counts = sum(
+        (measure(*each, FAULTS_OF_A_KIND, chance) for each in streams(Path(sys.argv[1]))), Counter[tuple[str, str]]()
+    )
     print("| fault | seeded | caught | blamed on the right packet |\n| --- | --- | --- | --- |")
     for kind in FAULTS:
         seeded = counts[kind, "seeded"]
-        print(f"| {kind} | {seeded:,} | {counts[kind, 'caught'] / seeded:.1%} | {counts[kind, 'blamed'] / seeded:.1%} |")
+        print(
+            f"| {kind} | {seeded:,} | {counts[kind, 'caught'] / seeded:.1%} | {counts[kind, 'blamed'] / seeded:.1%} |"
+        )
 
 
 if __name__ == "__main__":

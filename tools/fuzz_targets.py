@@ -72,7 +72,9 @@ def seeds(target: str) -> Iterator[bytes]:
     if target == "packets":
         yield from (buffer.data for path in captures for buffer in pm4.decode(path).dump.buffers)
     elif target == "listing":
-        yield from ("".join(line for line in listing(pm4.decode(path)) if isinstance(line, str)).encode() for path in captures)
+        yield from (
+            "".join(line for line in listing(pm4.decode(path)) if isinstance(line, str)).encode() for path in captures
+        )
     elif target == "trace":
         yield from (pm4.load_trace(path).to_json().encode() for path in sorted(EXAMPLES.glob("*.json")))
     elif target == "spirv":

@@ -27,8 +27,13 @@ def packets() -> Iterator[str]:
 
 def rules() -> Iterator[str]:
     yield f"# Lint rules\n\n{_MADE_BY} from the rules. The codes are stable.\n"
-    yield "An error is certainly wrong. A rule gives less than its highest severity where the dump leaves room for doubt."
-    yield "`decode` reports the rules down to `empty-buffer` too.\n\n| code | highest severity | meaning |\n| --- | --- | --- |"
+    yield (
+        "An error is certainly wrong. A rule gives less than its highest severity where the dump leaves room for doubt."
+    )
+    yield (
+        "`decode` reports the rules down to `empty-buffer` too.\n\n| code | highest"
+        " severity | meaning |\n| --- | --- | --- |"
+    )
     yield from (f"| `{code}` | {rule.severity} | {rule.meaning} |" for code, rule in RULES.items())
 
 

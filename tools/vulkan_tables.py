@@ -68,7 +68,9 @@ class Registry:
             "stages": stages,
             "accesses": self.values("VkAccessFlagBits2"),
             "stage_groups": {name: members for name, members in groups.items() if members},
-            "stages_of_access": {each.attrib["name"]: mask(each.find("syncsupport")) for each in self.root.iter("syncaccess")},
+            "stages_of_access": {
+                each.attrib["name"]: mask(each.find("syncsupport")) for each in self.root.iter("syncaccess")
+            },
         }
 
     def code(self, type_name: str) -> str:
@@ -116,11 +118,11 @@ class Registry:
         numbers, chained, known = self.values("VkStructureType"), {}, -1
         while known != len(self.structs):
             known = len(self.structs)
-            for name, element in self.types.items():
+            for struct, element in self.types.items():
                 kind = element.find("member[@values]")
                 extends = set(element.get("structextends", "").split(","))
-                if name and kind is not None and kind.attrib["values"] in numbers and extends & self.structs.keys():
-                    chained[str(numbers[kind.attrib["values"]])] = self.code(name)
+                if struct and kind is not None and kind.attrib["values"] in numbers and extends & self.structs.keys():
+                    chained[str(numbers[kind.attrib["values"]])] = self.code(struct)
         return {"calls": calls, "chained": chained, "structs": dict(sorted(self.structs.items()))}
 
 

@@ -9,7 +9,11 @@ Match = Callable[[int, int], int]
 
 
 def align(
-    sizes: tuple[int, int], match: Match, is_alike: Callable[[int, int], bool], is_incidental: Callable[[int], bool], reach: int
+    sizes: tuple[int, int],
+    match: Match,
+    is_alike: Callable[[int, int], bool],
+    is_incidental: Callable[[int], bool],
+    reach: int,
 ) -> Iterator[tuple[int | None, range]]:
     """Each item of the first with its items of the second. None stands opposite one that only the second has.
 
@@ -43,7 +47,10 @@ def align(
             first = next((k for k in window if is_alike(i, k) or not is_incidental(k)), None)
             changed = [range(first, first + 1)] if first is not None and is_alike(i, first) else []
             later = next((range(k, k + taken) for k in window if (taken := match(i, k))), None)
-            found = max([*changed, range(j, j), *filter(None, [later])], key=lambda taken: (evidence(i + 1, taken.stop), taken is later and not changed))
+            found = max(
+                [*changed, range(j, j), *filter(None, [later])],
+                key=lambda taken: (evidence(i + 1, taken.stop), taken is later and not changed),
+            )
         yield from ((None, range(k, k + 1)) for k in range(j, found.start))
         yield i, found
         j = found.stop

@@ -13,7 +13,9 @@ from pm4.trace import access
 from pm4.trace.commands import Barrier
 from pm4.trace.vulkan import ACCESS
 
-_SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(ACCESS, ("SHADER_STORAGE_WRITE", "TRANSFER_WRITE", "TRANSFER_READ"))
+_SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(
+    ACCESS, ("SHADER_STORAGE_WRITE", "TRANSFER_WRITE", "TRANSFER_READ")
+)
 _SAMPLED, _MAYBE_SCALAR = ACCESS("SHADER_SAMPLED_READ"), ACCESS("SHADER_STORAGE_READ UNIFORM_READ")
 _INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
 
@@ -50,7 +52,11 @@ def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, gen
     reads = access.reads_made_visible(barrier.dst_stages, barrier.dst_access)
     if not writes & (_SHADER_WRITE if isinstance(earlier.demand, DispatchDemand) else _TRANSFER_WRITE):
         return 0
-    reads &= {access.INDIRECT: _INDIRECT_READ, access.COMPUTE: _SAMPLED | _MAYBE_SCALAR, access.COPY: _TRANSFER_READ}.get(stage, 0)
+    reads &= {
+        access.INDIRECT: _INDIRECT_READ,
+        access.COMPUTE: _SAMPLED | _MAYBE_SCALAR,
+        access.COPY: _TRANSFER_READ,
+    }.get(stage, 0)
     if not reads:
         return 0
     wrote_past_l2 = earlier.transfer is not None and earlier.transfer.bypasses_l2
@@ -73,7 +79,9 @@ class BarrierCheck:
             for action in ACTION_NAMES
         }
         self._latest: dict[Queue, dict[tuple[int, str], Done]] = defaultdict(dict)
-        self._waiting: dict[tuple[Queue, int, bool], list[tuple[BarrierDemand, Barrier, list[Done]]]] = defaultdict(list)
+        self._waiting: dict[tuple[Queue, int, bool], list[tuple[BarrierDemand, Barrier, list[Done]]]] = defaultdict(
+            list
+        )
 
     def barrier(self, demand: BarrierDemand) -> None:
         for barrier in demand.barriers:

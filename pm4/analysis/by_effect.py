@@ -51,7 +51,15 @@ class _Check:
             return 0 if verdict.problems else verdict.taken
 
         reach = _REACH_PAST_GRAPHICS if self._lowered.not_lowered else _REACH
-        pairs = list(align((len(work), len(self._works)), match, lambda i, j: is_alike(work[i], self._works[j]), self._is_incidental, reach))
+        pairs = list(
+            align(
+                (len(work), len(self._works)),
+                match,
+                lambda i, j: is_alike(work[i], self._works[j]),
+                self._is_incidental,
+                reach,
+            )
+        )
         taken = (indexes for i, indexes in pairs if i is not None)
         barriers = BarrierCheck(self._effects, self._lowered.gpu.generation)
         needs: dict[int, list[Need]] = defaultdict(list)
@@ -65,12 +73,21 @@ class _Check:
             outcomes.append(self._outcome(demand, indexes))
             if indexes:
                 first = self._works[indexes[0]]
-                done = Done(demand, self._places[indexes[0]], self._places[indexes[-1]], first if isinstance(first, Transfer) else None)
+                done = Done(
+                    demand,
+                    self._places[indexes[0]],
+                    self._places[indexes[-1]],
+                    first if isinstance(first, Transfer) else None,
+                )
                 for need in barriers.work(done):
                     needs[id(need.barrier)].append(need)
         for outcome in outcomes:
-            self._record(*(self._barrier_outcome(outcome, needs[id(outcome)]) if isinstance(outcome, BarrierDemand) else outcome))
-        self._report_rest([indexes[0] for i, indexes in pairs if i is None], {need.at for each in needs.values() for need in each})
+            self._record(
+                *(self._barrier_outcome(outcome, needs[id(outcome)]) if isinstance(outcome, BarrierDemand) else outcome)
+            )
+        self._report_rest(
+            [indexes[0] for i, indexes in pairs if i is None], {need.at for each in needs.values() for need in each}
+        )
 
     def _record(self, row: Row, problems: list[str], packet: Packet | None) -> None:
         report = self._report
@@ -89,14 +106,25 @@ class _Check:
             found &= ADDRESS_MASK
             if placed.symbol is None and found != placed & ADDRESS_MASK:
                 verdict.problems.append(f"an address should be {placed & ADDRESS_MASK:#x}, and the dump has {found:#x}")
-            elif placed.symbol and (problem := self._book.bind(placed.symbol, ADDRESS_MASK, (found - placed.offset) & ADDRESS_MASK, work.packet)):
-                verdict.problems.append(f"{work.packet.name} {problem}")
+            elif placed.symbol and (
+                clash := self._book.bind(
+                    placed.symbol, ADDRESS_MASK, (found - placed.offset) & ADDRESS_MASK, work.packet
+                )
+            ):
+                verdict.problems.append(f"{work.packet.name} {clash}")
         self._unverified.update(verdict.unverified)
-        detail = f"{work}, by {'DMA' if work.is_dma else 'the packet itself'}" if isinstance(work, Transfer) else describe(work)
+        detail = (
+            f"{work}, by {'DMA' if work.is_dma else 'the packet itself'}"
+            if isinstance(work, Transfer)
+            else describe(work)
+        )
         if isinstance(demand, DispatchDemand) and isinstance(work, Launch) and work.is_dispatch:
             self._shaders.add(dispatch_state(work).shader_address)
         elif not isinstance(demand, DispatchDemand) and (isinstance(work, Launch) or len(indexes) > 1):
-            detail = f"a {demand.kind} of {demand.size} bytes, by {'a shader of the driver' if isinstance(work, Launch) else 'DMA'}"
+            detail = (
+                f"a {demand.kind} of {demand.size} bytes, by"
+                f" {'a shader of the driver' if isinstance(work, Launch) else 'DMA'}"
+            )
         place = span([self._works[i].packet for i in indexes])
         if verdict.problems:
             return Row(demand.command, "differs", place, verdict.problems[0]), verdict.problems, work.packet
@@ -106,7 +134,9 @@ class _Check:
         place = span([self._effects[at].packet for at in sorted({need.at for need in needs if need.at is not None})])
         unmet = [need for need in needs if need.at is None]
         if not unmet:
-            detail = in_words(sum({need.action for need in needs})) or "needs nothing: it has no work on one of its sides"
+            detail = (
+                in_words(sum({need.action for need in needs})) or "needs nothing: it has no work on one of its sides"
+            )
             return Row(demand.command, "ok", place, detail), [], None
         first = unmet[0]
         actions = ", ".join(dict.fromkeys(ACTION_NAMES[need.action] for need in unmet))
@@ -118,17 +148,34 @@ class _Check:
         unexplained = [self._works[i] for i in extra if not self._is_incidental(i)]
         for work in unexplained:
             if isinstance(work, Launch) and dispatch_state(work).shader_address in self._shaders:
-                report.add("error", "extra-work", f"the dump also runs one of the trace's shaders here: {describe(work)}", work.packet)
+                report.add(
+                    "error",
+                    "extra-work",
+                    f"the dump also runs one of the trace's shaders here: {describe(work)}",
+                    work.packet,
+                )
             else:
-                report.note("drivers-choice", f"no command accounts for this {work.packet.name}, so it is taken for the driver's own", work.packet)
-        waits = [i for i, each in enumerate(self._effects) if isinstance(each, Sync) and each.actions & caches.WAIT_COMPUTE]
+                report.note(
+                    "drivers-choice",
+                    f"no command accounts for this {work.packet.name}, so it is taken for the driver's own",
+                    work.packet,
+                )
+        waits = [
+            i for i, each in enumerate(self._effects) if isinstance(each, Sync) and each.actions & caches.WAIT_COMPUTE
+        ]
         spare = [i for i, each in enumerate(self._effects) if isinstance(each, Sync) and i not in used]
         if spare:
             of_them = len(set(waits).intersection(spare))
-            report.note("more-than-needed", f"{counted(len(spare), 'synchronising packet')} of the dump, {of_them} of them waits for dispatches, serve no barrier's need")
+            report.note(
+                "more-than-needed",
+                f"{counted(len(spare), 'synchronising packet')} of the dump, {of_them} of them"
+                " waits for dispatches, serve no barrier's need",
+            )
         self._unverified["the contents of descriptors and the shaders' code, which a dump of packets does not hold"] = 0
         for what, count in self._unverified.items():
-            report.add("note", "unverified", f"could not verify {what}" + (f" ({counted(count, 'command')})" if count else ""))
+            report.add(
+                "note", "unverified", f"could not verify {what}" + (f" ({counted(count, 'command')})" if count else "")
+            )
 
 
 def check_by_effect(lowered: Lowered, stream: Stream, report: Report) -> None:

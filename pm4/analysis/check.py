@@ -14,8 +14,13 @@ from pm4.trace.loader import TraceSource, load_trace
 
 
 def check(
-    trace: TraceSource, dump: Stream | Dump | files.Source, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None,
-    exact: bool = False, facts: bool = True,
+    trace: TraceSource,
+    dump: Stream | Dump | files.Source,
+    *,
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    exact: bool = False,
+    facts: bool = True,
 ) -> Report:
     """Hold a dump to a trace: by its effects or, with `exact`, packet by packet.
 
@@ -28,11 +33,16 @@ def check(
         dump = read_dump(dump)
     # A chip's name tells more than a generation does, wherever it comes from.
     named = [as_gpu(each) for each in (dump.gpu, loaded.gpu) if each]
-    stated = gpu or next((each for each in named if each.name in CHIPS and each.generation == named[0].generation), named[0] if named else None)
+    stated = gpu or next(
+        (each for each in named if each.name in CHIPS and each.generation == named[0].generation),
+        named[0] if named else None,
+    )
     stream = Stream(dump, as_gpu(stated) if stated else None, as_queue(queue) if queue else None)
     guesses = [each for each in stream.assumptions if "--gpu" in each]
     replay = dump if facts and dump.replay else None
     lowered = lower(loaded, stream.gpu, facts=replay)
-    report = Report(lowered.gpu, "packets" if exact else "commands", guesses + lowered.assumptions, findings=list(lowered.findings))
+    report = Report(
+        lowered.gpu, "packets" if exact else "commands", guesses + lowered.assumptions, findings=list(lowered.findings)
+    )
     (check_exact if exact else check_by_effect)(lowered, stream, report)
     return report

@@ -65,11 +65,27 @@ def demands_of(lowered: Lowered) -> Iterator[WorkDemand | BarrierDemand]:
         match command:
             case c.Dispatch() | c.DispatchIndirect():
                 push = {dword: _settled(places, value) for dword, value in bound.push.items()}
-                grid = (command.groups, command.base, None) if isinstance(command, c.Dispatch) else (None, (0, 0, 0), places.buffer(command.buffer, command.offset))
-                yield DispatchDemand(ref, queue, lowered.programs[bound.pipeline or ""], *grid, push, dict(bound.push_commands))
+                groups, base, indirect = (
+                    (command.groups, command.base, None)
+                    if isinstance(command, c.Dispatch)
+                    else (None, (0, 0, 0), places.buffer(command.buffer, command.offset))
+                )
+                yield DispatchDemand(
+                    ref,
+                    queue,
+                    lowered.programs[bound.pipeline or ""],
+                    groups,
+                    base,
+                    indirect,
+                    push,
+                    dict(bound.push_commands),
+                )
             case c.CopyBuffer():
                 for region in command.regions:
-                    ends = places.buffer(command.src_buffer, region.src_offset), places.buffer(command.dst_buffer, region.dst_offset)
+                    ends = (
+                        places.buffer(command.src_buffer, region.src_offset),
+                        places.buffer(command.dst_buffer, region.dst_offset),
+                    )
                     if region.size and ends[0] != ends[1]:
                         yield TransferDemand(ref, queue, "copy", access.COPY, *ends, region.size, ())
             case c.FillBuffer() | c.UpdateBuffer():
@@ -78,7 +94,16 @@ def demands_of(lowered: Lowered) -> Iterator[WorkDemand | BarrierDemand]:
                     kind, size = "fill", trace.buffers[command.dst_buffer].extent(command.dst_offset, command.size) & ~3
                 data = tuple(_settled(places, value) for value in command.data)
                 if size:
-                    yield TransferDemand(ref, queue, kind, access.CLEAR, None, places.buffer(command.dst_buffer, command.dst_offset), size, data)
+                    yield TransferDemand(
+                        ref,
+                        queue,
+                        kind,
+                        access.CLEAR,
+                        None,
+                        places.buffer(command.dst_buffer, command.dst_offset),
+                        size,
+                        data,
+                    )
             case c.ResetQueryPool() if command.query_count:
                 yield TransferDemand(ref, queue, "fill", 0, None, None, 8 * command.query_count, (0xFFFF_FFFF,))
             case c.PipelineBarrier() | c.PipelineBarrier2() | c.WaitEvents2():

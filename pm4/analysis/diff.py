@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from pm4.analysis.alignment import align
 from pm4.analysis.effects import Sync, Transfer, effects_of, in_words
-from pm4.analysis.launches import COMPUTE_REGISTERS, describe, dispatch_state
 from pm4.analysis.inputs import Input, as_stream, read_input
+from pm4.analysis.launches import COMPUTE_REGISTERS, describe, dispatch_state
 from pm4.hardware.generations import Queue
-from pm4.stream.dump import Dump
 from pm4.hardware.gpus import Gpu, as_gpu
 from pm4.hardware.registers import Register, registers_of
 from pm4.lowering.program import RESERVED_REGISTERS
+from pm4.stream.dump import Dump
 from pm4.stream.state import Launch
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding, has_errors
@@ -92,7 +92,10 @@ def _user_data(a: tuple[int | None, ...], b: tuple[int | None, ...]) -> Iterator
     shorter, longer = sorted((a, b), key=len)
     rest = iter(longer)
     is_kept = all(value in rest for value in shorter if value is not None and not _is_pointer(value, value))
-    yield f"the user data takes {len(a)} registers in A and {len(b)} in B{', with the same values' if is_kept else ''}", is_kept
+    yield (
+        f"the user data takes {len(a)} registers in A and {len(b)} in B{', with the same values' if is_kept else ''}",
+        is_kept,
+    )
 
 
 def _hex(value: int | None) -> str:
@@ -100,7 +103,9 @@ def _hex(value: int | None) -> str:
 
 
 def _register(register: Register, a: int | None, b: int | None) -> Iterator[tuple[str, bool]]:
-    if any(part in register.name for part in _PLACED_OR_COMPILED) or ("USER_DATA" in register.name and _is_pointer(a, b)):
+    if any(part in register.name for part in _PLACED_OR_COMPILED) or (
+        "USER_DATA" in register.name and _is_pointer(a, b)
+    ):
         yield "addresses and the compiler's registers differ", True
     elif a is None or b is None or not register.fields or register.unnamed_bits(a ^ b):
         yield f"{register.name} is {_hex(a)} in A and {_hex(b)} in B", False
@@ -119,7 +124,10 @@ def _launches(a: Launch, b: Launch, gpu: Gpu) -> Iterator[tuple[str, bool]]:
             values = [getattr(state, name) for state in (mine, theirs)]
             if values[0] != values[1]:
                 first, second = (by(value) if isinstance(value, tuple) else value or "not given" for value in values)
-                yield f"{'the grid' if name == 'groups' else name.replace('_', ' ')} is {first} in A and {second} in B", False
+                yield (
+                    f"{'the grid' if name == 'groups' else name.replace('_', ' ')} is {first} in A and {second} in B",
+                    False,
+                )
         yield from _user_data(mine.user_data, theirs.user_data)
     else:
         ours, others = a.packet.fields, b.packet.fields
@@ -135,7 +143,11 @@ def _launches(a: Launch, b: Launch, gpu: Gpu) -> Iterator[tuple[str, bool]]:
             continue
         register = table.at(offset)
         if not register.name.startswith(_SUMMED_UP):
-            yield from _register(register, one[0], other[0]) if one and other else [(f"only {'A' if one else 'B'} sets some of the registers", True)]
+            yield from (
+                _register(register, one[0], other[0])
+                if one and other
+                else [(f"only {'A' if one else 'B'} sets some of the registers", True)]
+            )
 
 
 def _synchronisation(a: int, b: int) -> str:
@@ -175,8 +187,11 @@ def _compare(a: Stream, b: Stream) -> Comparison:
             seen += [(places[0], places[1])] if seen[-1:] != [places] else []
 
     pairs = align(
-        (len(mine), len(theirs)), lambda i, j: int(outlines[0][i] == outlines[1][j]),
-        lambda i, j: _kind(mine[i].work) == _kind(theirs[j].work), lambda j: False, _REACH,
+        (len(mine), len(theirs)),
+        lambda i, j: int(outlines[0][i] == outlines[1][j]),
+        lambda i, j: _kind(mine[i].work) == _kind(theirs[j].work),
+        lambda j: False,
+        _REACH,
     )
     is_first, owed = True, [0, 0]
     for i, taken in pairs:
@@ -195,10 +210,20 @@ def _compare(a: Stream, b: Stream) -> Comparison:
                 add(_kind(one.work), message, is_note, *places)
         elif isinstance(one.work, Transfer) and isinstance(other.work, Transfer):
             if (one.work.size, one.work.data) != (other.work.size, other.work.data):
-                add("transfer", f"A has {one.work}, and B {other.work if str(one.work) != str(other.work) else 'other data'}", False, *places)
+                add(
+                    "transfer",
+                    f"A has {one.work}, and B {other.work if str(one.work) != str(other.work) else 'other data'}",
+                    False,
+                    *places,
+                )
             elif one.work[1:3] != other.work[1:3]:
                 add("transfer", "addresses differ", True, *places)
     add("synchronisation", _synchronisation(my_tail, their_tail), True, "the end", "the end")
     differences = sorted(found.values(), key=lambda each: each.is_note)
-    assumptions = [f"{side}: {each}" for side, stream in (("A", a), ("B", b)) for each in stream.assumptions if "--queue" not in each]
+    assumptions = [
+        f"{side}: {each}"
+        for side, stream in (("A", a), ("B", b))
+        for each in stream.assumptions
+        if "--queue" not in each
+    ]
     return Comparison(a.gpu, assumptions, (len(mine), len(theirs)), differences, findings)

@@ -65,7 +65,9 @@ class _Comparison:
 
     def finish(self) -> None:
         if extra := next((packet for packet in self._actual[self._at :] if _is_work(packet)), None):
-            self._report.add("error", "extra-work", f"the dump has a {extra.name} after all of the trace's commands", extra)
+            self._report.add(
+                "error", "extra-work", f"the dump has a {extra.name} after all of the trace's commands", extra
+            )
 
     def _seek(self, ib: Ib) -> None:
         """Skip preambles, postambles and the kernel's packets, but never any work."""
@@ -75,7 +77,11 @@ class _Comparison:
         best, best_score = self._at, -1
         for start in range(self._at, min(self._at + _SEARCH, len(actual))):
             here, before = actual[start], actual[start - 1]
-            is_edge = start == self._at or here.offset == 0 or (before.buffer == here.buffer and _is_padding(before) and len(here.data) > 4)
+            is_edge = (
+                start == self._at
+                or here.offset == 0
+                or (before.buffer == here.buffer and _is_padding(before) and len(here.data) > 4)
+            )
             if is_edge or not differing_bits(probe[0], here):
                 pairs = zip(probe, actual[start : start + len(probe)], strict=False)
                 score = 2 * sum((_kind(a) == _kind(b)) + (not differing_bits(a, b)) for a, b in pairs) + is_edge

@@ -113,21 +113,34 @@ def _pushed_value(argument: Argument, bound: Bound) -> str:
     if not words or not all(isinstance(word, int) for word in words):
         return "unknown"
     data = dwords.pack([word for word in words if isinstance(word, int)])[skip:]
-    scalars = [(at, SCALAR_CODES[kind]) for at, kind in argument.scalars if kind in SCALAR_CODES and at + int(kind[1:]) // 8 <= len(data)]
+    scalars = [
+        (at, SCALAR_CODES[kind])
+        for at, kind in argument.scalars
+        if kind in SCALAR_CODES and at + int(kind[1:]) // 8 <= len(data)
+    ]
     numbers = [struct.unpack_from(f"<{code}", data, at)[0] for at, code in scalars[:_SHOWN_NUMBERS]]
     shown = ", ".join(f"{number:g}" if isinstance(number, float) else str(number) for number in numbers)
     return shown + ", ..." * (len(scalars) > _SHOWN_NUMBERS) if shown else hex(int.from_bytes(data[:8], "little"))
 
 
-def _through_descriptor(argument: Argument, program: Program, bound: Bound) -> tuple[str, str, str, list[str], list[CommandRef]]:
+def _through_descriptor(
+    argument: Argument, program: Program, bound: Bound
+) -> tuple[str, str, str, list[str], list[CommandRef]]:
     shader, layout, given = program.shader, program.user_data, bound.sets.get(argument.set)
     assert shader is not None
-    kind = next((each.kind for each in shader.resources if each[:2] == (argument.set, argument.binding)), "STORAGE_BUFFER")
+    kind = next(
+        (each.kind for each in shader.resources if each[:2] == (argument.set, argument.binding)), "STORAGE_BUFFER"
+    )
     storage = {"STORAGE_BUFFER": "StorageBuffer", "UNIFORM_BUFFER": "Uniform"}.get(kind, "UniformConstant")
     inside = f", byte {argument.offset}" if argument.carrier is Carrier.BLOCK else ""
     spirv = f"{storage}, set {argument.set}, binding {argument.binding}{inside}"
-    buffers = ", ".join(each.buffer or "null" for each in (given.ranges.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS])
-    vulkan = f"{'vkCmdPushDescriptorSet' if given and given.name is None else 'vkUpdateDescriptorSets'}: {buffers or 'nothing'}"
+    buffers = ", ".join(
+        each.buffer or "null" for each in (given.ranges.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS]
+    )
+    vulkan = (
+        f"{'vkCmdPushDescriptorSet' if given and given.name is None else 'vkUpdateDescriptorSets'}:"
+        f" {buffers or 'nothing'}"
+    )
     commands = [given.command] if given else []
     offset = binding_offsets(given.layout)[0].get(argument.binding) if given else None
     register = layout.sets.get(argument.set, layout.set_table) if offset is not None else layout.push_pointer
@@ -137,7 +150,9 @@ def _through_descriptor(argument: Argument, program: Program, bound: Bound) -> t
     return spirv, vulkan, f"{_registers(register)[0]} -> descriptor {where}", _registers(register), commands
 
 
-def _through_push(argument: Argument, program: Program, bound: Bound) -> tuple[str, str, str, list[str], list[CommandRef]]:
+def _through_push(
+    argument: Argument, program: Program, bound: Bound
+) -> tuple[str, str, str, list[str], list[CommandRef]]:
     shader, layout = program.shader, program.user_data
     assert shader is not None
     span = range(argument.offset // 4, min(ceil_div(argument.offset + argument.size, 4), argument.offset // 4 + 64))
@@ -145,13 +160,31 @@ def _through_push(argument: Argument, program: Program, bound: Bound) -> tuple[s
     vulkan = f"vkCmdPushConstants: {_pushed_value(argument, bound)}"
     if shader.code_object:
         registers = _registers(_kernarg_register(shader), 2)
-        return f"none: kernarg byte {argument.offset}", vulkan, f"{registers[0]} and the next -> byte {argument.offset}", registers, commands
+        return (
+            f"none: kernarg byte {argument.offset}",
+            vulkan,
+            f"{registers[0]} and the next -> byte {argument.offset}",
+            registers,
+            commands,
+        )
     registers = [_registers(layout.first_inline + layout.inline.index(i))[0] for i in span if i in layout.inline]
-    places = [registers[0] if len(registers) == 1 else f"{registers[0]} to _{registers[-1].rpartition('_')[2]}"] if registers else []
-    if layout.push_pointer is not None and any(i not in layout.inline and i in shader.push_dwords | shader.other_push_dwords for i in span):
+    places = (
+        [registers[0] if len(registers) == 1 else f"{registers[0]} to _{registers[-1].rpartition('_')[2]}"]
+        if registers
+        else []
+    )
+    if layout.push_pointer is not None and any(
+        i not in layout.inline and i in shader.push_dwords | shader.other_push_dwords for i in span
+    ):
         registers += _registers(layout.push_pointer)
         places.append(f"{registers[-1]} -> byte {argument.offset}")
-    return f"PushConstant, byte {argument.offset}", vulkan, ", ".join(places) or "none: the shader does not read it", registers, commands
+    return (
+        f"PushConstant, byte {argument.offset}",
+        vulkan,
+        ", ".join(places) or "none: the shader does not read it",
+        registers,
+        commands,
+    )
 
 
 def _kernarg_register(shader: Shader) -> int:
@@ -169,7 +202,14 @@ def _paths(program: Program, bound: Bound) -> Iterator[ArgumentPath]:
     if shader is None:
         return
     implicit = [
-        Argument(f"({each.name.replace('_', ' ')})", "added by clspv", Carrier.PUSH_CONSTANT, offset=each.offset, size=each.size, scalars=((0, "u32"), (4, "u32"), (8, "u32")))
+        Argument(
+            f"({each.name.replace('_', ' ')})",
+            "added by clspv",
+            Carrier.PUSH_CONSTANT,
+            offset=each.offset,
+            size=each.size,
+            scalars=((0, "u32"), (4, "u32"), (8, "u32")),
+        )
         for each in shader.implicit
         if each.size and not shader.code_object
     ]
@@ -181,7 +221,15 @@ def _paths(program: Program, bound: Bound) -> Iterator[ArgumentPath]:
             if shader.code_object:
                 spirv, vulkan = f"none: kernarg byte {argument.offset}", "its offset in LDS"
             hardware = f"COMPUTE_PGM_RSRC2.lds_size: {program.lds_bytes} bytes in all"
-            yield ArgumentPath(argument.name, f"__local {source}", spirv, vulkan, hardware, ["COMPUTE_PGM_RSRC2"], list(filter(None, [bound.pipeline_command])))
+            yield ArgumentPath(
+                argument.name,
+                f"__local {source}",
+                spirv,
+                vulkan,
+                hardware,
+                ["COMPUTE_PGM_RSRC2"],
+                list(filter(None, [bound.pipeline_command])),
+            )
             continue
         if argument.is_pointer and shader.is_opencl and source.endswith("*"):
             source = f"__global {source}"
@@ -210,7 +258,9 @@ def _batching(lowered: Lowered, primary: str, ref: CommandRef, bound: Bound, cou
 
     def cost(dispatches: int, submits: int) -> Cost:
         commands = CommandBuffer([*setup, *[launch] * dispatches], trace.queue(primary))
-        variant = msgspec.structs.replace(trace, command_buffers={"main": commands}, submits=[Submit(["main"])] * submits)
+        variant = msgspec.structs.replace(
+            trace, command_buffers={"main": commands}, submits=[Submit(["main"])] * submits
+        )
         return _cost(lower(variant, lowered.gpu))
 
     return Batching(count, cost(count, 1), cost(1, count))
@@ -225,7 +275,9 @@ def explain(trace: TraceSource, gpu: Gpu | str | None = None, *, batch: int = _U
             program = lowered.programs[bound.pipeline or ""]
             shader = program.shader
             groups = command.groups if isinstance(command, c.Dispatch) else None
-            sizes = (shader.workgroup_size, program.wave_size) if shader else (None, None)
-            dispatches.append(Dispatch(ref, program.name, groups, *sizes, program.lds_bytes, list(_paths(program, bound))))
+            size, width = (shader.workgroup_size, program.wave_size) if shader else (None, None)
+            dispatches.append(
+                Dispatch(ref, program.name, groups, size, width, program.lds_bytes, list(_paths(program, bound)))
+            )
             batching = batching or _batching(lowered, primary, ref, bound, batch)
     return Explanation(lowered, dispatches, batching)

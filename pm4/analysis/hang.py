@@ -20,7 +20,6 @@ from pm4.stream.stream import Stream
 from pm4.stream.walk import AddressMap, Event
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import Finding
-from pm4.support.text import counted
 
 _NEIGHBOURS = 3
 _NEAR_BYTES = 1 << 20
@@ -94,7 +93,9 @@ class _Doctor:
 
     def _ring(self) -> Buffer | None:
         rings = [buffer for buffer in self._buffers.values() if buffer.ring]
-        named = [each for each in rings if each.name.partition("#")[0] == self._record.ring] if self._record.ring else rings
+        named = (
+            [each for each in rings if each.name.partition("#")[0] == self._record.ring] if self._record.ring else rings
+        )
         ring = max(named, key=lambda each: (bool(each.ring and not each.ring.is_idle), each.size), default=None)
         if ring is None or ring.ring is None:
             if self._record.ring:
@@ -102,18 +103,29 @@ class _Doctor:
             return None
         self.result.ring = self._record.ring or ring.name
         timed_out = " timed out" if self._record.ring else ""
-        self._say("ring", f"{self.result.ring}{timed_out}: rptr {ring.ring.rptr}, wptr {ring.ring.wptr}{', idle' * ring.ring.is_idle}")
+        self._say(
+            "ring",
+            f"{self.result.ring}{timed_out}: rptr {ring.ring.rptr}, wptr"
+            f" {ring.ring.wptr}{', idle' * ring.ring.is_idle}",
+        )
         submissions = position.submissions_of(self._stream.framed(ring))
         self.result.pending = pending = [each for each in submissions if each.is_pending]
         for each in pending[:_LISTED]:
             fence = "a fence that is cut off" if each.fence is None else f"fence {each.fence:#x}"
-            self._say("pending", f"{fence}, from ring dword {each.offset}, runs {', '.join(map(_call_words, each.calls[:_LISTED]))}")
+            self._say(
+                "pending",
+                f"{fence}, from ring dword {each.offset}, runs {', '.join(map(_call_words, each.calls[:_LISTED]))}",
+            )
         if len(pending) > _LISTED:
             self._say("pending", f"and {len(pending) - _LISTED} more")
         fetched = [each for each in submissions if not each.is_pending and each.fence is not None]
         if fetched:
             last = fetched[-1]
-            self._say("fetched", f"fence {last.fence:#x} and all before it; fetched is not finished, so its {_call_words(last.calls[-1])} may still have run")
+            self._say(
+                "fetched",
+                f"fence {last.fence:#x} and all before it; fetched is not finished, so its"
+                f" {_call_words(last.calls[-1])} may still have run",
+            )
         elif not submissions:
             self._say("pending", "no submission is to be seen in what the dump holds of the ring")
         suspect = pending[0] if pending else fetched[-1] if fetched else None
@@ -133,18 +145,27 @@ class _Doctor:
         if found is None:
             return False
         self.result.running_ib = found.address
-        calls = [(each, call) for each in self.result.pending for call in each.calls if call.number("address") & ADDRESS_MASK == found.address]
+        calls = [
+            (each, call)
+            for each in self.result.pending
+            for call in each.calls
+            if call.number("address") & ADDRESS_MASK == found.address
+        ]
         called = ""
         if calls:
             self.result.running_ib = calls[0][1].number("address")
             called = f", called from ring dword {calls[0][1].offset} for fence {calls[0][0].fence or 0:#x}"
         self._say("running IB", f"{self.result.running_ib:#x}, by {found.registers}_BASE{called}")
-        self._say("position", f"{found.fetched} of its {found.size} dwords are fetched; execution may be further back", True)
-        if found.buffer is None or found.index >= found.buffer.size:
+        self._say(
+            "position", f"{found.fetched} of its {found.size} dwords are fetched; execution may be further back", True
+        )
+        if found.buffer is None or found.at >= found.buffer.size:
             self._say("position", "the dump does not hold that part of the IB, so the packet cannot be named")
-        elif (packet := self._stop_at(found.buffer, found.index)).name in (EMPTY, UNDECODABLE):
+        elif (packet := self._stop_at(found.buffer, found.at)).name in (EMPTY, UNDECODABLE):
             self.result.stopped_at, self.result.neighbours = None, []
-            self._say("position", f"{found.buffer.name} looks empty or stale there, so it is not what the GPU ran", True)
+            self._say(
+                "position", f"{found.buffer.name} looks empty or stale there, so it is not what the GPU ran", True
+            )
         else:
             self._say("position", f"the last packet fetched is {packet.name} at {packet.place}", True)
             return True
@@ -158,7 +179,9 @@ class _Doctor:
             return False
         unreached = next((i for i, point in enumerate(points) if point.id > last), None)
         if unreached is None:
-            self._say("trace points", f"all {len(points)} were reached, so the hang came after the last packet of this IB")
+            self._say(
+                "trace points", f"all {len(points)} were reached, so the hang came after the last packet of this IB"
+            )
             return True
         point, buffer = points[unreached], self._buffers[points[unreached].packet.buffer]
         self.result.first_unreached_trace_point = point.id
@@ -169,7 +192,9 @@ class _Doctor:
         self._say("position", f"between {since} and {point.packet.place}", True)
         labels = sorted(buffer.labels.items())
         before = [label for offset, label in labels if offset <= point.packet.offset]
-        self.result.commands = (before[-1:] or [label for _, label in labels[:1]] or [""])[0].split(" -> ") if labels else []
+        self.result.commands = (
+            (before[-1:] or [label for _, label in labels[:1]] or [""])[0].split(" -> ") if labels else []
+        )
         if self.result.commands:
             self._say("commands", f"{'at that point' if before else 'next'}: {', '.join(self.result.commands)}")
         self._looks_ahead = True
@@ -180,7 +205,12 @@ class _Doctor:
             return False
         if not ring.ring.is_idle and ring.ring.rptr is not None and 0 <= ring.index(ring.ring.rptr) < ring.size:
             packet = self._stop_at(ring, ring.index(ring.ring.rptr))
-            self._say("position", f"rptr is at {packet.name}, {packet.place}; it is written back late, so the processor may be further on", True)
+            self._say(
+                "position",
+                f"rptr is at {packet.name}, {packet.place}; it is written back late,"
+                " so the processor may be further on",
+                True,
+            )
         call = self._suspect_call
         if call is None:
             return self.result.stopped_at is not None
@@ -193,7 +223,9 @@ class _Doctor:
             self._is_blind, self._examined_to = True, call
         else:
             ring_framed = self._stream.framed(ring)
-            self._examined_to = ring_framed.packet(min(ring_framed.number_at(ring.index(call.offset)) + 1, len(ring_framed) - 1))
+            self._examined_to = ring_framed.packet(
+                min(ring_framed.number_at(ring.index(call.offset)) + 1, len(ring_framed) - 1)
+            )
         return True
 
     def _split(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -225,7 +257,10 @@ class _Doctor:
                 following = following or (event if is_past else None)
             elif event.name not in WAITS:
                 memory.take(event)
-            elif not is_past or (wait is None and any((each.buffer, each.offset) == (event.buffer, event.offset) for each in result.neighbours)):
+            elif not is_past or (
+                wait is None
+                and any((each.buffer, each.offset) == (event.buffer, event.offset) for each in result.neighbours)
+            ):
                 is_old = (ring := self._buffers[event.buffer].ring) is not None and not ring.is_pending(event.offset)
                 wait = None if is_old else (event, self._wait_words(event, memory))
         if wait:
@@ -251,7 +286,11 @@ class _Doctor:
         write = memory.last_write(wait.address)
         if write is None:
             return f"{wait}; no earlier packet in the dump writes there"
-        verdict = "should satisfy it" if wait.is_ended_by(write) else f"is the last to write there, and leaves {(write.value_at(wait.address) or 0) & wait.mask:#x}"
+        verdict = (
+            "should satisfy it"
+            if wait.is_ended_by(write)
+            else f"is the last to write there, and leaves {(write.value_at(wait.address) or 0) & wait.mask:#x}"
+        )
         return f"{wait}; {write.packet.name} at {write.packet.place} {verdict}"
 
     def _near_fault(self, packet: Packet) -> int | None:
@@ -260,7 +299,9 @@ class _Doctor:
         writes = packet.registers
         addresses = list(packet.addresses().values())
         for low, high in zip(writes, [*writes[1:], None], strict=False):
-            if "_LO" in low.name or low.name.endswith("_BASE"):  # These hold bits 8 and up; the top ones are set elsewhere.
+            if "_LO" in low.name or low.name.endswith(
+                "_BASE"
+            ):  # These hold bits 8 and up; the top ones are set elsewhere.
                 addresses.append(low.value << 8 | fault >> 40 << 40)
             if "USER_DATA" in low.name and high:
                 addresses.append(low.value | high.value << 32)

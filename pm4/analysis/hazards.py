@@ -13,8 +13,12 @@ from pm4.trace.bound import Bound, as_run
 from pm4.trace.model import Trace
 from pm4.trace.vulkan import ACCESS, STAGE
 
-_STORAGE_WRITE, _STORAGE_READ, _UNIFORM_READ = map(ACCESS, ("SHADER_STORAGE_WRITE", "SHADER_STORAGE_READ", "UNIFORM_READ"))
-_TRANSFER_WRITE, _TRANSFER_READ, _INDIRECT_READ = map(ACCESS, ("TRANSFER_WRITE", "TRANSFER_READ", "INDIRECT_COMMAND_READ"))
+_STORAGE_WRITE, _STORAGE_READ, _UNIFORM_READ = map(
+    ACCESS, ("SHADER_STORAGE_WRITE", "SHADER_STORAGE_READ", "UNIFORM_READ")
+)
+_TRANSFER_WRITE, _TRANSFER_READ, _INDIRECT_READ = map(
+    ACCESS, ("TRANSFER_WRITE", "TRANSFER_READ", "INDIRECT_COMMAND_READ")
+)
 _READS = {access.COMPUTE: _STORAGE_READ | _UNIFORM_READ, access.COPY: _TRANSFER_READ, access.INDIRECT: _INDIRECT_READ}
 _HOST, _ANY_STAGE = STAGE("HOST"), access.waited_for(STAGE("ALL_COMMANDS"))
 _WRITES_KEPT = 256  # Older ones are forgotten, which keeps the cost of a command bounded.
@@ -102,7 +106,10 @@ class _Writes:
                         write.visible_to |= reads if write.is_available else 0
 
     def unprotected(self, read: _Access) -> _Write | None:
-        return next((each for each in reversed(self._writes) if not each.visible_to & read.kind and _overlap(each.what, read)), None)
+        return next(
+            (each for each in reversed(self._writes) if not each.visible_to & read.kind and _overlap(each.what, read)),
+            None,
+        )
 
 
 def _hazard(ref: CommandRef, submit: int, read: _Access, write: _Write) -> Finding:
@@ -127,8 +134,15 @@ def find_hazards(trace: Trace) -> Iterator[Finding]:
         if isinstance(command, c.PipelineBarrier | c.PipelineBarrier2 | c.WaitEvents2):
             barriers = command.barriers()
             queues[queue].barrier(barriers)
-            live = [each for each in barriers if each.src_stages & _HOST or access.waited_for(each.src_stages) & stages_so_far[queue]]
-            verdicts.setdefault(ref, f"no {'later' if live else 'earlier'} command is in its {'destination' if live else 'source'} stages")
+            live = [
+                each
+                for each in barriers
+                if each.src_stages & _HOST or access.waited_for(each.src_stages) & stages_so_far[queue]
+            ]
+            verdicts.setdefault(
+                ref,
+                f"no {'later' if live else 'earlier'} command is in its {'destination' if live else 'source'} stages",
+            )
             for each in live:
                 unused[queue, access.held_back(each.dst_stages)].append(ref)
             if command.has_images() or any(each.dst_stages & _HOST for each in live):
@@ -136,17 +150,25 @@ def find_hazards(trace: Trace) -> Iterator[Finding]:
             continue
         touched = list(_accesses(trace, command, bound))
         stages = sum({each.stage for each in touched})
-        stages |= access.COMPUTE if isinstance(command, c.Dispatch | c.DispatchIndirect) else _ANY_STAGE * isinstance(command, c.NotLowered)
+        stages |= (
+            access.COMPUTE
+            if isinstance(command, c.Dispatch | c.DispatchIndirect)
+            else _ANY_STAGE * isinstance(command, c.NotLowered)
+        )
         stages_so_far[queue] |= stages
         for key in [key for key in unused if key[0] == queue and key[1] & stages]:
             verdicts.update(dict.fromkeys(unused.pop(key)))
         for read in touched:
-            if read.kind not in (_STORAGE_WRITE, _TRANSFER_WRITE) and (write := queues[queue].unprotected(read)) and (ref, read.buffer) not in said:
+            if (
+                read.kind not in (_STORAGE_WRITE, _TRANSFER_WRITE)
+                and (write := queues[queue].unprotected(read))
+                and (ref, read.buffer) not in said
+            ):
                 said.add((ref, read.buffer))
                 yield _hazard(ref, submit, read, write)
-        for each in touched:
-            if each.kind in (_STORAGE_WRITE, _TRANSFER_WRITE):
-                queues[queue].add(_Write(ref, submit, each))
+        for use in touched:
+            if use.kind in (_STORAGE_WRITE, _TRANSFER_WRITE):
+                queues[queue].add(_Write(ref, submit, use))
     for ref, verdict in verdicts.items():
         if verdict:
             yield Finding("note", "useless-barrier", f"orders nothing in this trace: {verdict}", command=ref)

@@ -38,7 +38,10 @@ def read_input(source: Input, progress: Callable[[int, int], None] | None = None
 
 
 def as_stream(
-    source: Input, gpu: Gpu | str | None = None, queue: Queue | str | None = None, ibs: Mapping[int, files.Source] | None = None
+    source: Input,
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    ibs: Mapping[int, files.Source] | None = None,
 ) -> Stream:
     """A trace is lowered, with its preambles and postambles."""
     read = read_input(source)

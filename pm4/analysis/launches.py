@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from pm4.analysis.inputs import Input, as_stream
 from pm4.hardware.fields import Field
 from pm4.hardware.gpus import Gpu, lds_granule
 from pm4.hardware.registers import Register, registers_of
@@ -11,7 +12,6 @@ from pm4.lowering.program import USER_DATA_REGISTERS
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.stream.state import Launch, run_state
-from pm4.analysis.inputs import Input, as_stream
 from pm4.support.dwords import ceil_div
 from pm4.support.memo import Memo
 from pm4.support.text import by, counted
@@ -66,7 +66,8 @@ class _Offsets:
     def __init__(self, gpu: Gpu) -> None:
         table = registers_of(gpu)
         self.low, self.high, self.rsrc2, self.threads, self.start, user_data = (
-            table[f"COMPUTE_{name}"].offset for name in ("PGM_LO", "PGM_HI", "PGM_RSRC2", "NUM_THREAD_X", "START_X", "USER_DATA_0")
+            table[f"COMPUTE_{name}"].offset
+            for name in ("PGM_LO", "PGM_HI", "PGM_RSRC2", "NUM_THREAD_X", "START_X", "USER_DATA_0")
         )
         self.user_data = range(user_data, user_data + 4 * USER_DATA_REGISTERS, 4)
         self.user_sgpr, self.lds_size = (table.at(self.rsrc2).field(name) for name in ("user_sgpr", "lds_size"))
@@ -103,7 +104,9 @@ def dispatch_state(launch: Launch) -> DispatchState:
     groups, base, indirect = None, (0, 0, 0), None
     if "INDIRECT" in packet.layout.name:
         is_relative = "data_offset" in packet.layout.cells[1].by_name
-        indirect = words[1] if not is_relative else None if launch.indirect_base is None else launch.indirect_base + words[1]
+        indirect = (
+            words[1] if not is_relative else None if launch.indirect_base is None else launch.indirect_base + words[1]
+        )
     else:
         groups = words[1], words[2], words[3]
         if initiator & in_threads and size and all(size):
@@ -114,7 +117,12 @@ def dispatch_state(launch: Launch) -> DispatchState:
     low, rsrc2 = get(at.low, _UNSET)[0], get(at.rsrc2, _UNSET)[0]
     return DispatchState(
         None if low is None else low << 8 | ((get(at.high, _UNSET)[0] or 0) & 0xFF) << 40,
-        groups, base, indirect, size, last, 32 if initiator & wave32 else 64,
+        groups,
+        base,
+        indirect,
+        size,
+        last,
+        32 if initiator & wave32 else 64,
         None if rsrc2 is None else at.lds_size.number(rsrc2) * at.granule,
         tuple([get(offset, _UNSET)[0] for offset in at.user_data[: at.user_sgpr.number(rsrc2 or 0)]]),
         at.high in launch.registers,

@@ -1,15 +1,20 @@
 """`lint` on a stream: all that decoding finds, and the rules that need more than one packet."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
+from pm4.analysis.inputs import Input, as_stream, read_input
 from pm4.analysis.launches import dispatch_state
 from pm4.analysis.waits import MEMORY_WRITERS, WAITS, Memory, wait_of
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.program import LARGEST_GROUP, RESERVED_REGISTERS
 from pm4.packets import header
 from pm4.packets.cells import Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
+from pm4.stream.dump import Dump
 from pm4.stream.framed import Run
 from pm4.stream.state import Launch, run_state
 from pm4.stream.stream import Stream
@@ -18,11 +23,6 @@ from pm4.support import dwords
 from pm4.support.findings import Finding, Severity
 from pm4.support.memo import Memo
 from pm4.support.text import by
-from pm4.analysis.inputs import Input, as_stream, read_input
-from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import Gpu
-from pm4.stream.dump import Dump
-from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pm4.trace.model import Trace
@@ -61,7 +61,11 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
             memory.take(event)
             continue
         for finding in found:
-            key = finding[:3] if finding.code in ("user-data-unset", "unknown-register") or finding.severity == "note" else finding
+            key = (
+                finding[:3]
+                if finding.code in ("user-data-unset", "unknown-register") or finding.severity == "note"
+                else finding
+            )
             if key not in said:
                 said.add(key)
                 yield finding
@@ -70,7 +74,11 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
 
 def _may_be_odd(layout: Layout) -> bool:
     """Whether a packet of this layout could hide another packet in its data."""
-    return layout.schema is not None and layout.name != "NOP" and any(cell.role is not Role.FIELDS for cell in layout.cells)
+    return (
+        layout.schema is not None
+        and layout.name != "NOP"
+        and any(cell.role is not Role.FIELDS for cell in layout.cells)
+    )
 
 
 def _with_packet_rules(stream: Stream, events: Iterable[Event]) -> Iterator[Event]:
@@ -87,10 +95,19 @@ def _with_packet_rules(stream: Stream, events: Iterable[Event]) -> Iterator[Even
                 # The kernel writes registers that Mesa's tables lack, so in a ring this says little.
                 message = f"{layout.name} writes {', '.join(unknown[:4])}, which {stream.gpu}'s table does not have"
                 offset = event.offsets[event.layouts.index(layout)]
-                yield Finding("note" if event.buffer.ring else "warning", "unknown-register", message, event.buffer.name, offset)
-        for i in [i for i, data in enumerate(event.datas) if len(data) > 12 and max(data[15::4]) >= 0xC0 and may_be_odd[event.layouts[i]]]:
+                yield Finding(
+                    "note" if event.buffer.ring else "warning", "unknown-register", message, event.buffer.name, offset
+                )
+        for i in [
+            i
+            for i, data in enumerate(event.datas)
+            if len(data) > 12 and max(data[15::4]) >= 0xC0 and may_be_odd[event.layouts[i]]
+        ]:
             if swallowed := _swallowed(stream, event, event.datas[i]):
-                message = f"{event.layouts[i].name}'s count is probably too large: its last {swallowed} dwords read as whole packets"
+                message = (
+                    f"{event.layouts[i].name}'s count is probably too large: its last"
+                    f" {swallowed} dwords read as whole packets"
+                )
                 yield Finding("warning", "swallowed-packet", message, event.buffer.name, event.offsets[i])
 
 
@@ -110,17 +127,31 @@ def _dispatch_rules(launch: Launch) -> list[Finding]:
     state, packet, found = dispatch_state(launch), launch.packet, []
     table = registers_of(packet.layout.target.gpu)
     if state.shader_address is None:
-        found.append(_finding("note", "no-shader", "COMPUTE_PGM_LO is not set in this stream; an earlier IB may have set it", packet))
+        found.append(
+            _finding(
+                "note", "no-shader", "COMPUTE_PGM_LO is not set in this stream; an earlier IB may have set it", packet
+            )
+        )
     elif not state.shader_address and table["COMPUTE_PGM_HI"].offset in launch.registers:
         found.append(_finding("error", "no-shader", "the shader's address is 0", packet))
     if (size := state.workgroup_size) and not 0 < size[0] * size[1] * size[2] <= LARGEST_GROUP:
-        found.append(_finding("error", "group-size", f"a work-group of {by(size)} is not between 1 and {LARGEST_GROUP} work-items", packet))
+        found.append(
+            _finding(
+                "error",
+                "group-size",
+                f"a work-group of {by(size)} is not between 1 and {LARGEST_GROUP} work-items",
+                packet,
+            )
+        )
     # RADV always declares the first two, and sets them only if there is scratch memory.
     if None in (state.user_data[RESERVED_REGISTERS:] or state.user_data):
         first, count = table["COMPUTE_USER_DATA_0"].offset, len(state.user_data)
         unset = [i for i in range(count) if first + 4 * i not in launch.registers]
         if unset and (unset[-1] >= RESERVED_REGISTERS or count <= RESERVED_REGISTERS):
-            message = f"the shader declares {count} user-data registers, and this stream has not set {', '.join(map(str, unset))}"
+            message = (
+                f"the shader declares {count} user-data registers, and this stream has"
+                f" not set {', '.join(map(str, unset))}"
+            )
             found.append(_finding("note", "user-data-unset", message, packet))
     return found
 
@@ -132,7 +163,10 @@ def _wait_rule(packet: Packet, memory: Memory, is_in_ring: bool) -> list[Finding
         return []
     why = "nothing earlier in this stream writes there"
     if write:
-        why = f"the last write there, {write.packet.name} at {write.packet.place}, leaves {(write.value_at(wait.address) or 0) & wait.mask:#x}"
+        why = (
+            f"the last write there, {write.packet.name} at {write.packet.place}, leaves"
+            f" {(write.value_at(wait.address) or 0) & wait.mask:#x}"
+        )
     message = f"{packet.name} waits for {wait}, and {why}; only the CPU, a shader or another queue can end it"
     return [_finding("note" if is_in_ring else "warning", "unsatisfied-wait", message, packet)]
 
@@ -143,6 +177,8 @@ def _chain_rule(stream: Stream) -> Iterator[Finding]:
         for number in framed.calls if not buffer.ring else ():
             call = framed.packet(number)
             following = (framed.packet(later) for later in range(number + 1, len(framed)))
-            if call.number("chain") and (dead := next((each for each in following if each.name not in ("NOP", "TYPE2")), None)):
+            if call.number("chain") and (
+                dead := next((each for each in following if each.name not in ("NOP", "TYPE2")), None)
+            ):
                 message = f"{dead.name} follows the chain at offset {call.offset}, so it never runs"
                 yield _finding("warning" if buffer.address is None else "error", "after-chain", message, dead)

@@ -62,7 +62,9 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 def packet_entry(schema: Packet3, gpus: list[Gpu]) -> PacketEntry:
     targets = [target for gpu in gpus for queue in Queue if schema.on.holds(target := Target(gpu, queue))]
-    groups = _grouped(targets, lambda target: tuple(tuple(map(cell_key, each.cells)) for each in schema.variants(target)))
+    groups = _grouped(
+        targets, lambda target: tuple(tuple(map(cell_key, each.cells)) for each in schema.variants(target))
+    )
     return PacketEntry(schema, [PacketForm(group, schema.variants(group[0])) for group in groups])
 
 
@@ -92,13 +94,18 @@ def _by_number(number: int, gpus: list[Gpu], value: int | None) -> list[Entry]:
         raise InputError(f"{number:#x} does not fit a dword")
     if kind in (2, 3) or number >= 1 << 18:
         fields = {0: [header.COUNT, header.BASE_INDEX], 3: [header.COUNT, header.OPCODE, *header.FLAGS]}.get(kind, [])
-        entry = HeaderEntry(number, kind, header.claimed_dwords(number), {each.name: each.read(number) for each in fields})
+        entry = HeaderEntry(
+            number, kind, header.claimed_dwords(number), {each.name: each.read(number) for each in fields}
+        )
         schemas = BY_OPCODE.get(header.OPCODE.number(number), []) if kind == 3 else []
         return [entry, *(packet_entry(schema, gpus) for schema in schemas)]
     entries: list[Entry] = [packet_entry(schema, gpus) for schema in BY_OPCODE.get(number, []) if value is None]
     # A byte offset, an index in dwords, or an index as a SET_*_REG packet gives it.
     offsets = [number] if number >= SPACES[0].start and number % 4 == 0 else []
-    offsets += [4 * number, *(space.start + 4 * number for space in SPACES[1:] if space.holds(space.start + 4 * number))]
+    offsets += [
+        4 * number,
+        *(space.start + 4 * number for space in SPACES[1:] if space.holds(space.start + 4 * number)),
+    ]
     for offset in dict.fromkeys(offsets):
         entries += _registers(lambda gpu, offset=offset: registers_of(gpu).at(offset), gpus, value)  # type: ignore[misc]
     if not entries:

@@ -90,11 +90,18 @@ def differences(expected: Packet, actual: Packet) -> Iterator[str]:
         prefix = f"{cell.register.name}." if cell.register else ""
         fields = list(cell.register.fields if cell.register else cell.fields)
         if cell.role is Role.DATA:
-            fields = [Field(f"{cell.name}[{i}]", 32 * i, 32 * i + 31) for i in range(cell.dwords) if differing >> 32 * i & _DWORD.mask]
+            fields = [
+                Field(f"{cell.name}[{i}]", 32 * i, 32 * i + 31)
+                for i in range(cell.dwords)
+                if differing >> 32 * i & _DWORD.mask
+            ]
         fields = [field for field in fields if field.mask & differing]
         if differing & ~sum(field.mask for field in fields):
             whole = cell.register.name if cell.register else "the header" if position == 0 else f"dword {position}"
-            prefix, fields = "", [Field(whole, 0, 32 * cell.dwords - 1, style=Style.NUMBER if cell.register else Style.HEX)]
+            prefix, fields = (
+                "",
+                [Field(whole, 0, 32 * cell.dwords - 1, style=Style.NUMBER if cell.register else Style.HEX)],
+            )
         for field in fields:
             mine, theirs = (_shown(field, number >> 32 * position) for number in numbers)
             yield f"{prefix}{field.name} should be {mine}, and the dump has {theirs}"
@@ -115,12 +122,14 @@ class AddressBook:
             if slot.open.symbol:
                 key = (slot.open.symbol, slot.open.offset)
                 mask, bits, label = seen.get(key, (0, 0, slot.label))
-                more = (slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1) << slot.open.shift
+                more = (
+                    slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1
+                ) << slot.open.shift
                 seen[key] = (mask | more) & _ADDRESS_BITS, bits | slot.read(actual) << slot.open.shift, label
         for (symbol, offset), (mask, bits, label) in seen.items():
-            if mask & 1 or not offset:  # Without its low bits, an offset cannot be taken off.
-                if problem := self.bind(symbol, mask, (bits - offset) & mask, actual):
-                    yield f"{label} {problem}"
+            # Without its low bits, an offset cannot be taken off.
+            if (mask & 1 or not offset) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):
+                yield f"{label} {problem}"
 
     def bind(self, symbol: str, mask: int, base: int, packet: Packet) -> str | None:
         known_mask, known, first = self._known.get(symbol, (0, 0, packet))

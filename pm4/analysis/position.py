@@ -30,7 +30,7 @@ class Fetching(NamedTuple):
     fetched: int
     size: int
     buffer: Buffer | None
-    index: int
+    at: int  # The index in the buffer of the last dword fetched.
 
 
 class TracePoint(NamedTuple):
@@ -76,10 +76,19 @@ def fetching(stream: Stream) -> Fetching | None:
     candidates = [
         (name, known.get(f"{name}_BASE_LO"), known.get(f"{name}_BASE_HI"), size - left, size)
         for name in ("CP_IB2", "CP_IB1")
-        if (size := known.get(f"{name}_CMD_BUFSZ", 0) & 0xF_FFFF) and ((left := known.get(f"{name}_BUFSZ", 0) & 0xF_FFFF) or name == "CP_IB1")
+        if (size := known.get(f"{name}_CMD_BUFSZ", 0) & 0xF_FFFF)
+        and ((left := known.get(f"{name}_BUFSZ", 0) & 0xF_FFFF) or name == "CP_IB1")
     ]
     size = known.get("CP_HQD_IB_CONTROL", 0) & 0xF_FFFF
-    candidates.append(("CP_HQD_IB", known.get("CP_HQD_IB_BASE_ADDR"), known.get("CP_HQD_IB_BASE_ADDR_HI"), known.get("CP_HQD_IB_RPTR", 0), size))
+    candidates.append(
+        (
+            "CP_HQD_IB",
+            known.get("CP_HQD_IB_BASE_ADDR"),
+            known.get("CP_HQD_IB_BASE_ADDR_HI"),
+            known.get("CP_HQD_IB_RPTR", 0),
+            size,
+        )
+    )
     for name, low, high, fetched, size in candidates:
         if low or high:
             address = ((high or 0) << 32 | (low or 0)) & ADDRESS_MASK

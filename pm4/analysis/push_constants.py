@@ -43,7 +43,9 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
     program, push = demand.program, demand.push
     shader, layout = program.shader, program.user_data
     assert shader is not None
-    reads = sorted({*layout.inline, *(shader.push_dwords if layout.push_pointer is not None or not program.has_facts else ())})
+    reads = sorted(
+        {*layout.inline, *(shader.push_dwords if layout.push_pointer is not None or not program.has_facts else ())}
+    )
     needs_pointer = bool(shader.other_push_dwords) and layout.push_pointer is not None
     sets = 1 if layout.set_table is not None else len(layout.sets)
 
@@ -73,7 +75,11 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
                 closest = reading, wrong
     # The compiler may have dropped reads, or made fixed ones of a loop's. That shifts all later registers,
     # so it cannot explain one wrong value among right ones.
-    is_lone = closest is not None and len(closest[1]) == 1 and (not closest[0].has_pointer or closest[0].first + closest[1][0] < len(registers) - 1)
+    is_lone = (
+        closest is not None
+        and len(closest[1]) == 1
+        and (not closest[0].has_pointer or closest[0].first + closest[1][0] < len(registers) - 1)
+    )
     if not is_lone:
         candidates = sorted({*reads, *shader.other_push_dwords})
         for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
@@ -82,13 +88,21 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
             if used is not None and is_enough and is_likely(reading, len(candidates) - used):
                 return Found([], reading.has_pointer)
     if closest is None:
-        shown = ", ".join("unset" if value is None else hex(value) for value in registers[RESERVED_REGISTERS + sets : USER_DATA_REGISTERS])
+        shown = ", ".join(
+            "unset" if value is None else hex(value)
+            for value in registers[RESERVED_REGISTERS + sets : USER_DATA_REGISTERS]
+        )
         return Found([f"the user data ({shown}) does not hold the push constants that the shader reads"], False)
     reading, wrong = closest
-    return Found([_mismatch(demand, reads[i], reading.first + i, registers[reading.first + i]) for i in wrong[:3]], False)
+    return Found(
+        [_mismatch(demand, reads[i], reading.first + i, registers[reading.first + i]) for i in wrong[:3]], False
+    )
 
 
 def _mismatch(demand: DispatchDemand, dword: int, register: int, found: int | None) -> str:
     wanted, pushed_by = demand.push[dword], demand.push_commands.get(dword)
     has = "is not set" if found is None else f"has {found} ({found:#x})"
-    return f"the push constant at byte {4 * dword} is {wanted} ({wanted:#x}), from {pushed_by}, but COMPUTE_USER_DATA_{register} {has}"
+    return (
+        f"the push constant at byte {4 * dword} is {wanted} ({wanted:#x}), from"
+        f" {pushed_by}, but COMPUTE_USER_DATA_{register} {has}"
+    )

@@ -38,7 +38,12 @@ class Report:
         return not has_errors(self.findings)
 
     def add(
-        self, severity: Severity, code: str, message: str, packet: Packet | None = None, command: CommandRef | None = None
+        self,
+        severity: Severity,
+        code: str,
+        message: str,
+        packet: Packet | None = None,
+        command: CommandRef | None = None,
     ) -> None:
         buffer, offset = (packet.buffer, packet.offset) if packet else (None, None)
         self.findings.append(Finding(severity, code, message, buffer, offset, command))

@@ -34,7 +34,11 @@ RULES = {
     "no-shader": Rule("error", "A dispatch's shader address is zero; a note if it is only not set in this stream."),
     "group-size": Rule("error", "A work-group has no work-items, or more than 1024."),
     "user-data-unset": Rule("note", "The shader declares user-data registers that this stream has not set."),
-    "unsatisfied-wait": Rule("warning", "Nothing earlier in the stream writes what a wait waits for; a note in a ring."),
-    "missing-barrier": Rule("warning", "In a trace, a command reads what an earlier one wrote, with no sufficient barrier."),
+    "unsatisfied-wait": Rule(
+        "warning", "Nothing earlier in the stream writes what a wait waits for; a note in a ring."
+    ),
+    "missing-barrier": Rule(
+        "warning", "In a trace, a command reads what an earlier one wrote, with no sufficient barrier."
+    ),
     "useless-barrier": Rule("note", "In a trace, a barrier has no work on one of its sides."),
 }

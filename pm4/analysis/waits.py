@@ -9,7 +9,17 @@ from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 
 WAITS = ("WAIT_REG_MEM", "WAIT_REG_MEM64")
 MEMORY_WRITERS = frozenset(
-    {"WRITE_DATA", "RELEASE_MEM", "EVENT_WRITE_EOP", "EVENT_WRITE_EOS", "COPY_DATA", "ATOMIC_MEM", "COND_WRITE", "DMA_DATA", "CP_DMA"}
+    {
+        "WRITE_DATA",
+        "RELEASE_MEM",
+        "EVENT_WRITE_EOP",
+        "EVENT_WRITE_EOS",
+        "COPY_DATA",
+        "ATOMIC_MEM",
+        "COND_WRITE",
+        "DMA_DATA",
+        "CP_DMA",
+    }
 )
 _TESTS: dict[object, tuple[str, Callable[[int, int], bool]]] = {
     "LESS": ("<", operator.lt), "LESS_EQUAL": ("<=", operator.le), "EQUAL": ("==", operator.eq),
@@ -72,7 +82,9 @@ def memory_write(packet: Packet) -> MemoryWrite | None:
     elif name == "COPY_DATA":
         size = 4 << numbers["count_sel"]
     elif "data_sel" in numbers:
-        kind = next(cell.by_name["data_sel"] for cell in packet.layout.cells if "data_sel" in cell.by_name).names.get(numbers["data_sel"])
+        kind = next(cell.by_name["data_sel"] for cell in packet.layout.cells if "data_sel" in cell.by_name).names.get(
+            numbers["data_sel"]
+        )
         size = 0 if kind == "NONE" else 4 if kind == "VALUE_32BIT" else 8
         value = value if kind in ("VALUE_32BIT", "VALUE_64BIT") else None
     if value is not None:
@@ -92,11 +104,17 @@ class Memory:
         write = memory_write(packet)
         self._count += 1
         if write and write.size <= _SHORT_BYTES:
-            self._dwords.update(dict.fromkeys(range(write.address & ~3, write.address + write.size, 4), (self._count, write)))
+            self._dwords.update(
+                dict.fromkeys(range(write.address & ~3, write.address + write.size, 4), (self._count, write))
+            )
         elif write:
             self._long = [*self._long[-_LONG_WRITES_KEPT:], (self._count, write)]
         return write
 
     def last_write(self, address: int) -> MemoryWrite | None:
-        found = [each for each in (*self._long, self._dwords.get(address & ~3)) if each and 0 <= address - each[1].address < each[1].size]
+        found = [
+            each
+            for each in (*self._long, self._dwords.get(address & ~3))
+            if each and 0 <= address - each[1].address < each[1].size
+        ]
         return max(found, key=lambda each: each[0])[1] if found else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from pm4.analysis.demands import DispatchDemand, TransferDemand, WorkDemand
 from pm4.analysis.effects import Transfer
@@ -35,14 +36,22 @@ def is_alike(demand: WorkDemand, work: Work) -> bool:
         return work.is_dispatch and isinstance(demand, DispatchDemand) == (dispatch_state(work).last_group is None)
     if not isinstance(demand, TransferDemand):
         return False
-    return (demand.kind == "fill") == (work.source is None) if work.is_dma else demand.kind == "update" and work.size == demand.size
+    return (
+        (demand.kind == "fill") == (work.source is None)
+        if work.is_dma
+        else demand.kind == "update" and work.size == demand.size
+    )
 
 
 def judge(demand: WorkDemand, works: Sequence[Work], start: int, chip: Chip, is_recorded: bool) -> Verdict:
     work = works[start]
     if isinstance(work, Launch) and work.is_dispatch:
         state = dispatch_state(work)
-        return _dispatch(demand, state, chip, is_recorded) if isinstance(demand, DispatchDemand) else _own_shader(demand, state)
+        return (
+            _dispatch(demand, state, chip, is_recorded)
+            if isinstance(demand, DispatchDemand)
+            else _own_shader(demand, state)
+        )
     if isinstance(work, Transfer) and isinstance(demand, TransferDemand):
         return _by_dma(demand, works, start) if work.is_dma else _written(demand, work)
     return Verdict(problems=[f"the dump has {work.packet.name} here"])
@@ -106,7 +115,9 @@ def _own_shader(demand: TransferDemand, state: DispatchState) -> Verdict:
         verdict.addresses += [(end, low | high << 32)] if end is not None else []
     steps = [step for step in _BYTES_PER_ITEM if 0 <= items - ceil_div(demand.size, step) < slack]
     if not steps or not any(demand.size - step in rest or demand.size in rest for step in steps):
-        verdict.problems.append(f"the dispatch here, of {items} work-items, is not a {demand.kind} of {demand.size} bytes")
+        verdict.problems.append(
+            f"the dispatch here, of {items} work-items, is not a {demand.kind} of {demand.size} bytes"
+        )
     elif demand.kind == "fill" and demand.data[0] not in rest:
         verdict.problems.append(f"the driver's fill shader is not given the value {demand.data[0]:#x}")
     elif demand.kind == "update":
@@ -129,13 +140,22 @@ def _by_dma(demand: TransferDemand, works: Sequence[Work], start: int) -> Verdic
         later.destination == earlier.destination + earlier.size
         and later.data == earlier.data
         and (later.source or 0) - (earlier.source or 0) == (0 if earlier.source is None else earlier.size)
-        for earlier, later in zip(ordered, ordered[1:], strict=False)
+        for earlier, later in pairwise(ordered)
     )
-    if not is_whole or (first.source is None) != (demand.kind == "fill") or (demand.kind == "fill" and first.data != demand.data):
+    if (
+        not is_whole
+        or (first.source is None) != (demand.kind == "fill")
+        or (demand.kind == "fill" and first.data != demand.data)
+    ):
         value = f" with {demand.data[0]:#x}" if demand.kind == "fill" else ""
-        return Verdict(problems=[f"this should be a {demand.kind}{value} of {demand.size} bytes, and the dump has {pieces[0]}"])
+        return Verdict(
+            problems=[f"this should be a {demand.kind}{value} of {demand.size} bytes, and the dump has {pieces[0]}"]
+        )
     ends = ((demand.source, first.source), (demand.destination, first.destination))
-    verdict = Verdict(len(pieces), addresses=[(end, found & ADDRESS_MASK) for end, found in ends if end is not None and found is not None])
+    verdict = Verdict(
+        len(pieces),
+        addresses=[(end, found & ADDRESS_MASK) for end, found in ends if end is not None and found is not None],
+    )
     if demand.kind == "update":
         verdict.unverified.append("the data of large updates, which is behind a pointer")
     return verdict

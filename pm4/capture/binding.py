@@ -18,7 +18,8 @@ except OSError:
 ffi = vulkan.ffi
 _RESULTS = {
     2: "timed out", -1: "out of host memory", -2: "out of device memory", -3: "initialisation failed",
-    -4: "the device is lost", -7: "an extension is missing", -8: "a feature is missing", -9: "there is no Vulkan driver",
+    -4: "the device is lost", -7: "an extension is missing", -8: "a feature is missing",
+    -9: "there is no Vulkan driver",
 }  # fmt: skip
 
 
@@ -85,7 +86,12 @@ class Api:
     def call(self, name: str, *arguments: Any) -> Any:
         function, kinds = self._function(name)
         alive: list[Any] = []
-        result = function(*(each if type(each) is int else _to_c(each, kind, alive) for each, kind in zip(arguments, kinds, strict=True)))
+        result = function(
+            *(
+                each if type(each) is int else _to_c(each, kind, alive)
+                for each, kind in zip(arguments, kinds, strict=True)
+            )
+        )
         if result and name != "GetBufferDeviceAddress" and result != vulkan.VK_INCOMPLETE:
             raise DriverError(f"vk{name} failed: {_RESULTS.get(result, result)}")
         return result

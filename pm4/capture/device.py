@@ -27,11 +27,16 @@ class Device:
 
     def __init__(self, wanted: str | None = None) -> None:
         self.api = api = Api()
-        has_labels = any(text(each.extensionName) == "VK_EXT_debug_utils" for each in api.listed("EnumerateInstanceExtensionProperties", None))
+        has_labels = any(
+            text(each.extensionName) == "VK_EXT_debug_utils"
+            for each in api.listed("EnumerateInstanceExtensionProperties", None)
+        )
         extensions = ["VK_EXT_debug_utils"] * has_labels
         info = Struct(
-            "InstanceCreateInfo", pApplicationInfo=Struct("ApplicationInfo", pApplicationName="pm4", apiVersion=_API_1_3),
-            enabledExtensionCount=len(extensions), ppEnabledExtensionNames=extensions,
+            "InstanceCreateInfo",
+            pApplicationInfo=Struct("ApplicationInfo", pApplicationName="pm4", apiVersion=_API_1_3),
+            enabledExtensionCount=len(extensions),
+            ppEnabledExtensionNames=extensions,
         )
         try:
             api.instance = api.make("CreateInstance", info, None)
@@ -43,9 +48,13 @@ class Device:
         self._memory_types = new("PhysicalDeviceMemoryProperties")
         api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory_types)
         self.families = self._families()
-        self.extensions = _EXTENSIONS.keys() & {text(each.extensionName) for each in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)}
+        self.extensions = _EXTENSIONS.keys() & {
+            text(each.extensionName) for each in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)
+        }
         self.handle = self._create()
-        self.queues = {queue: api.make("GetDeviceQueue", self.handle, family, 0) for queue, family in self.families.items()}
+        self.queues = {
+            queue: api.make("GetDeviceQueue", self.handle, family, 0) for queue, family in self.families.items()
+        }
 
     def _choose(self, devices: list[Any], wanted: str | None) -> Any:
         names = []
@@ -53,13 +62,18 @@ class Device:
             driver = new("PhysicalDeviceDriverProperties")
             properties = new("PhysicalDeviceProperties2", pNext=driver)
             self.api.call("GetPhysicalDeviceProperties2", device, properties)
-            self.name, self.driver = text(properties.properties.deviceName), f"{text(driver.driverName)}, {text(driver.driverInfo)}"
+            self.name, self.driver = (
+                text(properties.properties.deviceName),
+                f"{text(driver.driverName)}, {text(driver.driverInfo)}",
+            )
             names.append(self.name)
             if properties.properties.apiVersion >= _API_1_3 and (wanted or "").lower() in self.name.lower():
                 return device
         if wanted and names:
             raise DriverError(f"there is no Vulkan 1.3 device named {wanted!r}{suggestion(wanted, names)}")
-        raise DriverError("there is no Vulkan 1.3 device; mesa-vulkan-drivers has RADV, and lavapipe, which needs no GPU")
+        raise DriverError(
+            "there is no Vulkan 1.3 device; mesa-vulkan-drivers has RADV, and lavapipe, which needs no GPU"
+        )
 
     def _families(self) -> dict[Queue, int]:
         flags = [each.queueFlags for each in self.api.listed("GetPhysicalDeviceQueueFamilyProperties", self.physical)]
@@ -74,10 +88,17 @@ class Device:
         for name in [*_CORE_FEATURES, *filter(None, map(_EXTENSIONS.get, self.extensions)), "Features2"]:
             chain.append(new(f"PhysicalDevice{name}", pNext=chain[-1]))
         self.api.call("GetPhysicalDeviceFeatures2", self.physical, chain[-1])
-        queues = [Struct("DeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0]) for family in set(self.families.values())]
+        queues = [
+            Struct("DeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0])
+            for family in set(self.families.values())
+        ]
         info = Struct(
-            "DeviceCreateInfo", pNext=chain[-1], queueCreateInfoCount=len(queues), pQueueCreateInfos=queues,
-            enabledExtensionCount=len(self.extensions), ppEnabledExtensionNames=list(self.extensions),
+            "DeviceCreateInfo",
+            pNext=chain[-1],
+            queueCreateInfoCount=len(queues),
+            pQueueCreateInfos=queues,
+            enabledExtensionCount=len(self.extensions),
+            ppEnabledExtensionNames=list(self.extensions),
         )
         return self.api.make("CreateDevice", self.physical, info, None)
 

@@ -14,7 +14,13 @@ from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 
 _SHIM = "libamdgpu_noop_drm_shim.so"
-_LIBRARY_FOLDERS = (f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib*", "/usr/local/lib/*")
+_LIBRARY_FOLDERS = (
+    f"/usr/lib/{platform.machine()}-linux-gnu",
+    "/usr/lib64",
+    "/usr/lib",
+    "/usr/local/lib*",
+    "/usr/local/lib/*",
+)
 _MESA_HINT = "on Debian 12 take it from bookworm-backports"
 
 
@@ -28,7 +34,9 @@ def build_tap() -> str:
         return str(library)
     compiler = shlex.split(os.environ.get("CC", "")) or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
     if not shutil.which(compiler[0]):
-        raise DriverError(f"capturing builds a small C library, and there is no compiler {compiler[0]!r}; install gcc, or set CC")
+        raise DriverError(
+            f"capturing builds a small C library, and there is no compiler {compiler[0]!r}; install gcc, or set CC"
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with files.replacing(library) as draft:

@@ -17,7 +17,9 @@ PUSH_MARKER = 0x5A5A_5A01
 GRID = (3, 5, 7)
 
 
-def read_probe(launches: Iterator[Launch], trace: Trace, name: str, gpu: Gpu, statistics: dict[str, int]) -> dict[str, Any]:
+def read_probe(
+    launches: Iterator[Launch], trace: Trace, name: str, gpu: Gpu, statistics: dict[str, int]
+) -> dict[str, Any]:
     """The facts of one pipeline, as a trace's JSON has them."""
     table = registers_of(gpu)
     first = table["COMPUTE_USER_DATA_0"].offset
@@ -37,7 +39,9 @@ def read_probe(launches: Iterator[Launch], trace: Trace, name: str, gpu: Gpu, st
     has_dynamic = any(each.is_dynamic for i in range(len(rebound)) for each in trace.bindings(layout_name, i))
     if has_dynamic and not layout.push_constant_size and pointers:
         push_pointer = {max(pointers)}
-    sets = {number: found for number, written in enumerate(rebound) if (found := written.keys() & pointers - push_pointer)}
+    sets = {
+        number: found for number, written in enumerate(rebound) if (found := written.keys() & pointers - push_pointer)
+    }
     register = table["COMPUTE_PGM_RSRC2"]
     settings = register.unpack(everything.registers[register.offset][0] or 0)
     return {

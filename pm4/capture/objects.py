@@ -38,7 +38,11 @@ class Objects:
         self.pipeline = cache(self._pipeline)
         self.descriptor_set = cache(self._descriptor_set)
         self.event = cache(lambda name: device.create("Event"))
-        self.query_pool = cache(lambda name: device.create("QueryPool", queryType=_TIMESTAMPS, queryCount=trace.query_pools[name].query_count))
+        self.query_pool = cache(
+            lambda name: device.create(
+                "QueryPool", queryType=_TIMESTAMPS, queryCount=trace.query_pools[name].query_count
+            )
+        )
 
     def _make_buffers(self, is_mapped: bool) -> None:
         device, api = self.device, self._api
@@ -46,7 +50,9 @@ class Objects:
         sharing: dict[tuple[str, str], list[str]] = {}
         for name, buffer in self.trace.buffers.items():
             self.buffers[name] = device.create("Buffer", size=buffer.size, usage=usage)
-            sharing.setdefault(("memory", buffer.allocation) if buffer.allocation else ("buffer", name), []).append(name)
+            sharing.setdefault(("memory", buffer.allocation) if buffer.allocation else ("buffer", name), []).append(
+                name
+            )
         for names in sharing.values():
             size, allowed, needs = 0, -1, new("MemoryRequirements")
             offsets = {name: self.trace.buffers[name].allocation_offset for name in names}
@@ -58,11 +64,22 @@ class Objects:
             else:
                 kind = device.memory_type(allowed, DEVICE_LOCAL, avoided=0)
             flags = Struct("MemoryAllocateFlagsInfo", flags=_WITH_DEVICE_ADDRESS)
-            memory = api.make("AllocateMemory", device.handle, Struct("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=kind), None)
-            view = ffi.buffer(api.make("MapMemory", device.handle, memory, 0, WHOLE_SIZE, 0), size) if is_mapped else None
+            memory = api.make(
+                "AllocateMemory",
+                device.handle,
+                Struct("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=kind),
+                None,
+            )
+            view = (
+                ffi.buffer(api.make("MapMemory", device.handle, memory, 0, WHOLE_SIZE, 0), size) if is_mapped else None
+            )
             for name, offset in offsets.items():
                 api.call("BindBufferMemory", device.handle, self.buffers[name], memory, offset)
-                self.addresses[name] = api.call("GetBufferDeviceAddress", device.handle, Struct("BufferDeviceAddressInfo", buffer=self.buffers[name]))
+                self.addresses[name] = api.call(
+                    "GetBufferDeviceAddress",
+                    device.handle,
+                    Struct("BufferDeviceAddressInfo", buffer=self.buffers[name]),
+                )
                 if view is not None:
                     self.contents[name] = memoryview(view)[offset : offset + self.trace.buffers[name].size]
         for view in self.contents.values():
@@ -74,7 +91,9 @@ class Objects:
     def packed(self, values: list[Dword]) -> bytes:
         return dwords.pack(
             [
-                (self.addresses[each.buffer] + each.offset >> 32 * each.is_high) & dwords.DWORD_MASK if isinstance(each, AddressPart) else each or 0
+                (self.addresses[each.buffer] + each.offset >> 32 * each.is_high) & dwords.DWORD_MASK
+                if isinstance(each, AddressPart)
+                else each or 0
                 for each in values
             ]
         )
@@ -82,21 +101,34 @@ class Objects:
     def _set_layout(self, name: str | None) -> Any:
         bindings = [
             Struct(
-                "DescriptorSetLayoutBinding", binding=each.binding, descriptorType=DESCRIPTOR_TYPE.value(each.descriptor_type),
-                descriptorCount=each.descriptor_count, stageFlags=each.stage_flags,
+                "DescriptorSetLayoutBinding",
+                binding=each.binding,
+                descriptorType=DESCRIPTOR_TYPE.value(each.descriptor_type),
+                descriptorCount=each.descriptor_count,
+                stageFlags=each.stage_flags,
             )
             for each in self.trace.set_layouts.get(name or "", [])
         ]
         is_pushed = name in self.pushed_layouts
         if is_pushed:
             self.device.require("VK_KHR_push_descriptor")
-        return self.device.create("DescriptorSetLayout", flags=_PUSH_DESCRIPTORS * is_pushed, bindingCount=len(bindings), pBindings=bindings)
+        return self.device.create(
+            "DescriptorSetLayout", flags=_PUSH_DESCRIPTORS * is_pushed, bindingCount=len(bindings), pBindings=bindings
+        )
 
     def _layout(self, name: str) -> Any:
         layout = self.trace.pipeline_layouts[name]
         sets = list(map(self.set_layout, layout.set_layouts))
-        ranges = [Struct("PushConstantRange", stageFlags=COMPUTE_STAGE, size=layout.push_constant_size)] * bool(layout.push_constant_size)
-        return self.device.create("PipelineLayout", setLayoutCount=len(sets), pSetLayouts=sets, pushConstantRangeCount=len(ranges), pPushConstantRanges=ranges)
+        ranges = [Struct("PushConstantRange", stageFlags=COMPUTE_STAGE, size=layout.push_constant_size)] * bool(
+            layout.push_constant_size
+        )
+        return self.device.create(
+            "PipelineLayout",
+            setLayoutCount=len(sets),
+            pSetLayouts=sets,
+            pushConstantRangeCount=len(ranges),
+            pPushConstantRanges=ranges,
+        )
 
     def _pipeline(self, name: str) -> Any:
         pipeline, shader = self.trace.pipelines[name], self.trace.shader(name)
@@ -104,15 +136,24 @@ class Objects:
         code = self.trace.modules[pipeline.module]
         code = code if code[0] == 3 else dwords.byte_swapped(code)
         given = {number: value for number, value in pipeline.specialization.items() if number in shader.spec_bytes}
-        entries = [Struct("SpecializationMapEntry", constantID=number, offset=8 * i, size=shader.spec_bytes[number]) for i, number in enumerate(given)]
+        entries = [
+            Struct("SpecializationMapEntry", constantID=number, offset=8 * i, size=shader.spec_bytes[number])
+            for i, number in enumerate(given)
+        ]
         data = b"".join(value.to_bytes(8, "little") for value in given.values())
         size = pipeline.required_subgroup_size
         stage = Struct(
             "PipelineShaderStageCreateInfo",
-            pNext=Struct("PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=size) if size else None,
-            flags=_FULL_SUBGROUPS * pipeline.require_full_subgroups, stage=COMPUTE_STAGE,
-            module=self.device.create("ShaderModule", codeSize=len(code), pCode=code), pName=shader.entry_point,
-            pSpecializationInfo=Struct("SpecializationInfo", mapEntryCount=len(entries), pMapEntries=entries, dataSize=len(data), pData=data),
+            pNext=Struct("PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=size)
+            if size
+            else None,
+            flags=_FULL_SUBGROUPS * pipeline.require_full_subgroups,
+            stage=COMPUTE_STAGE,
+            module=self.device.create("ShaderModule", codeSize=len(code), pCode=code),
+            pName=shader.entry_point,
+            pSpecializationInfo=Struct(
+                "SpecializationInfo", mapEntryCount=len(entries), pMapEntries=entries, dataSize=len(data), pData=data
+            ),
         )
         flags = _KEEP_STATISTICS * ("VK_KHR_pipeline_executable_properties" in self.device.extensions)
         info = Struct("ComputePipelineCreateInfo", flags=flags, stage=stage, layout=self.layout(pipeline.layout))
@@ -122,9 +163,16 @@ class Objects:
         counts: Counter[int] = Counter()
         for each in self.trace.set_layouts.get(layout or "", []):
             counts[DESCRIPTOR_TYPE.value(each.descriptor_type)] += each.descriptor_count
-        sizes = [Struct("DescriptorPoolSize", type=kind, descriptorCount=count) for kind, count in counts.items() if count]
+        sizes = [
+            Struct("DescriptorPoolSize", type=kind, descriptorCount=count) for kind, count in counts.items() if count
+        ]
         pool = self.device.create("DescriptorPool", maxSets=1, poolSizeCount=len(sizes), pPoolSizes=sizes)
-        info = Struct("DescriptorSetAllocateInfo", descriptorPool=pool, descriptorSetCount=1, pSetLayouts=[self.set_layout(layout)])
+        info = Struct(
+            "DescriptorSetAllocateInfo",
+            descriptorPool=pool,
+            descriptorSetCount=1,
+            pSetLayouts=[self.set_layout(layout)],
+        )
         return self._api.make("AllocateDescriptorSets", self.device.handle, info)
 
     def writes(self, layout: str | None, target: Any, ranges: list[tuple[int, int, c.BufferRange]]) -> list[Struct]:
@@ -132,9 +180,15 @@ class Objects:
         kinds = {each.binding: each.descriptor_type for each in self.trace.set_layouts.get(layout or "", [])}
         return [
             Struct(
-                "WriteDescriptorSet", dstSet=target, dstBinding=binding, dstArrayElement=element, descriptorCount=1,
+                "WriteDescriptorSet",
+                dstSet=target,
+                dstBinding=binding,
+                dstArrayElement=element,
+                descriptorCount=1,
                 descriptorType=DESCRIPTOR_TYPE.value(kinds[binding]),
-                pBufferInfo=Struct("DescriptorBufferInfo", buffer=self.buffers[each.buffer], offset=each.offset, range=each.range),
+                pBufferInfo=Struct(
+                    "DescriptorBufferInfo", buffer=self.buffers[each.buffer], offset=each.offset, range=each.range
+                ),
             )
             for binding, element, each in ranges
             if each.buffer is not None and kinds.get(binding, "").startswith(("STORAGE_BUFFER", "UNIFORM_BUFFER"))
@@ -143,7 +197,11 @@ class Objects:
     def _descriptor_set(self, name: str) -> Any:
         described = self.trace.descriptor_sets[name]
         handle = self.empty_set(described.layout)
-        ranges = [(binding, element, each) for binding, given in described.bindings.items() for element, each in enumerate(given)]
+        ranges = [
+            (binding, element, each)
+            for binding, given in described.bindings.items()
+            for element, each in enumerate(given)
+        ]
         writes = self.writes(described.layout, handle, ranges)
         self._api.call("UpdateDescriptorSets", self.device.handle, len(writes), writes, 0, None)
         return handle

@@ -13,7 +13,9 @@ from pm4.trace.vulkan import COMPUTE_BIND_POINT, COMPUTE_STAGE
 def statistics(replay: Replay, name: str) -> dict[str, int]:
     api, device, pipeline = replay.device.api, replay.device.handle, replay.objects.pipeline(name)
     executables = api.listed("GetPipelineExecutablePropertiesKHR", device, Struct("PipelineInfoKHR", pipeline=pipeline))
-    listed = api.listed("GetPipelineExecutableStatisticsKHR", device, Struct("PipelineExecutableInfoKHR", pipeline=pipeline))
+    listed = api.listed(
+        "GetPipelineExecutableStatisticsKHR", device, Struct("PipelineExecutableInfoKHR", pipeline=pipeline)
+    )
     return {text(each.name): each.value.u64 for each in listed} | {"Subgroup size": executables[0].subgroupSize}
 
 
@@ -33,7 +35,16 @@ def probe(replay: Replay, name: str) -> None:
             record("PushDescriptorSetKHR", COMPUTE_BIND_POINT, handle, number, 0, None)
             return
         offsets = [0] * sum(each.descriptor_count for each in trace.bindings(layout_name, number) if each.is_dynamic)
-        record("BindDescriptorSets", COMPUTE_BIND_POINT, handle, number, 1, [objects.empty_set(set_layout)], len(offsets), offsets)
+        record(
+            "BindDescriptorSets",
+            COMPUTE_BIND_POINT,
+            handle,
+            number,
+            1,
+            [objects.empty_set(set_layout)],
+            len(offsets),
+            offsets,
+        )
 
     def push() -> None:
         if markers := dwords.pack([PUSH_MARKER + i for i in range(layout.push_constant_size // 4)]):

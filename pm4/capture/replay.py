@@ -23,7 +23,9 @@ class Replay:
         self._pool = cache(lambda family: self.device.create("CommandPool", queueFamilyIndex=family))
         self._recorded = cache(self._record)
         # RADV chains the command buffers of a submit, which it cannot do with one that is there twice.
-        self._repeated = {name for each in self.trace.submits for name, count in Counter(each.command_buffers).items() if count > 1}
+        self._repeated = {
+            name for each in self.trace.submits for name, count in Counter(each.command_buffers).items() if count > 1
+        }
 
     def run(self) -> None:
         for submit in self.trace.submits:
@@ -35,17 +37,38 @@ class Replay:
         fence, handle = self.device.create("Fence"), self.device.queues[queue]
         if is_second_form:
             infos = [Struct("CommandBufferSubmitInfo", commandBuffer=each) for each in buffers]
-            self.call("QueueSubmit2", handle, 1, Struct("SubmitInfo2", commandBufferInfoCount=len(infos), pCommandBufferInfos=infos), fence)
+            self.call(
+                "QueueSubmit2",
+                handle,
+                1,
+                Struct("SubmitInfo2", commandBufferInfoCount=len(infos), pCommandBufferInfos=infos),
+                fence,
+            )
         else:
-            self.call("QueueSubmit", handle, 1, Struct("SubmitInfo", commandBufferCount=len(buffers), pCommandBuffers=buffers), fence)
+            self.call(
+                "QueueSubmit",
+                handle,
+                1,
+                Struct("SubmitInfo", commandBufferCount=len(buffers), pCommandBuffers=buffers),
+                fence,
+            )
         self.call("WaitForFences", self.device.handle, 1, [fence], 1, _PATIENCE_NANOSECONDS)
         self.call("DestroyFence", self.device.handle, fence, None)
 
     def begin(self, queue: Queue, is_secondary: bool = False, is_repeated: bool = False) -> Any:
-        info = Struct("CommandBufferAllocateInfo", commandPool=self._pool(self.device.families[queue]), level=int(is_secondary), commandBufferCount=1)
+        info = Struct(
+            "CommandBufferAllocateInfo",
+            commandPool=self._pool(self.device.families[queue]),
+            level=int(is_secondary),
+            commandBufferCount=1,
+        )
         buffer = self.device.api.make("AllocateCommandBuffers", self.device.handle, info)
         flags = _SIMULTANEOUS_USE * (is_secondary or is_repeated)
-        self.call("BeginCommandBuffer", buffer, Struct("CommandBufferBeginInfo", flags=flags, pInheritanceInfo=Struct("CommandBufferInheritanceInfo")))
+        self.call(
+            "BeginCommandBuffer",
+            buffer,
+            Struct("CommandBufferBeginInfo", flags=flags, pInheritanceInfo=Struct("CommandBufferInheritanceInfo")),
+        )
         return buffer
 
     def _record(self, name: str, queue: Queue) -> Any:
@@ -63,7 +86,14 @@ class Replay:
         match command:
             case c.PushConstants():
                 data = objects.packed(command.values)
-                return "PushConstants", objects.layout(command.layout), command.stage_flags, command.offset, len(data), data
+                return (
+                    "PushConstants",
+                    objects.layout(command.layout),
+                    command.stage_flags,
+                    command.offset,
+                    len(data),
+                    data,
+                )
             case c.DispatchBase():
                 return "DispatchBase", *command.base, *command.groups
             case c.Dispatch():
@@ -73,17 +103,42 @@ class Replay:
             case c.BindDescriptorSets():
                 sets = [name and objects.descriptor_set(name) for name in command.descriptor_sets]
                 offsets = command.dynamic_offsets
-                return "BindDescriptorSets", COMPUTE_BIND_POINT, objects.layout(command.layout), command.first_set, len(sets), sets, len(offsets), offsets
+                return (
+                    "BindDescriptorSets",
+                    COMPUTE_BIND_POINT,
+                    objects.layout(command.layout),
+                    command.first_set,
+                    len(sets),
+                    sets,
+                    len(offsets),
+                    offsets,
+                )
             case c.Synchronising():
                 return self._synchronising(command)
             case c.DispatchIndirect():
                 return "DispatchIndirect", buffers[command.buffer], command.offset
             case c.PushDescriptorSet():
-                ranges = [(write.dst_binding, element, each) for write in command.descriptor_writes for element, each in enumerate(write.buffer_info, write.dst_array_element)]
-                writes = objects.writes(self.trace.pipeline_layouts[command.layout].set_layouts[command.set], None, ranges)
-                return "PushDescriptorSetKHR", COMPUTE_BIND_POINT, objects.layout(command.layout), command.set, len(writes), writes
+                ranges = [
+                    (write.dst_binding, element, each)
+                    for write in command.descriptor_writes
+                    for element, each in enumerate(write.buffer_info, write.dst_array_element)
+                ]
+                writes = objects.writes(
+                    self.trace.pipeline_layouts[command.layout].set_layouts[command.set], None, ranges
+                )
+                return (
+                    "PushDescriptorSetKHR",
+                    COMPUTE_BIND_POINT,
+                    objects.layout(command.layout),
+                    command.set,
+                    len(writes),
+                    writes,
+                )
             case c.CopyBuffer():
-                regions = [Struct("BufferCopy", srcOffset=each.src_offset, dstOffset=each.dst_offset, size=each.size) for each in command.regions]
+                regions = [
+                    Struct("BufferCopy", srcOffset=each.src_offset, dstOffset=each.dst_offset, size=each.size)
+                    for each in command.regions
+                ]
                 return "CopyBuffer", buffers[command.src_buffer], buffers[command.dst_buffer], len(regions), regions
             case c.FillBuffer():
                 return "FillBuffer", buffers[command.dst_buffer], command.dst_offset, command.size, command.data[0]
@@ -93,24 +148,55 @@ class Replay:
             case c.SetEvent() if not command.stage_mask >> 32:
                 return "SetEvent", objects.event(command.event), command.stage_mask
             case c.SetEvent():
-                return "SetEvent2", objects.event(command.event), self._dependency([c.Barrier(command.stage_mask, 0, command.stage_mask, 0)])
+                return (
+                    "SetEvent2",
+                    objects.event(command.event),
+                    self._dependency([c.Barrier(command.stage_mask, 0, command.stage_mask, 0)]),
+                )
             case c.ResetEvent():
-                return _form("ResetEvent", command, command.stage_mask), objects.event(command.event), command.stage_mask
+                return (
+                    _form("ResetEvent", command, command.stage_mask),
+                    objects.event(command.event),
+                    command.stage_mask,
+                )
             case c.WriteTimestamp() | c.WriteTimestamp2():
                 stage = c.timestamp_stage(command)
-                return _form("WriteTimestamp", command, stage), stage, objects.query_pool(command.query_pool), command.query
+                return (
+                    _form("WriteTimestamp", command, stage),
+                    stage,
+                    objects.query_pool(command.query_pool),
+                    command.query,
+                )
             case c.ResetQueryPool():
-                return "ResetQueryPool", objects.query_pool(command.query_pool), command.first_query, command.query_count
+                return (
+                    "ResetQueryPool",
+                    objects.query_pool(command.query_pool),
+                    command.first_query,
+                    command.query_count,
+                )
             case c.ExecuteCommands() if command.command_buffers:
-                return "ExecuteCommands", len(command.command_buffers), [self._recorded(name, queue) for name in command.command_buffers]
+                return (
+                    "ExecuteCommands",
+                    len(command.command_buffers),
+                    [self._recorded(name, queue) for name in command.command_buffers],
+                )
             case c.BeginConditionalRendering():
                 self.device.require("VK_EXT_conditional_rendering")
-                return "BeginConditionalRenderingEXT", Struct("ConditionalRenderingBeginInfoEXT", buffer=buffers[command.buffer], offset=command.offset, flags=command.flags)
+                return "BeginConditionalRenderingEXT", Struct(
+                    "ConditionalRenderingBeginInfoEXT",
+                    buffer=buffers[command.buffer],
+                    offset=command.offset,
+                    flags=command.flags,
+                )
             case c.EndConditionalRendering():
                 return ("EndConditionalRenderingEXT",)
             case c.Label() if self.device.has_labels:
                 name = c.core_name(command.cmd).removeprefix("vkCmd") + "EXT"
-                return (name,) if name.startswith("End") else (name, Struct("DebugUtilsLabelEXT", pLabelName=command.label_name))
+                return (
+                    (name,)
+                    if name.startswith("End")
+                    else (name, Struct("DebugUtilsLabelEXT", pLabelName=command.label_name))
+                )
         return None
 
     def _barrier_structs(self, barriers: list[c.Barrier], form: str) -> tuple[list[Struct], list[Struct]]:
@@ -124,12 +210,25 @@ class Replay:
                 plain.append(Struct(f"MemoryBarrier{form}", **fields))
             else:
                 fields.update(buffer=self.objects.buffers[each.buffer], offset=each.offset, size=each.size)
-                of_buffers.append(Struct(f"BufferMemoryBarrier{form}", **fields, srcQueueFamilyIndex=_ANY_FAMILY, dstQueueFamilyIndex=_ANY_FAMILY))
+                of_buffers.append(
+                    Struct(
+                        f"BufferMemoryBarrier{form}",
+                        **fields,
+                        srcQueueFamilyIndex=_ANY_FAMILY,
+                        dstQueueFamilyIndex=_ANY_FAMILY,
+                    )
+                )
         return plain, of_buffers
 
     def _dependency(self, barriers: list[c.Barrier]) -> Struct:
         plain, of_buffers = self._barrier_structs(barriers, "2")
-        return Struct("DependencyInfo", memoryBarrierCount=len(plain), pMemoryBarriers=plain, bufferMemoryBarrierCount=len(of_buffers), pBufferMemoryBarriers=of_buffers)
+        return Struct(
+            "DependencyInfo",
+            memoryBarrierCount=len(plain),
+            pMemoryBarriers=plain,
+            bufferMemoryBarrierCount=len(of_buffers),
+            pBufferMemoryBarriers=of_buffers,
+        )
 
     def _synchronising(self, command: c.Synchronising) -> tuple[Any, ...]:
         barriers = command.barriers()
@@ -141,7 +240,11 @@ class Replay:
         if isinstance(command, c.PipelineBarrier) and not any(max(each[:4]) >> 32 for each in barriers):
             plain, of_buffers = self._barrier_structs(barriers if command.parts() else [], "")
             stages = command.src_stage_mask, command.dst_stage_mask
-            head = ("WaitEvents", len(events), events, *stages) if is_wait else ("PipelineBarrier", *stages, command.dependency_flags)
+            head = (
+                ("WaitEvents", len(events), events, *stages)
+                if is_wait
+                else ("PipelineBarrier", *stages, command.dependency_flags)
+            )
             return *head, len(plain), plain, len(of_buffers), of_buffers, 0, None
         if is_wait:
             return "WaitEvents2", len(events), events, [self._dependency(barriers)] * len(events)

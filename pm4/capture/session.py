@@ -85,7 +85,9 @@ def _check_replayable(trace: Trace) -> list[str]:
     return list(used)
 
 
-def capture_trace(trace: TraceSource, output: files.PathLike, gpu: Gpu | str | None = None, *, facts: bool = True) -> None:
+def capture_trace(
+    trace: TraceSource, output: files.PathLike, gpu: Gpu | str | None = None, *, facts: bool = True
+) -> None:
     """Replay a trace on RADV and record it, with its buffers' addresses and, given a `gpu`, the compiler's facts."""
     loaded, chosen = load_trace(trace), _modelled(gpu)
     pipelines = _check_replayable(loaded)
@@ -96,7 +98,9 @@ def capture_trace(trace: TraceSource, output: files.PathLike, gpu: Gpu | str | N
         folder = Path(name)
         for file in ("submitted", "probes"):
             (folder / file).write_text(capture_file.header_line(None, None, "") * (file == "probes"))
-        variables = environment.tapped(str(folder / "submitted"), chosen.chip if chosen else None) | environment.only_radv()
+        variables = (
+            environment.tapped(str(folder / "submitted"), chosen.chip if chosen else None) | environment.only_radv()
+        )
         try:
             result = _replay(loaded, folder, variables, probes=probes)
         except DriverError as error:
@@ -106,10 +110,21 @@ def capture_trace(trace: TraceSource, output: files.PathLike, gpu: Gpu | str | N
         if chosen and probes:
             events = run_state(decode(folder / "probes", gpu=chosen).events(as_run=True))
             launches = (event for event in events if isinstance(event, Launch))
-            found = {loaded.fingerprint(each): read_probe(launches, loaded, each, chosen, result["statistics"][each]) for each in probes}
+            found = {
+                loaded.fingerprint(each): read_probe(launches, loaded, each, chosen, result["statistics"][each])
+                for each in probes
+            }
         with open(draft, "w", encoding="utf-8") as file_out:
-            file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], f"{NO_GPU if chosen else REAL_GPU}: a trace"))
-            file_out.write(capture_file.line("replay", gpu=chosen.name if chosen else "", addresses=result["addresses"], facts=found))
+            file_out.write(
+                capture_file.header_line(
+                    chosen and chosen.name, result["driver"], f"{NO_GPU if chosen else REAL_GPU}: a trace"
+                )
+            )
+            file_out.write(
+                capture_file.line(
+                    "replay", gpu=chosen.name if chosen else "", addresses=result["addresses"], facts=found
+                )
+            )
             file_out.write((folder / "submitted").read_text())
 
 
@@ -124,7 +139,9 @@ def run(trace: TraceSource, device: str | None = None) -> RunResult:
             given = {use.resource for use in bound.uses()}
             for each in bound.shader.resources:
                 if (each.is_read or each.is_written) and each not in given:
-                    raise InputError(f"{ref} has no buffer for set {each.set}, binding {each.binding}, so it cannot be run")
+                    raise InputError(
+                        f"{ref} has no buffer for set {each.set}, binding {each.binding}, so it cannot be run"
+                    )
     with tempfile.TemporaryDirectory() as name:
         result = _replay(loaded, Path(name), os.environ, device=device, reads_back=True)
         contents = {buffer: Path(name, f"buffer{number}").read_bytes() for number, buffer in enumerate(loaded.buffers)}
@@ -132,7 +149,12 @@ def run(trace: TraceSource, device: str | None = None) -> RunResult:
 
 
 def _replay(
-    trace: Trace, folder: Path, variables: Mapping[str, str], *, device: str | None = None, reads_back: bool = False,
+    trace: Trace,
+    folder: Path,
+    variables: Mapping[str, str],
+    *,
+    device: str | None = None,
+    reads_back: bool = False,
     probes: Sequence[str] = (),
 ) -> dict[str, Any]:
     (folder / "trace.json").write_text(trace.to_json(), encoding="utf-8", errors="backslashreplace")
@@ -140,8 +162,12 @@ def _replay(
     home = str(Path(__file__).parents[2])
     search_path = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), home]))
     child = subprocess.run(
-        [sys.executable, "-P", "-m", "pm4.capture.child", str(folder)], env={**variables, "PYTHONPATH": search_path},
-        stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
+        [sys.executable, "-P", "-m", "pm4.capture.child", str(folder)],
+        env={**variables, "PYTHONPATH": search_path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
     )
     if not (folder / "result.json").exists():
         last_words = (child.stderr.strip().splitlines() or ["it said nothing"])[-1]

@@ -25,8 +25,18 @@ def run(options: Namespace) -> int:
     dump = read_dump(options.output)
     submissions = len({buffer.submission for buffer in dump.buffers})
     if options.json:
-        terminal.show_json({"gpu": dump.gpu and dump.gpu.name, "driver": dump.driver, "submissions": submissions, "ibs": len(dump.buffers), "status": status})
-    terminal.say(f"wrote {counted(len(dump.buffers), 'IB')} of {counted(submissions, 'submission')} to {options.output}")
+        terminal.show_json(
+            {
+                "gpu": dump.gpu and dump.gpu.name,
+                "driver": dump.driver,
+                "submissions": submissions,
+                "ibs": len(dump.buffers),
+                "status": status,
+            }
+        )
+    terminal.say(
+        f"wrote {counted(len(dump.buffers), 'IB')} of {counted(submissions, 'submission')} to {options.output}"
+    )
     for finding in dump.findings:
         terminal.say(f"{finding.severity}: {finding.message}")
     if status:

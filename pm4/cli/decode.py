@@ -60,10 +60,18 @@ def run(options: Namespace) -> int:
 
         summary = summarise(events)
         if options.json:
-            terminal.show([records.header_line(stream.gpu, stream.assumptions), records.line("summary", **summary_json(summary))])
+            terminal.show(
+                [records.header_line(stream.gpu, stream.assumptions), records.line("summary", **summary_json(summary))]
+            )
             terminal.show(records.line("finding", **records.finding_json(each)) for each in summary.findings)
         else:
-            terminal.show([*preface(paint, stream.gpu, about(stream), stream.assumptions), *summary_text(paint, summary)])
+            terminal.show(
+                [*preface(paint, stream.gpu, about(stream), stream.assumptions), *summary_text(paint, summary)]
+            )
     else:
-        terminal.show(records.stream_records(stream, events) if options.json else stream_text(paint, stream, events, options.all_fields))
+        terminal.show(
+            records.stream_records(stream, events)
+            if options.json
+            else stream_text(paint, stream, events, options.all_fields)
+        )
     return verdict.status

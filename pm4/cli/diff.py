@@ -11,7 +11,10 @@ from pm4.stream.dump import Dump
 
 
 def run(options: Namespace) -> int:
-    a, b = (add_ibs(side, dict(options.ib)) if isinstance(side, Dump) else side for side in map(read_either, (options.a, options.b)))
+    a, b = (
+        add_ibs(side, dict(options.ib)) if isinstance(side, Dump) else side
+        for side in map(read_either, (options.a, options.b))
+    )
     comparison = diff(a, b, gpu=options.gpu, queue=options.queue)
     if options.json:
         terminal.show_json(diff_json(comparison))

@@ -20,10 +20,23 @@ def _trace(options: Namespace, path: str) -> Trace:
     data = files.read(path)
     if is_kernel(data, path):
         if not options.global_size:
-            raise InputError(f"{files.source_name(path)} is a kernel, so it needs --global X[,Y,Z]: the number of work-items")
-        return kernel_trace(data if path == "-" else path, options.global_size, options.local, kernel=options.kernel, arguments=dict(options.arg), offset=options.offset, queue=options.queue)
+            raise InputError(
+                f"{files.source_name(path)} is a kernel, so it needs --global X[,Y,Z]: the number of work-items"
+            )
+        return kernel_trace(
+            data if path == "-" else path,
+            options.global_size,
+            options.local,
+            kernel=options.kernel,
+            arguments=dict(options.arg),
+            offset=options.offset,
+            queue=options.queue,
+        )
     if options.global_size or options.local or options.offset or options.arg or options.kernel:
-        raise InputError(f"{files.source_name(path)} is no kernel, and only a kernel takes --global, --local, --offset, --arg and --kernel")
+        raise InputError(
+            f"{files.source_name(path)} is no kernel, and only a kernel takes --global,"
+            " --local, --offset, --arg and --kernel"
+        )
     with terminal.progress("importing") as report:
         return parse_trace(data, path, report)
 

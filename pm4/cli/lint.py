@@ -17,11 +17,17 @@ from pm4.support.text import counted
 def run(options: Namespace) -> int:
     read = read_either(options.input)
     stream, paint = as_stream(read, options.gpu, options.queue, dict(options.ib)), terminal.paint()
-    terminal.show([records.header_line(stream.gpu, stream.assumptions)] if options.json else preface(paint, stream.gpu, about(stream), stream.assumptions))
+    terminal.show(
+        [records.header_line(stream.gpu, stream.assumptions)]
+        if options.json
+        else preface(paint, stream.gpu, about(stream), stream.assumptions)
+    )
     counts: Counter[str] = Counter()
     for finding in chain(lint_trace(read), lint_stream(stream)):
         counts[finding.severity] += 1
-        terminal.show([records.line("finding", **records.finding_json(finding)) if options.json else finding_line(paint, finding)])
+        terminal.show(
+            [records.line("finding", **records.finding_json(finding)) if options.json else finding_line(paint, finding)]
+        )
     if not options.json:
         print(", ".join(counted(counts[severity], severity) for severity in ("error", "warning", "note")))
     return int(counts["error"] > 0)

@@ -61,6 +61,14 @@ def run(options: Namespace) -> int:
     for name, data in contents.items():
         terminal.say(f"wrote {counted(len(data), 'byte')} to {name}")
     if options.ring and options.output:
-        follow = ["pm4", "decode", options.ring, "--gpu", lowered.gpu.name, "--ib", f"{lowered.address:#x}={options.output}"]
+        follow = [
+            "pm4",
+            "decode",
+            options.ring,
+            "--gpu",
+            lowered.gpu.name,
+            "--ib",
+            f"{lowered.address:#x}={options.output}",
+        ]
         terminal.say(f"to follow the ring into the command buffers: {shlex.join(follow)}")
     return int(has_errors(lowered.findings))

@@ -14,9 +14,15 @@ COMMANDS = {
     "encode": ("assemble a listing into dwords", "pm4 encode listing.txt -o ib.bin"),
     "check": ("tell whether a dump carries out a trace", "pm4 check trace.json dump.bin --exact"),
     "diff": ("show how two dumps or traces differ in effect", "pm4 diff old.bin new.bin --gpu navi21"),
-    "capture": ("record what the real driver submits", "pm4 capture --gpu navi31 -o run.pm4 -- ./my_program --its-flag"),
+    "capture": (
+        "record what the real driver submits",
+        "pm4 capture --gpu navi31 -o run.pm4 -- ./my_program --its-flag",
+    ),
     "run": ("execute a trace on a Vulkan device and show its buffers", "pm4 run --example vector_add"),
-    "explain": ("follow a kernel's arguments all the way to waves", "pm4 explain kernel.spv --global 1000000 --local 64 --arg n=1000000"),
+    "explain": (
+        "follow a kernel's arguments all the way to waves",
+        "pm4 explain kernel.spv --global 1000000 --local 64 --arg n=1000000",
+    ),
     "hang": ("tell where the GPU stopped, and on what", "pm4 hang /sys/class/drm/card0/device/devcoredump/data"),
     "lint": ("find what is wrong with a dump or a trace", "pm4 lint ib.bin --gpu gfx11 --queue compute"),
     "state": ("show the registers at each dispatch and draw", "pm4 state ib.bin --changed --match USER_DATA"),
@@ -81,7 +87,9 @@ def _add_lower(parser: _Parser) -> None:
     parser.add_argument("--ring", metavar="FILE", help="write the kernel's ring in the debugfs layout")
     parser.add_argument("--capture", metavar="FILE", help="write the ring and every IB as one capture file")
     parser.add_argument("--save-trace", metavar="FILE", help="write the input as a self-contained pm4 trace")
-    parser.add_argument("--facts", metavar="CAPTURE", help="take addresses and the compiler's facts from a capture of this trace")
+    parser.add_argument(
+        "--facts", metavar="CAPTURE", help="take addresses and the compiler's facts from a capture of this trace"
+    )
     parser.flag("--submit", "also print preambles, postambles, the ring and descriptor words")
     parser.flag("--all-fields", "print fields that are zero too")
 
@@ -94,9 +102,15 @@ def _add_decode(parser: _Parser) -> None:
     parser.flag("--summary", "count packets, barriers, redundant writes and context rolls")
     parser.flag("--raw", "take the file as dwords, even if it looks like text or an archive")
     parser.add_argument("--html", metavar="FILE", help="write a page to explore")
-    parser.add_argument("--packet", metavar="NAME", action="append", default=[], help="keep to these packets; * is a wildcard")
-    parser.add_argument("--register", metavar="NAME", action="append", default=[], help="keep to packets that write these registers")
-    parser.add_argument("--range", metavar="FROM:TO", type=_offsets, help="keep to packets that start at FROM or later, and before TO")
+    parser.add_argument(
+        "--packet", metavar="NAME", action="append", default=[], help="keep to these packets; * is a wildcard"
+    )
+    parser.add_argument(
+        "--register", metavar="NAME", action="append", default=[], help="keep to packets that write these registers"
+    )
+    parser.add_argument(
+        "--range", metavar="FROM:TO", type=_offsets, help="keep to packets that start at FROM or later, and before TO"
+    )
 
 
 def _add_encode(parser: _Parser) -> None:
@@ -126,7 +140,9 @@ def _add_capture(parser: _Parser) -> None:
 def _add_run(parser: _Parser) -> None:
     _add_trace(parser)
     parser.add_argument("--device", metavar="NAME", help="part of a Vulkan device's name, such as llvmpipe")
-    parser.add_argument("--buffer", metavar="NAME", action="append", default=[], help="show only this buffer, and all of it")
+    parser.add_argument(
+        "--buffer", metavar="NAME", action="append", default=[], help="show only this buffer, and all of it"
+    )
 
 
 def _add_explain(parser: _Parser) -> None:
@@ -135,9 +151,20 @@ def _add_explain(parser: _Parser) -> None:
     parser.add_argument("--local", metavar="X[,Y,Z]", type=_sizes, default=[], help="the work-items of one group")
     parser.add_argument("--offset", metavar="X[,Y,Z]", type=_sizes, default=[], help="the first global id")
     parser.add_argument("--kernel", metavar="NAME", help="which kernel of the file")
-    parser.add_argument("--arg", metavar="NAME=VALUE", type=_pair, action="append", default=[], help="an argument; for a pointer, its bytes")
-    parser.add_argument("--queue", choices=("graphics", "compute"), type=str.lower, default="compute", help="the queue for a kernel")
-    parser.add_argument("--batch", metavar="N", type=number, default=10, help="compare one submit of N dispatches with N submits")
+    parser.add_argument(
+        "--arg",
+        metavar="NAME=VALUE",
+        type=_pair,
+        action="append",
+        default=[],
+        help="an argument; for a pointer, its bytes",
+    )
+    parser.add_argument(
+        "--queue", choices=("graphics", "compute"), type=str.lower, default="compute", help="the queue for a kernel"
+    )
+    parser.add_argument(
+        "--batch", metavar="N", type=number, default=10, help="compare one submit of N dispatches with N submits"
+    )
     parser.add_argument("--html", metavar="FILE", help="write a page to explore")
 
 
@@ -153,12 +180,22 @@ def _add_state(parser: _Parser) -> None:
     parser.add_argument("input", metavar="DUMP|TRACE", help="a dump or a trace")
     parser.flag("--all", "every register that is set, and not only those of the launch's kind")
     parser.flag("--changed", "only registers that changed since the launch before")
-    parser.add_argument("--match", metavar="PATTERN", action="append", default=[], help="only registers whose names hold this; * is a wildcard")
+    parser.add_argument(
+        "--match",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help="only registers whose names hold this; * is a wildcard",
+    )
 
 
 def _add_lookup(parser: _Parser) -> None:
-    parser.add_argument("what", metavar="WHAT", help="a name, an opcode, a header dword, or a register's offset or index")
-    parser.add_argument("value", metavar="VALUE", nargs="?", type=number, help="a register's value, to split into its fields")
+    parser.add_argument(
+        "what", metavar="WHAT", help="a name, an opcode, a header dword, or a register's offset or index"
+    )
+    parser.add_argument(
+        "value", metavar="VALUE", nargs="?", type=number, help="a register's value, to split into its fields"
+    )
 
 
 _ADDERS = {
@@ -171,14 +208,31 @@ _READ_PACKETS = ("decode", "check", "diff", "hang", "lint", "state")
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     job, example = COMMANDS[name]
-    parser = _Parser(f"pm4 {name}", description=f"{job[0].upper()}{job[1:]}.", epilog=f"example:\n  {example}", formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+    parser = _Parser(
+        f"pm4 {name}",
+        description=f"{job[0].upper()}{job[1:]}.",
+        epilog=f"example:\n  {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
     _ADDERS[name](parser)
     if name != "run":
-        parser.add_argument("--gpu", metavar="G", help="a generation (gfx10.3), a chip (navi21) or an LLVM target (gfx1030)")
+        parser.add_argument(
+            "--gpu", metavar="G", help="a generation (gfx10.3), a chip (navi21) or an LLVM target (gfx1030)"
+        )
     if name in (*_READ_PACKETS, "encode"):
-        parser.add_argument("--queue", choices=("graphics", "compute"), type=str.lower, help="the kind of queue that reads the packets")
+        parser.add_argument(
+            "--queue", choices=("graphics", "compute"), type=str.lower, help="the kind of queue that reads the packets"
+        )
     if name in _READ_PACKETS:
-        parser.add_argument("--ib", metavar="ADDRESS=FILE", type=_ib, action="append", default=[], help="a buffer that the dump calls but lacks")
+        parser.add_argument(
+            "--ib",
+            metavar="ADDRESS=FILE",
+            type=_ib,
+            action="append",
+            default=[],
+            help="a buffer that the dump calls but lacks",
+        )
     parser.flag("--json", "print JSON")
     return parser
 
@@ -187,7 +241,13 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     name, *rest = arguments or ["--help"]
     if name not in COMMANDS:
         listed = "\n".join(f"  {command:9}{job}" for command, (job, _) in COMMANDS.items())
-        parser = _Parser("pm4", usage="pm4 COMMAND [options]", description=f"AMD's PM4 command streams.\n\ncommands:\n{listed}", epilog=f"example:\n  pm4 explain --example vector_add\n\n{_STATUS}", formatter_class=argparse.RawDescriptionHelpFormatter)
+        parser = _Parser(
+            "pm4",
+            usage="pm4 COMMAND [options]",
+            description=f"AMD's PM4 command streams.\n\ncommands:\n{listed}",
+            epilog=f"example:\n  pm4 explain --example vector_add\n\n{_STATUS}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         parser.add_argument("--version", action="version", version=f"pm4 {__version__}")
         if not arguments:
             parser.exit(2, parser.format_help())
@@ -197,4 +257,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     if name == "capture" and "--" in rest:
         rest, program = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     known = argparse.Namespace(command=name, program=program)
-    return command_parser(name).parse_args(rest, known) if "--" in rest else command_parser(name).parse_intermixed_args(rest, known)
+    return (
+        command_parser(name).parse_args(rest, known)
+        if "--" in rest
+        else command_parser(name).parse_intermixed_args(rest, known)
+    )

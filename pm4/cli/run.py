@@ -27,9 +27,15 @@ def run(options: Namespace) -> int:
     values = {name: result.values(name) for name in options.buffer or result.buffers}
     if options.json:
         # JSON has no infinities and no NaN, so those are strings.
-        buffers = {name: {"type": result.types[name], "values": [each if math.isfinite(each) else str(each) for each in row]} for name, row in values.items()}
+        buffers = {
+            name: {"type": result.types[name], "values": [each if math.isfinite(each) else str(each) for each in row]}
+            for name, row in values.items()
+        }
         terminal.show_json({"device": result.device, "buffers": buffers})
     else:
         terminal.say(f"ran on {result.device}")
-        terminal.show(f"{printable(name)} ({len(row):,} x {result.types[name]}): {_shown(row, bool(options.buffer))}\n" for name, row in values.items())
+        terminal.show(
+            f"{printable(name)} ({len(row):,} x {result.types[name]}): {_shown(row, bool(options.buffer))}\n"
+            for name, row in values.items()
+        )
     return 0

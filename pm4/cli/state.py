@@ -12,5 +12,9 @@ def run(options: Namespace) -> int:
     stream = as_stream(read_either(options.input), options.gpu, options.queue, dict(options.ib))
     verdict, selection = terminal.Verdict(), Selection(options.all, options.changed, tuple(options.match))
     events = verdict.watch(stream.events(as_run=True))
-    terminal.show(state_records(stream, events, selection) if options.json else state_text(terminal.paint(), stream, events, selection))
+    terminal.show(
+        state_records(stream, events, selection)
+        if options.json
+        else state_text(terminal.paint(), stream, events, selection)
+    )
     return verdict.status

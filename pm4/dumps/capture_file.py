@@ -33,7 +33,9 @@ def buffer_lines(buffers: Iterable[Buffer]) -> Iterable[str]:
         split = 4 * (buffer.size - buffer.first) if buffer.ring else 0
         words = dwords.byte_swapped(buffer.data[split:] + buffer.data[:split]).hex(" ", 4)
         if buffer.ring:
-            yield line("ring", name=buffer.name, queue=buffer.queue, rptr=buffer.ring.rptr, wptr=buffer.ring.wptr, dwords=words)
+            yield line(
+                "ring", name=buffer.name, queue=buffer.queue, rptr=buffer.ring.rptr, wptr=buffer.ring.wptr, dwords=words
+            )
         else:
             yield line("ib", name=buffer.name, queue=buffer.queue, address=hex(buffer.address or 0), dwords=words)
 

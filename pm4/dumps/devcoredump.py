@@ -11,9 +11,7 @@ _HEX = r"0x([0-9a-fA-F]{1,16})"
 _SECTION = re.compile(r"(?m)^[ \t]*(?:ring name:[ \t]*(\S+)|IB #(\d{1,9})[ \t]+" + _HEX + r"[ \t]+(\d{1,9}) dw)")
 _RING_ROW = re.compile(r"(?m)^[ \t]*0x([0-9a-fA-F]{1,8})[ \t]+0x([0-9a-fA-F]{1,8})[ \t]*$")
 _IB_ROW = re.compile(r"(?m)^[ \t]*(?:0x([0-9a-fA-F]{1,8})[ \t]*$|(\[?\.\.\.))")
-_REGISTER_ROW = re.compile(
-    r"(?m)^[ \t]*(?:(?:reg|mm)(\w+)[ \t]+" + _HEX + r"|(mec?) (\d+), pipe (\d+), queue (\d+))"
-)
+_REGISTER_ROW = re.compile(r"(?m)^[ \t]*(?:(?:reg|mm)(\w+)[ \t]+" + _HEX + r"|(mec?) (\d+), pipe (\d+), queue (\d+))")
 
 
 def recognises(text: str) -> bool:

@@ -13,7 +13,8 @@ from pm4.support.errors import LimitError
 _LINE = re.compile(
     r"""(?mx)^[ \t]*(?:
           (?P<dword>[0-9a-f]{8})(?=\s|$)
-        | -{3,}[ ](?P<name>.{1,80}?)[ ](?P<edge>begin|end)(?:[ ]-[ ](?P<type>\w+)|[ ]\(dw[ ]=[ ](?P<dw>\d{1,9})\))?[ ]-{3}
+        | -{3,}[ ](?P<name>.{1,80}?)[ ](?P<edge>begin|end)
+          (?:[ ]-[ ](?P<type>\w+)|[ ]\(dw[ ]=[ ](?P<dw>\d{1,9})\))?[ ]-{3}
         | (?P<label>Cmd\w+(?:[ ]->[ ]\w+)*):
     )"""
 )
@@ -46,7 +47,9 @@ def read(text: str) -> Dump:
     if trace_id := re.search(r"Trace ID: ([0-9a-fA-F]{1,8})", text):
         dump.hang = HangRecord(last_trace_point=int(trace_id[1], 16))
     elif "Trace point ID" in text:
-        reached = re.findall(r"Trace point ID: (\d{1,9})\s+!* ?This (?:is the last trace point|trace point was reached)", text)
+        reached = re.findall(
+            r"Trace point ID: (\d{1,9})\s+!* ?This (?:is the last trace point|trace point was reached)", text
+        )
         dump.hang = HangRecord(last_trace_point=max(map(int, reached), default=0))
     has_banners = bool(re.search(r" begin (?:- \w+|\(dw = \d+\)) ---", text))
     opened: list[_Open] = []

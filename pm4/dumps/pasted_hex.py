@@ -46,7 +46,9 @@ def _row_bytes(body: str, is_xxd: bool) -> bytes | None:
         # xxd's column of characters may itself look like hex. It is one character for each byte.
         groups = re.split(r"\s\s+(?=\S)|\t(?!\w+(?:\t|$))", body)[0].split() if len(groups[0]) > 2 else groups
         width = len(groups[0].removeprefix("0x"))
-        ends = (i for i, group in enumerate(groups) if not _WORD.fullmatch(group) or len(group.removeprefix("0x")) > width)
+        ends = (
+            i for i, group in enumerate(groups) if not _WORD.fullmatch(group) or len(group.removeprefix("0x")) > width
+        )
         groups = groups[: next(ends, len(groups))] if len(groups[0]) > 2 else _before_characters(body)
     digits = [group.removeprefix("0x") for group in groups]
     if any(len(group) not in (2, 4, 6, 8, 16) or not re.fullmatch(r"[0-9a-fA-F]+", group) for group in digits):
@@ -87,7 +89,9 @@ def _with_offsets(lines: list[str], name: str) -> bytes | None:
             return _joined(rows, offsets, name)
     if has_colons or len(rows[0].offset) in (6, 7):
         gap = _first_gap(rows, [int(row.offset, 16) for row in rows]) or rows[1]
-        raise InputError(f"{name}, line {gap.line}: offset {gap.offset} does not follow the row before; are rows missing?")
+        raise InputError(
+            f"{name}, line {gap.line}: offset {gap.offset} does not follow the row before; are rows missing?"
+        )
     return None
 
 

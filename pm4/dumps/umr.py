@@ -10,17 +10,17 @@ from pm4.hardware.registers import RegisterTable, registers_of, space_of
 from pm4.packets import header
 from pm4.packets.registers import SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import Buffer, Dump, Ring
-from pm4.support.text import counted
 from pm4.support import dwords, limits
-from pm4.support.text import counted
 from pm4.support.errors import LimitError
+from pm4.support.text import counted
 
 _NUMBER = r"(?:0x)?([0-9a-fA-F]{1,16})"
 _ROW = rf"\[{_NUMBER}@{_NUMBER}\s*\+\s*{_NUMBER}\s*\]\s*\[\s*0x([0-9a-fA-F]{{1,8}})\]"
 _LINE = re.compile(rf"(?m)^[ \t]*(?:{_ROW}(.*)|Decoding IB at.*?(?:\(type (\d{{1,3}})\))?[ \t]*$)")
 _OLD_IB_ROW = re.compile(rf"IB\[(\d{{1,3}})@{_NUMBER}\s*\+\s*{_NUMBER}\s*\]\s*=\s*0x([0-9a-fA-F]{{8}})")
 _OLD_RING_ROW = re.compile(
-    r"(?m)^[ \t]*(\w+)\.([\w.]+)\.(?:(rptr|wptr|drv_wptr)\s*==\s*(\d{1,10})|ring\[\s*(\d{1,9})\]\s*==\s*0x([0-9a-fA-F]{8}))"
+    r"(?m)^[ \t]*(\w+)\.([\w.]+)\.(?:(rptr|wptr|drv_wptr)\s*==\s*(\d{1,10})"
+    r"|ring\[\s*(\d{1,9})\]\s*==\s*0x([0-9a-fA-F]{8}))"
 )
 _REGISTER_NAME = re.compile(r"\b\w+\.(?:reg|mm)(\w+)")
 _PM4_TYPE = "4"
@@ -66,7 +66,11 @@ def read(text: str) -> Dump:
             buffer.address, buffer.vmid = section.address + 4 * first, section.vmid
         dump.buffers.append(buffer)
     if count := sum(len(buffer.rebuilt) for buffer in dump.buffers):
-        dump.note("rebuilt", f"umr prints no row for {count:,} dwords: register indexes are rebuilt from the names, and NOP bodies are filled in")
+        dump.note(
+            "rebuilt",
+            f"umr prints no row for {count:,} dwords: register indexes are rebuilt from"
+            " the names, and NOP bodies are filled in",
+        )
     return dump
 
 
@@ -94,7 +98,9 @@ def _sections(text: str, dump: Dump) -> Iterator[_Section]:
         yield section
 
 
-def _rebuild(section: _Section, offsets: range, table: RegisterTable, filler: int, dump: Dump) -> tuple[bytes, list[int]]:
+def _rebuild(
+    section: _Section, offsets: range, table: RegisterTable, filler: int, dump: Dump
+) -> tuple[bytes, list[int]]:
     words, missing, unexplained = [], [], 0
     start, packet = 0, 0
     for offset in offsets:
@@ -111,7 +117,11 @@ def _rebuild(section: _Section, offsets: range, table: RegisterTable, filler: in
         unexplained += value is None
         words.append(value or 0)
     if unexplained:
-        dump.warn("not-rebuilt", f"0 stands for {counted(unexplained, 'dword')} of the buffer at {section.address:#x} that cannot be rebuilt; umr leaves out a dispatch's initiator, for one")
+        dump.warn(
+            "not-rebuilt",
+            f"0 stands for {counted(unexplained, 'dword')} of the buffer at {section.address:#x} that cannot be"
+            " rebuilt; umr leaves out a dispatch's initiator, for one",
+        )
     return dwords.pack(words), missing
 
 

@@ -11,7 +11,9 @@ COPY_DWORDS = 6
 
 
 def copy_dword(rec: Recording, source: Placed, destination: Placed, why: str) -> None:
-    rec.emit(COPY_DATA, why, src_sel="MEMORY", dst_sel="MEMORY", wr_confirm=1, src_address=source, dst_address=destination)
+    rec.emit(
+        COPY_DATA, why, src_sel="MEMORY", dst_sel="MEMORY", wr_confirm=1, src_address=source, dst_address=destination
+    )
 
 
 def _set_predicate(rec: Recording, why: str, address: Placed, operation: str, is_inverted: bool) -> None:
@@ -58,4 +60,6 @@ def skip_unless_true(rec: Recording, count: int) -> None:
 
 def _store(rec: Recording, address: Placed, value: int, why: str) -> None:
     engine = {"engine_sel": "PFP"} if rec.generation == GFX6 else {}
-    rec.emit(COPY_DATA, why, src_sel="IMMEDIATE", dst_sel="MEMORY", wr_confirm=1, data=value, dst_address=address, **engine)
+    rec.emit(
+        COPY_DATA, why, src_sel="IMMEDIATE", dst_sel="MEMORY", wr_confirm=1, data=value, dst_address=address, **engine
+    )

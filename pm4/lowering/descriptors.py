@@ -54,7 +54,11 @@ def descriptor_row(device: Device, offset: int, label: str, given: BufferRange, 
         return offset, [0] * 4, f"{label}: null"
     size = device.trace.buffers[given.buffer].extent(given.offset, given.range)
     address = device.places.buffer(given.buffer, given.offset + extra)
-    return offset, buffer_descriptor(device.gpu, address, size), f"{label}: {size} bytes of {given.buffer} at {address:#x}"
+    return (
+        offset,
+        buffer_descriptor(device.gpu, address, size),
+        f"{label}: {size} bytes of {given.buffer} at {address:#x}",
+    )
 
 
 def set_rows(device: Device, bound: BoundSet) -> Iterator[Row]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pm4.hardware.generations import GFX7, GFX10, Queue
+from pm4.hardware.registers import SH, registers_of
 from pm4.lowering import caches as owe
 from pm4.lowering import dma, user_data
 from pm4.lowering.conditions import COPY_DWORDS, copy_dword, skip_unless_true
@@ -13,7 +14,6 @@ from pm4.lowering.recording import Recording, user_data_register
 from pm4.packets.compute import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.flow import SET_BASE
 from pm4.packets.registers import LOAD_SH_REG_INDEX
-from pm4.hardware.registers import SH, registers_of
 from pm4.support.text import by
 
 _SAFE_GROUP = 256
@@ -76,7 +76,9 @@ def _set_program(rec: Recording, program: Program) -> None:
         rec.set_registers("COMPUTE_PGM_RSRC3", program.rsrc[2:], "set the compiler's remaining choices", causes)
     size = program.shader.workgroup_size
     limits = resource_limits(size, program.wave_size, rec.chip)
-    rec.set_registers("COMPUTE_RESOURCE_LIMITS", [limits], "say how to spread a work-group's waves over the SIMDs", causes)
+    rec.set_registers(
+        "COMPUTE_RESOURCE_LIMITS", [limits], "say how to spread a work-group's waves over the SIMDs", causes
+    )
     rec.set_registers("COMPUTE_NUM_THREAD_X", size, f"a work-group is {by(size)} work-items", causes)
 
 
@@ -115,7 +117,9 @@ def _give_grid_size(rec: Recording, register: str, groups: tuple[int, ...]) -> N
         rec.set_registers(register, groups, "the shader reads the number of work-groups, so pass it")
         return
     address = rec.upload("grid size", 12)
-    rec.device.blocks[address.symbol or ""] = lambda: Block(address.symbol or "", address, [(0, list(groups), "work-groups")])
+    rec.device.blocks[address.symbol or ""] = lambda: Block(
+        address.symbol or "", address, [(0, list(groups), "work-groups")]
+    )
     rec.set_registers(register, address.halves, "the shader reads the number of work-groups, so point at a copy")
 
 
@@ -127,11 +131,19 @@ def _launch_indirect(rec: Recording, program: Program, counts: Placed) -> None:
             why = "the shader reads the number of work-groups, so load it from the buffer"
             rec.emit(LOAD_SH_REG_INDEX, why, address=counts, reg_offset=index, num_dwords=3)
         else:
-            rec.set_registers(register, counts.halves, "the shader reads the number of work-groups, so point at the buffer")
+            rec.set_registers(
+                register, counts.halves, "the shader reads the number of work-groups, so point at the buffer"
+            )
     fields = _initiator(rec, program) | {"force_start_at_000": 1}
     why = "launch as many work-groups as the buffer says"
     if not rec.target.is_mec:
-        rec.emit(SET_BASE, "say where the work-group counts are", shader_type=1, base_index="INDIRECT_ARGUMENTS", address=counts)
+        rec.emit(
+            SET_BASE,
+            "say where the work-group counts are",
+            shader_type=1,
+            base_index="INDIRECT_ARGUMENTS",
+            address=counts,
+        )
         skip_unless_true(rec, 3)
         rec.emit(DISPATCH_INDIRECT, why, **fields)
         return
@@ -140,6 +152,11 @@ def _launch_indirect(rec: Recording, program: Program, counts: Placed) -> None:
     if must_move:
         aligned = rec.upload("aligned counts", 12, alignment=32)
         for at in (0, 4, 8):
-            copy_dword(rec, counts.plus(at), aligned.plus(at), "this queue needs the counts at a multiple of 32 bytes, so copy them")
+            copy_dword(
+                rec,
+                counts.plus(at),
+                aligned.plus(at),
+                "this queue needs the counts at a multiple of 32 bytes, so copy them",
+            )
         counts = aligned
     rec.emit(DISPATCH_INDIRECT, why, address=counts, **fields)

@@ -19,7 +19,9 @@ def _largest(rec: Recording) -> int:
     return (1 << bits) - _ALIGNMENT
 
 
-def _emit(rec: Recording, why: str, source: int, destination: Placed, size: int, *, through_l2: bool, **flags: Any) -> None:
+def _emit(
+    rec: Recording, why: str, source: int, destination: Placed, size: int, *, through_l2: bool, **flags: Any
+) -> None:
     """`source` is an address, or the dword to fill with."""
     is_fill = not isinstance(source, Placed)
     route = "ADDRESS_L2" if through_l2 else "ADDRESS"
@@ -40,10 +42,21 @@ def _emit(rec: Recording, why: str, source: int, destination: Placed, size: int,
 def _transfer(rec: Recording, why: str, source: int, destination: Placed, size: int, is_last: bool) -> None:
     rec.device.dma_packets += 1
     if rec.device.dma_packets > limits.TRANSFER_PACKETS:
-        raise LimitError(f"{rec.command}: the transfers need more than the limit of {limits.TRANSFER_PACKETS:,} DMA packets")
+        raise LimitError(
+            f"{rec.command}: the transfers need more than the limit of {limits.TRANSFER_PACKETS:,} DMA packets"
+        )
     must_wait = bool(rec.owed)
     rec.pay()
-    _emit(rec, why, source, destination, size, through_l2=rec.chip.dma_goes_through_l2, raw_wait=must_wait, cp_sync=is_last)
+    _emit(
+        rec,
+        why,
+        source,
+        destination,
+        size,
+        through_l2=rec.chip.dma_goes_through_l2,
+        raw_wait=must_wait,
+        cp_sync=is_last,
+    )
 
 
 def _done(rec: Recording) -> None:
@@ -77,7 +90,15 @@ def copy(rec: Recording, source: Placed, destination: Placed, size: int) -> None
 
 def wait_until_idle(rec: Recording) -> None:
     if rec.is_dma_busy and rec.generation > GFX6:
-        _emit(rec, "wait for earlier DMA, with an empty transfer that must finish", NULL, NULL, 0, through_l2=False, cp_sync=True)
+        _emit(
+            rec,
+            "wait for earlier DMA, with an empty transfer that must finish",
+            NULL,
+            NULL,
+            0,
+            through_l2=False,
+            cp_sync=True,
+        )
 
 
 def prefetch(rec: Recording, program: Program) -> None:

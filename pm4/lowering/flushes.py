@@ -7,7 +7,14 @@ from pm4.lowering import caches as owe
 from pm4.lowering.emitter import Causes, Emitter
 from pm4.lowering.places import NULL, Placed
 from pm4.packets.sync import (
-    ACQUIRE_MEM, EVENT_WRITE, EVENT_WRITE_EOP, EVENT_WRITE_EOS, PFP_SYNC_ME, RELEASE_MEM, SURFACE_SYNC, WAIT_REG_MEM,
+    ACQUIRE_MEM,
+    EVENT_WRITE,
+    EVENT_WRITE_EOP,
+    EVENT_WRITE_EOS,
+    PFP_SYNC_ME,
+    RELEASE_MEM,
+    SURFACE_SYNC,
+    WAIT_REG_MEM,
 )
 from pm4.support.dwords import DWORD_MASK
 
@@ -61,8 +68,15 @@ class Flusher(Emitter):
 
     def wait_for(self, address: Placed, value: int, why: str, causes: Causes = ()) -> None:
         self.emit(
-            WAIT_REG_MEM, why, causes, function="EQUAL", mem_space="MEMORY", address=address, reference=value,
-            mask=DWORD_MASK, poll_interval=4,
+            WAIT_REG_MEM,
+            why,
+            causes,
+            function="EQUAL",
+            mem_space="MEMORY",
+            address=address,
+            reference=value,
+            mask=DWORD_MASK,
+            poll_interval=4,
         )
 
     def _release_and_wait(self, event: str, actions: int, fields: _Fields, causes: Causes) -> None:
@@ -91,8 +105,12 @@ class Flusher(Emitter):
             self._wait(actions, causes)
             left = actions
         if fields.keys() - {"seq"}:
-            self.emit(ACQUIRE_MEM, _in_words(left), causes, coher_size=(1 << 56) - 1, poll_interval=_POLL_INTERVAL, **fields)
-        elif not self.target.is_mec and actions & (owe.FLUSH_TARGETS | owe.WAIT_COMPUTE | owe.WAIT_PIXEL | owe.WAIT_VERTEX):
+            self.emit(
+                ACQUIRE_MEM, _in_words(left), causes, coher_size=(1 << 56) - 1, poll_interval=_POLL_INTERVAL, **fields
+            )
+        elif not self.target.is_mec and actions & (
+            owe.FLUSH_TARGETS | owe.WAIT_COMPUTE | owe.WAIT_PIXEL | owe.WAIT_VERTEX
+        ):
             self.hold_prefetcher(causes)
 
     def _flush_targets(self, actions: int, fields: _Fields, causes: Causes) -> _Fields:
@@ -114,8 +132,14 @@ class Flusher(Emitter):
         why = f"at the end of the pipe, {_in_words(actions)}"
         self.emit(RELEASE_MEM, why, causes, event_type=event, event_index="END_OF_PIPE", pws_enable=1, **released)
         self.emit(
-            ACQUIRE_MEM, "wait until that event has passed", causes, pws_stage_sel="CP_PFP", pws_ena2=1,
-            gcr_size=(1 << 57) - 1, pws_ena=1, **left,
+            ACQUIRE_MEM,
+            "wait until that event has passed",
+            causes,
+            pws_stage_sel="CP_PFP",
+            pws_ena2=1,
+            gcr_size=(1 << 57) - 1,
+            pws_ena=1,
+            **left,
         )
         return {}
 
@@ -163,12 +187,26 @@ class Flusher(Emitter):
     def _acquire(self, fields: _Fields, why: str, causes: Causes) -> None:
         if self.target.is_mec or self.generation == GFX9:
             size = (1 << (56 if self.generation == GFX9 else 40)) - 1
-            self.emit(ACQUIRE_MEM, why, causes, shader_type=self.target.is_mec, coher_size=size, poll_interval=_POLL_INTERVAL, **fields)
+            self.emit(
+                ACQUIRE_MEM,
+                why,
+                causes,
+                shader_type=self.target.is_mec,
+                coher_size=size,
+                poll_interval=_POLL_INTERVAL,
+                **fields,
+            )
         else:
             self.emit(SURFACE_SYNC, why, causes, coher_size=DWORD_MASK, poll_interval=_POLL_INTERVAL, **fields)
 
     def at_end_of_pipe(
-        self, event: str, why: str, address: Placed, value: int, data_sel: str = "VALUE_32BIT", causes: Causes = (),
+        self,
+        event: str,
+        why: str,
+        address: Placed,
+        value: int,
+        data_sel: str = "VALUE_32BIT",
+        causes: Causes = (),
         caches: _Fields | None = None,
     ) -> None:
         """Write a value or the time once earlier work is done."""
@@ -179,12 +217,24 @@ class Flusher(Emitter):
         if self.target.is_mec or self.generation >= GFX9:
             if self.generation == GFX9 and not self.target.is_mec:
                 reason = "gfx9 can hang unless a dump of the occlusion counters comes right before such an event"
-                self.emit(EVENT_WRITE, reason, causes, event_type="ZPASS_DONE", event_index="ZPASS_DONE", address=self.counters)
+                self.emit(
+                    EVENT_WRITE,
+                    reason,
+                    causes,
+                    event_type="ZPASS_DONE",
+                    event_index="ZPASS_DONE",
+                    address=self.counters,
+                )
             self.emit(RELEASE_MEM, why, causes, **fields, int_sel=confirm, address=address, data=value)
         elif is_shader_event:
             self.emit(EVENT_WRITE_EOS, why, causes, **fields, address=address.bits(0, 48), data=value)
         else:
             fields |= {"int_sel": confirm, "address": address.bits(0, 48)}
             if self.generation >= GFX7:
-                self.emit(EVENT_WRITE_EOP, "on gfx7 and gfx8 it takes two such events for all engines to go idle", causes, **fields)
+                self.emit(
+                    EVENT_WRITE_EOP,
+                    "on gfx7 and gfx8 it takes two such events for all engines to go idle",
+                    causes,
+                    **fields,
+                )
             self.emit(EVENT_WRITE_EOP, why, causes, **fields, data=value)

@@ -150,7 +150,7 @@ class Lowered:
             if role == "preamble"
             else preamble.postamble(name, target, command)
         )
-        return made and Ib(name, role, queue, int(places.far(name, 4 * made.size)), made.packets)
+        return Ib(name, role, queue, int(places.far(name, 4 * made.size)), made.packets) if made else None
 
     @cached_property
     def rings(self) -> list[Ib]:
@@ -201,7 +201,10 @@ class Lowered:
             for caveat in program.shader.caveats if program.shader else ():
                 findings.append(Finding("warning", "assumed", f"pipeline {program.name}: {caveat}"))
         if self.not_lowered:
-            counts = Counter(ref.cmd + (" (image layouts)" if "Barrier" in ref.cmd or "Event" in ref.cmd else "") for ref in self.not_lowered)
+            counts = Counter(
+                ref.cmd + (" (image layouts)" if "Barrier" in ref.cmd or "Event" in ref.cmd else "")
+                for ref in self.not_lowered
+            )
             listed = ", ".join(f"{name} x {count}" for name, count in counts.most_common())
             findings.append(Finding("error", "not-lowered", f"graphics and image commands are not lowered: {listed}"))
         return findings
@@ -228,7 +231,9 @@ def choose_gpu(trace: Trace, gpu: Gpu | str | None) -> tuple[Gpu, list[str]]:
     chosen = as_gpu(stated)
     if chosen.name in CHIPS:
         return chosen, []
-    return find_gpu(chosen.chip_name), [f"assumed {chosen.chip_name} for {chosen.name}: lowering needs one of the chips that it models"]
+    return find_gpu(chosen.chip_name), [
+        f"assumed {chosen.chip_name} for {chosen.name}: lowering needs one of the chips that it models"
+    ]
 
 
 def lower(trace: TraceSource, gpu: Gpu | str | None = None, *, facts: Dump | None = None) -> Lowered:

@@ -38,7 +38,9 @@ def _compute_state(chip: Chip) -> Iterator[Write]:
     code = ("COMPUTE_PGM_HI", chip.pointer_window >> 40 & 0xFF, "set the upper bits that all shaders' addresses share")
     delay = ("CP_COHER_START_DELAY", 32 if generation >= GFX10 else 0, "set how long a cache flush waits to start")
     interleave = ("COMPUTE_DISPATCH_INTERLEAVE", 64, "send 64 work-items to a shader engine before the next")
-    borders = cleared("there are no custom border colours", "TA_CS_BC_BASE_ADDR", *["TA_CS_BC_BASE_ADDR_HI"] * (generation >= GFX7))
+    borders = cleared(
+        "there are no custom border colours", "TA_CS_BC_BASE_ADDR", *["TA_CS_BC_BASE_ADDR_HI"] * (generation >= GFX7)
+    )
     if generation < GFX10:
         yield from (code, *engines(*range(2 if generation == GFX6 else 4)))
         yield from (*[delay] * (generation == GFX9), *borders)
@@ -47,7 +49,10 @@ def _compute_state(chip: Chip) -> Iterator[Write]:
         yield from (*[delay] * (generation < GFX11), *borders)
         if generation >= GFX12:
             yield from (*cleared(unused, "COMPUTE_PERFCOUNT_ENABLE"), code)
-            yield from (*cleared(unused, "COMPUTE_DISPATCH_PKT_ADDR_LO", "COMPUTE_DISPATCH_PKT_ADDR_HI"), *engines(0, 1, 2, 3, 8))
+            yield from (
+                *cleared(unused, "COMPUTE_DISPATCH_PKT_ADDR_LO", "COMPUTE_DISPATCH_PKT_ADDR_HI"),
+                *engines(0, 1, 2, 3, 8),
+            )
         else:
             yield from (code, *engines(0, 1, 2, 3))
         yield from cleared(unused, *(f"COMPUTE_USER_ACCUM_{i}" for i in range(4)))
@@ -65,7 +70,11 @@ def _set_state(out: Flusher) -> None:
     if out.generation >= GFX12:
         for space, group in groupby(writes, lambda write: space_of(table[write[0]].offset)):
             schema = SET_SH_REG_PAIRS if space is SH else SET_UCONFIG_REG_PAIRS
-            out.emit(schema, "set the compute state that no command buffer sets", registers=tuple(write[:2] for write in group))
+            out.emit(
+                schema,
+                "set the compute state that no command buffer sets",
+                registers=tuple(write[:2] for write in group),
+            )
         return
     for _, run in groupby(enumerate(writes), lambda pair: table[pair[1][0]].offset - 4 * pair[0]):
         names, values, reasons = zip(*(write for _, write in run), strict=True)
@@ -77,8 +86,14 @@ def _set_scratch(out: Flusher, places: Places, bytes_per_wave: int) -> None:
     address = places.far(f"scratch memory of {bytes_per_wave} bytes a wave", waves * bytes_per_wave)
     is_new = out.generation >= GFX11
     if is_new:
-        out.set_registers("COMPUTE_DISPATCH_SCRATCH_BASE_LO", [address.bits(8, 32), address.bits(40, 24)], "say where scratch memory is")
-    high = registers_of(out.target.gpu)["SQ_BUF_RSRC_WORD1"].pack({"base_address_hi": address >> 32 & 0xFFFF, "swizzle_enable": 1})
+        out.set_registers(
+            "COMPUTE_DISPATCH_SCRATCH_BASE_LO",
+            [address.bits(8, 32), address.bits(40, 24)],
+            "say where scratch memory is",
+        )
+    high = registers_of(out.target.gpu)["SQ_BUF_RSRC_WORD1"].pack(
+        {"base_address_hi": address >> 32 & 0xFFFF, "swizzle_enable": 1}
+    )
     why = "give shaders the start of a descriptor for scratch memory, where they keep what does not fit in registers"
     out.set_registers("COMPUTE_USER_DATA_0", [address.low, Estimate(high, "the address of scratch memory")], why)
     size = {

@@ -36,7 +36,7 @@ class UserData(NamedTuple):
     first_inline: int
     inline: tuple[int, ...]  # The dwords of the push constants that are in registers themselves.
     grid: int | None
-    count: int
+    count: int  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
 
 
 class Inputs(NamedTuple):
@@ -128,7 +128,9 @@ def _rsrc1(shader: Shader, wave_size: int, chip: Chip, facts: Facts | None) -> R
     vgprs, sgprs = (facts.vgprs, facts.sgprs) if facts else (min(8 + shader.instructions // 32, 64), 16)
     counts = {"vgprs": max(vgprs - 1, 0) // (8 if wave_size == 32 else 4) % 64}
     counts["sgprs"] = max(sgprs - 1, 0) // 8 % 16 if chip.generation < GFX10 else 0
-    fields: dict[str, Value] = {name: count if facts else Estimate(count, REGISTER_COUNT) for name, count in counts.items()}
+    fields: dict[str, Value] = {
+        name: count if facts else Estimate(count, REGISTER_COUNT) for name, count in counts.items()
+    }
     fields["float_mode"] = shader.float_mode
     if chip.generation < GFX12:
         fields["dx10_clamp"] = 1
@@ -138,19 +140,31 @@ def _rsrc1(shader: Shader, wave_size: int, chip: Chip, facts: Facts | None) -> R
 
 
 def compile_program(
-    name: str, shader: Shader, pipeline: Pipeline, address: Placed, chip: Chip, push_bytes: int, dynamic_buffers: int,
+    name: str,
+    shader: Shader,
+    pipeline: Pipeline,
+    address: Placed,
+    chip: Chip,
+    push_bytes: int,
+    dynamic_buffers: int,
     uses_dynamic_buffers: bool = False,
 ) -> Program:
     facts = pipeline.facts if pipeline.facts and pipeline.facts.gpu == chip.name else None
     if facts:
-        inputs = Inputs(facts.sets, facts.indirect_sets, facts.push_pointer, facts.inline_push_constants, facts.grid_size)
+        inputs = Inputs(
+            facts.sets, facts.indirect_sets, facts.push_pointer, facts.inline_push_constants, facts.grid_size
+        )
     else:
         inputs = _foreseen_inputs(shader, uses_dynamic_buffers, chip)
     user_data = _allocate(inputs, chip)
     if user_data.count > USER_DATA_REGISTERS:
-        raise InputError(f"its facts ask for {user_data.count} user-data registers, and there are {USER_DATA_REGISTERS}")
+        raise InputError(
+            f"its facts ask for {user_data.count} user-data registers, and there are {USER_DATA_REGISTERS}"
+        )
     wave_size = (32 if facts.subgroup_size == 32 else 64) if facts else _wave_size(shader, pipeline, chip)
-    lds_bytes, scratch_bytes = (facts.lds_size, facts.scratch_size) if facts else (shader.lds_bytes, shader.scratch_bytes * wave_size)
+    lds_bytes, scratch_bytes = (
+        (facts.lds_size, facts.scratch_size) if facts else (shader.lds_bytes, shader.scratch_bytes * wave_size)
+    )
     _check_fit(shader, lds_bytes, chip)
     x, y, z = (facts or shader).group_ids
     rsrc2: dict[str, Value] = {
@@ -159,9 +173,24 @@ def compile_program(
         "tidig_comp_cnt": min(max((facts or shader).local_id_dimensions - 1, 0), 2),
         "lds_size": ceil_div(lds_bytes, lds_granule(chip.generation)),
     }  # fmt: skip
-    code_bytes = Estimate(align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), _DMA_ALIGNMENT), CODE_LENGTH)
+    code_bytes = Estimate(
+        align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), _DMA_ALIGNMENT), CODE_LENGTH
+    )
     rsrc = (_rsrc1(shader, wave_size, chip, facts), rsrc2, Estimate(0, RSRC3))
-    return Program(name, shader, address, code_bytes, wave_size, lds_bytes, scratch_bytes, user_data, rsrc, push_bytes, dynamic_buffers, bool(facts))
+    return Program(
+        name,
+        shader,
+        address,
+        code_bytes,
+        wave_size,
+        lds_bytes,
+        scratch_bytes,
+        user_data,
+        rsrc,
+        push_bytes,
+        dynamic_buffers,
+        bool(facts),
+    )
 
 
 def _check_fit(shader: Shader, lds_bytes: int, chip: Chip) -> None:
@@ -171,7 +200,9 @@ def _check_fit(shader: Shader, lds_bytes: int, chip: Chip) -> None:
         raise InputError(f"it needs {lds_bytes} bytes of LDS, and {chip.name} gives a work-group {chip.lds_bytes}")
 
 
-def _loaded_program(name: str, shader: Shader, code: CodeObject, dynamic_lds: int, address: Placed, gpu: Gpu) -> Program:
+def _loaded_program(
+    name: str, shader: Shader, code: CodeObject, dynamic_lds: int, address: Placed, gpu: Gpu
+) -> Program:
     """A code object states its registers, but leaves the size of LDS to whoever launches it."""
     if code.gpu and code.gpu.generation != gpu.generation:
         raise InputError(f"its code is for {code.gpu}, and cannot run on {gpu}")
@@ -183,27 +214,43 @@ def _loaded_program(name: str, shader: Shader, code: CodeObject, dynamic_lds: in
     if count > USER_DATA_REGISTERS:
         raise InputError(f"it asks for {count} user-data registers, and there are {USER_DATA_REGISTERS}")
     return Program(
-        name, shader, address, align_up(min(code.code_bytes, 1 << 20), _DMA_ALIGNMENT), code.wave_size, lds_bytes,
-        shader.scratch_bytes * code.wave_size, UserData({}, None, None, 0, (), None, count),
-        (code.rsrc1, rsrc2, code.rsrc3), code.kernarg_bytes, 0, has_facts=True,
+        name,
+        shader,
+        address,
+        align_up(min(code.code_bytes, 1 << 20), _DMA_ALIGNMENT),
+        code.wave_size,
+        lds_bytes,
+        shader.scratch_bytes * code.wave_size,
+        UserData({}, None, None, 0, (), None, count),
+        (code.rsrc1, rsrc2, code.rsrc3),
+        code.kernarg_bytes,
+        0,
+        has_facts=True,
     )
 
 
 def program_of(trace: Trace, name: str, gpu: Gpu, places: Places) -> Program:
     pipeline, shader = trace.pipelines[name], trace.shader(name)
     # Pipelines that compile to the same code share it, even if their SPIR-V differs. Two sizes never do.
-    identity = shader and f"shader of {shader.workgroup_size}"
+    identity = f"shader of {shader.workgroup_size}" if shader else None
     address = places.near(f"the code of pipeline {name}", 4096, identity)
     if shader is None:
         nothing = UserData({}, None, None, 0, (), None, 0)
         return Program(name, None, address, Estimate(_DMA_ALIGNMENT, CODE_LENGTH), 64, 0, 0, nothing, (0, 0, 0), 0, 0)
     layout = trace.pipeline_layouts[pipeline.layout]
-    dynamic = [each for i in range(len(layout.set_layouts)) for each in trace.bindings(pipeline.layout, i) if each.is_dynamic]
+    dynamic = [
+        each for i in range(len(layout.set_layouts)) for each in trace.bindings(pipeline.layout, i) if each.is_dynamic
+    ]
     try:
         if shader.code_object:
             return _loaded_program(name, shader, shader.code_object, pipeline.dynamic_lds_size, address, gpu)
         return compile_program(
-            name, shader, pipeline, address, gpu.chip, align_up(layout.push_constant_size, 16),
+            name,
+            shader,
+            pipeline,
+            address,
+            gpu.chip,
+            align_up(layout.push_constant_size, 16),
             sum(each.descriptor_count for each in dynamic),
             any(each.stage_flags & COMPUTE_STAGE and each.descriptor_count for each in dynamic),
         )

@@ -56,7 +56,9 @@ class KernelRing(Emitter):
             self._frame("END")
             self._invalidate_host_reads()
             self._fence(_USER_FENCE, "write the fence that the driver can read without a system call", is_users=True)
-            self._fence(_FENCE, "write the kernel's fence and interrupt the CPU, which wakes whoever waits", is_users=False)
+            self._fence(
+                _FENCE, "write the kernel's fence and interrupt the CPU, which wakes whoever waits", is_users=False
+            )
         self._switch_buffers(self._ends_with_switch)
         self._pad()
 
@@ -76,13 +78,22 @@ class KernelRing(Emitter):
         self.emit(COND_EXEC, "skip what follows if the kernel has preempted this submission", address=_CONDITION)
         packet, start = self.packets[-1], self.size
         yield
-        packet.data = encode(COND_EXEC, self.target, {"address": _CONDITION, "exec_count": min(self.size - start, 0x3FFF)})
+        packet.data = encode(
+            COND_EXEC, self.target, {"address": _CONDITION, "exec_count": min(self.size - start, 0x3FFF)}
+        )
 
     def _wait_for_other_process(self) -> None:
         with self._skippable():
             self.emit(
-                WAIT_REG_MEM, "wait for the fence of whoever used the ring before", function="EQUAL", mem_space="MEMORY",
-                **self._engine, address=_FENCE, reference=self._sequence, mask=DWORD_MASK, poll_interval=4,
+                WAIT_REG_MEM,
+                "wait for the fence of whoever used the ring before",
+                function="EQUAL",
+                mem_space="MEMORY",
+                **self._engine,
+                address=_FENCE,
+                reference=self._sequence,
+                mask=DWORD_MASK,
+                poll_interval=4,
             )
         self._switch_buffers(2 * (self._ends_with_switch or (self._is_graphics and self.generation == GFX7)))
 
@@ -90,7 +101,9 @@ class KernelRing(Emitter):
         return registers_of(self.target.gpu)[register].offset // 4
 
     def _write_register(self, register: str, why: str) -> None:
-        self.emit(WRITE_DATA, why, dst_reg=self._index(register), data=1, wr_confirm=self.generation >= GFX8, **self._engine)
+        self.emit(
+            WRITE_DATA, why, dst_reg=self._index(register), data=1, wr_confirm=self.generation >= GFX8, **self._engine
+        )
 
     def _flush_host_writes(self) -> None:
         why = "make sure that the CPU's writes have reached video memory"
@@ -101,9 +114,16 @@ class KernelRing(Emitter):
             return
         client = 1 if self._is_graphics else 4
         self.emit(
-            WAIT_REG_MEM, why, function="EQUAL", operation="WRITE_THEN_WAIT", **self._engine,
-            write_reg=self._index("GPU_HDP_FLUSH_REQ"), poll_reg=self._index("GPU_HDP_FLUSH_DONE"), reference=client,
-            mask=client, poll_interval=32,
+            WAIT_REG_MEM,
+            why,
+            function="EQUAL",
+            operation="WRITE_THEN_WAIT",
+            **self._engine,
+            write_reg=self._index("GPU_HDP_FLUSH_REQ"),
+            poll_reg=self._index("GPU_HDP_FLUSH_DONE"),
+            reference=client,
+            mask=client,
+            poll_interval=32,
         )
 
     def _invalidate_host_reads(self) -> None:
@@ -114,19 +134,43 @@ class KernelRing(Emitter):
     def _control_context(self, is_switch: bool) -> None:
         if self.generation == GFX9:
             self.emit(
-                WRITE_DATA, "clear the constant engine's saved state", dst_sel="PREEMPTION_META", wr_confirm=1,
-                engine_sel="CE", address=_SAVE_AREA, data=(0,) * _CE_STATE_DWORDS,
+                WRITE_DATA,
+                "clear the constant engine's saved state",
+                dst_sel="PREEMPTION_META",
+                wr_confirm=1,
+                engine_sel="CE",
+                address=_SAVE_AREA,
+                data=(0,) * _CE_STATE_DWORDS,
             )
         if is_switch and self.generation <= GFX8:
-            self.emit(EVENT_WRITE, "wait for the other process's vertices", event_type="VS_PARTIAL_FLUSH", event_index="PARTIAL_FLUSH")
+            self.emit(
+                EVENT_WRITE,
+                "wait for the other process's vertices",
+                event_type="VS_PARTIAL_FLUSH",
+                event_index="PARTIAL_FLUSH",
+            )
             self.emit(EVENT_WRITE, "reset the geometry engine", event_type="VGT_FLUSH")
-        loads = ["global_config", "per_context_state", "gfx_sh_regs", "cs_sh_regs", *["global_uconfig"] * (self.generation > GFX6)]
-        why = "another process ran before, so allow all state to be loaded" if is_switch else "the same process goes on, so load nothing"
+        loads = [
+            "global_config",
+            "per_context_state",
+            "gfx_sh_regs",
+            "cs_sh_regs",
+            *["global_uconfig"] * (self.generation > GFX6),
+        ]
+        why = (
+            "another process ran before, so allow all state to be loaded"
+            if is_switch
+            else "the same process goes on, so load nothing"
+        )
         self.emit(CONTEXT_CONTROL, why, update_load_enables=1, **{f"load_{name}": is_switch for name in loads})
 
     def _frame(self, edge: str) -> None:
         if self._is_graphics and self.generation >= GFX9:
-            self.emit(FRAME_CONTROL, f"mark the {'start' if edge == 'BEGIN' else 'end'} of the process's buffers", command=edge)
+            self.emit(
+                FRAME_CONTROL,
+                f"mark the {'start' if edge == 'BEGIN' else 'end'} of the process's buffers",
+                command=edge,
+            )
 
     def _call(self, address: int, size: int, name: str) -> None:
         address &= ADDRESS_MASK if self.generation <= GFX8 else -1
@@ -146,15 +190,20 @@ class KernelRing(Emitter):
         fields |= self._cache_actions()
         if self.generation == GFX6:
             self.set_registers("CP_COHER_CNTL2", [0], "flush for all address spaces")
-            caches = dict.fromkeys(("tcl1_action_ena", "tc_action_ena", "sh_kcache_action_ena", "sh_icache_action_ena"), 1)
+            caches = dict.fromkeys(
+                ("tcl1_action_ena", "tc_action_ena", "sh_kcache_action_ena", "sh_icache_action_ena"), 1
+            )
             self.emit(SURFACE_SYNC, "write back the caches", **caches, coher_size=DWORD_MASK, poll_interval=10)
         is_old = self.generation <= GFX8 and not self.target.is_mec
         if is_old and self.generation > GFX6:
             reason = "send the event twice, since the first may pass before the caches are flushed"
             self.emit(EVENT_WRITE_EOP, reason, **fields, data_sel="VALUE_32BIT", data=self._sequence - 1)
         self.emit(
-            EVENT_WRITE_EOP if is_old else RELEASE_MEM, f"when the work is done, write back L2; then {why}", **fields,
-            data_sel="VALUE_64BIT" if is_users else "VALUE_32BIT", int_sel="NONE" if is_users else "INTERRUPT_AFTER_WRITE",
+            EVENT_WRITE_EOP if is_old else RELEASE_MEM,
+            f"when the work is done, write back L2; then {why}",
+            **fields,
+            data_sel="VALUE_64BIT" if is_users else "VALUE_32BIT",
+            int_sel="NONE" if is_users else "INTERRUPT_AFTER_WRITE",
             data=self._sequence,
         )
 

@@ -12,7 +12,9 @@ from pm4.trace.vulkan import STAGE
 
 _TOP, _BOTTOM, _COMPUTE = STAGE("TOP_OF_PIPE"), STAGE("BOTTOM_OF_PIPE"), STAGE("COMPUTE_SHADER")
 _UP_TO_FETCH = _TOP | STAGE("DRAW_INDIRECT VERTEX_INPUT")
-_UP_TO_PIXELS = _TOP | owe.VERTEX_STAGES | STAGE("FRAGMENT_SHADING_RATE_ATTACHMENT EARLY_FRAGMENT_TESTS FRAGMENT_SHADER")
+_UP_TO_PIXELS = (
+    _TOP | owe.VERTEX_STAGES | STAGE("FRAGMENT_SHADING_RATE_ATTACHMENT EARLY_FRAGMENT_TESTS FRAGMENT_SHADER")
+)
 _TIMESTAMP_BYTES = 8
 
 
@@ -76,11 +78,18 @@ def write_timestamp(rec: Recording, command: c.WriteTimestamp | c.WriteTimestamp
     rec.pay()
     if c.timestamp_stage(command) == _TOP:
         rec.emit(
-            COPY_DATA, "write the GPU's clock at once", src_sel="GPU_CLOCK", dst_sel="MEMORY", count_sel="BITS_64",
-            wr_confirm=1, dst_address=address,
+            COPY_DATA,
+            "write the GPU's clock at once",
+            src_sel="GPU_CLOCK",
+            dst_sel="MEMORY",
+            count_sel="BITS_64",
+            wr_confirm=1,
+            dst_address=address,
         )
     else:
-        rec.at_end_of_pipe("BOTTOM_OF_PIPE_TS", "write the GPU's clock when all earlier work is done", address, 0, "GPU_CLOCK")
+        rec.at_end_of_pipe(
+            "BOTTOM_OF_PIPE_TS", "write the GPU's clock when all earlier work is done", address, 0, "GPU_CLOCK"
+        )
     rec.owed_for_queries |= owe.WAIT_PIXEL | owe.WAIT_COMPUTE | owe.INVALIDATE_L2 | owe.INVALIDATE_VECTOR
     rec.owed_for_queries |= owe.FLUSH_TARGETS if rec.generation >= GFX9 else 0
 

@@ -31,7 +31,9 @@ def _own_program(rec: Recording, what: str, dwords: int) -> Program:
     if name not in rec.device.programs:
         shader = Shader(what, (_GROUP, 1, 1), push_dwords=frozenset(range(dwords)), group_ids=(True, False, False))
         address = rec.places.near(name, 256, identity=name)
-        rec.device.programs[name] = compile_program(name, shader, Pipeline(), address, rec.chip, align_up(4 * dwords, 16), 0)
+        rec.device.programs[name] = compile_program(
+            name, shader, Pipeline(), address, rec.chip, align_up(4 * dwords, 16), 0
+        )
     return rec.device.programs[name]
 
 
@@ -103,7 +105,10 @@ def update_buffer(rec: Recording, command: c.UpdateBuffer) -> None:
     elif size:
         rec.pay()
         rec.emit_data(
-            WRITE_DATA, f"write {size} bytes to {command.dst_buffer} from the packet itself",
+            WRITE_DATA,
+            f"write {size} bytes to {command.dst_buffer} from the packet itself",
             [rec.places.dword(value) for value in command.data],
-            dst_sel="MEMORY" if rec.target.is_mec else "MEMORY_GRBM", wr_confirm=1, address=destination,
+            dst_sel="MEMORY" if rec.target.is_mec else "MEMORY_GRBM",
+            wr_confirm=1,
+            address=destination,
         )

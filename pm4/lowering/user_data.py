@@ -60,10 +60,14 @@ def emit_set_pointers(rec: Recording, program: Program) -> None:
     user_data, bound = program.user_data, rec.bound.sets
     if rec.dirty_sets and user_data.set_table is not None:
         table = rec.upload("table of sets", 4 * MAX_SETS)
-        rows: list[Row] = [(4 * number, [address.low], f"set {number}") for number, address in sorted(rec.set_addresses.items())]
+        rows: list[Row] = [
+            (4 * number, [address.low], f"set {number}") for number, address in sorted(rec.set_addresses.items())
+        ]
         rec.device.blocks[table.symbol or ""] = lambda: Block(table.symbol or "", table, rows)
         why = "point at a table of the sets, since they are more than the free registers"
-        rec.set_registers(user_data_register(user_data.set_table), [table.low], why, _once(each.command for each in bound.values()))
+        rec.set_registers(
+            user_data_register(user_data.set_table), [table.low], why, _once(each.command for each in bound.values())
+        )
     wanted = sorted(rec.dirty_sets & user_data.sets.keys())
     for _, run in groupby(enumerate(wanted), lambda pair: pair[1] - pair[0]):
         numbers = [number for _, number in run]
@@ -98,12 +102,21 @@ def emit_push_constants(rec: Recording, program: Program) -> None:
         address = rec.upload("push constants", program.push_bytes + DESCRIPTOR_BYTES * program.dynamic_buffers)
         dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]
         _describe_push(rec, address, program.push_bytes, dict(bound.push), dynamic)
-        what = " and the dynamic buffers' descriptors" if program.dynamic_buffers else ", for those that have no register"
+        what = (
+            " and the dynamic buffers' descriptors" if program.dynamic_buffers else ", for those that have no register"
+        )
         causes = _once([*bound.push_commands.values(), *(each.command for each in dynamic)])
-        rec.set_registers(user_data_register(user_data.push_pointer), [address.low], f"point at a copy of the push constants{what}", causes)
+        rec.set_registers(
+            user_data_register(user_data.push_pointer),
+            [address.low],
+            f"point at a copy of the push constants{what}",
+            causes,
+        )
 
 
-def _describe_push(rec: Recording, address: Placed, size: int, push: Mapping[int, Dword], dynamic: list[BoundSet]) -> None:
+def _describe_push(
+    rec: Recording, address: Placed, size: int, push: Mapping[int, Dword], dynamic: list[BoundSet]
+) -> None:
     device, name = rec.device, address.symbol or ""
 
     def block() -> Block:
@@ -127,7 +140,9 @@ def emit_kernel_arguments(rec: Recording, shader: Shader, code: CodeObject, grou
             for axis, number in enumerate(numbers):
                 index, byte = divmod(each.offset + width * axis, 4)
                 earlier, mask = push.get(index), (1 << 8 * min(width, 4)) - 1 << 8 * byte
-                push[index] = ((earlier if isinstance(earlier, int) else 0) & ~mask | number << 8 * byte & mask) & dwords.DWORD_MASK
+                push[index] = (
+                    (earlier if isinstance(earlier, int) else 0) & ~mask | number << 8 * byte & mask
+                ) & dwords.DWORD_MASK
     values: list[int] = []
     for what, count in code.user_data:
         if what == "kernarg":
@@ -140,7 +155,12 @@ def emit_kernel_arguments(rec: Recording, shader: Shader, code: CodeObject, grou
             values += [Estimate(0, _FROM_RUNTIME)] * count
     if values:
         names = ", ".join(what.replace("_", " ") for what, count in code.user_data if count)
-        rec.set_registers(user_data_register(0), values, f"give the kernel its pointers: {names}", _once(rec.bound.push_commands.values()))
+        rec.set_registers(
+            user_data_register(0),
+            values,
+            f"give the kernel its pointers: {names}",
+            _once(rec.bound.push_commands.values()),
+        )
 
 
 def _dispatch_packet(rec: Recording, shader: Shader, groups: tuple[int, ...]) -> Placed:

@@ -19,9 +19,7 @@ def schema(name: str, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queu
     return schema_named(name, as_target(gpu, queue))
 
 
-def packet(
-    name: str, /, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS, **fields: Any
-) -> Packet:
+def packet(name: str, /, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS, **fields: Any) -> Packet:
     """Build a packet from its fields. Those left out are zero, and the count is derived."""
     target = as_target(gpu, queue)
     return codec_for(target).packet(encode(schema_named(name, target), target, fields))

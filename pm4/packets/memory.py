@@ -29,11 +29,18 @@ _MULTI_DIE: dict[str, Declared] = {"mode": Bit(21, on=since(GFX12)), "aid_id": B
 _ANY_REGISTER = [RegisterIndex(on=until(GFX11_5)), RegisterIndex(0, 37, on=since(GFX12))]
 
 WRITE_DATA = Packet3(
-    "WRITE_DATA", 0x37, "Write the dwords that follow to memory or to registers.",
+    "WRITE_DATA",
+    0x37,
+    "Write the dwords that follow to memory or to registers.",
     Dword(
-        dst_sel=Bits(8, 11, choice("REGISTER", "MEMORY_GRBM", "TC_L2", "GDS", MEMORY=5, ADC_STATE=6, PREEMPTION_META=8)),
-        addr_incr=Bit(16, choice("INCREMENT", "DO_NOT_INCREMENT")), resume_vf=Bit(19, on=only(GFX9, GFX10_3)),
-        wr_confirm=Bit(20), **_MULTI_DIE, **flanked_caching(25),
+        dst_sel=Bits(
+            8, 11, choice("REGISTER", "MEMORY_GRBM", "TC_L2", "GDS", MEMORY=5, ADC_STATE=6, PREEMPTION_META=8)
+        ),
+        addr_incr=Bit(16, choice("INCREMENT", "DO_NOT_INCREMENT")),
+        resume_vf=Bit(19, on=only(GFX9, GFX10_3)),
+        wr_confirm=Bit(20),
+        **_MULTI_DIE,
+        **flanked_caching(25),
         engine_sel=Bits(30, 31, Engine),  # A compute queue has one engine, but RADV sets this there too.
     ),
     Select(
@@ -61,11 +68,18 @@ _CopyTarget = choice(
 )  # fmt: skip
 
 COPY_DATA = Packet3(
-    "COPY_DATA", 0x40, "Copy 32 or 64 bits between memory, registers, a constant and the clock.",
+    "COPY_DATA",
+    0x40,
+    "Copy 32 or 64 bits between memory, registers, a constant and the clock.",
     Dword(
-        src_sel=Bits(0, 3, _CopySource), dst_sel=Bits(8, 11, _CopyTarget), **flanked_caching(13, "src_"),
-        count_sel=Bit(16, choice("BITS_32", "BITS_64")), wr_confirm=Bit(20), **_MULTI_DIE,
-        **flanked_caching(25, "dst_"), pq_exe_status=Bit(29, on=since(GFX9) & COMPUTE),
+        src_sel=Bits(0, 3, _CopySource),
+        dst_sel=Bits(8, 11, _CopyTarget),
+        **flanked_caching(13, "src_"),
+        count_sel=Bit(16, choice("BITS_32", "BITS_64")),
+        wr_confirm=Bit(20),
+        **_MULTI_DIE,
+        **flanked_caching(25, "dst_"),
+        pq_exe_status=Bit(29, on=since(GFX9) & COMPUTE),
         engine_sel=Bits(30, 31, Engine, GRAPHICS),
     ),
     Select(
@@ -95,8 +109,12 @@ _Increment = choice("INCREMENT", "NO_INCREMENT")
 _DMA_COMMAND = Dword(
     byte_count=[Bits(0, 20, on=until(GFX8)), Bits(0, 25, on=since(GFX9))],
     disable_wr_confirm=[Bit(21, on=until(GFX8)), Bit(31, on=since(GFX9))],
-    src_swap=Bits(22, 23, on=until(GFX8)), dst_swap=Bits(24, 25, on=until(GFX8)),
-    sas=Bit(26, _DmaSpace), das=Bit(27, _DmaSpace), saic=Bit(28, _Increment), daic=Bit(29, _Increment),
+    src_swap=Bits(22, 23, on=until(GFX8)),
+    dst_swap=Bits(24, 25, on=until(GFX8)),
+    sas=Bit(26, _DmaSpace),
+    das=Bit(27, _DmaSpace),
+    saic=Bit(28, _Increment),
+    daic=Bit(29, _Increment),
     raw_wait=Bit(30),
 )
 _CP_DMA_CONTROL: dict[str, Declared] = {
@@ -107,7 +125,9 @@ _CP_DMA_CONTROL: dict[str, Declared] = {
 }
 
 CP_DMA = Packet3(
-    "CP_DMA", 0x41, "Copy or fill a block of memory; the older form of DMA_DATA.",
+    "CP_DMA",
+    0x41,
+    "Copy or fill a block of memory; the older form of DMA_DATA.",
     # The selector shares its dwords with the source, so a fill's value reads as src_address.
     Qword(src_address=Address(high=47), **_CP_DMA_CONTROL),
     Qword(dst_address=Address(high=47)),
@@ -115,11 +135,17 @@ CP_DMA = Packet3(
     on=until(GFX8) & GRAPHICS,
 )
 DMA_DATA = Packet3(
-    "DMA_DATA", 0x50, "Copy or fill a block of memory, or prefetch it into L2.",
+    "DMA_DATA",
+    0x50,
+    "Copy or fill a block of memory, or prefetch it into L2.",
     Dword(
-        engine_sel=Bit(0, choice("ME", "PFP"), GRAPHICS), src_indirect=Bit(1, on=since(GFX10) & GRAPHICS),
-        dst_indirect=Bit(2, on=since(GFX10) & GRAPHICS), **flanked_caching(13, "src_"),
-        dst_sel=Bits(20, 21, _DmaTarget), **flanked_caching(25, "dst_"), src_sel=Bits(29, 30, _DmaSource),
+        engine_sel=Bit(0, choice("ME", "PFP"), GRAPHICS),
+        src_indirect=Bit(1, on=since(GFX10) & GRAPHICS),
+        dst_indirect=Bit(2, on=since(GFX10) & GRAPHICS),
+        **flanked_caching(13, "src_"),
+        dst_sel=Bits(20, 21, _DmaTarget),
+        **flanked_caching(25, "dst_"),
+        src_sel=Bits(29, 30, _DmaSource),
         cp_sync=Bit(31),
     ),
     Select("src_sel", {("DATA",): Qword(data=Hex())}, otherwise=Qword(src_address=Address())),
@@ -128,10 +154,16 @@ DMA_DATA = Packet3(
     on=since(GFX7),
 )
 DMA_DATA_FILL_MULTI = Packet3(
-    "DMA_DATA_FILL_MULTI", 0x9A, "Fill several evenly spaced blocks of memory.",
+    "DMA_DATA_FILL_MULTI",
+    0x9A,
+    "Fill several evenly spaced blocks of memory.",
     Dword(
-        engine_sel=Bit(0, choice("ME", "PFP"), GRAPHICS), memlog_clear=Bit(10), dst_sel=Bits(20, 21, _DmaTarget),
-        **caching(25, "dst_"), src_sel=Bits(29, 30, _DmaSource), cp_sync=Bit(31, on=GRAPHICS),
+        engine_sel=Bit(0, choice("ME", "PFP"), GRAPHICS),
+        memlog_clear=Bit(10),
+        dst_sel=Bits(20, 21, _DmaTarget),
+        **caching(25, "dst_"),
+        src_sel=Bits(29, 30, _DmaSource),
+        cp_sync=Bit(31, on=GRAPHICS),
     ),
     Dwords("byte_stride", "dma_count"),
     Qword(dst_address=Address()),
@@ -151,12 +183,15 @@ _Atomic = {
 } | choice(CLAMP_SUB_RTN_32=26, COND_SUB_RTN_32=27, NOP_RTN0=91, NOP_ACK=123)
 
 ATOMIC_MEM = Packet3(
-    "ATOMIC_MEM", 0x1E, "Do an atomic operation on memory, once or until a comparison holds.",
+    "ATOMIC_MEM",
+    0x1E,
+    "Do an atomic operation on memory, once or until a comparison holds.",
     Dword(
         atomic=Bits(0, 6, _Atomic),
         command=Bits(8, 11, choice("SINGLE_PASS", "LOOP_UNTIL_EQUAL", "WAIT_FOR_CONFIRM", "SEND_AND_CONTINUE")),
         cache_policy=Bits(25, 26, CachePolicy, until(GFX11_5)),
-        temporal=Bits(25, 26, choice("RT", "NT", "FW", "UC"), since(GFX12)), engine_sel=Bits(30, 31, Engine, GRAPHICS),
+        temporal=Bits(25, 26, choice("RT", "NT", "FW", "UC"), since(GFX12)),
+        engine_sel=Bits(30, 31, Engine, GRAPHICS),
     ),
     Qword(address=Address(4)),
     Qword(src_data=Bits(0, 63)),
@@ -164,10 +199,16 @@ ATOMIC_MEM = Packet3(
     Dword(loop_interval=Bits(0, 12)),
 )
 ATOMIC_GDS = Packet3(
-    "ATOMIC_GDS", 0x1D, "Do an atomic operation on the global data share.",
+    "ATOMIC_GDS",
+    0x1D,
+    "Do an atomic operation on the global data share.",
     Dword(
-        atom_op=Bits(0, 7), atom_cmp_swap=Bit(16), atom_complete=Bit(17), atom_read=Bit(18),
-        atom_rd_cntl=Bits(19, 20), engine_sel=Bits(30, 31, Engine, GRAPHICS),
+        atom_op=Bits(0, 7),
+        atom_cmp_swap=Bit(16),
+        atom_complete=Bit(17),
+        atom_read=Bit(18),
+        atom_rd_cntl=Bits(19, 20),
+        engine_sel=Bits(30, 31, Engine, GRAPHICS),
     ),
     Dword(auto_inc_bytes=Bits(0, 5), dmode=Bit(8)),
     Dword(atom_base=Bits(0, 15)),
@@ -177,10 +218,14 @@ ATOMIC_GDS = Packet3(
     on=until(GFX11_5),
 )
 COND_WRITE = Packet3(
-    "COND_WRITE", 0x45, "Write a dword if a register or a dword in memory passes a test.",
+    "COND_WRITE",
+    0x45,
+    "Write a dword if a register or a dword in memory passes a test.",
     Dword(
-        function=Bits(0, 2, Compare), poll_space=Bit(4, Space),
-        write_space=Bits(8, 9, choice("REGISTER", "MEMORY", "SCRATCH")), wr_confirm=Bit(20),
+        function=Bits(0, 2, Compare),
+        poll_space=Bit(4, Space),
+        write_space=Bits(8, 9, choice("REGISTER", "MEMORY", "SCRATCH")),
+        wr_confirm=Bit(20),
     ),
     Select("poll_space", {("MEMORY",): Qword(poll_address=Address(4))}, otherwise=Qword(poll_reg=RegisterIndex(0, 63))),
     Dwords("reference"),
@@ -191,15 +236,21 @@ COND_WRITE = Packet3(
     Dwords("write_data"),
 )
 PRIME_UTCL2 = Packet3(
-    "PRIME_UTCL2", 0x5D, "Load the address translations of some pages ahead of their use.",
+    "PRIME_UTCL2",
+    0x5D,
+    "Load the address translations of some pages ahead of their use.",
     Dword(cache_perm=Bits(0, 2), prime_mode=Bit(3, on=until(GFX10_3)), engine_sel=Bits(30, 31, Engine, GRAPHICS)),
     Qword(address=Address()),
     Dword(requested_pages=Bits(0, 13)),
     on=since(GFX9),
 )
 BUILD_UNTYPED_SRD = Packet3(
-    "BUILD_UNTYPED_SRD", 0xAF, "Make a buffer descriptor from a vertex buffer's address and size in memory.",
-    Qword(index=Bit(0, choice("USE_ADDRS", "ADDRS_KNOWN")), vertex_offset_mode_enabled=Bit(1), src_address=Address(low=4)),
+    "BUILD_UNTYPED_SRD",
+    0xAF,
+    "Make a buffer descriptor from a vertex buffer's address and size in memory.",
+    Qword(
+        index=Bit(0, choice("USE_ADDRS", "ADDRS_KNOWN")), vertex_offset_mode_enabled=Bit(1), src_address=Address(low=4)
+    ),
     Dwords("src_offset"),
     Qword(dst_address=Address(4)),
     Dwords("dst_offset"),

@@ -69,9 +69,7 @@ class Bits(NamedTuple):
         names = self.names
         if isinstance(names, EnumOf):
             names = registers_of(target.gpu)[names.register].field(names.field).names
-        return Field(
-            name, self.low, self.high, names, self.style, align=self.align, base=self.base, quiet=self.quiet
-        )
+        return Field(name, self.low, self.high, names, self.style, align=self.align, base=self.base, quiet=self.quiet)
 
 
 def Bit(bit: int, names: Mapping[int, str] | None = None, on: Where = ANYWHERE) -> Bits:
@@ -212,16 +210,19 @@ class On(Group):
     def __init__(self, where: Where, *parts: Part, otherwise: Sequence[Part] = ()) -> None:
         super().__init__(*parts)
         self._where = where
-        self._otherwise = Group(*otherwise)
+        self._then, self._otherwise = Group(*parts), Group(*otherwise)
+
+    def _for(self, target: Target) -> Group:
+        return self._then if self._where.holds(target) else self._otherwise
 
     def read(self, walk: Reading) -> None:
-        (super() if self._where.holds(walk.target) else self._otherwise).read(walk)
+        self._for(walk.target).read(walk)
 
     def write(self, walk: Writing) -> None:
-        (super() if self._where.holds(walk.target) else self._otherwise).write(walk)
+        self._for(walk.target).write(walk)
 
     def variants(self, target: Target) -> Iterator[Variant]:
-        return (super() if self._where.holds(target) else self._otherwise).variants(target)
+        return self._for(target).variants(target)
 
 
 class Select(Part):

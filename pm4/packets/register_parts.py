@@ -58,9 +58,7 @@ class RegisterPairs(Part):
     def __init__(self, space: Space, per_record: int = 1) -> None:
         self._space = space
         self._names = ["reg_offset"] if per_record == 1 else [f"reg_offset{i}" for i in range(per_record)]
-        self._index = _Index(
-            **{name: RegisterIndex(16 * i, 16 * i + 15, space) for i, name in enumerate(self._names)}
-        )
+        self._index = _Index(**{name: RegisterIndex(16 * i, 16 * i + 15, space) for i, name in enumerate(self._names)})
 
     def read(self, walk: Reading) -> None:
         for _ in range(max(walk.left // (1 + len(self._names)), 1)):

@@ -57,9 +57,12 @@ _TC_ACTIONS: dict[str, Declared] = {
 _GCR = since(GFX10)
 
 EVENT_WRITE = Packet3(
-    "EVENT_WRITE", 0x46, "Send an event down the pipeline: wait for shaders, flush a cache or sample counters.",
+    "EVENT_WRITE",
+    0x46,
+    "Send an event down the pipeline: wait for shaders, flush a cache or sample counters.",
     Dword(
-        **_EVENT, invalidate_l2=Bit(20, on=only(GFX6)),
+        **_EVENT,
+        invalidate_l2=Bit(20, on=only(GFX6)),
         samp_plst_cntr_mode=Bits(29, 30, choice("LEGACY", "MIXED1", "NEW", "MIXED3"), since(GFX11) & COMPUTE),
         offload_enable=Bit(31, on=COMPUTE),
     ),
@@ -70,47 +73,74 @@ EVENT_WRITE = Packet3(
     ),
 )
 EVENT_WRITE_EOP = Packet3(
-    "EVENT_WRITE_EOP", 0x47, "Write a value or the time to memory once all earlier work has left the pipeline.",
+    "EVENT_WRITE_EOP",
+    0x47,
+    "Write a value or the time to memory once all earlier work has left the pipeline.",
     Dword(
-        **_EVENT, **_TC_ACTIONS, invalidate_l2=Bit(20, on=only(GFX6)), **flanked_caching(25),
+        **_EVENT,
+        **_TC_ACTIONS,
+        invalidate_l2=Bit(20, on=only(GFX6)),
+        **flanked_caching(25),
         execute=Bit(28, on=since(GFX7)),
     ),
     Qword(
-        address=Address(4, high=47), dst_sel=Bits(48, 49, choice("MEMORY", "TC_L2")),
-        int_sel=Bits(56, 58, _IntSel), data_sel=Bits(61, 63, _DataSel),
+        address=Address(4, high=47),
+        dst_sel=Bits(48, 49, choice("MEMORY", "TC_L2")),
+        int_sel=Bits(56, 58, _IntSel),
+        data_sel=Bits(61, 63, _DataSel),
     ),
     Qword(data=Bits(0, 63)),
     on=until(GFX8) & GRAPHICS,
 )
 EVENT_WRITE_EOS = Packet3(
-    "EVENT_WRITE_EOS", 0x48, "Write a value to memory once earlier compute or pixel shaders are done.",
+    "EVENT_WRITE_EOS",
+    0x48,
+    "Write a value to memory once earlier compute or pixel shaders are done.",
     Dword(**_EVENT),
     Qword(address=Address(4, high=47), data_sel=Bits(61, 63, choice("APPEND_COUNT", "GDS", "VALUE_32BIT"))),
     Select("data_sel", {("GDS",): Dword(gds_index=Bits(0, 15), size=Bits(16, 31))}, otherwise=Dwords("data")),
     on=until(GFX8) & GRAPHICS,
 )
 EVENT_WRITE_ZPASS = Packet3(
-    "EVENT_WRITE_ZPASS", 0xB1, "Write the occlusion counters to memory.",
+    "EVENT_WRITE_ZPASS",
+    0xB1,
+    "Write the occlusion counters to memory.",
     Qword(address=Address(8)),
     on=since(GFX11) & GRAPHICS,
 )
 RELEASE_MEM = Packet3(
-    "RELEASE_MEM", 0x49, "Once earlier work is done, act on the caches, then write a fence or raise an interrupt.",
+    "RELEASE_MEM",
+    0x49,
+    "Once earlier work is done, act on the caches, then write a fence or raise an interrupt.",
     Dword(
-        **_EVENT, wait_dma=Bit(7, on=only(GFX10, GFX10_3) & GRAPHICS), wait_sync=Bit(7, on=since(GFX11)),
+        **_EVENT,
+        wait_dma=Bit(7, on=only(GFX10, GFX10_3) & GRAPHICS),
+        wait_sync=Bit(7, on=since(GFX11)),
         **_TC_ACTIONS,
-        glm_wb=Bit(12, on=_GCR), glm_inv=Bit(13, on=_GCR), glv_inv=Bit(14, on=_GCR), gl1_inv=Bit(15, on=_GCR),
-        gl2_us=Bit(16, on=_GCR), gl2_range=Bits(17, 18, _Range, _GCR), gl2_discard=Bit(19, on=_GCR),
-        gl2_inv=Bit(20, on=_GCR), gl2_wb=Bit(21, on=_GCR), seq=Bits(22, 23, _Sequence, _GCR),
-        glk_wb=Bit(24, on=since(GFX11)), **flanked_caching(25),
+        glm_wb=Bit(12, on=_GCR),
+        glm_inv=Bit(13, on=_GCR),
+        glv_inv=Bit(14, on=_GCR),
+        gl1_inv=Bit(15, on=_GCR),
+        gl2_us=Bit(16, on=_GCR),
+        gl2_range=Bits(17, 18, _Range, _GCR),
+        gl2_discard=Bit(19, on=_GCR),
+        gl2_inv=Bit(20, on=_GCR),
+        gl2_wb=Bit(21, on=_GCR),
+        seq=Bits(22, 23, _Sequence, _GCR),
+        glk_wb=Bit(24, on=since(GFX11)),
+        **flanked_caching(25),
         execute=[Bit(28, on=until(GFX10_3) & GRAPHICS), Bits(28, 29, on=since(GFX11) & GRAPHICS)],
         pq_exe_status=[Bit(29, on=only(GFX9) & COMPUTE), Bit(28, on=since(GFX10) & COMPUTE)],
-        glk_inv=Bit(30, on=since(GFX11)), pws_enable=Bit(31, on=since(GFX11) & GRAPHICS),
+        glk_inv=Bit(30, on=since(GFX11)),
+        pws_enable=Bit(31, on=since(GFX11) & GRAPHICS),
     ),
     Dword(
         dst_sel=Bits(16, 17, choice("MEMORY", "TC_L2", "QUEUE_WPTR", "QUEUE_WPTR_POLL_MASK")),
-        mes_intr_pipe=Bits(20, 21, on=since(GFX10)), mes_action_id=Bits(22, 23, on=since(GFX10)),
-        int_sel=Bits(24, 26, _IntSel), add_doorbell_offset=Bit(28, on=since(GFX11)), data_sel=Bits(29, 31, _DataSel),
+        mes_intr_pipe=Bits(20, 21, on=since(GFX10)),
+        mes_action_id=Bits(22, 23, on=since(GFX10)),
+        int_sel=Bits(24, 26, _IntSel),
+        add_doorbell_offset=Bit(28, on=since(GFX11)),
+        data_sel=Bits(29, 31, _DataSel),
     ),
     Select(
         "data_sel",
@@ -129,7 +159,9 @@ _COHERENCY = RegisterValue("coher_cntl", "CP_COHER_CNTL", engine_sel=Bit(31, _Sy
 _COHERENCY_RANGE = Group(Qword(coher_size=Hex(0, 55)), Qword(coher_base=Hex(0, 55)), Dword(poll_interval=Bits(0, 15)))
 
 SURFACE_SYNC = Packet3(
-    "SURFACE_SYNC", 0x43, "Write back or invalidate caches for a range of memory, and wait until that is done.",
+    "SURFACE_SYNC",
+    0x43,
+    "Write back or invalidate caches for a range of memory, and wait until that is done.",
     _COHERENCY,
     Dword(coher_size=Hex()),
     Dword(coher_base=Hex()),
@@ -137,14 +169,20 @@ SURFACE_SYNC = Packet3(
     on=until(GFX8) & GRAPHICS,
 )
 ACQUIRE_MEM = Packet3(
-    "ACQUIRE_MEM", 0x58, "Write back or invalidate caches, so that later work sees what earlier work wrote.",
+    "ACQUIRE_MEM",
+    0x58,
+    "Write back or invalidate caches, so that later work sees what earlier work wrote.",
     On(until(GFX10_3), _COHERENCY, _COHERENCY_RANGE),
     On(since(GFX11) & COMPUTE, Dword(), _COHERENCY_RANGE),
     On(
         since(GFX11) & GRAPHICS,
         Dword(
-            pws_stage_sel=Bits(11, 13, choice("PRE_DEPTH", "PRE_SHADER", "PRE_COLOR", "PRE_PIX_SHADER", "CP_PFP", "CP_ME")),
-            pws_counter_sel=Bits(14, 15, choice("TS", "PS", "CS")), pws_ena2=Bit(17), pws_count=Bits(18, 23),
+            pws_stage_sel=Bits(
+                11, 13, choice("PRE_DEPTH", "PRE_SHADER", "PRE_COLOR", "PRE_PIX_SHADER", "CP_PFP", "CP_ME")
+            ),
+            pws_counter_sel=Bits(14, 15, choice("TS", "PS", "CS")),
+            pws_ena2=Bit(17),
+            pws_count=Bits(18, 23),
             engine_sel=Bit(31, _SyncEngine),
         ),
         Select(
@@ -156,10 +194,21 @@ ACQUIRE_MEM = Packet3(
     On(
         _GCR,
         Dword(
-            gli_inv=Bits(0, 1, choice("NOP", "ALL", "RANGE", "FIRST_LAST")), gl1_range=Bits(2, 3, _Range),
-            glm_wb=Bit(4), glm_inv=Bit(5), glk_wb=Bit(6), glk_inv=Bit(7), glv_inv=Bit(8), gl1_inv=Bit(9),
-            gl2_us=Bit(10), gl2_range=Bits(11, 12, _Range), gl2_discard=Bit(13), gl2_inv=Bit(14), gl2_wb=Bit(15),
-            seq=Bits(16, 17, _Sequence), range_is_pa=Bit(18),
+            gli_inv=Bits(0, 1, choice("NOP", "ALL", "RANGE", "FIRST_LAST")),
+            gl1_range=Bits(2, 3, _Range),
+            glm_wb=Bit(4),
+            glm_inv=Bit(5),
+            glk_wb=Bit(6),
+            glk_inv=Bit(7),
+            glv_inv=Bit(8),
+            gl1_inv=Bit(9),
+            gl2_us=Bit(10),
+            gl2_range=Bits(11, 12, _Range),
+            gl2_discard=Bit(13),
+            gl2_inv=Bit(14),
+            gl2_wb=Bit(15),
+            seq=Bits(16, 17, _Sequence),
+            range_is_pa=Bit(18),
         ),
     ),
     on=since(GFX7),
@@ -170,9 +219,14 @@ def _wait(width: int, operand: type[Dword]) -> Group:
     operations = choice("WAIT", "WRITE_THEN_WAIT", "WAIT_CONDITIONAL", "WAIT_PREEMPTABLE")
     return Group(
         Dword(
-            function=Bits(0, 2, Compare), mem_space=Bits(4, 5, Space), operation=Bits(6, 7, operations, since(GFX7)),
-            engine_sel=Bits(8, 9, Engine, GRAPHICS), uncached=Bit(10, on=only(GFX8)),
-            mes_intr_pipe=Bits(22, 23, on=since(GFX10)), mes_action=Bit(24, on=since(GFX10)), **flanked_caching(25),
+            function=Bits(0, 2, Compare),
+            mem_space=Bits(4, 5, Space),
+            operation=Bits(6, 7, operations, since(GFX7)),
+            engine_sel=Bits(8, 9, Engine, GRAPHICS),
+            uncached=Bit(10, on=only(GFX8)),
+            mes_intr_pipe=Bits(22, 23, on=since(GFX10)),
+            mes_action=Bit(24, on=since(GFX10)),
+            **flanked_caching(25),
         ),
         Select(
             "mem_space",
@@ -196,16 +250,27 @@ WAIT_REG_MEM64 = Packet3(
     "WAIT_REG_MEM64", 0x93, "Stall until 64 bits in memory pass a test.", _wait(64, Qword), on=since(GFX9)
 )
 PFP_SYNC_ME = Packet3(
-    "PFP_SYNC_ME", 0x42, "Hold the prefetch parser until the micro engine has caught up with it.",
+    "PFP_SYNC_ME",
+    0x42,
+    "Hold the prefetch parser until the micro engine has caught up with it.",
     Filler(),
     on=GRAPHICS,
 )
 MEM_SEMAPHORE = Packet3(
-    "MEM_SEMAPHORE", 0x39, "Signal a semaphore in memory, or wait for it.",
+    "MEM_SEMAPHORE",
+    0x39,
+    "Signal a semaphore in memory, or wait for it.",
     Qword(
-        address=[Address(8, high=39, on=only(GFX6)), Address(8, high=47, on=only(GFX7, GFX8)), Address(8, on=since(GFX9))],
-        wait_on_signal=Bit(44, on=only(GFX6)), use_mailbox=Bit(48, on=until(GFX8)), signal_type=Bit(52, on=until(GFX8)),
-        client_code=Bits(56, 57, on=until(GFX8)), sem_sel=Bits(61, 63, choice(SIGNAL=6, WAIT=7), until(GFX8)),
+        address=[
+            Address(8, high=39, on=only(GFX6)),
+            Address(8, high=47, on=only(GFX7, GFX8)),
+            Address(8, on=since(GFX9)),
+        ],
+        wait_on_signal=Bit(44, on=only(GFX6)),
+        use_mailbox=Bit(48, on=until(GFX8)),
+        signal_type=Bit(52, on=until(GFX8)),
+        client_code=Bits(56, 57, on=until(GFX8)),
+        sem_sel=Bits(61, 63, choice(SIGNAL=6, WAIT=7), until(GFX8)),
     ),
     On(since(GFX9), Dword(use_mailbox=Bit(16), signal_type=Bit(20), sem_sel=Bits(29, 31, choice(SIGNAL=6, WAIT=7)))),
     on=until(GFX10_3),
@@ -214,14 +279,20 @@ HDP_FLUSH = Packet3(
     "HDP_FLUSH", 0x95, "Flush the path by which the CPU's writes reach video memory.", Filler(), on=since(GFX9)
 )
 PROTECTED_FENCE_SIGNAL = Packet3(
-    "PROTECTED_FENCE_SIGNAL", 0xD0, "Signal a user queue's fence, which user space cannot write itself.",
+    "PROTECTED_FENCE_SIGNAL",
+    0xD0,
+    "Signal a user queue's fence, which user space cannot write itself.",
     Filler(),
     on=since(GFX11),
 )
 FENCE_WAIT_MULTI = Packet3(
-    "FENCE_WAIT_MULTI", 0xD1, "Stall until each of several 64-bit fences has reached its value.",
+    "FENCE_WAIT_MULTI",
+    0xD1,
+    "Stall until each of several 64-bit fences has reached its value.",
     Dword(
-        engine_sel=Bit(0, choice("ME", "PFP")), wait_preemptable=Bit(1), cache_policy=Bits(2, 3, CachePolicy),
+        engine_sel=Bit(0, choice("ME", "PFP")),
+        wait_preemptable=Bit(1),
+        cache_policy=Bits(2, 3, CachePolicy),
         poll_interval=Bits(16, 31),
     ),
     Qword(address=Address(high=55)),
@@ -230,7 +301,9 @@ FENCE_WAIT_MULTI = Packet3(
     on=since(GFX11),
 )
 TIMESTAMP = Packet3(
-    "TIMESTAMP", 0xB2, "Write the time at the top of the pipeline, at its bottom, or both.",
+    "TIMESTAMP",
+    0xB2,
+    "Write the time at the top of the pipeline, at its bottom, or both.",
     Dword(enable_bottom=Bit(0), enable_top=Bit(1), clock_sel=Bit(2, choice("GFX_IP", "SOC"))),
     Qword(bottom_address=Address(8)),
     Qword(top_address=Address(8)),

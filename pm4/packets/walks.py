@@ -123,4 +123,7 @@ class Writing(Walk):
     def finish(self) -> None:
         for name in self.given:
             hint = suggestion(name, self._fields)
-            raise EncodeError(f"there is no field {name!r} on {self.target.gpu}'s {self.target.queue} queue with these selectors{hint}")
+            raise EncodeError(
+                f"there is no field {name!r} on {self.target.gpu}'s"
+                f" {self.target.queue} queue with these selectors{hint}"
+            )

@@ -15,8 +15,16 @@ _PLACES = 3
 
 def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterator[str]:
     """A long table keeps to the rows that are not in order, unless `is_verbose`."""
-    yield from preface(paint, report.gpu, "packet by packet" if report.unit == "packets" else "by effect", report.assumptions)
-    rows = report.rows if is_verbose or len(report.rows) <= _ROWS else sorted((row for row in report.rows if row.status != "ok"), key=lambda row: row.status == "unverified")[:_ROWS]
+    yield from preface(
+        paint, report.gpu, "packet by packet" if report.unit == "packets" else "by effect", report.assumptions
+    )
+    rows = (
+        report.rows
+        if is_verbose or len(report.rows) <= _ROWS
+        else sorted((row for row in report.rows if row.status != "ok"), key=lambda row: row.status == "unverified")[
+            :_ROWS
+        ]
+    )
     if rows:
         yield "\n"
         yield from table(paint, ("command", "result", "packets", ""), ((str(row.command), *row[1:]) for row in rows))
@@ -48,10 +56,15 @@ def check_json(report: Report) -> dict[str, object]:
 
 def diff_text(paint: Paint, comparison: Comparison) -> Iterator[str]:
     a, b = comparison.counts
-    yield from preface(paint, comparison.gpu, f"dispatches, draws and transfers: {a:,} in A, {b:,} in B", comparison.assumptions)
+    yield from preface(
+        paint, comparison.gpu, f"dispatches, draws and transfers: {a:,} in A, {b:,} in B", comparison.assumptions
+    )
     for each in comparison.differences:
         label = paint("note", "note") if each.is_note else paint("error", "differs")
-        places = ["; ".join(f"{side} {place}" for side, place in zip("AB", pair, strict=True) if place) for pair in each.places[:_PLACES]]
+        places = [
+            "; ".join(f"{side} {place}" for side, place in zip("AB", pair, strict=True) if place)
+            for pair in each.places[:_PLACES]
+        ]
         more = f" | and {len(each.places) - _PLACES:,} more" * (len(each.places) > _PLACES)
         yield f"{label}: {each.kind}: {printable(each.message)}\n    {paint('dim', ' | '.join(places) + more)}\n"
     yield from (finding_line(paint, each) for each in comparison.findings if each.severity != "note")
@@ -63,6 +76,9 @@ def diff_json(comparison: Comparison) -> dict[str, object]:
         "gpu": comparison.gpu.name,
         "assumptions": comparison.assumptions,
         "same": comparison.is_same,
-        "differences": [{"kind": each.kind, "message": each.message, "note": each.is_note, "places": each.places} for each in comparison.differences],
+        "differences": [
+            {"kind": each.kind, "message": each.message, "note": each.is_note, "places": each.places}
+            for each in comparison.differences
+        ],
         "findings": list(map(finding_json, comparison.findings)),
     }

@@ -20,7 +20,16 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
         if statements := [each for each in found.statements if each.is_inferred == is_inferred]:
             yield f"\n{paint('bold', title)}\n"
         for each in statements:
-            yield textwrap.fill(printable(each.text), _WIDTH, initial_indent=f"  {each.topic:13} ", subsequent_indent=" " * 16, break_on_hyphens=False) + "\n"
+            yield (
+                textwrap.fill(
+                    printable(each.text),
+                    _WIDTH,
+                    initial_indent=f"  {each.topic:13} ",
+                    subsequent_indent=" " * 16,
+                    break_on_hyphens=False,
+                )
+                + "\n"
+            )
     if found.neighbours:
         yield f"\n{paint('bold', 'Around that packet')}\n"
     for packet in found.neighbours:
@@ -41,7 +50,10 @@ def hang_json(found: Diagnosis) -> dict[str, object]:
         "process": found.process,
         "ring": found.ring,
         "fault_address": address_json(found.fault_address),
-        "pending": [{"offset": each.offset, "fence": each.fence, "ibs": [hex(call.number("address")) for call in each.calls]} for each in found.pending],
+        "pending": [
+            {"offset": each.offset, "fence": each.fence, "ibs": [hex(call.number("address")) for call in each.calls]}
+            for each in found.pending
+        ],
         "running_ib": address_json(found.running_ib),
         "stopped_at": packet_json(found.stopped_at),
         "neighbours": list(map(packet_json, found.neighbours)),
@@ -50,6 +62,8 @@ def hang_json(found: Diagnosis) -> dict[str, object]:
         "last_launch": packet_json(found.last_launch),
         "dispatch": found.dispatch and dispatch_json(found.dispatch),
         "near_fault": list(map(packet_json, found.near_fault)),
-        "statements": [{"topic": topic, "text": text, "inferred": is_inferred} for topic, text, is_inferred in found.statements],
+        "statements": [
+            {"topic": topic, "text": text, "inferred": is_inferred} for topic, text, is_inferred in found.statements
+        ],
         "findings": list(map(finding_json, found.findings)),
     }

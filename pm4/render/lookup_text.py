@@ -21,7 +21,9 @@ def generations_text(generations: list[Generation]) -> str:
 
 
 def targets_text(targets: list[Target]) -> str:
-    texts = {queue: generations_text([each.gpu.generation for each in targets if each.queue == queue]) for queue in Queue}
+    texts = {
+        queue: generations_text([each.gpu.generation for each in targets if each.queue == queue]) for queue in Queue
+    }
     if len(set(texts.values())) == 1:
         return f"{texts[Queue.GRAPHICS]}, both queues"
     return "; ".join(f"{text} on {queue}" for queue, text in texts.items() if text)
@@ -64,7 +66,9 @@ def shared_rows(variants: list[Variant]) -> Iterator[tuple[str, list[tuple[str, 
     grouped: dict[str, list[tuple[str, str, str, str]]] = {}
     for row, holders in conditions.items():
         shared = tuple(each for each in holders[0].selectors if all(each in other.selectors for other in holders))
-        grouped.setdefault(condition(Variant(selectors=shared)) or "some selectors or lengths ask for it", []).append(row)
+        grouped.setdefault(condition(Variant(selectors=shared)) or "some selectors or lengths ask for it", []).append(
+            row
+        )
     yield from grouped.items()
 
 
@@ -86,9 +90,15 @@ def _register_text(paint: Paint, entry: RegisterEntry) -> Iterator[str]:
     space = space_of(register.offset)
     reach = f", index {(register.offset - space.start) // 4:#x} of SET_{space.name}_REG" if space else ""
     given = "" if value is None else f" = {value:#010x}"
-    yield f"{paint('bold', register.name)}{given} at {register.offset:#x}{reach}, on {generations_text([gpu.generation for gpu in gpus])}\n"
+    yield (
+        f"{paint('bold', register.name)}{given} at {register.offset:#x}{reach}, on"
+        f" {generations_text([gpu.generation for gpu in gpus])}\n"
+    )
     if register.fields:
-        rows = [(_bits(field), field.name, _values(field) if value is None else field_text(field, value)) for field in register.fields]
+        rows = [
+            (_bits(field), field.name, _values(field) if value is None else field_text(field, value))
+            for field in register.fields
+        ]
         yield from table(paint, ("bits", "field", "values" if value is None else "value"), rows, "  ")
     if value is not None and register.unnamed_bits(value):
         yield f"  bits {register.unnamed_bits(value):#x} belong to no field\n"
@@ -98,8 +108,15 @@ def lookup_text(paint: Paint, entries: list[Entry]) -> Iterator[str]:
     for i, entry in enumerate(entries):
         yield "\n" * bool(i)
         if isinstance(entry, HeaderEntry):
-            fields = " ".join(f"{name}={hex(value) if name == 'opcode' and isinstance(value, int) else value}" for name, value in entry.fields.items())
-            what = "no header: type 1 is not in use" if entry.type == 1 else f"a type-{entry.type} header of a {entry.dwords}-dword packet"
+            fields = " ".join(
+                f"{name}={hex(value) if name == 'opcode' and isinstance(value, int) else value}"
+                for name, value in entry.fields.items()
+            )
+            what = (
+                "no header: type 1 is not in use"
+                if entry.type == 1
+                else f"a type-{entry.type} header of a {entry.dwords}-dword packet"
+            )
             yield f"{paint('bold', f'{entry.dword:#010x}')} is {what}{': ' * bool(fields)}{fields}\n"
         else:
             yield from _packet_text(paint, entry) if isinstance(entry, PacketEntry) else _register_text(paint, entry)
@@ -115,14 +132,33 @@ def entry_json(entry: Entry) -> dict[str, object]:
     if isinstance(entry, RegisterEntry):
         gpus, register, value = entry
         return {
-            "kind": "register", "name": register.name, "offset": register.offset, "generations": [str(gpu.generation) for gpu in gpus],
-            "layout": list(map(_field_json, register.fields)), "value": value, "fields": None if value is None else register.unpack(value),
-        }  # fmt: skip
+            "kind": "register",
+            "name": register.name,
+            "offset": register.offset,
+            "generations": [str(gpu.generation) for gpu in gpus],
+            "layout": list(map(_field_json, register.fields)),
+            "value": value,
+            "fields": None if value is None else register.unpack(value),
+        }
     forms = [
         {
             "targets": [{"generation": str(gpu.generation), "queue": queue} for gpu, queue in targets],
-            "variants": [{"when": dict(each.selectors), "cells": [{"dwords": cell.dwords, "fields": list(map(_field_json, cell.fields))} for cell in each.cells]} for each in variants],
+            "variants": [
+                {
+                    "when": dict(each.selectors),
+                    "cells": [
+                        {"dwords": cell.dwords, "fields": list(map(_field_json, cell.fields))} for cell in each.cells
+                    ],
+                }
+                for each in variants
+            ],
         }
         for targets, variants in entry.forms
     ]
-    return {"kind": "packet", "name": entry.schema.packet_name, "opcode": entry.schema.opcode, "meaning": entry.schema.meaning, "forms": forms}
+    return {
+        "kind": "packet",
+        "name": entry.schema.packet_name,
+        "opcode": entry.schema.opcode,
+        "meaning": entry.schema.meaning,
+        "forms": forms,
+    }

@@ -43,14 +43,24 @@ def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, c.Command
         if is_own:
             following = max(following, end + (ref.position is not None))
         has_begun = True
-        yield ref, None if ref.position is None or not ib.command_buffer else lowered.trace.command_buffers[ref.command_buffer].commands[ref.position], list(packets)
+        yield (
+            ref,
+            None
+            if ref.position is None or not ib.command_buffer
+            else lowered.trace.command_buffers[ref.command_buffer].commands[ref.position],
+            list(packets),
+        )
     for position in range(following, len(recorded)):
         yield CommandRef(ib.command_buffer or "", position, recorded[position].cmd), recorded[position], []
 
 
 def ib_title(ib: Ib) -> str:
-    what = {"commands": "command buffer", "secondary": "secondary command buffer", "ring": "kernel's ring"}.get(ib.role, ib.role)
-    return f"{ib.name}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + f" at {ib.address:#x}" * (ib.role != "ring")
+    what = {"commands": "command buffer", "secondary": "secondary command buffer", "ring": "kernel's ring"}.get(
+        ib.role, ib.role
+    )
+    return f"{ib.name}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + f" at {ib.address:#x}" * (
+        ib.role != "ring"
+    )
 
 
 def reason(origin: Origin) -> str:
@@ -58,7 +68,9 @@ def reason(origin: Origin) -> str:
     return origin.why + (f" (estimated: {', '.join(guesses)})" if guesses else "")
 
 
-def lowered_text(paint: Paint, lowered: Lowered, ibs: Iterable[Ib], all_fields: bool = False, is_brief: bool = False) -> Iterator[str]:
+def lowered_text(
+    paint: Paint, lowered: Lowered, ibs: Iterable[Ib], all_fields: bool = False, is_brief: bool = False
+) -> Iterator[str]:
     """`is_brief` gives each packet one line, without its dwords."""
     text_of = PacketText(paint, all_fields).of
     lead = MARGIN if is_brief else MARGIN + " " * 10
@@ -69,13 +81,25 @@ def lowered_text(paint: Paint, lowered: Lowered, ibs: Iterable[Ib], all_fields: 
         for ref, command, packets in by_command(lowered, ib):
             number = "" if ref.position is None else f"[{ref.position}] "
             given = f" {printable(arguments(command))}" if command and not isinstance(command, c.NotLowered) else ""
-            note = paint("error", " (not lowered)") if ref in not_lowered else "" if packets else paint("dim", " (no packets)")
+            note = (
+                paint("error", " (not lowered)")
+                if ref in not_lowered
+                else ""
+                if packets
+                else paint("dim", " (no packets)")
+            )
             lines, why = [f"{paint('good', number + ref.cmd)}{given.rstrip()}{note}\n"], None
             for i, packet in enumerate(packets):
                 if packet.data in FILLERS:
                     if not i or packets[i - 1].data != packet.data:
-                        count = next((n for n, each in enumerate(packets[i:]) if each.data != packet.data), len(packets) - i)
-                        lines.append(f"{packet.offset:6}  {packet.name} x {count} (padding)\n" if is_brief else padding_line(paint, packet, count))
+                        count = next(
+                            (n for n, each in enumerate(packets[i:]) if each.data != packet.data), len(packets) - i
+                        )
+                        lines.append(
+                            f"{packet.offset:6}  {packet.name} x {count} (padding)\n"
+                            if is_brief
+                            else padding_line(paint, packet, count)
+                        )
                     continue
                 if why != (why := reason(origin_of(packet))):
                     lines.append(comments[why])

@@ -36,7 +36,9 @@ def has_parts(register: Register) -> bool:
 
 def reads_as_hex(register: Register) -> bool:
     """An address or a set of fields, as opposed to what may be a count."""
-    return register.name.endswith(("_LO", "_HI")) or any(part in register.name for part in ("BASE", "ADDR", "_LO_", "RSRC", "MASK"))
+    return register.name.endswith(("_LO", "_HI")) or any(
+        part in register.name for part in ("BASE", "ADDR", "_LO_", "RSRC", "MASK")
+    )
 
 
 def register_fields(register: Register, value: int, all_fields: bool = False) -> str:
@@ -50,7 +52,9 @@ def cell_reading(cell: Cell, layout: Layout, all_fields: bool, word: int) -> str
     parts = [
         f"{field.name}={field_text(field, word, layout)}"
         for field in cell.shown_fields
-        if all_fields or word & field.mask or (not field.quiet and (is_alone or (0 in field.names and field.name.endswith(("_sel", "function")))))
+        if all_fields
+        or word & field.mask
+        or (not field.quiet and (is_alone or (0 in field.names and field.name.endswith(("_sel", "function")))))
     ]
     return " ".join([*parts, f"reserved={word & cell.reserved:#x}"] if word & cell.reserved else parts)
 
@@ -112,7 +116,9 @@ class PacketText:
             return lambda word: f"{MARGIN}{word:08x}{middle}{word if word < decimal_below else hex(word)}\n"
 
         def text(word: int) -> str:
-            return f"{MARGIN}{word:08x}{middle}{register_fields(register, word, self._all_fields) or number_text(word)}\n"
+            return (
+                f"{MARGIN}{word:08x}{middle}{register_fields(register, word, self._all_fields) or number_text(word)}\n"
+            )
 
         return Memo(text, _CELL_TEXTS).__getitem__
 

@@ -22,7 +22,11 @@ def _page(name: str, subtitle: str, notes: list[str], data: Json) -> bytes:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("pm4.render", "assets"), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     title = printable(os.path.basename(name.rstrip("/")))
-    return environment.get_template("page.html").render(title=title, subtitle=subtitle, notes=notes, data=data).encode(errors="backslashreplace")
+    return (
+        environment.get_template("page.html")
+        .render(title=title, subtitle=subtitle, notes=notes, data=data)
+        .encode(errors="backslashreplace")
+    )
 
 
 def dump_page(name: str, stream: Stream, events: list[Event]) -> bytes:
@@ -51,8 +55,16 @@ def _add_commands(data: PageData, lowered: "Lowered") -> dict[CommandRef, int]:
                 data.commands.append({"name": ref.cmd, "place": str(ref).rpartition(" ")[0], "text": given})
                 if ib.command_buffer:
                     size = counted(sum(len(packet.data) // 4 for packet in packets), "dword")
-                    effect = f"writes {size} into the IB {ib.name}." if packets else "writes nothing yet: the driver only takes note of it."
-                    data.step("record", f"{ref.cmd} {'is not lowered.' if ref in not_lowered else effect}", command=numbers[ref])
+                    effect = (
+                        f"writes {size} into the IB {ib.name}."
+                        if packets
+                        else "writes nothing yet: the driver only takes note of it."
+                    )
+                    data.step(
+                        "record",
+                        f"{ref.cmd} {'is not lowered.' if ref in not_lowered else effect}",
+                        command=numbers[ref],
+                    )
             for packet in packets:
                 origin = origin_of(packet)
                 causes = [numbers[each] for each in origin.causes if each in numbers]
@@ -71,14 +83,20 @@ def explanation_page(name: str, explanation: "Explanation") -> bytes:
     rings = {i for i, buffer in enumerate(stream.dump.buffers) if buffer.ring}
     first_in_ring = {each["command"]: each for each in reversed(data.packets) if each["buffer"] in rings}
     for command, ibs in lowered.submissions:
-        text = f"{command.cmd} translates nothing. It hands the kernel {', '.join(ib.name for ib in ibs)}, and the kernel writes the ring and moves wptr."
+        text = (
+            f"{command.cmd} translates nothing. It hands the kernel {', '.join(ib.name for ib in ibs)},"
+            " and the kernel writes the ring and moves wptr."
+        )
         first_in_ring[numbers[command]]["submit"] = {"phase": "submit", "text": text, "command": numbers[command]}
     data.follow(stream.events(pending=True, as_run=True))
     dispatches = {numbers[each.command]: each for each in explanation.dispatches if each.command in numbers}
     for launch in data.launches:
         if dispatch := dispatches.get(data.packets[launch["packet"]]["command"]):
             launch["arithmetic"] = arithmetic(dispatch)
-            launch["arguments"] = [path._asdict() | {"commands": [numbers[each] for each in path.commands if each in numbers]} for path in dispatch.arguments]
+            launch["arguments"] = [
+                path._asdict() | {"commands": [numbers[each] for each in path.commands if each in numbers]}
+                for path in dispatch.arguments
+            ]
     for finding in lowered.findings:
         data.add_finding(finding)
     return _page(name, f"{lowered.gpu}, modelled on RADV 25.0.7", [*lowered.assumptions, ESTIMATES], data.to_json())

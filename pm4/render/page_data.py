@@ -32,7 +32,9 @@ def _cell(cell: Cell) -> Json:
     return {
         "dwords": cell.dwords,
         "name": cell.register.name if cell.register else cell.name,
-        "fields": [[field.name, field.low, field.high, dict(field.names), field.style is Style.ADDRESS] for field in fields],
+        "fields": [
+            [field.name, field.low, field.high, dict(field.names), field.style is Style.ADDRESS] for field in fields
+        ],
     }
 
 
@@ -55,9 +57,17 @@ class PageData:
             last["count"] = last.get("count", 1) + 1
         else:
             layout = self._layouts.setdefault(packet.layout, len(self._layouts))
-            entry = {"buffer": buffer, "offset": packet.offset, "layout": layout, "words": packet.dwords, "text": one_line(packet)[len(packet.name) :][:_LONGEST_LINE]}
+            entry = {
+                "buffer": buffer,
+                "offset": packet.offset,
+                "layout": layout,
+                "words": packet.dwords,
+                "text": one_line(packet)[len(packet.name) :][:_LONGEST_LINE],
+            }
             actions = actions_of(packet.fields) if packet.name in SYNCHRONISING and packet.layout.is_whole else 0
-            self.packets.append(entry | ({"actions": [name for bit, name in ACTION_NAMES.items() if actions & bit]} if actions else {}))
+            self.packets.append(
+                entry | ({"actions": [name for bit, name in ACTION_NAMES.items() if actions & bit]} if actions else {})
+            )
         self.index[packet.buffer, packet.offset] = len(self.packets) - 1
         return self.packets[-1]
 
@@ -71,9 +81,17 @@ class PageData:
     def follow(self, events: Iterable[Event]) -> None:
         """Add the steps and the launches, in the order in which the GPU meets them."""
         for event in run_state(self._with_steps(events)):
-            if isinstance(event, Launch) and (at := self.index.get((event.packet.buffer, event.packet.offset))) is not None:
+            if (
+                isinstance(event, Launch)
+                and (at := self.index.get((event.packet.buffer, event.packet.offset))) is not None
+            ):
                 self.packets[at].setdefault("launch", len(self.launches))
-                self.step("dispatch", f"{event.packet.name} at {event.packet.place}: {describe(event)}.", packet=at, launch=len(self.launches))
+                self.step(
+                    "dispatch",
+                    f"{event.packet.name} at {event.packet.place}: {describe(event)}.",
+                    packet=at,
+                    launch=len(self.launches),
+                )
                 self.launches.append(self._launch(event, at))
 
     def _with_steps(self, events: Iterable[Event]) -> Iterable[Event]:
@@ -82,7 +100,11 @@ class PageData:
                 if event.caller and (call := self.index.get((event.caller.buffer, event.caller.offset))) is not None:
                     self.packets[call]["callee"] = self._buffers[event.buffer.name]
                 size = counted(event.buffer.size, "dword")
-                self.step("IB", f"The command processor runs the {size} of {event.buffer.name}.", packet=self.index.get((event.buffer.name, event.buffer.offset(0))))
+                self.step(
+                    "IB",
+                    f"The command processor runs the {size} of {event.buffer.name}.",
+                    packet=self.index.get((event.buffer.name, event.buffer.offset(0))),
+                )
             elif isinstance(event, Run) and event.buffer.ring:
                 for packet in event.packets():
                     self._ring_step(packet)
@@ -103,10 +125,21 @@ class PageData:
         """Only what was written since the launch before; the script adds those up."""
         table = registers_of(self._stream.gpu)
         writes = [
-            [offset, table.at(offset).name, value, self.index.get((buffer, position)), register_fields(table.at(offset), value or 0)]
+            [
+                offset,
+                table.at(offset).name,
+                value,
+                self.index.get((buffer, position)),
+                register_fields(table.at(offset), value or 0),
+            ]
             for offset, (value, buffer, position, _) in launch.written.items()
         ]
-        entry: Json = {"packet": at, "queue": launch.packet.layout.target.queue, "writes": writes, "text": describe(launch)}
+        entry: Json = {
+            "packet": at,
+            "queue": launch.packet.layout.target.queue,
+            "writes": writes,
+            "text": describe(launch),
+        }
         if launch.is_dispatch:
             state = dispatch_state(launch)
             entry |= {"groups": state.groups, "base": state.base, "size": state.workgroup_size, "wave": state.wave_size}
@@ -116,10 +149,23 @@ class PageData:
         stream = self._stream
         return {
             "buffers": [
-                {"name": each.name, "title": buffer_title(stream, each, None), "size": each.size, "first": each.first, "ring": each.ring and each.ring._asdict()}
+                {
+                    "name": each.name,
+                    "title": buffer_title(stream, each, None),
+                    "size": each.size,
+                    "first": each.first,
+                    "ring": each.ring and each.ring._asdict(),
+                }
                 for each in stream.dump.buffers
             ],
-            "layouts": [{"name": each.name, "meaning": each.schema.meaning if each.schema else "", "cells": list(map(_cell, each.cells))} for each in self._layouts],
+            "layouts": [
+                {
+                    "name": each.name,
+                    "meaning": each.schema.meaning if each.schema else "",
+                    "cells": list(map(_cell, each.cells)),
+                }
+                for each in self._layouts
+            ],
             "packets": self.packets,
             "launches": self.launches,
             "commands": self.commands,

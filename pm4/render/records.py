@@ -44,7 +44,9 @@ def finding_json(finding: Finding) -> dict[str, object]:
 
 
 def header_line(gpu: Gpu, assumptions: list[str], **more: object) -> str:
-    return line("header", version=VERSION, gpu=gpu.name, generation=str(gpu.generation), assumptions=assumptions, **more)
+    return line(
+        "header", version=VERSION, gpu=gpu.name, generation=str(gpu.generation), assumptions=assumptions, **more
+    )
 
 
 def _members(cell: Cell, layout: Layout, position: int, word: int) -> str:
@@ -56,7 +58,8 @@ def _members(cell: Cell, layout: Layout, position: int, word: int) -> str:
             value = hex(value) if field.style is Style.ADDRESS and isinstance(value, int) else value
             text += f'"{field.name}": "{value}", ' if isinstance(value, str) else f'"{field.name}": {value}, '
             if field.style is Style.REGISTER:
-                text += f'"{field.name}_name": "{registers_of(layout.target.gpu).at(field.base + 4 * field.number(word)).name}", '
+                register = registers_of(layout.target.gpu).at(field.base + 4 * field.number(word))
+                text += f'"{field.name}_name": "{register.name}", '
     return text + f'"reserved_{position}": {word & cell.reserved}, ' if word & cell.reserved else text
 
 
@@ -74,7 +77,9 @@ def _register_format(register: Register) -> Callable[[int], str]:
         return lambda word: f"{start}{word}{middle}{(word & mask) >> shift}}}}}, "
     if not register.fields:
         return lambda word: f'{start}{word}, "fields": {{}}}}, '
-    return Memo(lambda word: f'{start}{word}, "fields": {json.dumps(register.unpack(word))}}}, ', _CELL_TEXTS).__getitem__
+    return Memo[int, str](
+        lambda word: f'{start}{word}, "fields": {json.dumps(register.unpack(word))}}}, ', _CELL_TEXTS
+    ).__getitem__
 
 
 def _data(name: str, data: bytes) -> str:
@@ -103,14 +108,21 @@ class PacketRecords:
                 members = partial(_members, cell, layout, position)
                 field = cell.lone_number
                 formats.append(_number_format(field, members) if field else Memo(members, _CELL_TEXTS).__getitem__)
-        return formats, [i for i, cell in enumerate(layout.cells) if not cell.register], [i for i, _ in layout.registers]
+        return (
+            formats,
+            [i for i, cell in enumerate(layout.cells) if not cell.register],
+            [i for i, _ in layout.registers],
+        )
 
     def _body(self, key: tuple[Layout, bytes]) -> str:
         layout, data = key
         formats, of_fields, of_registers = self._formats[layout]
         part = list(map(call, formats, layout.unpack(data))).__getitem__
         fields, registers = "".join(map(part, of_fields))[:-2], "".join(map(part, of_registers))[:-2]
-        return f'"name": "{layout.name}", "dwords": {list(dwords.unpack(data))}, "fields": {{{fields}}}, "registers": [{registers}]'
+        return (
+            f'"name": "{layout.name}", "dwords": {list(dwords.unpack(data))}, "fields":'
+            f' {{{fields}}}, "registers": [{registers}]'
+        )
 
 
 def packet_json(packet: Packet | None) -> dict[str, Any] | None:
@@ -140,9 +152,17 @@ def stream_records(stream: Stream, events: Iterable[Event]) -> Iterator[str]:
             entered.add(buffer)
             ring = buffer.ring._asdict() if buffer.ring else {}
             yield line(
-                "buffer", name=buffer.name, buffer=buffer.name, type="ring" if ring else "ib", queue=stream.queue_of(buffer),
-                dwords=buffer.size, address=address_json(buffer.address), vmid=buffer.vmid, submission=buffer.submission,
-                caller=caller and {"buffer": caller.buffer, "offset": caller.offset}, **ring,
+                "buffer",
+                name=buffer.name,
+                buffer=buffer.name,
+                type="ring" if ring else "ib",
+                queue=stream.queue_of(buffer),
+                dwords=buffer.size,
+                address=address_json(buffer.address),
+                vmid=buffer.vmid,
+                submission=buffer.submission,
+                caller=caller and {"buffer": caller.buffer, "offset": caller.offset},
+                **ring,
             )
 
 
@@ -156,12 +176,29 @@ def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[s
 
     for ib in ibs:
         pointers = {"rptr": 0, "wptr": ib.size} if ib.role == "ring" else {}
-        yield line("buffer", name=ib.name, buffer=ib.name, type="ring" if pointers else "ib", role=ib.role, queue=ib.queue, dwords=ib.size, address=hex(ib.address), **pointers)
+        yield line(
+            "buffer",
+            name=ib.name,
+            buffer=ib.name,
+            type="ring" if pointers else "ib",
+            role=ib.role,
+            queue=ib.queue,
+            dwords=ib.size,
+            address=hex(ib.address),
+            **pointers,
+        )
         template = _template(ib.name) + ', "why": %s, "command": %s, "causes": [%s], "estimates": [%s]}\n'
         for packet in ib.packets:
             origin = packet.origin
             assert origin is not None
             estimates = (quoted[".".join(filter(None, each[:2]))] for each in origin.open if not each.symbol)
-            yield template % (packet.offset, bodies[packet.layout, packet.data], quoted[origin.why], command(origin.command), ", ".join(map(command, origin.causes)), ", ".join(estimates))
+            yield template % (
+                packet.offset,
+                bodies[packet.layout, packet.data],
+                quoted[origin.why],
+                command(origin.command),
+                ", ".join(map(command, origin.causes)),
+                ", ".join(estimates),
+            )
     yield from (line("not-lowered", command=command_json(ref)) for ref in lowered.not_lowered)
     yield from (line("finding", **finding_json(finding)) for finding in lowered.findings)

@@ -41,7 +41,9 @@ class _Rows:
         self._formats: Memo[int, Callable[[Write], str]] = Memo(lambda offset: row(at(offset)))
         self._rows: dict[int, str] = {}
         self._values: dict[int, int | None] = {}
-        self._shown: Memo[bool, list[int]] = Memo(lambda kind: [offset for offset in sorted(self._rows) if selection.shows(at(offset), kind)])
+        self._shown: Memo[bool, list[int]] = Memo(
+            lambda kind: [offset for offset in sorted(self._rows) if selection.shows(at(offset), kind)]
+        )
 
     def at(self, launch: Launch) -> Iterable[str]:
         rows, formats, known = self._rows, self._formats, len(self._rows)
@@ -51,13 +53,19 @@ class _Rows:
             self._shown.clear()
         shown = self._shown[launch.is_dispatch]
         if self._selection.changed:
-            changed = {offset: write[0] for offset, write in launch.written.items() if write[0] is None or self._values.get(offset) != write[0]}
+            changed = {
+                offset: write[0]
+                for offset, write in launch.written.items()
+                if write[0] is None or self._values.get(offset) != write[0]
+            }
             self._values |= changed
             shown = [offset for offset in shown if offset in changed]
         return map(rows.__getitem__, shown)
 
 
-def _launches(stream: Stream, events: Iterable[Event], selection: Selection, row: Callable[[Register], Callable[[Write], str]]) -> Iterator[tuple[Launch, Iterable[str]] | Finding]:
+def _launches(
+    stream: Stream, events: Iterable[Event], selection: Selection, row: Callable[[Register], Callable[[Write], str]]
+) -> Iterator[tuple[Launch, Iterable[str]] | Finding]:
     queue_of = {buffer.name: buffer for buffer in stream.dump.buffers}
     queues: Memo[str, _Rows] = Memo(lambda _: _Rows(stream, selection, row))
     for event in run_state(events):
@@ -102,7 +110,10 @@ def _dispatch_words(state: DispatchState) -> str:
 
 
 def dispatch_json(state: DispatchState) -> dict[str, object]:
-    addresses = {"shader_address": address_json(state.shader_address), "indirect_address": address_json(state.indirect_address)}
+    addresses = {
+        "shader_address": address_json(state.shader_address),
+        "indirect_address": address_json(state.indirect_address),
+    }
     return state._asdict() | addresses | {"waves": state.waves}
 
 
@@ -112,7 +123,10 @@ def state_records(stream: Stream, events: Iterable[Event], selection: Selection)
 
     def row(register: Register) -> Callable[[Write], str]:
         start = f'{{"name": "{register.name}", "value": '
-        return lambda write: f'{start}{"null" if write[0] is None else write[0]}, "buffer": {quoted[write[1]]}, "offset": {write[2]}, "packet": "{write[3]}"}}'
+        return lambda write: (
+            f'{start}{"null" if write[0] is None else write[0]}, "buffer": {quoted[write[1]]},'
+            f' "offset": {write[2]}, "packet": "{write[3]}"}}'
+        )
 
     for event in _launches(stream, events, selection, row):
         if isinstance(event, Finding):
@@ -120,5 +134,12 @@ def state_records(stream: Stream, events: Iterable[Event], selection: Selection)
             continue
         launch, rows = event
         packet = launch.packet
-        kind, summary = ("dispatch", json.dumps(dispatch_json(dispatch_state(launch)))[1:-1]) if launch.is_dispatch else ("draw", f'"summary": {json.dumps(describe(launch))}')
-        yield f'{{"kind": "{kind}", "buffer": {quoted[packet.buffer]}, "offset": {packet.offset}, "name": "{packet.name}", {summary}, "registers": [{", ".join(rows)}]}}\n'
+        kind, summary = (
+            ("dispatch", json.dumps(dispatch_json(dispatch_state(launch)))[1:-1])
+            if launch.is_dispatch
+            else ("draw", f'"summary": {json.dumps(describe(launch))}')
+        )
+        yield (
+            f'{{"kind": "{kind}", "buffer": {quoted[packet.buffer]}, "offset": {packet.offset}, "name":'
+            f' "{packet.name}", {summary}, "registers": [{", ".join(rows)}]}}\n'
+        )

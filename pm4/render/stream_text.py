@@ -28,7 +28,9 @@ def buffer_title(stream: Stream, buffer: Buffer, caller: Packet | None) -> str:
     if buffer.vmid is not None:
         parts.append(f"VMID {buffer.vmid}")
     if buffer.ring:
-        parts += [f"{name} {value}" for name, value in zip(("rptr", "wptr"), buffer.ring, strict=False) if value is not None]
+        parts += [
+            f"{name} {value}" for name, value in zip(("rptr", "wptr"), buffer.ring, strict=False) if value is not None
+        ]
     if caller:
         parts.append(f"{'chained' if caller.number('chain') else 'called'} from {caller.place}")
     return f"{buffer.name}: {', '.join(parts)}"

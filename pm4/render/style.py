@@ -29,11 +29,16 @@ def table(paint: Paint, heads: Sequence[str], rows: Iterable[Sequence[object]], 
     """Columns of whole numbers are set to the right."""
     listed = list(rows)
     is_number = [all(isinstance(row[i], int) for row in listed) for i in range(len(heads))]
-    cells = [list(heads), *([f"{each:,}" if isinstance(each, int) else printable(str(each)) for each in row] for row in listed)]
+    cells = [
+        list(heads),
+        *([f"{each:,}" if isinstance(each, int) else printable(str(each)) for each in row] for row in listed),
+    ]
     widths = [min(max(_width(row[i]) for row in cells), 64) for i in range(len(heads))]
     for row in cells:
         gaps = [" " * (width - _width(text)) for text, width in zip(row, widths, strict=True)]
-        line = "  ".join(gap + text if right else text + gap for text, gap, right in zip(row, gaps, is_number, strict=True)).rstrip()
+        line = "  ".join(
+            gap + text if right else text + gap for text, gap, right in zip(row, gaps, is_number, strict=True)
+        ).rstrip()
         yield f"{indent}{paint('dim', line) if row is cells[0] else line}\n"
 
 

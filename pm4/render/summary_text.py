@@ -12,7 +12,9 @@ def summary_json(summary: Summary) -> dict[str, object]:
     return {
         "packets": summary.packets.total(),
         "dwords": summary.dwords.total(),
-        "by_name": {name: {"packets": summary.packets[name], "dwords": size} for name, size in summary.dwords.most_common()},
+        "by_name": {
+            name: {"packets": summary.packets[name], "dwords": size} for name, size in summary.dwords.most_common()
+        },
         "dispatches": summary.dispatches,
         "draws": summary.draws,
         "barriers": summary.barriers,
@@ -26,7 +28,9 @@ def summary_text(paint: Paint, summary: Summary) -> Iterator[str]:
     total = summary.dwords.total()
     rows = [(name, summary.packets[name], size, f"{size / total:6.1%}") for name, size in summary.dwords.most_common()]
     yield "\n"
-    yield from table(paint, ("packet", "count", "dwords", " share"), [*rows, ("all", summary.packets.total(), total, "")])
+    yield from table(
+        paint, ("packet", "count", "dwords", " share"), [*rows, ("all", summary.packets.total(), total, "")]
+    )
     yield "\n"
     for name, count in list(summary_json(summary).items())[3:]:
         yield f"{name.replace('_', ' '):26} {count:,}\n"

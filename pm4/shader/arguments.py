@@ -60,7 +60,11 @@ class Arguments:
                 numbers = self._numbers(tuple(operands))
                 if numbers and (argument := self._argument(kind, numbers[1:], used)):
                     info = self._reflection.get(operands[-1], ())
-                    texts = [self._module.names.get(each, "") for each in info[1:3]] if info[:1] == (_ARGUMENT_INFO,) else []
+                    texts = (
+                        [self._module.names.get(each, "") for each in info[1:3]]
+                        if info[:1] == (_ARGUMENT_INFO,)
+                        else []
+                    )
                     name, type_name = [*texts, "", ""][:2]
                     found[numbers[0]] = argument._replace(
                         name=name or f"arg{numbers[0]}", type_name=type_name or argument.type_name
@@ -69,7 +73,9 @@ class Arguments:
 
     def _argument(self, kind: int, numbers: list[int], used: set[int]) -> Argument | None:
         if kind == _LOCAL:
-            return Argument("", f"{self._local_type(numbers[0])}*", Carrier.LOCAL, True, spec_id=numbers[0], size=numbers[1])
+            return Argument(
+                "", f"{self._local_type(numbers[0])}*", Carrier.LOCAL, True, spec_id=numbers[0], size=numbers[1]
+            )
         if kind in _OWN_DESCRIPTOR:
             scalars = self._scalars(self._variable(used, (numbers[0], numbers[1])))
             type_name = _OWN_DESCRIPTOR[kind] or f"{c_name(scalars, False)}*"
@@ -85,7 +91,9 @@ class Arguments:
         scalars = tuple((at - offset, scalar) for at, scalar in whole if offset <= at < offset + size)
         scalars = scalars or tuple((at, f"u{8 * min(size, 4)}") for at in range(0, min(size, _MOST_SCALARS), 4))
         type_name = "void*" if is_pointer else c_name(scalars, False)
-        return Argument("", type_name, carrier, is_pointer, *(place or (0, 0)), offset, size, 0, () if is_pointer else scalars)
+        return Argument(
+            "", type_name, carrier, is_pointer, *(place or (0, 0)), offset, size, 0, () if is_pointer else scalars
+        )
 
     def _local_type(self, spec_id: int) -> str:
         for type_id, (op, _, _, operands) in self._module.types.items():

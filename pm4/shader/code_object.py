@@ -9,8 +9,8 @@ import msgspec
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
-from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu, lds_granule
 from pm4.hardware.generations import GFX10
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu, lds_granule
 from pm4.hardware.registers import registers_of
 from pm4.shader.module import pick_entry_point
 from pm4.shader.shader import Argument, Carrier, CodeObject, Implicit, Shader, Size
@@ -26,7 +26,12 @@ _USER_DATA = (
     ("scratch_descriptor", 4), ("dispatch_packet", 2), ("queue", 2), ("kernarg", 2), ("dispatch_id", 2),
     ("flat_scratch", 2), ("scratch_size", 1),
 )  # fmt: skip
-_HIDDEN = {"block_count": "group_count", "group_size": "local_size", "global_offset": "global_offset", "grid_dims": "work_dim"}
+_HIDDEN = {
+    "block_count": "group_count",
+    "group_size": "local_size",
+    "global_offset": "global_offset",
+    "grid_dims": "work_dim",
+}
 _SCALARS = {
     "char": "i8", "uchar": "u8", "short": "i16", "ushort": "u16", "int": "i32", "uint": "u32", "long": "i64",
     "ulong": "u64", "half": "f16", "float": "f32", "double": "f64",
@@ -75,12 +80,18 @@ def _group(stated: list[int] | None, wanted: Size | None, largest: int) -> tuple
     if wanted:
         return wanted, []
     size = min(_USUAL_GROUP, largest)
-    return (size, 1, 1), [f"the code object leaves the work-group size open, so {size} is assumed; workgroupSize sets it"]
+    return (size, 1, 1), [
+        f"the code object leaves the work-group size open, so {size} is assumed; workgroupSize sets it"
+    ]
 
 
 def _hsa_kernel(
-    elf: ELFFile, symbols: dict[str, Any], kernels: list[dict[str, Any]], entry_point: str | None,
-    workgroup_size: Size | None, gpu: Gpu | None,
+    elf: ELFFile,
+    symbols: dict[str, Any],
+    kernels: list[dict[str, Any]],
+    entry_point: str | None,
+    workgroup_size: Size | None,
+    gpu: Gpu | None,
 ) -> Shader:
     by_name = {str(kernel[".name"]): kernel for kernel in kernels}
     name = pick_entry_point(entry_point, list(by_name))
@@ -100,21 +111,33 @@ def _hsa_kernel(
         elif what := _HIDDEN.get(kind.removeprefix("hidden_").removesuffix("_x")):
             implicit.append(Implicit(what, offset, width if what == "work_dim" else 3 * width))
     code = CodeObject(
-        gpu, rsrc1, rsrc2, rsrc3, 32 if properties & _WAVE32_PROPERTY else 64, symbols[name]["st_size"], kernarg_bytes,
+        gpu,
+        rsrc1,
+        rsrc2,
+        rsrc3,
+        32 if properties & _WAVE32_PROPERTY else 64,
+        symbols[name]["st_size"],
+        kernarg_bytes,
         tuple(entry for bit, entry in enumerate(_USER_DATA) if properties >> bit & 1),
     )
     return Shader(
-        name, size, lds, scratch, arguments=tuple(arguments), implicit=tuple(implicit), is_opencl=True,
-        code_object=code, caveats=tuple(caveats),
+        name,
+        size,
+        lds,
+        scratch,
+        arguments=tuple(arguments),
+        implicit=tuple(implicit),
+        is_opencl=True,
+        code_object=code,
+        caveats=tuple(caveats),
     )
 
 
 def _argument(entry: dict[str, Any], ordinal: int, kind: str, offset: int, size: int) -> Argument:
     type_name = str(entry.get(".type_name", "void*" if kind == "global_buffer" else f"{size} bytes"))
     scalars: tuple[tuple[int, str], ...] = ()
-    if match := re.fullmatch(r"([a-z]+?)(\d{0,2})\*?", type_name):
-        if scalar := _SCALARS.get(match[1]):
-            scalars = tuple((i * int(scalar[1:]) // 8, scalar) for i in range(int(match[2] or 1)))
+    if (match := re.fullmatch(r"([a-z]+?)(\d{0,2})\*?", type_name)) and (scalar := _SCALARS.get(match[1])):
+        scalars = tuple((i * int(scalar[1:]) // 8, scalar) for i in range(int(match[2] or 1)))
     if not scalars and kind == "by_value":
         scalars = tuple((at, f"u{8 * min(size, 4)}") for at in range(0, min(size, 4096), 4))
     carrier = Carrier.LOCAL if kind == "dynamic_shared_pointer" else Carrier.KERNARG
@@ -123,7 +146,10 @@ def _argument(entry: dict[str, Any], ordinal: int, kind: str, offset: int, size:
 
 
 def _pal_kernel(
-    symbols: dict[str, Any], pipeline: dict[str, Any], entry_point: str | None, workgroup_size: Size | None,
+    symbols: dict[str, Any],
+    pipeline: dict[str, Any],
+    entry_point: str | None,
+    workgroup_size: Size | None,
     gpu: Gpu | None,
 ) -> Shader:
     functions = [name for name, symbol in symbols.items() if symbol["st_info"]["type"] == "STT_FUNC"]
@@ -144,12 +170,19 @@ def _pal_kernel(
     registers = int(settings["user_sgpr"])
     user_data = (("unnamed", registers - 2), ("kernarg", 2)) if registers >= 2 else ()
     if registers > 2:
-        caveats.append(f"the kernel takes {registers} user-data registers; the last two are assumed to point at its arguments")
+        caveats.append(
+            f"the kernel takes {registers} user-data registers; the last two are assumed to point at its arguments"
+        )
     generation = (gpu or find_gpu(DEFAULT_GPU)).generation
     code = CodeObject(
-        gpu, table["COMPUTE_PGM_RSRC1"].pack(stated["COMPUTE_PGM_RSRC1"]), rsrc2, stated.get("COMPUTE_PGM_RSRC3", 0),
+        gpu,
+        table["COMPUTE_PGM_RSRC1"].pack(stated["COMPUTE_PGM_RSRC1"]),
+        rsrc2,
+        stated.get("COMPUTE_PGM_RSRC3", 0),
         32 if int(stage.get(".wavefront_size", 32 if generation >= GFX10 else 64)) == 32 else 64,
-        symbols[name]["st_size"], 0, user_data,
+        symbols[name]["st_size"],
+        0,
+        user_data,
     )
     lds, scratch = int(settings["lds_size"]) * lds_granule(generation), int(stage.get(".scratch_memory_size", 0))
     return Shader(name, size, lds, scratch, is_opencl=True, code_object=code, caveats=tuple(caveats))

@@ -1,6 +1,7 @@
 """The inputs of a shader, each with a bit of its own in a value's `needs`."""
 
 from collections.abc import Hashable
+from typing import Any
 
 from pm4.shader.module import Instruction
 from pm4.shader.operations import Evaluator
@@ -9,7 +10,7 @@ from pm4.shader.spirv_names import BuiltIn, Decoration, Op
 from pm4.shader.values import UNKNOWN, Pointer, Scalar, Value
 
 # A kind, then what it is of: ("group_id", axis), ("read", variable), ("push", first dword, end), and so on.
-Use = tuple[str, *tuple[int, ...]]
+Use = tuple[Any, ...]  # What kind of use it is, and the numbers that kind needs.
 PUSH_BYTES = 256
 
 

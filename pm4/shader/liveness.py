@@ -88,7 +88,9 @@ class Liveness:
             if not (has_loop and has_changed):
                 return outcome
 
-    def _merge_phis(self, block: list[Instruction], label: int, edges: set[tuple[int, int]], phis: dict[int, Value]) -> bool:
+    def _merge_phis(
+        self, block: list[Instruction], label: int, edges: set[tuple[int, int]], phis: dict[int, Value]
+    ) -> bool:
         before = {}
         for op, type_id, result, operands in block:
             if op == Op.PHI:
@@ -204,7 +206,9 @@ class Liveness:
         if variable.operands[0] in _PRIVATE:
             part = Scalar(None, needs_of([pointer, value])) if None in pointer.path else value
             whole_type = self._types.pointee(variable.type)
-            memory[pointer.variable] = self._evaluator.replaced(memory[pointer.variable], whole_type, pointer.path, part)
+            memory[pointer.variable] = self._evaluator.replaced(
+                memory[pointer.variable], whole_type, pointer.path, part
+            )
         elif variable.operands[0] == Storage.WORKGROUP:
             bit = self._inputs.bit(("use", pointer.variable))
             self._stored[bit] = self._stored.get(bit, 0) | needs_of([pointer, value])

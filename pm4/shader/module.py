@@ -99,7 +99,9 @@ class Module:
         elif self._block is not None:
             # An instruction has a result exactly when it starts with a type, which spares us the grammar.
             has_result = len(words) > 1 and words[0] in self.types
-            self._block.append(Instruction(op, words[0], words[1], words[2:]) if has_result else Instruction(op, 0, 0, words))
+            self._block.append(
+                Instruction(op, words[0], words[1], words[2:]) if has_result else Instruction(op, 0, 0, words)
+            )
 
     def entry_point(self, name: str | None) -> str:
         return pick_entry_point(name, list(self.entry_points))

@@ -6,7 +6,7 @@ from pm4.shader import spirv_names as names
 from pm4.shader.module import Instruction, Module
 from pm4.shader.spirv_names import Decoration, Op
 from pm4.shader.spirv_types import Types
-from pm4.shader.values import UNKNOWN, Scalar, Value, either, fold, made_from, member, needs_of, number_of
+from pm4.shader.values import UNKNOWN, Scalar, Value, fold, made_from, member, number_of
 
 _MEMBERS_KEPT_APART = 64
 
@@ -77,8 +77,8 @@ class Evaluator:
         if op == Op.VECTOR_SHUFFLE:
             both = self._components(operands[0]) + self._components(operands[1])
             return [member(both, index) for index in operands[2:18]]
-        if op == Op.VECTOR_EXTRACT_DYNAMIC and (index := number_of(values[operands[1]])) is not None:
-            return member(values[operands[0]], index)
+        if op == Op.VECTOR_EXTRACT_DYNAMIC and (chosen := number_of(values[operands[1]])) is not None:
+            return member(values[operands[0]], chosen)
         if op == Op.EXT_INST:
             return self._extended(instruction)
         if op in names.GROUP_REDUCTIONS:

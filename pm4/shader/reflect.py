@@ -10,7 +10,6 @@ from pm4.support import magic
 from pm4.support.errors import Error, InputError
 
 
-
 @lru_cache(maxsize=8)
 def _module(code: bytes) -> Module:
     return Module(code)

@@ -15,7 +15,7 @@ class Resource(NamedTuple):
     set: int
     binding: int
     kind: str
-    count: int
+    count: int  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
     name: str
     is_read: bool
     is_written: bool

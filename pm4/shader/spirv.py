@@ -72,7 +72,9 @@ def _referred_to(module: Module, entry: int) -> set[int]:
                     waiting.append(operands[0])
                     ids.add(operands[0])
                 # These two end in literals, which could be mistaken for ids.
-                ids.update(operands[:1] if op in (Op.LOAD, Op.COMPOSITE_EXTRACT) else set(operands) - module.functions.keys())
+                ids.update(
+                    operands[:1] if op in (Op.LOAD, Op.COMPOSITE_EXTRACT) else set(operands) - module.functions.keys()
+                )
     return ids
 
 
@@ -89,7 +91,9 @@ def _workgroup_size(evaluator: Evaluator, entry: int) -> tuple[Size, tuple[int |
         if op != Op.VARIABLE and module.decorations.get((result, Decoration.BUILT_IN)) == BuiltIn.WORKGROUP_SIZE:
             sizes, ids = [number_of(member(evaluator.values[result], i)) for i in range(3)], operands_of
     if len(sizes) != 3 or not all(sizes):
-        raise InputError(f"its work-group size is {' x '.join(map(str, sizes)) or 'not stated'}; each part must be 1 or more")
+        raise InputError(
+            f"its work-group size is {' x '.join(map(str, sizes)) or 'not stated'}; each part must be 1 or more"
+        )
     x, y, z = (size or 1 for size in sizes)
     return (x, y, z), tuple(module.decorations.get((each, Decoration.SPEC_ID)) for each in ids)
 
@@ -110,7 +114,9 @@ def _push_dwords(uses: set[Use], kind: str) -> frozenset[int]:
     return frozenset(dword for use in uses if use[0] == kind for dword in range(use[1], min(use[2], PUSH_BYTES // 4)))
 
 
-def _resources(evaluator: Evaluator, arguments: Arguments, variables: list[Instruction], uses: set[Use]) -> list[Resource]:
+def _resources(
+    evaluator: Evaluator, arguments: Arguments, variables: list[Instruction], uses: set[Use]
+) -> list[Resource]:
     module, types = evaluator.module, evaluator.types
     found: dict[tuple[int, int], Resource] = {}
     for variable in variables:
@@ -148,6 +154,7 @@ def _descriptor_kind(module: Module, type_id: int, storage: int) -> str:
 
 def _float_mode(modes: list[tuple[int, ...]]) -> int:
     """Rounding, then denormals; each for 32 bits, then for 16 and 64 bits together."""
+
     def asked(mode: Mode, *widths: int) -> bool:
         return any((mode, width) in modes for width in widths)
 

@@ -181,7 +181,9 @@ class Framing:
         opcode = header.OPCODE.number(self._words[at])
         self._report(at, "error", "unknown-opcode", f"opcode {opcode:#04x} is not a known packet")
         following = self._words[claimed_end] if claimed_end < self._size else 0
-        if self._goes_on(claimed_end) or (header.TYPE.number(following) == 3 and not following & header.TYPE3_CELL.reserved):
+        if self._goes_on(claimed_end) or (
+            header.TYPE.number(following) == 3 and not following & header.TYPE3_CELL.reserved
+        ):
             return claimed_end
         end = self._next_start(at + 1)
         if end == self._size and claimed_end > end:

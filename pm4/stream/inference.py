@@ -4,7 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pm4.hardware.generations import (
-    GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Generation, Queue,
+    GFX6,
+    GFX7,
+    GFX8,
+    GFX9,
+    GFX10,
+    GFX10_3,
+    GFX11,
+    GFX11_5,
+    GFX12,
+    Generation,
+    Queue,
 )
 from pm4.hardware.gpus import Gpu, Target, find_gpu
 from pm4.packets import header

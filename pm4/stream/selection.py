@@ -11,7 +11,9 @@ from pm4.stream.walk import Event
 from pm4.support.memo import Memo
 
 
-def select(events: Iterable[Event], names: Sequence[str] = (), registers: Sequence[str] = (), offsets: range | None = None) -> Iterator[Event]:
+def select(
+    events: Iterable[Event], names: Sequence[str] = (), registers: Sequence[str] = (), offsets: range | None = None
+) -> Iterator[Event]:
     """A packet has to pass each filter that is given. Names may hold `*` and `?`. Findings are always kept."""
     names, registers = [bare_name(name) for name in names], [name.upper() for name in registers]
 
@@ -25,6 +27,14 @@ def select(events: Iterable[Event], names: Sequence[str] = (), registers: Sequen
         if not isinstance(event, Run):
             yield event
             continue
-        kept = [verdicts[layout] and (offsets is None or offset in offsets) for layout, offset in zip(event.layouts, event.offsets, strict=True)]
+        kept = [
+            verdicts[layout] and (offsets is None or offset in offsets)
+            for layout, offset in zip(event.layouts, event.offsets, strict=True)
+        ]
         if any(kept):
-            yield Run(event.buffer, list(compress(event.offsets, kept)), list(compress(event.datas, kept)), list(compress(event.layouts, kept)))
+            yield Run(
+                event.buffer,
+                list(compress(event.offsets, kept)),
+                list(compress(event.datas, kept)),
+                list(compress(event.layouts, kept)),
+            )

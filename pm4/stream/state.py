@@ -22,7 +22,14 @@ _MOST_RANGES, _MOST_LOADED = 64, 1024  # More than a load could sensibly ask for
 
 DISPATCHES = frozenset(
     f"DISPATCH_{form}"
-    for form in ("DIRECT", "INDIRECT", "DIRECT_INTERLEAVED", "INDIRECT_INTERLEAVED", "TASKMESH_DIRECT_ACE", "TASKMESH_INDIRECT_MULTI_ACE")
+    for form in (
+        "DIRECT",
+        "INDIRECT",
+        "DIRECT_INTERLEAVED",
+        "INDIRECT_INTERLEAVED",
+        "TASKMESH_DIRECT_ACE",
+        "TASKMESH_INDIRECT_MULTI_ACE",
+    )
 )
 
 
@@ -99,7 +106,10 @@ def _modify(queue: _Queue, packet: Packet) -> _Changes:
     offset, fields = _indexed(packet, "mod_reg"), packet.fields
     old, kept, added = (
         queue.value(offset),
-        *(packet.number(f"{step}_mask") if f"{step}_mask" in fields else queue.value(_indexed(packet, f"{step}_reg")) for step in ("and", "or")),
+        *(
+            packet.number(f"{step}_mask") if f"{step}_mask" in fields else queue.value(_indexed(packet, f"{step}_reg"))
+            for step in ("and", "or")
+        ),
     )
     return [(offset, None if old is None or kept is None or added is None else old & kept | added)]
 
@@ -111,7 +121,9 @@ def _copy(queue: _Queue, packet: Packet) -> _Changes:
     offset, halves = _indexed(packet, "dst_reg"), range(1 + packet.number("count_sel"))
     if "src_reg" in fields:
         return [(offset + 4 * i, queue.value(_indexed(packet, "src_reg") + 4 * i)) for i in halves]
-    return [(offset + 4 * i, packet.number("data") >> 32 * i & 0xFFFF_FFFF if "data" in fields else None) for i in halves]
+    return [
+        (offset + 4 * i, packet.number("data") >> 32 * i & 0xFFFF_FFFF if "data" in fields else None) for i in halves
+    ]
 
 
 def _write_before_wait(queue: _Queue, packet: Packet) -> _Changes:
@@ -154,7 +166,9 @@ def run_state(events: Iterable[Event], watch: Collection[str] = ()) -> Iterator[
     """Each launch and each finding, and the other packets that `watch` names, in order."""
     queues = {queue: _Queue() for queue in Queue}
     special = {*watch, *_OTHER_WRITERS}
-    is_special: Memo[Layout, bool] = Memo(lambda layout: layout.is_whole and (layout.name in special or is_launch(layout.name)))
+    is_special: Memo[Layout, bool] = Memo(
+        lambda layout: layout.is_whole and (layout.name in special or is_launch(layout.name))
+    )
     for event in events:
         if isinstance(event, Finding):
             yield event
@@ -171,7 +185,13 @@ def run_state(events: Iterable[Event], watch: Collection[str] = ()) -> Iterator[
                 continue
             packet, name = Packet(data, layout, buffer, offset), layout.name
             if name != "DISPATCH_DIRECT":
-                changes = _filled_by_firmware(packet) if is_draw(name) else _OTHER_WRITERS[name](queue, packet) if name in _OTHER_WRITERS else []
+                changes = (
+                    _filled_by_firmware(packet)
+                    if is_draw(name)
+                    else _OTHER_WRITERS[name](queue, packet)
+                    if name in _OTHER_WRITERS
+                    else []
+                )
                 written.update((register, (value, buffer, offset, name)) for register, value in changes)
             if name in watch:
                 yield packet

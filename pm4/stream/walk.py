@@ -69,9 +69,7 @@ class AddressMap:
 
 
 class Walk:
-    def __init__(
-        self, buffers: list[Buffer], framed: Callable[..., Framed], *, pending: bool, as_run: bool
-    ) -> None:
+    def __init__(self, buffers: list[Buffer], framed: Callable[..., Framed], *, pending: bool, as_run: bool) -> None:
         self._buffers = buffers
         self._framed = framed
         self._pending = pending
@@ -223,7 +221,11 @@ def _marks_of(framed: Framed) -> dict[int, list[Mark]]:
         places.append((index, f"rptr {ring.rptr}{where}: the command processor has fetched up to here"))
     if ring and ring.wptr is not None:
         index = buffer.index(ring.wptr)
-        text = f"rptr = wptr {ring.wptr}: idle, all is history" if ring.is_idle else f"wptr {ring.wptr}: the newest packet ends here"
+        text = (
+            f"rptr = wptr {ring.wptr}: idle, all is history"
+            if ring.is_idle
+            else f"wptr {ring.wptr}: the newest packet ends here"
+        )
         places.append((buffer.size if index == 0 and buffer.size == ring.size else index, text))
     marks: dict[int, list[Mark]] = {}
     for index, text in places:

@@ -100,7 +100,9 @@ class Bound:
                 given = trace.descriptor_sets[name]
                 layout = trace.set_layouts.get(given.layout, [])
                 count = sum(each.descriptor_count for each in layout if each.is_dynamic)
-                self.sets[number] = BoundSet(name, layout, given.bindings, command.dynamic_offsets[taken : taken + count], ref)
+                self.sets[number] = BoundSet(
+                    name, layout, given.bindings, command.dynamic_offsets[taken : taken + count], ref
+                )
                 taken += count
         if taken != len(command.dynamic_offsets) and not trace.recorded:
             raise refuse_command(ref, f"has {len(command.dynamic_offsets)} dynamic offsets, and its sets need {taken}")

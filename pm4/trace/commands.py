@@ -5,7 +5,17 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from pm4.trace.values import (
-    U32, U64, Accesses, BindPoint, Condition, Dependency, DescriptorType, ShaderStages, Size, Stages, Values,
+    U32,
+    U64,
+    Accesses,
+    BindPoint,
+    Condition,
+    Dependency,
+    DescriptorType,
+    ShaderStages,
+    Size,
+    Stages,
+    Values,
 )
 from pm4.trace.vulkan import COMPUTE_BIND_POINT, COMPUTE_STAGE, WHOLE_SIZE
 
@@ -137,8 +147,13 @@ class Synchronising(Command):
     def barriers(self) -> list[Barrier]:
         return [
             Barrier(
-                each.src_stage_mask, each.src_access_mask, each.dst_stage_mask, each.dst_access_mask, each.buffer,
-                each.offset, each.size,
+                each.src_stage_mask,
+                each.src_access_mask,
+                each.dst_stage_mask,
+                each.dst_access_mask,
+                each.buffer,
+                each.offset,
+                each.size,
             )
             for each in self.parts()
         ]
@@ -155,7 +170,9 @@ class PipelineBarrier(Synchronising, kw_only=True):
     def barriers(self) -> list[Barrier]:
         source, destination = self.src_stage_mask, self.dst_stage_mask
         return [
-            Barrier(source, each.src_access_mask, destination, each.dst_access_mask, each.buffer, each.offset, each.size)
+            Barrier(
+                source, each.src_access_mask, destination, each.dst_access_mask, each.buffer, each.offset, each.size
+            )
             for each in self.parts() or [MemoryBarrier()]
         ]
 

@@ -72,25 +72,41 @@ def to_trace(document: Any) -> model.Trace:
     if "commands" in document:  # The short form: one command buffer, submitted once.
         if "commandBuffers" in document:
             raise refuse("$.commands", "give either commands or commandBuffers")
-        document["commandBuffers"] = {"main": {key: document.pop(key) for key in ("commands", "queue") if key in document}}
+        document["commandBuffers"] = {
+            "main": {key: document.pop(key) for key in ("commands", "queue") if key in document}
+        }
     sections = {key: document.pop(key) for key in _SECTIONS if key in document}
     if isinstance(document.get("submits"), list):
         document["submits"] = [_plain_submit(each) for each in document["submits"]]
     if _is_later_version(document.get("version")):
-        raise refuse("$.version", f"this is a trace of version {document['version']}; this pm4 reads version {model.VERSION}")
+        raise refuse(
+            "$.version", f"this is a trace of version {document['version']}; this pm4 reads version {model.VERSION}"
+        )
     trace = _convert(document, model.Trace)
     for field in msgspec.structs.fields(trace):
         if (key := field.encode_name) in sections:
             named = _convert(_plain_section(key, sections[key]), dict[str, Any], key)
-            setattr(trace, field.name, {name: _convert(value, _SECTIONS[key], key, name) for name, value in named.items()})
+            setattr(
+                trace, field.name, {name: _convert(value, _SECTIONS[key], key, name) for name, value in named.items()}
+            )
     if sum(len(each.commands) for each in trace.command_buffers.values()) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
     for name, command_buffer in trace.command_buffers.items():
         given = command_buffer.commands
         command_buffer.commands = [_command(each, name, position) for position, each in enumerate(given)]
     if "submits" not in document:
-        called = {name for each in trace.command_buffers.values() for command in each.commands if isinstance(command, commands.ExecuteCommands) for name in command.command_buffers}
-        trace.submits = [model.Submit([name]) for name, each in trace.command_buffers.items() if name not in called and each.level == "primary"]
+        called = {
+            name
+            for each in trace.command_buffers.values()
+            for command in each.commands
+            if isinstance(command, commands.ExecuteCommands)
+            for name in command.command_buffers
+        }
+        trace.submits = [
+            model.Submit([name])
+            for name, each in trace.command_buffers.items()
+            if name not in called and each.level == "primary"
+        ]
     return trace
 
 
@@ -107,7 +123,9 @@ def _plain_submit(submit: Any) -> Any:
         return submit
     submit = {"cmd": "vkQueueSubmit2", **submit}
     infos = submit.pop("commandBufferInfos")
-    return submit | {"commandBuffers": [each.get("commandBuffer") if isinstance(each, dict) else each for each in infos]}
+    return submit | {
+        "commandBuffers": [each.get("commandBuffer") if isinstance(each, dict) else each for each in infos]
+    }
 
 
 def _plain_section(key: str, section: Any) -> Any:
@@ -122,7 +140,10 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
     if key == "descriptorSets" and isinstance(value.get("bindings"), dict):
         return value | {
             "bindings": {
-                number: [{"buffer": each} if isinstance(each, str) else each for each in (ranges if isinstance(ranges, list) else [ranges])]
+                number: [
+                    {"buffer": each} if isinstance(each, str) else each
+                    for each in (ranges if isinstance(ranges, list) else [ranges])
+                ]
                 for number, ranges in value["bindings"].items()
             }
         }
@@ -143,7 +164,10 @@ def _command(given: Any, command_buffer: str, position: int) -> Command:
     if given.get("lowered") is False or (kind is None and cmd in vulkan.TABLES["commands"]) or _is_for_graphics(given):
         return NotLowered(cmd, False)
     if kind is None:
-        raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{suggestion(cmd, COMMANDS) or suggestion(cmd, vulkan.TABLES['commands'])}")
+        raise refuse(
+            path_of(*keys, "cmd"),
+            f"unknown command {cmd!r}{suggestion(cmd, COMMANDS) or suggestion(cmd, vulkan.TABLES['commands'])}",
+        )
     for key in _INFO_STRUCTS & given.keys():
         if isinstance(given[key], dict):
             given = {name: value for name, value in (given | given[key]).items() if name != key}
@@ -152,6 +176,9 @@ def _command(given: Any, command_buffer: str, position: int) -> Command:
 
 def _is_for_graphics(given: dict[str, Any]) -> bool:
     try:
-        return "pipelineBindPoint" in given and mask_of(vulkan.BIND_POINT, given["pipelineBindPoint"]) != vulkan.COMPUTE_BIND_POINT
+        return (
+            "pipelineBindPoint" in given
+            and mask_of(vulkan.BIND_POINT, given["pipelineBindPoint"]) != vulkan.COMPUTE_BIND_POINT
+        )
     except ValueError:
         return False  # Conversion reports it, with its path.

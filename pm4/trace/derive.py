@@ -30,7 +30,9 @@ def _layout_for(trace: Trace, name: str, shader: Shader | None) -> str:
         for used in shader.resources:
             sets.setdefault(used.set, {})[used.binding] = Binding(used.binding, DescriptorType(used.kind), used.count)
         if max(sets, default=0) >= MAX_SETS:
-            raise refuse(path_of("pipelines", name), f"the shader uses set {max(sets)}, and RADV allows {MAX_SETS} sets")
+            raise refuse(
+                path_of("pipelines", name), f"the shader uses set {max(sets)}, and RADV allows {MAX_SETS} sets"
+            )
         for number in range(max(sets, default=-1) + 1):
             layout.set_layouts.append(set_name := unused_name(f"{name}.set{number}", trace.set_layouts))
             trace.set_layouts[set_name] = [binding for _, binding in sorted(sets.get(number, {}).items())]

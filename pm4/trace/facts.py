@@ -31,10 +31,18 @@ def with_replay(trace: Trace, record: dict[str, Any] | None, gpu: Gpu) -> tuple[
         return trace, f"the capture's facts are for {replay.gpu}, and are not used"
     replace = msgspec.structs.replace
     facts = {name: known for name in trace.pipelines if (known := replay.facts.get(trace.fingerprint(name)))}
-    placed = {name: replay.addresses[name] for name, each in trace.buffers.items() if name in replay.addresses and not each.address}
+    placed = {
+        name: replay.addresses[name]
+        for name, each in trace.buffers.items()
+        if name in replay.addresses and not each.address
+    }
     trace = replace(
         trace,
         pipelines={name: replace(each, facts=facts.get(name, each.facts)) for name, each in trace.pipelines.items()},
         buffers={name: replace(each, address=placed.get(name, each.address)) for name, each in trace.buffers.items()},
     )
-    return trace, f"took from the capture the compiler's facts for {counted(len(facts), 'pipeline')} and the addresses of {counted(len(placed), 'buffer')}"
+    return (
+        trace,
+        f"took from the capture the compiler's facts for {counted(len(facts), 'pipeline')} and the"
+        f" addresses of {counted(len(placed), 'buffer')}",
+    )

@@ -11,7 +11,6 @@ from pm4.support.errors import InputError, LimitError
 from pm4.trace.gfxr_calls import CALL_NAMES, DECODED
 from pm4.trace.vulkan import TABLES
 
-
 _FILE_HEADER, _BLOCK_HEADER, _CALL_HEADER = struct.Struct("<4sIII"), struct.Struct("<QI"), struct.Struct("<IQ")
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 _METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31

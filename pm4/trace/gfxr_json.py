@@ -42,9 +42,13 @@ def calls(text: str, folder: str, notes: list[str], progress: Progress) -> Itera
             raise InputError("a number in it has thousands of digits") from None
         count += 1
         progress(at, len(text))
-        call = record.get("function") or record.get("vkFunc") or record.get("meta") if isinstance(record, dict) else None
+        call = (
+            record.get("function") or record.get("vkFunc") or record.get("meta") if isinstance(record, dict) else None
+        )
         if isinstance(call, dict) and isinstance(call.get("args"), dict):
-            yield Call(str(call.get("name")), {"return": call.get("return", 0), **call["args"]}, f"block {record.get('index')}")
+            yield Call(
+                str(call.get("name")), {"return": call.get("return", 0), **call["args"]}, f"block {record.get('index')}"
+            )
 
 
 def _skip(text: str, at: int) -> int:

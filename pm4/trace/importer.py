@@ -89,7 +89,9 @@ class _Importer:
 
     def _submit(self, cmd: str, args: Args) -> None:
         for submit in items(args, "pSubmits"):
-            handles = items(submit, "pCommandBuffers") or [each["commandBuffer"] for each in items(submit, "pCommandBufferInfos")]
+            handles = items(submit, "pCommandBuffers") or [
+                each["commandBuffer"] for each in items(submit, "pCommandBufferInfos")
+            ]
             recordings = [each for handle in handles if (each := self._recordings.get(number(handle)))]
             self._unrecorded += len(handles) - len(recordings)
             self._skipped += sum(each.queue is None for each in recordings)
@@ -138,11 +140,21 @@ class _Importer:
         modules = {name: code for name, code in sections["modules"].items() if name in used}
         notes = self._notes
         if lacking := sum("module" not in each for each in pipelines.values()):
-            notes.append(f"the file lacks the SPIR-V of {counted(lacking, 'pipeline')}, so their registers and user data are unknown; {_HOW_TO_GET_IT}")
-        if lacking := sum(None in values for each in commands if isinstance(values := each.get("values") or each.get("data"), list)):
-            notes.append(f"the file lacks the values of {counted(lacking, 'command')}, so they are unknown; {_HOW_TO_GET_IT}")
+            notes.append(
+                f"the file lacks the SPIR-V of {counted(lacking, 'pipeline')}, so their registers"
+                f" and user data are unknown; {_HOW_TO_GET_IT}"
+            )
+        if lacking := sum(
+            None in values for each in commands if isinstance(values := each.get("values") or each.get("data"), list)
+        ):
+            notes.append(
+                f"the file lacks the values of {counted(lacking, 'command')}, so they are unknown; {_HOW_TO_GET_IT}"
+            )
         if self._skipped:
-            notes.append(f"{counted(self._skipped, 'command buffer')} for transfer or video queues, which do not run PM4, are left out")
+            notes.append(
+                f"{counted(self._skipped, 'command buffer')} for transfer or video"
+                " queues, which do not run PM4, are left out"
+            )
         if self._unrecorded:
             notes.append(f"the file lacks the recording of {counted(self._unrecorded, 'submitted command buffer')}")
         return {

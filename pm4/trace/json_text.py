@@ -37,7 +37,11 @@ def parse(text: str) -> Any:
             text = _LOOSE.sub(lambda match: match[1] or (f'"{match[2]}"' if match[2] else " "), without_title(text))
             return json.loads(text.replace("\xa0", " "), object_pairs_hook=_no_repeats, strict=False)
     except json.JSONDecodeError as error:
-        hint = "; it has curly quotes, as a word processor makes them" if re.match("[“”]", text[error.pos : error.pos + 1]) else ""
+        hint = (
+            "; it has curly quotes, as a word processor makes them"
+            if re.match("[“”]", text[error.pos : error.pos + 1])
+            else ""
+        )
         raise InputError(f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg}){hint}") from None
     except RecursionError:
         raise too_deep() from None

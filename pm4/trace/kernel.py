@@ -31,10 +31,17 @@ def compile_opencl(source: bytes, name: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         given, made = os.path.join(folder, "kernel.cl"), os.path.join(folder, "kernel.spv")
         files.write_all({given: source})
-        result = subprocess.run([clspv, given, "-I", os.path.abspath(files.source_folder(name)), "-o", made], capture_output=True, text=True, errors="replace")
+        result = subprocess.run(
+            [clspv, given, "-I", os.path.abspath(files.source_folder(name)), "-o", made],
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
         if result.returncode:
             lines = (result.stderr + result.stdout).replace(given, name).splitlines()
-            raise InputError(f"clspv cannot compile {name}: {next((line for line in lines if 'error' in line), ' '.join(lines[:1]))}")
+            raise InputError(
+                f"clspv cannot compile {name}: {next((line for line in lines if 'error' in line), ' '.join(lines[:1]))}"
+            )
         return files.read(made)
 
 
@@ -55,7 +62,12 @@ def _compile_with_package(source: bytes, name: str) -> bytes:
 def _parsed(argument: Argument, text: str) -> Any:
     """A value from the command line, where `2.5` needs no type since the kernel states it."""
     try:
-        return [{"f64": float(part)} if "." in part or (not part.lower().startswith("0x") and not part.lstrip("+-").isdigit()) else part.strip() for part in text.rstrip("f" * ("x" not in text.lower())).split(",")]
+        return [
+            {"f64": float(part)}
+            if "." in part or (not part.lower().startswith("0x") and not part.lstrip("+-").isdigit())
+            else part.strip()
+            for part in text.rstrip("f" * ("x" not in text.lower())).split(",")
+        ]
     except ValueError:
         raise InputError(f"{argument.name} takes a number, or several with commas, and not {text!r}") from None
 
@@ -71,7 +83,9 @@ def _default(argument: Argument, items: int, group: int) -> int:
     return items if is_count and items < 1 << 31 else 1
 
 
-def _values(shader: Shader, given: Mapping[str, Any], items: int, group: int) -> tuple[list[Any], dict[str, Any], list[str]]:
+def _values(
+    shader: Shader, given: Mapping[str, Any], items: int, group: int
+) -> tuple[list[Any], dict[str, Any], list[str]]:
     names = [argument.name for argument in shader.arguments]
     for name in given.keys() - {*names, *map(str, range(len(names)))}:
         raise InputError(f"the kernel has no argument {name!r}{suggestion(name, names)}")
@@ -86,7 +100,9 @@ def _values(shader: Shader, given: Mapping[str, Any], items: int, group: int) ->
                 assumed.append(f"{argument.name}={value}")
         if argument.carrier is Carrier.LOCAL or not argument.is_pointer:
             values.append(_parsed(argument, value) if isinstance(value, str) and not argument.is_pointer else value)
-        elif argument.type_name in ("image", "sampler") or (argument.carrier is Carrier.DESCRIPTOR and not argument.type_name.endswith("*")):
+        elif argument.type_name in ("image", "sampler") or (
+            argument.carrier is Carrier.DESCRIPTOR and not argument.type_name.endswith("*")
+        ):
             values.append(None)
         else:
             name = argument.name if argument.name not in buffers else f"{argument.name}{ordinal}"
@@ -97,8 +113,14 @@ def _values(shader: Shader, given: Mapping[str, Any], items: int, group: int) ->
 
 
 def kernel_trace(
-    source: files.Source, global_size: Sequence[int], local: Sequence[int] = (), *, kernel: str | None = None,
-    arguments: Mapping[str, Any] | None = None, offset: Sequence[int] = (), queue: str = "compute",
+    source: files.Source,
+    global_size: Sequence[int],
+    local: Sequence[int] = (),
+    *,
+    kernel: str | None = None,
+    arguments: Mapping[str, Any] | None = None,
+    offset: Sequence[int] = (),
+    queue: str = "compute",
 ) -> model.Trace:
     """The trace of one launch of a SPIR-V, OpenCL C or code-object kernel.
 

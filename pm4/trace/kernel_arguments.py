@@ -41,7 +41,9 @@ def _undeclared(given: list[Any]) -> Iterable[Argument]:
         kind = next((key for key in value if key in SCALAR_CODES), "u32") if isinstance(value, dict) else "u32"
         size = 8 if is_pointer else int(kind[1:]) // 8
         offset = align_up(offset, size)
-        yield Argument(f"arg{ordinal}", kind, Carrier.KERNARG, is_pointer, offset=offset, size=size, scalars=((0, kind),))
+        yield Argument(
+            f"arg{ordinal}", kind, Carrier.KERNARG, is_pointer, offset=offset, size=size, scalars=((0, kind),)
+        )
         offset += size
 
 
@@ -98,7 +100,9 @@ class Block:
                 raise ValueError(f"it takes {len(argument.scalars)} numbers, not {len(numbers)}")
             for (offset, kind), number in zip(argument.scalars, numbers, strict=True):
                 # A hex string gives the bits themselves, even of a float.
-                self._write(argument.offset + offset, scalar_bytes(f"u{kind[1:]}" if isinstance(number, str) else kind, number))
+                self._write(
+                    argument.offset + offset, scalar_bytes(f"u{kind[1:]}" if isinstance(number, str) else kind, number)
+                )
         except (ValueError, TypeError, KeyError) as error:
             raise Broken(f"{argument.name} ({argument.type_name}): {error}", "args") from None
 

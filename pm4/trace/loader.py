@@ -48,7 +48,10 @@ def is_trace(data: bytes) -> bool:
         return True
     content = text.decode(data[: 1 << 16]) or ""
     is_ours = re.search(r'"(?:pm4-trace|commandBuffers|pipelines|setLayouts|buffers)"', content)
-    return bool(is_ours or gfxr_json.recognises(content) or _API_DUMP.search(content)) and "pm4-capture" not in content[:200]
+    return (
+        bool(is_ours or gfxr_json.recognises(content) or _API_DUMP.search(content))
+        and "pm4-capture" not in content[:200]
+    )
 
 
 def parse_trace(data: bytes, source: files.Source, progress: Progress | None = None) -> Trace:
@@ -101,5 +104,7 @@ def _read_modules(trace: Trace, folder: str) -> None:
             try:
                 trace.modules[path] = files.read(os.path.join(folder, path.replace("\\", "/")))
             except InputError as error:
-                raise refuse(path_of("pipelines", name, "spirv" if pipeline.spirv else "codeObject"), str(error)) from None
+                raise refuse(
+                    path_of("pipelines", name, "spirv" if pipeline.spirv else "codeObject"), str(error)
+                ) from None
         pipeline.module, pipeline.spirv, pipeline.code_object = path, None, None

@@ -171,7 +171,10 @@ class Trace(Record):
             pipeline.required_subgroup_size,
             pipeline.require_full_subgroups,
             layout.push_constant_size,
-            [[msgspec.structs.astuple(each) for each in self.bindings(pipeline.layout, i)] for i in range(len(layout.set_layouts))],
+            [
+                [msgspec.structs.astuple(each) for each in self.bindings(pipeline.layout, i)]
+                for i in range(len(layout.set_layouts))
+            ],
         )
         return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
 
@@ -192,10 +195,15 @@ def _lines(value: Any, indent: int, depth: int) -> str:
     pad = " " * (indent + 1)
     if isinstance(value, list):
         return "[\n" + ",\n".join(pad + _lines(each, 0, 0) for each in value) + f"\n{pad[1:]}]"
-    rows = (f"{pad}{json.dumps(key, ensure_ascii=False)}: {_lines(each, indent + 1, depth - 1)}" for key, each in value.items())
+    rows = (
+        f"{pad}{json.dumps(key, ensure_ascii=False)}: {_lines(each, indent + 1, depth - 1)}"
+        for key, each in value.items()
+    )
     return "{\n" + ",\n".join(rows) + f"\n{pad[1:]}}}"
 
 
 @lru_cache(maxsize=4096)
-def _reflect(code: bytes, entry_point: str | None, specialization: tuple[tuple[int, int], ...], size: Size | None) -> Shader:
+def _reflect(
+    code: bytes, entry_point: str | None, specialization: tuple[tuple[int, int], ...], size: Size | None
+) -> Shader:
     return reflect(code, entry_point, dict(specialization), size)

@@ -57,7 +57,9 @@ def _in_order_barrier() -> c.Command:
         src_access_mask=Accesses(ACCESS("SHADER_WRITE")),
         dst_access_mask=Accesses(ACCESS("SHADER_READ SHADER_WRITE UNIFORM_READ")),
     )
-    return c.PipelineBarrier("vkCmdPipelineBarrier", memory_barriers=[memory], src_stage_mask=compute, dst_stage_mask=compute)
+    return c.PipelineBarrier(
+        "vkCmdPipelineBarrier", memory_barriers=[memory], src_stage_mask=compute, dst_stage_mask=compute
+    )
 
 
 def _triple(sizes: list[int], filler: int) -> Triple:
@@ -171,7 +173,7 @@ class _Launch:
 
     def _constants(self, region: _Region) -> dict[int, int]:
         implicit = self._implicit(region)
-        constants = {}
+        constants: dict[int, int] = {}
         for each in self._shader.implicit:
             constants |= dict(zip(each.spec_ids, implicit[each.name], strict=False))
         for spec_id, size in zip(self._shader.size_spec_ids, region.local, strict=False):

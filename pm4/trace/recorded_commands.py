@@ -17,7 +17,16 @@ _NUMBERS = {
     "firstSet", "set", "offset", "dstOffset", "srcOffset", "size", "data", "query", "firstQuery", "queryCount",
     *(f"{what}{axis}" for what in ("groupCount", "baseGroup") for axis in "XYZ"),
 }  # fmt: skip
-_MASKS = {"srcStageMask", "dstStageMask", "srcAccessMask", "dstAccessMask", "stageMask", "pipelineStage", "stage", "flags"}
+_MASKS = {
+    "srcStageMask",
+    "dstStageMask",
+    "srcAccessMask",
+    "dstAccessMask",
+    "stageMask",
+    "pipelineStage",
+    "stage",
+    "flags",
+}
 _LISTS = {
     "pMemoryBarriers": "memoryBarriers", "pBufferMemoryBarriers": "bufferMemoryBarriers",
     "pImageMemoryBarriers": "imageMemoryBarriers", "pRegions": "regions", "pDependencyInfos": "dependencyInfos",
@@ -76,7 +85,9 @@ def to_command(objects: Objects, name: str, args: Args) -> Args:
     elif core == "vkCmdUpdateBuffer":
         command["data"] = _dwords(args["pData"], number(args["dataSize"]))
     elif core == "vkCmdBindDescriptorSets":
-        command["descriptorSets"] = [objects.live_set(each) if number(each) else None for each in items(args, "pDescriptorSets")]
+        command["descriptorSets"] = [
+            objects.live_set(each) if number(each) else None for each in items(args, "pDescriptorSets")
+        ]
         command["dynamicOffsets"] = items(args, "pDynamicOffsets")
     elif core == "vkCmdPushDescriptorSet":
         layouts = objects.sections["pipelineLayouts"][command["layout"]]["setLayouts"][command["set"] :]

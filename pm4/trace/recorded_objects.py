@@ -99,7 +99,11 @@ class Objects:
     def buffer_range(self, info: Args) -> Args:
         if not number(info["buffer"]):
             return {"buffer": None}
-        return {"buffer": self.name("buffer", info["buffer"]), "offset": number(info["offset"]), "range": number(info["range"])}
+        return {
+            "buffer": self.name("buffer", info["buffer"]),
+            "offset": number(info["offset"]),
+            "range": number(info["range"]),
+        }
 
     def SetDevicePropertiesCommand(self, args: Args) -> None:
         if (chip := re.search(r"RADV (\w+)", args["device_name"])) and (gpu := known_gpu(chip[1])):
@@ -110,7 +114,9 @@ class Objects:
         self._host_types = {i for i, each in enumerate(flags) if not has_flag(each, "DEVICE_LOCAL", 1)}
 
     def vkGetPhysicalDeviceQueueFamilyProperties(self, args: Args) -> None:
-        families = [each.get("queueFamilyProperties", each)["queueFlags"] for each in items(args, "pQueueFamilyProperties")]
+        families = [
+            each.get("queueFamilyProperties", each)["queueFlags"] for each in items(args, "pQueueFamilyProperties")
+        ]
         self.queue_families = [
             "graphics" if has_flag(flags, "GRAPHICS", 1) else "compute" if has_flag(flags, "COMPUTE", 2) else None
             for flags in families
@@ -154,7 +160,9 @@ class Objects:
         info = args["pCreateInfo"]
         ends = [number(each["offset"]) + number(each["size"]) for each in items(info, "pPushConstantRanges")]
         self.sections["pipelineLayouts"][self.new_name("layout", args["pPipelineLayout"])] = {
-            "setLayouts": [self.name("setLayout", each) if number(each) else None for each in items(info, "pSetLayouts")],
+            "setLayouts": [
+                self.name("setLayout", each) if number(each) else None for each in items(info, "pSetLayouts")
+            ],
             "pushConstantSize": max(ends, default=0),
         }
 
@@ -180,7 +188,9 @@ class Objects:
             data = blob(constants.get("pData"))
             if data is not None:
                 pipeline["specialization"] = {
-                    str(number(entry["constantID"])): int.from_bytes(data[number(entry["offset"]) :][: min(number(entry["size"]), 8)], "little")
+                    str(number(entry["constantID"])): int.from_bytes(
+                        data[number(entry["offset"]) :][: min(number(entry["size"]), 8)], "little"
+                    )
                     for entry in items(constants, "pMapEntries")
                 }
             if module in self.sections["modules"] and (data is not None or not items(constants, "pMapEntries")):
@@ -204,7 +214,9 @@ class Objects:
     def buffer_writes(self, writes: list[Args], layout: str) -> Iterator[tuple[int, int, Args]]:
         for write in writes:
             infos = items(write, "pBufferInfo") if _is_buffer(write["descriptorType"]) else []
-            for (binding, element), info in zip(self.slots(layout, write["dstBinding"], write["dstArrayElement"], len(infos)), infos, strict=False):
+            for (binding, element), info in zip(
+                self.slots(layout, write["dstBinding"], write["dstArrayElement"], len(infos)), infos, strict=False
+            ):
                 yield binding, element, self.buffer_range(info)
 
     def _write(self, live: LiveSet, writes: list[Args]) -> None:
@@ -226,7 +238,9 @@ class Objects:
             target.version += 1
 
     def vkCreateDescriptorUpdateTemplate(self, args: Args) -> None:
-        self._templates[number(args["pDescriptorUpdateTemplate"])] = items(args["pCreateInfo"], "pDescriptorUpdateEntries")
+        self._templates[number(args["pDescriptorUpdateTemplate"])] = items(
+            args["pCreateInfo"], "pDescriptorUpdateEntries"
+        )
 
     def template_writes(self, args: Args) -> list[Args]:
         data = args.get("pData")

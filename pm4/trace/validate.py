@@ -135,10 +135,15 @@ def _check_pipeline(trace: Trace, name: str) -> None:
     for resource in shader.resources:
         is_there = any(each.binding == resource.binding for each in trace.bindings(pipeline.layout, resource.set))
         if (resource.is_read or resource.is_written) and not is_there:
-            raise Broken(f"the shader uses set {resource.set}, binding {resource.binding}, which this layout lacks", "layout")
+            raise Broken(
+                f"the shader uses set {resource.set}, binding {resource.binding}, which this layout lacks", "layout"
+            )
     if 4 * max(shader.push_dwords, default=-1) >= layout.push_constant_size:
         needed = 4 * max(shader.push_dwords) + 4
-        raise Broken(f"the shader reads {needed} bytes of push constants, and this layout has {layout.push_constant_size}", "layout")
+        raise Broken(
+            f"the shader reads {needed} bytes of push constants, and this layout has {layout.push_constant_size}",
+            "layout",
+        )
 
 
 def _check_set(trace: Trace, name: str) -> None:
@@ -188,7 +193,9 @@ def _check_command(trace: Trace, command: c.Command, declares_events: bool, decl
                     if each.buffer is not None:
                         check_range(trace, each.buffer, each.offset, each.range, "descriptorWrites", number)
         case c.DispatchIndirect() | c.BeginConditionalRendering():
-            check_range(trace, command.buffer, command.offset, 12 if isinstance(command, c.DispatchIndirect) else 4, "buffer")
+            check_range(
+                trace, command.buffer, command.offset, 12 if isinstance(command, c.DispatchIndirect) else 4, "buffer"
+            )
             _multiple(command.offset, 4, "offset")
         case c.CopyBuffer() | c.FillBuffer() | c.UpdateBuffer():
             _check_transfer(trace, command)
@@ -198,7 +205,11 @@ def _check_command(trace: Trace, command: c.Command, declares_events: bool, decl
                     named(trace.events, "event", name)
                 trace.events.setdefault(name, Event())
         case c.WriteTimestamp() | c.WriteTimestamp2() | c.ResetQueryPool():
-            end = command.first_query + command.query_count if isinstance(command, c.ResetQueryPool) else command.query + 1
+            end = (
+                command.first_query + command.query_count
+                if isinstance(command, c.ResetQueryPool)
+                else command.query + 1
+            )
             if not declares_pools:
                 pool = trace.query_pools.setdefault(command.query_pool, QueryPool(end))
                 pool.query_count = max(pool.query_count, end)
@@ -214,7 +225,9 @@ def _check_transfer(trace: Trace, command: c.CopyBuffer | c.FillBuffer | c.Updat
         named(trace.buffers, "buffer", command.src_buffer, "srcBuffer")
         named(trace.buffers, "buffer", command.dst_buffer, "dstBuffer")
         for number, region in enumerate(command.regions):
-            check_range(trace, command.src_buffer, region.src_offset, min(region.size, WHOLE_SIZE - 1), "regions", number)
+            check_range(
+                trace, command.src_buffer, region.src_offset, min(region.size, WHOLE_SIZE - 1), "regions", number
+            )
             check_range(trace, command.dst_buffer, region.dst_offset, region.size, "regions", number)
         return
     _multiple(command.dst_offset, 4, "dstOffset")
@@ -246,11 +259,21 @@ def _check_expansion(trace: Trace) -> None:
             raise refuse(path_of("commandBuffers", name), "this command buffer executes itself")
         if name not in counts and len(path) <= limits.SECONDARY_DEPTH:
             commands = trace.command_buffers[name].commands
-            called = [run(each, (*path, name)) for command in commands if isinstance(command, c.ExecuteCommands) for each in command.command_buffers]
-            counts[name] = 1 + len(commands) + sum(count for count, _ in called), 1 + max((depth for _, depth in called), default=-1)
+            called = [
+                run(each, (*path, name))
+                for command in commands
+                if isinstance(command, c.ExecuteCommands)
+                for each in command.command_buffers
+            ]
+            counts[name] = (
+                1 + len(commands) + sum(count for count, _ in called),
+                1 + max((depth for _, depth in called), default=-1),
+            )
         if name not in counts or len(path) + counts[name][1] > limits.SECONDARY_DEPTH:
             raise LimitError(f"secondary command buffers nest deeper than the limit of {limits.SECONDARY_DEPTH}")
         return counts[name]
 
     if sum(run(name, ())[0] for submit in trace.submits for name in submit.command_buffers) > limits.COMMANDS:
-        raise LimitError(f"with its secondaries and submits the trace runs more than the limit of {limits.COMMANDS:,} commands")
+        raise LimitError(
+            f"with its secondaries and submits the trace runs more than the limit of {limits.COMMANDS:,} commands"
+        )

@@ -29,7 +29,16 @@ class AddressPart(msgspec.Struct, frozen=True):
 Dword = int | AddressPart | None  # None is a value that a recording lost.
 
 if TYPE_CHECKING:
-    U32 = U64 = Size = Constant = Stages = Accesses = ShaderStages = BindPoint = Dependency = Condition = int
+    U32 = int
+    U64 = int
+    Size = int
+    Constant = int
+    Stages = int
+    Accesses = int
+    ShaderStages = int
+    BindPoint = int
+    Dependency = int
+    Condition = int
     DescriptorType = str
     QueueName = Queue
     Values = list[Dword]

@@ -16,7 +16,13 @@ def hold_to_radv(gpu, capture, cases, is_simplified):
     need_radv()
 
     @seed(GPUS.index(gpu))
-    @settings(max_examples=cases, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @settings(
+        max_examples=cases,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
     @given(traces(GPUS.index(gpu) >= GPUS.index("navi10"), is_simplified))
     def case(document):
         trace = pm4.load_trace(document)
