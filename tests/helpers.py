@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 CAPTURES = ROOT / "captures"
 EXAMPLES = ROOT / "pm4" / "examples"
+SAMPLES = ROOT / "tests" / "samples"
 GPUS = [
     "pitcairn", "bonaire", "stoney", "polaris10", "polaris12", "vega10", "raven", "raven2", "renoir", "navi10",
     "navi21", "vangogh", "raphael_mendocino", "navi31", "gfx1150", "gfx12",
@@ -89,6 +90,7 @@ def example_document(name):
     return loaded
 
 
+@cache
 def references(name):
     """What RADV 25.0.7 emitted for a trace, by GPU."""
     lines = shared(f"radv/mesa-25.0.7/{name}.jsonl").read_text().splitlines()
@@ -131,3 +133,42 @@ def run_process(*arguments, **options):
     command = [sys.executable, "-m", "pm4", *map(str, arguments)]
     options.setdefault("env", os.environ | {"PYTHONPATH": str(ROOT)})
     return subprocess.run(command, capture_output=True, **options)
+
+
+def hardware():
+    """For each ring and IB from real hardware, its path and what is known of it."""
+    return {
+        shared(f"hardware/{name}"): facts
+        for name, facts in json.loads(shared("hardware/expected.json").read_text()).items()
+    }
+
+
+def commands_of(*commands, example="vector_add"):
+    """An example with more commands after its own."""
+    loaded = example_document(example)
+    loaded["commandBuffers"]["main"]["commands"] += commands
+    return loaded
+
+
+def barrier(source="COMPUTE_SHADER", written="SHADER_WRITE", destination="COMPUTE_SHADER", read="SHADER_READ"):
+    memory = [{"srcAccessMask": [written], "dstAccessMask": [read]}] if written else []
+    return {
+        "cmd": "vkCmdPipelineBarrier",
+        "srcStageMask": [source],
+        "dstStageMask": [destination],
+        "memoryBarriers": memory,
+    }
+
+
+def changed(data, packet, index, word):
+    """`data` with one dword of one of its packets replaced."""
+    at = 4 * (packet.offset + index)
+    return data[:at] + dwords.pack([word]) + data[at + 4 :]
+
+
+def without(data, *packets):
+    """`data` with fillers in place of some of its packets."""
+    for packet in packets:
+        at = 4 * packet.offset
+        data = data[:at] + words("ffff1000") * len(packet.dwords) + data[at + len(packet.data) :]
+    return data

@@ -1,8 +1,11 @@
-"""Fuzz one parser with atheris. Usage: python -m tools.fuzz TARGET SECONDS. A failing input is saved as crash-*."""
+"""Fuzz one parser with atheris. Usage: python -m tools.fuzz TARGET SECONDS.
+
+An input for each place that raises anything but `pm4.Error` is saved as crash-*, and fuzzing goes on.
+"""
 
 import sys
 import tempfile
-from contextlib import suppress
+import traceback
 from pathlib import Path
 
 import atheris
@@ -19,8 +22,16 @@ with atheris.instrument_imports(include=["pm4"]):
 
 def main(name: str, seconds: str) -> None:
     def one_input(data: bytes) -> None:
-        with suppress(pm4.Error):
+        try:
             TARGETS[name](data)
+        except pm4.Error:
+            pass
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            saved = Path(f"crash-{name}-{Path(frame.filename).stem}-{frame.lineno}")
+            if not saved.exists():
+                saved.write_bytes(data)
+                print(f"FAULT {saved}: {error!r}", flush=True)
 
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds(name)):

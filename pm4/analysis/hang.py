@@ -160,7 +160,9 @@ class _Doctor:
             "position", f"{found.fetched} of its {found.size} dwords are fetched; execution may be further back", True
         )
         if found.buffer is None or found.at >= found.buffer.size:
-            self._say("position", "the dump does not hold that part of the IB, so the packet cannot be named")
+            self._say(
+                "position", f"the dump lacks that part of the IB; add it with --ib {self.result.running_ib:#x}=FILE"
+            )
         elif (packet := self._stop_at(found.buffer, found.at)).name in (EMPTY, UNDECODABLE):
             self.result.stopped_at, self.result.neighbours = None, []
             self._say(

@@ -66,6 +66,8 @@ def _dispatch(demand: DispatchDemand, state: DispatchState, chip: Chip, is_recor
             for groups, base in ((demand.groups, demand.base), (state.groups, state.base))
         )
         problems.append(f"the grid should be {wanted}, and the dump has {found}")
+    elif demand.indirect is not None and chip.needs_aligned_indirect_dispatch and demand.indirect % 32:
+        verdict.unverified.append("where the grid comes from, since this GPU reads an aligned copy of it")
     elif demand.indirect is not None and state.indirect_address is not None:
         verdict.addresses.append((demand.indirect, state.indirect_address))
     shader = program.shader

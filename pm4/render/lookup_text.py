@@ -30,7 +30,9 @@ def targets_text(targets: list[Target]) -> str:
 
 
 def condition(variant: Variant) -> str:
-    return " and ".join(f"{name} is {' or '.join(map(str, values))}" for name, values in variant.selectors)
+    return " and ".join(
+        f"{name} is {' or '.join(map(str, values)) or 'anything else'}" for name, values in variant.selectors
+    )
 
 
 def _bits(field: Field) -> str:

@@ -69,7 +69,7 @@ def unpack(data: bytes, name: str) -> bytes:
             raise
         except Exception as error:  # Each library has errors of its own, with no common base.
             raise InputError(f"{name}: the {kind} data is damaged or cut short ({error})") from None
-    raise LimitError(f"{name} is compressed more than {limits.COMPRESSION_LAYERS} times over")
+    raise LimitError(f"{name} has more layers of compression than the limit of {limits.COMPRESSION_LAYERS}")
 
 
 def _read_at_most(file: _Readable, limit: int, subject: str) -> bytes:

@@ -201,7 +201,10 @@ function start() {
   byId("back").onclick = () => goTo(view.step - 1);
   byId("next").onclick = () => goTo(view.step + 1);
   byId("search").oninput = search;
-  byId("search").onkeydown = (event) => event.key === "Enter" && packetList.items.length && pickPacket(packetList.items[(packetList.items.indexOf(view.packet) + 1) % packetList.items.length]);
+  byId("search").onkeydown = (event) => {
+    const { items } = packetList;
+    if (event.key === "Enter" && items.length) pickPacket(items[(items.indexOf(view.packet) + 1) % items.length]);
+  };
   byId("theme").onclick = () => {
     const { style } = document.documentElement;
     const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;

@@ -1,0 +1,23 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test
+
+demo: $(VENV)/installed
+	$(BIN)/pm4 lower pm4/examples/vector_add.json --gpu navi21
+	$(BIN)/pm4 decode captures/vector_add/navi21.pm4
+	$(BIN)/pm4 check pm4/examples/vector_add.json captures/vector_add/navi21.pm4 --exact --no-facts
+
+test: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n auto
+
+# Debian splits pip's bootstrap off into python3-venv. Without it, a pip outside the environment will do.
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV) || $(PYTHON) -m venv --without-pip $(VENV)
+	if [ -x $(BIN)/pip ]; then $(BIN)/pip install -q -e '.[dev]'; \
+	else $(PYTHON) -m pip --python $(BIN)/python install -q -e '.[dev]'; fi
+	touch $@

@@ -1,0 +1,116 @@
+import pytest
+
+import pm4
+from tests.helpers import TRACES, changed, errors, references, shared, submitted, without
+
+APPS = {"llama": "navi21", "wgpu": "raven"}
+
+
+def reference(name):
+    return shared(f"radv/traces/{name}.json")
+
+
+@pytest.fixture(scope="module", params=["llama", "wgpu", "mesa 26"])
+def pair(request):
+    """A trace, the stream that a real driver made of it, and the GPU."""
+    gpu = APPS.get(request.param, "navi31")
+    paths = (
+        [shared(f"apps/{request.param}.{gpu}.{ending}") for ending in ("gfxr", "bin")]
+        if request.param in APPS
+        else [reference("two_kernels"), shared("radv/mesa-26.1.6/two_kernels.navi31.bin")]
+    )
+    return pm4.load_trace(paths[0]), paths[1].read_bytes(), gpu
+
+
+def first_error(trace, data, gpu, **options):
+    report = pm4.check(trace, data, gpu=gpu, **options)
+    assert not report.passed
+    return errors(report.findings)[0]
+
+
+def last_dispatch(data, gpu):
+    return [state for state in pm4.state(data, gpu=gpu) if state.packet.name == "DISPATCH_DIRECT"][-1]
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_both_versions_of_mesa_carry_out_the_trace(name):
+    trace, newer = pm4.load_trace(reference(name)), list(shared("radv/mesa-26.1.6").glob(f"{name}.*.bin"))
+    assert len(newer) == 5
+    for path in newer:
+        assert errors(pm4.check(trace, path, gpu=path.name.split(".")[1]).findings) == [], path
+    for gpu, record in references(name).items():
+        for exact in (False, True):
+            assert errors(pm4.check(trace, submitted(record), gpu=gpu, exact=exact).findings) == [], gpu
+
+
+@pytest.mark.parametrize("app", APPS)
+@pytest.mark.parametrize("exact", [False, True])
+def test_real_applications(app, exact):
+    report = pm4.check(
+        *(shared(f"apps/{app}.{APPS[app]}.{ending}") for ending in ("gfxr", "bin")), gpu=APPS[app], exact=exact
+    )
+    assert report.passed and report.equal == report.compared > 20
+
+
+def test_a_changed_grid(pair):
+    trace, data, gpu = pair
+    packet = last_dispatch(data, gpu).packet
+    error = first_error(trace, changed(data, packet, 1, packet.dwords[1] + 1), gpu)
+    assert (error.command.cmd, error.offset) == ("vkCmdDispatch", packet.offset)
+
+
+def test_a_dropped_dispatch(pair):
+    trace, data, gpu = pair
+    assert first_error(trace, without(data, last_dispatch(data, gpu).packet), gpu).command.cmd == "vkCmdDispatch"
+
+
+@pytest.mark.parametrize("pair", ["llama", "mesa 26"], indirect=True)  # wgpu pushes none.
+def test_a_changed_push_constant(pair):
+    trace, data, gpu = pair
+    pushed = {packet.registers[0] for packet in pm4.lower(trace, gpu) if "straight into" in packet.origin.why}
+    victims = [
+        (packet, packet.layout.positions[i])
+        for packet in pm4.decode(data, gpu=gpu)
+        for (i, _), write in zip(packet.layout.registers, packet.registers, strict=True)
+        if write in pushed and write.value > 2
+    ]
+    packet, index = victims[-1]
+    error = first_error(trace, changed(data, packet, index, packet.dwords[index] ^ 0x100), gpu)
+    assert error.command.cmd.startswith("vkCmdDispatch") and "vkCmdPushConstants" in error.message
+
+
+@pytest.mark.parametrize("lost", ["wait", "invalidation"])
+def test_lost_synchronisation(pair, lost):
+    trace, data, gpu = pair
+    packets = list(pm4.decode(data, gpu=gpu))
+    doomed = [
+        each
+        for each in packets
+        if (each.fields.get("event_type") == "CS_PARTIAL_FLUSH" if lost == "wait" else each.name == "ACQUIRE_MEM")
+    ]
+    error = first_error(trace, without(data, *doomed), gpu)
+    assert "Barrier" in error.command.cmd and lost[:4] in error.message
+
+
+@pytest.mark.parametrize("gpu", ["pitcairn", "navi21", "gfx12"])
+def test_one_flipped_bit_fails_the_exact_check(gpu):
+    trace, record = pm4.load_trace(reference("two_kernels")), references("two_kernels")[gpu]
+    data, start = submitted(record), len(" ".join(record["preambles"]).split())
+    lowered = {packet.offset + start: packet for packet in pm4.lower(trace, gpu)}
+    flips = 0
+    for packet in pm4.decode(data, gpu=gpu):
+        if packet.offset in lowered and packet.name not in ("NOP", "TYPE2") and not lowered[packet.offset].origin.open:
+            for index, word in enumerate(packet.dwords):
+                flips += 1
+                assert not pm4.check(
+                    trace, changed(data, packet, index, word ^ 1 << flips % 32), gpu=gpu, exact=True
+                ).passed, (packet, index)
+    assert flips > 30
+
+
+def test_an_exact_mismatch_names_command_packet_and_field():
+    data = submitted(references("vector_add")["navi21"])
+    packet = last_dispatch(data, "navi21").packet
+    error = first_error(reference("vector_add"), changed(data, packet, 2, 7), "navi21", exact=True)
+    assert str(error.command) == "main[3] vkCmdDispatch"
+    assert "DISPATCH_DIRECT" in error.message and "dim_y" in error.message

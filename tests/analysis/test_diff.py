@@ -1,0 +1,35 @@
+import pytest
+
+import pm4
+from tests.helpers import EXAMPLES, changed, references, shared, submitted, without
+
+DATA = bytes(pm4.lower(EXAMPLES / "reduce.json", "navi21"))
+PACKETS = {packet.name: packet for packet in pm4.decode(DATA, gpu="navi21")}
+
+
+@pytest.mark.parametrize("name", ["two_kernels", "grid_shapes", "random_1"])
+def test_two_versions_of_mesa_make_a_short_answer(name):
+    comparison = pm4.diff(
+        submitted(references(name)["navi31"]), shared(f"radv/mesa-26.1.6/{name}.navi31.bin"), gpu="navi31"
+    )
+    assert comparison.counts[0] == comparison.counts[1] > 1
+    assert len(comparison.differences) <= 12
+
+
+def test_a_trace_equals_its_own_packets():
+    assert pm4.diff(EXAMPLES / "reduce.json", DATA, gpu="navi21").is_same
+
+
+@pytest.mark.parametrize(
+    ("other", "kind", "said"),
+    [
+        (changed(DATA, PACKETS["DISPATCH_DIRECT"], 1, 9), "dispatch", "9 x 1 x 1"),
+        (without(DATA, PACKETS["DISPATCH_DIRECT"]), "dispatch", "only A"),
+        (without(DATA, PACKETS["EVENT_WRITE"]), "synchronisation", "wait for dispatches"),
+    ],
+    ids=["grid", "dropped", "wait"],
+)
+def test_differences(other, kind, said):
+    comparison = pm4.diff(DATA, other, gpu="navi21")
+    assert not comparison.is_same
+    assert (comparison.differences[0].kind, said in comparison.differences[0].message) == (kind, True)

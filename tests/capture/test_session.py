@@ -1,0 +1,99 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import pm4
+from tests.helpers import EXAMPLES, ROOT, barrier, commands_of, need_lavapipe, need_radv, program
+
+OPENGL = """
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+#include <GLES3/gl31.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, NULL, NULL);
+    eglInitialize(display, NULL, NULL);
+    EGLint version[] = {EGL_CONTEXT_CLIENT_VERSION, 3, EGL_NONE};
+    eglMakeCurrent(display, NULL, NULL, eglCreateContext(display, NULL, NULL, version));
+    const char *source = "#version 310 es\\nlayout(local_size_x = 8) in; layout(binding = 0) buffer B { uint d[]; };"
+        "void main() { d[gl_GlobalInvocationID.x] = 1u; }";
+    glUseProgram(glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source));
+    glDispatchCompute(7, 5, 3);
+    glFinish();
+    if (argc > 1) abort();
+}"""
+
+
+@pytest.fixture(scope="module")
+def opengl(tmp_path_factory):
+    need_radv()
+    path = tmp_path_factory.mktemp("opengl") / "program"
+    subprocess.run(
+        [program("cc"), "-x", "c", "-", "-o", path, "-lEGL", "-lGLESv2"], input=OPENGL, text=True, check=True
+    )
+    return path
+
+
+def grids(path):
+    return [state.dispatch.groups for state in pm4.state(path) if state.dispatch]
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_an_opengl_program_even_if_it_crashes(opengl, crashes, cli, tmp_path):
+    result = cli("capture", "--gpu", "navi21", "-o", tmp_path / "out", "--", opengl, *["crash"] * crashes)
+    assert (result.status, "SIGABRT" in result.err) == (crashes, crashes)
+    assert (7, 5, 3) in grids(tmp_path / "out")
+
+
+def test_a_vulkan_program(tmp_path, monkeypatch):
+    need_radv()
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    assert (
+        pm4.capture_program([sys.executable, "-m", "pm4", "run", "--example", "reduce"], tmp_path / "out", "navi31")
+        == 0
+    )
+    header = json.loads((tmp_path / "out").read_text().splitlines()[0])
+    assert (header["gpu"], "Mesa 25.0.7" in header["driver"]) == ("navi31", True)
+    assert grids(tmp_path / "out") == [(64, 1, 1), (1, 1, 1)]
+
+
+@pytest.mark.parametrize("gpu", ["pitcairn", "navi21"])
+def test_a_command_buffer_long_enough_to_be_chained(gpu, tmp_path):
+    need_radv()
+    trace = pm4.load_trace(
+        commands_of(
+            *(each for i in range(1500) for each in (barrier(), {"cmd": "vkCmdDispatch", "groupCountX": i + 1}))
+        )
+    )
+    pm4.capture_trace(trace, tmp_path / "out", gpu)
+    assert len(pm4.decode(tmp_path / "out").dump.buffers) > 2
+    assert pm4.check(trace, tmp_path / "out", exact=True).passed and pm4.check(trace, tmp_path / "out").passed
+
+
+@pytest.mark.parametrize(
+    ("variable", "advice"),
+    [("PM4_DRM_SHIM", "mesa-drm-shim"), ("PM4_RADV_ICD", "mesa-vulkan-drivers"), ("CC", "compiler")],
+)
+def test_what_is_missing_is_named(variable, advice, cli, tmp_path, monkeypatch):
+    need_radv()
+    monkeypatch.setenv(variable, str(tmp_path / "nothing"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    result = cli("capture", "--gpu", "navi21", "-o", tmp_path / "out", "--example", "saxpy")
+    assert (result.status, advice in result.err, os.path.exists(tmp_path / "out")) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("example", "buffer", "expected"),
+    [
+        ("vector_add", "out", [i + 100 + 2 * i for i in range(1000)] + [0] * 24),
+        ("saxpy", "out", [2.5 * i + 10 for i in range(256)]),
+        ("reduce", "sum", [4096 * 4097 // 2]),
+    ],
+    ids=["vector_add", "saxpy", "reduce"],
+)
+def test_the_examples_are_true_programs(example, buffer, expected):
+    need_lavapipe()
+    assert pm4.run(EXAMPLES / f"{example}.json", "llvmpipe").values(buffer) == expected

@@ -1,0 +1,60 @@
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import pm4
+from pm4.analysis.lookup import all_generations, packet_entry
+from pm4.packets import header
+from pm4.packets.catalog import SCHEMAS
+from pm4.packets.cells import Role
+from pm4.support import dwords
+
+
+@st.composite
+def packets_of(draw, schema):
+    """Random dwords in the shape of one of the schema's variants, with the selectors that lead to it."""
+    form = draw(st.sampled_from(packet_entry(schema, all_generations()).forms))
+    target, variant = draw(st.sampled_from(form.targets)), draw(st.sampled_from(form.variants))
+    chosen = {name: draw(st.sampled_from(values)) for name, values in variant.selectors if values}
+    data = b""
+    for cell in variant.cells:
+        word = draw(st.integers(0, 2 ** (32 * cell.dwords) - 1)) & ~cell.reserved & ~cell.misaligned
+        for field in cell.fields:
+            if field.name in chosen:
+                word = word & ~field.mask | field.place(chosen[field.name])
+            elif cell.role is Role.INDEX:
+                word &= ~field.mask | 0xFF << field.low
+        data += word.to_bytes(4 * cell.dwords, "little")
+    data += dwords.pack([draw(st.integers(0, 0xFF)) for _ in range(variant.step * draw(st.integers(0, 2)))])
+    first = dwords.unpack(data)[0] & 7 | header.type3_header(schema.opcode, len(data) // 4)
+    return target, dwords.pack([first]) + data[4:]
+
+
+@pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: schema.packet_name)
+@settings(max_examples=20)
+@given(data=st.data())
+def test_parse_and_build_are_inverses_and_the_bulk_codec_agrees(schema, data):
+    (gpu, queue), raw = data.draw(packets_of(schema))
+    packet = pm4.parse_packet(raw, gpu=gpu, queue=queue)
+    assume(packet.layout.is_whole and not packet.layout.problems and packet.layout.schema is schema)
+    parsed = schema.parse(raw, gpu=gpu, queue=queue)
+    assert schema.build(parsed, gpu=gpu, queue=queue) == raw
+    registers = [(each.name, each.value) for each in parsed.pop("registers", [])]
+    assert packet.fields == dict(parsed)
+    assert [(each.name, each.value) for each in packet.registers] == registers
+    assert bytes(eval(repr(packet), {"pm4": pm4})) == raw
+
+
+@pytest.mark.parametrize(
+    ("word", "kind", "fields"),
+    [
+        (0xC0031502, 3, {"count": 3, "opcode": 0x15, "shader_type": 1}),
+        (0x00012E07, 0, {"count": 1, "base_index": 0x2E07}),
+        (0x80000000, 2, {}),
+    ],
+)
+def test_header(word, kind, fields):
+    parsed = pm4.HEADER.parse(dwords.pack([word]))
+    assert parsed.type == kind
+    assert fields.items() <= dict(parsed.fields).items()
+    assert pm4.HEADER.build(parsed) == dwords.pack([word])
