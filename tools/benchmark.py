@@ -112,6 +112,7 @@ def recorded(trace: Path) -> Path:
             trace,
             VK_INSTANCE_LAYERS="VK_LAYER_LUNARG_gfxreconstruct",
             GFXRECON_CAPTURE_FILE=str(path),
+            GFXRECON_CAPTURE_FILE_FLUSH="true",
             GFXRECON_CAPTURE_FILE_TIMESTAMP="false",
         ),
         trace,

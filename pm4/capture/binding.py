@@ -54,7 +54,7 @@ def _to_c(value: Any, kind: Any, alive: list[Any]) -> Any:
     if isinstance(value, Struct):
         types, defaults = _members(value.name)
         fields = defaults | {name: _to_c(each, types[name], alive) for name, each in value.fields.items()}
-        if kind.kind == "struct":
+        if kind.kind in ("struct", "union"):
             return fields
         alive.append(ffi.new(f"{value.name}*", fields))
     elif isinstance(value, list):

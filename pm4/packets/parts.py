@@ -195,8 +195,10 @@ class RegisterValue(Dword):
         register = registers_of(target.gpu).find(self._register)
         if register is None:  # The packet is from another generation, which is reported elsewhere.
             return Cell(1, [Field(self._alias, 0, 31, style=Style.HEX)])
-        fields = [field for field in register.fields if not field.name.startswith("reserved")]
-        return Cell(1, fields + self._fields(target), alias=self._alias)
+        own = self._fields(target)  # The packet keeps these bits for itself.
+        taken = sum(field.mask for field in own)
+        fields = [each for each in register.fields if not each.name.startswith("reserved") and not each.mask & taken]
+        return Cell(1, fields + own, alias=self._alias)
 
 
 def Dwords(*names: str, style: Style = Style.NUMBER) -> Group:

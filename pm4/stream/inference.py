@@ -75,10 +75,10 @@ def _broken_habits(packets: list[Packet], generation: Generation) -> Iterator[bo
     for packet in packets:
         fields = packet.fields
         if fields.get("gl2_wb"):
-            yield bool(fields["glm_wb"]) == (generation == GFX12)
+            yield bool(fields.get("glm_wb")) == (generation == GFX12)
         yield bool(fields.get("gl2_discard"))
         yield "tcp_watch_cntl0" in fields and generation != GFX9
-        if packet.name == "DMA_DATA" and fields.get("src_address") == fields["dst_address"] != 0:
+        if packet.name == "DMA_DATA" and fields.get("src_address", 0) == fields.get("dst_address") != 0:
             yield (fields["dst_sel"] == "NOWHERE") != (generation >= GFX9)
 
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -58,3 +60,14 @@ def test_header(word, kind, fields):
     assert parsed.type == kind
     assert fields.items() <= dict(parsed.fields).items()
     assert pm4.HEADER.build(parsed) == dwords.pack([word])
+
+
+def test_no_two_fields_share_a_bit():
+    forms = [(schema, form) for schema in SCHEMAS for form in packet_entry(schema, all_generations()).forms]
+    cells = [(schema, cell) for schema, form in forms for variant in form.variants for cell in variant.cells]
+    assert {
+        (schema.packet_name, a.name, b.name)
+        for schema, cell in cells
+        for a, b in pairwise(cell.fields)
+        if a.mask & b.mask
+    } == set()

@@ -19,7 +19,8 @@ kernel void scale(global float* out, const float a, global const int *in) {
     out[i] = t[99 - l];
 }"""
 FIELDS = {
-    "dx10_clamp": ("RSRC1", "dx10_clamp"), "ieee_mode": ("RSRC1", "ieee_mode"), "memory_ordered": ("RSRC1", "mem_ordered"),
+    "dx10_clamp": ("RSRC1", "dx10_clamp"), "ieee_mode": ("RSRC1", "ieee_mode"),
+    "memory_ordered": ("RSRC1", "mem_ordered"),
     "workgroup_processor_mode": ("RSRC1", "wgp_mode"), "system_sgpr_workgroup_id_x": ("RSRC2", "tgid_x_en"),
     "system_sgpr_workgroup_id_y": ("RSRC2", "tgid_y_en"), "system_vgpr_workitem_id": ("RSRC2", "tidig_comp_cnt"),
 }  # fmt: skip
