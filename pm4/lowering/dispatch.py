@@ -109,7 +109,7 @@ def _launch(rec: Recording, program: Program, grid: Grid) -> None:
         fields["force_start_at_000"] = 1
     skip_unless_true(rec, 5)
     waves = f" in waves of {program.wave_size}" if program.shader else ""
-    rec.emit(DISPATCH_DIRECT, f"launch {by(grid.groups)} work-groups{waves}", dim_x=x, dim_y=y, dim_z=z, **fields)
+    rec.emit_counts(DISPATCH_DIRECT, f"launch {by(grid.groups)} work-groups{waves}", (x, y, z), **fields)
 
 
 def _give_grid_size(rec: Recording, register: str, groups: tuple[int, ...]) -> None:

@@ -53,6 +53,12 @@ class Emitter:
         data, layout, opens = self._made[schema, tuple(fields.items())]
         self.add(data, layout, Origin(self.command, why, causes, opens))
 
+    def emit_counts(self, schema: Packet3, why: str, counts: Sequence[int], /, **fields: Any) -> None:
+        """For a packet whose body starts with plain numbers. They seldom repeat, so they bypass the cache."""
+        data, layout, opens = self._made[schema, tuple(fields.items())]
+        data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
+        self.add(data, layout, Origin(self.command, why, (), opens))
+
     def emit_data(self, schema: Packet3, why: str, data: Sequence[int], /, **fields: Any) -> None:
         """For a packet that ends in a list of dwords."""
         packed, layout, opens = self._make((schema, (*fields.items(), ("data", data))))

@@ -1,5 +1,6 @@
 """Paying owed waits and cache actions with packets, in each generation's way."""
 
+from functools import cache
 from typing import Any
 
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11, GFX12
@@ -36,6 +37,7 @@ _CACHE_WORDS = (
 _Fields = dict[str, Any]
 
 
+@cache
 def _in_words(actions: int) -> str:
     return ", ".join(words for bit, words in _CACHE_WORDS if actions & bit) + ", so that later work reads fresh data"
 

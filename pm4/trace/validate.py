@@ -1,5 +1,6 @@
 """The rules of Vulkan that a trace must keep, as far as they do not depend on what is bound."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -177,7 +178,7 @@ def _check_command(trace: Trace, command: c.Command, declares_events: bool, decl
             if command.offset + 4 * len(command.values) > _UPDATE_BYTES:
                 raise Broken("these are far more than any push constants or kernel arguments", "values")
         case c.Dispatch():
-            if max(start + count for start, count in zip(command.base, command.groups, strict=True)) >> 32:
+            if max(map(operator.add, command.base, command.groups)) >> 32:
                 raise Broken("the base and the count together do not fit 32 bits")
         case c.BindPipeline():
             named(trace.pipelines, "pipeline", command.pipeline, "pipeline")

@@ -65,9 +65,5 @@ def test_header(word, kind, fields):
 def test_no_two_fields_share_a_bit():
     forms = [(schema, form) for schema in SCHEMAS for form in packet_entry(schema, all_generations()).forms]
     cells = [(schema, cell) for schema, form in forms for variant in form.variants for cell in variant.cells]
-    assert {
-        (schema.packet_name, a.name, b.name)
-        for schema, cell in cells
-        for a, b in pairwise(cell.fields)
-        if a.mask & b.mask
-    } == set()
+    pairs = [(schema.packet_name, a, b) for schema, cell in cells for a, b in pairwise(cell.fields)]
+    assert [(name, a, b) for name, a, b in pairs if a.mask & b.mask] == []
