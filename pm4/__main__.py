@@ -1,5 +1,5 @@
 import sys
 
-from pm4.cli import main
+from pm4.cli import start
 
-sys.exit(main())
+sys.exit(start())

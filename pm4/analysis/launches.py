@@ -14,7 +14,6 @@ from pm4.packets.packet import Packet
 from pm4.stream.state import Launch, run_state
 from pm4.support.dwords import ceil_div
 from pm4.support.memo import Memo
-from pm4.support.text import by, counted
 
 COMPUTE_REGISTERS = range(0xB800, 0xBA00)
 Triple = tuple[int, int, int]
@@ -42,14 +41,13 @@ class DispatchState(NamedTuple):
         return self.groups[0] * self.groups[1] * self.groups[2] * ceil_div(x * y * z, self.wave_size)
 
     def __str__(self) -> str:
-        grid = f"{by(self.groups)} groups" if self.groups else "an indirect grid"
-        size = by(self.workgroup_size) if self.workgroup_size else "unknown size"
-        waves = self.waves
-        parts = [f"{grid} of {size}", f"{'waves' if waves is None else counted(waves, 'wave')} of {self.wave_size}"]
-        parts += [f"{self.lds_bytes} bytes of LDS"] if self.lds_bytes else []
+        grid = "{} x {} x {} groups".format(*self.groups) if self.groups else "an indirect grid"
+        size = "{} x {} x {}".format(*self.workgroup_size) if self.workgroup_size else "unknown size"
+        waves = "waves" if (count := self.waves) is None else "1 wave" if count == 1 else f"{count:,} waves"
+        lds = f"{self.lds_bytes} bytes of LDS, " if self.lds_bytes else ""
         where = "shader at" if self.has_high_address_bits else "shader's low 40 address bits"
-        parts.append("shader not set" if self.shader_address is None else f"{where} {self.shader_address:#x}")
-        return ", ".join(parts)
+        shader = "shader not set" if self.shader_address is None else f"{where} {self.shader_address:#x}"
+        return f"{grid} of {size}, {waves} of {self.wave_size}, {lds}{shader}"
 
 
 class RegisterState(NamedTuple):

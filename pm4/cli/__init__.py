@@ -15,12 +15,18 @@ _UNUSABLE = 2
 _INTERRUPTED = 130
 
 
+def start() -> int:
+    """The process's entry. Commands make many small objects that live to the end, so looking for garbage is waste."""
+    gc.disable()
+    status = main()
+    gc.freeze()
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", write_through=stream is sys.stderr)
-    # Commands make many small objects and no cycles; looking for cycles would take a third of their time.
-    gc.disable()
     try:
         options = parse(sys.argv[1:] if argv is None else list(argv))
         status: int = import_module(f"pm4.cli.{options.command}").run(options)
@@ -37,8 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _UNUSABLE
     except KeyboardInterrupt:
         return _INTERRUPTED
-    finally:
-        gc.enable()
     return status
 
 

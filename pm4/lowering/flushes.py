@@ -38,6 +38,22 @@ _Fields = dict[str, Any]
 
 
 @cache
+def _gcr_fields(actions: int, has_metadata_cache: bool) -> _Fields:
+    fields: _Fields = {}
+    if actions & owe.INVALIDATE_INSTRUCTIONS:
+        fields["gli_inv"] = "ALL"
+    if actions & owe.INVALIDATE_SCALAR:
+        fields.update(gl1_inv=1, glk_inv=1)
+    if actions & owe.INVALIDATE_VECTOR:
+        fields.update(gl1_inv=1, glv_inv=1)
+    if actions & (owe.INVALIDATE_L2 | owe.WRITE_BACK_L2):
+        fields.update(gl2_wb=1, gl2_inv=bool(actions & owe.INVALIDATE_L2))
+    if actions & (owe.INVALIDATE_L2 | owe.WRITE_BACK_L2 | owe.INVALIDATE_METADATA) and has_metadata_cache:
+        fields.update(glm_wb=1, glm_inv=1)
+    return fields
+
+
+@cache
 def _in_words(actions: int) -> str:
     return ", ".join(words for bit, words in _CACHE_WORDS if actions & bit) + ", so that later work reads fresh data"
 
@@ -89,17 +105,7 @@ class Flusher(Emitter):
 
     def _flush_with_gcr(self, actions: int, causes: Causes) -> None:
         """From gfx10 on, one set of bits controls all caches."""
-        fields: _Fields = {}
-        if actions & owe.INVALIDATE_INSTRUCTIONS:
-            fields["gli_inv"] = "ALL"
-        if actions & owe.INVALIDATE_SCALAR:
-            fields.update(gl1_inv=1, glk_inv=1)
-        if actions & owe.INVALIDATE_VECTOR:
-            fields.update(gl1_inv=1, glv_inv=1)
-        if actions & (owe.INVALIDATE_L2 | owe.WRITE_BACK_L2):
-            fields.update(gl2_wb=1, gl2_inv=bool(actions & owe.INVALIDATE_L2))
-        if actions & (owe.INVALIDATE_L2 | owe.WRITE_BACK_L2 | owe.INVALIDATE_METADATA) and self.generation < GFX12:
-            fields.update(glm_wb=1, glm_inv=1)
+        fields = dict(_gcr_fields(actions, self.generation < GFX12))
         if actions & owe.FLUSH_TARGETS:
             fields = self._flush_targets(actions, fields, causes)
             left = actions & (owe.INVALIDATE_SCALAR | owe.INVALIDATE_INSTRUCTIONS)

@@ -70,7 +70,7 @@ class Recording(Flusher):
         if self.target.queue is Queue.COMPUTE:
             self.owed &= ~owe.GRAPHICS_ONLY
         if self.owed:
-            causes: Causes = tuple(each for each in self._creditors if each != self.command)
+            causes: Causes = tuple([each for each in self._creditors if each is not self.command])
             self.flush(self.owed, causes)
             self.owed_for_queries &= ~self.owed
             self.owed = 0

@@ -82,7 +82,7 @@ def emit_set_pointers(rec: Recording, program: Program) -> None:
 
 
 def _once(commands: Iterable[CommandRef | None]) -> Causes:
-    return tuple(each for each in dict.fromkeys(commands) if each)
+    return tuple(filter(None, dict.fromkeys(commands)))
 
 
 def emit_push_constants(rec: Recording, program: Program) -> None:

@@ -62,8 +62,10 @@ class Bound:
         """Take in a command, or refuse it."""
         if isinstance(command, c.PushConstants):
             self._push(ref, command)
-        elif isinstance(command, c.Dispatch | c.DispatchIndirect):
+        elif isinstance(command, (c.Dispatch, c.DispatchIndirect)):
             self._check_dispatch(ref)
+        elif isinstance(command, c.Synchronising):
+            return
         elif isinstance(command, c.BindPipeline):
             self.pipeline, self.pipeline_command = command.pipeline, ref
             self.shader = shader = self.trace.shader(command.pipeline)

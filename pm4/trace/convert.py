@@ -91,9 +91,10 @@ def to_trace(document: Any) -> model.Trace:
             )
     if sum(len(each.commands) for each in trace.command_buffers.values()) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
+    barriers: dict[str, Command] = {}
     for name, command_buffer in trace.command_buffers.items():
         given = command_buffer.commands
-        command_buffer.commands = [_command(each, name, position) for position, each in enumerate(given)]
+        command_buffer.commands = [_command(each, name, position, barriers) for position, each in enumerate(given)]
     if "submits" not in document:
         called = {
             name
@@ -154,7 +155,8 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _command(given: Any, command_buffer: str, position: int) -> Command:
+def _command(given: Any, command_buffer: str, position: int, barriers: dict[str, Command]) -> Command:
+    """Barriers are slow to convert, and programs repeat them, so `barriers` keeps those that were seen."""
     keys = ("commandBuffers", command_buffer, "commands", position)
     cmd = given.get("cmd") if isinstance(given, dict) else None
     if not isinstance(cmd, str):
@@ -171,7 +173,11 @@ def _command(given: Any, command_buffer: str, position: int) -> Command:
     for key in _INFO_STRUCTS & given.keys():
         if isinstance(given[key], dict):
             given = {name: value for name, value in (given | given[key]).items() if name != key}
-    return _convert(given, kind, *keys)
+    if not issubclass(kind, commands.Synchronising):
+        return _convert(given, kind, *keys)
+    if (text := repr(given)) not in barriers:
+        barriers[text] = _convert(given, kind, *keys)
+    return barriers[text]
 
 
 def _is_for_graphics(given: dict[str, Any]) -> bool:

@@ -69,9 +69,12 @@ def validate(trace: Trace) -> None:
                 check(trace, name)
         declares = (bool(trace.events), bool(trace.query_pools))
         for name, command_buffer in trace.command_buffers.items():
+            checked: c.Command | None = None  # A repeated barrier is one object.
             for position, command in enumerate(command_buffer.commands):
-                keys = ("commandBuffers", name, "commands", position)
-                _check_command(trace, command, *declares)
+                if command is not checked:
+                    keys = ("commandBuffers", name, "commands", position)
+                    _check_command(trace, command, *declares)
+                    checked = command if isinstance(command, c.Synchronising) else checked
         for number, submit in enumerate(trace.submits):
             keys = ("submits", number)
             _check_submit(trace, submit.command_buffers)

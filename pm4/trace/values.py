@@ -201,6 +201,8 @@ _DECODERS: dict[type, Callable[[Any], Any]] = {
 
 
 def decode_scalar(kind: type, value: Any) -> Any:
+    if kind is U32 and type(value) is int and not value >> 32:  # By far the commonest case.
+        return U32(value)
     return kind(mask_of(_FLAGS[kind], value) if kind in _FLAGS else _DECODERS[kind](value))
 
 
