@@ -55,7 +55,11 @@ INDIRECT_BUFFER_CONST_SI = Packet3(
     "INDIRECT_BUFFER_CONST", 0x31, "Run another buffer on the constant engine.", _CALL, on=only(GFX6)
 )
 INDIRECT_BUFFER_CONST = Packet3(
-    "INDIRECT_BUFFER_CONST", 0x33, "Run another buffer on the constant engine.", _CALL, on=until(GFX10_3) & GRAPHICS
+    "INDIRECT_BUFFER_CONST",
+    0x33,
+    "Run another buffer on the constant engine.",
+    _CALL,
+    on=only(GFX7, GFX10_3) & GRAPHICS,
 )
 COND_INDIRECT_BUFFER = Packet3(
     "COND_INDIRECT_BUFFER",
