@@ -7,13 +7,13 @@ from typing import NamedTuple
 from pm4.analysis.inputs import Input, as_stream
 from pm4.hardware.fields import Field
 from pm4.hardware.gpus import Gpu, lds_granule
-from pm4.hardware.registers import Register, registers_of
-from pm4.lowering.program import USER_DATA_REGISTERS
+from pm4.hardware.registers import USER_DATA_REGISTERS, Register, registers_of
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.stream.state import Launch, run_state
 from pm4.support.dwords import ceil_div
 from pm4.support.memo import Memo
+from pm4.support.text import by
 
 COMPUTE_REGISTERS = range(0xB800, 0xBA00)
 Triple = tuple[int, int, int]
@@ -41,12 +41,12 @@ class DispatchState(NamedTuple):
         return self.groups[0] * self.groups[1] * self.groups[2] * ceil_div(x * y * z, self.wave_size)
 
     def __str__(self) -> str:
-        grid = "{} x {} x {} groups".format(*self.groups) if self.groups else "an indirect grid"
-        size = "{} x {} x {}".format(*self.workgroup_size) if self.workgroup_size else "unknown size"
+        grid = f"{by(self.groups)} groups" if self.groups else "an indirect grid"
+        size = by(self.workgroup_size) if self.workgroup_size else "unknown size"
         waves = "waves" if (count := self.waves) is None else "1 wave" if count == 1 else f"{count:,} waves"
         lds = f"{self.lds_bytes} bytes of LDS, " if self.lds_bytes else ""
         where = "shader at" if self.has_high_address_bits else "shader's low 40 address bits"
-        shader = "shader not set" if self.shader_address is None else f"{where} {self.shader_address:#x}"
+        shader = "shader not set" if self.shader_address is None else f"{where} {hex(self.shader_address)}"
         return f"{grid} of {size}, {waves} of {self.wave_size}, {lds}{shader}"
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.analysis.demands import DispatchDemand
-from pm4.lowering.program import INLINE_BESIDE_POINTER, RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.hardware.registers import USER_DATA_REGISTERS
+from pm4.lowering.program import INLINE_BESIDE_POINTER, RESERVED_REGISTERS
 
 
 class Found(NamedTuple):

@@ -9,8 +9,9 @@ from pm4.analysis.effects import Transfer
 from pm4.analysis.launches import DispatchState, dispatch_state
 from pm4.analysis.push_constants import find_push_constants
 from pm4.hardware.gpus import Chip
+from pm4.hardware.registers import USER_DATA_REGISTERS
 from pm4.lowering.places import Placed
-from pm4.lowering.program import USER_DATA_REGISTERS, grid_registers
+from pm4.lowering.program import grid_registers
 from pm4.stream.state import Launch
 from pm4.support.dwords import ADDRESS_MASK, align_up, ceil_div
 from pm4.support.text import by

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from pm4.hardware.gpus import Gpu
-from pm4.hardware.registers import registers_of
-from pm4.lowering.program import RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.hardware.registers import USER_DATA_REGISTERS, registers_of
+from pm4.lowering.program import RESERVED_REGISTERS
 from pm4.stream.state import Launch
 from pm4.trace.model import Trace
 

@@ -11,6 +11,7 @@ from pm4.cli.parser import parse
 from pm4.support.errors import Error
 from pm4.support.text import printable
 
+_OUTPUT_BUFFER = 1 << 18  # With the usual 8 KB, system calls take a tenth of the time of `state`.
 _UNUSABLE = 2
 _INTERRUPTED = 130
 
@@ -18,6 +19,8 @@ _INTERRUPTED = 130
 def start() -> int:
     """The process's entry. Commands make many small objects that live to the end, so looking for garbage is waste."""
     gc.disable()
+    if sys.stdout and not sys.stdout.isatty():
+        sys.stdout = open(sys.stdout.fileno(), "w", _OUTPUT_BUFFER, sys.stdout.encoding, closefd=False)  # noqa: SIM115
     status = main()
     gc.freeze()
     return status

@@ -49,6 +49,11 @@ class Emitter:
         self.packets.append(Packet(data, layout, self.name, self.size, origin))
         self.size += len(data) >> 2
 
+    def repeat(self, packet: Packet, causes: Causes) -> None:
+        """An earlier packet again, for the present command."""
+        assert packet.origin is not None
+        self.add(packet.data, packet.layout, Origin(self.command, packet.origin.why, causes, packet.origin.open))
+
     def emit(self, schema: Packet3, why: str, causes: Causes = (), /, **fields: Any) -> None:
         data, layout, opens = self._made[schema, tuple(fields.items())]
         self.add(data, layout, Origin(self.command, why, causes, opens))

@@ -4,9 +4,11 @@ from functools import cache
 from typing import Any
 
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11, GFX12
+from pm4.hardware.gpus import Target
 from pm4.lowering import caches as owe
 from pm4.lowering.emitter import Causes, Emitter
 from pm4.lowering.places import NULL, Placed
+from pm4.packets.packet import Packet
 from pm4.packets.sync import (
     ACQUIRE_MEM,
     EVENT_WRITE,
@@ -18,6 +20,7 @@ from pm4.packets.sync import (
     WAIT_REG_MEM,
 )
 from pm4.support.dwords import DWORD_MASK
+from pm4.support.findings import CommandRef
 
 _POLL_INTERVAL = 10
 _WAITS = (
@@ -64,10 +67,21 @@ class Flusher(Emitter):
     fence = counters = NULL
     fence_value = NULL  # The last that was written.
 
+    def __init__(self, name: str, target: Target, command: CommandRef) -> None:
+        super().__init__(name, target, command)
+        self._repeatable: dict[int, list[Packet]] = {}  # The flushes that count no fence, by their actions.
+
     def flush(self, actions: int, causes: Causes = ()) -> None:
         if actions & owe.WAIT_PIXEL:
             actions &= ~owe.WAIT_VERTEX
+        if actions in self._repeatable:
+            for packet in self._repeatable[actions]:
+                self.repeat(packet, causes)
+            return
+        first, fence_value = len(self.packets), self.fence_value
         (self._flush_with_gcr if self.generation >= GFX10 else self._flush_with_coher_cntl)(actions, causes)
+        if self.fence_value is fence_value:
+            self._repeatable[actions] = self.packets[first:]
 
     def _wait(self, actions: int, causes: Causes) -> None:
         for bit, event, why in _WAITS:

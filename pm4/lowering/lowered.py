@@ -188,9 +188,9 @@ class Lowered:
     def not_lowered(self) -> list[CommandRef]:
         """Graphics and image commands, and barriers as far as they change an image's layout."""
         return [
-            ref
+            CommandRef(name, position, command.cmd)
             for name in dict.fromkeys(name for name, _ in self._recordings)
-            for ref, command in self.trace.commands(name)
+            for position, command in enumerate(self.trace.command_buffers[name].commands)
             if isinstance(command, c.NotLowered) or (isinstance(command, c.Synchronising) and command.has_images())
         ]
 

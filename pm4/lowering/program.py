@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX12
 from pm4.hardware.gpus import Chip, Gpu, lds_granule
-from pm4.hardware.registers import registers_of
+from pm4.hardware.registers import USER_DATA_REGISTERS, registers_of
 from pm4.lowering.places import Estimate, Placed, Places
 from pm4.shader.shader import CodeObject, Shader, Size
 from pm4.support.dwords import align_up, ceil_div
@@ -14,7 +14,6 @@ from pm4.support.errors import InputError
 from pm4.trace.model import Facts, Pipeline, Trace
 from pm4.trace.vulkan import COMPUTE_STAGE
 
-USER_DATA_REGISTERS = 16
 RESERVED_REGISTERS = 2  # The first two describe scratch memory, and the queue's preamble sets them.
 LARGEST_GROUP = 1024
 INLINE_BESIDE_POINTER = 8

@@ -12,6 +12,7 @@ from pm4.packets.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.render.style import Paint, number_text
+from pm4.stream.framed import Run
 from pm4.support import dwords
 from pm4.support.memo import Memo
 
@@ -73,6 +74,14 @@ def one_line(packet: Packet) -> str:
     return " ".join(filter(None, parts))
 
 
+def format_run(template: str, run: Run, bodies: Memo[tuple[Layout, bytes], str]) -> str:
+    """`template` takes a packet's offset and its body. One `%` for all packets is twice as quick as one for each."""
+    values: list[object] = [None] * (2 * len(run.offsets))
+    values[::2] = run.offsets
+    values[1::2] = map(bodies.__getitem__, zip(run.layouts, run.datas, strict=True))
+    return template * len(run.offsets) % tuple(values)
+
+
 class PacketText:
     """`texts[layout, data]` is all of a packet's text that follows its offset."""
 
@@ -113,7 +122,10 @@ class PacketText:
         middle = f"    {self._paint('register', register.name)} = "
         if not has_parts(register):
             decimal_below = 1 if reads_as_hex(register) else 1 << 16
-            return lambda word: f"{MARGIN}{word:08x}{middle}{word if word < decimal_below else hex(word)}\n"
+            # Going through bytes takes half the time of the format `08x`, and this is the hottest line.
+            return lambda word: (
+                f"{MARGIN}{word.to_bytes(4).hex()}{middle}{word if word < decimal_below else hex(word)}\n"
+            )
 
         def text(word: int) -> str:
             return (
@@ -131,18 +143,18 @@ def _number_format(field: Field, size: int, in_general: Callable[[int], str]) ->
     def text(word: int) -> str:
         if word & others:
             return in_general(word)
-        value = word >> shift
-        line = f"{MARGIN}{word & 0xFFFF_FFFF:08x}{middle}{value if value < decimal_below else hex(value)}\n"
-        return line if size == 1 else f"{line}{MARGIN}{word >> 32:08x}\n"
+        value, digits = word >> shift, word.to_bytes(4 * size).hex()
+        line = f"{MARGIN}{digits[-8:]}{middle}{value if value < decimal_below else hex(value)}\n"
+        return line if size == 1 else f"{line}{MARGIN}{digits[:8]}\n"
 
     return text
 
 
 def _data(lead: str, title: str, data: bytes) -> str:
     lines = []
-    for word, same in groupby(dwords.unpack(data)):
+    for word, same in groupby(dwords.byte_swapped(data).hex(" ", 4).split()):
         count = len(list(same))
         for note in [""] * count if count < 4 else [f"  x {count}"]:
-            lines.append(f"{lead}{word:08x}  {title}{note}".rstrip() + "\n")
+            lines.append(f"{lead}{word}  {title}{note}".rstrip() + "\n")
             lead, title = MARGIN, ""
     return "".join(lines)

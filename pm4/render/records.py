@@ -12,6 +12,7 @@ from pm4.hardware.registers import Register, registers_of
 from pm4.packets.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
+from pm4.render.packet_text import format_run
 from pm4.stream.framed import Run
 from pm4.stream.stream import Stream
 from pm4.stream.walk import Enter, Event, Mark
@@ -141,8 +142,7 @@ def stream_records(stream: Stream, events: Iterable[Event]) -> Iterator[str]:
     bodies, entered = PacketRecords().bodies, set()
     for event in events:
         if isinstance(event, Run):
-            texts = map(bodies.__getitem__, zip(event.layouts, event.datas, strict=True))
-            yield "".join(map((_template(event.buffer.name) + "}\n").__mod__, zip(event.offsets, texts, strict=True)))
+            yield format_run(_template(event.buffer.name) + "}\n", event, bodies)
         elif isinstance(event, Finding):
             yield line("finding", **finding_json(event))
         elif isinstance(event, Mark):

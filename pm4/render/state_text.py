@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pm4.analysis.launches import COMPUTE_REGISTERS, DispatchState, describe, dispatch_state
+from pm4.hardware.generations import Queue
 from pm4.hardware.registers import Register, registers_of
 from pm4.render.packet_text import has_parts, register_fields
 from pm4.render.records import address_json, finding_json, header_line, line
@@ -66,18 +67,17 @@ class _Rows:
 def _launches(
     stream: Stream, events: Iterable[Event], selection: Selection, row: Callable[[Register], Callable[[Write], str]]
 ) -> Iterator[tuple[Launch, Iterable[str]] | Finding]:
-    queue_of = {buffer.name: buffer for buffer in stream.dump.buffers}
-    queues: Memo[str, _Rows] = Memo(lambda _: _Rows(stream, selection, row))
+    queues = {queue: _Rows(stream, selection, row) for queue in Queue}
     for event in run_state(events):
         if isinstance(event, Launch):
-            yield event, queues[queue_of[event.packet.buffer].queue or event.packet.layout.target.queue].at(event)
+            yield event, queues[event.queue].at(event)
         elif isinstance(event, Finding):
             yield event
 
 
 def state_text(paint: Paint, stream: Stream, events: Iterable[Event], selection: Selection) -> Iterator[str]:
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
-    names = Memo[str, str](printable)
+    names = {buffer.name: printable(buffer.name) for buffer in stream.dump.buffers}
 
     def row(register: Register) -> Callable[[Write], str]:
         start, is_plain = f"  {paint('register', f'{register.name:32}')} ", not has_parts(register)
@@ -87,7 +87,8 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[Event], selection:
             value, buffer, offset, packet = write
             if value is None:
                 return f"{start}unknown     {names[buffer]}+{offset} {packet}\n"
-            return f"{start}0x{value:08x}  {names[buffer]}+{offset} {packet}{'' if is_plain else ends[value]}\n"
+            end = "" if is_plain else ends[value]
+            return f"{start}0x{value.to_bytes(4).hex()}  {names[buffer]}+{offset} {packet}{end}\n"
 
         return text
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from pm4.packets import header
 from pm4.packets.packet import Packet
-from pm4.render.packet_text import MARGIN, PacketText
+from pm4.render.packet_text import MARGIN, PacketText, format_run
 from pm4.render.style import Paint, finding_line, preface
 from pm4.stream.dump import Buffer
 from pm4.stream.framed import Run
@@ -64,8 +64,7 @@ class _Runs:
                 self._filler = self._filler or next(part.packets())
                 self._count += len(part.datas)
             else:
-                texts = map(self._texts.__getitem__, zip(part.layouts, part.datas, strict=True))
-                yield self.flush() + "".join(map("%6d%s".__mod__, zip(part.offsets, texts, strict=True)))
+                yield self.flush() + format_run("%6d%s", part, self._texts)
 
 
 def stream_text(paint: Paint, stream: Stream, events: Iterable[Event], all_fields: bool = False) -> Iterator[str]:

@@ -45,13 +45,11 @@ class Launch(NamedTuple):
     """A dispatch or a draw. `written` has the writes since the launch before it on its queue."""
 
     packet: Packet
+    is_dispatch: bool
+    queue: Queue
     registers: Registers
     written: Registers
     indirect_base: int | None
-
-    @property
-    def is_dispatch(self) -> bool:
-        return self.packet.layout.name in DISPATCHES
 
 
 class _Queue:
@@ -143,13 +141,17 @@ def _add_offset(queue: _Queue, packet: Packet) -> _Changes:
     return [(_indexed(packet, "reg_offset") + 4 * i, None) for i in range(count)]
 
 
-def _filled_by_firmware(packet: Packet) -> _Changes:
+def _filled_by_firmware(queue: _Queue, packet: Packet) -> _Changes:
     """An indirect draw copies some of its arguments into user data."""
     fields = [field for cell in packet.layout.cells for field in cell.fields if field.style is Style.REGISTER]
     return [(_indexed(packet, field.name), None) for field in fields if packet.number(field.name)]
 
 
-_OTHER_WRITERS: dict[str, Callable[[_Queue, Packet], _Changes]] = {
+_Writer = Callable[[_Queue, Packet], _Changes]
+# For a layout: its cells that hold registers, whether more than those matters, and what else it writes.
+_Plan = tuple[list[tuple[int, int]], bool, _Writer | None]
+
+_OTHER_WRITERS: dict[str, _Writer] = {
     **dict.fromkeys((f"LOAD_{space.name}_REG{form}" for space in SPACES for form in ("", "_INDEX")), _load),
     "CLEAR_STATE": _clear_state,
     "CONTEXT_REG_RMW": _modify_context,
@@ -165,37 +167,37 @@ _OTHER_WRITERS: dict[str, Callable[[_Queue, Packet], _Changes]] = {
 def run_state(events: Iterable[Event], watch: Collection[str] = ()) -> Iterator[Launch | Packet | Finding]:
     """Each launch and each finding, and the other packets that `watch` names, in order."""
     queues = {queue: _Queue() for queue in Queue}
-    special = {*watch, *_OTHER_WRITERS}
-    is_special: Memo[Layout, bool] = Memo(
-        lambda layout: layout.is_whole and (layout.name in special or is_launch(layout.name))
-    )
+
+    def plan(layout: Layout) -> _Plan:
+        name = layout.name
+        writer = _filled_by_firmware if is_draw(name) else _OTHER_WRITERS.get(name)
+        is_special = layout.is_whole and (writer is not None or name in watch or name in DISPATCHES)
+        return [(i, register.offset) for i, register in layout.registers], is_special, writer
+
+    plans = Memo(plan)
     for event in events:
         if isinstance(event, Finding):
             yield event
         if not isinstance(event, Run):
             continue
-        queue, buffer = queues[event.buffer.queue or event.layouts[0].target.queue], event.buffer.name
+        kind, buffer = event.buffer.queue or event.layouts[0].target.queue, event.buffer.name
+        queue = queues[kind]
         written = queue.written
         for offset, data, layout in zip(event.offsets, event.datas, event.layouts, strict=True):
-            if layout.registers:
-                words, name = layout.unpack(data), layout.name
-                for i, register in layout.registers:
-                    written[register.offset] = (words[i], buffer, offset, name)
-            if not is_special[layout]:
+            cells, is_special, writer = plans[layout]
+            name = layout.name
+            if cells:
+                words = layout.unpack(data)
+                for i, register in cells:
+                    written[register] = (words[i], buffer, offset, name)
+            if not is_special:
                 continue
-            packet, name = Packet(data, layout, buffer, offset), layout.name
-            if name != "DISPATCH_DIRECT":
-                changes = (
-                    _filled_by_firmware(packet)
-                    if is_draw(name)
-                    else _OTHER_WRITERS[name](queue, packet)
-                    if name in _OTHER_WRITERS
-                    else []
-                )
-                written.update((register, (value, buffer, offset, name)) for register, value in changes)
+            packet = Packet(data, layout, buffer, offset)
+            if writer:
+                written.update((register, (value, buffer, offset, name)) for register, value in writer(queue, packet))
             if name in watch:
                 yield packet
             elif name not in _OTHER_WRITERS:
                 queue.registers = queue.registers | written
-                yield Launch(packet, queue.registers, written, queue.indirect_base)
+                yield Launch(packet, name in DISPATCHES, kind, queue.registers, written, queue.indirect_base)
                 written = queue.written = {}

@@ -72,4 +72,5 @@ def counted(count: int, noun: str) -> str:
 
 def by(numbers: tuple[int | None, ...]) -> str:
     """A size in several dimensions, such as `64 x 1 x 1`."""
-    return " x ".join(map(str, numbers)).replace("None", "?")
+    text = f"{numbers[0]} x {numbers[1]} x {numbers[2]}" if len(numbers) == 3 else " x ".join(map(str, numbers))
+    return text.replace("None", "?")

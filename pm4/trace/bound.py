@@ -86,9 +86,11 @@ class Bound:
         is_kernarg = self.shader is not None and self.shader.code_object is not None
         if end > (max(size, PUSH_CONSTANT_BYTES) if self.trace.recorded else size) and not is_kernarg:
             raise refuse_command(ref, f"writes up to byte {end}, and layout {command.layout!r} has {size}")
-        self.push.update(enumerate(command.values, first))
-        if command.stage_flags & COMPUTE_STAGE:
-            self.push_commands.update(dict.fromkeys(range(first, end // 4), ref))
+        is_for_compute = command.stage_flags & COMPUTE_STAGE
+        for index, value in enumerate(command.values, first):
+            self.push[index] = value
+            if is_for_compute:
+                self.push_commands[index] = ref
 
     def _bind_sets(self, ref: CommandRef, command: c.BindDescriptorSets) -> None:
         trace = self.trace

@@ -170,7 +170,7 @@ def _command(given: Any, command_buffer: str, position: int, barriers: dict[str,
             path_of(*keys, "cmd"),
             f"unknown command {cmd!r}{suggestion(cmd, COMMANDS) or suggestion(cmd, vulkan.TABLES['commands'])}",
         )
-    for key in _INFO_STRUCTS & given.keys():
+    for key in _INFO_STRUCTS.intersection(given):
         if isinstance(given[key], dict):
             given = {name: value for name, value in (given | given[key]).items() if name != key}
     if not issubclass(kind, commands.Synchronising):

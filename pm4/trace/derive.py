@@ -10,6 +10,8 @@ from pm4.trace.model import Binding, PipelineLayout, Trace
 from pm4.trace.values import DescriptorType
 from pm4.trace.vulkan import MAX_SETS
 
+_WITH_LAYOUT = (c.BindDescriptorSets, c.PushDescriptorSet, c.PushConstants)
+
 
 def unused_name(wanted: str, taken: Container[str]) -> str:
     number = len(taken) if isinstance(taken, dict) and wanted in taken else 1
@@ -57,7 +59,7 @@ def derive_command_layouts(trace: Trace) -> None:
         for position, command in enumerate(command_buffer.commands):
             if isinstance(command, c.BindPipeline):
                 current = trace.pipelines[command.pipeline].layout
-            elif isinstance(command, c.BindDescriptorSets | c.PushDescriptorSet | c.PushConstants):
+            elif isinstance(command, _WITH_LAYOUT):
                 command.layout = command.layout or current
                 if not command.layout:
                     path = path_of("commandBuffers", name, "commands", position)

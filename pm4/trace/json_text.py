@@ -1,5 +1,6 @@
 """JSON as people write it: with comments, trailing commas, hex numbers, or a title above it."""
 
+import gc
 import json
 import re
 from typing import Any
@@ -55,13 +56,8 @@ def too_deep() -> LimitError:
 
 def check_depth(value: Any) -> None:
     level = [value]
-    for _ in range(limits.NESTING):
-        level = [
-            child
-            for each in level
-            for child in (each.values() if type(each) is dict else each)
-            if type(child) is dict or type(child) is list
-        ]
+    for _ in range(limits.NESTING + 1):
+        level = gc.get_referents(*level)  # The members of all the lists and objects, in one call.
         if not level:
             return
     raise too_deep()
