@@ -146,6 +146,9 @@ class _Check:
     def _report_rest(self, extra: list[int], used: set[int | None]) -> None:
         report = self._report
         unexplained = [self._works[i] for i in extra if not self._is_incidental(i)]
+        if unexplained and not (self._demands or self._lowered.not_lowered):
+            message = "the trace has no work at all, and the dump has some"
+            report.add("error", "extra-work", message, unexplained[0].packet)
         for work in unexplained:
             if isinstance(work, Launch) and dispatch_state(work).shader_address in self._shaders:
                 report.add(

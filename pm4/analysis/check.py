@@ -1,5 +1,7 @@
 """`check`: does a dump carry out a trace?"""
 
+from dataclasses import replace
+
 from pm4.analysis.by_effect import check_by_effect
 from pm4.analysis.exact import check_exact
 from pm4.analysis.report import Report
@@ -20,11 +22,12 @@ def check(
     gpu: Gpu | str | None = None,
     queue: Queue | str | None = None,
     exact: bool = False,
-    facts: bool = True,
+    facts: bool | Dump | files.Source = True,
 ) -> Report:
     """Hold a dump to a trace: by its effects or, with `exact`, packet by packet.
 
     A capture of a trace brings buffer addresses and the compiler's facts, which are used unless `facts` is false.
+    `facts` may also be such a capture itself, where the dump comes from another run.
     """
     loaded = load_trace(trace)
     if isinstance(dump, Stream):
@@ -39,10 +42,19 @@ def check(
     )
     stream = Stream(dump, as_gpu(stated) if stated else None, as_queue(queue) if queue else None)
     guesses = [each for each in stream.assumptions if "--gpu" in each]
-    replay = dump if facts and dump.replay else None
-    lowered = lower(loaded, stream.gpu, facts=replay)
+    lowered = lower(loaded, stream.gpu, facts=_capture_with_facts(facts, dump))
     report = Report(
         lowered.gpu, "packets" if exact else "commands", guesses + lowered.assumptions, findings=list(lowered.findings)
     )
     (check_exact if exact else check_by_effect)(lowered, stream, report)
+    if not report.compared:
+        report.add("warning", "nothing-checked", "the trace submits no commands that could be checked")
     return report
+
+
+def _capture_with_facts(facts: bool | Dump | files.Source, dump: Dump) -> Dump | None:
+    if isinstance(facts, bool):
+        return dump if facts and dump.replay else None
+    capture = facts if isinstance(facts, Dump) else read_dump(facts)
+    # Its buffers lay where they did in its own run, which says nothing of the dump's.
+    return replace(capture, replay=capture.replay and capture.replay | {"addresses": {}})

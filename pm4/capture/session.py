@@ -8,8 +8,9 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,8 +70,18 @@ def capture_program(command: Sequence[str], output: files.PathLike, gpu: Gpu | s
             process = subprocess.Popen(command, env=variables)
         except OSError as error:
             raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
+        return _outlast(process)
+
+
+def _outlast(process: "subprocess.Popen[bytes]") -> int:
+    """A program that hangs gets stopped from outside. It must end first, so that what it has submitted is kept."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for stop in (signal.SIGTERM, signal.SIGHUP):
+                earlier = signal.signal(stop, lambda number, _: process.send_signal(number))
+                stack.callback(signal.signal, stop, earlier)
         while True:
-            with suppress(KeyboardInterrupt):  # The program gets it too, and what it has submitted is kept.
+            with suppress(KeyboardInterrupt):  # The terminal sends it to the program too.
                 return process.wait()
 
 

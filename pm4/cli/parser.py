@@ -122,6 +122,9 @@ def _add_check(parser: _Parser) -> None:
     parser.add_argument("trace", metavar="TRACE", help=_TRACE)
     parser.add_argument("dump", metavar="DUMP", help=_DUMP)
     parser.flag("--exact", "compare packet by packet with RADV 25.0.7's, and not by effect")
+    parser.add_argument(
+        "--facts", metavar="CAPTURE", help="take the compiler's facts from a capture of this trace, and not from DUMP"
+    )
     parser.flag("--no-facts", "ignore the addresses and the compiler's facts in a capture")
     parser.flag("--verbose", "print every row and finding of a long report")
 

@@ -186,7 +186,7 @@ class Lowered:
 
     @cached_property
     def not_lowered(self) -> list[CommandRef]:
-        """Graphics and image commands, and barriers as far as they change an image's layout."""
+        """Graphics, image and most query commands, and barriers as far as they change an image's layout."""
         return [
             CommandRef(name, position, command.cmd)
             for name in dict.fromkeys(name for name, _ in self._recordings)
@@ -206,7 +206,7 @@ class Lowered:
                 for ref in self.not_lowered
             )
             listed = ", ".join(f"{name} x {count}" for name, count in counts.most_common())
-            findings.append(Finding("error", "not-lowered", f"graphics and image commands are not lowered: {listed}"))
+            findings.append(Finding("error", "not-lowered", f"these commands are not lowered: {listed}"))
         return findings
 
 

@@ -38,7 +38,8 @@ def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterat
         if len(shown) < len(findings):
             yield f"({counted(len(findings) - len(shown), f'more {severity}')}; --verbose shows all)\n"
     verdict = paint("good", "PASS") if report.passed else paint("error", "FAIL")
-    yield f"{verdict}: {report.equal:,} of {report.compared:,} {report.unit} agree\n"
+    other_cause = ", but see the errors above" * (not report.passed and report.equal == report.compared)
+    yield f"{verdict}: {report.equal:,} of {report.compared:,} {report.unit} agree{other_cause}\n"
 
 
 def check_json(report: Report) -> dict[str, object]:

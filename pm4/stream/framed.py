@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from pm4.packets.layout import Layout
@@ -29,6 +29,10 @@ class Run(NamedTuple):
 
     def part(self, start: int, end: int | None = None) -> "Run":
         return Run(self.buffer, self.offsets[start:end], self.datas[start:end], self.layouts[start:end])
+
+    def only(self, kept: list[bool]) -> "Run":
+        offsets, datas, layouts = compress(self.offsets, kept), compress(self.datas, kept), compress(self.layouts, kept)
+        return Run(self.buffer, list(offsets), list(datas), list(layouts))
 
 
 class Framed:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import compress
 
 from pm4.packets.catalog import bare_name
 from pm4.packets.layout import Layout
 from pm4.stream.framed import Run
-from pm4.stream.walk import Event
+from pm4.stream.walk import Enter, Event, Return
 from pm4.support.memo import Memo
 
 
@@ -23,18 +22,20 @@ def select(
         return is_named and (not registers or any(fnmatchcase(text, name) for text in written for name in registers))
 
     verdicts = Memo(passes)
+    heading: Enter | Return | None = None  # Held back until its buffer has something to show.
     for event in events:
-        if not isinstance(event, Run):
-            yield event
+        if isinstance(event, Enter | Return):
+            heading = event
             continue
-        kept = [
-            verdicts[layout] and (offsets is None or offset in offsets)
-            for layout, offset in zip(event.layouts, event.offsets, strict=True)
-        ]
-        if any(kept):
-            yield Run(
-                event.buffer,
-                list(compress(event.offsets, kept)),
-                list(compress(event.datas, kept)),
-                list(compress(event.layouts, kept)),
-            )
+        if isinstance(event, Run):
+            kept = [
+                verdicts[layout] and (offsets is None or offset in offsets)
+                for layout, offset in zip(event.layouts, event.offsets, strict=True)
+            ]
+            if not any(kept):
+                continue
+            event = event.only(kept)
+        if heading:
+            yield heading
+            heading = None
+        yield event

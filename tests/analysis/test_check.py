@@ -1,7 +1,19 @@
 import pytest
 
 import pm4
-from tests.helpers import TRACES, changed, errors, references, shared, submitted, without
+from tests.helpers import (
+    CAPTURES,
+    TRACES,
+    changed,
+    codes,
+    document,
+    errors,
+    references,
+    shared,
+    submitted,
+    without,
+    words,
+)
 
 APPS = {"llama": "navi21", "wgpu": "raven"}
 
@@ -114,3 +126,8 @@ def test_an_exact_mismatch_names_command_packet_and_field():
     error = first_error(reference("vector_add"), changed(data, packet, 2, 7), "navi21", exact=True)
     assert str(error.command) == "main[3] vkCmdDispatch"
     assert "DISPATCH_DIRECT" in error.message and "dim_y" in error.message
+
+
+def test_an_empty_trace_is_no_silent_pass():
+    assert codes(pm4.check(document(), words("ffff1000"), gpu="navi21").findings)[-1] == "nothing-checked"
+    assert first_error(document(), CAPTURES / "vector_add" / "navi21.pm4", "navi21").code == "extra-work"

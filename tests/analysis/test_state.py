@@ -73,3 +73,8 @@ def test_summary():
         {"CB_TARGET_MASK": 1},
     )
     assert summary.dwords["DRAW_INDEX_AUTO"] == 9
+
+
+def test_a_filter_leaves_out_buffers_with_no_match(cli):
+    records = cli("decode", CAPTURES / "vector_add" / "navi21.pm4", "--packet", "DISPATCH_*", "--json")
+    assert [record["name"] for record in records.records[1:]] == ["ib1", "DISPATCH_DIRECT"]

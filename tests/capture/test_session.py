@@ -6,7 +6,18 @@ import sys
 import pytest
 
 import pm4
-from tests.helpers import EXAMPLES, ROOT, barrier, commands_of, need_lavapipe, need_radv, program
+from tests.helpers import (
+    EXAMPLES,
+    ROOT,
+    barrier,
+    commands_of,
+    document,
+    glsl,
+    need_lavapipe,
+    need_radv,
+    program,
+    run_process,
+)
 
 OPENGL = """
 #include <EGL/egl.h>
@@ -25,6 +36,12 @@ int main(int argc, char **argv) {
     glFinish();
     if (argc > 1) abort();
 }"""
+UNROLLED = """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer B { uint d[]; };
+layout(push_constant) uniform P { uint k[3]; };
+void main() { for (int i = 0; i < 3; i++) d[3 * gl_LocalInvocationID.x + i] = k[i]; }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +114,29 @@ def test_what_is_missing_is_named(variable, advice, cli, tmp_path, monkeypatch):
 def test_the_examples_are_true_programs(example, buffer, expected):
     need_lavapipe()
     assert pm4.run(EXAMPLES / f"{example}.json", "llvmpipe").values(buffer) == expected
+
+
+def test_a_hanging_program_that_is_stopped_keeps_its_capture(opengl, tmp_path):
+    hangs = f"{opengl}; kill -TERM $PPID; exec sleep 60"
+    result = run_process("capture", "--gpu", "navi21", "-o", tmp_path / "out", "--", "sh", "-c", hangs)
+    assert (result.returncode, b"SIGTERM" in result.stderr, os.listdir(tmp_path)) == (1, True, ["out"])
+    assert (7, 5, 3) in grids(tmp_path / "out")
+
+
+def test_facts_from_one_capture_serve_for_another_dump(cli, tmp_path):
+    """The compiler unrolls this loop, so the constants get registers, which reflection does not foresee."""
+    need_radv()
+    (tmp_path / "k.spv").write_bytes(glsl(UNROLLED))
+    commands = [
+        {"cmd": "vkCmdBindPipeline", "pipeline": "k"},
+        {"cmd": "vkCmdBindDescriptorSets", "descriptorSets": ["s"]},
+        {"cmd": "vkCmdPushConstants", "values": [7, 8, 9]},
+        {"cmd": "vkCmdDispatch", "groupCountX": 1},
+    ]
+    objects = {"buffers": {"b": {"size": 256}}, "descriptorSets": {"s": {"bindings": {"0": {"buffer": "b"}}}}}
+    trace = tmp_path / "trace.json"
+    trace.write_text(json.dumps(document(pipelines={"k": {"spirv": "k.spv"}}, commands=commands, **objects)))
+    pm4.capture_trace(trace, tmp_path / "facts", "navi21")
+    pm4.capture_trace(trace, tmp_path / "dump", "navi21", facts=False)
+    assert cli("check", trace, tmp_path / "dump", "--exact").status == 1
+    assert cli("check", trace, tmp_path / "dump", "--exact", "--facts", tmp_path / "facts").status == 0
