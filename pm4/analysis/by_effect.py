@@ -19,7 +19,6 @@ from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.text import counted
 
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
-_DMA_ALIGNMENT = 32
 
 
 class _Check:
@@ -41,7 +40,7 @@ class _Check:
         work = self._works[index]
         if isinstance(work, Launch):
             return not work.is_dispatch
-        return not work.is_dma or (work.size < _DMA_ALIGNMENT and work.source == work.destination + _DMA_ALIGNMENT)
+        return not work.is_dma or work.may_only_realign
 
     def run(self) -> None:
         work = [each for each in self._demands if not isinstance(each, BarrierDemand)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pm4.analysis.waits import MEMORY_WRITERS, WAITS, memory_write, wait_of
 from pm4.hardware.generations import GFX9, GFX12
 from pm4.lowering import caches
+from pm4.lowering.program import DMA_ALIGNMENT
 from pm4.packets.layout import Fields
 from pm4.packets.packet import Packet
 from pm4.stream.state import Launch, run_state
@@ -71,6 +72,11 @@ class Transfer(NamedTuple):
     @property
     def is_dma(self) -> bool:
         return self.packet.name != "WRITE_DATA"
+
+    @property
+    def may_only_realign(self) -> bool:
+        """After an odd size, old chips need a dummy copy within a scrap of memory."""
+        return self.size < DMA_ALIGNMENT and self.source == self.destination + DMA_ALIGNMENT
 
     def __str__(self) -> str:
         what = "copy" if self.source is not None else f"fill with {self.data[0]:#x}" if self.is_dma else "write"

@@ -11,7 +11,8 @@ from pm4.analysis.push_constants import find_push_constants
 from pm4.hardware.gpus import Chip
 from pm4.hardware.registers import USER_DATA_REGISTERS
 from pm4.lowering.places import Placed
-from pm4.lowering.program import grid_registers
+from pm4.lowering.program import DMA_ALIGNMENT, SAFE_GROUP, Program, grid_registers
+from pm4.shader.shader import Shader
 from pm4.stream.state import Launch
 from pm4.support.dwords import ADDRESS_MASK, align_up, ceil_div
 from pm4.support.text import by
@@ -75,15 +76,19 @@ def _dispatch(demand: DispatchDemand, state: DispatchState, chip: Chip, is_recor
     if shader is None:
         verdict.unverified.append("the work-group size, LDS and push constants, since the trace lacks the SPIR-V")
         return verdict
-    if state.workgroup_size != shader.workgroup_size:
+    # Later drivers keep such a chip from hanging by running several work-items on each lane.
+    is_folded = (
+        chip.hangs_on_large_groups and shader.work_items > SAFE_GROUP and state.workgroup_size == (SAFE_GROUP, 1, 1)
+    )
+    if is_folded:
+        verdict.unverified.append(f"the work-group size of {program.name}, which the driver has folded")
+    elif state.workgroup_size != shader.workgroup_size:
         found = by(state.workgroup_size) if state.workgroup_size else "none"
         problems.append(f"the work-group size should be {by(shader.workgroup_size)}, and the dump has {found}")
     if state.lds_bytes is None:
         problems.append("the dump does not set COMPUTE_PGM_RSRC2 for it")
         return verdict
-    # Specialization can make a real program's shared arrays dead in ways that reflection does not see.
-    may_shrink = is_recorded and not program.has_facts and bool(shader.spec_bytes.keys() - set(shader.size_spec_ids))
-    if state.lds_bytes < program.lds_bytes and may_shrink:
+    if _least_lds(program, shader, is_recorded) <= state.lds_bytes < program.lds_bytes:
         verdict.unverified.append(f"the LDS of {program.name}, which is less than reflection foresees")
     elif not program.lds_bytes <= state.lds_bytes <= align_up(program.lds_bytes, _LDS_ALLOCATION):
         problems.append(f"LDS should be {program.lds_bytes} bytes, and the dump has {state.lds_bytes}")
@@ -102,6 +107,16 @@ def _dispatch(demand: DispatchDemand, state: DispatchState, chip: Chip, is_recor
     if None in map(demand.push.get, shader.push_dwords):
         verdict.unverified.append("push constants whose values the trace leaves open")
     return verdict
+
+
+def _least_lds(program: Program, shader: Shader, is_recorded: bool) -> int:
+    if program.has_facts or shader.least_lds_bytes is None:
+        return program.lds_bytes
+    if not (is_recorded and shader.spec_bytes.keys() - set(shader.size_spec_ids)):
+        return shader.least_lds_bytes
+    # Specialization can make parts of a real program's shared arrays dead in ways that reflection does not see.
+    # Only a group of one wave can share values with no LDS at all.
+    return int(shader.work_items > program.wave_size)
 
 
 def _own_shader(demand: TransferDemand, state: DispatchState) -> Verdict:
@@ -147,6 +162,7 @@ def _by_dma(demand: TransferDemand, works: Sequence[Work], start: int) -> Verdic
     )
     if (
         not is_whole
+        or (first.may_only_realign and (demand.source or 0) - (demand.destination or 0) != DMA_ALIGNMENT)
         or (first.source is None) != (demand.kind == "fill")
         or (demand.kind == "fill" and first.data != demand.data)
     ):

@@ -21,6 +21,7 @@ _LIBRARY_FOLDERS = (
     "/usr/local/lib*",
     "/usr/local/lib/*",
 )
+_LATER_NAMES = {"gfx1150": "strix1", "gfx12": "gfx1201"}  # As Mesa 26's no-op kernel calls them.
 _MESA_HINT = "on Debian 12 take it from bookworm-backports"
 
 
@@ -65,7 +66,10 @@ def no_op_gpu(chip: Chip) -> dict[str, str]:
         f"Mesa's no-op kernel, {_SHIM}, is missing; install mesa-drm-shim ({_MESA_HINT})",
     )
     variables = {"LD_PRELOAD": shim, "AMDGPU_GPU_ID": chip.name, "MESA_SHADER_CACHE_DISABLE": "true"}
-    if chip.name == "gfx12":  # The no-op kernel has no such chip, but the driver can be told to treat another as one.
+    later_name = _LATER_NAMES.get(chip.name)
+    if later_name and f"{later_name}\0".encode() in files.read_stored(shim):
+        variables["AMDGPU_GPU_ID"] = later_name
+    elif chip.name == "gfx12":  # Mesa 25.0 lacks the chip, but the driver can be told to treat another as one.
         variables.update(AMDGPU_GPU_ID="navi31", AMD_FORCE_FAMILY="gfx12")
     return variables
 

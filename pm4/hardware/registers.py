@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from pm4.hardware.extra_registers import extra_registers
 from pm4.hardware.fields import Field, Value
 from pm4.hardware.gpus import Gpu
-from pm4.hardware.kernel_registers import kernel_registers
 from pm4.support.errors import EncodeError, suggestion
 
 USER_DATA_REGISTERS = 16  # Of a compute shader.
@@ -83,7 +83,7 @@ class RegisterTable:
         if register is None:
             entry = self._entries.get(f"{offset:05x}")
             if entry is None:
-                return Register(self._kernel.get(offset, f"{offset:#x}"), offset)
+                return Register(self._extra.get(offset, f"{offset:#x}"), offset)
             name, *rows = entry.split("\n")
             register = self._parsed[offset] = Register(name, offset, tuple(map(self._field, rows)))
         return register
@@ -112,12 +112,12 @@ class RegisterTable:
         return iter(self._offsets)
 
     @cached_property
-    def _kernel(self) -> dict[int, str]:
-        return kernel_registers(self._gpu.generation)
+    def _extra(self) -> dict[int, str]:
+        return extra_registers(self._gpu.generation)
 
     @cached_property
     def _offsets(self) -> dict[str, int]:
-        offsets = {name: offset for offset, name in self._kernel.items()}
+        offsets = {name: offset for offset, name in self._extra.items()}
         for offset, entry in self._entries.items():
             offsets[entry.partition("\n")[0]] = int(offset, 16)
         return offsets

@@ -5,18 +5,16 @@ from typing import Any
 from pm4.hardware.generations import GFX6, GFX9, GFX11, GFX12, Queue
 from pm4.lowering import caches as owe
 from pm4.lowering.places import NULL, Estimate, Placed
-from pm4.lowering.program import Program
+from pm4.lowering.program import DMA_ALIGNMENT, Program
 from pm4.lowering.recording import Recording
 from pm4.packets.memory import CP_DMA, DMA_DATA
 from pm4.support import limits
 from pm4.support.errors import LimitError
 
-_ALIGNMENT = 32
-
 
 def _largest(rec: Recording) -> int:
     bits = 15 if rec.generation >= GFX11 else 26 if rec.generation >= GFX9 else 21
-    return (1 << bits) - _ALIGNMENT
+    return (1 << bits) - DMA_ALIGNMENT
 
 
 def _emit(
@@ -75,16 +73,18 @@ def fill(rec: Recording, destination: Placed, size: int, value: int) -> None:
 def copy(rec: Recording, source: Placed, destination: Placed, size: int) -> None:
     """The oldest engines slow down tenfold after an unaligned source or size, so those ends are set apart."""
     rec.is_dma_busy, step = True, _largest(rec)
-    head, padding = (min(-source % _ALIGNMENT, size), -size % _ALIGNMENT) if rec.chip.needs_aligned_dma else (0, 0)
+    head, padding = (
+        (min(-source % DMA_ALIGNMENT, size), -size % DMA_ALIGNMENT) if rec.chip.needs_aligned_dma else (0, 0)
+    )
     for done in range(head, size, step):
         piece = min(step, size - done)
         _transfer(rec, f"copy {piece} bytes by DMA", source.plus(done), destination.plus(done), piece, False)
     if head:
         _transfer(rec, f"copy the {head} unaligned bytes at the start last", source, destination, head, not padding)
     if padding:
-        scratch = rec.upload("DMA scratch", 2 * _ALIGNMENT)
+        scratch = rec.upload("DMA scratch", 2 * DMA_ALIGNMENT)
         why = f"copy {padding} bytes of nothing, to leave the engine's counter aligned"
-        _transfer(rec, why, scratch.plus(_ALIGNMENT), scratch, padding, True)
+        _transfer(rec, why, scratch.plus(DMA_ALIGNMENT), scratch, padding, True)
     _done(rec)
 
 

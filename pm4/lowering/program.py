@@ -16,8 +16,9 @@ from pm4.trace.vulkan import COMPUTE_STAGE
 
 RESERVED_REGISTERS = 2  # The first two describe scratch memory, and the queue's preamble sets them.
 LARGEST_GROUP = 1024
+SAFE_GROUP = 256  # The largest on a chip that `hangs_on_large_groups`.
 INLINE_BESIDE_POINTER = 8
-_DMA_ALIGNMENT = 32
+DMA_ALIGNMENT = 32
 
 REGISTER_COUNT = "a register count"
 CODE_LENGTH = "the length of the code"
@@ -173,7 +174,7 @@ def compile_program(
         "lds_size": ceil_div(lds_bytes, lds_granule(chip.generation)),
     }  # fmt: skip
     code_bytes = Estimate(
-        align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), _DMA_ALIGNMENT), CODE_LENGTH
+        align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), DMA_ALIGNMENT), CODE_LENGTH
     )
     rsrc = (_rsrc1(shader, wave_size, chip, facts), rsrc2, Estimate(0, RSRC3))
     return Program(
@@ -216,7 +217,7 @@ def _loaded_program(
         name,
         shader,
         address,
-        align_up(min(code.code_bytes, 1 << 20), _DMA_ALIGNMENT),
+        align_up(min(code.code_bytes, 1 << 20), DMA_ALIGNMENT),
         code.wave_size,
         lds_bytes,
         shader.scratch_bytes * code.wave_size,
@@ -235,7 +236,7 @@ def program_of(trace: Trace, name: str, gpu: Gpu, places: Places) -> Program:
     address = places.near(f"the code of pipeline {name}", 4096, identity)
     if shader is None:
         nothing = UserData({}, None, None, 0, (), None, 0)
-        return Program(name, None, address, Estimate(_DMA_ALIGNMENT, CODE_LENGTH), 64, 0, 0, nothing, (0, 0, 0), 0, 0)
+        return Program(name, None, address, Estimate(DMA_ALIGNMENT, CODE_LENGTH), 64, 0, 0, nothing, (0, 0, 0), 0, 0)
     layout = trace.pipeline_layouts[pipeline.layout]
     dynamic = [
         each for i in range(len(layout.set_layouts)) for each in trace.bindings(pipeline.layout, i) if each.is_dynamic

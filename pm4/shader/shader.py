@@ -75,6 +75,7 @@ class Shader:
     entry_point: str
     workgroup_size: Size
     lds_bytes: int = 0
+    least_lds_bytes: int | None = None  # What is left if the compiler keeps only one component of each shared vector.
     scratch_bytes: int = 0
     resources: tuple[Resource, ...] = ()
     push_dwords: frozenset[int] = frozenset()  # Read whole, at offsets known before the dispatch.

@@ -35,6 +35,7 @@ def reflect_spirv(module: Module, entry_point: str | None, specialization: Mappi
         name,
         size,
         lds_bytes=_lds_bytes(evaluator, shared),
+        least_lds_bytes=_lds_bytes(evaluator, shared, is_narrowed=True),
         scratch_bytes=sum(
             types.natural(types.pointee(evaluator.type_of[use[1]]))[0] for use in uses if use[0] == "scratch"
         ),
@@ -98,7 +99,7 @@ def _workgroup_size(evaluator: Evaluator, entry: int) -> tuple[Size, tuple[int |
     return (x, y, z), tuple(module.decorations.get((each, Decoration.SPEC_ID)) for each in ids)
 
 
-def _lds_bytes(evaluator: Evaluator, shared: list[Instruction]) -> int:
+def _lds_bytes(evaluator: Evaluator, shared: list[Instruction], is_narrowed: bool = False) -> int:
     types, total = evaluator.types, 0
     for variable in shared:
         type_id = types.pointee(variable.type)
@@ -106,7 +107,7 @@ def _lds_bytes(evaluator: Evaluator, shared: list[Instruction]) -> int:
             total = max(total, types.extent(type_id))  # Blocks with a stated layout all start at 0.
         else:
             size, alignment = types.natural(type_id)
-            total = align_up(total, alignment) + size
+            total = align_up(total, alignment) + size // (types.components(type_id) if is_narrowed else 1)
     return total
 
 

@@ -46,6 +46,12 @@ class Types:
             type_id = self.member(type_id, index)
         return type_id
 
+    def components(self, type_id: int) -> int:
+        """Those of a vector, or of the vectors in an array; otherwise 1."""
+        while self.kind(type_id) == Op.TYPE_ARRAY:
+            type_id = self.member(type_id, 0)
+        return max(self.count(type_id), 1) if self.kind(type_id) == Op.TYPE_VECTOR else 1
+
     def is_composite(self, type_id: int) -> bool:
         return self.kind(type_id) in _SEQUENCES or self.kind(type_id) == Op.TYPE_STRUCT
 

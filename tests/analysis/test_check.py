@@ -3,6 +3,7 @@ import pytest
 import pm4
 from tests.helpers import (
     CAPTURES,
+    SAMPLES,
     TRACES,
     changed,
     codes,
@@ -131,3 +132,29 @@ def test_an_exact_mismatch_names_command_packet_and_field():
 def test_an_empty_trace_is_no_silent_pass():
     assert codes(pm4.check(document(), words("ffff1000"), gpu="navi21").findings)[-1] == "nothing-checked"
     assert first_error(document(), CAPTURES / "vector_add" / "navi21.pm4", "navi21").code == "extra-work"
+
+
+def test_a_later_compilers_choices_are_reported_and_not_failed():
+    """Mesa 26 folds the 512 work-items into 256 lanes, and keeps one component of the shared vectors."""
+    trace, dump = SAMPLES / "mesa26" / "trace.json", SAMPLES / "mesa26" / "bonaire.pm4"
+    (launch,) = (state.dispatch for state in pm4.state(dump))
+    assert (launch.workgroup_size, launch.lds_bytes) == ((256, 1, 1), 2048)
+    report = pm4.check(trace, dump)
+    assert report.passed and [row.status for row in report.rows] == ["ok", "ok", "unverified"]
+
+
+@pytest.mark.parametrize("name", ["llama", "local_memory"])
+def test_lost_lds(name):
+    if name == "llama":
+        trace, data = shared("apps/llama.navi21.gfxr"), shared("apps/llama.navi21.bin").read_bytes()
+    else:
+        trace, data = reference(name), submitted(references(name)["navi21"])
+    state = next(
+        each
+        for each in pm4.state(data, gpu="navi21")
+        if each.dispatch.lds_bytes and each.dispatch.workgroup_size[0] > 64
+    )
+    written = state.registers["COMPUTE_PGM_RSRC2"]
+    packet = next(each for each in pm4.decode(data, gpu="navi21") if each.offset == written.offset)
+    without_lds = written.value & ~written.register.field("lds_size").mask
+    assert "LDS" in first_error(trace, changed(data, packet, len(packet.dwords) - 1, without_lds), "navi21").message

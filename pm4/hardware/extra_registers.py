@@ -1,4 +1,4 @@
-"""Registers that only the kernel's rings touch, which Mesa's tables lack.
+"""Registers that Mesa's tables lack. Nearly all are touched only by the kernel's rings.
 
 The offsets are facts from Linux's asic_reg headers, in dwords. From gfx9 on a block's base comes from the
 chip itself, so these names assume the bases that every chip with a published table has.
@@ -19,11 +19,14 @@ _GRAPHICS_HUB = {
     GFX11_5: (0x28FD, 0x2957),
     GFX12: (0x2895, 0x28EF),
 }
+# RADV writes these on one generation before the first whose table names them.
+_NAMED_LATE = {GFX8: {0xA20C: "PA_SU_SMALL_PRIM_FILTER_CNTL"}, GFX11: {0xA1B7: "SPI_BARYC_SSAA_CNTL"}}
 
 
-def kernel_registers(generation: Generation) -> dict[int, str]:
+def extra_registers(generation: Generation) -> dict[int, str]:
     """Names by byte offset."""
     names = _since_gfx9(generation) if generation >= GFX9 else _before_gfx9(generation)
+    names |= _NAMED_LATE.get(generation, {})
     if GFX7 <= generation < GFX12:
         for vmid in _VMIDS:
             names[_GDS + 2 * vmid] = f"GDS_VMID{vmid}_BASE"
