@@ -10,6 +10,8 @@ from pm4.analysis.demands import DispatchDemand
 from pm4.hardware.registers import USER_DATA_REGISTERS
 from pm4.lowering.program import INLINE_BESIDE_POINTER, RESERVED_REGISTERS
 
+_RARE_FROM = 1 << 16
+
 
 class Found(NamedTuple):
     problems: list[str]
@@ -75,10 +77,11 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
             if closest is None or len(wrong) < len(closest[1]):
                 closest = reading, wrong
     # The compiler may have dropped reads, or made fixed ones of a loop's. That shifts all later registers,
-    # so it cannot explain one wrong value among right ones.
+    # so it cannot explain one wrong value among right ones, unless that value is too rare to fit by chance.
     is_lone = (
         closest is not None
         and len(closest[1]) == 1
+        and (registers[closest[0].first + closest[1][0]] or 0) < _RARE_FROM
         and (not closest[0].has_pointer or closest[0].first + closest[1][0] < len(registers) - 1)
     )
     if not is_lone:
