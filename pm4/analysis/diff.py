@@ -81,10 +81,15 @@ def _is_pointer(a: int | None, b: int | None) -> bool:
     return a is not None and b is not None and (a | b) % 4 == 0 and max(a, b) in _POINTERS
 
 
+def _is_page(value: int | None) -> bool:
+    return value is not None and value >= _POINTERS.start and value % 4096 == 0
+
+
 def _user_data(a: tuple[int | None, ...], b: tuple[int | None, ...]) -> Iterator[tuple[str, bool]]:
     if len(a) == len(b):
         for number, (mine, theirs) in enumerate(zip(a, b, strict=True)):
-            if mine != theirs and _is_pointer(mine, theirs):
+            is_scratch = number < RESERVED_REGISTERS and _is_page(mine) and _is_page(theirs)
+            if mine != theirs and (is_scratch or _is_pointer(mine, theirs)):
                 yield "user data that looks like pointers differs", True
             elif mine != theirs and (number >= RESERVED_REGISTERS or None not in (mine, theirs)):
                 yield f"COMPUTE_USER_DATA_{number} is {_hex(mine)} in A and {_hex(theirs)} in B", False
@@ -110,11 +115,12 @@ def _register(register: Register, a: int | None, b: int | None) -> Iterator[tupl
     elif a is None or b is None or not register.fields or register.unnamed_bits(a ^ b):
         yield f"{register.name} is {_hex(a)} in A and {_hex(b)} in B", False
     else:
-        for each in register.fields:
-            if (a ^ b) & each.mask and each.name in _COMPILERS_FIELDS:
-                yield "addresses and the compiler's registers differ", True
-            elif (a ^ b) & each.mask and each.name != "user_sgpr":
-                yield f"{register.name}.{each.name} is {each.read(a)} in A and {each.read(b)} in B", False
+        changed = [each for each in register.fields if (a ^ b) & each.mask and each.name != "user_sgpr"]
+        if any(each.name in _COMPILERS_FIELDS for each in changed):
+            yield "addresses and the compiler's registers differ", True
+        if told := [each for each in changed if each.name not in _COMPILERS_FIELDS]:
+            parts = (f"{each.name} is {each.read(a)} in A and {each.read(b)} in B" for each in told)
+            yield f"{register.name}.{'; '.join(parts)}", False
 
 
 def _launches(a: Launch, b: Launch, gpu: Gpu) -> Iterator[tuple[str, bool]]:
