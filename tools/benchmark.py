@@ -23,7 +23,7 @@ from pm4.hardware.gpus import CHIPS
 from pm4.packets.cells import Role
 from pm4.support import dwords
 
-ROUNDS = 5
+ROUNDS = 7
 GPU = "navi21"
 _NOT_AS_INSTALLED = ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
 EXAMPLE = Path(pm4.__file__).parent / "examples" / "vector_add.json"
@@ -143,6 +143,12 @@ def decoding(folder: Path, packed: Path) -> None:
     )
     compare(
         folder,
+        "`decode --json`",
+        ours("decode", stream, "--json"),
+        {f"`{name} --json`": ours(name, stream, "--json") for name in ("hang", "state", "lint")},
+    )
+    compare(
+        folder,
         "`import construct`",
         Job([sys.executable, "-c", "import construct"]),
         {"`decode`, an 8 KB ring": Job(ours("decode", ring).command[:-2])},
@@ -154,13 +160,33 @@ def decoding(folder: Path, packed: Path) -> None:
         )
 
 
+def slower_views(folder: Path) -> None:
+    """These are for streams that a person reads, so the whole stream is ten times their usual size."""
+    stream, tenth = folder / "stream.bin", folder / "tenth.bin"
+    packets = list(pm4.decode(stream, gpu=GPU))
+    tenth.write_bytes(b"".join(map(bytes, packets[: len(packets) // 10])))
+
+    def encode(path: Path) -> Job:
+        once(ours("decode", path, "--asm"), folder)
+        return ours("encode", (folder / "output").rename(path.with_suffix(".txt")), "-o", folder / "encoded.bin")
+
+    jobs: dict[str, Callable[[Path], Job]] = {
+        "decode --summary": lambda path: ours("decode", path, "--summary"),
+        "decode --html": lambda path: ours("decode", path, "--html", folder / "page.html"),
+        "decode --asm": lambda path: ours("decode", path, "--asm"),
+        "encode": encode,
+    }
+    for name, make in jobs.items():
+        compare(folder, "a tenth of it", make(tenth), {f"`{name}`, the stream": make(stream)}, 1)
+
+
 def lowering(folder: Path) -> None:
     short, long = long_trace(folder, 10_000), long_trace(folder, 100_000)
 
     def lower(trace: Path) -> Job:
         return ours("lower", trace, "-o", trace.parent / "ib.bin")
 
-    compare(folder, "replay on RADV", replay(long), {"`lower -o`, 100,000 commands": lower(long / "trace.json")}, 3)
+    compare(folder, "replay on RADV", replay(long), {"`lower -o`, 100,000 commands": lower(long / "trace.json")})
     jobs: dict[str, Callable[[Path], Job]] = {
         "lower -o": lambda trace: lower(trace / "trace.json"),
         "lower -o` of a `.gfxr": lambda trace: lower(recorded(trace)),
@@ -168,6 +194,8 @@ def lowering(folder: Path) -> None:
         "check --exact": lambda trace: ours("check", "--exact", trace / "trace.json", trace / "ib.bin"),
         "diff": lambda trace: ours("diff", trace / "ib.bin", trace / "ib.bin"),
         "explain": lambda trace: ours("explain", trace / "trace.json"),
+        "lint": lambda trace: ours("lint", trace / "trace.json"),
+        "capture": lambda trace: ours("capture", trace / "trace.json", "-o", trace / "capture.pm4"),
     }
     for name, make in jobs.items():
         compare(folder, "10,000 commands", make(short), {f"`{name}`, 100,000 commands": make(long)}, 1)
@@ -177,6 +205,7 @@ def main() -> None:
     print("| pm4 | takes | peer | takes | ratio |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         decoding(Path(folder), Path(sys.argv[1]))
+        slower_views(Path(folder))
         lowering(Path(folder))
 
 

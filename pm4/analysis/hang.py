@@ -1,59 +1,18 @@
-"""`hang`: where the GPU stopped, and on what. Each statement says whether the dump shows it or it is inferred."""
-
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+"""`hang`: where the GPU stopped."""
 
 from pm4.analysis import position
+from pm4.analysis.diagnosis import Diagnosis
+from pm4.analysis.hang_causes import LISTED, Reached, tell_causes
 from pm4.analysis.inputs import Input, as_stream
-from pm4.analysis.launches import DispatchState, describe, dispatch_state
-from pm4.analysis.position import Submission
-from pm4.analysis.waits import MEMORY_WRITERS, WAITS, Memory, wait_of
 from pm4.hardware.gpus import Gpu
-from pm4.hardware.registers import registers_of
 from pm4.packets.codec import EMPTY, UNDECODABLE
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Buffer, HangRecord
-from pm4.stream.framed import Run
-from pm4.stream.state import Launch, run_state
 from pm4.stream.stream import Stream
-from pm4.stream.walk import AddressMap, Event
+from pm4.stream.walk import AddressMap
 from pm4.support.dwords import ADDRESS_MASK
-from pm4.support.findings import Finding
 
 _NEIGHBOURS = 3
-_NEAR_BYTES = 1 << 20
-_PAGE = 4096
-_LISTED = 4
-_HERE = Finding("note", "here", "")  # A marker that passes through `run_state`.
-
-
-class Statement(NamedTuple):
-    topic: str
-    text: str
-    is_inferred: bool = False
-
-
-@dataclass
-class Diagnosis:
-    """`statements` tell it all in words; the other fields hold the same for programs."""
-
-    gpu: Gpu
-    assumptions: list[str]
-    process: str | None = None
-    ring: str | None = None
-    fault_address: int | None = None
-    pending: list[Submission] = field(default_factory=list)
-    running_ib: int | None = None
-    stopped_at: Packet | None = None
-    neighbours: list[Packet] = field(default_factory=list)
-    first_unreached_trace_point: int | None = None
-    commands: list[str] = field(default_factory=list)
-    last_launch: Packet | None = None
-    dispatch: DispatchState | None = None
-    near_fault: list[Packet] = field(default_factory=list)
-    statements: list[Statement] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
 
 
 def _call_words(call: Packet) -> str:
@@ -69,12 +28,8 @@ class _Doctor:
         assumptions = [each for each in stream.assumptions if "--gpu" in each]
         self.result = Diagnosis(stream.gpu, assumptions, record.process, record.ring, record.fault_address)
         self._suspect_call: Packet | None = None
-        self._examined_to: Packet | None = None  # The stream is run up to and including this packet.
-        self._looks_ahead = False
-        self._is_blind = False  # The dump lacks the running IB, so the launches in it say nothing.
-
-    def _say(self, topic: str, text: str, is_inferred: bool = False) -> None:
-        self.result.statements.append(Statement(topic, text, is_inferred))
+        self._reached = Reached()
+        self._say = self.result.say
 
     def examine(self) -> None:
         record = self._record
@@ -89,7 +44,7 @@ class _Doctor:
         ring = self._ring()
         if not (self._by_registers() or self._by_trace_points() or self._by_pointers(ring)):
             self._say("position", "the dump has no registers, trace points or pending packets that would tell it")
-        self._run_up_to_there()
+        tell_causes(self._stream, self._reached, self.result)
 
     def _ring(self) -> Buffer | None:
         rings = [buffer for buffer in self._buffers.values() if buffer.ring]
@@ -110,14 +65,14 @@ class _Doctor:
         )
         submissions = position.submissions_of(self._stream.framed(ring))
         self.result.pending = pending = [each for each in submissions if each.is_pending]
-        for each in pending[:_LISTED]:
+        for each in pending[:LISTED]:
             fence = "a fence that is cut off" if each.fence is None else f"fence {each.fence:#x}"
             self._say(
                 "pending",
-                f"{fence}, from ring dword {each.offset}, runs {', '.join(map(_call_words, each.calls[:_LISTED]))}",
+                f"{fence}, from ring dword {each.offset}, runs {', '.join(map(_call_words, each.calls[:LISTED]))}",
             )
-        if len(pending) > _LISTED:
-            self._say("pending", f"and {len(pending) - _LISTED} more")
+        if len(pending) > LISTED:
+            self._say("pending", f"and {len(pending) - LISTED} more")
         fetched = [each for each in submissions if not each.is_pending and each.fence is not None]
         if fetched:
             last = fetched[-1]
@@ -137,8 +92,9 @@ class _Doctor:
         number = framed.number_at(max(min(index, buffer.size - 1), 0))
         around = range(max(number - _NEIGHBOURS, 0), min(number + _NEIGHBOURS + 1, len(framed)))
         self.result.neighbours = [framed.packet(each) for each in around]
-        self.result.stopped_at = self._examined_to = framed.packet(number)
-        return self._examined_to
+        self.result.stopped_at = packet = framed.packet(number)
+        self._reached = Reached(packet)
+        return packet
 
     def _by_registers(self) -> bool:
         found = position.fetching(self._stream)
@@ -171,7 +127,7 @@ class _Doctor:
         else:
             self._say("position", f"the last packet fetched is {packet.name} at {packet.place}", True)
             return True
-        self._examined_to, self._is_blind = None, True
+        self._reached = Reached(is_blind=True)
         return True
 
     def _by_trace_points(self) -> bool:
@@ -199,7 +155,7 @@ class _Doctor:
         )
         if self.result.commands:
             self._say("commands", f"{'at that point' if before else 'next'}: {', '.join(self.result.commands)}")
-        self._looks_ahead = True
+        self._reached = Reached(self.result.stopped_at, looks_ahead=True)
         return True
 
     def _by_pointers(self, ring: Buffer | None) -> bool:
@@ -222,98 +178,12 @@ class _Doctor:
         found = self._addresses.find(call.number("address"), call.number("vmid"), None)
         if found is None:
             self._say("running IB", f"the dump does not hold it; add it with --ib {call.number('address'):#x}=FILE")
-            self._is_blind, self._examined_to = True, call
+            self._reached = Reached(call, is_blind=True)
         else:
-            ring_framed = self._stream.framed(ring)
-            self._examined_to = ring_framed.packet(
-                min(ring_framed.number_at(ring.index(call.offset)) + 1, len(ring_framed) - 1)
-            )
+            framed = self._stream.framed(ring)
+            after_call = min(framed.number_at(ring.index(call.offset)) + 1, len(framed) - 1)
+            self._reached = Reached(framed.packet(after_call))
         return True
-
-    def _split(self, events: Iterable[Event]) -> Iterator[Event]:
-        """The same events, with a marker after the packet up to which the GPU has come."""
-        stop = self._examined_to
-        for event in events:
-            if stop and isinstance(event, Run) and event.buffer.name == stop.buffer and stop.offset in event.offsets:
-                end, stop = event.offsets.index(stop.offset) + 1, None
-                yield from (event.part(0, end), _HERE)
-                yield from [event.part(end)] if end < len(event.offsets) else []
-            else:
-                yield event
-
-    def _run_up_to_there(self) -> None:
-        memory, result = Memory(), self.result
-        last: Launch | None = None
-        following: Launch | None = None
-        wait: tuple[Packet, str] | None = None
-        is_past = False
-        is_placed = self._examined_to is not None
-        watched = MEMORY_WRITERS | set(WAITS) if is_placed else ()
-        for event in run_state(self._split(self._with_fault_search(self._stream.events(as_run=True))), watched):
-            if isinstance(event, Finding):
-                is_past |= event is _HERE
-                result.findings += [event] if event is not _HERE and event.severity != "note" else []
-            elif isinstance(event, Launch):
-                if not is_past:
-                    last, wait = event, None
-                following = following or (event if is_past else None)
-            elif event.name not in WAITS:
-                memory.take(event)
-            elif not is_past or (
-                wait is None
-                and any((each.buffer, each.offset) == (event.buffer, event.offset) for each in result.neighbours)
-            ):
-                is_old = (ring := self._buffers[event.buffer].ring) is not None and not ring.is_pending(event.offset)
-                wait = None if is_old else (event, self._wait_words(event, memory))
-        if wait:
-            self._say("wait", f"{wait[0].name} at {wait[0].place} waits for {wait[1]}")
-        self._tell_launch(None if self._is_blind else last, following if self._looks_ahead else None, is_placed)
-        for packet in result.near_fault[-_LISTED:]:
-            self._say("near fault", f"{packet.name} at {packet.place} points at {self._near_fault(packet) or 0:#x}")
-        if result.fault_address is not None and not result.near_fault:
-            self._say("near fault", "no packet points near it, so a shader probably made the access", True)
-
-    def _tell_launch(self, last: Launch | None, following: Launch | None, is_placed: bool) -> None:
-        if launch := last or following:
-            topic = f"{'last' if last else 'next'} {'dispatch' if launch.is_dispatch else 'draw'}"
-            self._say(topic, f"{launch.packet.name} at {launch.packet.place}: {describe(launch)}", is_placed)
-            self.result.last_launch = launch.packet
-            self.result.dispatch = dispatch_state(launch) if launch.is_dispatch else None
-
-    def _wait_words(self, packet: Packet, memory: Memory) -> str:
-        wait = wait_of(packet)
-        if wait is None:
-            register = registers_of(self._stream.gpu).at(4 * packet.number("poll_reg")).name
-            return f"register {register} to pass its test; the hardware answers that, not a packet"
-        write = memory.last_write(wait.address)
-        if write is None:
-            return f"{wait}; no earlier packet in the dump writes there"
-        verdict = (
-            "should satisfy it"
-            if wait.is_ended_by(write)
-            else f"is the last to write there, and leaves {(write.value_at(wait.address) or 0) & wait.mask:#x}"
-        )
-        return f"{wait}; {write.packet.name} at {write.packet.place} {verdict}"
-
-    def _near_fault(self, packet: Packet) -> int | None:
-        """An address in the packet that is a little below the faulting page, or on it."""
-        fault = (self.result.fault_address or 0) & ADDRESS_MASK
-        writes = packet.registers
-        addresses = list(packet.addresses().values())
-        for low, high in zip(writes, [*writes[1:], None], strict=False):
-            if "_LO" in low.name or low.name.endswith(
-                "_BASE"
-            ):  # These hold bits 8 and up; the top ones are set elsewhere.
-                addresses.append(low.value << 8 | fault >> 40 << 40)
-            if "USER_DATA" in low.name and high:
-                addresses.append(low.value | high.value << 32)
-        return next((each for each in addresses if each and -_PAGE < fault - (each & ADDRESS_MASK) < _NEAR_BYTES), None)
-
-    def _with_fault_search(self, events: Iterable[Event]) -> Iterator[Event]:
-        for event in events:
-            if self.result.fault_address is not None and isinstance(event, Run):
-                self.result.near_fault += [packet for packet in event.packets() if self._near_fault(packet) is not None]
-            yield event
 
 
 def hang(dump: Input, *, gpu: Gpu | str | None = None) -> Diagnosis:

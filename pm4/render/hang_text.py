@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from pm4.analysis.hang import Diagnosis
+from pm4.analysis.diagnosis import Diagnosis
 from pm4.render.packet_text import one_line
 from pm4.render.records import address_json, finding_json, packet_json
 from pm4.render.state_text import dispatch_json

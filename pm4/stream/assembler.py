@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from pm4.hardware.fields import Field
@@ -10,6 +11,7 @@ from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_gpu, as_queue, find_g
 from pm4.hardware.registers import registers_of
 from pm4.packets import codec, header
 from pm4.packets.catalog import BY_NAME, bare_name, schema_named
+from pm4.packets.schema import Packet3
 from pm4.support import dwords, limits
 from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, suggestion
 from pm4.support.findings import Finding
@@ -36,8 +38,7 @@ def assemble_packet(statement: str, target: Target) -> bytes:
     if name.upper() == "TYPE2" and not tokens:
         return dwords.pack([header.TYPE2_FILLER])
     schema = schema_named(name, target)
-    known = {field for variant in schema.variants(target) for cell in variant.cells for field in cell.by_name}
-    takes_registers = any(cell.register for variant in schema.variants(target) for cell in variant.cells)
+    known, takes_registers = _keywords(schema, target)
     fields: dict[str, Any] = {}
     for key, value in _assignments(iter(tokens), None):
         is_register = takes_registers and key.lower() not in known and not key.lower().startswith(("data", "reserved_"))
@@ -48,6 +49,13 @@ def assemble_packet(statement: str, target: Target) -> bytes:
         else:
             fields[key.lower()] = value
     return codec.encode(schema, target, fields)
+
+
+@cache
+def _keywords(schema: Packet3, target: Target) -> tuple[set[str], bool]:
+    """The names of a packet's fields, and whether registers may be named too."""
+    cells = [cell for variant in schema.variants(target) for cell in variant.cells]
+    return {field for cell in cells for field in cell.by_name}, any(cell.register for cell in cells)
 
 
 def _assignments(tokens: Iterator[str], closer: str | None) -> Iterator[tuple[str, Any]]:
