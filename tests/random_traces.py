@@ -39,6 +39,10 @@ _SIZES = [
     (8, 1, 40),
     (1024, 1, 1),
 ]
+_OF_A_VECTOR = [
+    "wide.x", "wide.z", "wide.yz.y", "wide.x + wide.w", "uint(dot(vec4(wide), vec4(v)))",
+    *(f"uint(dot(vec2(wide.{pair}), vec2(v)))" for pair in ("xy", "xz", "yw", "zw")),
+]  # fmt: skip
 _BUILT_INS = [
     *(f"gl_{name}.{axis}" for name in ("GlobalInvocationID", "LocalInvocationID", "WorkGroupID") for axis in "xyz"),
     "gl_NumWorkGroups.y", "gl_LocalInvocationIndex", "gl_SubgroupID", "gl_NumSubgroups", "gl_SubgroupInvocationID",
@@ -111,7 +115,7 @@ def _push_constants(draw, declarations, reads, statements, is_simplified):
     reads += [f"p[{i}]" for i in range(count) if i not in skipped]
     reads += ["far.d[v]"] * has_pointer + ["uint(narrow)"] * has_short
     if has_vector:
-        reads.append(draw(pick(["wide.x", "wide.z", "wide.yz.y", "wide.x + wide.w", "uint(dot(vec4(wide), vec4(v)))"])))
+        reads += draw(st.lists(pick(_OF_A_VECTOR), min_size=1, max_size=2, unique=True))
     if count > 2 and draw(rarely(6)):
         reads.append(f"p[v % {count}u]")
     if is_simplified:

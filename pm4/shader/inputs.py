@@ -1,5 +1,6 @@
 """The inputs of a shader, each with a bit of its own in a value's `needs`."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -7,10 +8,12 @@ from pm4.shader.module import Instruction
 from pm4.shader.operations import Evaluator
 from pm4.shader.shader import Size
 from pm4.shader.spirv_names import BuiltIn, Decoration, Op
+from pm4.shader.spirv_types import NO_MATRIX, MatrixLayout
 from pm4.shader.values import UNKNOWN, Pointer, Scalar, Value
 
 # A kind, then what it is of: ("group_id", axis), ("read", variable), ("push", first dword, end), and so on.
 Use = tuple[Any, ...]  # What kind of use it is, and the numbers that kind needs.
+Span = tuple[int, int]  # The first dword, and the one after the last.
 PUSH_BYTES = 256
 
 
@@ -21,6 +24,8 @@ class Inputs:
         self._size = workgroup_size
         self._bits: dict[Hashable, int] = {}
         self._uses: dict[int, Use] = {}
+        self._vectors: dict[Span, int] = {}  # Those that are loaded whole, and when that was first seen.
+        self._first_seen: dict[Hashable, int] = {}
 
     def bit(self, use: Use, site: Hashable = None) -> int:
         """A `site` keeps its bit while what it reads is corrected: a loop's index looks fixed the first time."""
@@ -29,7 +34,14 @@ class Inputs:
         return bit
 
     def uses_in(self, needs: int) -> set[Use]:
-        return {use for bit, use in self._uses.items() if bit & needs}
+        uses = {use for bit, use in self._uses.items() if bit & needs}
+        loads: dict[Span, list[int]] = defaultdict(list)
+        for _, first, end, load in (use for use in uses if use[0] == "loaded_push"):
+            loads[load] += first, end
+        # The compiler trims a load to what is read. If that moves its start, its offset no longer counts as fixed.
+        return uses | {
+            ("push" if min(ends) == start else "other_push", min(ends), max(ends)) for (start, _), ends in loads.items()
+        }
 
     def built_in(self, variable: Instruction) -> Value:
         axes = range(3)
@@ -54,7 +66,8 @@ class Inputs:
         return UNKNOWN
 
     def push_constant(self, type_id: int, pointer: Pointer, site: Hashable) -> Value:
-        types, offset, stride = self._types, 0, 0
+        types, offset, matrix = self._types, 0, NO_MATRIX
+        now, load = self._first_seen.setdefault(site, len(self._first_seen)), None
         for depth, index in enumerate(pointer.path):
             if index is None:
                 needs = pointer.needs
@@ -65,25 +78,41 @@ class Inputs:
                     if not leaf or (site, leaf) in self._bits:
                         needs |= self.bit(use, (site, leaf))
                 return Scalar(None, needs)
-            offset += types.offset(type_id, index, stride)
-            stride = types.matrix_stride(type_id, index, stride)
+            vector = self._vector_at(type_id, offset, matrix)
+            if vector and self._vectors.get(vector, now) < now:
+                load = vector  # The compiler takes the component from the earlier load.
+            offset += types.offset(type_id, index, matrix)
+            matrix = types.matrix_layout(type_id, index, matrix)
             type_id = types.member(type_id, index)
-        return self._fixed(type_id, offset, offset, stride, site, offset)
+        return self._fixed(type_id, offset, load, matrix, site, offset)
 
-    def _fixed(self, type_id: int, offset: int, run_start: int, stride: int, site: Hashable, origin: int) -> Value:
-        """A load of a vector can lose components at its end only, so each needs those before it."""
+    def _vector_at(self, type_id: int, offset: int, matrix: MatrixLayout) -> Span | None:
+        is_one_load = self._types.kind(type_id) == Op.TYPE_VECTOR and not matrix.is_row_major
+        return (offset // 4, (offset + self._types.extent(type_id)) // 4) if is_one_load else None
+
+    def _fixed(
+        self, type_id: int, offset: int, load: Span | None, matrix: MatrixLayout, site: Hashable, origin: int
+    ) -> Value:
+        """Each scalar is a load of its own, except that a vector's components share one."""
         types = self._types
         if not types.is_composite(type_id):
             size = types.bits(type_id) // 8
-            is_whole = size >= 4 and offset + size <= PUSH_BYTES
-            use = ("push" if is_whole else "other_push", run_start // 4, (offset + size + 3) // 4)
-            return Scalar(None, self.bit(use, (site, offset - origin)))
+            span = offset // 4, (offset + size + 3) // 4
+            if size < 4 or offset + size > PUSH_BYTES:
+                return Scalar(None, self.bit(("other_push", *span), (site, offset - origin)))
+            return Scalar(None, self.bit(("loaded_push", *span, load or span), (site, offset - origin)))
         if types.natural(type_id)[0] > PUSH_BYTES or not types.extent(type_id):
             return Scalar(None, self.bit(("other_push", offset // 4, PUSH_BYTES // 4), (site, offset - origin)))
-        members = []
-        for index in range(types.count(type_id)):
-            at = offset + types.offset(type_id, index, stride)
-            start = offset if types.kind(type_id) == Op.TYPE_VECTOR else at
-            inner_stride = types.matrix_stride(type_id, index, stride)
-            members.append(self._fixed(types.member(type_id, index), at, start, inner_stride, site, origin))
-        return members
+        if load := self._vector_at(type_id, offset, matrix):
+            self._vectors.setdefault(load, self._first_seen[site])
+        return [
+            self._fixed(
+                types.member(type_id, index),
+                offset + types.offset(type_id, index, matrix),
+                load,
+                types.matrix_layout(type_id, index, matrix),
+                site,
+                origin,
+            )
+            for index in range(types.count(type_id))
+        ]

@@ -79,6 +79,12 @@ class Evaluator:
             return [member(both, index) for index in operands[2:18]]
         if op == Op.VECTOR_EXTRACT_DYNAMIC and (chosen := number_of(values[operands[1]])) is not None:
             return member(values[operands[0]], chosen)
+        if op == Op.MATRIX_TIMES_VECTOR:
+            columns, vector = self._components(operands[0]), values[operands[1]]
+            rows = range(self.types.count(type_id))
+            return [made_from([vector, *(member(column, row) for column in columns)]) for row in rows]
+        if op == Op.VECTOR_TIMES_MATRIX:
+            return [made_from([values[operands[0]], column]) for column in self._components(operands[1])]
         if op == Op.EXT_INST:
             return self._extended(instruction)
         if op in names.GROUP_REDUCTIONS:

@@ -71,6 +71,8 @@ class Op(IntEnum):
     S_DIV = 135
     U_MOD = 137
     S_MOD = 139
+    VECTOR_TIMES_MATRIX = 144
+    MATRIX_TIMES_VECTOR = 145
     LOGICAL_EQUAL = 164
     LOGICAL_NOT_EQUAL = 165
     LOGICAL_OR = 166
@@ -126,6 +128,7 @@ class Decoration(IntEnum):
     SPEC_ID = 1
     BLOCK = 2
     BUFFER_BLOCK = 3
+    ROW_MAJOR = 4
     ARRAY_STRIDE = 6
     MATRIX_STRIDE = 7
     BUILT_IN = 11

@@ -1,6 +1,7 @@
 """Sizes, offsets and names of SPIR-V types."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pm4.shader.module import Module
 from pm4.shader.spirv_names import Decoration, Op
@@ -10,6 +11,16 @@ from pm4.support.dwords import align_up
 _SEQUENCES = (Op.TYPE_VECTOR, Op.TYPE_MATRIX, Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 _NUMBERS = (Op.TYPE_INT, Op.TYPE_FLOAT)
 _C_NAMES = {"i8": "char", "i16": "short", "i32": "int", "i64": "long", "f16": "half", "f32": "float", "f64": "double"}
+
+
+class MatrixLayout(NamedTuple):
+    """A struct states it for a member, and it holds for all within that. `stride` parts the columns, or the rows."""
+
+    stride: int = 0
+    is_row_major: bool = False
+
+
+NO_MATRIX = MatrixLayout()
 
 
 class Types:
@@ -79,18 +90,22 @@ class Types:
             self._natural[type_id] = size, alignment
         return self._natural[type_id]
 
-    def offset(self, type_id: int, index: int, matrix_stride: int = 0) -> int:
+    def offset(self, type_id: int, index: int, matrix: MatrixLayout = NO_MATRIX) -> int:
         """Where a member lies, in a type whose layout the shader states."""
         kind = self.kind(type_id)
         if kind == Op.TYPE_STRUCT:
             return self._module.member_decorations.get((type_id, index, Decoration.OFFSET), 0)
-        if kind == Op.TYPE_MATRIX and matrix_stride:
-            return index * matrix_stride
+        if matrix.stride and kind == (Op.TYPE_VECTOR if matrix.is_row_major else Op.TYPE_MATRIX):
+            return index * matrix.stride
+        if matrix.is_row_major and kind == Op.TYPE_MATRIX:
+            return index * self.bits(self.member(type_id, 0)) // 8
         stated = self._module.decorations.get((type_id, Decoration.ARRAY_STRIDE))
         return index * (stated or self.natural(self.member(type_id, 0))[0])
 
-    def matrix_stride(self, type_id: int, index: int | None, inherited: int) -> int:
-        return self._module.member_decorations.get((type_id, index or 0, Decoration.MATRIX_STRIDE), inherited)
+    def matrix_layout(self, type_id: int, index: int, inherited: MatrixLayout = NO_MATRIX) -> MatrixLayout:
+        decorations = self._module.member_decorations
+        stride = decorations.get((type_id, index, Decoration.MATRIX_STRIDE))
+        return MatrixLayout(stride, (type_id, index, Decoration.ROW_MAJOR) in decorations) if stride else inherited
 
     def extent(self, type_id: int) -> int:
         """The bytes up to the end of the last member, in a stated layout."""
@@ -102,10 +117,11 @@ class Types:
         return self._extents[type_id]
 
     def _end_of_member(self, type_id: int, index: int) -> int:
-        member, stride = self.member(type_id, index), self.matrix_stride(type_id, index, 0)
-        if stride and self.kind(member) == Op.TYPE_MATRIX:
-            last = (self.count(member) - 1) * stride + self.extent(self.member(member, 0))
-            return self.offset(type_id, index) + last
+        member, matrix = self.member(type_id, index), self.matrix_layout(type_id, index)
+        if matrix.stride and self.kind(member) == Op.TYPE_MATRIX:
+            column = self.member(member, 0)
+            last = sum(self.offset(each, self.count(each) - 1, matrix) for each in (member, column))
+            return self.offset(type_id, index) + last + self.bits(column) // 8
         return self.offset(type_id, index) + self.extent(member)
 
     def scalars(self, type_id: int, start: int = 0) -> Iterator[tuple[int, str]]:
