@@ -61,7 +61,7 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
 
     def is_likely(reading: _Reading, left_over: int) -> bool:
         """A driver spends a register on a pointer only if the constants do not all fit."""
-        if not reading.has_pointer or needs_pointer:
+        if not reading.has_pointer or needs_pointer or (shader.unrolled_push_dwords and not program.has_facts):
             return True
         is_crowded = is_full or len(registers) - reading.first >= INLINE_BESIDE_POINTER
         return is_crowded and left_over > (0 if program.dynamic_buffers else 1)
@@ -85,7 +85,7 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
         and (not closest[0].has_pointer or closest[0].first + closest[1][0] < len(registers) - 1)
     )
     if not is_lone:
-        candidates = sorted({*reads, *shader.other_push_dwords})
+        candidates = sorted({*reads, *shader.other_push_dwords, *shader.unrolled_push_dwords})
         for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
             used = _last_used(registers[reading.first :], candidates, push) if reading.first <= len(registers) else None
             is_enough = len(registers) > reading.first or reading.has_pointer or not reads or closest is None

@@ -23,18 +23,21 @@ class Inputs:
         self._types = evaluator.types
         self._size = workgroup_size
         self._bits: dict[Hashable, int] = {}
-        self._uses: dict[int, Use] = {}
+        self._uses: dict[int, set[Use]] = defaultdict(set)
         self._vectors: dict[Span, int] = {}  # Those that are loaded whole, and when that was first seen.
         self._first_seen: dict[Hashable, int] = {}
 
     def bit(self, use: Use, site: Hashable = None) -> int:
-        """A `site` keeps its bit while what it reads is corrected: a loop's index looks fixed the first time."""
+        """A `site` has one bit for all that it reads, in any round of a loop."""
         bit = self._bits.setdefault(site or use, 1 << len(self._bits))
-        self._uses[bit] = use
+        self._uses[bit].add(use)
         return bit
 
     def uses_in(self, needs: int) -> set[Use]:
-        uses = {use for bit, use in self._uses.items() if bit & needs}
+        uses: set[Use] = set()
+        for bit, of_site in self._uses.items():
+            if bit & needs:  # A loop's index looks fixed the first time, and is seen to vary only later.
+                uses |= {use for use in of_site if use[0] == "indexed_push"} or of_site
         loads: dict[Span, list[int]] = defaultdict(list)
         for _, first, end, load in (use for use in uses if use[0] == "loaded_push"):
             loads[load] += first, end
@@ -73,7 +76,7 @@ class Inputs:
                 needs = pointer.needs
                 loaded = types.along(type_id, pointer.path[depth:])
                 # Every bit that this site has ever had must now stand for the whole range.
-                use = ("other_push", offset // 4, (offset + types.extent(type_id) + 3) // 4)
+                use = ("indexed_push", offset // 4, (offset + types.extent(type_id) + 3) // 4)
                 for leaf in range(min(types.extent(loaded), PUSH_BYTES) or 1):
                     if not leaf or (site, leaf) in self._bits:
                         needs |= self.bit(use, (site, leaf))

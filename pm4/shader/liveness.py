@@ -5,6 +5,7 @@ abstract values: each carries the set of inputs that it is made from. What reach
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from pm4.shader import spirv_names as names
@@ -23,7 +24,29 @@ _CHAINS = (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN, Op.PTR_ACCESS_CHAIN)
 _REGISTER_ARRAY_BYTES = 256  # RADV moves a larger array with a varying index to scratch memory.
 
 
+class Flow:
+    """What is known so far of the ways through one call of a function."""
+
+    def __init__(self, function: Function, memory: Memory) -> None:
+        self.blocks = function.blocks
+        self.labels = list(function.blocks)
+        self.order = {label: i for i, label in enumerate(self.labels)}
+        self.entering = {self.labels[0]: memory}
+        self.sources: dict[int, set[int]] = defaultdict(set)  # For each block, those that were seen to lead to it.
+        self.phis: dict[int, dict[int, Value]] = defaultdict(dict)  # By block, then by result.
+        self.waiting: list[int] = []  # A heap of places in `labels`.
+        self.done: set[int] = set()
+
+    def forget(self, labels: set[int]) -> None:
+        self.done -= labels
+        for label in labels:
+            for known in (self.entering, self.sources, self.phis):
+                known.pop(label, None)
+
+
 class Liveness:
+    most_steps = limits.SHADER_STEPS
+
     def __init__(self, evaluator: Evaluator, workgroup_size: Size) -> None:
         self.steps = 0
         self._evaluator = evaluator
@@ -57,47 +80,44 @@ class Liveness:
 
     def _run(self, function: Function, memory: Memory) -> tuple[Value, Memory] | None:
         """Go over the blocks until nothing changes. None if the function never returns."""
-        labels = list(function.blocks)
-        order = {label: i for i, label in enumerate(labels)}
-        entering = {labels[0]: memory}
-        edges: set[tuple[int, int]] = set()
-        phis: dict[int, Value] = {}
-        outcome = None
+        flow, outcome = Flow(function, memory), None
+        headers: set[int] = set()  # Where loops begin. All other blocks follow from these.
         while True:
-            has_changed = has_loop = False
-            waiting, done = [0], set()
-            while waiting:
-                label = labels[heapq.heappop(waiting)]
-                if label in done:
-                    continue
-                done.add(label)
-                state = dict(entering[label])
-                has_changed |= self._merge_phis(function.blocks[label], label, edges, phis)
-                last = self._block(function.blocks[label], state)
+            has_changed = False
+            flow.waiting, flow.done = [0], set()
+            while flow.waiting:
+                label = flow.labels[heapq.heappop(flow.waiting)]
+                flow.done.add(label)
+                state = dict(flow.entering[label])
+                has_changed |= self._merge_phis(flow, label) and label in headers
+                last = self._block(flow.blocks[label], state)
                 if last and last.op in (Op.RETURN, Op.RETURN_VALUE):
                     result = self._values[last.operands[0]] if last.operands else UNKNOWN
                     outcome = (either(outcome[0], result), _merged(outcome[1], state)) if outcome else (result, state)
                 for target in self._successors(last) if last else ():
-                    merged = _merged(entering[target], state) if target in entering else state
-                    if target in done:
-                        has_loop = True
-                        has_changed |= (label, target) not in edges or merged != entering[target]
-                    edges.add((label, target))
-                    entering[target] = merged
-                    heapq.heappush(waiting, order[target])
-            if not (has_loop and has_changed):
+                    self._before_edge(flow, label, target)
+                    merged = _merged(flow.entering[target], state) if target in flow.entering else state
+                    if target in flow.done:
+                        headers.add(target)
+                        has_changed |= label not in flow.sources[target] or merged != flow.entering[target]
+                    flow.sources[target].add(label)
+                    flow.entering[target] = merged
+                    if target not in flow.done and flow.order[target] not in flow.waiting:
+                        heapq.heappush(flow.waiting, flow.order[target])
+            if not has_changed:
                 return outcome
 
-    def _merge_phis(
-        self, block: list[Instruction], label: int, edges: set[tuple[int, int]], phis: dict[int, Value]
-    ) -> bool:
-        before = {}
-        for op, type_id, result, operands in block:
+    def _before_edge(self, flow: Flow, label: int, target: int) -> None:
+        """Here all rounds of a loop are taken as one. `Unrolling` keeps them apart."""
+
+    def _merge_phis(self, flow: Flow, label: int) -> bool:
+        phis, before = flow.phis[label], {}
+        for op, type_id, result, operands in flow.blocks[label]:
             if op == Op.PHI:
                 before[result] = phis.get(result)
                 self._evaluator.type_of[result] = type_id
                 for value, source in zip(operands[::2], operands[1::2], strict=True):
-                    if (source, label) in edges:
+                    if source in flow.sources[label]:
                         phis[result] = either(phis.get(result, self._values[value]), self._values[value])
         self._values.update({result: phis.get(result, UNKNOWN) for result in before})
         return any(phis.get(result) != value for result, value in before.items())
@@ -119,8 +139,8 @@ class Liveness:
     def _block(self, block: list[Instruction], memory: Memory) -> Instruction | None:
         """Run a block and return its last instruction, or None if a call in it never returns."""
         self.steps += len(block) + len(memory) // 16
-        if self.steps > limits.SHADER_STEPS:
-            raise LimitError(f"with its calls inlined the shader is past the limit of {limits.SHADER_STEPS:,} steps")
+        if self.steps > self.most_steps:
+            raise LimitError(f"with its calls inlined the shader is past the limit of {self.most_steps:,} steps")
         for instruction in block[:-1]:
             op, type_id, result, _ = instruction
             if op == Op.PHI or op in names.INERT:

@@ -80,6 +80,7 @@ class Shader:
     resources: tuple[Resource, ...] = ()
     push_dwords: frozenset[int] = frozenset()  # Read whole, at offsets known before the dispatch.
     other_push_dwords: frozenset[int] = frozenset()  # Read in parts, or perhaps reached by a varying index.
+    unrolled_push_dwords: frozenset[int] = frozenset()  # Behind a pointer, if a compiler keeps their loop.
     push_bytes: int = 0
     group_ids: tuple[bool, bool, bool] = (False, False, False)
     local_id_dimensions: int = 1

@@ -9,9 +9,10 @@ from pm4.shader.module import Instruction, Module
 from pm4.shader.operations import Evaluator
 from pm4.shader.shader import Resource, Shader, Size
 from pm4.shader.spirv_names import COOPERATIVE_MATRIX_CAPABILITY, BuiltIn, Decoration, Mode, Op, Storage
+from pm4.shader.unrolling import Unrolling
 from pm4.shader.values import member, number_of
 from pm4.support.dwords import align_up
-from pm4.support.errors import InputError
+from pm4.support.errors import InputError, LimitError
 
 _BUFFER_DIMENSION, _STORAGE_USE = 5, 2  # Operands of OpTypeImage.
 _ALL_ON = 3  # FLOAT_MODE's code for keeping denormals, and for rounding towards zero.
@@ -24,6 +25,7 @@ def reflect_spirv(module: Module, entry_point: str | None, specialization: Mappi
     size, size_ids = _workgroup_size(evaluator, entry)
     liveness = Liveness(evaluator, size)
     uses = liveness.uses(entry)
+    pushed = _once_unrolled(uses, Evaluator(module, specialization), size, entry) if _is_indexed(uses) else uses
     referred_to = _referred_to(module, entry)
     variables = [each for each in module.globals if each.op == Op.VARIABLE and each.result in referred_to]
     shared = [each for each in variables if each.operands[0] == Storage.WORKGROUP and ("use", each.result) in uses]
@@ -40,8 +42,9 @@ def reflect_spirv(module: Module, entry_point: str | None, specialization: Mappi
             types.natural(types.pointee(evaluator.type_of[use[1]]))[0] for use in uses if use[0] == "scratch"
         ),
         resources=tuple(resources),
-        push_dwords=_push_dwords(uses, "push"),
-        other_push_dwords=_push_dwords(uses, "other_push"),
+        push_dwords=_push_dwords(pushed, "push"),
+        other_push_dwords=_push_dwords(pushed, "other_push", "indexed_push"),
+        unrolled_push_dwords=_push_dwords(uses - pushed, "indexed_push"),
         push_bytes=align_up(max(map(types.extent, blocks), default=0), 4),
         group_ids=(("group_id", 0) in uses, ("group_id", 1) in uses, ("group_id", 2) in uses),
         local_id_dimensions=max((use[1] + 1 for use in uses if use[0] == "local_id"), default=1),
@@ -111,8 +114,19 @@ def _lds_bytes(evaluator: Evaluator, shared: list[Instruction], is_narrowed: boo
     return total
 
 
-def _push_dwords(uses: set[Use], kind: str) -> frozenset[int]:
-    return frozenset(dword for use in uses if use[0] == kind for dword in range(use[1], min(use[2], PUSH_BYTES // 4)))
+def _is_indexed(uses: set[Use]) -> bool:
+    return any(use[0] == "indexed_push" for use in uses)
+
+
+def _once_unrolled(uses: set[Use], evaluator: Evaluator, size: Size, entry: int) -> set[Use]:
+    try:
+        return Unrolling(evaluator, size).uses(entry)
+    except LimitError:
+        return uses
+
+
+def _push_dwords(uses: set[Use], *kinds: str) -> frozenset[int]:
+    return frozenset(dword for use in uses if use[0] in kinds for dword in range(use[1], min(use[2], PUSH_BYTES // 4)))
 
 
 def _resources(

@@ -98,6 +98,7 @@ class Op(IntEnum):
     NOT = 200
     ATOMIC_LOAD = 227
     PHI = 245
+    LOOP_MERGE = 246
     LABEL = 248
     BRANCH = 249
     BRANCH_CONDITIONAL = 250

@@ -40,7 +40,7 @@ UNROLLED = """#version 450
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer B { uint d[]; };
 layout(push_constant) uniform P { uint k[3]; };
-void main() { for (int i = 0; i < 3; i++) d[3 * gl_LocalInvocationID.x + i] = k[i]; }
+void main() { for (uint i = 0; i < d[9]; i++) d[3 * gl_LocalInvocationID.x + i] = k[i]; }
 """
 
 
@@ -124,7 +124,7 @@ def test_a_hanging_program_that_is_stopped_keeps_its_capture(opengl, tmp_path):
 
 
 def test_facts_from_one_capture_serve_for_another_dump(cli, tmp_path):
-    """The compiler unrolls this loop, so the constants get registers, which reflection does not foresee."""
+    """The compiler guesses this loop's length from the array's and unrolls it, which reflection does not foresee."""
     need_radv()
     (tmp_path / "k.spv").write_bytes(glsl(UNROLLED))
     commands = [
