@@ -211,8 +211,9 @@ def encode_scalar(value: Any) -> Any:
     kind = type(value)
     if kind in (Stages, Accesses):
         return _FLAGS[kind].flags(value)
-    if kind is DescriptorType:
-        return vulkan.DESCRIPTOR_TYPE.name(vulkan.DESCRIPTOR_TYPE.value(value))
+    if kind is DescriptorType:  # One that is newer than our table has its number for a name.
+        names = vulkan.DESCRIPTOR_TYPE
+        return int(value, 16) if value.startswith("0X") else names.name(names.value(value))
     if isinstance(value, str):
         return "".join(value)
     return "VK_WHOLE_SIZE" if kind is Size and value == vulkan.WHOLE_SIZE else int(value)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
 import pm4
-from tests.helpers import GPUS, need_radv
+from tests.helpers import GPUS, errors, need_radv
 from tests.random_traces import traces
 
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "2"))
@@ -30,6 +30,7 @@ def hold_to_radv(gpu, capture, cases, is_simplified):
         report = pm4.check(trace, capture, gpu=gpu, exact=True, facts=is_simplified)
         assert [finding for finding in report.findings if finding.severity != "note"] == []
         assert report.equal == report.compared > 0
+        assert errors(pm4.check(trace, capture, gpu=gpu, facts=is_simplified).findings) == []
 
     case()
 

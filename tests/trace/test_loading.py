@@ -84,3 +84,8 @@ def test_layouts_are_derived_from_the_shader():
     for command in trace["commandBuffers"]["main"]["commands"]:
         command.pop("layout", None)
     assert lowered(trace) == bytes(pm4.lower(EXAMPLES / "vector_add.json"))
+
+
+def test_a_descriptor_type_newer_than_our_table_survives_saving():
+    given = {"format": "pm4-trace", "version": 1, "setLayouts": {"l": [{"binding": 0, "descriptorType": 0xBD0007}]}}
+    assert json.loads(pm4.load_trace(given).to_json())["setLayouts"]["l"][0]["descriptorType"] == 0xBD0007
