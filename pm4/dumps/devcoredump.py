@@ -55,7 +55,7 @@ def _hang_record(head: str) -> HangRecord:
         record.process = " ".join(process[1].split()) or None
     if ring := re.search(r"Ring Name:[ \t]*(\S+)", head):
         record.ring = ring[1]
-    address = _number(r"Faulty page starting at address:\s*" + _HEX, head, 16)
+    address = _number(r"Faulty page starting at address:?\s*" + _HEX, head, 16)
     status = _number(r"Protection fault status register:\s*" + _HEX, head, 16)
     if address or status:  # The kernel prints this section even when there was no fault.
         record.fault_address, record.fault_status = address or 0, status or 0

@@ -156,7 +156,11 @@ RELEASE_MEM = Packet3(
 
 _COHERENCY = RegisterValue("coher_cntl", "CP_COHER_CNTL", engine_sel=Bit(31, _SyncEngine, GRAPHICS))
 # Sizes and bases count blocks of 256 bytes.
-_COHERENCY_RANGE = Group(Qword(coher_size=Hex(0, 55)), Qword(coher_base=Hex(0, 55)), Dword(poll_interval=Bits(0, 15)))
+_COHERENCY_RANGE = Group(
+    Qword(coher_size=[Hex(0, 55, until(GFX9)), Hex(0, 56, _GCR)]),  # radeonsi sets one bit more than RADV.
+    Qword(coher_base=Hex(0, 55)),
+    Dword(poll_interval=Bits(0, 15)),
+)
 
 SURFACE_SYNC = Packet3(
     "SURFACE_SYNC",

@@ -35,6 +35,8 @@ int main(int argc, char **argv) {
     glDispatchCompute(7, 5, 3);
     glFinish();
     if (argc > 1) abort();
+    eglMakeCurrent(display, NULL, NULL, NULL);
+    eglTerminate(display);
 }"""
 UNROLLED = """#version 450
 layout(local_size_x = 64) in;
@@ -63,6 +65,15 @@ def test_an_opengl_program_even_if_it_crashes(opengl, crashes, cli, tmp_path):
     result = cli("capture", "--gpu", "navi21", "-o", tmp_path / "out", "--", opengl, *["crash"] * crashes)
     assert (result.status, "SIGABRT" in result.err) == (crashes, crashes)
     assert (7, 5, 3) in grids(tmp_path / "out")
+
+
+def test_radeonsis_own_log_holds_what_the_tap_saw(opengl, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("GALLIUM_DDEBUG", "always")
+    pm4.capture_program([str(opengl)], tmp_path / "out", "navi21")
+    logs = [path for path in (tmp_path / "ddebug_dumps").iterdir() if "DISPATCH_DIRECT" in path.read_text()]
+    logged = {packet for path in logs for packet in pm4.decode(path)}
+    assert any((7, 5, 3) in grids(path) for path in logs) and logged <= set(pm4.decode(tmp_path / "out"))
 
 
 def test_a_vulkan_program(tmp_path, monkeypatch):
