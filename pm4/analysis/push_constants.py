@@ -46,6 +46,9 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
     program, push = demand.program, demand.push
     shader, layout = program.shader, program.user_data
     assert shader is not None
+    as_lowered = registers[layout.first_inline :]
+    if len(as_lowered) == len(layout.inline) and all(map(_agree, map(push.get, layout.inline), as_lowered)):
+        return Found([], layout.push_pointer is not None)
     reads = sorted(
         {*layout.inline, *(shader.push_dwords if layout.push_pointer is not None or not program.has_facts else ())}
     )

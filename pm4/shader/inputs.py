@@ -24,7 +24,7 @@ class Inputs:
         self._size = workgroup_size
         self._bits: dict[Hashable, int] = {}
         self._uses: dict[int, set[Use]] = defaultdict(set)
-        self._vectors: dict[Span, int] = {}  # Those that are loaded whole, and when that was first seen.
+        self._loads: dict[Span, int] = {}  # Of scalars and of whole vectors, and when each was first seen.
         self._first_seen: dict[Hashable, int] = {}
 
     def bit(self, use: Use, site: Hashable = None) -> int:
@@ -82,7 +82,7 @@ class Inputs:
                         needs |= self.bit(use, (site, leaf))
                 return Scalar(None, needs)
             vector = self._vector_at(type_id, offset, matrix)
-            if vector and self._vectors.get(vector, now) < now:
+            if vector and self._loads.get(vector, now) < now:
                 load = vector  # The compiler takes the component from the earlier load.
             offset += types.offset(type_id, index, matrix)
             matrix = types.matrix_layout(type_id, index, matrix)
@@ -103,11 +103,15 @@ class Inputs:
             span = offset // 4, (offset + size + 3) // 4
             if size < 4 or offset + size > PUSH_BYTES:
                 return Scalar(None, self.bit(("other_push", *span), (site, offset - origin)))
-            return Scalar(None, self.bit(("loaded_push", *span, load or span), (site, offset - origin)))
+            now = self._first_seen[site]
+            if load is None or self._loads.get(span, now) < now:  # A vector reuses a component loaded before it.
+                load = span
+                self._loads.setdefault(span, now)
+            return Scalar(None, self.bit(("loaded_push", *span, load), (site, offset - origin)))
         if types.natural(type_id)[0] > PUSH_BYTES or not types.extent(type_id):
             return Scalar(None, self.bit(("other_push", offset // 4, PUSH_BYTES // 4), (site, offset - origin)))
         if load := self._vector_at(type_id, offset, matrix):
-            self._vectors.setdefault(load, self._first_seen[site])
+            self._loads.setdefault(load, self._first_seen[site])
         return [
             self._fixed(
                 types.member(type_id, index),

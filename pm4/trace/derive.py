@@ -8,7 +8,7 @@ from pm4.trace import commands as c
 from pm4.trace.convert import path_of, refuse
 from pm4.trace.model import Binding, PipelineLayout, Trace
 from pm4.trace.values import DescriptorType
-from pm4.trace.vulkan import MAX_SETS
+from pm4.trace.vulkan import MAX_SETS, PUSH_CONSTANT_BYTES
 
 _WITH_LAYOUT = (c.BindDescriptorSets, c.PushDescriptorSet, c.PushConstants)
 
@@ -40,7 +40,10 @@ def _layout_for(trace: Trace, name: str, shader: Shader | None) -> str:
             trace.set_layouts[set_name] = [binding for _, binding in sorted(sets.get(number, {}).items())]
         ends = [each.offset + each.size for each in shader.arguments if each.carrier is Carrier.PUSH_CONSTANT]
         ends += [each.offset + each.size for each in shader.implicit if not shader.code_object]
-        layout.push_constant_size = align_up(max([shader.push_bytes, *ends]), 4)
+        layout.push_constant_size = size = align_up(max([shader.push_bytes, *ends]), 4)
+        if size > PUSH_CONSTANT_BYTES and not shader.code_object:
+            why = f"the shader has {size} bytes of push constants, and RADV allows {PUSH_CONSTANT_BYTES}"
+            raise refuse(path_of("pipelines", name), why)
     layout_name = unused_name(name, trace.pipeline_layouts)
     trace.pipeline_layouts[layout_name] = layout
     return layout_name

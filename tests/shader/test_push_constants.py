@@ -16,6 +16,7 @@ CASES = {
     "a vector without its start": ("column", "d[n] = dot(a.yw, v.xy);"),
     "a component after its vector": ("column", "d[n] = dot(a.xy, v.xy) + a.w;"),
     "a component before its vector": ("column", "d[5] = a.x; d[n] = dot(a.yz, v.xy);"),
+    "a component, then its vector's start": ("column", "d[5] = a.x; d[n] = dot(a.xy, v.xy);"),
     "two halves": ("column", "d[n] = dot(a.zw, v.xy) * dot(a.xy, v.yz);"),
     "one row of a product": ("column", "d[n] = (m * v).y;"),
     "one column of a product": ("column", "d[n] = (v * m).y;"),

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import pm4
-from tests.helpers import EXAMPLES, barrier, commands_of, document, example_document
+from tests.helpers import EXAMPLES, barrier, commands_of, document, example_document, glsl
 
 
 def lowered(trace):
@@ -89,3 +89,9 @@ def test_layouts_are_derived_from_the_shader():
 def test_a_descriptor_type_newer_than_our_table_survives_saving():
     given = {"format": "pm4-trace", "version": 1, "setLayouts": {"l": [{"binding": 0, "descriptorType": 0xBD0007}]}}
     assert json.loads(pm4.load_trace(given).to_json())["setLayouts"]["l"][0]["descriptorType"] == 0xBD0007
+
+
+def test_a_shader_with_too_many_push_constants_is_refused():
+    source = "#version 450\nlayout(push_constant) uniform P { uint p[65]; };\nvoid main() { uint v = p[0]; }"
+    with pytest.raises(pm4.InputError, match="260 bytes of push constants"):
+        pm4.kernel_trace(glsl(source), [1])
