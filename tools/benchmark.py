@@ -23,7 +23,7 @@ from pm4.hardware.gpus import CHIPS
 from pm4.packets.cells import Role
 from pm4.support import dwords
 
-ROUNDS = 7
+ROUNDS, FEW_ROUNDS = 9, 3
 GPU = "navi21"
 _NOT_AS_INSTALLED = ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
 EXAMPLE = Path(pm4.__file__).parent / "examples" / "vector_add.json"
@@ -156,7 +156,11 @@ def decoding(folder: Path, packed: Path) -> None:
     )
     for name in ("decode", "hang", "state", "lint"):
         compare(
-            folder, "the stream once", ours(name, stream), {f"`{name}`, ten times the stream": ours(name, tenfold)}, 1
+            folder,
+            "the stream once",
+            ours(name, stream),
+            {f"`{name}`, ten times the stream": ours(name, tenfold)},
+            FEW_ROUNDS,
         )
 
 
@@ -177,7 +181,7 @@ def slower_views(folder: Path) -> None:
         "encode": encode,
     }
     for name, make in jobs.items():
-        compare(folder, "a tenth of it", make(tenth), {f"`{name}`, the stream": make(stream)}, 1)
+        compare(folder, "a tenth of it", make(tenth), {f"`{name}`, the stream": make(stream)}, FEW_ROUNDS)
 
 
 def lowering(folder: Path) -> None:
@@ -198,7 +202,7 @@ def lowering(folder: Path) -> None:
         "capture": lambda trace: ours("capture", trace / "trace.json", "-o", trace / "capture.pm4"),
     }
     for name, make in jobs.items():
-        compare(folder, "10,000 commands", make(short), {f"`{name}`, 100,000 commands": make(long)}, 1)
+        compare(folder, "10,000 commands", make(short), {f"`{name}`, 100,000 commands": make(long)}, FEW_ROUNDS)
 
 
 def main() -> None:

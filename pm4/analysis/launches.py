@@ -1,11 +1,12 @@
 """A dispatch or a draw summed up from the registers that it finds."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
+from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from pm4.analysis.inputs import Input, as_stream
-from pm4.hardware.fields import Field
 from pm4.hardware.gpus import Gpu, lds_granule
 from pm4.hardware.registers import USER_DATA_REGISTERS, Register, registers_of
 from pm4.packets.layout import Layout
@@ -42,12 +43,21 @@ class DispatchState(NamedTuple):
 
     def __str__(self) -> str:
         grid = f"{by(self.groups)} groups" if self.groups else "an indirect grid"
-        size = by(self.workgroup_size) if self.workgroup_size else "unknown size"
         waves = "waves" if (count := self.waves) is None else "1 wave" if count == 1 else f"{count:,} waves"
-        lds = f"{self.lds_bytes} bytes of LDS, " if self.lds_bytes else ""
-        where = "shader at" if self.has_high_address_bits else "shader's low 40 address bits"
-        shader = "shader not set" if self.shader_address is None else f"{where} {hex(self.shader_address)}"
-        return f"{grid} of {size}, {waves} of {self.wave_size}, {lds}{shader}"
+        size, rest = _shader_words(
+            self.workgroup_size, self.wave_size, self.lds_bytes, self.shader_address, self.has_high_address_bits
+        )
+        return f"{grid} of {size}, {waves} of {rest}"
+
+
+@lru_cache(maxsize=1024)
+def _shader_words(
+    size: Triple | None, wave_size: int, lds_bytes: int | None, address: int | None, has_high_bits: bool
+) -> tuple[str, str]:
+    lds = f"{lds_bytes} bytes of LDS, " if lds_bytes else ""
+    where = "shader at" if has_high_bits else "shader's low 40 address bits"
+    shader = "shader not set" if address is None else f"{where} {address:#x}"
+    return by(size) if size else "unknown size", f"{wave_size}, {lds}{shader}"
 
 
 class RegisterState(NamedTuple):
@@ -60,70 +70,91 @@ class RegisterState(NamedTuple):
     packet: str
 
 
-class _Offsets:
-    def __init__(self, gpu: Gpu) -> None:
-        table = registers_of(gpu)
-        self.low, self.high, self.rsrc2, self.threads, self.start, user_data = (
-            table[f"COMPUTE_{name}"].offset
-            for name in ("PGM_LO", "PGM_HI", "PGM_RSRC2", "NUM_THREAD_X", "START_X", "USER_DATA_0")
-        )
-        self.user_data = range(user_data, user_data + 4 * USER_DATA_REGISTERS, 4)
-        self.user_sgpr, self.lds_size = (table.at(self.rsrc2).field(name) for name in ("user_sgpr", "lds_size"))
-        self.granule = lds_granule(gpu.generation)
-        self.full = [table.at(self.threads + 4 * axis).field("num_thread_full").mask for axis in range(3)]
-        self.partial = table.at(self.threads).field("num_thread_partial").low
-
-
-_offsets = cache(_Offsets)
 _UNSET = (None,)
-_INITIATOR = ("cs_w32_en", "partial_tg_en", "force_start_at_000", "use_thread_dimensions")
+_PROGRAM = ("NUM_THREAD_X", "NUM_THREAD_Y", "NUM_THREAD_Z", "PGM_LO", "PGM_HI", "PGM_RSRC2")
 
 
-def _initiator(layout: Layout) -> tuple[_Offsets, int, list[int]]:
-    """Which cell of a dispatch is its initiator, and the masks of the bits that matter here."""
-    index = next(i for i, cell in enumerate(layout.cells) if cell.alias == "dispatch_initiator")
-    fields: dict[str, Field] = layout.cells[index].by_name
-    return _offsets(layout.target.gpu), index, [fields[name].mask if name in fields else 0 for name in _INITIATOR]
+class _Program(NamedTuple):
+    """What a dispatch's initiator and the registers of `_PROGRAM` say. Streams repeat it, so it is cached."""
+
+    address: int | None
+    size: Triple | None
+    last_group: Triple | None
+    wave_size: int
+    lds_bytes: int | None
+    user_data: list[int]
+    counts_threads: bool
+    start: list[int]  # The registers that hold the first group, unless that is forced to 0.
 
 
-_initiators: Memo[Layout, tuple[_Offsets, int, list[int]]] = Memo(_initiator)
+class _Reader:
+    """For the dispatches of one layout."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._table = registers_of(layout.target.gpu)
+        self._granule = lds_granule(layout.target.generation)
+        self.initiator = next(i for i, cell in enumerate(layout.cells) if cell.alias == "dispatch_initiator")
+        self._flags = layout.cells[self.initiator].fields
+        self.offsets = [self._register(name).offset for name in _PROGRAM]
+        self.high = self._register("PGM_HI").offset
+        self.is_indirect = "INDIRECT" in layout.name
+        self.is_relative = "data_offset" in layout.cells[1].by_name
+        self.programs = Memo(self._program)
+
+    def _register(self, name: str) -> Register:
+        return self._table[f"COMPUTE_{name}"]
+
+    def _threads(self, field: str, *values: int) -> Triple:
+        x, y, z = (
+            self._register(name).field(field).number(value) for name, value in zip(_PROGRAM, values, strict=False)
+        )
+        return x, y, z
+
+    def _program(self, key: tuple[int | None, ...]) -> _Program:
+        x, y, z, low, high, rsrc2, initiator = key
+        flags = {field.name for field in self._flags if field.number(initiator or 0)}
+        size = last = None
+        if x is not None and y is not None and z is not None:
+            size = self._threads("num_thread_full", x, y, z)
+            last = self._threads("num_thread_partial", x, y, z) if "partial_tg_en" in flags else None
+        lds_size, user_sgpr = map(self._register("PGM_RSRC2").field, ("lds_size", "user_sgpr"))
+        count = min(user_sgpr.number(rsrc2 or 0), USER_DATA_REGISTERS)
+        return _Program(
+            None if low is None else low << 8 | ((high or 0) & 0xFF) << 40,
+            size,
+            last,
+            32 if "cs_w32_en" in flags else 64,
+            None if rsrc2 is None else lds_size.number(rsrc2) * self._granule,
+            [self._register(f"USER_DATA_{i}").offset for i in range(count)],
+            "use_thread_dimensions" in flags,
+            [] if "force_start_at_000" in flags else [self._register(f"START_{axis}").offset for axis in "XYZ"],
+        )
+
+
+_readers = Memo(_Reader)
+_value = itemgetter(0)
 
 
 def dispatch_state(launch: Launch) -> DispatchState:
     packet, get = launch.packet, launch.registers.get
-    at, index, (wave32, partial, from_zero, in_threads) = _initiators[packet.layout]
-    words = packet.layout.unpack(packet.data)
-    initiator = words[index]
-    x, y, z = get(at.threads, _UNSET)[0], get(at.threads + 4, _UNSET)[0], get(at.threads + 8, _UNSET)[0]
-    size = last = None
-    if x is not None and y is not None and z is not None:
-        size = x & at.full[0], y & at.full[1], z & at.full[2]
-        last = (x >> at.partial, y >> at.partial, z >> at.partial) if initiator & partial else None
+    reader, words, unset = _readers[packet.layout], packet.layout.unpack(packet.data), repeat(_UNSET)
+    key = (*map(_value, map(get, reader.offsets, unset)), words[reader.initiator])
+    address, size, last, wave_size, lds_bytes, user_data, counts_threads, start = reader.programs[key]
     groups, base, indirect = None, (0, 0, 0), None
-    if "INDIRECT" in packet.layout.name:
-        is_relative = "data_offset" in packet.layout.cells[1].by_name
-        indirect = (
-            words[1] if not is_relative else None if launch.indirect_base is None else launch.indirect_base + words[1]
-        )
-    else:
+    if not reader.is_indirect:
         groups = words[1], words[2], words[3]
-        if initiator & in_threads and size and all(size):
+        if counts_threads and size and all(size):
             groups = ceil_div(groups[0], size[0]), ceil_div(groups[1], size[1]), ceil_div(groups[2], size[2])
-        if not initiator & from_zero:
-            base = (get(at.start, _UNSET)[0] or 0, get(at.start + 4, _UNSET)[0] or 0, get(at.start + 8, _UNSET)[0] or 0)
-            groups = max(groups[0] - base[0], 0), max(groups[1] - base[1], 0), max(groups[2] - base[2], 0)
-    low, rsrc2 = get(at.low, _UNSET)[0], get(at.rsrc2, _UNSET)[0]
+        if start:
+            x, y, z = (get(offset, _UNSET)[0] or 0 for offset in start)
+            base, groups = (x, y, z), (max(groups[0] - x, 0), max(groups[1] - y, 0), max(groups[2] - z, 0))
+    elif not reader.is_relative:
+        indirect = words[1]
+    elif launch.indirect_base is not None:
+        indirect = launch.indirect_base + words[1]
+    values = tuple(map(_value, map(get, user_data, unset)))
     return DispatchState(
-        None if low is None else low << 8 | ((get(at.high, _UNSET)[0] or 0) & 0xFF) << 40,
-        groups,
-        base,
-        indirect,
-        size,
-        last,
-        32 if initiator & wave32 else 64,
-        None if rsrc2 is None else at.lds_size.number(rsrc2) * at.granule,
-        tuple([get(offset, _UNSET)[0] for offset in at.user_data[: at.user_sgpr.number(rsrc2 or 0)]]),
-        at.high in launch.registers,
+        address, groups, base, indirect, size, last, wave_size, lds_bytes, values, reader.high in launch.registers
     )
 
 
