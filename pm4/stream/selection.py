@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from pm4.packets.catalog import bare_name
 from pm4.packets.layout import Layout
+from pm4.stream.dump import Buffer
 from pm4.stream.framed import Run
 from pm4.stream.walk import Enter, Event, Return
 from pm4.support.memo import Memo
@@ -23,9 +24,13 @@ def select(
 
     verdicts = Memo(passes)
     heading: Enter | Return | None = None  # Held back until its buffer has something to show.
+    unshown: dict[Buffer, Enter] = {}  # A call may come first; the return then has to name the buffer.
     for event in events:
-        if isinstance(event, Enter | Return):
-            heading = event
+        if isinstance(event, Enter):
+            heading = unshown[event.buffer] = event
+            continue
+        if isinstance(event, Return):
+            heading = unshown.get(event.buffer, event)
             continue
         if isinstance(event, Run):
             kept = [
@@ -36,6 +41,7 @@ def select(
                 continue
             event = event.only(kept)
         if heading:
+            unshown.pop(heading.buffer, None)
             yield heading
             heading = None
         yield event

@@ -56,8 +56,7 @@ def too_deep() -> LimitError:
 
 def check_depth(value: Any) -> None:
     level = [value]
-    for _ in range(limits.NESTING + 1):
+    for _ in range(limits.NESTING):
         level = gc.get_referents(*level)  # The members of all the lists and objects, in one call.
-        if not level:
-            return
-    raise too_deep()
+    if any(isinstance(each, dict | list) for each in level):
+        raise too_deep()

@@ -78,3 +78,11 @@ def test_summary():
 def test_a_filter_leaves_out_buffers_with_no_match(cli):
     records = cli("decode", CAPTURES / "vector_add" / "navi21.pm4", "--packet", "DISPATCH_*", "--json")
     assert [record["name"] for record in records.records[1:]] == ["ib1", "DISPATCH_DIRECT"]
+
+
+def test_a_filter_names_a_buffer_whose_first_match_follows_a_call(cli, tmp_path):
+    (tmp_path / "caller").write_bytes(words(f"c0023f00 1000 0 800003 {DISPATCH}"))
+    (tmp_path / "called").write_bytes(words("c0017600 240 5"))
+    given = tmp_path / "caller", "--ib", f"0x1000={tmp_path / 'called'}", "--gpu", "navi21"
+    result = cli("decode", *given, "--packet", "DISPATCH_*", "--json")
+    assert [record["name"] for record in result.records[1:]] == ["ib0", "DISPATCH_DIRECT"]

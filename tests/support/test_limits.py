@@ -76,3 +76,14 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         file.truncate(limits.FILE_BYTES + 4)
     result = run_process("decode", tmp_path / "sparse", preexec_fn=capped)
     assert (result.returncode, b"limit" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("innermost", ["", "1"])
+def test_json_may_nest_64_deep_and_no_more(innermost):
+    def nested(depth):
+        return ('{"notes": ' + "[" * (depth - 1) + innermost + "]" * (depth - 1) + "}").encode()
+
+    with pytest.raises(pm4.InputError, match=r"\$\.notes"):
+        pm4.load_trace(nested(64))
+    with pytest.raises(pm4.LimitError):
+        pm4.load_trace(nested(65))
