@@ -11,7 +11,7 @@ from pm4.analysis.push_constants import find_push_constants
 from pm4.hardware.gpus import Chip
 from pm4.hardware.registers import USER_DATA_REGISTERS
 from pm4.lowering.places import Placed
-from pm4.lowering.program import DMA_ALIGNMENT, SAFE_GROUP, Program, grid_registers
+from pm4.lowering.program import DMA_ALIGNMENT, SAFE_GROUP, Program, grid_registers, may_hang
 from pm4.shader.shader import Shader
 from pm4.stream.state import Launch
 from pm4.support.dwords import ADDRESS_MASK, align_up, ceil_div
@@ -77,10 +77,7 @@ def _dispatch(demand: DispatchDemand, state: DispatchState, chip: Chip, is_recor
         verdict.unverified.append("the work-group size, LDS and push constants, since the trace lacks the SPIR-V")
         return verdict
     # Later drivers keep such a chip from hanging by running several work-items on each lane.
-    is_folded = (
-        chip.hangs_on_large_groups and shader.work_items > SAFE_GROUP and state.workgroup_size == (SAFE_GROUP, 1, 1)
-    )
-    if is_folded:
+    if may_hang(shader, chip) and state.workgroup_size == (SAFE_GROUP, 1, 1):
         verdict.unverified.append(f"the work-group size of {program.name}, which the driver has folded")
     elif state.workgroup_size != shader.workgroup_size:
         found = by(state.workgroup_size) if state.workgroup_size else "none"

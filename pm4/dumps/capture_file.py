@@ -31,7 +31,7 @@ def header_line(gpu: str | None, driver: str | None, source: str) -> str:
 def buffer_lines(buffers: Iterable[Buffer]) -> Iterable[str]:
     for buffer in buffers:
         split = 4 * (buffer.size - buffer.first) if buffer.ring else 0
-        words = dwords.byte_swapped(buffer.data[split:] + buffer.data[:split]).hex(" ", 4)
+        words = dwords.to_hex(buffer.data[split:] + buffer.data[:split])
         if buffer.ring:
             yield line(
                 "ring", name=buffer.name, queue=buffer.queue, rptr=buffer.ring.rptr, wptr=buffer.ring.wptr, dwords=words

@@ -9,7 +9,7 @@ from pm4.lowering import caches as owe
 from pm4.lowering import dma, user_data
 from pm4.lowering.conditions import COPY_DWORDS, copy_dword, skip_unless_true
 from pm4.lowering.places import LOST, Block, Placed
-from pm4.lowering.program import SAFE_GROUP, Program, resource_limits
+from pm4.lowering.program import Program, may_hang, resource_limits
 from pm4.lowering.recording import Recording, user_data_register
 from pm4.packets.compute import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.flow import SET_BASE
@@ -32,8 +32,8 @@ def dispatch(rec: Recording, grid: Grid, give_inputs: Callable[[], None] | None 
     program = rec.program
     assert program is not None
     is_new = program is not rec.emitted_program
-    may_hang = rec.chip.hangs_on_large_groups and program.shader is not None and program.shader.work_items > SAFE_GROUP
-    if may_hang:  # On these chips a large work-group must have the compute units to itself.
+    runs_alone = may_hang(program.shader, rec.chip)
+    if runs_alone:  # On these chips a large work-group must have the compute units to itself.
         rec.owe(owe.WAIT_PIXEL | owe.WAIT_COMPUTE)
     # With a wait to come, registers are best set while earlier waves still run, and the prefetch can go last.
     will_wait = rec.owed & _ANY_WAIT
@@ -57,7 +57,7 @@ def dispatch(rec: Recording, grid: Grid, give_inputs: Callable[[], None] | None 
         _launch_indirect(rec, program, grid.indirect)
     if is_new and will_wait:
         dma.prefetch(rec, program)
-    if may_hang:
+    if runs_alone:
         rec.owe(owe.WAIT_COMPUTE)
 
 

@@ -67,6 +67,10 @@ class Program:
     has_facts: bool = False
 
 
+def may_hang(shader: Shader | None, chip: Chip) -> bool:
+    return chip.hangs_on_large_groups and shader is not None and shader.work_items > SAFE_GROUP
+
+
 def grid_registers(chip: Chip) -> int:
     return 3 if chip.loads_grid_size_into_registers else 2
 

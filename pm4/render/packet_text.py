@@ -152,7 +152,7 @@ def _number_format(field: Field, size: int, in_general: Callable[[int], str]) ->
 
 def _data(lead: str, title: str, data: bytes) -> str:
     lines = []
-    for word, same in groupby(dwords.byte_swapped(data).hex(" ", 4).split()):
+    for word, same in groupby(dwords.to_hex(data).split()):
         count = len(list(same))
         for note in [""] * count if count < 4 else [f"  x {count}"]:
             lines.append(f"{lead}{word}  {title}{note}".rstrip() + "\n")

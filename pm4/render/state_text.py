@@ -97,7 +97,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[Event], selection:
             count += 1
             packet, rows = event.packet, "".join(queues[event.queue].at(event))
             words = _dispatch_words(dispatch_state(event)) if event.is_dispatch else describe(event)
-            yield f"\n{paint('bold', f'{packet.buffer}+{packet.offset} {packet.layout.name}')}: {words}\n{rows}"
+            yield f"\n{paint('bold', f'{packet.place} {packet.name}')}: {words}\n{rows}"
         elif isinstance(event, Finding):
             yield finding_line(paint, event)
     if not count:

@@ -31,6 +31,11 @@ def byte_swapped(data: bytes) -> bytes:
     return words.tobytes()
 
 
+def to_hex(data: bytes) -> str:
+    """Eight digits for each dword, set apart by spaces."""
+    return byte_swapped(data).hex(" ", 4)
+
+
 def ceil_div(value: int, step: int) -> int:
     return -(-value // step)
 
