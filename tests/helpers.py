@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 CAPTURES = ROOT / "captures"
 EXAMPLES = ROOT / "pm4" / "examples"
+OUR_DATA = ROOT / "tests" / "data"
 SAMPLES = ROOT / "tests" / "samples"
 GPUS = [
     "pitcairn", "bonaire", "stoney", "polaris10", "polaris12", "vega10", "raven", "raven2", "renoir", "navi10",
@@ -36,7 +37,9 @@ def need(is_there, what):
 
 
 def shared(path):
-    need(SHARED.is_dir(), "the folder ../shared, which holds other people's data")
+    """Other people's data, which is not in the repository. Nothing can install it, so even CI may lack it."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the folder ../shared, which holds other people's data")
     return SHARED / path
 
 
@@ -75,8 +78,8 @@ def document(**sections):
 
 
 def reference_document(name):
-    """A trace of ../shared as a mapping that can be changed and then loaded from anywhere."""
-    path = shared(f"radv/traces/{name}.json")
+    """A reference trace as a mapping that can be changed and then loaded from anywhere."""
+    path = OUR_DATA / f"radv/traces/{name}.json"
     loaded = json.loads(path.read_text())
     for pipeline in loaded["pipelines"].values():
         pipeline["spirv"] = str(path.parent / pipeline["spirv"])
@@ -93,7 +96,7 @@ def example_document(name):
 @cache
 def references(name):
     """What RADV 25.0.7 emitted for a trace, by GPU."""
-    lines = shared(f"radv/mesa-25.0.7/{name}.jsonl").read_text().splitlines()
+    lines = (OUR_DATA / f"radv/mesa-25.0.7/{name}.jsonl").read_text().splitlines()
     return {record["gpu"]: record for record in map(json.loads, lines)}
 
 

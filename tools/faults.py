@@ -18,6 +18,7 @@ from pm4.support import dwords
 FAULTS_OF_A_KIND = 12  # For each stream.
 _HARDWARE = {"cezanne": "gfx9", "navi10": "gfx10", "phoenix": "gfx11", "navi48": "gfx12"}
 
+OUR_DATA = Path(__file__).parent.parent / "tests" / "data"
 Fault = Callable[[pm4.Packet, random.Random], tuple[int, int] | None]
 
 
@@ -40,12 +41,12 @@ def wrong_register_offset(packet: pm4.Packet, chance: random.Random) -> tuple[in
 FAULTS: dict[str, Fault] = {"count": wrong_count, "opcode": wrong_opcode, "register offset": wrong_register_offset}
 
 
-def streams(shared: Path) -> Iterator[tuple[bytes, str]]:
-    for path in sorted(shared.glob("hardware/ibs/*.bin")):
+def streams(shared: Path | None) -> Iterator[tuple[bytes, str]]:
+    for path in sorted(shared.glob("hardware/ibs/*.bin")) if shared else ():
         yield path.read_bytes(), next(gpu for name, gpu in _HARDWARE.items() if path.name.startswith(name))
-    for path in sorted([*shared.glob("apps/*.bin"), *shared.glob("radv/mesa-26.1.6/*.bin")]):
+    for path in sorted([*(shared.glob("apps/*.bin") if shared else ()), *OUR_DATA.glob("radv/mesa-26.1.6/*.bin")]):
         yield path.read_bytes(), path.name.split(".")[1]
-    for path in sorted(shared.glob("radv/mesa-25.0.7/*.jsonl")):
+    for path in sorted(OUR_DATA.glob("radv/mesa-25.0.7/*.jsonl")):
         for record in map(json.loads, path.read_text().splitlines()[::3]):
             yield dwords.pack([int(word, 16) for word in record["commands"].split()]), record["gpu"]
 

@@ -3,6 +3,7 @@ import pytest
 import pm4
 from tests.helpers import (
     CAPTURES,
+    OUR_DATA,
     SAMPLES,
     TRACES,
     changed,
@@ -20,7 +21,7 @@ APPS = {"llama": "navi21", "wgpu": "raven"}
 
 
 def reference(name):
-    return shared(f"radv/traces/{name}.json")
+    return OUR_DATA / f"radv/traces/{name}.json"
 
 
 @pytest.fixture(scope="module", params=["llama", "wgpu", "mesa 26"])
@@ -30,7 +31,7 @@ def pair(request):
     paths = (
         [shared(f"apps/{request.param}.{gpu}.{ending}") for ending in ("gfxr", "bin")]
         if request.param in APPS
-        else [reference("two_kernels"), shared("radv/mesa-26.1.6/two_kernels.navi31.bin")]
+        else [reference("two_kernels"), (OUR_DATA / "radv/mesa-26.1.6/two_kernels.navi31.bin")]
     )
     return pm4.load_trace(paths[0]), paths[1].read_bytes(), gpu
 
@@ -47,7 +48,7 @@ def last_dispatch(data, gpu):
 
 @pytest.mark.parametrize("name", TRACES)
 def test_both_versions_of_mesa_carry_out_the_trace(name):
-    trace, newer = pm4.load_trace(reference(name)), list(shared("radv/mesa-26.1.6").glob(f"{name}.*.bin"))
+    trace, newer = pm4.load_trace(reference(name)), list((OUR_DATA / "radv/mesa-26.1.6").glob(f"{name}.*.bin"))
     assert len(newer) == 5
     for path in newer:
         assert errors(pm4.check(trace, path, gpu=path.name.split(".")[1]).findings) == [], path

@@ -1,19 +1,19 @@
 import pytest
 
 import pm4
-from tests.helpers import EXAMPLES, changed, references, shared, submitted, without
+from tests.helpers import EXAMPLES, OUR_DATA, changed, references, submitted, without
 
 DATA = bytes(pm4.lower(EXAMPLES / "reduce.json", "navi21"))
 PACKETS = {packet.name: packet for packet in pm4.decode(DATA, gpu="navi21")}
 
 
 @pytest.mark.parametrize("name", ["two_kernels", "grid_shapes", "random_1"])
-def test_two_versions_of_mesa_make_a_short_answer(name):
-    comparison = pm4.diff(
-        submitted(references(name)["navi31"]), shared(f"radv/mesa-26.1.6/{name}.navi31.bin"), gpu="navi31"
-    )
+def test_two_versions_of_mesa_agree_on_one_trace_and_not_on_two(name):
+    newer = OUR_DATA / f"radv/mesa-26.1.6/{name}.navi31.bin"
+    comparison = pm4.diff(submitted(references(name)["navi31"]), newer, gpu="navi31")
     assert comparison.counts[0] == comparison.counts[1] > 1
-    assert len(comparison.differences) <= 12
+    assert comparison.is_same
+    assert not pm4.diff(submitted(references("saxpy")["navi31"]), newer, gpu="navi31").is_same
 
 
 def test_a_trace_equals_its_own_packets():

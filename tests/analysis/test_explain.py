@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import pm4
-from tests.helpers import EXAMPLES, glsl, need_lavapipe, shared
+from tests.helpers import EXAMPLES, OUR_DATA, glsl, need_lavapipe
 
 KERNEL = EXAMPLES / "vector_add.spv"
 
@@ -33,7 +33,7 @@ def test_an_argument_reaches_its_register():
 
 
 def test_every_clspv_file():
-    paths = list(shared("clspv").rglob("*.spv"))
+    paths = list((OUR_DATA / "clspv").rglob("*.spv"))
     assert len(paths) > 25
     for path in paths:
         for kernel in ["fixed", "unfixed"] if path.name.startswith("two_kernels") else [None]:
@@ -46,7 +46,7 @@ def test_every_clspv_file():
 )
 def test_each_way_of_passing_arguments_computes_the_same(variant):
     need_lavapipe()
-    trace = pm4.kernel_trace(shared(f"clspv/flags/vector_add.{variant}.spv"), [64], [16], arguments={"n": "40"})
+    trace = pm4.kernel_trace((OUR_DATA / f"clspv/flags/vector_add.{variant}.spv"), [64], [16], arguments={"n": "40"})
     a, b, out = list(trace.buffers)[:3]
     trace.buffers[a].data = trace.buffers[b].data = [0x3F80_0000] * 64
     assert pm4.run(trace, "llvmpipe").values(out, "f32") == [2.0] * 40 + [0.0] * 24

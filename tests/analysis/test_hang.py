@@ -3,7 +3,7 @@ import re
 import pytest
 
 import pm4
-from tests.helpers import RINGS, SAMPLES, hardware, shared
+from tests.helpers import OUR_DATA, RINGS, SAMPLES, hardware, shared
 
 
 def devcoredump():
@@ -43,7 +43,7 @@ def test_a_devcoredump_that_is_cut_short(share):
 
 
 def test_the_radv_report():
-    found = pm4.hang(shared("dumps/radv-hang-navi21"))
+    found = pm4.hang(OUR_DATA / "dumps/radv-hang-navi21")
     assert (found.first_unreached_trace_point, found.gpu.name) == (1, "navi21")
     assert "CmdBindPipeline" in found.commands
 

@@ -7,6 +7,7 @@ import pm4
 from pm4.analysis.rules import RULES
 from tests.helpers import (
     GPUS,
+    OUR_DATA,
     TRACES,
     barrier,
     codes,
@@ -69,7 +70,10 @@ CASES = {code: lambda text=text: lint(words(text)) for code, text in STREAMS.ite
 
 @pytest.mark.parametrize("code", RULES)
 def test_each_rule(code):
-    assert code in codes(CASES[code]())
+    found = [finding.severity for finding in CASES[code]() if finding.code == code]
+    order = ["note", "warning", "error"]
+    assert found and max(map(order.index, found)) <= order.index(RULES[code].severity)
+    assert RULES[code].severity in found or code == "after-chain"  # A bare file may hold several IBs.
 
 
 def test_state_that_an_earlier_ib_may_have_set_is_a_note():
@@ -95,15 +99,20 @@ def test_a_barrier_has_to_cover_the_write_and_the_read(between, is_enough):
 def test_real_streams_have_no_errors():
     for path, facts in hardware().items():
         assert errors(pm4.lint(path, gpu=facts["gpu"])) == [], path
-    for path in [*shared("apps").glob("*.bin"), *shared("radv/mesa-26.1.6").iterdir()]:
+    for path in shared("apps").glob("*.bin"):
         assert errors(pm4.lint(path, gpu=path.name.split(".")[1])) == [], path
     for path in [*shared("dumps").iterdir(), *shared("hardware/kfd").iterdir(), *shared("hardware/umr-text").iterdir()]:
         assert errors(pm4.lint(path)) == [], path
 
 
+def test_a_later_mesas_streams_have_no_errors():
+    for path in (OUR_DATA / "radv/mesa-26.1.6").iterdir():
+        assert errors(pm4.lint(path, gpu=path.name.split(".")[1])) == [], path
+
+
 @pytest.mark.parametrize("name", TRACES)
 def test_radvs_streams_and_ours_have_no_errors(name):
-    trace = pm4.load_trace(shared(f"radv/traces/{name}.json"))
+    trace = pm4.load_trace(OUR_DATA / f"radv/traces/{name}.json")
     for gpu in GPUS:
         assert errors(pm4.lint(submitted(references(name)[gpu]), gpu=gpu)) == [], gpu
         assert errors(pm4.lint(pm4.lower(trace, gpu).to_dump(with_rings=True))) == [], gpu
@@ -111,5 +120,5 @@ def test_radvs_streams_and_ours_have_no_errors(name):
 
 def test_nearly_all_wrong_counts_are_caught():
     chance = random.Random(2)
-    counts = sum((faults.measure(*each, 3, chance) for each in list(faults.streams(shared("")))[8::4]), Counter())
+    counts = sum((faults.measure(*each, 3, chance) for each in list(faults.streams(None))[::4]), Counter())
     assert counts["count", "caught"] >= 0.95 * counts["count", "seeded"] > 100

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -13,19 +14,29 @@ from pm4.cli.parser import COMMANDS, parse
 from tests.helpers import CAPTURES, EXAMPLES, ROOT, SAMPLES, example_document, hardware, run_process, words
 
 TRACE, DUMP = EXAMPLES / "reduce.json", CAPTURES / "reduce" / "navi21.pm4"
+# Each with something that its text must say, and a key that its last JSON record must have.
 RUNS = [
-    ("lower", TRACE), ("lower", TRACE, "--submit"), ("decode", DUMP), ("decode", DUMP, "--summary"),
-    ("check", TRACE, DUMP), ("check", TRACE, DUMP, "--exact"), ("diff", TRACE, DUMP), ("explain", TRACE),
-    ("hang", SAMPLES / "dump" / "devcoredump.txt"), ("lint", DUMP), ("lint", TRACE), ("state", DUMP),
-    ("lookup", "RELEASE_MEM"),
-]  # fmt: skip
+    (("lower", TRACE), "vkCmdDispatch", "why"),
+    (("lower", TRACE, "--submit"), "graphics_ring|compute_ring", "why"),
+    (("decode", DUMP), "DISPATCH_DIRECT", "dwords"),
+    (("decode", DUMP, "--summary"), "dispatches +2", "barriers"),
+    (("check", TRACE, DUMP), "PASS", "passed"),
+    (("check", TRACE, DUMP, "--exact"), "PASS", "passed"),
+    (("diff", TRACE, DUMP), "SAME", "same"),
+    (("explain", TRACE), "waves of 64|of 64 lanes", "dispatches"),
+    (("hang", SAMPLES / "dump" / "devcoredump.txt"), "comp_1.0.0 timed out", "running_ib"),
+    (("lint", DUMP), "0 errors", "kind"),
+    (("lint", TRACE), "0 errors", "kind"),
+    (("state", DUMP), "COMPUTE_PGM_LO", "registers"),
+    (("lookup", "RELEASE_MEM"), "opcode 0x49", "entries"),
+]
 
 
-@pytest.mark.parametrize("arguments", RUNS, ids=lambda arguments: arguments[0])
-def test_text_and_json(arguments, cli):
+@pytest.mark.parametrize(("arguments", "said", "key"), RUNS, ids=[each[0][0] for each in RUNS])
+def test_text_and_json(arguments, said, key, cli):
     text, as_json = cli(*arguments), cli(*arguments, "--json")
     assert (text.status, as_json.status, text.err, "\x1b" in text.out) == (0, 0, "", False)
-    assert text.out and as_json.records
+    assert re.search(said, text.out) and key in as_json.records[-1]
 
 
 @pytest.mark.parametrize("name", COMMANDS)

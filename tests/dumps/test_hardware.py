@@ -8,7 +8,7 @@ import pytest
 import pm4
 from pm4.capture import environment
 from pm4.hardware.gpus import find_gpu
-from tests.helpers import errors, hardware, need_radv, program, shared
+from tests.helpers import OUR_DATA, errors, hardware, need_radv, program, shared
 
 # Names that umr gives on gfx10, from Linux's headers. Ours are Mesa's, for the same offsets.
 UMR_SPELLINGS = {"_UMD": "", "_PREF_PRI_ACCUM_": "_USER_ACCUM_"}
@@ -30,7 +30,8 @@ def test_counts_pointers_and_dispatches():
 def test_the_generation_is_inferred_for_every_ib():
     for path, facts in hardware().items():
         said = pm4.decode(path).assumptions[0]
-        assert re.search(rf"{facts['gpu']}[ ,]", said), (path, said)
+        fitting = re.findall(r"gfx[\d.]+", said)
+        assert facts["gpu"] in fitting and {each[:5] for each in fitting} == {facts["gpu"]}, (path, said)
 
 
 def test_a_ring_leads_into_added_ibs_and_along_a_chain():
@@ -112,6 +113,6 @@ def test_kfd_run_list():
     ],
 )
 def test_other_texts_decode_with_no_unknown_packet(path):
-    packets = list(pm4.decode(shared(path)))
+    packets = list(pm4.decode(OUR_DATA / path if (OUR_DATA / path).exists() else shared(path)))
     assert packets
     assert [packet.name for packet in packets if packet.name.startswith("UNKNOWN")] == []
