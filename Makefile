@@ -13,6 +13,7 @@ test: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n auto
 
 # Debian splits pip's bootstrap off into python3-venv. Without it, a pip outside the environment will do.

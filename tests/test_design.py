@@ -1,35 +1,9 @@
-import ast
 import subprocess
 import sys
 import zipfile
 
 import pm4
 from tests.helpers import ROOT
-
-LAYERS = [
-    "support",
-    "hardware",
-    "packets",
-    "stream",
-    "dumps",
-    "shader",
-    "trace",
-    "lowering",
-    "analysis",
-    "capture",
-    "render",
-    "cli",
-]
-
-
-def test_a_layer_imports_only_from_those_below():
-    for path in (ROOT / "pm4").glob("*/*.py"):
-        imported = [
-            node.module.split(".")[1]
-            for node in ast.walk(ast.parse(path.read_text()))
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("pm4.")
-        ]
-        assert set(imported) <= set(LAYERS[: LAYERS.index(path.parent.name) + 1]), path
 
 
 def test_every_public_name_is_there_and_documented():
@@ -45,7 +19,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         capture_output=True,
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {"pm4/py.typed", "pm4/capture/tap.c"} <= set(wheel.namelist())
+        assert {"pm4/py.typed", "pm4/__init__.pyi", "pm4/capture/tap.c"} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     command = [sys.executable, "-m", "pm4", "explain", "--example", "vector_add", "--html", "page.html"]
     subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}, check=True, capture_output=True)

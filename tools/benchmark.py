@@ -20,7 +20,7 @@ from typing import NamedTuple
 import pm4
 from pm4.capture import environment
 from pm4.hardware.gpus import CHIPS
-from pm4.packets.cells import Role
+from pm4.packets.language.cells import Role
 from pm4.support import dwords
 
 ROUNDS, FEW_ROUNDS = 9, 3

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pm4
-from pm4.packets import header
-from pm4.packets.cells import Role
+from pm4.packets.language.cells import Role
+from pm4.packets.type3 import header
 from pm4.support import dwords
 
 FAULTS_OF_A_KIND = 12  # For each stream.

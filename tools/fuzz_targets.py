@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pm4
-from pm4.render.explain_text import explain_text
-from pm4.render.hang_text import hang_text
+from pm4.render.diagnosis import hang_text
+from pm4.render.explanation import explain_text
 from pm4.render.records import stream_records
-from pm4.render.state_text import Selection, state_text
+from pm4.render.state import Selection, state_text
 from pm4.render.stream_text import stream_text
 from pm4.render.style import Paint
 from pm4.stream.listing import listing

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pm4.analysis.lint.codes import RULES
 from pm4.analysis.lookup import all_generations, packet_entry
-from pm4.analysis.rules import RULES
 from pm4.packets.catalog import FAMILIES
-from pm4.render.lookup_text import shared_rows, targets_text
+from pm4.render.lookup import shared_rows, targets_text
 
 DOCS = Path(__file__).parent.parent / "docs"
 _MADE_BY = "`python -m tools.reference` writes this page"

@@ -1,4 +1,4 @@
-"""Derive pm4/trace/vulkan.json from Khronos's vk.xml: flag values, and the structs that .gfxr files hold.
+"""Derive pm4/vk/registry.json from Khronos's vk.xml: flag values, and the structs that .gfxr files hold.
 
 Usage: python -m tools.vulkan_tables VK_XML
 """
@@ -11,9 +11,9 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from pm4.trace.gfxr_calls import DECODED
+from pm4.importers.gfxr.call_ids import DECODED
 
-OUTPUT = Path(__file__).parent.parent / "pm4" / "trace" / "vulkan.json"
+OUTPUT = Path(__file__).parent.parent / "pm4" / "vk" / "registry.json"
 # How GFXReconstruct stores each plain type, as a code of Python's struct module.
 PLAIN = {
     "char": "B", "void": "B", "uint8_t": "B", "int8_t": "b", "uint16_t": "H", "int16_t": "h", "uint32_t": "I",

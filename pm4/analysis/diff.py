@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pm4.analysis.alignment import align
-from pm4.analysis.effects import Sync, Transfer, effects_of, in_words
-from pm4.analysis.inputs import Input, as_stream, read_input
-from pm4.analysis.launches import COMPUTE_REGISTERS, describe, dispatch_state
+from pm4.analysis.common.alignment import align
+from pm4.analysis.common.sources import Input, as_stream, read_input
+from pm4.execution.dispatch_state import describe, dispatch_state
+from pm4.execution.effects import Sync, Transfer, effects_of
+from pm4.execution.registers import Launch
+from pm4.hardware.compute import COMPUTE_REGISTERS, RESERVED_REGISTERS
+from pm4.hardware.flush_bits import in_words
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu
 from pm4.hardware.registers import Register, registers_of
-from pm4.lowering.program import RESERVED_REGISTERS
 from pm4.stream.dump import Dump
-from pm4.stream.state import Launch
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding, has_errors
 from pm4.support.text import by

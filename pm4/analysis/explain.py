@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from pm4.analysis.effects import RELEASES, SYNCHRONISING, actions_of
+from pm4.execution.effects import RELEASES, SYNCHRONISING, actions_of
 from pm4.hardware.gpus import Gpu
-from pm4.lowering.descriptors import binding_offsets
-from pm4.lowering.lowered import Lowered, lower
-from pm4.lowering.program import Program
-from pm4.shader.shader import Argument, Carrier, Shader
+from pm4.importers.load import TraceSource
+from pm4.lowering.core.compute_program import Program
+from pm4.lowering.core.descriptors import binding_offsets
+from pm4.lowering.lower import Lowered, lower
+from pm4.shader.model import Argument, Carrier, Shader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
 from pm4.trace import commands as c
-from pm4.trace.bound import Bound, as_run
-from pm4.trace.loader import TraceSource
+from pm4.trace.bind_state import Bound, as_run
 from pm4.trace.model import CommandBuffer, Submit
-from pm4.trace.values import SCALAR_CODES, AddressPart
+from pm4.trace.scalars import SCALAR_CODES, AddressPart
 
 _USUAL_BATCH = 10
 _SHOWN_NUMBERS = 4

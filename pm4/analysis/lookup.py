@@ -7,11 +7,11 @@ from pm4.hardware.fields import Field
 from pm4.hardware.generations import Generation, Queue
 from pm4.hardware.gpus import Gpu, Target, as_gpu, find_gpu
 from pm4.hardware.registers import SPACES, Register, registers_of
-from pm4.packets import header
 from pm4.packets.catalog import BY_NAME, BY_OPCODE, bare_name
-from pm4.packets.cells import Cell
-from pm4.packets.parts import Variant
-from pm4.packets.schema import Packet3
+from pm4.packets.language.cells import Cell
+from pm4.packets.language.parts import Variant
+from pm4.packets.language.schema import Packet3
+from pm4.packets.type3 import header
 from pm4.support.errors import InputError, suggestion
 
 T = TypeVar("T")

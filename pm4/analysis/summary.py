@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pm4.analysis.effects import SYNCHRONISING, actions_of
-from pm4.analysis.inputs import Input, as_stream
+from pm4.analysis.common.sources import Input, as_stream
+from pm4.execution.effects import SYNCHRONISING, actions_of
+from pm4.execution.registers import DISPATCHES, is_draw, is_launch
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import CONTEXT
 from pm4.packets.layout import Layout
-from pm4.stream.framed import Run
-from pm4.stream.state import DISPATCHES, is_draw, is_launch
-from pm4.stream.walk import Event
+from pm4.stream.follow_ibs import Event
+from pm4.stream.packet_runs import Run
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
 

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from pm4.importers.load import load_trace
 from pm4.support.errors import Error
-from pm4.trace.loader import load_trace
 
 
 def _work(folder: Path) -> dict[str, Any]:

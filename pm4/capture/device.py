@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pm4.capture.binding import Api, Struct, ffi, new, text
+from pm4.capture.vulkan_ffi import Api, Struct, ffi, new, text
 from pm4.hardware.generations import Queue
 from pm4.support.errors import DriverError, suggestion
 

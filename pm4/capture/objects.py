@@ -4,13 +4,13 @@ from collections import Counter
 from functools import cache
 from typing import Any
 
-from pm4.capture.binding import Struct, ffi, new
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, Device
+from pm4.capture.vulkan_ffi import Struct, ffi, new
 from pm4.support import dwords
 from pm4.trace import commands as c
 from pm4.trace.model import Trace
-from pm4.trace.values import AddressPart, Dword
-from pm4.trace.vulkan import COMPUTE_STAGE, DESCRIPTOR_TYPE, WHOLE_SIZE
+from pm4.trace.scalars import AddressPart, Dword
+from pm4.vk.registry import COMPUTE_STAGE, DESCRIPTOR_TYPE, WHOLE_SIZE
 
 _USAGE = 0x1 | 0x2 | 0x10 | 0x20 | 0x100 | 0x2_0000  # Transfers, uniform, storage, indirect, device address.
 _USAGE_AS_CONDITION = 0x200

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from pm4.capture.binding import Struct, text
-from pm4.capture.markers import GRID, PUSH_MARKER
+from pm4.capture.probe_readback import GRID, PUSH_MARKER
 from pm4.capture.replay import Replay
+from pm4.capture.vulkan_ffi import Struct, text
 from pm4.hardware.generations import Queue
 from pm4.support import dwords
-from pm4.trace.vulkan import COMPUTE_BIND_POINT, COMPUTE_STAGE
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
 
 def statistics(replay: Replay, name: str) -> dict[str, int]:

@@ -4,11 +4,11 @@ from collections import Counter
 from functools import cache
 from typing import Any
 
-from pm4.capture.binding import Struct
 from pm4.capture.objects import Objects
+from pm4.capture.vulkan_ffi import Struct
 from pm4.hardware.generations import Queue
 from pm4.trace import commands as c
-from pm4.trace.vulkan import COMPUTE_BIND_POINT
+from pm4.vk.registry import COMPUTE_BIND_POINT
 
 _SIMULTANEOUS_USE = 4
 _ANY_FAMILY = 0xFFFF_FFFF

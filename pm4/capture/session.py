@@ -15,19 +15,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pm4.capture import environment
-from pm4.capture.markers import read_probe
+from pm4.capture.probe_readback import read_probe
 from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
+from pm4.execution.registers import Launch, run_state
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
-from pm4.lowering.lowered import lower
-from pm4.stream.state import Launch, run_state
+from pm4.importers.load import TraceSource, load_trace
+from pm4.lowering.lower import lower
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 from pm4.trace import commands as c
-from pm4.trace.bound import as_run
-from pm4.trace.loader import TraceSource, load_trace
+from pm4.trace.bind_state import as_run
 from pm4.trace.model import Trace
-from pm4.trace.values import SCALAR_CODES
+from pm4.trace.scalars import SCALAR_CODES
 
 NO_GPU = "real driver on Mesa's no-op kernel, no GPU"
 REAL_GPU = "real driver on this machine's GPU"

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from pm4.analysis.check import check
+from pm4.analysis.check.check import check
 from pm4.cli import terminal
 from pm4.cli.inputs import read_trace
 from pm4.dumps.reader import add_ibs, read_dump

@@ -42,7 +42,7 @@ def run(options: Namespace) -> int:
     if is_filtered:
         events = select(events, options.packet, options.register, options.range)
     if options.html:
-        from pm4.render.page import dump_page
+        from pm4.render.html.page import dump_page
 
         kept = list(events)
         files.write_all({options.html: dump_page(files.source_name(options.dump), stream, kept)})
@@ -56,7 +56,7 @@ def run(options: Namespace) -> int:
         terminal.show(line for line in verdict.watch(listing(stream)) if isinstance(line, str))
     elif options.summary:
         from pm4.analysis.summary import summarise
-        from pm4.render.summary_text import summary_json, summary_text
+        from pm4.render.summary import summary_json, summary_text
 
         summary = summarise(events)
         if options.json:

@@ -5,12 +5,12 @@ from argparse import Namespace
 from pm4.analysis.explain import explain
 from pm4.cli import terminal
 from pm4.cli.inputs import refuse_overwriting, trace_path
-from pm4.render.explain_text import explain_json, explain_text
+from pm4.importers.load import parse_trace
+from pm4.importers.single_kernel import is_kernel, kernel_trace
+from pm4.render.explanation import explain_json, explain_text
 from pm4.support import files
 from pm4.support.errors import InputError
 from pm4.support.findings import has_errors
-from pm4.trace.kernel import is_kernel, kernel_trace
-from pm4.trace.loader import parse_trace
 from pm4.trace.model import Trace
 
 _LARGEST_BATCH = 10_000
@@ -48,7 +48,7 @@ def run(options: Namespace) -> int:
     refuse_overwriting([path], [options.html])
     explanation = explain(_trace(options, path), options.gpu, batch=options.batch)
     if options.html:
-        from pm4.render.page import explanation_page
+        from pm4.render.html.page import explanation_page
 
         files.write_all({options.html: explanation_page(files.source_name(path), explanation)})
         terminal.say(f"wrote {options.html}")

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from pm4.analysis.hang import hang
+from pm4.analysis.hang.hang import hang
 from pm4.cli import terminal
 from pm4.dumps.reader import decode
-from pm4.render.hang_text import hang_json, hang_text
+from pm4.render.diagnosis import hang_json, hang_text
 from pm4.support.findings import has_errors
 
 

@@ -27,14 +27,14 @@ def trace_path(options: Namespace) -> str:
 
 
 def read_trace(path: str) -> "Trace":
-    from pm4.trace.loader import load_trace
+    from pm4.importers.load import load_trace
 
     with progress("importing") as report:
         return load_trace(path, progress=report)
 
 
 def read_either(path: str) -> "Stream | Dump | Trace":
-    from pm4.analysis.inputs import read_input
+    from pm4.analysis.common.sources import read_input
 
     with progress("importing") as report:
         return read_input(path, report)

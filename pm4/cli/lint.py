@@ -4,8 +4,9 @@ from argparse import Namespace
 from collections import Counter
 from itertools import chain
 
-from pm4.analysis.inputs import as_stream
-from pm4.analysis.lint import lint_stream, lint_trace
+from pm4.analysis.common.sources import as_stream
+from pm4.analysis.lint.lint import lint_trace
+from pm4.analysis.lint.stream_rules import lint_stream
 from pm4.cli import terminal
 from pm4.cli.inputs import read_either
 from pm4.render import records

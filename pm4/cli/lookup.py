@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from pm4.analysis.lookup import lookup
 from pm4.cli import terminal
-from pm4.render.lookup_text import entry_json, lookup_text
+from pm4.render.lookup import entry_json, lookup_text
 
 
 def run(options: Namespace) -> int:

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from pm4.analysis.inputs import as_stream
+from pm4.analysis.common.sources import as_stream
 from pm4.cli import terminal
 from pm4.cli.inputs import read_either
-from pm4.render.state_text import Selection, state_records, state_text
+from pm4.render.state import Selection, state_records, state_text
 
 
 def run(options: Namespace) -> int:

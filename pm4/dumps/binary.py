@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pm4.packets import header
 from pm4.packets.catalog import BY_OPCODE
+from pm4.packets.type3 import header
 from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
 from pm4.support import dwords
 from pm4.support.findings import Finding

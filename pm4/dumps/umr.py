@@ -7,8 +7,8 @@ from typing import NamedTuple
 from pm4.dumps import rings
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
 from pm4.hardware.registers import RegisterTable, registers_of, space_of
-from pm4.packets import header
-from pm4.packets.registers import SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
+from pm4.packets.type3 import header
+from pm4.packets.type3.set_registers import SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import Buffer, Dump, Ring
 from pm4.support import dwords, limits
 from pm4.support.errors import LimitError

@@ -19,6 +19,8 @@ from pm4.hardware.generations import (
 )
 from pm4.support.errors import InputError, suggestion
 
+DMA_ALIGNMENT = 32  # CP DMA is quickest on whole blocks of this many bytes.
+
 
 class Gpu(NamedTuple):
     """What a name tells: enough to read packets. `chip` is what RADV's choices are modelled on."""

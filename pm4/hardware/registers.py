@@ -10,7 +10,6 @@ from pm4.hardware.fields import Field, Value
 from pm4.hardware.gpus import Gpu
 from pm4.support.errors import EncodeError, suggestion
 
-USER_DATA_REGISTERS = 16  # Of a compute shader.
 _WHOLE = Field("value", 0, 31)
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 
 from pm4.hardware.generations import GFX9, Queue
-from pm4.lowering import conditions, dma, signals, transfers, user_data
-from pm4.lowering.dispatch import Grid, dispatch
-from pm4.lowering.emitter import CHAIN_DWORDS
-from pm4.lowering.places import Placed
-from pm4.lowering.recording import Device, Recording
-from pm4.packets.flow import INDIRECT_BUFFER
+from pm4.lowering.commands import cp_dma, predication, synchronisation, transfers, user_data
+from pm4.lowering.commands.dispatch import Grid, dispatch
+from pm4.lowering.core.addresses import Placed
+from pm4.lowering.core.emitter import CHAIN_DWORDS
+from pm4.lowering.core.state import Device, Recording
+from pm4.packets.type3.flow import INDIRECT_BUFFER
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
 from pm4.trace import commands as c
-from pm4.trace.bound import refuse_command
-from pm4.trace.vulkan import COMPUTE_STAGE
+from pm4.trace.bind_state import refuse_command
+from pm4.vk.registry import COMPUTE_STAGE
 
 _COUNTER_BYTES = 16
 
@@ -34,7 +34,7 @@ def record(device: Device, name: str, queue: Queue, recorded: Lookup) -> Recordi
     rec.command = CommandRef(name, None, "vkEndCommandBuffer")
     rec.owe(rec.owed_for_queries)
     rec.pay()
-    dma.wait_until_idle(rec)
+    cp_dma.wait_until_idle(rec)
     rec.finish()
     return rec
 
@@ -46,12 +46,14 @@ def _begin(rec: Recording) -> None:
         rec.fence = rec.upload("flush fence", 8)
         if rec.trace.recorded:  # A command buffer that is recorded again goes on counting where it left off.
             rec.fence_value = Placed(0, f"the first fence value of {rec.name}")
-        signals.write_dwords(rec, rec.fence, [0, 0], "clear the fence that later flushes wait on", by_prefetcher=True)
+        synchronisation.write_dwords(
+            rec, rec.fence, [0, 0], "clear the fence that later flushes wait on", by_prefetcher=True
+        )
         if rec.generation == GFX9:
             size = _COUNTER_BYTES * rec.chip.render_backends
             rec.counters = rec.upload("occlusion counters", size)
             why = "clear the place where a work-around for gfx9 dumps counters"
-            signals.write_dwords(rec, rec.counters, [0] * (size // 4), why, by_prefetcher=True)
+            synchronisation.write_dwords(rec, rec.counters, [0] * (size // 4), why, by_prefetcher=True)
 
 
 def _lower(rec: Recording, command: c.Command, recorded: Lookup) -> None:
@@ -66,9 +68,9 @@ def _lower(rec: Recording, command: c.Command, recorded: Lookup) -> None:
         case c.BindDescriptorSets():
             user_data.bind_sets(rec, command)
         case c.WaitEvents() | c.WaitEvents2():
-            signals.wait_events(rec, command)
+            synchronisation.wait_events(rec, command)
         case c.PipelineBarrier() | c.PipelineBarrier2():
-            signals.barrier(rec, command.barriers(), command.has_images())
+            synchronisation.barrier(rec, command.barriers(), command.has_images())
         case c.DispatchIndirect():
             dispatch(rec, Grid(indirect=rec.places.buffer(command.buffer, command.offset)))
         case c.PushDescriptorSet():
@@ -80,15 +82,15 @@ def _lower(rec: Recording, command: c.Command, recorded: Lookup) -> None:
         case c.UpdateBuffer():
             transfers.update_buffer(rec, command)
         case c.SetEvent() | c.SetEvent2() | c.ResetEvent():
-            signals.signal_event(rec, command)
+            synchronisation.signal_event(rec, command)
         case c.WriteTimestamp() | c.WriteTimestamp2():
-            signals.write_timestamp(rec, command)
+            synchronisation.write_timestamp(rec, command)
         case c.ResetQueryPool():
-            signals.reset_queries(rec, command)
+            synchronisation.reset_queries(rec, command)
         case c.BeginConditionalRendering():
-            conditions.begin_condition(rec, command)
+            predication.begin_condition(rec, command)
         case c.EndConditionalRendering():
-            conditions.end_condition(rec)
+            predication.end_condition(rec)
         case c.ExecuteCommands():
             _execute(rec, [recorded(name, rec.target.queue) for name in command.command_buffers])
 
@@ -101,7 +103,7 @@ def address_of(rec: Recording) -> Placed:
 def _execute(rec: Recording, secondaries: list[Recording]) -> None:
     """Only a graphics queue's primary can call: there is one level of calls, and none on a compute queue."""
     rec.pay()
-    dma.wait_until_idle(rec)
+    cp_dma.wait_until_idle(rec)
     can_call = rec.target.queue is Queue.GRAPHICS and rec.trace.command_buffers[rec.name].level == "primary"
     for secondary in secondaries:
         if can_call:

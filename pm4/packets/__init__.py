@@ -1,1 +1,1 @@
-"""The Construct schemas of all packets, a module a family, and the bulk codec derived from them."""
+"""Packets: the schemas of each engine, and the bulk codec that is derived from them."""

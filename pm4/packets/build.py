@@ -9,8 +9,8 @@ from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_target
 from pm4.hardware.registers import registers_of, space_of
 from pm4.packets.catalog import schema_named
 from pm4.packets.codec import codec_for, encode
+from pm4.packets.language.schema import Packet3
 from pm4.packets.packet import Packet
-from pm4.packets.schema import Packet3
 from pm4.support.errors import EncodeError, InputError
 
 

@@ -1,13 +1,13 @@
 """All schemas, by name and by opcode."""
 
 from pm4.hardware.gpus import Target
-from pm4.packets import compute, constant_engine, draw, flow, kernel, memory, registers, sync
-from pm4.packets.schema import Packet3
+from pm4.packets.language.schema import Packet3
+from pm4.packets.type3 import constant_engine, dispatch, draw, flow, kernel_driver, memory, set_registers, sync
 from pm4.support.errors import EncodeError, suggestion
 
 FAMILIES = {
     module.__name__.rpartition(".")[2]: [value for value in vars(module).values() if isinstance(value, Packet3)]
-    for module in (compute, registers, sync, memory, flow, draw, constant_engine, kernel)
+    for module in (dispatch, set_registers, sync, memory, flow, draw, constant_engine, kernel_driver)
 }
 SCHEMAS = [schema for family in FAMILIES.values() for schema in family]
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
-from pm4.packets import header
 from pm4.packets.catalog import schema_of
-from pm4.packets.cells import Cell, Role
+from pm4.packets.language.cells import Cell, Role
+from pm4.packets.language.schema import Packet3
+from pm4.packets.language.visitors import Reading
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
-from pm4.packets.schema import Packet3
-from pm4.packets.walks import Reading
+from pm4.packets.type3 import header
 from pm4.support import dwords
 from pm4.support.findings import Finding
 

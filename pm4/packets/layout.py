@@ -9,8 +9,8 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX9
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register
-from pm4.packets.cells import Cell, Role
-from pm4.packets.schema import Packet3
+from pm4.packets.language.cells import Cell, Role
+from pm4.packets.language.schema import Packet3
 from pm4.support import dwords
 from pm4.support.findings import Finding
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from pm4.analysis.check.report import Report
 from pm4.analysis.diff import Comparison
-from pm4.analysis.report import Report
 from pm4.render.records import command_json, finding_json
 from pm4.render.style import Paint, finding_line, preface, table
 from pm4.support.text import counted, printable

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import msgspec
 
-from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.lower import Ib, Lowered
 from pm4.packets.packet import Origin, Packet
 from pm4.render.packet_text import MARGIN, PacketText, one_line
 from pm4.render.stream_text import FILLERS, padding_line
@@ -14,7 +14,7 @@ from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
 from pm4.support.text import counted, printable
 from pm4.trace import commands as c
-from pm4.trace.values import encode_scalar
+from pm4.trace.scalars import encode_scalar
 
 _LONGEST_ARGUMENTS = 90
 _encode = msgspec.json.Encoder(enc_hook=encode_scalar).encode

@@ -8,11 +8,11 @@ from typing import Any
 
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.registers import Register, registers_of
-from pm4.packets.cells import Cell, Role
+from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.render.style import Paint, number_text
-from pm4.stream.framed import Run
+from pm4.stream.packet_runs import Run
 from pm4.support import dwords
 from pm4.support.memo import Memo
 

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import Register, registers_of
-from pm4.packets.cells import Cell, Role
+from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.render.packet_text import format_run
-from pm4.stream.framed import Run
+from pm4.stream.follow_ibs import Enter, Event, Mark
+from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
-from pm4.stream.walk import Enter, Event, Mark
 from pm4.support import dwords
 from pm4.support.findings import CommandRef, Finding
 from pm4.support.memo import Memo
 
 if TYPE_CHECKING:
-    from pm4.lowering.lowered import Ib, Lowered
+    from pm4.lowering.lower import Ib, Lowered
 
 VERSION = 1
 _CELL_TEXTS = 512

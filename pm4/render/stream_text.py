@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from pm4.packets import header
 from pm4.packets.packet import Packet
+from pm4.packets.type3 import header
 from pm4.render.packet_text import MARGIN, PacketText, format_run
 from pm4.render.style import Paint, finding_line, preface
 from pm4.stream.dump import Buffer
-from pm4.stream.framed import Run
+from pm4.stream.follow_ibs import Enter, Event, Mark, Return
+from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
-from pm4.stream.walk import Enter, Event, Mark, Return
 from pm4.support import dwords
 from pm4.support.text import counted
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from pm4.shader.module import Module
-from pm4.shader.shader import Shader, Size
-from pm4.shader.spirv import reflect_spirv
+from pm4.shader.model import Shader, Size
+from pm4.shader.spirv.module import Module
+from pm4.shader.spirv.reflect import reflect_spirv
 from pm4.support import magic
 from pm4.support.errors import Error, InputError
 

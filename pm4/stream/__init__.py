@@ -1,1 +1,1 @@
-"""Streams of packets: framing, rings, following IBs, register state and the editable listing."""
+"""Streams of packets: buffers, rings, following IBs, and the editable listing."""

@@ -9,9 +9,10 @@ from pm4.hardware.fields import Field
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_gpu, as_queue, find_gpu
 from pm4.hardware.registers import registers_of
-from pm4.packets import codec, header
+from pm4.packets import codec
 from pm4.packets.catalog import BY_NAME, bare_name, schema_named
-from pm4.packets.schema import Packet3
+from pm4.packets.language.schema import Packet3
+from pm4.packets.type3 import header
 from pm4.support import dwords, limits
 from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, suggestion
 from pm4.support.findings import Finding

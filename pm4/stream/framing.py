@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Sequence
 
 from pm4.hardware.registers import registers_of
-from pm4.packets import header
 from pm4.packets.catalog import BY_NAME
 from pm4.packets.codec import EMPTY, UNDECODABLE, Codec
+from pm4.packets.type3 import header
 from pm4.stream.dump import Buffer
 from pm4.support import dwords
 from pm4.support.findings import Finding, Severity

@@ -17,11 +17,11 @@ from pm4.hardware.generations import (
     Queue,
 )
 from pm4.hardware.gpus import Gpu, Target, find_gpu
-from pm4.packets import header
 from pm4.packets.catalog import BY_OPCODE
 from pm4.packets.codec import codec_for
 from pm4.packets.packet import Packet
-from pm4.packets.registers import SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
+from pm4.packets.type3 import header
+from pm4.packets.type3.set_registers import SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import Buffer
 from pm4.support import dwords
 

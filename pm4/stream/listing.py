@@ -9,7 +9,7 @@ from pm4.packets.layout import RegisterWrite
 from pm4.packets.packet import Packet
 from pm4.stream.assembler import VERSION, assemble_packet
 from pm4.stream.dump import Buffer
-from pm4.stream.framed import Run
+from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.errors import Error
 from pm4.support.findings import Finding

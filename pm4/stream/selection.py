@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pm4.packets.catalog import bare_name
 from pm4.packets.layout import Layout
 from pm4.stream.dump import Buffer
-from pm4.stream.framed import Run
-from pm4.stream.walk import Enter, Event, Return
+from pm4.stream.follow_ibs import Enter, Event, Return
+from pm4.stream.packet_runs import Run
 from pm4.support.memo import Memo
 
 

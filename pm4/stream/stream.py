@@ -7,10 +7,10 @@ from pm4.hardware.gpus import Gpu, Target, find_gpu
 from pm4.packets.codec import Codec, codec_for
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Buffer, Dump
-from pm4.stream.framed import Framed, Run
+from pm4.stream.follow_ibs import Event, Walk
 from pm4.stream.framing import Headers
 from pm4.stream.inference import infer_generations, infer_queue
-from pm4.stream.walk import Event, Walk
+from pm4.stream.packet_runs import Framed, Run
 from pm4.support.findings import Finding
 
 

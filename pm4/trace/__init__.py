@@ -1,1 +1,1 @@
-"""Recorded Vulkan commands: the trace model, its validation, and importers."""
+"""The trace model: objects, commands, what each command does, and the rules that they keep."""

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from pm4.trace.values import (
+from pm4.trace.scalars import (
     U32,
     U64,
     Accesses,
@@ -17,7 +17,7 @@ from pm4.trace.values import (
     Stages,
     Values,
 )
-from pm4.trace.vulkan import COMPUTE_BIND_POINT, COMPUTE_STAGE, WHOLE_SIZE
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, WHOLE_SIZE
 
 
 class Record(msgspec.Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=True, gc=False):

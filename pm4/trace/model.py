@@ -9,12 +9,12 @@ from typing import Any, Literal
 import msgspec
 
 from pm4.hardware.generations import Queue
+from pm4.shader.model import Shader, Size
 from pm4.shader.reflect import reflect
-from pm4.shader.shader import Shader, Size
 from pm4.support.findings import CommandRef
 from pm4.trace.commands import BufferRange, Command, Record
-from pm4.trace.values import U32, U64, Constant, DescriptorType, QueueName, ShaderStages, Values, encode_scalar
-from pm4.trace.vulkan import COMPUTE_STAGE, WHOLE_SIZE
+from pm4.trace.scalars import U32, U64, Constant, DescriptorType, QueueName, ShaderStages, Values, encode_scalar
+from pm4.vk.registry import COMPUTE_STAGE, WHOLE_SIZE
 
 FORMAT = "pm4-trace"
 VERSION = 1

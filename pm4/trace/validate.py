@@ -8,10 +8,10 @@ from pm4.hardware.gpus import find_gpu
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError, suggestion
 from pm4.trace import commands as c
-from pm4.trace.convert import path_of, refuse
+from pm4.trace.from_json import path_of, refuse
 from pm4.trace.model import Event, QueryPool, Trace
-from pm4.trace.values import AddressPart, Dword
-from pm4.trace.vulkan import MAX_SETS, PUSH_CONSTANT_BYTES, WHOLE_SIZE
+from pm4.trace.scalars import AddressPart, Dword
+from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES, WHOLE_SIZE
 
 _UPDATE_BYTES = 65536
 _MOST_DYNAMIC_BUFFERS = 24

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 import pm4
-from pm4.analysis.rules import RULES
+from pm4.analysis.lint.codes import RULES
 from tests.helpers import (
     GPUS,
     OUR_DATA,

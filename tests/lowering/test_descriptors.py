@@ -8,13 +8,13 @@ import pytest
 
 from pm4.capture import environment
 from pm4.hardware.gpus import find_gpu
-from pm4.lowering.descriptors import buffer_descriptor
+from pm4.lowering.core.descriptors import buffer_descriptor
 from tests.helpers import ROOT, need_radv
 
 ADDRESS, SIZE = 0xFFFF_8001_2345_6700, 1002
 ASK = f"""
 from pm4.capture import device
-from pm4.capture.binding import Struct, ffi, vulkan
+from pm4.capture.vulkan_ffi import Struct, ffi, vulkan
 
 device._EXTENSIONS["VK_EXT_descriptor_buffer"] = "DescriptorBufferFeaturesEXT"
 radv, words = device.Device(), ffi.new("uint32_t[4]")

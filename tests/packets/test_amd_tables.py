@@ -4,7 +4,7 @@ import json
 
 from pm4.hardware.gpus import as_target
 from pm4.packets.catalog import schema_named
-from pm4.packets.cells import Role
+from pm4.packets.language.cells import Role
 from tests.helpers import shared
 
 SPELT_OUT = {"dispatch_initiator", "draw_initiator", "gcr_cntl", "coher_cntl"}  # One field there, and its parts here.

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import pm4
 from pm4.analysis.lookup import all_generations, packet_entry
-from pm4.packets import header
 from pm4.packets.catalog import SCHEMAS
-from pm4.packets.cells import Role
+from pm4.packets.language.cells import Role
+from pm4.packets.type3 import header
 from pm4.support import dwords
 
 

@@ -1,0 +1,1 @@
+"""`check`: a dump against a trace."""

@@ -1,0 +1,122 @@
+"""What the hardware needs between two pieces of work that a barrier orders, and whether a dump has it."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, WorkDemand
+from pm4.execution.effects import Effect, Sync, Transfer
+from pm4.hardware import flush_bits
+from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
+from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX12, Generation, Queue
+from pm4.trace.commands import Barrier
+from pm4.vk import sync_scopes
+from pm4.vk.registry import ACCESS
+
+_SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(
+    ACCESS, ("SHADER_STORAGE_WRITE", "TRANSFER_WRITE", "TRANSFER_READ")
+)
+_SAMPLED, _MAYBE_SCALAR = ACCESS("SHADER_SAMPLED_READ"), ACCESS("SHADER_STORAGE_READ UNIFORM_READ")
+_INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
+
+
+class Done(NamedTuple):
+    """Demanded work, and where among the dump's effects it starts and ends. `transfer` is None for a shader."""
+
+    demand: WorkDemand
+    first: int
+    last: int
+    transfer: Transfer | None
+
+
+class Need(NamedTuple):
+    """`at` is the effect that meets it, if any does."""
+
+    barrier: BarrierDemand
+    action: int
+    earlier: Done
+    later: Done
+    at: int | None
+
+
+def _wait(earlier: Done, later: Done, stage: int, generation: Generation) -> int:
+    if earlier.transfer is None:
+        return flush_bits.WAIT_COMPUTE
+    # DMA runs in order with itself, and beside other work only on a graphics queue after gfx6.
+    runs_alongside = earlier.transfer.is_dma and earlier.demand.queue is Queue.GRAPHICS and generation > GFX6
+    return WAIT_DMA if runs_alongside and (later.transfer is None or stage == sync_scopes.INDIRECT) else 0
+
+
+def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, generation: Generation) -> int:
+    writes = sync_scopes.writes_made_available(barrier.src_stages, barrier.src_access)
+    reads = sync_scopes.reads_made_visible(barrier.dst_stages, barrier.dst_access)
+    if not writes & (_SHADER_WRITE if isinstance(earlier.demand, DispatchDemand) else _TRANSFER_WRITE):
+        return 0
+    reads &= {
+        sync_scopes.INDIRECT: _INDIRECT_READ,
+        sync_scopes.COMPUTE: _SAMPLED | _MAYBE_SCALAR,
+        sync_scopes.COPY: _TRANSFER_READ,
+    }.get(stage, 0)
+    if not reads:
+        return 0
+    wrote_past_l2 = earlier.transfer is not None and earlier.transfer.bypasses_l2
+    if stage == sync_scopes.INDIRECT or later.transfer is not None:
+        reads_past_l2 = later.transfer.bypasses_l2 if later.transfer else not GFX9 <= generation < GFX12
+        return flush_bits.WRITE_BACK_L2 if reads_past_l2 and not wrote_past_l2 else 0
+    actions = flush_bits.INVALIDATE_VECTOR | (INVALIDATE_GL1 if GFX10 <= generation < GFX12 else 0)
+    # The compiler reads buffers through the scalar cache where all lanes read the same address.
+    actions |= flush_bits.INVALIDATE_SCALAR if reads & _MAYBE_SCALAR else 0
+    return actions | (flush_bits.INVALIDATE_L2 if wrote_past_l2 else 0)
+
+
+class BarrierCheck:
+    """Feed it the barriers and the work in order. A barrier is judged at the first work of each kind after it."""
+
+    def __init__(self, effects: Sequence[Effect], generation: Generation) -> None:
+        self._generation = generation
+        self._places = {
+            action: [i for i, each in enumerate(effects) if isinstance(each, Sync) and each.actions & action]
+            for action in ACTION_NAMES
+        }
+        self._latest: dict[Queue, dict[tuple[int, str], Done]] = defaultdict(dict)
+        self._waiting: dict[tuple[Queue, int, bool], list[tuple[BarrierDemand, Barrier, list[Done]]]] = defaultdict(
+            list
+        )
+
+    def barrier(self, demand: BarrierDemand) -> None:
+        for barrier in demand.barriers:
+            sources, destinations = (
+                sync_scopes.waited_for(barrier.src_stages),
+                sync_scopes.held_back(barrier.dst_stages),
+            )
+            earlier = [done for (stage, _), done in self._latest[demand.queue].items() if stage & sources]
+            for stage in (sync_scopes.INDIRECT, sync_scopes.COMPUTE, sync_scopes.COPY, sync_scopes.CLEAR):
+                if earlier and stage & destinations:
+                    for by_shader in (True,) if stage in (sync_scopes.INDIRECT, sync_scopes.COMPUTE) else (True, False):
+                        self._waiting[demand.queue, stage, by_shader].append((demand, barrier, earlier))
+
+    def work(self, later: Done) -> Iterator[Need]:
+        demand = later.demand
+        is_indirect = isinstance(demand, DispatchDemand) and demand.indirect is not None
+        for stage in (demand.stage, *[sync_scopes.INDIRECT] * is_indirect):
+            for owner, barrier, sources in self._waiting.pop((demand.queue, stage, later.transfer is None), ()):
+                for earlier in sources:
+                    yield from self._needs(owner, barrier, earlier, later, stage)
+        self._latest[demand.queue][demand.stage, later.transfer.packet.name if later.transfer else ""] = later
+
+    def _needs(self, owner: BarrierDemand, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
+        start = earlier.last
+        if wait := _wait(earlier, later, stage, self._generation):
+            at = self._first(wait, start, later.first)
+            yield Need(owner, wait, earlier, later, at)
+            start = start if at is None else at  # A cache that is emptied before the wait can fill again.
+        actions = _cache_actions(barrier, earlier, later, stage, self._generation)
+        for action in ACTION_NAMES:
+            if actions & action:
+                yield Need(owner, action, earlier, later, self._first(action, start, later.first))
+
+    def _first(self, action: int, start: int, end: int) -> int | None:
+        places = self._places[action]
+        i = bisect_left(places, start)
+        return places[i] if i < len(places) and places[i] < end else None

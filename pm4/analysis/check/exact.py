@@ -1,0 +1,210 @@
+"""`check --exact`: a dump against the lowered trace, packet by packet."""
+
+from collections.abc import Hashable, Iterator
+from itertools import groupby
+
+from pm4.analysis.check.packet_match import AddressBook, describe, differences, differing_bits, slots
+from pm4.analysis.check.report import Report, Row, Status, span
+from pm4.execution.registers import is_launch
+from pm4.lowering.core.emitter import CHAIN_DWORDS
+from pm4.lowering.lower import Ib, Lowered
+from pm4.packets.packet import Packet
+from pm4.stream.packet_runs import Run
+from pm4.stream.stream import Stream
+from pm4.support.findings import CommandRef, Finding
+
+_PROBE = 48  # Packets that are compared to find where a command buffer starts.
+_LOOKAHEAD = 12
+_SEARCH = 4096
+_FIRST_CHUNK_DWORDS = 20 * 1024 - 256  # Near here RADV's first piece of memory is full, and it chains to more.
+
+_Pair = tuple[Packet | None, Packet | None]
+
+
+def _is_padding(packet: Packet) -> bool:
+    return packet.name in ("NOP", "TYPE2")
+
+
+def _is_work(packet: Packet) -> bool:
+    return is_launch(packet.name) or packet.name in ("DMA_DATA", "CP_DMA")
+
+
+def _is_chain(packet: Packet) -> bool:
+    return packet.name == "INDIRECT_BUFFER" and bool(packet.number("chain"))
+
+
+def _kind(packet: Packet) -> Hashable:
+    registers = packet.layout.registers
+    return packet.name, registers[0][1].offset if registers else packet.number("event_type")
+
+
+class _Comparison:
+    def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
+        self._report = report
+        self._book = AddressBook(lowered.places.identities)
+        self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
+        self._actual: list[Packet] = []
+        self._at = 0
+        for event in stream.events(as_run=True):
+            if isinstance(event, Run):
+                self._actual += event.packets()
+            elif isinstance(event, Finding):
+                report.findings.append(event)
+
+    def _peek(self, distance: int = 0) -> Packet | None:
+        return self._actual[self._at + distance] if self._at + distance < len(self._actual) else None
+
+    def submit(self, primaries: list[Ib]) -> None:
+        for ib in primaries:
+            put_off: list[Ib] = []
+            self._seek(ib)
+            self._record(ib, list(self._pairs(ib, ib is not primaries[-1], put_off)))
+            for secondary in put_off:
+                self._seek(secondary)
+                self._record(secondary, list(self._pairs(secondary, False, [])))
+
+    def finish(self) -> None:
+        if extra := next((packet for packet in self._actual[self._at :] if _is_work(packet)), None):
+            self._report.add(
+                "error", "extra-work", f"the dump has a {extra.name} after all of the trace's commands", extra
+            )
+
+    def _seek(self, ib: Ib) -> None:
+        """Skip preambles, postambles and the kernel's packets, but never any work."""
+        actual, body = self._actual, ib.packets[:-CHAIN_DWORDS][:_PROBE]
+        # What follows a call is another buffer's, so the comparison ends there.
+        probe = body[: next((i + 1 for i, packet in enumerate(body) if packet.name == "INDIRECT_BUFFER"), len(body))]
+        best, best_score = self._at, -1
+        for start in range(self._at, min(self._at + _SEARCH, len(actual))):
+            here, before = actual[start], actual[start - 1]
+            is_edge = (
+                start == self._at
+                or here.offset == 0
+                or (before.buffer == here.buffer and _is_padding(before) and len(here.data) > 4)
+            )
+            if is_edge or not differing_bits(probe[0], here):
+                pairs = zip(probe, actual[start : start + len(probe)], strict=False)
+                score = 2 * sum((_kind(a) == _kind(b)) + (not differing_bits(a, b)) for a, b in pairs) + is_edge
+                if score > best_score:
+                    best, best_score = start, score
+                if score > 4 * len(probe):
+                    break
+            if _is_work(here):
+                break
+        self._at = best
+
+    def _pairs(self, ib: Ib, may_chain: bool, put_off: list[Ib]) -> Iterator[_Pair]:
+        """Expected and actual packets side by side. None stands opposite one that the other side lacks."""
+        expected, end = ib.packets, len(ib.packets) - CHAIN_DWORDS
+        is_shifted, i = False, 0
+        while i < end:
+            wanted, found = expected[i], self._peek()
+            if found and wanted.offset > _FIRST_CHUNK_DWORDS and (_is_padding(found) or _is_chain(found)):
+                self._at += 1
+                is_shifted = True
+            elif _is_padding(wanted) and is_shifted and not (found and _is_padding(found) and i + 1 < end):
+                i += 1
+            elif wanted.name == "INDIRECT_BUFFER":
+                yield from self._call(wanted, put_off)
+                i += 1
+            else:
+                skipped, extra = self._realignment(expected[i : i + _LOOKAHEAD + 2])
+                is_shifted |= skipped != extra or (found is not None and len(found.data) != len(wanted.data))
+                yield from ((packet, None) for packet in expected[i : i + skipped])
+                yield from ((None, packet) for packet in self._actual[self._at : self._at + extra])
+                if not skipped and not extra:
+                    yield wanted, found
+                    skipped = extra = 1
+                i, self._at = i + skipped, self._at + extra
+        yield from self._tail(expected[max(i, end) :], may_chain, is_shifted)
+
+    def _call(self, call: Packet, put_off: list[Ib]) -> Iterator[_Pair]:
+        secondary, found = self._secondaries[call.number("address")], self._peek()
+        if found is None or found.name != call.name:
+            put_off.append(secondary)  # Files of IBs back to back leave the calls out.
+            return
+        self._at += 1
+        following = self._peek()
+        yield call, found
+        if following and (following.buffer != found.buffer or following.offset != found.offset + len(found.data) // 4):
+            yield from self._pairs(secondary, False, put_off)
+        else:
+            message = f"the dump calls the secondary {secondary.name}, but does not hold it"
+            self._report.add("warning", "unverified", message, found, call.origin and call.origin.command)
+
+    def _tail(self, fillers: list[Packet], may_chain: bool, is_shifted: bool) -> Iterator[_Pair]:
+        """The last four fillers give way to a chain if another command buffer follows in the submit."""
+        while is_shifted and (found := self._peek()) and _is_padding(found):
+            self._at += 1
+        found = self._peek()
+        if found and may_chain and _is_chain(found):
+            self._at += 1
+        elif not is_shifted and not (may_chain and found and found.data != fillers[0].data):
+            for filler in fillers:
+                found = self._peek()
+                is_there = found is not None and len(found.data) == 4
+                yield filler, found if is_there else None
+                self._at += is_there
+
+    def _realignment(self, expected: list[Packet]) -> tuple[int, int]:
+        """How many packets to pass over on each side until they are of one kind again."""
+        found = self._peek()
+        if found is None:
+            return 1, 0
+        if _kind(expected[0]) == _kind(found):
+            return 0, 0
+        mine, theirs = list(map(_kind, expected)), list(map(_kind, self._actual[self._at : self._at + _LOOKAHEAD + 2]))
+        if mine[1:3] == theirs[1:3]:
+            return 0, 0
+        for total in range(1, _LOOKAHEAD + 1):
+            for skipped in range(total + 1):
+                run = mine[skipped : skipped + 2]
+                if run and run == theirs[total - skipped : total - skipped + 2]:
+                    return skipped, total - skipped
+        return 0, 0
+
+    def _record(self, ib: Ib, pairs: list[_Pair]) -> None:
+        # A packet that the trace does not ask for counts against the command that the next one is for.
+        commands, command = [], CommandRef(ib.name, None, "vkEndCommandBuffer")
+        for expected, _ in reversed(pairs):
+            command = expected.origin.command if expected and expected.origin else command
+            commands.append(command)
+        for command, group in groupby(zip(reversed(commands), pairs, strict=True), lambda entry: entry[0]):
+            own = [pair for _, pair in group]
+            problems = [problem for pair in own for problem in self._judge(command, *pair)]
+            found = [actual for _, actual in own if actual]
+            status: Status = "ok" if not problems else "differs" if found else "missing"
+            self._report.rows.append(Row(command, status, span(found), problems[0] if problems else ""))
+
+    def _judge(self, command: CommandRef, expected: Packet | None, actual: Packet | None) -> list[str]:
+        report = self._report
+        report.compared += 1
+        if expected is None or actual is None:
+            lone = expected or actual
+            assert lone is not None
+            problems = [f"the dump {'lacks' if expected else 'also has'} {describe(lone)}"]
+        else:
+            problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
+            problems = [each if each.startswith("expected") else f"{expected.name}: {each}" for each in problems]
+            if not problems:
+                problems = [f"{expected.name}: {each}" for each in self._book.learn(expected, actual)]
+                self._report_estimates(command, expected, actual)
+        report.equal += not problems
+        causes = expected.origin.causes if expected and expected.origin else ()
+        owed_to = f" (owed to {', '.join(map(str, causes))})" if causes else ""
+        for problem in problems:
+            report.add("error", "mismatch", problem + owed_to, actual, command)
+        return problems
+
+    def _report_estimates(self, command: CommandRef, expected: Packet, actual: Packet) -> None:
+        for slot in slots(expected):
+            if not slot.open.symbol and (found := slot.read(actual)) != (estimated := slot.read(expected)):
+                message = f"{slot.label} is {slot.open.about}: lowering has {estimated}, and the dump {found}"
+                self._report.note("estimate", message, actual, command)
+
+
+def check_exact(lowered: Lowered, stream: Stream, report: Report) -> None:
+    comparison = _Comparison(lowered, stream, report)
+    for submission in lowered.submissions:
+        comparison.submit([ib for ib in submission.ibs if ib.role == "commands"])
+    comparison.finish()

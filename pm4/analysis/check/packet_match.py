@@ -1,0 +1,149 @@
+"""Comparing a lowered packet with a real one, in every bit that the trace determines."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pm4.hardware.fields import Field, Style
+from pm4.packets.language.cells import Role
+from pm4.packets.layout import Layout
+from pm4.packets.packet import Open, Packet
+
+_DWORD = Field("value", 0, 31)
+_ADDRESS_BITS = (1 << 64) - 1
+
+
+class Slot(NamedTuple):
+    """Where an open value lies in a packet."""
+
+    open: Open
+    position: int
+    field: Field
+
+    def read(self, packet: Packet) -> int:
+        return self.field.number(int.from_bytes(packet.data[4 * self.position : 4 * self.position + 8], "little"))
+
+    @property
+    def label(self) -> str:
+        return ".".join(filter(None, (self.open.register, self.open.field)))
+
+
+def _slot(layout: Layout, each: Open) -> Slot:
+    name, _, index = (each.field or "").partition("[")
+    for cell, position in zip(layout.cells, layout.positions, strict=True):
+        if each.register:
+            if cell.register and cell.register.name == each.register:
+                return Slot(each, position, cell.register.field(name) if name else _DWORD)
+        elif name in cell.by_name:
+            return Slot(each, position, cell.by_name[name])
+        elif cell.role is Role.DATA and cell.name == name:
+            return Slot(each, position + int(index.rstrip("]")), _DWORD)
+    raise AssertionError(f"{layout.name} has no {each}")
+
+
+def slots(packet: Packet) -> list[Slot]:
+    return [_slot(packet.layout, each) for each in packet.origin.open] if packet.origin else []
+
+
+def differing_bits(expected: Packet, actual: Packet) -> int:
+    """Over the packets as one number each. A NOP's body is whatever the memory held."""
+    if expected.data == actual.data:
+        return 0
+    if len(expected.data) != len(actual.data):
+        return -1
+    bits = int.from_bytes(expected.data, "little") ^ int.from_bytes(actual.data, "little")
+    if expected.name == "NOP":
+        return bits & 0xFFFF_FFFF
+    for slot in slots(expected):
+        bits &= ~(slot.field.mask << 32 * slot.position)
+    return bits
+
+
+def _shown(field: Field, word: int) -> str:
+    value = field.read(word)
+    is_plain = isinstance(value, str) or (field.style is Style.NUMBER and value < 10)
+    return str(value) if is_plain else f"{value:#x}" if field.style is not Style.NUMBER else f"{value} ({value:#x})"
+
+
+def _registers_of(packet: Packet) -> str:
+    names = [write.name for write in packet.registers]
+    return names[0] if len(names) == 1 else f"{names[0]}..{names[-1]}"
+
+
+def describe(packet: Packet) -> str:
+    return f"{packet.name} {_registers_of(packet)}" if packet.layout.registers else packet.name
+
+
+def differences(expected: Packet, actual: Packet) -> Iterator[str]:
+    """Each field that differs, in words."""
+    bits = differing_bits(expected, actual)
+    if bits < 0 or describe(expected) != describe(actual):
+        sizes = f" of {len(expected.data) // 4} dwords", f" of {len(actual.data) // 4}"
+        mine, theirs = sizes if bits < 0 else ("", "")
+        yield f"expected {describe(expected)}{mine}, and the dump has {describe(actual)}{theirs}"
+        return
+    layout = expected.layout
+    numbers = [int.from_bytes(packet.data, "little") for packet in (expected, actual)]
+    for cell, position in zip(layout.cells, layout.positions, strict=True):
+        differing = bits >> 32 * position & (1 << 32 * cell.dwords) - 1
+        if not differing:
+            continue
+        prefix = f"{cell.register.name}." if cell.register else ""
+        fields = list(cell.register.fields if cell.register else cell.fields)
+        if cell.role is Role.DATA:
+            fields = [
+                Field(f"{cell.name}[{i}]", 32 * i, 32 * i + 31)
+                for i in range(cell.dwords)
+                if differing >> 32 * i & _DWORD.mask
+            ]
+        fields = [field for field in fields if field.mask & differing]
+        if differing & ~sum(field.mask for field in fields):
+            whole = cell.register.name if cell.register else "the header" if position == 0 else f"dword {position}"
+            prefix, fields = (
+                "",
+                [Field(whole, 0, 32 * cell.dwords - 1, style=Style.NUMBER if cell.register else Style.HEX)],
+            )
+        for field in fields:
+            mine, theirs = (_shown(field, number >> 32 * position) for number in numbers)
+            yield f"{prefix}{field.name} should be {mine}, and the dump has {theirs}"
+
+
+class AddressBook:
+    """Where the dump has each thing that the trace left open. Packets may show only some bits of an address."""
+
+    def __init__(self, identities: dict[str, str]) -> None:
+        self._identities = identities
+        self._known: dict[str, tuple[int, int, Packet]] = {}  # The mask of known bits, the bits, and who showed them.
+        self._owners: dict[tuple[str, int, int], str] = {}
+
+    def learn(self, expected: Packet, actual: Packet) -> Iterator[str]:
+        """Take in a packet's addresses, and word each that contradicts an earlier one."""
+        seen: dict[tuple[str, int], tuple[int, int, str]] = {}
+        for slot in slots(expected):
+            if slot.open.symbol:
+                key = (slot.open.symbol, slot.open.offset)
+                mask, bits, label = seen.get(key, (0, 0, slot.label))
+                more = (
+                    slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1
+                ) << slot.open.shift
+                seen[key] = (mask | more) & _ADDRESS_BITS, bits | slot.read(actual) << slot.open.shift, label
+        for (symbol, offset), (mask, bits, label) in seen.items():
+            # Without its low bits, an offset cannot be taken off.
+            if (mask & 1 or not offset) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):
+                yield f"{label} {problem}"
+
+    def bind(self, symbol: str, mask: int, base: int, packet: Packet) -> str | None:
+        known_mask, known, first = self._known.get(symbol, (0, 0, packet))
+        if (known ^ base) & known_mask & mask:
+            return f"puts {symbol} at {base:#x}, but {first.name} at {first.place} puts it at {known:#x}"
+        self._known[symbol] = known_mask | mask, known | base, first
+        identity = self._identities.get(symbol)
+        # Things of different kinds lie in different heaps, so the low bits of their addresses may well agree.
+        kind = symbol.partition(" ")[0]
+        other = self._owners.setdefault((kind, mask, base), symbol) if identity and mask & 0xFF00 else symbol
+        if self._identities.get(other) != identity:
+            return f"puts {symbol} at {base:#x}, where {other} is"
+        return None
+
+    def address(self, symbol: str) -> int | None:
+        mask, base, _ = self._known.get(symbol, (0, 0, None))
+        return base if mask & 1 else None

@@ -1,0 +1,115 @@
+"""Finding a dispatch's push constants among its user data, whose layout differs between versions of the driver.
+
+In every version the pointers come first, then the constants that have registers, in their order, then the grid.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pm4.analysis.check.expected import DispatchDemand
+from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.lowering.core.compute_program import INLINE_BESIDE_POINTER
+
+_RARE_FROM = 1 << 16
+
+
+class Found(NamedTuple):
+    problems: list[str]
+    is_partly_behind_pointer: bool
+
+
+class _Reading(NamedTuple):
+    """The registers from `first` on hold constants."""
+
+    first: int
+    has_pointer: bool
+
+
+def _agree(wanted: int | None, found: int | None) -> bool:
+    return wanted is None or wanted == found
+
+
+def _last_used(values: Sequence[int | None], candidates: Sequence[int], push: dict[int, int | None]) -> int | None:
+    """If the values are a subsequence of these dwords: how many of those it takes to hold them all."""
+    at = 0
+    for value in values:
+        while at < len(candidates) and not _agree(push.get(candidates[at]), value):
+            at += 1
+        if at == len(candidates):
+            return None
+        at += 1
+    return at
+
+
+def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None], is_full: bool) -> Found:
+    """`registers` is the user data without the grid's size; `is_full` says that no register is left free."""
+    program, push = demand.program, demand.push
+    shader, layout = program.shader, program.user_data
+    assert shader is not None
+    as_lowered = registers[layout.first_inline :]
+    if len(as_lowered) == len(layout.inline) and all(map(_agree, map(push.get, layout.inline), as_lowered)):
+        return Found([], layout.push_pointer is not None)
+    reads = sorted(
+        {*layout.inline, *(shader.push_dwords if layout.push_pointer is not None or not program.has_facts else ())}
+    )
+    needs_pointer = bool(shader.other_push_dwords) and layout.push_pointer is not None
+    sets = 1 if layout.set_table is not None else len(layout.sets)
+
+    def readings(set_count: int) -> Iterator[_Reading]:
+        first = RESERVED_REGISTERS + set_count
+        if program.dynamic_buffers:  # Their descriptors share the constants' pointer, or have one of their own.
+            yield from (_Reading(first + 1, False), _Reading(first + 1, True), _Reading(first + 2, True))
+        else:
+            yield from (_Reading(first, False), _Reading(first + 1, True))
+
+    def is_likely(reading: _Reading, left_over: int) -> bool:
+        """A driver spends a register on a pointer only if the constants do not all fit."""
+        if not reading.has_pointer or needs_pointer or (shader.unrolled_push_dwords and not program.has_facts):
+            return True
+        is_crowded = is_full or len(registers) - reading.first >= INLINE_BESIDE_POINTER
+        return is_crowded and left_over > (0 if program.dynamic_buffers else 1)
+
+    closest: tuple[_Reading, list[int]] | None = None
+    for reading in readings(sets):
+        count = len(registers) - reading.first
+        fits = count <= len(reads) if reading.has_pointer else count == len(reads) and not needs_pointer
+        if count >= 0 and fits and is_likely(reading, len(reads) - count):
+            wrong = [i for i in range(count) if not _agree(push.get(reads[i]), registers[reading.first + i])]
+            if not wrong:
+                return Found([], reading.has_pointer)
+            if closest is None or len(wrong) < len(closest[1]):
+                closest = reading, wrong
+    # The compiler may have dropped reads, or made fixed ones of a loop's. That shifts all later registers,
+    # so it cannot explain one wrong value among right ones, unless that value is too rare to fit by chance.
+    is_lone = (
+        closest is not None
+        and len(closest[1]) == 1
+        and (registers[closest[0].first + closest[1][0]] or 0) < _RARE_FROM
+        and (not closest[0].has_pointer or closest[0].first + closest[1][0] < len(registers) - 1)
+    )
+    if not is_lone:
+        candidates = sorted({*reads, *shader.other_push_dwords, *shader.unrolled_push_dwords})
+        for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
+            used = _last_used(registers[reading.first :], candidates, push) if reading.first <= len(registers) else None
+            is_enough = len(registers) > reading.first or reading.has_pointer or not reads or closest is None
+            if used is not None and is_enough and is_likely(reading, len(candidates) - used):
+                return Found([], reading.has_pointer)
+    if closest is None:
+        shown = ", ".join(
+            "unset" if value is None else hex(value)
+            for value in registers[RESERVED_REGISTERS + sets : USER_DATA_REGISTERS]
+        )
+        return Found([f"the user data ({shown}) does not hold the push constants that the shader reads"], False)
+    reading, wrong = closest
+    return Found(
+        [_mismatch(demand, reads[i], reading.first + i, registers[reading.first + i]) for i in wrong[:3]], False
+    )
+
+
+def _mismatch(demand: DispatchDemand, dword: int, register: int, found: int | None) -> str:
+    wanted, pushed_by = demand.push[dword], demand.push_commands.get(dword)
+    has = "is not set" if found is None else f"has {found} ({found:#x})"
+    return (
+        f"the push constant at byte {4 * dword} is {wanted} ({wanted:#x}), from"
+        f" {pushed_by}, but COMPUTE_USER_DATA_{register} {has}"
+    )

@@ -1,0 +1,60 @@
+"""What the analyses accept: a decoded stream, a trace, or a file that holds either."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from pm4.dumps.reader import parse_dump, read_dump, stream_of
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu, as_gpu, as_queue
+from pm4.stream.dump import Dump
+from pm4.stream.stream import Stream
+from pm4.support import files, text
+from pm4.support.magic import GFXR
+
+if TYPE_CHECKING:
+    from pm4.trace.model import Trace
+
+Input: TypeAlias = "Stream | Dump | Trace | Mapping[str, Any] | files.Source"
+
+
+def read_input(source: Input, progress: Callable[[int, int], None] | None = None) -> "Stream | Dump | Trace":
+    if isinstance(source, Stream | Dump):
+        return source
+    if not isinstance(source, str | bytes | os.PathLike):
+        from pm4.importers.load import load_trace
+
+        return load_trace(source)
+    if files.is_folder(source):
+        return read_dump(source)
+    data = files.read(source)
+    # A binary dump is told at once, without waiting for the Vulkan side to be imported.
+    if data.startswith(GFXR) or text.decode(data[:4096]) is not None:
+        from pm4.importers.load import is_trace, parse_trace
+
+        if is_trace(data):
+            return parse_trace(data, source, progress)
+    return parse_dump(data, source)
+
+
+def as_stream(
+    source: Input,
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    ibs: Mapping[int, files.Source] | None = None,
+) -> Stream:
+    """A trace is lowered, with its preambles and postambles."""
+    read = read_input(source)
+    if isinstance(read, Stream):
+        if not (gpu or queue or ibs):
+            return read
+        gpu, read = gpu or (None if read.is_gpu_assumed else read.gpu), read.dump
+    if isinstance(read, Dump):
+        return stream_of(read, gpu, queue, ibs)
+    from pm4.lowering.lower import lower
+
+    lowered = lower(read, as_gpu(gpu) if gpu else None)
+    stream = Stream(lowered.to_dump(), lowered.gpu, as_queue(queue) if queue else None)
+    stream.dump.findings += lowered.findings
+    stream.assumptions += lowered.assumptions
+    return stream

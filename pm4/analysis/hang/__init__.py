@@ -1,0 +1,1 @@
+"""`hang`: where the GPU stopped, and on what."""

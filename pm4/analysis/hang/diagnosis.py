@@ -1,0 +1,41 @@
+"""What `hang` answers. Each statement says whether the dump shows it or it is inferred."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pm4.analysis.hang.cp_position import Submission
+from pm4.execution.dispatch_state import DispatchState
+from pm4.hardware.gpus import Gpu
+from pm4.packets.packet import Packet
+from pm4.support.findings import Finding
+
+
+class Statement(NamedTuple):
+    topic: str
+    text: str
+    is_inferred: bool = False
+
+
+@dataclass
+class Diagnosis:
+    """`statements` tell it all in words; the other fields hold the same for programs."""
+
+    gpu: Gpu
+    assumptions: list[str]
+    process: str | None = None
+    ring: str | None = None
+    fault_address: int | None = None
+    pending: list[Submission] = field(default_factory=list)
+    running_ib: int | None = None
+    stopped_at: Packet | None = None
+    neighbours: list[Packet] = field(default_factory=list)
+    first_unreached_trace_point: int | None = None
+    commands: list[str] = field(default_factory=list)
+    last_launch: Packet | None = None
+    dispatch: DispatchState | None = None
+    near_fault: list[Packet] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def say(self, topic: str, text: str, is_inferred: bool = False) -> None:
+        self.statements.append(Statement(topic, text, is_inferred))

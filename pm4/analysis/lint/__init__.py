@@ -1,0 +1,1 @@
+"""`lint`: what is wrong with a dump or a trace."""

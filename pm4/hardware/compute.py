@@ -1,0 +1,7 @@
+"""Limits and conventions of compute shaders that both lowering and the analyses need."""
+
+USER_DATA_REGISTERS = 16  # Of a compute shader.
+RESERVED_REGISTERS = 2  # The first two describe scratch memory, and the queue's preamble sets them.
+LARGEST_GROUP = 1024
+SAFE_GROUP = 256  # The largest on a chip that `hangs_on_large_groups`.
+COMPUTE_REGISTERS = range(0xB800, 0xBA00)  # Their byte offsets.

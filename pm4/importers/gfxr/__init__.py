@@ -1,0 +1,1 @@
+"""GFXReconstruct's captures, binary or converted to JSON."""

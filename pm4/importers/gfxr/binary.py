@@ -1,0 +1,194 @@
+"""GFXReconstruct's binary capture, read into the calls that its JSON converter would print."""
+
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from pm4.importers.gfxr.call_ids import CALL_NAMES, DECODED
+from pm4.support import limits
+from pm4.support.errors import InputError, LimitError
+from pm4.vk.registry import TABLES
+
+_FILE_HEADER, _BLOCK_HEADER, _CALL_HEADER = struct.Struct("<4sIII"), struct.Struct("<QI"), struct.Struct("<IQ")
+_U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
+_METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31
+_COMPRESSION_OPTION = 1
+_DEVICE_PROPERTIES, _MEMORY_PROPERTIES = 11, 12
+_IS_NULL, _HAS_LENGTH, _IS_STRING, _HAS_ADDRESS, _HAS_DATA = 0x1, 0x11C, 0x8, 0x40, 0x80
+
+Progress = Callable[[int, int], None]
+
+
+class Call(NamedTuple):
+    """`place` says where in the file it is. A call that we cannot name keeps only its first handle."""
+
+    name: str
+    args: dict[str, Any]
+    place: str
+
+
+class _Cursor:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.at = 0
+        self.depth = 0
+
+    def take(self, layout: struct.Struct) -> tuple[Any, ...]:
+        self.at += layout.size
+        return layout.unpack_from(self.data, self.at - layout.size)
+
+    def preamble(self) -> tuple[int, int | None] | None:
+        """A pointer's attributes and, for an array, its length. None if nothing follows."""
+        (attributes,) = self.take(_U32)
+        if attributes & _IS_NULL:
+            return None
+        self.at += 8 * bool(attributes & _HAS_ADDRESS)
+        length = self.take(_U64)[0] if attributes & _HAS_LENGTH else None
+        if not attributes & _HAS_DATA:
+            return None
+        if length and length > len(self.data) - self.at:
+            raise ValueError(f"an array of {length} does not fit the block")
+        return attributes, length
+
+
+_Reader = Callable[[_Cursor], Any]
+
+
+@cache
+def _reader(code: str) -> _Reader:
+    if code == "next":
+        return _chained
+    if code.startswith("*"):
+        return lambda cursor: _pointed_to(cursor, code[1:])
+    if len(code) == 1:
+        layout = struct.Struct(f"<{code}")
+        return lambda cursor: cursor.take(layout)[0]
+    return _record_reader(TABLES["structs"][code])
+
+
+def _record_reader(members: list[list[str]]) -> _Reader:
+    readers = [(name, _reader(code)) for name, code in members]
+    return lambda cursor: {name: read(cursor) for name, read in readers}
+
+
+def _pointed_to(cursor: _Cursor, code: str) -> Any:
+    preamble = cursor.preamble()
+    if preamble is None:
+        return None
+    attributes, length = preamble
+    if length is None:
+        return _reader(code)(cursor)
+    if code == "B":
+        cursor.at += length
+        data = cursor.data[cursor.at - length : cursor.at]
+        return data.decode(errors="replace") if attributes & _IS_STRING else data
+    if len(code) == 1:
+        return list(cursor.take(struct.Struct(f"<{length}{code}")))
+    read = _reader(code)
+    return [read(cursor) for _ in range(length)]
+
+
+def _chained(cursor: _Cursor) -> Any:
+    if cursor.preamble() is None:
+        return None
+    (kind,) = _U32.unpack_from(cursor.data, cursor.at)
+    if str(kind) not in TABLES["chained"]:
+        raise ValueError(f"its pNext chain holds a struct of type {kind}, which is newer than this pm4")
+    cursor.depth += 1
+    if cursor.depth > limits.NESTING:
+        raise LimitError(f"a pNext chain is longer than the limit of {limits.NESTING}")
+    link = _reader(TABLES["chained"][str(kind)])(cursor)
+    cursor.depth -= 1
+    return link
+
+
+def _template_data(cursor: _Cursor) -> Any:
+    """What a descriptor update template points to is stored sorted by kind, with three counts first."""
+    if cursor.preamble() is None:
+        return None
+    images, buffers, _ = cursor.take(struct.Struct("<3Q"))
+    cursor.at += 20 * images
+    read = _reader("VkDescriptorBufferInfo")
+    return {"bufferInfos": [read(cursor) for _ in range(min(buffers, len(cursor.data)))]}
+
+
+@cache
+def _call_reader(name: str) -> _Reader:
+    members = TABLES["calls"][name]
+    if "WithTemplate" not in name:
+        return _record_reader(members)
+    head = _record_reader(members[:-1])
+    return lambda cursor: head(cursor) | {"pData": _template_data(cursor)}
+
+
+def _inflate(method: int, data: bytes, size: int) -> bytes:
+    if size > limits.UNPACKED_BYTES:
+        raise LimitError(f"a block unpacks to more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB")
+    try:
+        if method == 1:
+            import lz4.block
+
+            return bytes(lz4.block.decompress(data, uncompressed_size=size))
+        if method == 2:
+            return zlib.decompressobj().decompress(data, size or 1)
+        if method == 3:
+            import zstandard
+
+            return zstandard.ZstdDecompressor().stream_reader(data).read(size)
+    except Exception as error:  # Each library has errors of its own, with no common base.
+        raise ValueError(f"it does not unpack ({error})") from None
+    raise ValueError(f"compression method {method} is unknown")
+
+
+def _metadata(body: bytes) -> tuple[str, dict[str, Any]] | None:
+    kind = _U32.unpack_from(body)[0] & 0xFFFF
+    if kind == _DEVICE_PROPERTIES:
+        device, length = struct.unpack_from("<12xQ36xI", body)
+        name = body[60 : 60 + length].decode(errors="replace")
+        return "SetDevicePropertiesCommand", {"physical_device_id": device, "device_name": name}
+    if kind == _MEMORY_PROPERTIES:
+        (count,) = struct.unpack_from("<20xI", body)
+        types = [{"property_flags": _U32.unpack_from(body, 28 + 8 * i)[0]} for i in range(min(count, 32))]
+        return "SetDeviceMemoryPropertiesCommand", {"memory_types": types}
+    return None
+
+
+def calls(data: bytes, notes: list[str], progress: Progress) -> Iterator[Call]:
+    try:
+        _, _, _, option_count = _FILE_HEADER.unpack_from(data)
+        options = dict(struct.iter_unpack("<II", data[_FILE_HEADER.size :][: 8 * min(option_count, 64)]))
+    except struct.error:
+        raise InputError("the capture is cut short inside its header") from None
+    at, method, unpacked = _FILE_HEADER.size + 8 * option_count, options.get(_COMPRESSION_OPTION, 0), 0
+    while at < len(data):
+        size, kind = _BLOCK_HEADER.unpack_from(data, at) if at + _BLOCK_HEADER.size <= len(data) else (0, 0)
+        place, start = f"byte {at}", at + _BLOCK_HEADER.size
+        at = start + size
+        if at > len(data):
+            notes.append(f"the capture is cut short in the block at {place}; all before that is read")
+            return
+        progress(at, len(data))
+        name = "a block"
+        try:
+            if kind == _METADATA and (found := _metadata(data[start : min(at, start + 1024)])):
+                yield Call(*found, place)
+            elif kind & ~_COMPRESSED == _CALL:
+                number, _ = _CALL_HEADER.unpack_from(data, start)
+                name = CALL_NAMES.get(number, f"vkCmd#{number & 0xFFFF:04x}")
+                body = data[start + _CALL_HEADER.size : at]
+                if kind & _COMPRESSED:
+                    body = _inflate(method, body[8:], _U64.unpack_from(body)[0])
+                    unpacked += len(body)
+                    if unpacked > 4 * limits.FILE_BYTES:
+                        raise LimitError(f"the blocks unpack to more than {4 * limits.FILE_BYTES // limits.MIB} MiB")
+                if name in DECODED:
+                    yield Call(name, _call_reader(name)(_Cursor(body)), place)
+                elif len(body) >= 8:
+                    yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
+        except (struct.error, ValueError) as error:
+            if name.startswith("vkGet"):  # These only refine what has a sound default.
+                continue
+            why = "it is shorter than its parameters" if isinstance(error, struct.error) else error
+            raise InputError(f"{place}: cannot read {name}: {why}") from None

@@ -1,0 +1,110 @@
+"""Opening any trace: pm4's own JSON, or a GFXReconstruct capture in any of its forms."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pm4.importers.gfxr import binary, converted_json
+from pm4.importers.gfxr.binary import Progress
+from pm4.importers.gfxr.to_trace import import_calls
+from pm4.importers.opencl.ndrange import expand_launches
+from pm4.support import files, jsonc, magic, text
+from pm4.support.errors import InputError
+from pm4.trace.default_layouts import derive_command_layouts, derive_pipeline_layouts
+from pm4.trace.from_json import path_of, refuse, to_trace
+from pm4.trace.model import Trace
+from pm4.trace.validate import validate
+
+TraceSource = Trace | Mapping[str, Any] | files.Source
+
+_API_DUMP = re.compile(r'Thread \d+, Frame \d+|"frameNumber"\s*:|"apiCalls"\s*:|<title>Vulkan API Dump')
+_API_DUMP_ADVICE = (
+    "this is a log of Vulkan's api_dump layer, which prints addresses in place of push constants and specialization"
+    " data and by default omits the SPIR-V, so it cannot be lowered; record the program with GFXReconstruct instead"
+    " (VK_INSTANCE_LAYERS=VK_LAYER_LUNARG_gfxreconstruct) and give pm4 the .gfxr"
+)
+
+
+def _no_progress(done: int, total: int) -> None:
+    pass
+
+
+def load_trace(source: TraceSource, *, progress: Progress | None = None) -> Trace:
+    """Read a trace from a path, from bytes, or from a mapping like its JSON.
+
+    `progress` is called with the amount done and the total while a capture is imported.
+    """
+    if isinstance(source, Trace):
+        return source
+    if isinstance(source, Mapping):
+        return from_document(dict(source), ".")
+    return parse_trace(files.read(source), source, progress)
+
+
+def is_trace(data: bytes) -> bool:
+    """For the commands that take either a trace or a dump."""
+    if data.startswith(magic.GFXR):
+        return True
+    content = text.decode(data[: 1 << 16]) or ""
+    is_ours = re.search(r'"(?:pm4-trace|commandBuffers|pipelines|setLayouts|buffers)"', content)
+    return (
+        bool(is_ours or converted_json.recognises(content) or _API_DUMP.search(content))
+        and "pm4-capture" not in content[:200]
+    )
+
+
+def parse_trace(data: bytes, source: files.Source, progress: Progress | None = None) -> Trace:
+    """`data` is what `source` unpacks to."""
+    folder = files.source_folder(source)
+    try:
+        return from_document(_document(data, folder, progress or _no_progress), folder)
+    except InputError as error:
+        raise type(error)(f"{files.source_name(source)}: {error}") from None
+
+
+def _document(data: bytes, folder: str, progress: Progress) -> Any:
+    notes: list[str] = []
+    if data.startswith(magic.GFXR):
+        return import_calls(binary.calls(data, notes, progress), notes)
+    content = text.decode(data)
+    if content is None or not content.strip():
+        why = "binary, but not a .gfxr capture; is it the dump, and not the trace?" if data.strip() else "empty"
+        raise InputError(f"this is not a trace: it is {why}")
+    if not content.lstrip().startswith(("{", "[{")) or "```" in content[-64:]:
+        content = text.strip_log_noise(content)
+    if converted_json.recognises(content):
+        return import_calls(converted_json.calls(content, folder, notes, progress), notes)
+    if _API_DUMP.search(content[: 1 << 16]) and "pm4-trace" not in content:
+        raise InputError(_API_DUMP_ADVICE)
+    if "pm4-capture" in content[:200]:
+        raise InputError("this is a capture of packets, not a trace; `pm4 decode` reads it")
+    document = jsonc.parse(content)
+    if isinstance(document, dict):
+        jsonc.check_depth(document)
+    return document
+
+
+def from_document(document: Any, folder: str) -> Trace:
+    trace = to_trace(document)
+    _read_modules(trace, folder)
+    validate(trace)
+    derive_pipeline_layouts(trace)
+    expand_launches(trace)
+    derive_command_layouts(trace)
+    return trace
+
+
+def _read_modules(trace: Trace, folder: str) -> None:
+    for name, pipeline in trace.pipelines.items():
+        path = pipeline.spirv or pipeline.code_object
+        if path is None:
+            continue
+        if path not in trace.modules:
+            try:
+                trace.modules[path] = files.read(os.path.join(folder, path.replace("\\", "/")))
+            except InputError as error:
+                raise refuse(
+                    path_of("pipelines", name, "spirv" if pipeline.spirv else "codeObject"), str(error)
+                ) from None
+        pipeline.module, pipeline.spirv, pipeline.code_object = path, None, None

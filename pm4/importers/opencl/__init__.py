@@ -1,0 +1,1 @@
+"""OpenCL's launches as Vulkan commands."""

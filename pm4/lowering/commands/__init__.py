@@ -1,0 +1,1 @@
+"""The lowering of each Vulkan command, a module a family."""

@@ -1,0 +1,115 @@
+"""Making packets through their schemas, each with the command that caused it and the reason."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pm4.hardware.gpus import Target
+from pm4.hardware.registers import registers_of, space_of
+from pm4.lowering.core.addresses import Estimate, Placed
+from pm4.packets.catalog import schema_named
+from pm4.packets.codec import codec_for, encode
+from pm4.packets.language.schema import Packet3
+from pm4.packets.layout import Layout
+from pm4.packets.packet import Open, Origin, Packet
+from pm4.packets.type3 import header
+from pm4.packets.type3.flow import NOP
+from pm4.support import dwords
+from pm4.support.findings import CommandRef
+from pm4.support.memo import Memo
+
+_ALIGNMENT = 8
+CHAIN_DWORDS = 4
+
+Causes = tuple[CommandRef, ...]
+_Made = tuple[bytes, Layout, tuple[Open, ...]]
+
+
+def _open(register: str | None, field: str | None, value: object) -> list[Open]:
+    if isinstance(value, Placed):
+        return [Open(register, field, "", value.symbol, value.offset, value.shift)] if value.symbol else []
+    return [Open(register, field, value.about)] if isinstance(value, Estimate) else []
+
+
+class Emitter:
+    """The packets of one buffer. `command` is the one that is being lowered."""
+
+    def __init__(self, name: str, target: Target, command: CommandRef) -> None:
+        self.name = name
+        self.target = target
+        self.generation = target.generation
+        self.chip = target.gpu.chip
+        self.command = command
+        self.packets: list[Packet] = []
+        self.size = 0
+        self._codec = codec_for(target)
+        self._made: Memo[tuple[Packet3, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
+        self._runs: Memo[tuple[str, int], tuple[bytes, Layout]] = Memo(self._run_start)
+
+    def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
+        self.packets.append(Packet(data, layout, self.name, self.size, origin))
+        self.size += len(data) >> 2
+
+    def repeat(self, packet: Packet, causes: Causes) -> None:
+        """An earlier packet again, for the present command."""
+        assert packet.origin is not None
+        self.add(packet.data, packet.layout, Origin(self.command, packet.origin.why, causes, packet.origin.open))
+
+    def emit(self, schema: Packet3, why: str, causes: Causes = (), /, **fields: Any) -> None:
+        data, layout, opens = self._made[schema, tuple(fields.items())]
+        self.add(data, layout, Origin(self.command, why, causes, opens))
+
+    def emit_counts(self, schema: Packet3, why: str, counts: Sequence[int], /, **fields: Any) -> None:
+        """For a packet whose body starts with plain numbers. They seldom repeat, so they bypass the cache."""
+        data, layout, opens = self._made[schema, tuple(fields.items())]
+        data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
+        self.add(data, layout, Origin(self.command, why, (), opens))
+
+    def emit_data(self, schema: Packet3, why: str, data: Sequence[int], /, **fields: Any) -> None:
+        """For a packet that ends in a list of dwords."""
+        packed, layout, opens = self._make((schema, (*fields.items(), ("data", data))))
+        opens += tuple(each for i, value in enumerate(data) for each in _open(None, f"data[{i}]", value))
+        self.add(packed, layout, Origin(self.command, why, (), opens))
+
+    def _make(self, key: tuple[Packet3, tuple[tuple[str, Any], ...]]) -> _Made:
+        schema, fields = key
+        data = encode(schema, self.target, dict(fields))
+        opens = tuple(each for name, value in fields if type(value) is not int for each in _open(None, name, value))
+        return data, self._codec.layout(data, int.from_bytes(data, "little")), opens
+
+    def set_registers(self, first: str, values: Sequence[Any], why: str, causes: Causes = ()) -> None:
+        """Write a run of registers, each given as a number or as its fields."""
+        start, layout = self._runs[first, len(values)]
+        words, opens = [], []
+        for (_, register), value in zip(layout.registers, values, strict=True):
+            if type(value) is dict:
+                opens += [each for name, part in value.items() for each in _open(register.name, name, part)]
+                value = register.pack(value)
+            elif type(value) is not int:
+                opens += _open(register.name, None, value)
+            words.append(value)
+        self.add(start + dwords.pack(words), layout, Origin(self.command, why, causes, tuple(opens)))
+
+    def _run_start(self, key: tuple[str, int]) -> tuple[bytes, Layout]:
+        first, count = key
+        offset = registers_of(self.target.gpu)[first].offset
+        space = space_of(offset)
+        assert space is not None
+        schema = schema_named(f"SET_{space.name}_REG", self.target)
+        data = encode(schema, self.target, {"registers": [(offset + 4 * i, 0) for i in range(count)]})
+        return data[: -4 * count], self._codec.packet(data).layout
+
+    def fill(self, count: int, why: str) -> None:
+        """So many fillers of one dword each."""
+        data = dwords.pack([header.TYPE2_FILLER if self.chip.pads_with_type2 else header.NOP_FILLER])
+        layout, origin = self._codec.packet(data).layout, Origin(self.command, why)
+        for _ in range(count):
+            self.add(data, layout, origin)
+
+    def finish(self) -> None:
+        gap = -(self.size + CHAIN_DWORDS) % _ALIGNMENT
+        why = f"pad the buffer to a multiple of {_ALIGNMENT} dwords"
+        if gap == 1:
+            self.fill(1, why)
+        elif gap:
+            self.emit(NOP, why, data=(0,) * (gap - 1))
+        self.fill(CHAIN_DWORDS, "leave room for a jump to the next command buffer")

@@ -1,0 +1,1 @@
+"""The vocabulary that schemas are written in, and what is derived from a schema."""

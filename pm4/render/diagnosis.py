@@ -1,0 +1,69 @@
+"""`pm4 hang` as text and as JSON."""
+
+import textwrap
+from collections.abc import Iterator
+
+from pm4.analysis.hang.diagnosis import Diagnosis
+from pm4.render.packet_text import one_line
+from pm4.render.records import address_json, finding_json, packet_json
+from pm4.render.state import dispatch_json
+from pm4.render.style import Paint, finding_line, preface
+from pm4.support.text import counted, printable
+
+_WIDTH = 110
+_FINDINGS = 4
+
+
+def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
+    yield from preface(paint, found.gpu, "hang analysis", found.assumptions)
+    for title, is_inferred in (("The dump shows", False), ("Inferred", True)):
+        if statements := [each for each in found.statements if each.is_inferred == is_inferred]:
+            yield f"\n{paint('bold', title)}\n"
+        for each in statements:
+            yield (
+                textwrap.fill(
+                    printable(each.text),
+                    _WIDTH,
+                    initial_indent=f"  {each.topic:13} ",
+                    subsequent_indent=" " * 16,
+                    break_on_hyphens=False,
+                )
+                + "\n"
+            )
+    if found.neighbours:
+        yield f"\n{paint('bold', 'Around that packet')}\n"
+    for packet in found.neighbours:
+        is_it = found.stopped_at is not None and packet.place == found.stopped_at.place
+        text = textwrap.shorten(one_line(packet), _WIDTH - 16, placeholder=" ...")
+        yield paint("warning" if is_it else "dim", f"  {'->' if is_it else '  '} {packet.place:10} {text}") + "\n"
+    findings = sorted((each for each in found.findings if each.severity != "note"), key=lambda each: each.severity)
+    yield "\n" * bool(findings)
+    yield from (finding_line(paint, each) for each in findings[:_FINDINGS])
+    if findings[_FINDINGS:]:
+        yield f"and {counted(len(findings) - _FINDINGS, 'more finding')}; `pm4 lint` lists them\n"
+
+
+def hang_json(found: Diagnosis) -> dict[str, object]:
+    return {
+        "gpu": found.gpu.name,
+        "assumptions": found.assumptions,
+        "process": found.process,
+        "ring": found.ring,
+        "fault_address": address_json(found.fault_address),
+        "pending": [
+            {"offset": each.offset, "fence": each.fence, "ibs": [hex(call.number("address")) for call in each.calls]}
+            for each in found.pending
+        ],
+        "running_ib": address_json(found.running_ib),
+        "stopped_at": packet_json(found.stopped_at),
+        "neighbours": list(map(packet_json, found.neighbours)),
+        "first_unreached_trace_point": found.first_unreached_trace_point,
+        "commands": found.commands,
+        "last_launch": packet_json(found.last_launch),
+        "dispatch": found.dispatch and dispatch_json(found.dispatch),
+        "near_fault": list(map(packet_json, found.near_fault)),
+        "statements": [
+            {"topic": topic, "text": text, "inferred": is_inferred} for topic, text, is_inferred in found.statements
+        ],
+        "findings": list(map(finding_json, found.findings)),
+    }

@@ -1,0 +1,1 @@
+"""Reflecting SPIR-V."""

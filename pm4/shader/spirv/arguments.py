@@ -1,0 +1,143 @@
+"""A kernel's arguments: as clspv's reflection states them, or as a plain shader's declarations imply them."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from pm4.shader.model import Argument, Carrier, Implicit, Resource
+from pm4.shader.spirv.abstract_values import number_of
+from pm4.shader.spirv.constant_folding import Evaluator
+from pm4.shader.spirv.grammar import Decoration, Op, Storage
+from pm4.shader.spirv.module import Instruction
+from pm4.shader.spirv.types import c_name
+
+_MOST_SCALARS = 1024
+
+# Instructions of NonSemantic.ClspvReflection.
+_KERNEL, _ARGUMENT_INFO, _LOCAL = 1, 2, 11
+_OWN_DESCRIPTOR = {3: "", 4: "", 8: "image", 9: "image", 10: "sampler", 34: "image", 35: "image"}
+_IN_BLOCK = {5: False, 6: False, 27: True}  # Whether the value is a pointer.
+_IN_PUSH_CONSTANTS = {7: False, 26: True}
+_BY_SPECIALIZATION = {12: "local_size", 13: "global_offset", 14: "work_dim"}
+_BY_PUSH_CONSTANT = {
+    15: "global_offset", 16: "local_size", 17: "global_size", 18: "region_offset", 19: "group_count",
+    20: "region_group_offset",
+}  # fmt: skip
+
+
+class Arguments:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._module = module = evaluator.module
+        self._types = evaluator.types
+        self._variables = [each for each in module.globals if each.op == Op.VARIABLE]
+        self._reflection = {
+            each.result: each.operands[1:]
+            for each in module.globals
+            if each.op == Op.EXT_INST and module.names.get(each.operands[0], "").startswith("NonSemantic.Clspv")
+        }
+
+    @property
+    def is_opencl(self) -> bool:
+        return bool(self._reflection)
+
+    def _numbers(self, ids: tuple[int, ...]) -> list[int]:
+        return [number_of(value) or 0 for value in self._evaluator.known(ids)]
+
+    def implicit(self) -> Iterator[Implicit]:
+        for kind, *operands in self._reflection.values():
+            numbers = self._numbers(tuple(operands))
+            if kind in _BY_SPECIALIZATION:
+                yield Implicit(_BY_SPECIALIZATION[kind], spec_ids=tuple(numbers))
+            elif kind in _BY_PUSH_CONSTANT:
+                yield Implicit(_BY_PUSH_CONSTANT[kind], numbers[0], numbers[1])
+
+    def of_kernel(self, entry: int, used: set[int]) -> list[Argument]:
+        """`used` has the variables that the kernel refers to; a file's kernels may share bindings."""
+        kernels = {result for result, (kind, *rest) in self._reflection.items() if kind == _KERNEL and rest[0] == entry}
+        found = {}
+        for kind, *operands in self._reflection.values():
+            if operands and operands[0] in kernels:
+                numbers = self._numbers(tuple(operands))
+                if numbers and (argument := self._argument(kind, numbers[1:], used)):
+                    info = self._reflection.get(operands[-1], ())
+                    texts = (
+                        [self._module.names.get(each, "") for each in info[1:3]]
+                        if info[:1] == (_ARGUMENT_INFO,)
+                        else []
+                    )
+                    name, type_name = [*texts, "", ""][:2]
+                    found[numbers[0]] = argument._replace(
+                        name=name or f"arg{numbers[0]}", type_name=type_name or argument.type_name
+                    )
+        return [found[ordinal] for ordinal in sorted(found)]
+
+    def _argument(self, kind: int, numbers: list[int], used: set[int]) -> Argument | None:
+        if kind == _LOCAL:
+            return Argument(
+                "", f"{self._local_type(numbers[0])}*", Carrier.LOCAL, True, spec_id=numbers[0], size=numbers[1]
+            )
+        if kind in _OWN_DESCRIPTOR:
+            scalars = self._scalars(self._variable(used, (numbers[0], numbers[1])))
+            type_name = _OWN_DESCRIPTOR[kind] or f"{c_name(scalars, False)}*"
+            return Argument("", type_name, Carrier.DESCRIPTOR, True, numbers[0], numbers[1], scalars=scalars)
+        if kind in _IN_BLOCK:
+            place, (offset, size), carrier = (numbers[0], numbers[1]), numbers[2:4], Carrier.BLOCK
+        elif kind in _IN_PUSH_CONSTANTS:
+            place, (offset, size), carrier = None, numbers[:2], Carrier.PUSH_CONSTANT
+        else:
+            return None
+        is_pointer = (_IN_BLOCK | _IN_PUSH_CONSTANTS)[kind]
+        whole = self._scalars(self._variable(used, place))
+        scalars = tuple((at - offset, scalar) for at, scalar in whole if offset <= at < offset + size)
+        scalars = scalars or tuple((at, f"u{8 * min(size, 4)}") for at in range(0, min(size, _MOST_SCALARS), 4))
+        type_name = "void*" if is_pointer else c_name(scalars, False)
+        return Argument(
+            "", type_name, carrier, is_pointer, *(place or (0, 0)), offset, size, 0, () if is_pointer else scalars
+        )
+
+    def _local_type(self, spec_id: int) -> str:
+        for type_id, (op, _, _, operands) in self._module.types.items():
+            if op == Op.TYPE_ARRAY and self._module.decorations.get((operands[1], Decoration.SPEC_ID)) == spec_id:
+                return c_name(self._scalars_of(self._types.member(type_id, 0)), False)
+        return "void"
+
+    def _variable(self, used: set[int], place: tuple[int, int] | None) -> Instruction | None:
+        """The variable at a set and binding or, for None, the push constants."""
+        candidates = [
+            variable
+            for variable in self._variables
+            if (self.place_of(variable) == place if place else variable.operands[0] == Storage.PUSH_CONSTANT)
+        ]
+        return max(candidates, key=lambda variable: variable.result in used, default=None)
+
+    def place_of(self, variable: Instruction) -> tuple[int, int] | None:
+        binding = self._module.decorations.get((variable.result, Decoration.BINDING))
+        number = self._module.decorations.get((variable.result, Decoration.DESCRIPTOR_SET), 0)
+        return None if binding is None else (number, binding)
+
+    def _scalars(self, variable: Instruction | None) -> tuple[tuple[int, str], ...]:
+        return self._scalars_of(self._types.pointee(variable.type)) if variable else ()
+
+    def _scalars_of(self, type_id: int) -> tuple[tuple[int, str], ...]:
+        return tuple(islice(self._types.scalars(type_id), _MOST_SCALARS))
+
+    def of_declarations(self, resources: list[Resource], used: set[int]) -> Iterator[Argument]:
+        for resource in resources:
+            scalars = self._scalars(self._variable(used, resource[:2])) if "BUFFER" in resource.kind else ()
+            type_name = f"{c_name(scalars, True)}*" if scalars else resource.kind.lower().replace("_", " ")
+            yield Argument(resource.name, type_name, Carrier.DESCRIPTOR, True, *resource[:2], scalars=scalars)
+        if block := self._variable(used, None):
+            block_type = self._types.pointee(block.type)
+            for index in range(min(self._types.count(block_type), _MOST_SCALARS)):
+                member = self._types.member(block_type, index)
+                scalars = self._scalars_of(member)
+                is_pointer = self._types.kind(member) == Op.TYPE_POINTER
+                yield Argument(
+                    self._module.member_names.get((block_type, index)) or f"push{index}",
+                    "void*" if is_pointer else c_name(scalars, True),
+                    Carrier.PUSH_CONSTANT,
+                    is_pointer,
+                    offset=self._types.offset(block_type, index),
+                    size=self._types.extent(member),
+                    scalars=() if is_pointer else scalars,
+                )

@@ -1,0 +1,119 @@
+"""A SPIR-V module, sorted into its sections."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from pm4.shader.spirv.grammar import GL_COMPUTE, MAGIC, TYPES, Op
+from pm4.support import dwords
+from pm4.support.errors import InputError, suggestion
+
+_HEADER_WORDS = 5
+
+
+class Instruction(NamedTuple):
+    """`type` and `result` are 0 where the instruction has none."""
+
+    op: int
+    type: int
+    result: int
+    operands: tuple[int, ...]
+
+
+class Function(NamedTuple):
+    parameters: list[int]
+    blocks: dict[int, list[Instruction]]
+
+
+def string_in(words: tuple[int, ...]) -> str:
+    return dwords.pack(words).partition(b"\0")[0].decode(errors="replace")
+
+
+def is_spirv(code: bytes) -> bool:
+    return MAGIC in (int.from_bytes(code[:4], "little"), int.from_bytes(code[:4], "big"))
+
+
+class Module:
+    def __init__(self, code: bytes) -> None:
+        self.capabilities: set[int] = set()
+        self.names: dict[int, str] = {}  # Debug names, strings, and the names of instruction sets.
+        self.member_names: dict[tuple[int, int], str] = {}
+        self.entry_points: dict[str, int] = {}
+        self.modes: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+        self.decorations: dict[tuple[int, int], int] = {}
+        self.member_decorations: dict[tuple[int, int, int], int] = {}
+        self.types: dict[int, Instruction] = {}
+        self.globals: list[Instruction] = []  # Constants, variables and reflection, in order.
+        self.functions: dict[int, Function] = {}
+        self._function: Function | None = None
+        self._block: list[Instruction] | None = None
+        self._parse(code)
+
+    def _parse(self, code: bytes) -> None:
+        if not is_spirv(code):
+            raise InputError("this is neither SPIR-V nor an AMDGPU code object")
+        if len(code) % 4 or len(code) < 4 * _HEADER_WORDS:
+            raise InputError(f"the SPIR-V is cut short, at {len(code)} bytes")
+        words = dwords.unpack(code if code[0] == MAGIC & 0xFF else dwords.byte_swapped(code))
+        at = _HEADER_WORDS
+        while at < len(words):
+            length, op = divmod(words[at], 1 << 16)
+            if not length or at + length > len(words):
+                raise InputError(f"the SPIR-V is cut short or damaged at word {at}")
+            self._take(op, words[at + 1 : at + length])
+            at += length
+        if self._function is not None:
+            raise InputError("the SPIR-V is cut short inside a function")
+
+    def _take(self, op: int, words: tuple[int, ...]) -> None:
+        if self._function is not None:
+            self._take_in_function(self._function, op, words)
+        elif op in (Op.NAME, Op.STRING, Op.EXT_INST_IMPORT):
+            self.names[words[0]] = string_in(words[1:])
+        elif op == Op.MEMBER_NAME:
+            self.member_names[words[0], words[1]] = string_in(words[2:])
+        elif op == Op.CAPABILITY:
+            self.capabilities.add(words[0])
+        elif op == Op.ENTRY_POINT:
+            if words[0] == GL_COMPUTE:
+                self.entry_points[string_in(words[2:])] = words[1]
+        elif op in (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
+            self.modes[words[0]].append(words[1:])
+        elif op == Op.DECORATE:
+            self.decorations[words[0], words[1]] = words[2] if len(words) > 2 else 0
+        elif op == Op.MEMBER_DECORATE:
+            self.member_decorations[words[0], words[1], words[2]] = words[3] if len(words) > 3 else 0
+        elif op in TYPES:
+            self.types[words[0]] = Instruction(op, 0, words[0], words[1:])
+        elif op == Op.FUNCTION:
+            self._function = self.functions[words[1]] = Function([], {})
+        elif len(words) > 1 and words[0] in self.types:
+            self.globals.append(Instruction(op, words[0], words[1], words[2:]))
+
+    def _take_in_function(self, function: Function, op: int, words: tuple[int, ...]) -> None:
+        if op == Op.FUNCTION_END:
+            self._function = self._block = None
+        elif op == Op.FUNCTION_PARAMETER:
+            function.parameters.append(words[1])
+        elif op == Op.LABEL:
+            self._block = function.blocks[words[0]] = []
+        elif self._block is not None:
+            # An instruction has a result exactly when it starts with a type, which spares us the grammar.
+            has_result = len(words) > 1 and words[0] in self.types
+            self._block.append(
+                Instruction(op, words[0], words[1], words[2:]) if has_result else Instruction(op, 0, 0, words)
+            )
+
+    def entry_point(self, name: str | None) -> str:
+        return pick_entry_point(name, list(self.entry_points))
+
+
+def pick_entry_point(name: str | None, names: list[str]) -> str:
+    if not names:
+        raise InputError("there is no compute kernel in it")
+    if name is None:
+        if len(names) > 1:
+            raise InputError(f"it has several kernels, so name one of {', '.join(names)}")
+        return names[0]
+    if name not in names:
+        raise InputError(f"it has no kernel {name!r}{suggestion(name, names)}")
+    return name

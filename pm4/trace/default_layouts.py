@@ -1,0 +1,75 @@
+"""Layouts that a trace leaves out, derived from its shaders."""
+
+from collections.abc import Container
+
+from pm4.shader.model import Carrier, Shader
+from pm4.support.dwords import align_up
+from pm4.trace import commands as c
+from pm4.trace.from_json import path_of, refuse
+from pm4.trace.model import Binding, PipelineLayout, Trace
+from pm4.trace.scalars import DescriptorType
+from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
+
+_WITH_LAYOUT = (c.BindDescriptorSets, c.PushDescriptorSet, c.PushConstants)
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    number = len(taken) if isinstance(taken, dict) and wanted in taken else 1
+    name = wanted
+    while name in taken:
+        name, number = f"{wanted}#{number}", number + 1
+    return name
+
+
+def _layout_for(trace: Trace, name: str, shader: Shader | None) -> str:
+    layout = PipelineLayout()
+    if shader is not None:
+        # An OpenCL layer declares every argument, even one that the kernel's code no longer mentions.
+        sets: dict[int, dict[int, Binding]] = {}
+        for each in shader.arguments:
+            if each.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK):
+                sets.setdefault(each.set, {})[each.binding] = Binding(each.binding, DescriptorType("STORAGE_BUFFER"))
+        for used in shader.resources:
+            sets.setdefault(used.set, {})[used.binding] = Binding(used.binding, DescriptorType(used.kind), used.count)
+        if max(sets, default=0) >= MAX_SETS:
+            raise refuse(
+                path_of("pipelines", name), f"the shader uses set {max(sets)}, and RADV allows {MAX_SETS} sets"
+            )
+        for number in range(max(sets, default=-1) + 1):
+            layout.set_layouts.append(set_name := unused_name(f"{name}.set{number}", trace.set_layouts))
+            trace.set_layouts[set_name] = [binding for _, binding in sorted(sets.get(number, {}).items())]
+        ends = [each.offset + each.size for each in shader.arguments if each.carrier is Carrier.PUSH_CONSTANT]
+        ends += [each.offset + each.size for each in shader.implicit if not shader.code_object]
+        layout.push_constant_size = size = align_up(max([shader.push_bytes, *ends]), 4)
+        if size > PUSH_CONSTANT_BYTES and not shader.code_object:
+            why = f"the shader has {size} bytes of push constants, and RADV allows {PUSH_CONSTANT_BYTES}"
+            raise refuse(path_of("pipelines", name), why)
+    layout_name = unused_name(name, trace.pipeline_layouts)
+    trace.pipeline_layouts[layout_name] = layout
+    return layout_name
+
+
+def derive_pipeline_layouts(trace: Trace) -> None:
+    for name, pipeline in trace.pipelines.items():
+        pipeline.layout = pipeline.layout or _layout_for(trace, name, trace.shader(name))
+
+
+def derive_command_layouts(trace: Trace) -> None:
+    """A command without a layout takes the bound pipeline's, and a set takes that of the place where it is bound."""
+    for name, command_buffer in trace.command_buffers.items():
+        binds = (command for command in command_buffer.commands if isinstance(command, c.BindPipeline))
+        current = next((trace.pipelines[bind.pipeline].layout for bind in binds), "")
+        for position, command in enumerate(command_buffer.commands):
+            if isinstance(command, c.BindPipeline):
+                current = trace.pipelines[command.pipeline].layout
+            elif isinstance(command, _WITH_LAYOUT):
+                command.layout = command.layout or current
+                if not command.layout:
+                    path = path_of("commandBuffers", name, "commands", position)
+                    raise refuse(path, "the key 'layout' is missing, and no pipeline is bound that could give it")
+                if isinstance(command, c.BindDescriptorSets):
+                    layouts = trace.pipeline_layouts[command.layout].set_layouts[command.first_set :]
+                    for set_name, layout in zip(command.descriptor_sets, layouts, strict=False):
+                        if set_name is not None:
+                            bound = trace.descriptor_sets[set_name]
+                            bound.layout = bound.layout or layout or ""

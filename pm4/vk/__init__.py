@@ -1,0 +1,1 @@
+"""Vulkan's own names, numbers and rules, from Khronos's registry."""
