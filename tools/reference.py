@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pm4.analysis.lint.codes import RULES
 from pm4.analysis.lookup import all_generations, packet_entry
-from pm4.packets.catalog import FAMILIES
-from pm4.render.lookup import shared_rows, targets_text
+from pm4.packets.engines import ENGINES
+from pm4.render.lookup import field_meanings, shared_rows, targets_text
 
 DOCS = Path(__file__).parent.parent / "docs"
 _MADE_BY = "`python -m tools.reference` writes this page"
@@ -15,14 +15,18 @@ _MADE_BY = "`python -m tools.reference` writes this page"
 def packets() -> Iterator[str]:
     yield f"# Packets\n\n{_MADE_BY} from the schemas. `pm4 lookup NAME` adds each field's named values.\n"
     yield "A field is written `name dword[bits]`, and the header is dword 0. Two dwords such as `1-2` are one number."
-    for family, schemas in FAMILIES.items():
+    for family, schemas in (each for engine in ENGINES for each in engine.catalog.families.items()):
         yield f"\n## {family}"
         for schema in schemas:
             yield f"\n### {schema.packet_name} ({schema.opcode:#04x})\n\n{schema.meaning}\n"
-            for targets, variants in packet_entry(schema, all_generations()).forms:
+            entry = packet_entry(schema, all_generations())
+            for targets, variants in entry.forms:
                 for when, rows in shared_rows(variants):
                     fields = ", ".join(f"`{name}` {where}[{bits}]" for where, bits, name, _ in rows) or "no fields"
                     yield f"  - where {when}: {fields}" if when else f"- **{targets_text(targets)}**: {fields}"
+            if meanings := field_meanings(entry):
+                yield "\n| field | meaning |\n| --- | --- |"
+                yield from (f"| `{name}` | {meaning} |" for name, meaning in meanings.items())
 
 
 def rules() -> Iterator[str]:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, TypeVar
 
 from pm4.hardware.fields import Field
-from pm4.hardware.generations import Generation, Queue
+from pm4.hardware.generations import Generation
 from pm4.hardware.gpus import Gpu, Target, as_gpu, find_gpu
 from pm4.hardware.registers import SPACES, Register, registers_of
-from pm4.packets.catalog import BY_NAME, BY_OPCODE, bare_name
+from pm4.packets.engine import Engine
+from pm4.packets.engines import ENGINES, bare_name, packet_names, schemas_named
 from pm4.packets.language.cells import Cell
 from pm4.packets.language.parts import Variant
-from pm4.packets.language.schema import Packet3
+from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
+from pm4.packets.type3.catalog import CATALOG
 from pm4.support.errors import InputError, suggestion
 
 T = TypeVar("T")
@@ -25,8 +27,16 @@ class PacketForm(NamedTuple):
 
 
 class PacketEntry(NamedTuple):
-    schema: Packet3
+    schema: Schema
     forms: list[PacketForm]
+
+    def meaning(self, field: str) -> str:
+        """What one of the packet's fields means."""
+        return _engine(self.schema).describe(self.schema.packet_name, field)
+
+
+def _engine(schema: Schema) -> Engine:
+    return next(engine for engine in ENGINES if schema in engine.catalog.schemas)
 
 
 class RegisterEntry(NamedTuple):
@@ -60,8 +70,9 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def packet_entry(schema: Packet3, gpus: list[Gpu]) -> PacketEntry:
-    targets = [target for gpu in gpus for queue in Queue if schema.on.holds(target := Target(gpu, queue))]
+def packet_entry(schema: Schema, gpus: list[Gpu]) -> PacketEntry:
+    queues = _engine(schema).queues
+    targets = [target for gpu in gpus for queue in queues if schema.on.holds(target := Target(gpu, queue))]
     groups = _grouped(
         targets, lambda target: tuple(tuple(map(cell_key, each.cells)) for each in schema.variants(target))
     )
@@ -97,9 +108,9 @@ def _by_number(number: int, gpus: list[Gpu], value: int | None) -> list[Entry]:
         entry = HeaderEntry(
             number, kind, header.claimed_dwords(number), {each.name: each.read(number) for each in fields}
         )
-        schemas = BY_OPCODE.get(header.OPCODE.number(number), []) if kind == 3 else []
+        schemas = CATALOG.by_opcode.get(header.OPCODE.number(number), []) if kind == 3 else []
         return [entry, *(packet_entry(schema, gpus) for schema in schemas)]
-    entries: list[Entry] = [packet_entry(schema, gpus) for schema in BY_OPCODE.get(number, []) if value is None]
+    entries: list[Entry] = [packet_entry(schema, gpus) for schema in CATALOG.by_opcode.get(number, []) if value is None]
     # A byte offset, an index in dwords, or an index as a SET_*_REG packet gives it.
     offsets = [number] if number >= SPACES[0].start and number % 4 == 0 else []
     offsets += [
@@ -121,13 +132,13 @@ def lookup(what: str | int, value: int | None = None, *, gpu: Gpu | str | None =
     if isinstance(what, int):
         return _by_number(what, gpus, value)
     name = what.strip()
-    if bare_name(name) in BY_NAME:
-        return [packet_entry(schema, gpus) for schema in BY_NAME[bare_name(name)]]
+    if schemas := schemas_named(name):
+        return [packet_entry(schema, gpus) for schema in schemas]
     if (number := _number(name)) is not None:
         return _by_number(number, gpus, value)
     if entries := _registers(lambda gpu: registers_of(gpu).find(name), gpus, value):
         return entries
     if others := [str(each.generation) for each in all_generations() if registers_of(each).find(name)]:
         raise InputError(f"{gpus[0]} has no register {name}; it is on {', '.join(others)}")
-    names = {*BY_NAME, *(register for each in gpus for register in registers_of(each))}
+    names = {*packet_names(), *(register for each in gpus for register in registers_of(each))}
     raise InputError(f"there is no packet or register {name!r}{suggestion(bare_name(name), sorted(names))}")

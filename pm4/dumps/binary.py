@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pm4.packets.catalog import BY_OPCODE
 from pm4.packets.type3 import header
+from pm4.packets.type3.catalog import CATALOG
 from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
 from pm4.support import dwords
 from pm4.support.findings import Finding
@@ -15,7 +15,7 @@ _POINTER_STEP = 8  # The kernel pads every submission to at least this.
 
 
 def _looks_like_header(word: int) -> bool:
-    is_known = header.OPCODE.number(word) in BY_OPCODE and not word & header.TYPE3_CELL.reserved
+    is_known = header.OPCODE.number(word) in CATALOG.by_opcode and not word & header.TYPE3_CELL.reserved
     return word == header.NOP_FILLER or (word >> 24 == 0xC0 and is_known)
 
 

@@ -1,6 +1,6 @@
-"""The generations of AMD's graphics core, and the two kinds of queue that run PM4."""
+"""The generations of AMD's graphics core, and its kinds of queue."""
 
-from enum import IntEnum, StrEnum
+from enum import Enum, IntEnum, StrEnum, auto
 
 
 class Generation(IntEnum):
@@ -38,3 +38,10 @@ GFX12 = Generation.GFX12
 class Queue(StrEnum):
     GRAPHICS = "graphics"
     COMPUTE = "compute"
+
+
+class Processor(Enum):
+    """The part of the command processor that serves a queue."""
+
+    ME = auto()  # With its PFP and CE: graphics queues, and all of gfx6's.
+    MEC = auto()

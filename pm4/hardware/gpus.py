@@ -15,6 +15,7 @@ from pm4.hardware.generations import (
     GFX11_5,
     GFX12,
     Generation,
+    Processor,
     Queue,
 )
 from pm4.support.errors import InputError, suggestion
@@ -52,6 +53,10 @@ class Target(NamedTuple):
     def is_mec(self) -> bool:
         """Compute queues have their own engine from gfx7 on; on gfx6 they run the graphics firmware."""
         return self.queue is Queue.COMPUTE and self.gpu.generation >= GFX7
+
+    @property
+    def processor(self) -> Processor:
+        return Processor.MEC if self.is_mec else Processor.ME
 
 
 class Chip(NamedTuple):
@@ -231,7 +236,7 @@ def as_queue(queue: Queue | str) -> Queue:
     try:
         return Queue(queue.lower())
     except ValueError:
-        raise InputError(f"unknown queue {queue!r}; the choices are graphics and compute") from None
+        raise InputError(f"unknown queue {queue!r}; the choices are {' and '.join(Queue)}") from None
 
 
 def as_target(gpu: Gpu | str, queue: Queue | str) -> Target:

@@ -7,16 +7,17 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_target
 from pm4.hardware.registers import registers_of, space_of
-from pm4.packets.catalog import schema_named
 from pm4.packets.codec import codec_for, encode
-from pm4.packets.language.schema import Packet3
+from pm4.packets.engines import schema_named
+from pm4.packets.language.schema import Schema
 from pm4.packets.packet import Packet
 from pm4.support.errors import EncodeError, InputError
 
 
-def schema(name: str, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS) -> Packet3:
-    """The Construct of a packet. `gpu` and `queue` matter only for the few whose opcode moved."""
-    return schema_named(name, as_target(gpu, queue))
+def schema(name: str, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS) -> Schema:
+    """The Construct of a packet, which parses and builds for this GPU and queue unless it is told another."""
+    target = as_target(gpu, queue)
+    return schema_named(name, target).for_target(target)
 
 
 def packet(name: str, /, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS, **fields: Any) -> Packet:

@@ -1,45 +1,47 @@
-"""All schemas, by name and by opcode."""
+"""An engine's schemas, by family, by name and by opcode."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from types import ModuleType
 
 from pm4.hardware.gpus import Target
-from pm4.packets.language.schema import Packet3
-from pm4.packets.type3 import constant_engine, dispatch, draw, flow, kernel_driver, memory, set_registers, sync
+from pm4.packets.language.schema import Schema
 from pm4.support.errors import EncodeError, suggestion
 
-FAMILIES = {
-    module.__name__.rpartition(".")[2]: [value for value in vars(module).values() if isinstance(value, Packet3)]
-    for module in (dispatch, set_registers, sync, memory, flow, draw, constant_engine, kernel_driver)
-}
-SCHEMAS = [schema for family in FAMILIES.values() for schema in family]
 
-BY_NAME: dict[str, list[Packet3]] = {}
-BY_OPCODE: dict[int, list[Packet3]] = {}
-for _schema in SCHEMAS:
-    BY_NAME.setdefault(_schema.packet_name, []).append(_schema)
-    BY_OPCODE.setdefault(_schema.opcode, []).append(_schema)
+class Catalog:
+    """Every schema that the modules declare. Input may have one of the `prefixes`, or use one of the `other_names`."""
 
-# What Linux, Mesa and umr call some of them.
-_OTHER_NAMES = {
-    "INDIRECT_BUFFER_CIK": "INDIRECT_BUFFER",
-    "INDIRECT_BUFFER_CNST": "INDIRECT_BUFFER_CONST",
-    "RUN_CLEANER_SHADER": "CLEANER_SHADER",
-}
+    def __init__(
+        self, modules: Iterable[ModuleType], prefixes: Sequence[str] = (), other_names: Mapping[str, str] | None = None
+    ) -> None:
+        self.families = {
+            module.__name__.rpartition(".")[2]: [each for each in vars(module).values() if isinstance(each, Schema)]
+            for module in modules
+        }
+        self.schemas = [schema for family in self.families.values() for schema in family]
+        self.by_name: dict[str, list[Schema]] = {}
+        self.by_opcode: dict[int, list[Schema]] = {}
+        for schema in self.schemas:
+            self.by_name.setdefault(schema.packet_name, []).append(schema)
+            self.by_opcode.setdefault(schema.opcode, []).append(schema)
+        self._prefixes = prefixes
+        self._other_names = other_names or {}
 
+    def bare_name(self, name: str) -> str:
+        """A packet's name as the schemas spell it."""
+        name = reduce(str.removeprefix, self._prefixes, name.upper())
+        return self._other_names.get(name, name)
 
-def bare_name(name: str) -> str:
-    name = name.upper().removeprefix("IT_").removeprefix("PKT3_").removeprefix("PACKET3_")
-    return _OTHER_NAMES.get(name, name)
+    def named(self, name: str, target: Target) -> Schema:
+        schemas = self.by_name.get(self.bare_name(name))
+        if not schemas:
+            raise EncodeError(f"unknown packet {name!r}{suggestion(self.bare_name(name), self.by_name)}")
+        return next((schema for schema in schemas if schema.on.holds(target)), schemas[0])
 
-
-def schema_named(name: str, target: Target) -> Packet3:
-    schemas = BY_NAME.get(bare_name(name))
-    if not schemas:
-        raise EncodeError(f"unknown packet {name!r}{suggestion(bare_name(name), BY_NAME)}")
-    return next((schema for schema in schemas if schema.on.holds(target)), schemas[0])
-
-
-def schema_of(opcode: int, length: int, target: Target) -> Packet3 | None:
-    """The schema that suits the target and the length best, even if it suits neither."""
-    schemas = BY_OPCODE.get(opcode)
-    if not schemas or len(schemas) == 1:
-        return schemas[0] if schemas else None
-    return max(schemas, key=lambda schema: (schema.on.holds(target), schema.allows_length(target, length)))
+    def of_opcode(self, opcode: int, length: int, target: Target) -> Schema | None:
+        """The schema that suits the target and the length best, even if it suits neither."""
+        schemas = self.by_opcode.get(opcode)
+        if not schemas or len(schemas) == 1:
+            return schemas[0] if schemas else None
+        return max(schemas, key=lambda schema: (schema.on.holds(target), schema.allows_length(target, length)))

@@ -10,9 +10,11 @@ from pm4.hardware.generations import GFX9
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register
 from pm4.packets.language.cells import Cell, Role
-from pm4.packets.language.schema import Packet3
+from pm4.packets.language.schema import Schema
 from pm4.support import dwords
 from pm4.support.findings import Finding
+
+UNDECODABLE, EMPTY = "UNDECODABLE", "EMPTY"  # The names of dwords that are no packet.
 
 Fields = dict[str, Value | list[int]]
 
@@ -38,7 +40,7 @@ class Layout:
         name: str,
         target: Target,
         cells: Sequence[Cell],
-        schema: Packet3 | None = None,
+        schema: Schema | None = None,
         problems: Iterable[Finding] = (),
         is_whole: bool = True,
     ) -> None:
@@ -49,12 +51,12 @@ class Layout:
         self.problems = tuple(problems)
         self.is_whole = is_whole  # Whether the packet has just the dwords that its schema asks for.
         self.positions: list[int] = []
-        self.suspect = 0  # Bits that are clear in a sound packet, over the packet as one number.
+        self.must_be_zero = 0  # Bits that are clear in a valid packet, over the packet as one number.
         position = 0
         for cell in cells:
             self.positions.append(position)
             if cell.reserved or cell.misaligned:
-                self.suspect |= (cell.reserved | cell.misaligned) << 32 * position
+                self.must_be_zero |= (cell.reserved | cell.misaligned) << 32 * position
             position += cell.dwords
         codes = (f"{4 * cell.dwords}s" if cell.role is Role.DATA else " IQ"[cell.dwords] for cell in cells)
         self.unpack = struct.Struct("<" + "".join(codes)).unpack
@@ -97,3 +99,7 @@ class Layout:
                 certain = word & cell.misaligned & 3 and self.target.generation >= GFX9
                 findings.append(Finding("error" if certain else "warning", "misaligned-address", message))
         return findings
+
+
+def opaque_layout(name: str, target: Target, length: int) -> Layout:
+    return Layout(name, target, [Cell(length, role=Role.DATA, name="data")])

@@ -1,8 +1,12 @@
 """The one packet type: lowering makes it, decoding makes it, and everything after them takes either."""
 
+from functools import cache
 from typing import NamedTuple
 
 from pm4.hardware.fields import Style
+from pm4.hardware.generations import Generation, Queue
+from pm4.hardware.gpus import Target, find_gpu
+from pm4.packets.engines import ENGINES
 from pm4.packets.layout import Fields, Layout, RegisterWrite
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
@@ -68,10 +72,12 @@ class Packet:
         return f"{self.buffer}+{self.offset}"
 
     def number(self, name: str) -> int:
-        """One field as a number, whether or not it has an enum; 0 if the packet lacks it."""
+        """One field as a number, whether or not it has an enum; 0 if only other packets or forms have it."""
         for cell, word in zip(self.layout.cells, self.layout.unpack(self.data), strict=True):
             if name in cell.by_name:
                 return cell.by_name[name].number(word)
+        if not _is_field_name(name):
+            raise KeyError(f"no packet has a field {name!r}")
         return 0
 
     def numbers(self) -> dict[str, int]:
@@ -110,3 +116,14 @@ class Packet:
         if writes := self.registers:
             given.append(f"registers=[{', '.join(f'({write.name!r}, {write.value:#x})' for write in writes)}]")
         return f"pm4.packet({', '.join([repr(self.name), where, *given])})"
+
+
+@cache
+def _is_field_name(name: str) -> bool:
+    schemas = [schema for engine in ENGINES for schema in engine.catalog.schemas]
+    if any(name in schema.declared or name in schema.header.by_name for schema in schemas):
+        return True
+    # The rest come from registers, such as a dispatch's initiator, and differ by generation.
+    targets = (Target(find_gpu(str(generation)), queue) for generation in Generation for queue in Queue)
+    variants = (each for target in targets for schema in schemas for each in schema.variants(target))
+    return any(name in cell.by_name for variant in variants for cell in variant.cells)

@@ -74,6 +74,13 @@ def shared_rows(variants: list[Variant]) -> Iterator[tuple[str, list[tuple[str, 
     yield from grouped.items()
 
 
+def field_meanings(entry: PacketEntry) -> dict[str, str]:
+    """Each field that follows the header in any form, with what it means."""
+    cells = (cell for form in entry.forms for variant in form.variants for cell in variant.cells[1:])
+    names = (name for cell in cells for name in ([cell.name] if cell.role is Role.DATA else cell.by_name))
+    return {name: entry.meaning(name) for name in names}
+
+
 def _packet_text(paint: Paint, entry: PacketEntry) -> Iterator[str]:
     schema = entry.schema
     yield f"{paint('bold', schema.packet_name)}, opcode {schema.opcode:#04x}: {schema.meaning}\n"
@@ -85,6 +92,9 @@ def _packet_text(paint: Paint, entry: PacketEntry) -> Iterator[str]:
             yield f"    where {when}:\n" * bool(when)
             if rows:
                 yield from list(table(paint, ("dword", "bits", "field", "values"), rows, "    "))[bool(when) :]
+    if meanings := field_meanings(entry):
+        yield "\n"
+        yield from table(paint, ("field", "meaning"), meanings.items(), "  ")
 
 
 def _register_text(paint: Paint, entry: RegisterEntry) -> Iterator[str]:
@@ -163,4 +173,5 @@ def entry_json(entry: Entry) -> dict[str, object]:
         "opcode": entry.schema.opcode,
         "meaning": entry.schema.meaning,
         "forms": forms,
+        "field_meanings": field_meanings(entry),
     }

@@ -10,8 +10,8 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_gpu, as_queue, find_gpu
 from pm4.hardware.registers import registers_of
 from pm4.packets import codec
-from pm4.packets.catalog import BY_NAME, bare_name, schema_named
-from pm4.packets.language.schema import Packet3
+from pm4.packets.engines import packet_names, schema_named, schemas_named
+from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
 from pm4.support import dwords, limits
 from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, suggestion
@@ -53,7 +53,7 @@ def assemble_packet(statement: str, target: Target) -> bytes:
 
 
 @cache
-def _keywords(schema: Packet3, target: Target) -> tuple[set[str], bool]:
+def _keywords(schema: Schema, target: Target) -> tuple[set[str], bool]:
     """The names of a packet's fields, and whether registers may be named too."""
     cells = [cell for variant in schema.variants(target) for cell in variant.cells]
     return {field for cell in cells for field in cell.by_name}, any(cell.register for cell in cells)
@@ -106,9 +106,9 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 def _is_title(statement: str) -> bool:
     """Prose, as opposed to a packet whose name is misspelt."""
     word = statement.split()[0]
-    if word.startswith(".") or bare_name(word) in BY_NAME or word.upper() == "TYPE2":
+    if word.startswith(".") or schemas_named(word) or word.upper() == "TYPE2":
         return False
-    return "=" not in statement.strip("= ") and not (" " not in statement and near_names(word, BY_NAME))
+    return "=" not in statement.strip("= ") and not (" " not in statement and near_names(word, packet_names()))
 
 
 class Assembler:

@@ -45,6 +45,10 @@ class Buffer:
     labels: dict[int, str] = field(default_factory=dict)  # By offset: the Vulkan commands recorded there.
 
     @property
+    def is_ring(self) -> bool:
+        return self.ring is not None
+
+    @property
     def size(self) -> int:
         return len(self.data) // 4
 

@@ -17,10 +17,10 @@ from pm4.hardware.generations import (
     Queue,
 )
 from pm4.hardware.gpus import Gpu, Target, find_gpu
-from pm4.packets.catalog import BY_OPCODE
 from pm4.packets.codec import codec_for
 from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
+from pm4.packets.type3.catalog import CATALOG
 from pm4.packets.type3.set_registers import SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import Buffer
 from pm4.support import dwords
@@ -40,7 +40,7 @@ def _sample(buffers: Iterable[Buffer]) -> list[bytes]:
         while at < len(words) and len(sample) < _SAMPLE_PACKETS:
             first = words[at]
             opcode, end = header.OPCODE.number(first), at + header.claimed_dwords(first)
-            is_known = header.TYPE.number(first) == 3 and opcode in BY_OPCODE
+            is_known = header.TYPE.number(first) == 3 and opcode in CATALOG.by_opcode
             if end > len(words) or not (is_known or first == header.TYPE2_FILLER):
                 at += 1
                 continue
@@ -56,7 +56,7 @@ def _sample(buffers: Iterable[Buffer]) -> list[bytes]:
 def _misfit(packet: Packet) -> int:
     """How badly a packet reads for the target that it was read for."""
     layout = packet.layout
-    misfit = 10 * len(layout.problems) + 3 * bool(int.from_bytes(packet.data, "little") & layout.suspect)
+    misfit = 10 * len(layout.problems) + 3 * bool(int.from_bytes(packet.data, "little") & layout.must_be_zero)
     for write in packet.registers:
         misfit += 2 * (not write.register.is_known) + bool(write.register.unnamed_bits(write.value))
     return misfit
@@ -94,7 +94,7 @@ def infer_generations(buffers: list[Buffer], queue: Queue | None) -> list[Genera
 
 
 def infer_queue(buffer: Buffer, gpu: Gpu) -> Queue:
-    graphics, compute = (codec_for(Target(gpu, queue)) for queue in Queue)
+    graphics, compute = (codec_for(Target(gpu, queue)) for queue in (Queue.GRAPHICS, Queue.COMPUTE))
     is_compute = False
     for data in _sample([buffer]):
         packet = graphics.packet(data)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import compress, pairwise
 from typing import NamedTuple
 
-from pm4.packets.layout import Layout
+from pm4.packets.codec import Codec
+from pm4.packets.layout import Layout, opaque_layout
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Buffer
-from pm4.stream.framing import Framing, Headers
 from pm4.support.findings import Finding
 
 _RUN = 2048
@@ -38,11 +38,10 @@ class Run(NamedTuple):
 class Framed:
     """Packets are counted from 0 in reading order. A finding comes right after the packet that it blames."""
 
-    def __init__(self, buffer: Buffer, headers: Headers) -> None:
+    def __init__(self, buffer: Buffer, codec: Codec) -> None:
         self.buffer = buffer
-        self.headers = headers
-        self.codec = headers.codec
-        self._framing = framing = Framing(buffer, headers)
+        self.codec = codec
+        self._framing = framing = codec.engine.frame(buffer, codec.readers)
         self._starts = framing.starts
         self.calls = [self.number_at(start) for start in framing.calls if start not in framing.irregular]
         self._damaged = sorted(map(self.number_at, framing.irregular.keys() | framing.findings.keys()))
@@ -61,20 +60,20 @@ class Framed:
         start, end = self._starts[number], self._starts[number + 1]
         data = self.buffer.data[4 * start : 4 * end]
         name = self._framing.irregular.get(start)
-        layout = self.codec.opaque(name, end - start) if name else self.codec.packet(data).layout
+        layout = opaque_layout(name, self.codec.target, end - start) if name else self.codec.packet(data).layout
         return Packet(data, layout, self.buffer.name, self.buffer.offset(start))
 
     def read(self, start: int, end: int) -> Iterator[Run | Finding]:
         for damaged in self._damaged[bisect_left(self._damaged, start) : bisect_left(self._damaged, end)]:
-            yield from self._read_sound(start, damaged)
+            yield from self._read_valid(start, damaged)
             packet = self.packet(damaged)
             yield Run(self.buffer, [packet.offset], [packet.data], [packet.layout])
             yield from self._framing.findings.get(self._starts[damaged], ())
             yield from (found.at(packet.buffer, packet.offset) for found in packet.layout.check(packet.data))
             start = damaged + 1
-        yield from self._read_sound(start, end)
+        yield from self._read_valid(start, end)
 
-    def _read_sound(self, start: int, end: int) -> Iterator[Run | Finding]:
+    def _read_valid(self, start: int, end: int) -> Iterator[Run | Finding]:
         buffer, data = self.buffer, self.buffer.data
         for first in range(start, end, _RUN):
             starts = self._starts[first : min(first + _RUN, end) + 1].tolist()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from pm4.packets.catalog import bare_name
+from pm4.packets.engines import bare_name
 from pm4.packets.layout import Layout
 from pm4.stream.dump import Buffer
 from pm4.stream.follow_ibs import Enter, Event, Return

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target, find_gpu
-from pm4.packets.codec import Codec, codec_for
+from pm4.packets.codec import codec_for
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Buffer, Dump
 from pm4.stream.follow_ibs import Event, Walk
-from pm4.stream.framing import Headers
 from pm4.stream.inference import infer_generations, infer_queue
 from pm4.stream.packet_runs import Framed, Run
 from pm4.support.findings import Finding
@@ -22,7 +21,6 @@ class Stream:
         self.assumptions: list[str] = []
         self._queue = queue
         self._framed: dict[Buffer, Framed] = {}
-        self._headers: dict[Codec, Headers] = {}
         self._inferred_queues: dict[Buffer, Queue] = {}
         _make_names_unique(dump.buffers)
         self.is_gpu_assumed = not (gpu or dump.gpu)
@@ -57,9 +55,7 @@ class Stream:
                 self._inferred_queues.setdefault(buffer, self.queue_of(caller))
             target = Target(self.gpu, self.queue_of(buffer))
             codec = codec_for(target, any_queue=not self.stated_queue(buffer))
-            if codec not in self._headers:
-                self._headers[codec] = Headers(codec)
-            self._framed[buffer] = Framed(buffer, self._headers[codec])
+            self._framed[buffer] = Framed(buffer, codec)
         return self._framed[buffer]
 
     def events(self, *, pending: bool = False, as_run: bool = False) -> Iterator[Event]:

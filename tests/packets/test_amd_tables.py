@@ -3,7 +3,7 @@
 import json
 
 from pm4.hardware.gpus import as_target
-from pm4.packets.catalog import schema_named
+from pm4.packets.engines import schema_named
 from pm4.packets.language.cells import Role
 from tests.helpers import shared
 

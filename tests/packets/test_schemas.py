@@ -1,14 +1,16 @@
 from itertools import pairwise
 
+import construct
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import pm4
 from pm4.analysis.lookup import all_generations, packet_entry
-from pm4.packets.catalog import SCHEMAS
 from pm4.packets.language.cells import Role
 from pm4.packets.type3 import header
+from pm4.packets.type3.catalog import CATALOG
+from pm4.render.lookup import field_meanings
 from pm4.support import dwords
 
 
@@ -20,7 +22,8 @@ def packets_of(draw, schema):
     chosen = {name: draw(st.sampled_from(values)) for name, values in variant.selectors if values}
     data = b""
     for cell in variant.cells:
-        word = draw(st.integers(0, 2 ** (32 * cell.dwords) - 1)) & ~cell.reserved & ~cell.misaligned
+        word = draw(st.integers(0, 2 ** (32 * cell.dwords) - 1)) & ~cell.misaligned
+        word &= ~cell.reserved if draw(st.integers(0, 3)) else -1
         for field in cell.fields:
             if field.name in chosen:
                 word = word & ~field.mask | field.place(chosen[field.name])
@@ -28,17 +31,19 @@ def packets_of(draw, schema):
                 word &= ~field.mask | 0xFF << field.low
         data += word.to_bytes(4 * cell.dwords, "little")
     data += dwords.pack([draw(st.integers(0, 0xFF)) for _ in range(variant.step * draw(st.integers(0, 2)))])
-    first = dwords.unpack(data)[0] & 7 | header.type3_header(schema.opcode, len(data) // 4)
+    first = dwords.unpack(data)[0] & 0xFF | header.type3_header(schema.opcode, len(data) // 4)
     return target, dwords.pack([first]) + data[4:]
 
 
-@pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: schema.packet_name)
+@pytest.mark.parametrize("schema", CATALOG.schemas, ids=lambda schema: schema.packet_name)
 @settings(max_examples=20)
 @given(data=st.data())
 def test_parse_and_build_are_inverses_and_the_bulk_codec_agrees(schema, data):
     (gpu, queue), raw = data.draw(packets_of(schema))
     packet = pm4.parse_packet(raw, gpu=gpu, queue=queue)
     assume(packet.layout.is_whole and not packet.layout.problems and packet.layout.schema is schema)
+    struct = schema.struct(gpu=gpu, queue=queue)
+    assert type(struct) is construct.Struct and struct.build(struct.parse(raw)) == raw
     parsed = schema.parse(raw, gpu=gpu, queue=queue)
     assert schema.build(parsed, gpu=gpu, queue=queue) == raw
     registers = [(each.name, each.value) for each in parsed.pop("registers", [])]
@@ -63,7 +68,24 @@ def test_header(word, kind, fields):
 
 
 def test_no_two_fields_share_a_bit():
-    forms = [(schema, form) for schema in SCHEMAS for form in packet_entry(schema, all_generations()).forms]
+    forms = [(schema, form) for schema in CATALOG.schemas for form in packet_entry(schema, all_generations()).forms]
     cells = [(schema, cell) for schema, form in forms for variant in form.variants for cell in variant.cells]
     pairs = [(schema.packet_name, a, b) for schema, cell in cells for a, b in pairwise(cell.fields)]
     assert [(name, a, b) for name, a, b in pairs if a.mask & b.mask] == []
+
+
+def test_every_field_has_a_meaning():
+    entries = [packet_entry(schema, all_generations()) for schema in CATALOG.schemas]
+    assert [(each.schema, name) for each in entries for name, text in field_meanings(each).items() if not text] == []
+
+
+def test_lookup_shows_the_meanings(cli):
+    assert "wait for a counted event" in cli("lookup", "ACQUIRE_MEM", "--gpu", "navi31").out
+
+
+def test_every_schema_has_a_struct_wherever_it_exists():
+    """Making one also holds each selector's values to the generation's enums."""
+    for schema in CATALOG.schemas:
+        for form in packet_entry(schema, all_generations()).forms:
+            for gpu, queue in form.targets:
+                assert all(member.name for member in schema.struct(gpu=gpu, queue=queue).subcons)

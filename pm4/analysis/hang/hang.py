@@ -5,7 +5,7 @@ from pm4.analysis.hang import cp_position
 from pm4.analysis.hang.causes import LISTED, Reached, tell_causes
 from pm4.analysis.hang.diagnosis import Diagnosis
 from pm4.hardware.gpus import Gpu
-from pm4.packets.codec import EMPTY, UNDECODABLE
+from pm4.packets.layout import EMPTY, UNDECODABLE
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Buffer, HangRecord
 from pm4.stream.follow_ibs import AddressMap

@@ -11,6 +11,8 @@ from pm4.packets.language.cells import Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
+from pm4.packets.type3.framing import headers_of
+from pm4.packets.type3.schema import Packet3
 from pm4.stream.follow_ibs import Event
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
@@ -50,10 +52,10 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
     yield from _chain_rule(stream)
 
 
-def _may_be_odd(layout: Layout) -> bool:
+def _can_hide_a_packet(layout: Layout) -> bool:
     """Whether a packet of this layout could hide another packet in its data."""
     return (
-        layout.schema is not None
+        isinstance(layout.schema, Packet3)
         and layout.name != "NOP"
         and any(cell.role is not Role.FIELDS for cell in layout.cells)
     )
@@ -61,7 +63,7 @@ def _may_be_odd(layout: Layout) -> bool:
 
 def _with_packet_rules(stream: Stream, events: Iterable[Event]) -> Iterator[Event]:
     seen: set[Layout] = set()
-    may_be_odd: Memo[Layout, bool] = Memo(_may_be_odd)
+    can_hide_a_packet: Memo[Layout, bool] = Memo(_can_hide_a_packet)
     for event in events:
         yield event
         if not isinstance(event, Run):
@@ -79,7 +81,7 @@ def _with_packet_rules(stream: Stream, events: Iterable[Event]) -> Iterator[Even
         for i in [
             i
             for i, data in enumerate(event.datas)
-            if len(data) > 12 and max(data[15::4]) >= 0xC0 and may_be_odd[event.layouts[i]]
+            if len(data) > 12 and max(data[15::4]) >= 0xC0 and can_hide_a_packet[event.layouts[i]]
         ]:
             if swallowed := _swallowed(stream, event, event.datas[i]):
                 message = (
@@ -90,8 +92,8 @@ def _with_packet_rules(stream: Stream, events: Iterable[Event]) -> Iterator[Even
 
 
 def _swallowed(stream: Stream, run: Run, data: bytes) -> int:
-    """The longest tail of a packet that is itself a row of sound packets."""
-    words, length = dwords.unpack(data), stream.framed(run.buffer).headers.length
+    """The longest tail of a packet that is itself a row of valid packets."""
+    words, length = dwords.unpack(data), headers_of(stream.framed(run.buffer).codec.readers).length
     leads_to_end = {len(words)}
     for at in range(len(words) - 1, 2, -1):
         word = words[at]

@@ -6,9 +6,9 @@ from typing import Any
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of, space_of
 from pm4.lowering.core.addresses import Estimate, Placed
-from pm4.packets.catalog import schema_named
 from pm4.packets.codec import codec_for, encode
-from pm4.packets.language.schema import Packet3
+from pm4.packets.engines import schema_named
+from pm4.packets.language.schema import Schema
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Open, Origin, Packet
 from pm4.packets.type3 import header
@@ -42,7 +42,7 @@ class Emitter:
         self.packets: list[Packet] = []
         self.size = 0
         self._codec = codec_for(target)
-        self._made: Memo[tuple[Packet3, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
+        self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs: Memo[tuple[str, int], tuple[bytes, Layout]] = Memo(self._run_start)
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
@@ -54,23 +54,23 @@ class Emitter:
         assert packet.origin is not None
         self.add(packet.data, packet.layout, Origin(self.command, packet.origin.why, causes, packet.origin.open))
 
-    def emit(self, schema: Packet3, why: str, causes: Causes = (), /, **fields: Any) -> None:
+    def emit(self, schema: Schema, why: str, causes: Causes = (), /, **fields: Any) -> None:
         data, layout, opens = self._made[schema, tuple(fields.items())]
         self.add(data, layout, Origin(self.command, why, causes, opens))
 
-    def emit_counts(self, schema: Packet3, why: str, counts: Sequence[int], /, **fields: Any) -> None:
+    def emit_counts(self, schema: Schema, why: str, counts: Sequence[int], /, **fields: Any) -> None:
         """For a packet whose body starts with plain numbers. They seldom repeat, so they bypass the cache."""
         data, layout, opens = self._made[schema, tuple(fields.items())]
         data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
         self.add(data, layout, Origin(self.command, why, (), opens))
 
-    def emit_data(self, schema: Packet3, why: str, data: Sequence[int], /, **fields: Any) -> None:
+    def emit_data(self, schema: Schema, why: str, data: Sequence[int], /, **fields: Any) -> None:
         """For a packet that ends in a list of dwords."""
         packed, layout, opens = self._make((schema, (*fields.items(), ("data", data))))
         opens += tuple(each for i, value in enumerate(data) for each in _open(None, f"data[{i}]", value))
         self.add(packed, layout, Origin(self.command, why, (), opens))
 
-    def _make(self, key: tuple[Packet3, tuple[tuple[str, Any], ...]]) -> _Made:
+    def _make(self, key: tuple[Schema, tuple[tuple[str, Any], ...]]) -> _Made:
         schema, fields = key
         data = encode(schema, self.target, dict(fields))
         opens = tuple(each for name, value in fields if type(value) is not int for each in _open(None, name, value))

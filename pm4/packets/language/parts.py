@@ -1,34 +1,34 @@
-"""The vocabulary that schemas are written in."""
+"""The vocabulary that schemas are written in. docs/architecture.md describes it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pm4.hardware.fields import Field, Style, Value
-from pm4.hardware.generations import GFX6, GFX12, Generation
+from pm4.hardware.generations import GFX6, GFX12, Generation, Processor
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Space, registers_of
 from pm4.packets.language.cells import Cell, Role
-from pm4.packets.language.visitors import Reading, Walk, Writing
+from pm4.packets.language.visitors import Reading, Visitor, Writing
+from pm4.support.errors import suggestion
 
 
 class Where(NamedTuple):
-    """The generations and the engine that have a packet or a field. Combine with `&`."""
+    """The generations and the processor that have a packet or a field. Combine with `&`."""
 
     first: Generation = GFX6
     last: Generation = GFX12
-    mec: bool | None = None
+    processor: Processor | None = None
 
     def __and__(self, other: "Where") -> "Where":
-        mec = other.mec if self.mec is None else self.mec
-        return Where(max(self.first, other.first), min(self.last, other.last), mec)
+        return Where(max(self.first, other.first), min(self.last, other.last), self.processor or other.processor)
 
     def holds(self, target: Target) -> bool:
-        return self.first <= target.gpu.generation <= self.last and self.mec in (None, target.is_mec)
+        return self.first <= target.gpu.generation <= self.last and self.processor in (None, target.processor)
 
 
 ANYWHERE = Where()
-GRAPHICS = Where(mec=False)
-COMPUTE = Where(mec=True)
+GRAPHICS = Where(processor=Processor.ME)
+COMPUTE = Where(processor=Processor.MEC)
 
 
 def since(generation: Generation) -> Where:
@@ -72,11 +72,11 @@ class Bits(NamedTuple):
         return Field(name, self.low, self.high, names, self.style, align=self.align, base=self.base, quiet=self.quiet)
 
 
-def Bit(bit: int, names: Mapping[int, str] | None = None, on: Where = ANYWHERE) -> Bits:
+def OneBit(bit: int, names: Mapping[int, str] | None = None, on: Where = ANYWHERE) -> Bits:
     return Bits(bit, bit, names, on)
 
 
-def Hex(low: int = 0, high: int = 31, on: Where = ANYWHERE) -> Bits:
+def HexBits(low: int = 0, high: int = 31, on: Where = ANYWHERE) -> Bits:
     return Bits(low, high, on=on, style=Style.HEX)
 
 
@@ -108,30 +108,54 @@ class Variant(NamedTuple):
         return Variant(self.cells + other.cells, self.selectors + other.selectors, other.step or self.step)
 
 
+Earlier = dict[str, list[Bits]]  # The fields that lie before a part, each with its forms.
+
+
 class Part:
     """A piece of a packet's body."""
 
-    def read(self, walk: Reading) -> None:
+    def declare(self, earlier: Earlier) -> None:
+        """Add the part's fields, and refuse a selector that they do not bear out."""
+
+    def read(self, visitor: Reading) -> None:
         raise NotImplementedError
 
-    def write(self, walk: Writing) -> None:
+    def write(self, visitor: Writing) -> None:
         raise NotImplementedError
 
     def variants(self, target: Target) -> Iterator[Variant]:
         raise NotImplementedError
 
 
+def require_selector(name: str, values: Iterable[Value], earlier: Earlier) -> None:
+    """Refuse a selector that is no earlier field, or a value that it never has. Either would never match."""
+    if name not in earlier:
+        raise ValueError(f"the selector {name!r} is not an earlier field{suggestion(name, earlier)}")
+    enums = [bits.names or {} for bits in earlier[name]]
+    for value in values:
+        # A register's enum is checked when a Struct is made, since reading the tables here would slow every start.
+        if not any(
+            isinstance(enum, EnumOf) or (value in enum.values() if isinstance(value, str) else value not in enum)
+            for enum in enums
+        ):
+            raise ValueError(f"{name} never reads as {value!r}")
+
+
 class Group(Part):
     def __init__(self, *parts: Part) -> None:
         self.parts = parts
 
-    def read(self, walk: Reading) -> None:
+    def declare(self, earlier: Earlier) -> None:
         for part in self.parts:
-            part.read(walk)
+            part.declare(earlier)
 
-    def write(self, walk: Writing) -> None:
+    def read(self, visitor: Reading) -> None:
         for part in self.parts:
-            part.write(walk)
+            part.read(visitor)
+
+    def write(self, visitor: Writing) -> None:
+        for part in self.parts:
+            part.write(visitor)
 
     def variants(self, target: Target) -> Iterator[Variant]:
         found = [Variant()]
@@ -147,8 +171,12 @@ class Dword(Part):
     role = Role.FIELDS
 
     def __init__(self, **fields: Declared) -> None:
-        self._declared = fields
+        self._declared = {name: forms if isinstance(forms, list) else [forms] for name, forms in fields.items()}
         self._cells: dict[Target, Cell] = {}
+
+    def declare(self, earlier: Earlier) -> None:
+        for name, forms in self._declared.items():
+            earlier[name] = earlier.get(name, []) + forms
 
     def cell(self, target: Target) -> Cell:
         cell = self._cells.get(target)
@@ -163,15 +191,15 @@ class Dword(Part):
         return [
             bits.field(name, target)
             for name, forms in self._declared.items()
-            for bits in (forms if isinstance(forms, list) else [forms])
+            for bits in forms
             if bits.on.holds(target)
         ]
 
-    def read(self, walk: Reading) -> None:
-        walk.add(self.cell(walk.target))
+    def read(self, visitor: Reading) -> None:
+        visitor.add(self.cell(visitor.target))
 
-    def write(self, walk: Writing) -> None:
-        walk.add(self.cell(walk.target))
+    def write(self, visitor: Writing) -> None:
+        visitor.add(self.cell(visitor.target))
 
     def variants(self, target: Target) -> Iterator[Variant]:
         yield Variant((self.cell(target),))
@@ -183,7 +211,7 @@ class Qword(Dword):
     size = 2
 
 
-class RegisterValue(Dword):
+class RegisterOperand(Dword):
     """A dword that the packet hands on to a register, and so has that register's fields."""
 
     def __init__(self, alias: str, register: str, **more_fields: Declared) -> None:
@@ -207,66 +235,74 @@ def Dwords(*names: str, style: Style = Style.NUMBER) -> Group:
 
 
 class On(Group):
-    """Parts that only some generations or engines have."""
+    """Parts that only some generations or processors have."""
 
     def __init__(self, where: Where, *parts: Part, otherwise: Sequence[Part] = ()) -> None:
-        super().__init__(*parts)
+        super().__init__(*parts, *otherwise)
         self._where = where
         self._then, self._otherwise = Group(*parts), Group(*otherwise)
 
-    def _for(self, target: Target) -> Group:
+    def branch(self, target: Target) -> Group:
         return self._then if self._where.holds(target) else self._otherwise
 
-    def read(self, walk: Reading) -> None:
-        self._for(walk.target).read(walk)
+    def read(self, visitor: Reading) -> None:
+        self.branch(visitor.target).read(visitor)
 
-    def write(self, walk: Writing) -> None:
-        self._for(walk.target).write(walk)
+    def write(self, visitor: Writing) -> None:
+        self.branch(visitor.target).write(visitor)
 
     def variants(self, target: Target) -> Iterator[Variant]:
-        return self._for(target).variants(target)
+        return self.branch(target).variants(target)
 
 
-class Select(Part):
+class ByField(Part):
     """The reading that an earlier field's value picks."""
 
     def __init__(self, selector: str, cases: Mapping[tuple[Value, ...], Part], otherwise: Part) -> None:
-        self._selector = selector
-        self._cases = cases
+        self.selector = selector
+        self.cases = cases
         self._by_value = {value: part for values, part in cases.items() for value in values}
-        self._otherwise = otherwise
+        self.otherwise = otherwise
 
-    def _picked(self, walk: Walk) -> Part:
-        return self._by_value.get(walk.selector(self._selector), self._otherwise)
+    def declare(self, earlier: Earlier) -> None:
+        require_selector(self.selector, self._by_value, earlier)
+        branches = [dict(earlier) for _ in range(len(self.cases) + 1)]  # One case cannot see another's fields.
+        for part, seen in zip([*self.cases.values(), self.otherwise], branches, strict=True):
+            part.declare(seen)
+        for seen in branches:
+            earlier |= seen
 
-    def read(self, walk: Reading) -> None:
-        self._picked(walk).read(walk)
+    def _picked(self, visitor: Visitor) -> Part:
+        return self._by_value.get(visitor.selector(self.selector), self.otherwise)
 
-    def write(self, walk: Writing) -> None:
-        self._picked(walk).write(walk)
+    def read(self, visitor: Reading) -> None:
+        self._picked(visitor).read(visitor)
+
+    def write(self, visitor: Writing) -> None:
+        self._picked(visitor).write(visitor)
 
     def variants(self, target: Target) -> Iterator[Variant]:
         """A selector with no values stands for all the values that no other case names."""
-        for values, part in [*self._cases.items(), ((), self._otherwise)]:
+        for values, part in [*self.cases.items(), ((), self.otherwise)]:
             for variant in part.variants(target):
-                yield Variant(selectors=((self._selector, values),)).then(variant)
+                yield Variant(selectors=((self.selector, values),)).then(variant)
 
 
-class Optional(Group):
+class IfLonger(Group):
     """Parts that only the packet's length announces. `before` counts the dwords that always follow them."""
 
     def __init__(self, *parts: Part, before: int = 0) -> None:
         super().__init__(*parts)
-        self._before = before
+        self.before = before
 
-    def read(self, walk: Reading) -> None:
-        if walk.left > self._before:
-            super().read(walk)
+    def read(self, visitor: Reading) -> None:
+        if visitor.left > self.before:
+            super().read(visitor)
 
-    def write(self, walk: Writing) -> None:
-        cells = [cell for variant in super().variants(walk.target) for cell in variant.cells]
-        if any(name in walk.given for cell in cells for name in cell.by_name):
-            super().write(walk)
+    def write(self, visitor: Writing) -> None:
+        cells = [cell for variant in super().variants(visitor.target) for cell in variant.cells]
+        if any(name in visitor.given for cell in cells for name in cell.by_name):
+            super().write(visitor)
 
     def variants(self, target: Target) -> Iterator[Variant]:
         yield Variant()
@@ -277,24 +313,24 @@ class Data(Part):
     """All the dwords that are left, as a list. `unit` is the size of a record among them."""
 
     def __init__(self, name: str = "data", minimum: int = 0, unit: int = 1) -> None:
-        self._name = name
-        self._minimum = minimum
-        self._unit = unit
+        self.name = name
+        self.minimum = minimum
+        self.unit = unit
 
     def _cell(self, dwords: int) -> Cell:
-        return Cell(max(dwords - dwords % self._unit, self._minimum), role=Role.DATA, name=self._name)
+        return Cell(max(dwords - dwords % self.unit, self.minimum), role=Role.DATA, name=self.name)
 
-    def read(self, walk: Reading) -> None:
-        walk.add(self._cell(walk.left))
+    def read(self, visitor: Reading) -> None:
+        visitor.add(self._cell(visitor.left))
 
-    def write(self, walk: Writing) -> None:
-        data = walk.take_data(self._name)
-        data += [0] * (-len(data) % self._unit)
-        data += [0] * (self._minimum - len(data))
-        walk.add_dwords(self._cell(len(data)), data)
+    def write(self, visitor: Writing) -> None:
+        data = visitor.take_data(self.name)
+        data += [0] * (-len(data) % self.unit)
+        data += [0] * (self.minimum - len(data))
+        visitor.add_dwords(self._cell(len(data)), data)
 
     def variants(self, target: Target) -> Iterator[Variant]:
-        yield Variant((self._cell(0),), step=self._unit)
+        yield Variant((self._cell(0),), step=self.unit)
 
 
 class Filler(Dword):

@@ -1,26 +1,38 @@
-"""`Packet3`: the one declaration of a packet. It is a Construct, and the bulk codec is derived from it."""
+"""`Schema`: the one declaration of a packet. The Construct `Struct` and the bulk codec are both derived from it."""
 
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+import copy
+import io
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
-from construct import Construct, Container, Int32ul, ListContainer, SizeofError, ValidationError
-from construct.core import stream_read, stream_write
+from construct import Construct, ConstructError, SizeofError, Struct, ValidationError
+from construct.core import stream_read
 
-from pm4.hardware.gpus import DEFAULT_GPU, Target, as_target
-from pm4.packets.language.cells import Role
-from pm4.packets.language.parts import ANYWHERE, Group, Part, Variant, Where
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_target
+from pm4.packets.language.cells import Cell
+from pm4.packets.language.parts import ANYWHERE, Earlier, Group, Part, Variant, Where
 from pm4.packets.language.visitors import Reading, Writing
-from pm4.packets.type3 import header
-from pm4.support import dwords
-from pm4.support.errors import EncodeError
+from pm4.support.errors import EncodeError, InputError
+
+if TYPE_CHECKING:
+    from pm4.packets.language.structs import PacketBody
 
 
-class Packet3(Construct):  # type: ignore[misc]
-    """A type-3 packet, header included.
+class BuildError(EncodeError, ConstructError):  # type: ignore[misc]
+    """A packet that cannot be built, for those who catch pm4's errors and for those who catch Construct's."""
 
-    `parse` and `build` take the keywords `gpu` and `queue`, and deal in one flat Container of fields.
+
+class Schema(Construct):  # type: ignore[misc]
+    """A packet, header included. Each engine has a subclass that knows its header.
+
+    `parse` and `build` go through `struct`, take the keywords `gpu` and `queue`, and deal in one flat Container.
     Bits that no field takes come back as `reserved_N`, for dword N, so nothing is lost.
     """
+
+    header: ClassVar[Cell]  # The fields that the header has besides its opcode and its length.
+    most_dwords: ClassVar[int]
+    count_words: ClassVar[str]  # What sets that limit.
 
     def __init__(self, name: str, opcode: int, meaning: str, *parts: Part, on: Where = ANYWHERE) -> None:
         super().__init__()
@@ -28,16 +40,45 @@ class Packet3(Construct):  # type: ignore[misc]
         self.opcode = opcode
         self.meaning = self.docs = meaning
         self.on = on
+        self.declared: Earlier = {}
         self._body = Group(*parts)
+        self._default = as_target(DEFAULT_GPU, Queue.GRAPHICS)
         self._variants: dict[Target, list[Variant]] = {}
+        self._structs: dict[Target, tuple[Any, PacketBody]] = {}
+        try:
+            self._body.declare(self.declared)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
 
     def __repr__(self) -> str:
-        return f"<Packet3 {self.packet_name}>"
+        return f"<{type(self).__name__} {self.packet_name}>"
+
+    def header_bits(self, length: int) -> int:
+        """The header of a packet of this whole length, without the fields of `header`."""
+        raise NotImplementedError
+
+    def header_construct(self, length: int | Callable[[Any], int]) -> Any:
+        """The header's Construct. `length` is fixed, or is measured from the context of the packet being built."""
+        raise NotImplementedError
+
+    def stated_length(self, packet: Any) -> Any:
+        """The whole length that the header states, as an expression over the packet's context."""
+        raise NotImplementedError
+
+    def take(self, stream: BinaryIO, target: Target, path: str) -> bytes:
+        """Read one whole packet. Unless the header states a length, the schema gives it."""
+        return bytes(stream_read(stream, self._size(target, path), path))
+
+    def for_target(self, target: Target) -> Self:
+        """The same schema, with this GPU and queue as its defaults."""
+        bound = copy.copy(self)
+        bound._default = target
+        return bound
 
     def variants(self, target: Target) -> list[Variant]:
         """Every layout that the packet can have, header first."""
         if target not in self._variants:
-            start = Variant((header.TYPE3_CELL,))
+            start = Variant((self.header,))
             self._variants[target] = [start.then(body) for body in self._body.variants(target)]
         return self._variants[target]
 
@@ -48,74 +89,87 @@ class Packet3(Construct):  # type: ignore[misc]
             for variant in self.variants(target)
         )
 
-    def read(self, target: Target, words: tuple[int, ...]) -> Reading:
-        walk = Reading(target, words)
-        walk.add(header.TYPE3_CELL)
-        self._body.read(walk)
-        return walk
+    def read(self, target: Target, words: Sequence[int]) -> Reading:
+        visitor = Reading(target, words)
+        visitor.add(self.header)
+        self._body.read(visitor)
+        return visitor
 
     def write(self, target: Target, fields: Mapping[str, Any]) -> Writing:
         try:
             if not self.on.holds(target):
-                raise EncodeError(f"{target.gpu}'s {target.queue} queue does not have this packet")
-            walk = Writing(target, fields)
-            walk.add(header.TYPE3_CELL)
-            self._body.write(walk)
-            walk.finish()
-            if walk.position > header.MAX_DWORDS:
+                raise EncodeError(_lacking(target))
+            visitor = Writing(target, fields)
+            visitor.add(self.header)
+            self._body.write(visitor)
+            visitor.finish()
+            if visitor.position > self.most_dwords:
                 raise EncodeError(
-                    f"{walk.position} dwords are more than the 14-bit count can state, {header.MAX_DWORDS};"
+                    f"{visitor.position} dwords are more than {self.count_words} can state, {self.most_dwords};"
                     " split the packet"
                 )
         except EncodeError as error:
             raise EncodeError(f"{self.packet_name}: {error}") from None
-        return walk
+        return visitor
 
-    def _parse(self, stream: BinaryIO, context: Any, path: str) -> Any:
-        data = stream_read(stream, 4, path)
-        first = header.HEADER.parse(data)
-        if first.type != 3 or first.fields.opcode != self.opcode:
-            raise ValidationError(f"{data[::-1].hex()} is not a header of {self.packet_name}", path=path)
-        data += stream_read(stream, 4 * header.claimed_dwords(Int32ul.parse(data)) - 4, path)
-        walk = self.read(_target(context), dwords.unpack(data))
-        if walk.left:
-            raise ValidationError(f"{self.packet_name} has {walk.position} dwords, not {len(data) // 4}", path=path)
-        parsed, position = Container(), 0
-        for cell in walk.cells:
-            raw = data[4 * position : 4 * (position + cell.dwords)]
-            if cell.register:
-                write = Container(name=cell.register.name, value=Int32ul.parse(raw))
-                parsed.setdefault("registers", ListContainer()).append(write)
-            elif cell.role is Role.DATA:
-                parsed[cell.name] = Int32ul[cell.dwords].parse(raw)
-            else:
-                placed = cell.parse_with_construct(raw)
-                for field in cell.shown_fields:
-                    if placed[field.name] or not field.quiet:
-                        parsed[field.name] = field.read(placed[field.name])
-                if placed["reserved"]:
-                    parsed[f"reserved_{position}"] = placed["reserved"]
-            position += cell.dwords
-        return parsed
+    def struct(self, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None) -> Any:
+        """The packet as a plain `construct.Struct`. docs/api.md says how its members are named."""
+        target = self._target({"gpu": gpu, "queue": queue})
+        if not self.on.holds(target):
+            raise InputError(f"{self.packet_name}: {_lacking(target)}")
+        return self._struct(target)[0]
 
-    def _build(self, obj: Any, stream: BinaryIO, context: Any, path: str) -> Any:
-        walk = self.write(_target(context), {key: value for key, value in (obj or {}).items() if key[0] != "_"})
-        pieces = [
-            Int32ul[len(content)].build(content) if isinstance(content, list) else cell.build_with_construct(content)
-            for cell, content in zip(walk.cells, walk.contents, strict=True)
-        ]
-        pieces[0] = Int32ul.build(Int32ul.parse(pieces[0]) | header.type3_header(self.opcode, walk.position))
-        stream_write(stream, b"".join(pieces), 4 * walk.position, path)
-        return obj
+    def _struct(self, target: Target) -> "tuple[Any, PacketBody]":
+        from pm4.packets.language.structs import HEADER_MEMBER, PacketBody  # Bulk decoding never needs it.
 
-    def _sizeof(self, context: Any, path: str) -> int:
-        sizes = {(variant.dwords, variant.step) for variant in self.variants(_target(context))}
-        (length, step), *others = sizes
-        if step or others:
+        if target not in self._structs:
+            body = PacketBody(self._body, target, self.header.dwords, self.stated_length)
+            measured = Struct(*body.members).build
+            header = self.header_construct(
+                self._fixed_length(target) or (lambda packet: self.header.dwords + len(measured(_given(packet))) // 4)
+            )
+            self._structs[target] = Struct(HEADER_MEMBER / header, *body.members), body
+        return self._structs[target]
+
+    def _target(self, given: Mapping[str, Any]) -> Target:
+        given = given.get("_params", given)
+        return as_target(given.get("gpu") or self._default.gpu, given.get("queue") or self._default.queue)
+
+    def _fixed_length(self, target: Target) -> int | None:
+        (length, step), *others = {(variant.dwords, variant.step) for variant in self.variants(target)}
+        return None if step or others else length
+
+    def _size(self, target: Target, path: str) -> int:
+        if (length := self._fixed_length(target)) is None:
             raise SizeofError(f"the size of {self.packet_name} depends on its contents", path=path)
         return 4 * length
 
+    def _parse(self, stream: BinaryIO, context: Any, path: str) -> Any:
+        target = self._target(context)
+        (struct, body), packet = self._struct(target), io.BytesIO(self.take(stream, target, path))
+        parsed = struct.parse_stream(packet)
+        if rest := packet.read():
+            raise ValidationError(f"{self.packet_name}'s count takes in {len(rest) // 4} dwords too many", path=path)
+        return body.flat(parsed, self.header)
 
-def _target(context: Any) -> Target:
-    params = context.get("_params", context)
-    return as_target(params.get("gpu", DEFAULT_GPU), params.get("queue", "graphics"))
+    def _build(self, obj: Any, stream: BinaryIO, context: Any, path: str) -> Any:
+        target = self._target(context)
+        try:
+            written = self.write(target, _given(obj or {}))
+        except EncodeError as error:
+            raise BuildError(str(error)) from None
+        struct, body = self._struct(target)
+        struct.build_stream(body.nested(written), stream)
+        return obj
+
+    def _sizeof(self, context: Any, path: str) -> int:
+        return self._size(self._target(context), path)
+
+
+def _given(container: Mapping[str, Any]) -> dict[str, Any]:
+    """A Container without the members that Construct keeps for itself."""
+    return {key: value for key, value in container.items() if not key.startswith("_")}
+
+
+def _lacking(target: Target) -> str:
+    return f"{target.gpu}'s {target.queue} queue does not have this packet"

@@ -1,4 +1,4 @@
-"""The two walks over a schema's parts: one that reads a packet's dwords and one that takes given fields."""
+"""The two visitors of a schema's parts: one reads a packet's dwords, and one takes the fields to write."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from pm4.packets.language.cells import Cell, Role
 from pm4.support.errors import EncodeError, suggestion
 
 
-class Walk:
+class Visitor:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.position = 0  # In dwords, from the header.
@@ -38,7 +38,7 @@ class Walk:
         raise NotImplementedError
 
 
-class Reading(Walk):
+class Reading(Visitor):
     """Finds the cells of one packet, and notes which bits it had to look at."""
 
     def __init__(self, target: Target, dwords: Sequence[int]) -> None:
@@ -62,7 +62,7 @@ class Reading(Walk):
         self.add(Cell(1, role=Role.VALUE, register=register))
 
 
-class Writing(Walk):
+class Writing(Visitor):
     """Hands out the given fields to the cells that have them."""
 
     def __init__(self, target: Target, given: Mapping[str, Any]) -> None:
@@ -89,7 +89,7 @@ class Writing(Walk):
 
     def add_dwords(self, cell: Cell, dwords: list[int]) -> None:
         self.contents.append(dwords)
-        Walk.add(self, cell)
+        Visitor.add(self, cell)
 
     def _word(self, field: Field, position: int) -> int:
         return self._placed[position].get(field.name, 0)

@@ -1,17 +1,17 @@
 """Enums and groups of fields that several families of packets share."""
 
 from pm4.hardware.generations import GFX7, GFX8, GFX11_5, GFX12
-from pm4.packets.language.parts import ANYWHERE, Bit, Bits, Declared, EnumOf, RegisterValue, Where, choice, only
+from pm4.packets.language.parts import ANYWHERE, Bits, Declared, EnumOf, OneBit, RegisterOperand, Where, choice, only
 
 Compare = choice("ALWAYS", "LESS", "LESS_EQUAL", "EQUAL", "NOT_EQUAL", "GREATER_EQUAL", "GREATER")
-Engine = choice("ME", "PFP", "CE")
-Space = choice("REGISTER", "MEMORY")
+EngineSel = choice("ME", "PFP", "CE")
+PollSpace = choice("REGISTER", "MEMORY")
 CachePolicy = choice("LRU", "STREAM", "NOA", "BYPASS")
 Temporal = choice("RT", "NT", "HT", "LU")
 EventType = EnumOf("VGT_EVENT_INITIATOR", "event_type")
 
-DispatchInitiator = RegisterValue("dispatch_initiator", "COMPUTE_DISPATCH_INITIATOR")
-DrawInitiator = RegisterValue("draw_initiator", "VGT_DRAW_INITIATOR")
+DispatchInitiator = RegisterOperand("dispatch_initiator", "COMPUTE_DISPATCH_INITIATOR")
+DrawInitiator = RegisterOperand("draw_initiator", "VGT_DRAW_INITIATOR")
 
 
 def caching(low: int, prefix: str = "", suffix: str = "", on: Where = ANYWHERE) -> dict[str, Declared]:
@@ -22,10 +22,10 @@ def caching(low: int, prefix: str = "", suffix: str = "", on: Where = ANYWHERE) 
     }
 
 
-def flanked_caching(low: int, prefix: str = "") -> dict[str, Declared]:
-    """`caching`, with the bit on each side of it that gfx7 and gfx8 have."""
+def atc_caching_volatile(low: int, prefix: str = "") -> dict[str, Declared]:
+    """`caching`, between the `atc` and `volatile` bits of gfx7 and gfx8."""
     return {
-        f"{prefix}atc": Bit(low - 1, on=only(GFX7, GFX8)),
+        f"{prefix}atc": OneBit(low - 1, on=only(GFX7, GFX8)),
         **caching(low, prefix),
-        f"{prefix}volatile": Bit(low + 2, on=only(GFX7, GFX8)),
+        f"{prefix}volatile": OneBit(low + 2, on=only(GFX7, GFX8)),
     }

@@ -4,18 +4,18 @@ from pm4.hardware.generations import GFX8, GFX10_3
 from pm4.packets.language.parts import (
     GRAPHICS,
     Address,
-    Bit,
     Bits,
     Data,
     Dword,
     Dwords,
     Filler,
+    OneBit,
     Qword,
     since,
     until,
 )
-from pm4.packets.language.schema import Packet3
 from pm4.packets.type3.common import caching
+from pm4.packets.type3.schema import Packet3
 
 _HAS_CE = until(GFX10_3) & GRAPHICS
 
@@ -41,7 +41,10 @@ DUMP_CONST_RAM = Packet3(
     0x83,
     "Copy part of the constant engine's RAM to memory.",
     Dword(
-        offset=Bits(0, 15), **caching(25), increment_cs=Bit(30, on=since(GFX8)), increment_ce=Bit(31, on=since(GFX8))
+        offset=Bits(0, 15),
+        **caching(25),
+        increment_cs=OneBit(30, on=since(GFX8)),
+        increment_ce=OneBit(31, on=since(GFX8)),
     ),
     Dword(num_dwords=Bits(0, 14)),
     Qword(address=Address(4)),
@@ -65,7 +68,7 @@ WAIT_ON_CE_COUNTER = Packet3(
     "WAIT_ON_CE_COUNTER",
     0x86,
     "Hold the draw engine until the constant engine is ahead of it.",
-    Dword(cond_surface_sync=Bit(0), force_sync=Bit(1)),
+    Dword(cond_surface_sync=OneBit(0), force_sync=OneBit(1)),
     on=_HAS_CE,
 )
 WAIT_ON_DE_COUNTER_DIFF = Packet3(

@@ -6,16 +6,16 @@ from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
     Address,
-    Bit,
     Dword,
     Dwords,
     On,
+    OneBit,
     Qword,
     RegisterIndex,
     since,
 )
-from pm4.packets.language.schema import Packet3
 from pm4.packets.type3.common import DispatchInitiator
+from pm4.packets.type3.schema import Packet3
 
 DISPATCH_DIRECT = Packet3(
     "DISPATCH_DIRECT",
@@ -70,10 +70,10 @@ DISPATCH_TASKMESH_INDIRECT_MULTI_ACE = Packet3(
     Qword(data_address=Address(4)),
     Dword(ring_entry_loc=RegisterIndex(0, 15, SH)),
     Dword(
-        thread_trace_marker_enable=Bit(0),
-        count_indirect_enable=Bit(1),
-        dispatch_index_enable=Bit(2),
-        compute_xyz_dim_enable=Bit(3),
+        thread_trace_marker_enable=OneBit(0),
+        count_indirect_enable=OneBit(1),
+        dispatch_index_enable=OneBit(2),
+        compute_xyz_dim_enable=OneBit(3),
         dispatch_index_loc=RegisterIndex(16, 31, SH),
     ),
     Dword(compute_xyz_dim_loc=RegisterIndex(0, 15, SH)),

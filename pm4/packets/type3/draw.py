@@ -6,34 +6,34 @@ from pm4.hardware.registers import SH
 from pm4.packets.language.parts import (
     GRAPHICS,
     Address,
-    Bit,
     Bits,
+    ByField,
     Data,
     Declared,
     Dword,
     Dwords,
     Group,
     On,
+    OneBit,
     Qword,
     RegisterIndex,
-    Select,
     choice,
     only,
     since,
     until,
 )
-from pm4.packets.language.schema import Packet3
 from pm4.packets.type3.common import DrawInitiator
+from pm4.packets.type3.schema import Packet3
 
 # A `_loc` field names the user-data register into which the firmware copies an argument.
 _LOW_LOC = RegisterIndex(0, 15, SH)
 _HIGH_LOC = RegisterIndex(16, 31, SH)
 _COUNTED = Group(Dwords("count"), Qword(count_address=Address(4)), Dwords("stride"), DrawInitiator)
 _MULTI_FLAGS: dict[str, Declared] = {
-    "bottom_of_pipe_ts_after_draw": Bit(26, on=since(GFX12)),
-    "thread_trace_marker_enable": Bit(29, on=since(GFX10)),
-    "count_indirect_enable": Bit(30),
-    "draw_index_enable": Bit(31),
+    "bottom_of_pipe_ts_after_draw": OneBit(26, on=since(GFX12)),
+    "thread_trace_marker_enable": OneBit(29, on=since(GFX10)),
+    "count_indirect_enable": OneBit(30),
+    "draw_index_enable": OneBit(31),
 }
 
 DRAW_INDEX_AUTO = Packet3(
@@ -97,7 +97,7 @@ DRAW_INDEX_INDIRECT = Packet3(
     "Draw with indices, with counts read from memory.",
     Dwords("data_offset"),
     Dword(base_vtx_loc=_LOW_LOC, start_indx_loc=_HIGH_LOC),
-    Dword(start_inst_loc=_LOW_LOC, start_indx_enable=Bit(28)),
+    Dword(start_inst_loc=_LOW_LOC, start_indx_enable=OneBit(28)),
     DrawInitiator,
     on=GRAPHICS,
 )
@@ -108,7 +108,7 @@ DRAW_INDIRECT_MULTI = Packet3(
     Dwords("data_offset"),
     Dword(start_vtx_loc=_LOW_LOC),
     Dword(start_inst_loc=_LOW_LOC),
-    Dword(draw_index_loc=_LOW_LOC, use_vgprs=Bit(27, on=since(GFX10)), **_MULTI_FLAGS),
+    Dword(draw_index_loc=_LOW_LOC, use_vgprs=OneBit(27, on=since(GFX10)), **_MULTI_FLAGS),
     _COUNTED,
     on=GRAPHICS,
 )
@@ -121,9 +121,9 @@ DRAW_INDEX_INDIRECT_MULTI = Packet3(
     Dword(start_inst_loc=_LOW_LOC),
     Dword(
         draw_index_loc=_LOW_LOC,
-        task_shader_mode=Bit(25, on=since(GFX10_3)),
-        use_vgprs=Bit(27, on=since(GFX10)),
-        start_indx_enable=Bit(28),
+        task_shader_mode=OneBit(25, on=since(GFX10_3)),
+        use_vgprs=OneBit(27, on=since(GFX10)),
+        start_indx_enable=OneBit(28),
         **_MULTI_FLAGS,
     ),
     _COUNTED,
@@ -150,7 +150,7 @@ DISPATCH_MESH_INDIRECT_MULTI = Packet3(
     "Draw with several grids of mesh shaders, with sizes read from memory.",
     Dwords("data_offset"),
     Dword(xyz_dim_loc=_LOW_LOC, draw_index_loc=_HIGH_LOC),
-    Dword(mode1_enable=Bit(27, on=since(GFX11)), xyz_dim_enable=Bit(28, on=since(GFX11)), **_MULTI_FLAGS),
+    Dword(mode1_enable=OneBit(27, on=since(GFX11)), xyz_dim_enable=OneBit(28, on=since(GFX11)), **_MULTI_FLAGS),
     _COUNTED,
     on=since(GFX10_3) & GRAPHICS,
 )
@@ -160,11 +160,11 @@ DISPATCH_TASKMESH_GFX = Packet3(
     "Draw with the mesh shaders that task shaders on a compute queue ask for.",
     Dword(xyz_dim_loc=_LOW_LOC, ring_entry_loc=_HIGH_LOC),
     Dword(
-        bottom_of_pipe_ts_after_draw=Bit(27, on=since(GFX12)),
-        linear_dispatch_enable=Bit(28, on=since(GFX11)),
-        mode1_enable=Bit(29, on=since(GFX11)),
-        xyz_dim_enable=Bit(30, on=since(GFX11)),
-        thread_trace_marker_enable=Bit(31),
+        bottom_of_pipe_ts_after_draw=OneBit(27, on=since(GFX12)),
+        linear_dispatch_enable=OneBit(28, on=since(GFX11)),
+        mode1_enable=OneBit(29, on=since(GFX11)),
+        xyz_dim_enable=OneBit(30, on=since(GFX11)),
+        thread_trace_marker_enable=OneBit(31),
     ),
     DrawInitiator,
     on=since(GFX10_3) & GRAPHICS,
@@ -184,7 +184,7 @@ INDEX_ATTRIBUTES_INDIRECT = Packet3(
     "INDEX_ATTRIBUTES_INDIRECT",
     0x91,
     "Read the index buffer's address, size and type from memory.",
-    Qword(indirect_mode=Bit(0), address=Address(low=4)),
+    Qword(indirect_mode=OneBit(0), address=Address(low=4)),
     Dword(attribute_index=Bits(0, 15)),
     on=since(GFX8) & GRAPHICS,
 )
@@ -201,12 +201,12 @@ OCCLUSION_QUERY = Packet3(
 )
 
 _STRMOUT_CONTROL: dict[str, Declared] = {
-    "update_memory": Bit(0),
+    "update_memory": OneBit(0),
     "source_select": Bits(1, 2, choice("PACKET", "FILLED_SIZE", "MEMORY", "NONE")),
-    "data_type": Bit(7, choice("DWORDS", "BYTES")),
+    "data_type": OneBit(7, choice("DWORDS", "BYTES")),
     "buffer_select": Bits(8, 9),
 }
-_OFFSET_SOURCE = Select(
+_OFFSET_SOURCE = ByField(
     "source_select", {("MEMORY",): Qword(src_address=Address(4))}, otherwise=Qword(offset=Bits(0, 63))
 )
 STRMOUT_BUFFER_UPDATE = Packet3(
@@ -219,7 +219,7 @@ STRMOUT_BUFFER_UPDATE = Packet3(
         Qword(dst_address=Address(4)),
         _OFFSET_SOURCE,
         otherwise=[
-            Select("update_memory", {(1,): Qword(dst_address=Address(4))}, otherwise=_OFFSET_SOURCE),
+            ByField("update_memory", {(1,): Qword(dst_address=Address(4))}, otherwise=_OFFSET_SOURCE),
             Qword(control_address=Address(4)),
         ],
     ),

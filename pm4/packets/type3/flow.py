@@ -5,25 +5,25 @@ from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
     Address,
-    Bit,
     Bits,
+    ByField,
     Data,
     Declared,
     Dword,
     Dwords,
     Group,
-    Hex,
+    HexBits,
     On,
+    OneBit,
     Qword,
-    Select,
     choice,
     only,
     since,
     until,
 )
-from pm4.packets.language.schema import Packet3
 from pm4.packets.type3.common import Compare, caching
 from pm4.packets.type3.header import NOP_OPCODE
+from pm4.packets.type3.schema import Packet3
 
 NOP = Packet3("NOP", NOP_OPCODE, "Do nothing; the body is padding or a marker for tools.", Data())
 
@@ -31,17 +31,17 @@ _CALL = Group(
     Qword(address=Address(4)),
     Dword(
         ib_size=Bits(0, 19),
-        chain=Bit(20),
-        pre_ena=Bit(21, on=since(GFX8) & GRAPHICS),
-        offload_polling=Bit(21, on=COMPUTE),
-        volatile=Bit(22, on=only(GFX7)),
-        inherit_vmid=[Bit(22, on=since(GFX11) & GRAPHICS), Bit(30, on=since(GFX11) & COMPUTE)],
+        chain=OneBit(20),
+        pre_ena=OneBit(21, on=since(GFX8) & GRAPHICS),
+        offload_polling=OneBit(21, on=COMPUTE),
+        volatile=OneBit(22, on=only(GFX7)),
+        inherit_vmid=[OneBit(22, on=since(GFX11) & GRAPHICS), OneBit(30, on=since(GFX11) & COMPUTE)],
         # Only compute queues need this bit, but RADV sets it in every chain.
-        valid=Bit(23),
+        valid=OneBit(23),
         vmid=Bits(24, 27),
         **caching(28),
-        pre_resume=Bit(30, on=since(GFX8) & GRAPHICS),
-        priv=Bit(31, on=since(GFX9)),
+        pre_resume=OneBit(30, on=since(GFX8) & GRAPHICS),
+        priv=OneBit(31, on=since(GFX9)),
     ),
 )
 
@@ -67,7 +67,7 @@ COND_INDIRECT_BUFFER = Packet3(
     "Go on in one of two buffers, by a test on memory; told from a call by its length.",
     Dword(mode=Bits(0, 1, choice(IF_THEN=1, IF_THEN_ELSE=2)), function=Bits(8, 10, Compare)),
     Qword(compare_address=Address(8)),
-    Qword(mask=Hex(0, 63)),
+    Qword(mask=HexBits(0, 63)),
     Qword(reference=Bits(0, 63)),
     Qword(address1=Address(4)),
     Dword(ib_size1=Bits(0, 19), **caching(28, suffix="1")),
@@ -80,23 +80,23 @@ COND_EXEC = Packet3(
     "Skip the next dwords if a dword in memory is zero.",
     Qword(address=Address(4)),
     On(since(GFX7), Dword(**caching(25, on=COMPUTE))),
-    Dword(exec_count=Bits(0, 13), exec_userq_overrule_cmd=Bit(31, on=only(GFX11, GFX11_5))),
+    Dword(exec_count=Bits(0, 13), exec_userq_overrule_cmd=OneBit(31, on=only(GFX11, GFX11_5))),
 )
 PRED_EXEC = Packet3(
     "PRED_EXEC",
     0x23,
     "Run the next dwords only on the chosen GPUs of a linked group.",
-    Dword(exec_count=Bits(0, 13), device_select=Hex(24, 31)),
+    Dword(exec_count=Bits(0, 13), device_select=HexBits(24, 31)),
     on=GRAPHICS,
 )
 
 
 def _predicate(low: int) -> dict[str, Declared]:
     return {
-        "pred_bool": Bit(low + 8, choice("DRAW_IF_ZERO", "DRAW_IF_NOT_ZERO")),
-        "hint": Bit(low + 12, choice("WAIT", "DRAW_IF_NOT_READY")),
+        "pred_bool": OneBit(low + 8, choice("DRAW_IF_ZERO", "DRAW_IF_NOT_ZERO")),
+        "hint": OneBit(low + 12, choice("WAIT", "DRAW_IF_NOT_READY")),
         "pred_op": Bits(low + 16, low + 18, choice("CLEAR", "ZPASS", "PRIMCOUNT", "BOOL64", "BOOL32")),
-        "continue_bit": Bit(low + 31),
+        "continue_bit": OneBit(low + 31),
     }
 
 
@@ -121,7 +121,7 @@ SET_BASE = Packet3(
     0x11,
     "Set the address that the offsets of later indirect packets count from.",
     Dword(base_index=Bits(0, 3, _BaseIndex)),
-    Select(
+    ByField(
         "base_index",
         {("GDS_PARTITION", "CE_PARTITION"): Dwords("partition0", "partition1")},
         otherwise=Qword(address=Address(4)),
@@ -131,7 +131,7 @@ REWIND = Packet3(
     "REWIND",
     0x59,
     "Fetch what follows anew, once the valid bit in this packet has been set.",
-    Dword(offload_enable=Bit(24, on=COMPUTE), valid=Bit(31)),
+    Dword(offload_enable=OneBit(24, on=COMPUTE), valid=OneBit(31)),
     on=since(GFX7),
 )
 EXECUTE_INDIRECT = Packet3(
@@ -141,13 +141,13 @@ EXECUTE_INDIRECT = Packet3(
     Qword(cmd_address=Address(4)),
     Dword(
         ib_size=Bits(0, 19),
-        chain=Bit(20),
-        pre_ena=Bit(21),
-        count_indirect_enable=Bit(23),
+        chain=OneBit(20),
+        pre_ena=OneBit(21),
+        count_indirect_enable=OneBit(23),
         vmid=Bits(24, 27),
         **caching(28),
-        pre_resume=Bit(30),
-        priv=Bit(31),
+        pre_resume=OneBit(30),
+        priv=OneBit(31),
     ),
     Dwords("max_count"),
     Qword(count_address=Address(4)),
@@ -169,39 +169,39 @@ EXECUTE_INDIRECT_V2 = Packet3(
     On(
         since(GFX12),
         Dword(
-            count_indirect_enable=Bit(0),
+            count_indirect_enable=OneBit(0),
             userdata_dw_count=Bits(1, 5),
-            command_index_enable_stage0=Bit(6),
-            command_index_enable_stage1=Bit(7, on=GRAPHICS),
-            command_index_enable_stage2=Bit(8, on=GRAPHICS),
-            shader_stage_userdata_register_enable=Bit(9, on=GRAPHICS),
+            command_index_enable_stage0=OneBit(6),
+            command_index_enable_stage1=OneBit(7, on=GRAPHICS),
+            command_index_enable_stage2=OneBit(8, on=GRAPHICS),
+            shader_stage_userdata_register_enable=OneBit(9, on=GRAPHICS),
             num_spill_regs=Bits(10, 11),
             init_mem_copy_count=Bits(12, 14),
             build_srd_count=Bits(15, 17, on=GRAPHICS),
             update_mem_copy_count=Bits(18, 20),
             operation=Bits(21, 23, _Operation),
-            fetch_index_attributes=Bit(24, on=GRAPHICS),
+            fetch_index_attributes=OneBit(24, on=GRAPHICS),
             userdata_scatter_mode=Bits(25, 27, _ScatterMode),
-            bottom_of_pipe_ts_after_draw=Bit(28, on=GRAPHICS),
+            bottom_of_pipe_ts_after_draw=OneBit(28, on=GRAPHICS),
             srd_build_mode=Bits(29, 30, choice("D3D", "D3D_STRICT", "PASS_THROUGH"), GRAPHICS),
-            thread_trace_enable=Bit(31),
+            thread_trace_enable=OneBit(31),
         ),
         otherwise=[
             Dword(
-                count_indirect_enable=Bit(0),
+                count_indirect_enable=OneBit(0),
                 userdata_dw_count=Bits(1, 5),
-                command_index_enable=Bit(6),
-                userdata_gfx_register_enable=Bit(7),
+                command_index_enable=OneBit(6),
+                userdata_gfx_register_enable=OneBit(7),
                 num_spill_regs=Bits(8, 9),
                 init_mem_copy_count=Bits(10, 12),
                 build_srd_count=Bits(13, 15),
                 update_mem_copy_count=Bits(16, 18),
                 operation=Bits(19, 21, _Operation),
-                fetch_index_attributes=Bit(22),
+                fetch_index_attributes=OneBit(22),
                 userdata_scatter_mode=Bits(23, 25, _ScatterMode),
-                vertex_offset_mode_enabled=Bit(29),
-                vertex_bounds_check_enable=Bit(30),
-                thread_trace_enable=Bit(31),
+                vertex_offset_mode_enabled=OneBit(29),
+                vertex_bounds_check_enable=OneBit(30),
+                thread_trace_enable=OneBit(31),
             )
         ],
     ),
@@ -215,7 +215,7 @@ EXECUTE_INDIRECT_V2 = Packet3(
     ),
     Qword(spill_table_address=Address(4, high=47)),
     Dword(vb_table_size=Bits(0, 15, on=GRAPHICS), spill_table_stride=Bits(16, 31)),
-    Select(
+    ByField(
         "operation",
         {("DISPATCH", "DISPATCH_RAYS"): Dword(spill_compute_reg0=Bits(0, 15), spill_compute_reg1=Bits(16, 31))},
         otherwise=Dword(
@@ -236,7 +236,7 @@ PERFMON_CONTROL = Packet3(
     "PERFMON_CONTROL",
     0x54,
     "Set up one performance counter of the data fabric.",
-    Dword(pmc_id=Bits(0, 2), pmc_en=Bit(15), pmc_unit_mask=Hex(16, 23)),
+    Dword(pmc_id=Bits(0, 2), pmc_en=OneBit(15), pmc_unit_mask=HexBits(16, 23)),
     Dword(pmc_event=Bits(0, 13)),
     on=since(GFX10_3),
 )

@@ -6,29 +6,29 @@ from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
     Address,
-    Bit,
     Bits,
+    ByField,
     Dword,
     Dwords,
     Filler,
     Group,
-    Hex,
+    HexBits,
+    IfLonger,
     On,
-    Optional,
+    OneBit,
     Qword,
-    Select,
     choice,
     only,
     since,
     until,
 )
-from pm4.packets.language.schema import Packet3
+from pm4.packets.type3.schema import Packet3
 
 ME_INITIALIZE = Packet3(
     "ME_INITIALIZE",
     0x44,
     "Start the micro engine after a reset.",
-    Dword(default_reset_control=Hex()),
+    Dword(default_reset_control=HexBits()),
     Dword(),
     Dword(max_context=Bits(0, 3)),
     Dword(device_id=Bits(16, 23), external_memory_swap=Bits(0, 1)),
@@ -49,7 +49,7 @@ FRAME_CONTROL = Packet3(
     "FRAME_CONTROL",
     0x90,
     "Mark where a submission's buffers begin or end, and whether they are protected.",
-    Dword(tmz=Bit(0), command=Bits(28, 31, choice("BEGIN", "END"))),
+    Dword(tmz=OneBit(0), command=Bits(28, 31, choice("BEGIN", "END"))),
     on=since(GFX9) & GRAPHICS,
 )
 INVALIDATE_TLBS = Packet3(
@@ -59,7 +59,7 @@ INVALIDATE_TLBS = Packet3(
     Dword(
         invalidate_sel=Bits(0, 2, choice("INVALIDATE", "USE_PASID")),
         mmhub_invalidate_sel=Bits(3, 4, choice("NONE", "USE_MMHUB_FLUSH_TYPE", "USE_GFX_FLUSH_TYPE")),
-        pasid=Hex(5, 20, COMPUTE),
+        pasid=HexBits(5, 20, COMPUTE),
         mmhub_flush_type=Bits(25, 27),
         gfx_flush_type=Bits(29, 31),
     ),
@@ -80,23 +80,23 @@ SET_Q_PREEMPTION_MODE = Packet3(
     Qword(gds_save_address=Address(256)),
     Qword(csa_save_address=Address(256)),
     Dword(ib_vmid=Bits(0, 3)),
-    Dword(init_shadow_mem=Bit(0)),
+    Dword(init_shadow_mem=OneBit(0)),
     on=only(GFX11, GFX11_5) & GRAPHICS,
 )
 
 _SCHEDULER = since(GFX7) & COMPUTE
 _OLD, _NEW = until(GFX8), since(GFX9)
 _QueueEngine = choice("COMPUTE", SDMA0=2, SDMA1=3, GFX=4, MES=5)
-_DOORBELL = [Hex(2, 22, _OLD), Hex(2, 27, _NEW)]
+_DOORBELL = [HexBits(2, 22, _OLD), HexBits(2, 27, _NEW)]
 
 SET_RESOURCES = Packet3(
     "SET_RESOURCES",
     0xA0,
     "Tell the scheduler which VMIDs, hardware queues and shared memory it may hand out.",
-    Dword(vmid_mask=Hex(0, 15), unmap_latency=Bits(16, 23), queue_type=Bits(29, 31, choice("KIQ", "HIQ", DIQ=4))),
-    Qword(queue_mask=Hex(0, 63)),
-    Qword(gws_mask=Hex(0, 63)),
-    Dword(oac_mask=Hex(0, 15)),
+    Dword(vmid_mask=HexBits(0, 15), unmap_latency=Bits(16, 23), queue_type=Bits(29, 31, choice("KIQ", "HIQ", DIQ=4))),
+    Qword(queue_mask=HexBits(0, 63)),
+    Qword(gws_mask=HexBits(0, 63)),
+    Dword(oac_mask=HexBits(0, 15)),
     Dword(
         gds_heap_base=[Bits(0, 5, on=_OLD), Bits(0, 9, on=_NEW)],
         gds_heap_size=[Bits(11, 16, on=_OLD), Bits(11, 20, on=_NEW)],
@@ -108,34 +108,34 @@ MAP_PROCESS = Packet3(
     0xA1,
     "Describe a process to the scheduler; its queues follow.",
     Dword(
-        pasid=Hex(0, 15),
-        single_memops=Bit(16, on=_NEW),
-        exec_cleaner_shader=Bit(17, on=_NEW),
+        pasid=HexBits(0, 15),
+        single_memops=OneBit(16, on=_NEW),
+        exec_cleaner_shader=OneBit(17, on=_NEW),
         debug_vmid=Bits(18, 21, on=_NEW),
-        new_debug=Bit(22, on=_NEW),
-        tmz=Bit(23, on=_NEW),
-        diq_enable=Bit(24),
+        new_debug=OneBit(22, on=_NEW),
+        tmz=OneBit(23, on=_NEW),
+        diq_enable=OneBit(24),
         process_quantum=Bits(25, 31),
     ),
     On(
         _NEW,
-        Qword(page_table_base=Hex(0, 63)),
+        Qword(page_table_base=HexBits(0, 63)),
         Dwords("sh_mem_bases", "sh_mem_config", style=Style.HEX),
-        Qword(sq_shader_tba=Hex(0, 63)),
-        Qword(sq_shader_tma=Hex(0, 63)),
+        Qword(sq_shader_tba=HexBits(0, 63)),
+        Qword(sq_shader_tma=HexBits(0, 63)),
         Dword(),
         otherwise=[
-            Dword(page_table_base=Hex(0, 27)),
+            Dword(page_table_base=HexBits(0, 27)),
             Dword(),
             Dwords("sh_mem_bases", "sh_mem_config", "sh_mem_ape1_base", "sh_mem_ape1_limit", style=Style.HEX),
-            Dword(sh_hidden_private_base=Hex()),
+            Dword(sh_hidden_private_base=HexBits()),
             Qword(),
         ],
     ),
     Qword(gds_address=Address()),
     Dword(
         num_gws=[Bits(0, 5, on=_OLD), Bits(0, 6, on=_NEW)],
-        sdma_enable=Bit(7, on=_NEW),
+        sdma_enable=OneBit(7, on=_NEW),
         num_oac=Bits(8, 11),
         gds_size_hi=Bits(12, 15, on=_NEW),
         gds_size=Bits(16, 21),
@@ -143,7 +143,7 @@ MAP_PROCESS = Packet3(
     ),
     On(
         _NEW,
-        Optional(
+        IfLonger(
             Dwords("spi_gdbg_per_vmid_cntl", *(f"tcp_watch_cntl{i}" for i in range(4)), style=Style.HEX), before=2
         ),
     ),
@@ -158,7 +158,7 @@ MAP_QUEUES = Packet3(
         extended_engine_sel=Bits(2, 3, on=_NEW),
         queue_sel=Bits(4, 5, choice("SPECIFIED_SLOT", "SCHEDULER_PICKS")),
         vmid=Bits(8, 11),
-        gws_control_queue=Bit(12, on=_NEW),
+        gws_control_queue=OneBit(12, on=_NEW),
         queue_id=Bits(13, 15, on=_NEW),
         pipe_id=Bits(16, 17, on=_NEW),
         me_id=Bits(18, 20, on=_NEW),
@@ -168,11 +168,11 @@ MAP_QUEUES = Packet3(
         num_queues=Bits(29, 31),
     ),
     Dword(
-        check_disable=Bit(1),
+        check_disable=OneBit(1),
         doorbell_offset=_DOORBELL,
         queue_id=Bits(26, 28, on=_OLD),
         pipe_id=Bits(29, 30, on=_OLD),
-        me_id=Bit(31, on=_OLD),
+        me_id=OneBit(31, on=_OLD),
     ),
     Qword(mqd_address=Address()),
     Qword(wptr_address=Address()),
@@ -189,8 +189,8 @@ UNMAP_QUEUES = Packet3(
         engine_sel=Bits(26, 28, _QueueEngine),
         num_queues=Bits(29, 31),
     ),
-    Select("queue_sel", {("PASID",): Dword(pasid=Hex(0, 15))}, otherwise=Dword(doorbell_offset0=_DOORBELL)),
-    Select(
+    ByField("queue_sel", {("PASID",): Dword(pasid=HexBits(0, 15))}, otherwise=Dword(doorbell_offset0=_DOORBELL)),
+    ByField(
         "action",
         {("PREEMPT_NO_UNMAP",): Group(Qword(fence_address=Address()), Dwords("fence_value"))},
         otherwise=Group(*(Dword(**{f"doorbell_offset{i}": _DOORBELL}) for i in (1, 2, 3))),
@@ -206,9 +206,9 @@ QUERY_STATUS = Packet3(
         interrupt_sel=Bits(28, 29, choice("COMPLETION", "PROCESS", "QUEUE")),
         command=Bits(30, 31, choice("INTERRUPT", "FENCE", "FENCE_AFTER_WRITE", "FENCE_AND_INTERRUPT")),
     ),
-    Select(
+    ByField(
         "interrupt_sel",
-        {("PROCESS",): Dword(pasid=Hex(0, 15))},
+        {("PROCESS",): Dword(pasid=HexBits(0, 15))},
         otherwise=Dword(
             doorbell_offset=_DOORBELL, engine_sel=[Bits(26, 28, _QueueEngine, _OLD), Bits(28, 30, _QueueEngine, _NEW)]
         ),
@@ -224,10 +224,10 @@ RUN_LIST = Packet3(
     Qword(address=Address(4)),
     Dword(
         ib_size=Bits(0, 19),
-        chain=Bit(20),
-        offload_polling=Bit(21),
-        chained_runlist_idle_disable=Bit(22, on=_NEW),
-        valid=Bit(23),
+        chain=OneBit(20),
+        offload_polling=OneBit(21),
+        chained_runlist_idle_disable=OneBit(22, on=_NEW),
+        valid=OneBit(23),
         process_cnt=Bits(24, 27),
     ),
     on=_SCHEDULER,

@@ -5,27 +5,27 @@ from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
     Address,
-    Bit,
     Bits,
+    ByField,
     Data,
     Declared,
     Dword,
     Dwords,
     Group,
-    Hex,
+    HexBits,
+    OneBit,
     Qword,
     RegisterIndex,
-    Select,
     choice,
     only,
     since,
     until,
 )
 from pm4.packets.language.register_parts import RegisterData
-from pm4.packets.language.schema import Packet3
-from pm4.packets.type3.common import CachePolicy, Compare, Engine, Space, caching, flanked_caching
+from pm4.packets.type3.common import CachePolicy, Compare, EngineSel, PollSpace, atc_caching_volatile, caching
+from pm4.packets.type3.schema import Packet3
 
-_MULTI_DIE: dict[str, Declared] = {"mode": Bit(21, on=since(GFX12)), "aid_id": Bits(23, 24, on=since(GFX12))}
+_MULTI_DIE: dict[str, Declared] = {"mode": OneBit(21, on=since(GFX12)), "aid_id": Bits(23, 24, on=since(GFX12))}
 _ANY_REGISTER = [RegisterIndex(on=until(GFX11_5)), RegisterIndex(0, 37, on=since(GFX12))]
 
 WRITE_DATA = Packet3(
@@ -36,14 +36,14 @@ WRITE_DATA = Packet3(
         dst_sel=Bits(
             8, 11, choice("REGISTER", "MEMORY_GRBM", "TC_L2", "GDS", MEMORY=5, ADC_STATE=6, PREEMPTION_META=8)
         ),
-        addr_incr=Bit(16, choice("INCREMENT", "DO_NOT_INCREMENT")),
-        resume_vf=Bit(19, on=only(GFX9, GFX10_3)),
-        wr_confirm=Bit(20),
+        addr_incr=OneBit(16, choice("INCREMENT", "DO_NOT_INCREMENT")),
+        resume_vf=OneBit(19, on=only(GFX9, GFX10_3)),
+        wr_confirm=OneBit(20),
         **_MULTI_DIE,
-        **flanked_caching(25),
-        engine_sel=Bits(30, 31, Engine),  # A compute queue has one engine, but RADV sets this there too.
+        **atc_caching_volatile(25),
+        engine_sel=Bits(30, 31, EngineSel),  # A compute queue has one engine, but RADV sets this there too.
     ),
-    Select(
+    ByField(
         "dst_sel",
         {
             ("REGISTER", "ADC_STATE"): Group(Qword(dst_reg=_ANY_REGISTER), RegisterData("dst_reg", stay="addr_incr")),
@@ -54,8 +54,8 @@ WRITE_DATA = Packet3(
 )
 
 
-def _copy_address(name: str) -> Select:
-    return Select("count_sel", {("BITS_64",): Qword(**{name: Address(8)})}, otherwise=Qword(**{name: Address(4)}))
+def _copy_address(name: str) -> ByField:
+    return ByField("count_sel", {("BITS_64",): Qword(**{name: Address(8)})}, otherwise=Qword(**{name: Address(4)}))
 
 
 _CopySource = choice(
@@ -74,15 +74,15 @@ COPY_DATA = Packet3(
     Dword(
         src_sel=Bits(0, 3, _CopySource),
         dst_sel=Bits(8, 11, _CopyTarget),
-        **flanked_caching(13, "src_"),
-        count_sel=Bit(16, choice("BITS_32", "BITS_64")),
-        wr_confirm=Bit(20),
+        **atc_caching_volatile(13, "src_"),
+        count_sel=OneBit(16, choice("BITS_32", "BITS_64")),
+        wr_confirm=OneBit(20),
         **_MULTI_DIE,
-        **flanked_caching(25, "dst_"),
-        pq_exe_status=Bit(29, on=since(GFX9) & COMPUTE),
-        engine_sel=Bits(30, 31, Engine, GRAPHICS),
+        **atc_caching_volatile(25, "dst_"),
+        pq_exe_status=OneBit(29, on=since(GFX9) & COMPUTE),
+        engine_sel=Bits(30, 31, EngineSel, GRAPHICS),
     ),
-    Select(
+    ByField(
         "src_sel",
         {
             ("REGISTER", "PERFCOUNTERS", "EXT32_PERFCOUNTER"): Qword(src_reg=_ANY_REGISTER),
@@ -92,7 +92,7 @@ COPY_DATA = Packet3(
         },
         otherwise=Qword(),
     ),
-    Select(
+    ByField(
         "dst_sel",
         {
             ("REGISTER", "PERFCOUNTERS", "REGISTER_DC", "EXT32_PERFCOUNTER"): Qword(dst_reg=_ANY_REGISTER),
@@ -108,20 +108,20 @@ _DmaSpace = choice("MEMORY", "REGISTER")
 _Increment = choice("INCREMENT", "NO_INCREMENT")
 _DMA_COMMAND = Dword(
     byte_count=[Bits(0, 20, on=until(GFX8)), Bits(0, 25, on=since(GFX9))],
-    disable_wr_confirm=[Bit(21, on=until(GFX8)), Bit(31, on=since(GFX9))],
+    disable_wr_confirm=[OneBit(21, on=until(GFX8)), OneBit(31, on=since(GFX9))],
     src_swap=Bits(22, 23, on=until(GFX8)),
     dst_swap=Bits(24, 25, on=until(GFX8)),
-    sas=Bit(26, _DmaSpace),
-    das=Bit(27, _DmaSpace),
-    saic=Bit(28, _Increment),
-    daic=Bit(29, _Increment),
-    raw_wait=Bit(30),
+    sas=OneBit(26, _DmaSpace),
+    das=OneBit(27, _DmaSpace),
+    saic=OneBit(28, _Increment),
+    daic=OneBit(29, _Increment),
+    raw_wait=OneBit(30),
 )
 _CP_DMA_CONTROL: dict[str, Declared] = {
     "dst_sel": Bits(52, 53, _DmaTarget),
-    "engine_sel": Bit(59, choice("ME", "PFP")),
+    "engine_sel": OneBit(59, choice("ME", "PFP")),
     "src_sel": Bits(61, 62, _DmaSource),
-    "cp_sync": Bit(63),
+    "cp_sync": OneBit(63),
 }
 
 CP_DMA = Packet3(
@@ -139,16 +139,16 @@ DMA_DATA = Packet3(
     0x50,
     "Copy or fill a block of memory, or prefetch it into L2.",
     Dword(
-        engine_sel=Bit(0, choice("ME", "PFP"), GRAPHICS),
-        src_indirect=Bit(1, on=since(GFX10) & GRAPHICS),
-        dst_indirect=Bit(2, on=since(GFX10) & GRAPHICS),
-        **flanked_caching(13, "src_"),
+        engine_sel=OneBit(0, choice("ME", "PFP"), GRAPHICS),
+        src_indirect=OneBit(1, on=since(GFX10) & GRAPHICS),
+        dst_indirect=OneBit(2, on=since(GFX10) & GRAPHICS),
+        **atc_caching_volatile(13, "src_"),
         dst_sel=Bits(20, 21, _DmaTarget),
-        **flanked_caching(25, "dst_"),
+        **atc_caching_volatile(25, "dst_"),
         src_sel=Bits(29, 30, _DmaSource),
-        cp_sync=Bit(31),
+        cp_sync=OneBit(31),
     ),
-    Select("src_sel", {("DATA",): Qword(data=Hex())}, otherwise=Qword(src_address=Address())),
+    ByField("src_sel", {("DATA",): Qword(data=HexBits())}, otherwise=Qword(src_address=Address())),
     Qword(dst_address=Address()),
     _DMA_COMMAND,
     on=since(GFX7),
@@ -158,12 +158,12 @@ DMA_DATA_FILL_MULTI = Packet3(
     0x9A,
     "Fill several evenly spaced blocks of memory.",
     Dword(
-        engine_sel=Bit(0, choice("ME", "PFP"), GRAPHICS),
-        memlog_clear=Bit(10),
+        engine_sel=OneBit(0, choice("ME", "PFP"), GRAPHICS),
+        memlog_clear=OneBit(10),
         dst_sel=Bits(20, 21, _DmaTarget),
         **caching(25, "dst_"),
         src_sel=Bits(29, 30, _DmaSource),
-        cp_sync=Bit(31, on=GRAPHICS),
+        cp_sync=OneBit(31, on=GRAPHICS),
     ),
     Dwords("byte_stride", "dma_count"),
     Qword(dst_address=Address()),
@@ -191,7 +191,7 @@ ATOMIC_MEM = Packet3(
         command=Bits(8, 11, choice("SINGLE_PASS", "LOOP_UNTIL_EQUAL", "WAIT_FOR_CONFIRM", "SEND_AND_CONTINUE")),
         cache_policy=Bits(25, 26, CachePolicy, until(GFX11_5)),
         temporal=Bits(25, 26, choice("RT", "NT", "FW", "UC"), since(GFX12)),
-        engine_sel=Bits(30, 31, Engine, GRAPHICS),
+        engine_sel=Bits(30, 31, EngineSel, GRAPHICS),
     ),
     Qword(address=Address(4)),
     Qword(src_data=Bits(0, 63)),
@@ -204,13 +204,13 @@ ATOMIC_GDS = Packet3(
     "Do an atomic operation on the global data share.",
     Dword(
         atom_op=Bits(0, 7),
-        atom_cmp_swap=Bit(16),
-        atom_complete=Bit(17),
-        atom_read=Bit(18),
+        atom_cmp_swap=OneBit(16),
+        atom_complete=OneBit(17),
+        atom_read=OneBit(18),
         atom_rd_cntl=Bits(19, 20),
-        engine_sel=Bits(30, 31, Engine, GRAPHICS),
+        engine_sel=Bits(30, 31, EngineSel, GRAPHICS),
     ),
-    Dword(auto_inc_bytes=Bits(0, 5), dmode=Bit(8)),
+    Dword(auto_inc_bytes=Bits(0, 5), dmode=OneBit(8)),
     Dword(atom_base=Bits(0, 15)),
     Dword(atom_size=Bits(0, 15)),
     Dword(atom_offset0=Bits(0, 7), atom_offset1=Bits(16, 23)),
@@ -223,14 +223,16 @@ COND_WRITE = Packet3(
     "Write a dword if a register or a dword in memory passes a test.",
     Dword(
         function=Bits(0, 2, Compare),
-        poll_space=Bit(4, Space),
+        poll_space=OneBit(4, PollSpace),
         write_space=Bits(8, 9, choice("REGISTER", "MEMORY", "SCRATCH")),
-        wr_confirm=Bit(20),
+        wr_confirm=OneBit(20),
     ),
-    Select("poll_space", {("MEMORY",): Qword(poll_address=Address(4))}, otherwise=Qword(poll_reg=RegisterIndex(0, 63))),
+    ByField(
+        "poll_space", {("MEMORY",): Qword(poll_address=Address(4))}, otherwise=Qword(poll_reg=RegisterIndex(0, 63))
+    ),
     Dwords("reference"),
-    Dword(mask=Hex()),
-    Select(
+    Dword(mask=HexBits()),
+    ByField(
         "write_space", {("REGISTER",): Qword(write_reg=RegisterIndex(0, 63))}, otherwise=Qword(write_address=Address())
     ),
     Dwords("write_data"),
@@ -239,7 +241,7 @@ PRIME_UTCL2 = Packet3(
     "PRIME_UTCL2",
     0x5D,
     "Load the address translations of some pages ahead of their use.",
-    Dword(cache_perm=Bits(0, 2), prime_mode=Bit(3, on=until(GFX10_3)), engine_sel=Bits(30, 31, Engine, GRAPHICS)),
+    Dword(cache_perm=Bits(0, 2), prime_mode=OneBit(3, on=until(GFX10_3)), engine_sel=Bits(30, 31, EngineSel, GRAPHICS)),
     Qword(address=Address()),
     Dword(requested_pages=Bits(0, 13)),
     on=since(GFX9),
@@ -249,11 +251,13 @@ BUILD_UNTYPED_SRD = Packet3(
     0xAF,
     "Make a buffer descriptor from a vertex buffer's address and size in memory.",
     Qword(
-        index=Bit(0, choice("USE_ADDRS", "ADDRS_KNOWN")), vertex_offset_mode_enabled=Bit(1), src_address=Address(low=4)
+        index=OneBit(0, choice("USE_ADDRS", "ADDRS_KNOWN")),
+        vertex_offset_mode_enabled=OneBit(1),
+        src_address=Address(low=4),
     ),
     Dwords("src_offset"),
     Qword(dst_address=Address(4)),
     Dwords("dst_offset"),
-    Dword(dword3=Hex()),
+    Dword(dword3=HexBits()),
     on=since(GFX10_3) & GRAPHICS,
 )

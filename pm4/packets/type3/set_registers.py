@@ -6,24 +6,24 @@ from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
     Address,
-    Bit,
     Bits,
+    ByField,
     Data,
     Dword,
     Dwords,
     Filler,
     Group,
-    Hex,
+    HexBits,
+    OneBit,
     Qword,
     RegisterIndex,
-    Select,
     choice,
     only,
     since,
     until,
 )
 from pm4.packets.language.register_parts import PackedPairs, RegisterPairs, RegisterRun
-from pm4.packets.language.schema import Packet3
+from pm4.packets.type3.schema import Packet3
 
 # Asks the firmware to treat a few special registers in a way of its own.
 _INDEX = Bits(28, 31, on=since(GFX7), quiet=True)
@@ -130,9 +130,9 @@ SET_SH_REG_OFFSET = Packet3(
     0x77,
     "Write shader registers with an address that is a base plus an offset.",
     Dword(reg_offset=RegisterIndex(0, 15, SH), index=Bits(30, 31, choice("NORMAL", "INDIRECT_2DW", "INDIRECT_1DW"))),
-    Select(
+    ByField(
         "index",
-        {("NORMAL",): Group(Dwords("ib_offset"), Dword(driver_data=Hex(16, 31)))},
+        {("NORMAL",): Group(Dwords("ib_offset"), Dword(driver_data=HexBits(16, 31)))},
         otherwise=Group(Dwords("data_offset"), Filler()),
     ),
     on=GRAPHICS,
@@ -142,8 +142,8 @@ CONTEXT_REG_RMW = Packet3(
     0x51,
     "Change the masked bits of one draw-state register.",
     Dword(reg_offset=RegisterIndex(0, 15, CONTEXT)),
-    Dword(reg_mask=Hex()),
-    Dword(reg_data=Hex()),
+    Dword(reg_mask=HexBits()),
+    Dword(reg_data=HexBits()),
     on=GRAPHICS,
 )
 REG_RMW = Packet3(
@@ -153,11 +153,11 @@ REG_RMW = Packet3(
     Dword(
         mod_reg=RegisterIndex(),
         shadow_base_sel=Bits(24, 25, choice("NO_SHADOW", "GLOBAL_UCONFIG")),
-        or_mask_src=Bit(30, choice("IMMEDIATE", "REGISTER")),
-        and_mask_src=Bit(31, choice("IMMEDIATE", "REGISTER")),
+        or_mask_src=OneBit(30, choice("IMMEDIATE", "REGISTER")),
+        and_mask_src=OneBit(31, choice("IMMEDIATE", "REGISTER")),
     ),
-    Select("and_mask_src", {("REGISTER",): Dword(and_reg=RegisterIndex())}, otherwise=Dword(and_mask=Hex())),
-    Select("or_mask_src", {("REGISTER",): Dword(or_reg=RegisterIndex())}, otherwise=Dword(or_mask=Hex())),
+    ByField("and_mask_src", {("REGISTER",): Dword(and_reg=RegisterIndex())}, otherwise=Dword(and_mask=HexBits())),
+    ByField("or_mask_src", {("REGISTER",): Dword(or_reg=RegisterIndex())}, otherwise=Dword(or_mask=HexBits())),
     on=GRAPHICS,
 )
 
@@ -176,7 +176,7 @@ def _load_indexed(space: Space, index: Bits) -> Group:
         Qword(index=index, address=Address(low=2)),
         Dword(
             reg_offset=RegisterIndex(0, 15, space),
-            data_format=Bit(31, choice("OFFSET_AND_SIZE", "OFFSET_AND_DATA")),
+            data_format=OneBit(31, choice("OFFSET_AND_SIZE", "OFFSET_AND_DATA")),
         ),
         Dword(num_dwords=Bits(0, 13)),
     )
@@ -219,14 +219,14 @@ LOAD_UCONFIG_REG_INDEX = Packet3(
     "LOAD_UCONFIG_REG_INDEX",
     0x64,
     "Load user-set chip-wide registers from any address.",
-    _load_indexed(UCONFIG, Bit(0, choice("DIRECT_ADDR", "OFFSET"))),
+    _load_indexed(UCONFIG, OneBit(0, choice("DIRECT_ADDR", "OFFSET"))),
     on=since(GFX9) & GRAPHICS,
 )
 LOAD_CONTEXT_REG_INDEX = Packet3(
     "LOAD_CONTEXT_REG_INDEX",
     0x9F,
     "Load draw-state registers from any address.",
-    _load_indexed(CONTEXT, Bit(0, choice("DIRECT_ADDR", "OFFSET"))),
+    _load_indexed(CONTEXT, OneBit(0, choice("DIRECT_ADDR", "OFFSET"))),
     on=since(GFX8) & GRAPHICS,
 )
 CLEAR_STATE = Packet3(
@@ -241,21 +241,21 @@ CONTEXT_CONTROL = Packet3(
     0x28,
     "Choose which kinds of register are loaded from memory and shadowed to it.",
     Dword(
-        load_global_config=Bit(0),
-        load_per_context_state=Bit(1),
-        load_global_uconfig=Bit(15),
-        load_gfx_sh_regs=Bit(16),
-        load_cs_sh_regs=Bit(24),
-        load_ce_ram=Bit(28, on=until(GFX10_3)),
-        update_load_enables=Bit(31),
+        load_global_config=OneBit(0),
+        load_per_context_state=OneBit(1),
+        load_global_uconfig=OneBit(15),
+        load_gfx_sh_regs=OneBit(16),
+        load_cs_sh_regs=OneBit(24),
+        load_ce_ram=OneBit(28, on=until(GFX10_3)),
+        update_load_enables=OneBit(31),
     ),
     Dword(
-        shadow_global_config=Bit(0),
-        shadow_per_context_state=Bit(1),
-        shadow_global_uconfig=Bit(15),
-        shadow_gfx_sh_regs=Bit(16),
-        shadow_cs_sh_regs=Bit(24),
-        update_shadow_enables=Bit(31),
+        shadow_global_config=OneBit(0),
+        shadow_per_context_state=OneBit(1),
+        shadow_global_uconfig=OneBit(15),
+        shadow_gfx_sh_regs=OneBit(16),
+        shadow_cs_sh_regs=OneBit(24),
+        update_shadow_enables=OneBit(31),
     ),
     on=GRAPHICS,
 )
@@ -263,6 +263,6 @@ UPDATE_DB_SUMMARIZER_TIMEOUTS = Packet3(
     "UPDATE_DB_SUMMARIZER_TIMEOUTS",
     0xEF,
     "Set the time-outs of the depth block's summariser, a privileged register.",
-    Dword(reg_value=Hex()),
+    Dword(reg_value=HexBits()),
     on=since(GFX12) & GRAPHICS,
 )

@@ -5,27 +5,27 @@ from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
     Address,
-    Bit,
     Bits,
+    ByField,
     Data,
     Declared,
     Dword,
     Dwords,
     Filler,
     Group,
-    Hex,
+    HexBits,
     On,
+    OneBit,
     Qword,
     RegisterIndex,
-    RegisterValue,
-    Select,
+    RegisterOperand,
     choice,
     only,
     since,
     until,
 )
-from pm4.packets.language.schema import Packet3
-from pm4.packets.type3.common import CachePolicy, Compare, Engine, EventType, Space, flanked_caching
+from pm4.packets.type3.common import CachePolicy, Compare, EngineSel, EventType, PollSpace, atc_caching_volatile
+from pm4.packets.type3.schema import Packet3
 
 _EventIndex = choice(
     "OTHER", "ZPASS_DONE", "SAMPLE_PIPELINESTAT", "SAMPLE_STREAMOUTSTATS", "PARTIAL_FLUSH", "END_OF_PIPE",
@@ -45,14 +45,14 @@ _SyncEngine = choice("PFP", "ME")
 
 # What an end-of-pipe event does to the caches before gfx10: TCL1 is the vector cache and TC is L2.
 _TC_ACTIONS: dict[str, Declared] = {
-    "tcl1_vol_action_ena": Bit(12, on=only(GFX7, GFX9)),
-    "tc_vol_action_ena": Bit(13, on=only(GFX7, GFX8)),
-    "tc_wb_action_ena": Bit(15, on=only(GFX7, GFX9)),
-    "tcl1_action_ena": Bit(16, on=only(GFX7, GFX9)),
-    "tc_action_ena": Bit(17, on=only(GFX7, GFX9)),
-    "tc_nc_action_ena": Bit(19, on=only(GFX8, GFX9)),
-    "tc_wc_action_ena": Bit(20, on=only(GFX9)),
-    "tc_md_action_ena": Bit(21, on=only(GFX9)),
+    "tcl1_vol_action_ena": OneBit(12, on=only(GFX7, GFX9)),
+    "tc_vol_action_ena": OneBit(13, on=only(GFX7, GFX8)),
+    "tc_wb_action_ena": OneBit(15, on=only(GFX7, GFX9)),
+    "tcl1_action_ena": OneBit(16, on=only(GFX7, GFX9)),
+    "tc_action_ena": OneBit(17, on=only(GFX7, GFX9)),
+    "tc_nc_action_ena": OneBit(19, on=only(GFX8, GFX9)),
+    "tc_wc_action_ena": OneBit(20, on=only(GFX9)),
+    "tc_md_action_ena": OneBit(21, on=only(GFX9)),
 }
 _GCR = since(GFX10)
 
@@ -62,14 +62,18 @@ EVENT_WRITE = Packet3(
     "Send an event down the pipeline: wait for shaders, flush a cache or sample counters.",
     Dword(
         **_EVENT,
-        invalidate_l2=Bit(20, on=only(GFX6)),
+        invalidate_l2=OneBit(20, on=only(GFX6)),
         samp_plst_cntr_mode=Bits(29, 30, choice("LEGACY", "MIXED1", "NEW", "MIXED3"), since(GFX11) & COMPUTE),
-        offload_enable=Bit(31, on=COMPUTE),
+        offload_enable=OneBit(31, on=COMPUTE),
     ),
-    Select(
+    ByField(
         "event_type",
-        {("PIXEL_PIPE_STAT_CONTROL",): Qword(counter_id=Bits(3, 8), stride=Bits(9, 10), instance_enable=Hex(11, 63))},
-        otherwise=Select("event_index", {_SAMPLING: Qword(address=Address(8))}, otherwise=Group()),
+        {
+            ("PIXEL_PIPE_STAT_CONTROL",): Qword(
+                counter_id=Bits(3, 8), stride=Bits(9, 10), instance_enable=HexBits(11, 63)
+            )
+        },
+        otherwise=ByField("event_index", {_SAMPLING: Qword(address=Address(8))}, otherwise=Group()),
     ),
 )
 EVENT_WRITE_EOP = Packet3(
@@ -79,9 +83,9 @@ EVENT_WRITE_EOP = Packet3(
     Dword(
         **_EVENT,
         **_TC_ACTIONS,
-        invalidate_l2=Bit(20, on=only(GFX6)),
-        **flanked_caching(25),
-        execute=Bit(28, on=since(GFX7)),
+        invalidate_l2=OneBit(20, on=only(GFX6)),
+        **atc_caching_volatile(25),
+        execute=OneBit(28, on=since(GFX7)),
     ),
     Qword(
         address=Address(4, high=47),
@@ -98,7 +102,7 @@ EVENT_WRITE_EOS = Packet3(
     "Write a value to memory once earlier compute or pixel shaders are done.",
     Dword(**_EVENT),
     Qword(address=Address(4, high=47), data_sel=Bits(61, 63, choice("APPEND_COUNT", "GDS", "VALUE_32BIT"))),
-    Select("data_sel", {("GDS",): Dword(gds_index=Bits(0, 15), size=Bits(16, 31))}, otherwise=Dwords("data")),
+    ByField("data_sel", {("GDS",): Dword(gds_index=Bits(0, 15), size=Bits(16, 31))}, otherwise=Dwords("data")),
     on=until(GFX8) & GRAPHICS,
 )
 EVENT_WRITE_ZPASS = Packet3(
@@ -114,35 +118,35 @@ RELEASE_MEM = Packet3(
     "Once earlier work is done, act on the caches, then write a fence or raise an interrupt.",
     Dword(
         **_EVENT,
-        wait_dma=Bit(7, on=only(GFX10, GFX10_3) & GRAPHICS),
-        wait_sync=Bit(7, on=since(GFX11)),
+        wait_dma=OneBit(7, on=only(GFX10, GFX10_3) & GRAPHICS),
+        wait_sync=OneBit(7, on=since(GFX11)),
         **_TC_ACTIONS,
-        glm_wb=Bit(12, on=_GCR),
-        glm_inv=Bit(13, on=_GCR),
-        glv_inv=Bit(14, on=_GCR),
-        gl1_inv=Bit(15, on=_GCR),
-        gl2_us=Bit(16, on=_GCR),
+        glm_wb=OneBit(12, on=_GCR),
+        glm_inv=OneBit(13, on=_GCR),
+        glv_inv=OneBit(14, on=_GCR),
+        gl1_inv=OneBit(15, on=_GCR),
+        gl2_us=OneBit(16, on=_GCR),
         gl2_range=Bits(17, 18, _Range, _GCR),
-        gl2_discard=Bit(19, on=_GCR),
-        gl2_inv=Bit(20, on=_GCR),
-        gl2_wb=Bit(21, on=_GCR),
+        gl2_discard=OneBit(19, on=_GCR),
+        gl2_inv=OneBit(20, on=_GCR),
+        gl2_wb=OneBit(21, on=_GCR),
         seq=Bits(22, 23, _Sequence, _GCR),
-        glk_wb=Bit(24, on=since(GFX11)),
-        **flanked_caching(25),
-        execute=[Bit(28, on=until(GFX10_3) & GRAPHICS), Bits(28, 29, on=since(GFX11) & GRAPHICS)],
-        pq_exe_status=[Bit(29, on=only(GFX9) & COMPUTE), Bit(28, on=since(GFX10) & COMPUTE)],
-        glk_inv=Bit(30, on=since(GFX11)),
-        pws_enable=Bit(31, on=since(GFX11) & GRAPHICS),
+        glk_wb=OneBit(24, on=since(GFX11)),
+        **atc_caching_volatile(25),
+        execute=[OneBit(28, on=until(GFX10_3) & GRAPHICS), Bits(28, 29, on=since(GFX11) & GRAPHICS)],
+        pq_exe_status=[OneBit(29, on=only(GFX9) & COMPUTE), OneBit(28, on=since(GFX10) & COMPUTE)],
+        glk_inv=OneBit(30, on=since(GFX11)),
+        pws_enable=OneBit(31, on=since(GFX11) & GRAPHICS),
     ),
     Dword(
         dst_sel=Bits(16, 17, choice("MEMORY", "TC_L2", "QUEUE_WPTR", "QUEUE_WPTR_POLL_MASK")),
         mes_intr_pipe=Bits(20, 21, on=since(GFX10)),
         mes_action_id=Bits(22, 23, on=since(GFX10)),
         int_sel=Bits(24, 26, _IntSel),
-        add_doorbell_offset=Bit(28, on=since(GFX11)),
+        add_doorbell_offset=OneBit(28, on=since(GFX11)),
         data_sel=Bits(29, 31, _DataSel),
     ),
-    Select(
+    ByField(
         "data_sel",
         {
             ("VALUE_64BIT", "GPU_CLOCK", "SYSTEM_CLOCK"): Group(Qword(address=Address(8)), Qword(data=Bits(0, 63))),
@@ -150,15 +154,18 @@ RELEASE_MEM = Packet3(
         },
         otherwise=Group(Qword(address=Address(4)), Qword(data=Bits(0, 63))),
     ),
-    On(since(GFX9), Dword(int_ctxid=[Hex(on=only(GFX9) & GRAPHICS), Hex(0, 27, _GCR & GRAPHICS), Hex(on=COMPUTE)])),
+    On(
+        since(GFX9),
+        Dword(int_ctxid=[HexBits(on=only(GFX9) & GRAPHICS), HexBits(0, 27, _GCR & GRAPHICS), HexBits(on=COMPUTE)]),
+    ),
     on=since(GFX7),
 )
 
-_COHERENCY = RegisterValue("coher_cntl", "CP_COHER_CNTL", engine_sel=Bit(31, _SyncEngine, GRAPHICS))
+_COHERENCY = RegisterOperand("coher_cntl", "CP_COHER_CNTL", engine_sel=OneBit(31, _SyncEngine, GRAPHICS))
 # Sizes and bases count blocks of 256 bytes.
 _COHERENCY_RANGE = Group(
-    Qword(coher_size=[Hex(0, 55, until(GFX9)), Hex(0, 56, _GCR)]),  # radeonsi sets one bit more than RADV.
-    Qword(coher_base=Hex(0, 55)),
+    Qword(coher_size=[HexBits(0, 55, until(GFX9)), HexBits(0, 56, _GCR)]),  # radeonsi sets one bit more than RADV.
+    Qword(coher_base=HexBits(0, 55)),
     Dword(poll_interval=Bits(0, 15)),
 )
 
@@ -167,8 +174,8 @@ SURFACE_SYNC = Packet3(
     0x43,
     "Write back or invalidate caches for a range of memory, and wait until that is done.",
     _COHERENCY,
-    Dword(coher_size=Hex()),
-    Dword(coher_base=Hex()),
+    Dword(coher_size=HexBits()),
+    Dword(coher_base=HexBits()),
     Dword(poll_interval=Bits(0, 15)),
     on=until(GFX8) & GRAPHICS,
 )
@@ -185,13 +192,13 @@ ACQUIRE_MEM = Packet3(
                 11, 13, choice("PRE_DEPTH", "PRE_SHADER", "PRE_COLOR", "PRE_PIX_SHADER", "CP_PFP", "CP_ME")
             ),
             pws_counter_sel=Bits(14, 15, choice("TS", "PS", "CS")),
-            pws_ena2=Bit(17),
+            pws_ena2=OneBit(17),
             pws_count=Bits(18, 23),
-            engine_sel=Bit(31, _SyncEngine),
+            engine_sel=OneBit(31, _SyncEngine),
         ),
-        Select(
+        ByField(
             "pws_ena2",
-            {(1,): Group(Qword(gcr_size=Hex(0, 56)), Qword(gcr_base=Hex(0, 56)), Dword(pws_ena=Bit(31)))},
+            {(1,): Group(Qword(gcr_size=HexBits(0, 56)), Qword(gcr_base=HexBits(0, 56)), Dword(pws_ena=OneBit(31)))},
             otherwise=_COHERENCY_RANGE,
         ),
     ),
@@ -200,19 +207,19 @@ ACQUIRE_MEM = Packet3(
         Dword(
             gli_inv=Bits(0, 1, choice("NOP", "ALL", "RANGE", "FIRST_LAST")),
             gl1_range=Bits(2, 3, _Range),
-            glm_wb=Bit(4),
-            glm_inv=Bit(5),
-            glk_wb=Bit(6),
-            glk_inv=Bit(7),
-            glv_inv=Bit(8),
-            gl1_inv=Bit(9),
-            gl2_us=Bit(10),
+            glm_wb=OneBit(4),
+            glm_inv=OneBit(5),
+            glk_wb=OneBit(6),
+            glk_inv=OneBit(7),
+            glv_inv=OneBit(8),
+            gl1_inv=OneBit(9),
+            gl2_us=OneBit(10),
             gl2_range=Bits(11, 12, _Range),
-            gl2_discard=Bit(13),
-            gl2_inv=Bit(14),
-            gl2_wb=Bit(15),
+            gl2_discard=OneBit(13),
+            gl2_inv=OneBit(14),
+            gl2_wb=OneBit(15),
             seq=Bits(16, 17, _Sequence),
-            range_is_pa=Bit(18),
+            range_is_pa=OneBit(18),
         ),
     ),
     on=since(GFX7),
@@ -224,26 +231,26 @@ def _wait(width: int, operand: type[Dword]) -> Group:
     return Group(
         Dword(
             function=Bits(0, 2, Compare),
-            mem_space=Bits(4, 5, Space),
+            mem_space=Bits(4, 5, PollSpace),
             operation=Bits(6, 7, operations, since(GFX7)),
-            engine_sel=Bits(8, 9, Engine, GRAPHICS),
-            uncached=Bit(10, on=only(GFX8)),
+            engine_sel=Bits(8, 9, EngineSel, GRAPHICS),
+            uncached=OneBit(10, on=only(GFX8)),
             mes_intr_pipe=Bits(22, 23, on=since(GFX10)),
-            mes_action=Bit(24, on=since(GFX10)),
-            **flanked_caching(25),
+            mes_action=OneBit(24, on=since(GFX10)),
+            **atc_caching_volatile(25),
         ),
-        Select(
+        ByField(
             "mem_space",
             {("MEMORY",): Qword(address=Address(width // 8))},
-            otherwise=Select(
+            otherwise=ByField(
                 "operation",
                 {("WRITE_THEN_WAIT",): Group(Dword(write_reg=RegisterIndex()), Dword(poll_reg=RegisterIndex()))},
                 otherwise=Group(Dword(poll_reg=RegisterIndex()), Dword()),
             ),
         ),
         operand(reference=Bits(0, width - 1)),
-        operand(mask=Hex(0, width - 1)),
-        Dword(poll_interval=Bits(0, 15), optimize_ace_offload_mode=Bit(31, on=since(GFX9) & COMPUTE)),
+        operand(mask=HexBits(0, width - 1)),
+        Dword(poll_interval=Bits(0, 15), optimize_ace_offload_mode=OneBit(31, on=since(GFX9) & COMPUTE)),
     )
 
 
@@ -270,13 +277,16 @@ MEM_SEMAPHORE = Packet3(
             Address(8, high=47, on=only(GFX7, GFX8)),
             Address(8, on=since(GFX9)),
         ],
-        wait_on_signal=Bit(44, on=only(GFX6)),
-        use_mailbox=Bit(48, on=until(GFX8)),
-        signal_type=Bit(52, on=until(GFX8)),
+        wait_on_signal=OneBit(44, on=only(GFX6)),
+        use_mailbox=OneBit(48, on=until(GFX8)),
+        signal_type=OneBit(52, on=until(GFX8)),
         client_code=Bits(56, 57, on=until(GFX8)),
         sem_sel=Bits(61, 63, choice(SIGNAL=6, WAIT=7), until(GFX8)),
     ),
-    On(since(GFX9), Dword(use_mailbox=Bit(16), signal_type=Bit(20), sem_sel=Bits(29, 31, choice(SIGNAL=6, WAIT=7)))),
+    On(
+        since(GFX9),
+        Dword(use_mailbox=OneBit(16), signal_type=OneBit(20), sem_sel=Bits(29, 31, choice(SIGNAL=6, WAIT=7))),
+    ),
     on=until(GFX10_3),
 )
 HDP_FLUSH = Packet3(
@@ -294,8 +304,8 @@ FENCE_WAIT_MULTI = Packet3(
     0xD1,
     "Stall until each of several 64-bit fences has reached its value.",
     Dword(
-        engine_sel=Bit(0, choice("ME", "PFP")),
-        wait_preemptable=Bit(1),
+        engine_sel=OneBit(0, choice("ME", "PFP")),
+        wait_preemptable=OneBit(1),
         cache_policy=Bits(2, 3, CachePolicy),
         poll_interval=Bits(16, 31),
     ),
@@ -308,7 +318,7 @@ TIMESTAMP = Packet3(
     "TIMESTAMP",
     0xB2,
     "Write the time at the top of the pipeline, at its bottom, or both.",
-    Dword(enable_bottom=Bit(0), enable_top=Bit(1), clock_sel=Bit(2, choice("GFX_IP", "SOC"))),
+    Dword(enable_bottom=OneBit(0), enable_top=OneBit(1), clock_sel=OneBit(2, choice("GFX_IP", "SOC"))),
     Qword(bottom_address=Address(8)),
     Qword(top_address=Address(8)),
     on=since(GFX11),

@@ -1,58 +1,62 @@
-"""Cutting a buffer into packets, and finding the way again after damage."""
+"""Cutting a buffer into PM4 packets, and finding the way again after damage."""
 
-from array import array
 from collections.abc import Sequence
+from functools import cache
 
+from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of
-from pm4.packets.catalog import BY_NAME
-from pm4.packets.codec import EMPTY, UNDECODABLE, Codec
+from pm4.packets.framing import Frameable, Framing
+from pm4.packets.language.schema import Schema
+from pm4.packets.layout import EMPTY, UNDECODABLE
 from pm4.packets.type3 import header
-from pm4.stream.dump import Buffer
+from pm4.packets.type3.catalog import CATALOG, type3_schema
 from pm4.support import dwords
-from pm4.support.findings import Finding, Severity
+from pm4.support.findings import Severity
 from pm4.support.memo import Memo
 from pm4.support.text import counted
 
 CALLS = ("INDIRECT_BUFFER", "INDIRECT_BUFFER_SI", "INDIRECT_BUFFER_CONST", "RUN_LIST")
-_CALL_OPCODES = {schema.opcode for name in CALLS for schema in BY_NAME[name]}
+_CALL_OPCODES = {schema.opcode for name in CALLS for schema in CATALOG.by_name[name]}
 _FILLERS = (header.NOP_FILLER, header.TYPE2_FILLER)
 _SHORT = 64  # Data is very unlikely to look like the header of a known packet that is this short.
 _EMPTY_RUN = 8
 
 
 class Headers:
-    """What a dword would mean as a header. One instance serves all buffers of a codec."""
+    """What a dword would mean as a header, to any of these readers."""
 
-    def __init__(self, codec: Codec) -> None:
-        self.codec = codec
-        self.length: Memo[int, int] = Memo(self._sound_length)  # 0 unless it is a known packet of a fit length.
+    def __init__(self, readers: tuple[Target, ...]) -> None:
+        self.target = readers[0]
+        self.length: Memo[int, int] = Memo(self._valid_length)  # 0 unless it is a known packet of a fit length.
         self.plain: dict[int, int] = {}  # The lengths of those that need no further thought.
+        self._readers = readers
 
-    def _sound_length(self, first: int) -> int:
+    def schema(self, first: int) -> Schema | None:
+        return type3_schema(first, self.target)
+
+    def _valid_length(self, first: int) -> int:
         if header.TYPE.number(first) != 3:
             return int(first == header.TYPE2_FILLER)
-        schema, length = self.codec.schema(first), header.claimed_dwords(first)
-        return length if schema and self.codec.allows_length(schema, length) else 0
+        schema, length = self.schema(first), header.claimed_dwords(first)
+        return length if schema and any(schema.allows_length(each, length) for each in self._readers) else 0
 
     def is_flexible(self, first: int) -> bool:
         """Whether a wrong count in this header could have passed for a right one."""
-        schema = self.codec.schema(first) if first not in _FILLERS and self.length[first] else None
-        variants = schema.variants(self.codec.target) if schema else []
+        schema = self.schema(first) if first not in _FILLERS and self.length[first] else None
+        variants = schema.variants(self.target) if schema else []
         return any(variant.step or variant.dwords != variants[0].dwords for variant in variants)
 
 
-class Framing:
-    """Where the packets of a buffer start, as indexes into its data, with the buffer's end last."""
+headers_of = cache(Headers)
 
-    def __init__(self, buffer: Buffer, headers: Headers) -> None:
-        self.starts = array("I")
-        self.calls: list[int] = []  # Starts of packets that lead to another buffer.
-        self.irregular: dict[int, str | None] = {}  # Starts of what is not as its header says, and its name.
-        self.findings: dict[int, list[Finding]] = {}
-        self._buffer = buffer
+
+class RepairingFraming(Framing):
+    """Every header states its length, so after a wrong one the next packet can be sought."""
+
+    def __init__(self, buffer: Frameable, headers: Headers) -> None:
+        super().__init__(buffer)
         self._headers = headers
         self._words: Sequence[int] = dwords.view(buffer.data)
-        self._size = len(self._words)
         self._frame()
 
     def _frame(self) -> None:
@@ -81,7 +85,7 @@ class Framing:
             return resumed
         kind, claimed_end = header.TYPE.number(first), at + header.claimed_dwords(first)
         if kind == 3 and not first & header.TYPE3_CELL.reserved:
-            if self._headers.codec.schema(first):
+            if self._headers.schema(first):
                 return self._miscounted(at, claimed_end)
             if claimed_end - at <= _SHORT or self._goes_on(claimed_end):
                 return self._unknown(at, claimed_end)
@@ -89,7 +93,7 @@ class Framing:
             self._suspect_previous(at, "warning")
             self.starts.append(at)
             if kind == 0:
-                self._report(at, "warning", "type0-packet", "drivers do not write type-0 packets on these GPUs")
+                self.report(at, "warning", "type0-packet", "drivers do not write type-0 packets on these GPUs")
             return claimed_end
         return self._garbage(at)
 
@@ -141,7 +145,7 @@ class Framing:
             f"{self._name(at)}'s count is probably wrong: it claims {claimed} dwords,"
             f" but the next packet starts after {real_end - at}"
         )
-        self._report(at, "error", "wrong-length", message)
+        self.report(at, "error", "wrong-length", message)
 
     def _suspect_previous(self, at: int, severity: Severity) -> None:
         if (previous := self._flexible_previous()) is not None:
@@ -149,15 +153,14 @@ class Framing:
                 f"{self._name(previous)}'s count is probably wrong:"
                 f" what follows it, at offset {self._buffer.offset(at)}, looks more like data than a packet"
             )
-            self._report(previous, severity, "suspect-count", message)
+            self.report(previous, severity, "suspect-count", message)
 
     def _miscounted(self, at: int, claimed_end: int) -> int:
         """A known packet whose count does not suit it, or runs past the end."""
         self.starts.append(at)
-        codec = self._headers.codec
-        schema = codec.schema(self._words[at])
+        schema = self._headers.schema(self._words[at])
         assert schema is not None
-        variants = schema.variants(codec.target)
+        variants = schema.variants(self._headers.target)
         ends = {claimed_end, *(at + variant.dwords for variant in variants if not variant.step)}
         end = min((end for end in ends if self._goes_on(end)), default=None)
         if end is None and claimed_end > self._size:
@@ -171,15 +174,13 @@ class Framing:
         return end
 
     def _truncated(self, at: int, claimed_end: int) -> int:
-        self.irregular[at] = None
-        message = f"{self._name(at)} is cut short: {claimed_end - at} dwords needed, {self._size - at} there"
-        self._report(at, "error", "truncated-packet", message)
+        self.truncated(at, self._name(at), claimed_end - at)
         return self._size
 
     def _unknown(self, at: int, claimed_end: int) -> int:
         self.starts.append(at)
         opcode = header.OPCODE.number(self._words[at])
-        self._report(at, "error", "unknown-opcode", f"opcode {opcode:#04x} is not a known packet")
+        self.report(at, "error", "unknown-opcode", f"opcode {opcode:#04x} is not a known packet")
         following = self._words[claimed_end] if claimed_end < self._size else 0
         if self._goes_on(claimed_end) or (
             header.TYPE.number(following) == 3 and not following & header.TYPE3_CELL.reserved
@@ -197,9 +198,9 @@ class Framing:
         first = self._words[at]
         if kind != 0:
             return kind == 2 and self._goes_on(claimed_end)
-        if not header.BASE_INDEX.number(first) or claimed_end > self._size or (at == 0 and self._buffer.ring):
+        if not header.BASE_INDEX.number(first) or claimed_end > self._size or (at == 0 and self._buffer.is_ring):
             return False
-        table = registers_of(self._headers.codec.target.gpu)
+        table = registers_of(self._headers.target.gpu)
         is_known = table.at(4 * header.BASE_INDEX.number(first)).is_known
         if not self._goes_on(claimed_end):
             return is_known and table.at(4 * header.BASE_INDEX.number(self._words[claimed_end])).is_known
@@ -208,28 +209,24 @@ class Framing:
     def _garbage(self, at: int) -> int:
         end = self._next_start(at + 1)
         length, zeros = end - at, sum(not self._words[i] for i in range(at, end))
-        is_ring = self._buffer.ring is not None
+        is_ring = self._buffer.is_ring
         is_long = length >= _EMPTY_RUN or length == self._size
         name = EMPTY if is_long and 4 * zeros >= 3 * length else UNDECODABLE
         if name == EMPTY:
             what = "the buffer looks empty" if length == self._size else "this part looks empty"
             message = f"{what}: {zeros:,} of {counted(length, 'dword')} are zero"
-            self._report(at, "note" if is_ring else "warning", "empty-buffer", message)
+            self.report(at, "note" if is_ring else "warning", "empty-buffer", message)
         elif at == 0 and end < self._size:
             message = f"the buffer starts inside a packet; the first whole one comes after {counted(length, 'dword')}"
-            self._report(at, "note" if is_ring else "error", "starts-inside-packet", message)
+            self.report(at, "note" if is_ring else "error", "starts-inside-packet", message)
         else:
             self._suspect_previous(at, "error")
             resumes = f"; packets go on at offset {self._buffer.offset(end)}" if end < self._size else ""
-            self._report(at, "error", "undecodable", f"no packet starts in {counted(length, 'dword')}{resumes}")
+            self.report(at, "error", "undecodable", f"no packet starts in {counted(length, 'dword')}{resumes}")
         self.starts.append(at)
         self.irregular[at] = name
         return end
 
     def _name(self, at: int) -> str:
-        schema = self._headers.codec.schema(self._words[at])
+        schema = self._headers.schema(self._words[at])
         return schema.packet_name if schema else "the packet"
-
-    def _report(self, at: int, severity: Severity, code: str, message: str) -> None:
-        finding = Finding(severity, code, message, self._buffer.name, self._buffer.offset(at))
-        self.findings.setdefault(at, []).append(finding)

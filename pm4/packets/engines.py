@@ -1,0 +1,33 @@
+"""Every engine that pm4 knows."""
+
+from functools import reduce
+
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Target
+from pm4.packets.engine import Engine
+from pm4.packets.language.schema import Schema
+from pm4.packets.type3.engine import PM4
+
+ENGINES: list[Engine] = [PM4]
+
+
+def engine_of(queue: Queue) -> Engine:
+    return next(engine for engine in ENGINES if queue in engine.queues)
+
+
+def schema_named(name: str, target: Target) -> Schema:
+    return engine_of(target.queue).catalog.named(name, target)
+
+
+def schemas_named(name: str) -> list[Schema]:
+    """The schemas of this name in any engine."""
+    return [each for engine in ENGINES for each in engine.catalog.by_name.get(engine.catalog.bare_name(name), ())]
+
+
+def packet_names() -> list[str]:
+    return [name for engine in ENGINES for name in engine.catalog.by_name]
+
+
+def bare_name(name: str) -> str:
+    """A name or a pattern without the prefix that any engine's headers give it."""
+    return reduce(lambda bare, engine: engine.catalog.bare_name(bare), ENGINES, name)
