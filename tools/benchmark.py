@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import pm4
 from pm4.capture import environment
-from pm4.hardware.gpus import CHIPS
+from pm4.hardware.chips import CHIPS
 from pm4.packets.language.cells import Role
 from pm4.support import dwords
 

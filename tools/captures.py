@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pm4
-from pm4.hardware.gpus import CHIPS
+from pm4.hardware.chips import CHIPS
 
 ROOT = Path(__file__).parent.parent
 

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from pm4.hardware.gpus import Chip
+from pm4.hardware.chips import Chip
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 

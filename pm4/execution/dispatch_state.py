@@ -6,8 +6,8 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from pm4.execution.registers import Launch
+from pm4.hardware.chips import lds_granule
 from pm4.hardware.compute import USER_DATA_REGISTERS
-from pm4.hardware.gpus import lds_granule
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.layout import Layout
 from pm4.support.dwords import ceil_div

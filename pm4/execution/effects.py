@@ -6,8 +6,7 @@ from typing import NamedTuple
 from pm4.execution.memory import MEMORY_WRITERS, WAITS, memory_write, wait_of
 from pm4.execution.registers import Launch, run_state
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX9, GFX12
-from pm4.hardware.gpus import DMA_ALIGNMENT
+from pm4.hardware.chips import DMA_ALIGNMENT
 from pm4.packets.layout import Fields
 from pm4.packets.packet import Packet
 from pm4.stream.stream import Stream
@@ -69,7 +68,7 @@ class Transfer(NamedTuple):
 
     @property
     def may_only_realign(self) -> bool:
-        """After an odd size, old chips need a dummy copy within a scrap of memory."""
+        """Whether this looks like CP DMA's realignment copy, which Carrizo, Stoney and older need after an odd size."""
         return self.size < DMA_ALIGNMENT and self.source == self.destination + DMA_ALIGNMENT
 
     def __str__(self) -> str:
@@ -92,10 +91,10 @@ def actions_of(fields: Fields) -> int:
 
 
 def _transfers(packet: Packet) -> Iterator[Effect]:
-    fields, generation = packet.fields, packet.layout.target.generation
+    fields, chip = packet.fields, packet.layout.target.gpu.chip
     if packet.name == "WRITE_DATA":
         if "address" in fields and isinstance(data := fields["data"], list):
-            bypasses = not GFX9 <= generation < GFX12
+            bypasses = not chip.cp_goes_through_l2
             yield Transfer(packet, None, packet.number("address") & ADDRESS_MASK, 4 * len(data), tuple(data), bypasses)
         return
     source, destination = (packet.number(f"{end}_address") & ADDRESS_MASK for end in ("src", "dst"))
@@ -103,7 +102,7 @@ def _transfers(packet: Packet) -> Iterator[Effect]:
     is_prefetch = fields["dst_sel"] == "NOWHERE" or (not is_fill and source == destination)
     if size and not is_prefetch:
         value = ((packet.number("data") or source) & 0xFFFF_FFFF,) if is_fill else ()
-        bypasses = fields["dst_sel"] != "ADDRESS_L2" or generation == GFX12
+        bypasses = fields["dst_sel"] != "ADDRESS_L2" or chip.dma_leaves_l2_stale
         yield Transfer(packet, None if is_fill else source, destination, size, value, bypasses)
     if fields["cp_sync"]:
         yield Sync(packet, flush_bits.WAIT_DMA)

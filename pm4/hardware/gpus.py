@@ -1,9 +1,10 @@
-"""GPUs by name. The figures of each chip are those that RADV 25.0.7 reports on Mesa's no-op kernel."""
+"""GPUs by name: generations, chips and LLVM targets."""
 
 import re
 from functools import cache
 from typing import NamedTuple
 
+from pm4.hardware.chips import CHIPS, Chip
 from pm4.hardware.generations import (
     GFX6,
     GFX7,
@@ -20,8 +21,6 @@ from pm4.hardware.generations import (
 )
 from pm4.support.errors import InputError, suggestion
 
-DMA_ALIGNMENT = 32  # CP DMA is quickest on whole blocks of this many bytes.
-
 
 class Gpu(NamedTuple):
     """What a name tells: enough to read packets. `chip` is what RADV's choices are modelled on."""
@@ -32,7 +31,7 @@ class Gpu(NamedTuple):
     register_table: str
 
     @property
-    def chip(self) -> "Chip":
+    def chip(self) -> Chip:
         return CHIPS[self.chip_name]
 
     def __str__(self) -> str:
@@ -58,87 +57,6 @@ class Target(NamedTuple):
     def processor(self) -> Processor:
         return Processor.MEC if self.is_mec else Processor.ME
 
-
-class Chip(NamedTuple):
-    """A GPU that RADV can be run for, with the properties that change its packets."""
-
-    name: str
-    generation: Generation
-    shader_engines: int
-    compute_units: int
-    units_per_array: int
-    render_backends: int
-    is_discrete: bool = True
-    has_32bit_predication: bool = False
-    has_l2_coherent_backends: bool = False
-    hangs_on_large_groups: bool = False
-    needs_aligned_dma: bool = False
-    fused_off_engines: int = 0
-
-    @property
-    def needs_aligned_indirect_dispatch(self) -> bool:
-        return self.generation == GFX7
-
-    @property
-    def has_wave32(self) -> bool:
-        return self.generation >= GFX10
-
-    @property
-    def loads_grid_size_into_registers(self) -> bool:
-        return self.generation >= GFX10_3
-
-    @property
-    def dma_goes_through_l2(self) -> bool:
-        return GFX9 <= self.generation < GFX12
-
-    @property
-    def uploads_to_video_memory(self) -> bool:
-        return self.is_discrete
-
-    @property
-    def pads_with_type2(self) -> bool:
-        return self.generation == GFX6
-
-    @property
-    def lds_bytes(self) -> int:
-        """The most that one work-group can have."""
-        return 32768 if self.generation == GFX6 else 65536
-
-    @property
-    def pointer_window(self) -> int:
-        """Where the 4 GiB start that a one-dword pointer can reach."""
-        return 0xFFFF_8000_0000_0000 if self.generation >= GFX9 else 0
-
-
-def lds_granule(generation: Generation) -> int:
-    """The bytes that one unit of LDS_SIZE stands for."""
-    return 256 if generation == GFX6 else 512
-
-
-_COHERENT = {"has_32bit_predication": True, "has_l2_coherent_backends": True}
-_APU = {**_COHERENT, "is_discrete": False}
-
-CHIPS = {
-    chip.name: chip
-    for chip in (
-        Chip("pitcairn", GFX6, 2, 20, 5, 8, hangs_on_large_groups=True, needs_aligned_dma=True),
-        Chip("bonaire", GFX7, 2, 14, 7, 4, hangs_on_large_groups=True, needs_aligned_dma=True),
-        Chip("stoney", GFX8, 1, 3, 3, 1, is_discrete=False, needs_aligned_dma=True),
-        Chip("polaris10", GFX8, 4, 36, 9, 8),
-        Chip("polaris12", GFX8, 2, 8, 4, 4),
-        Chip("vega10", GFX9, 4, 64, 16, 16, **_COHERENT),
-        Chip("raven", GFX9, 1, 10, 10, 2, is_discrete=False, has_l2_coherent_backends=True),
-        Chip("raven2", GFX9, 1, 3, 3, 1, **_APU),
-        Chip("renoir", GFX9, 1, 7, 7, 2, **_APU),
-        Chip("navi10", GFX10, 2, 40, 10, 16, **_COHERENT),
-        Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, **_COHERENT),
-        Chip("vangogh", GFX10_3, 1, 8, 8, 2, **_APU),
-        Chip("raphael_mendocino", GFX10_3, 1, 2, 2, 1, **_APU),
-        Chip("navi31", GFX11, 6, 96, 8, 24),
-        Chip("gfx1150", GFX11_5, 1, 16, 8, 4, **_APU),
-        Chip("gfx12", GFX12, 6, 96, 8, 24, has_l2_coherent_backends=True),
-    )
-}
 
 DEFAULT_GPU = "navi21"
 

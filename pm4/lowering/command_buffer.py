@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pm4.hardware.generations import GFX9, Queue
+from pm4.hardware.generations import Queue
 from pm4.lowering.commands import cp_dma, predication, synchronisation, transfers, user_data
 from pm4.lowering.commands.dispatch import Grid, dispatch
 from pm4.lowering.core.addresses import Placed
@@ -42,14 +42,14 @@ def record(device: Device, name: str, queue: Queue, recorded: Lookup) -> Recordi
 def _begin(rec: Recording) -> None:
     if rec.target.queue is Queue.COMPUTE:
         rec.inverted_condition = rec.upload("inverted condition", 4)
-    elif rec.generation >= GFX9:
+    elif rec.chip.flushes_targets_by_event:
         rec.fence = rec.upload("flush fence", 8)
         if rec.trace.recorded:  # A command buffer that is recorded again goes on counting where it left off.
             rec.fence_value = Placed(0, f"the first fence value of {rec.name}")
         synchronisation.write_dwords(
             rec, rec.fence, [0, 0], "clear the fence that later flushes wait on", by_prefetcher=True
         )
-        if rec.generation == GFX9:
+        if rec.chip.needs_zpass_before_eop:
             size = _COUNTER_BYTES * rec.chip.render_backends
             rec.counters = rec.upload("occlusion counters", size)
             why = "clear the place where a work-around for gfx9 dumps counters"

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pm4.dumps.binary import ring_file
+from pm4.hardware.chips import CHIPS
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import CHIPS, DEFAULT_GPU, Gpu, Target, as_gpu, find_gpu
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_gpu, find_gpu
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.command_buffer import address_of, record
 from pm4.lowering.core.addresses import Block, Places

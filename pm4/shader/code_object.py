@@ -9,8 +9,9 @@ import msgspec
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
+from pm4.hardware.chips import lds_granule
 from pm4.hardware.generations import GFX10
-from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu, lds_granule
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
 from pm4.hardware.registers import registers_of
 from pm4.shader.model import Argument, Carrier, CodeObject, Implicit, Shader, Size
 from pm4.shader.spirv.module import pick_entry_point

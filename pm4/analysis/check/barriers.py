@@ -8,8 +8,9 @@ from typing import NamedTuple
 from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, WorkDemand
 from pm4.execution.effects import Effect, Sync, Transfer
 from pm4.hardware import flush_bits
+from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
-from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX12, Generation, Queue
+from pm4.hardware.generations import Queue
 from pm4.trace.commands import Barrier
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
@@ -40,15 +41,15 @@ class Need(NamedTuple):
     at: int | None
 
 
-def _wait(earlier: Done, later: Done, stage: int, generation: Generation) -> int:
+def _wait(earlier: Done, later: Done, stage: int, chip: Chip) -> int:
     if earlier.transfer is None:
         return flush_bits.WAIT_COMPUTE
     # DMA runs in order with itself, and beside other work only on a graphics queue after gfx6.
-    runs_alongside = earlier.transfer.is_dma and earlier.demand.queue is Queue.GRAPHICS and generation > GFX6
+    runs_alongside = earlier.transfer.is_dma and earlier.demand.queue is Queue.GRAPHICS and chip.has_dma_data
     return WAIT_DMA if runs_alongside and (later.transfer is None or stage == sync_scopes.INDIRECT) else 0
 
 
-def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, generation: Generation) -> int:
+def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chip: Chip) -> int:
     writes = sync_scopes.writes_made_available(barrier.src_stages, barrier.src_access)
     reads = sync_scopes.reads_made_visible(barrier.dst_stages, barrier.dst_access)
     if not writes & (_SHADER_WRITE if isinstance(earlier.demand, DispatchDemand) else _TRANSFER_WRITE):
@@ -62,9 +63,9 @@ def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, gen
         return 0
     wrote_past_l2 = earlier.transfer is not None and earlier.transfer.bypasses_l2
     if stage == sync_scopes.INDIRECT or later.transfer is not None:
-        reads_past_l2 = later.transfer.bypasses_l2 if later.transfer else not GFX9 <= generation < GFX12
+        reads_past_l2 = later.transfer.bypasses_l2 if later.transfer else not chip.cp_goes_through_l2
         return flush_bits.WRITE_BACK_L2 if reads_past_l2 and not wrote_past_l2 else 0
-    actions = flush_bits.INVALIDATE_VECTOR | (INVALIDATE_GL1 if GFX10 <= generation < GFX12 else 0)
+    actions = flush_bits.INVALIDATE_VECTOR | (INVALIDATE_GL1 if chip.has_gl1 else 0)
     # The compiler reads buffers through the scalar cache where all lanes read the same address.
     actions |= flush_bits.INVALIDATE_SCALAR if reads & _MAYBE_SCALAR else 0
     return actions | (flush_bits.INVALIDATE_L2 if wrote_past_l2 else 0)
@@ -73,8 +74,8 @@ def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, gen
 class BarrierCheck:
     """Feed it the barriers and the work in order. A barrier is judged at the first work of each kind after it."""
 
-    def __init__(self, effects: Sequence[Effect], generation: Generation) -> None:
-        self._generation = generation
+    def __init__(self, effects: Sequence[Effect], chip: Chip) -> None:
+        self._chip = chip
         self._places = {
             action: [i for i, each in enumerate(effects) if isinstance(each, Sync) and each.actions & action]
             for action in ACTION_NAMES
@@ -107,11 +108,11 @@ class BarrierCheck:
 
     def _needs(self, owner: BarrierDemand, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
         start = earlier.last
-        if wait := _wait(earlier, later, stage, self._generation):
+        if wait := _wait(earlier, later, stage, self._chip):
             at = self._first(wait, start, later.first)
             yield Need(owner, wait, earlier, later, at)
             start = start if at is None else at  # A cache that is emptied before the wait can fill again.
-        actions = _cache_actions(barrier, earlier, later, stage, self._generation)
+        actions = _cache_actions(barrier, earlier, later, stage, self._chip)
         for action in ACTION_NAMES:
             if actions & action:
                 yield Need(owner, action, earlier, later, self._first(action, start, later.first))

@@ -61,7 +61,7 @@ class _Check:
             )
         )
         taken = (indexes for i, indexes in pairs if i is not None)
-        barriers = BarrierCheck(self._effects, self._lowered.gpu.generation)
+        barriers = BarrierCheck(self._effects, self._lowered.gpu.chip)
         needs: dict[int, list[Need]] = defaultdict(list)
         outcomes: list[tuple[Row, list[str], Packet | None] | BarrierDemand] = []
         for demand in self._demands:

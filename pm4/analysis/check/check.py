@@ -6,8 +6,9 @@ from pm4.analysis.check.by_effect import check_by_effect
 from pm4.analysis.check.exact import check_exact
 from pm4.analysis.check.report import Report
 from pm4.dumps.reader import read_dump
+from pm4.hardware.chips import CHIPS
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import CHIPS, Gpu, as_gpu, as_queue
+from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
 from pm4.stream.dump import Dump

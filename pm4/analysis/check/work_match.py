@@ -9,8 +9,8 @@ from pm4.analysis.check.push_constants import find_push_constants
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.effects import Transfer
 from pm4.execution.registers import Launch
+from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.compute import SAFE_GROUP, USER_DATA_REGISTERS
-from pm4.hardware.gpus import DMA_ALIGNMENT, Chip
 from pm4.lowering.core.addresses import Placed
 from pm4.lowering.core.compute_program import Program, grid_registers, may_hang
 from pm4.shader.model import Shader

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX6, GFX9, GFX11, GFX12, Queue
-from pm4.hardware.gpus import DMA_ALIGNMENT
+from pm4.hardware.chips import DMA_ALIGNMENT
+from pm4.hardware.generations import Queue
 from pm4.lowering.core.addresses import NULL, Estimate, Placed
 from pm4.lowering.core.compute_program import Program
 from pm4.lowering.core.state import Recording
@@ -13,21 +13,16 @@ from pm4.support import limits
 from pm4.support.errors import LimitError
 
 
-def _largest(rec: Recording) -> int:
-    bits = 15 if rec.generation >= GFX11 else 26 if rec.generation >= GFX9 else 21
-    return (1 << bits) - DMA_ALIGNMENT
-
-
 def _emit(
     rec: Recording, why: str, source: int, destination: Placed, size: int, *, through_l2: bool, **flags: Any
 ) -> None:
     """`source` is an address, or the dword to fill with."""
     is_fill = not isinstance(source, Placed)
     route = "ADDRESS_L2" if through_l2 else "ADDRESS"
-    goes_nowhere = rec.generation >= GFX9 and not is_fill and source == destination
+    goes_nowhere = rec.chip.dma_can_discard and not is_fill and source == destination
     flags |= {"src_sel": "DATA" if is_fill else route, "dst_sel": "NOWHERE" if goes_nowhere else route}
     flags |= {"byte_count": size, "predicate": rec.is_predicated}
-    if rec.generation == GFX6:
+    if not rec.chip.has_dma_data:
         source = source.bits(0, 48) if isinstance(source, Placed) else source
         rec.emit(CP_DMA, why, src_address=source, dst_address=destination.bits(0, 48), **flags)
     else:
@@ -52,19 +47,19 @@ def _transfer(rec: Recording, why: str, source: int, destination: Placed, size: 
         source,
         destination,
         size,
-        through_l2=rec.chip.dma_goes_through_l2,
+        through_l2=rec.chip.cp_goes_through_l2,
         raw_wait=must_wait,
         cp_sync=is_last,
     )
 
 
 def _done(rec: Recording) -> None:
-    if rec.generation == GFX12:  # Its DMA goes around L2, which may now be stale.
+    if rec.chip.dma_leaves_l2_stale:
         rec.owe(flush_bits.INVALIDATE_L2)
 
 
 def fill(rec: Recording, destination: Placed, size: int, value: int) -> None:
-    rec.is_dma_busy, step = True, _largest(rec)
+    rec.is_dma_busy, step = True, rec.chip.largest_dma
     for done in range(0, size, step):
         piece = min(step, size - done)
         _transfer(rec, f"fill {piece} bytes by DMA", value, destination.plus(done), piece, done + piece == size)
@@ -73,7 +68,7 @@ def fill(rec: Recording, destination: Placed, size: int, value: int) -> None:
 
 def copy(rec: Recording, source: Placed, destination: Placed, size: int) -> None:
     """The oldest engines slow down tenfold after an unaligned source or size, so those ends are set apart."""
-    rec.is_dma_busy, step = True, _largest(rec)
+    rec.is_dma_busy, step = True, rec.chip.largest_dma
     head, padding = (
         (min(-source % DMA_ALIGNMENT, size), -size % DMA_ALIGNMENT) if rec.chip.needs_aligned_dma else (0, 0)
     )
@@ -90,7 +85,7 @@ def copy(rec: Recording, source: Placed, destination: Placed, size: int) -> None
 
 
 def wait_until_idle(rec: Recording) -> None:
-    if rec.is_dma_busy and rec.generation > GFX6:
+    if rec.is_dma_busy and rec.chip.has_dma_data:
         _emit(
             rec,
             "wait for earlier DMA, with an empty transfer that must finish",
@@ -103,9 +98,9 @@ def wait_until_idle(rec: Recording) -> None:
 
 
 def prefetch(rec: Recording, program: Program) -> None:
-    if rec.generation > GFX6:
+    if rec.chip.has_dma_data:
         size = program.code_bytes
-        if size > _largest(rec):
-            size = Estimate(_largest(rec), size.about) if isinstance(size, Estimate) else _largest(rec)
+        if size > rec.chip.largest_dma:
+            size = Estimate(rec.chip.largest_dma, size.about) if isinstance(size, Estimate) else rec.chip.largest_dma
         why = f"prefetch the code of {program.name} into L2"
         _emit(rec, why, program.address, program.address, size, through_l2=True, disable_wr_confirm=1)

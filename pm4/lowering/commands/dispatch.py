@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX7, GFX10, Queue
+from pm4.hardware.generations import GFX7, Queue
 from pm4.hardware.registers import SH, registers_of
 from pm4.lowering.commands import cp_dma, user_data
 from pm4.lowering.commands.predication import COPY_DWORDS, copy_dword, skip_unless_true
@@ -71,7 +71,7 @@ def _set_program(rec: Recording, program: Program) -> None:
     lds = f", and {program.lds_bytes} bytes of LDS" if program.lds_bytes else ""
     why = f"say what each wave needs: its registers, {program.user_data.count} of them filled with user data{lds}"
     rec.set_registers("COMPUTE_PGM_RSRC1", program.rsrc[:2], why, causes)
-    if rec.generation >= GFX10:
+    if rec.chip.has_workgroup_processors:
         rec.set_registers("COMPUTE_PGM_RSRC3", program.rsrc[2:], "set the compiler's remaining choices", causes)
     size = program.shader.workgroup_size
     limits = resource_limits(size, program.wave_size, rec.chip)
@@ -83,7 +83,7 @@ def _set_program(rec: Recording, program: Program) -> None:
 
 def _initiator(rec: Recording, program: Program) -> dict[str, Any]:
     fields: dict[str, Any] = {"shader_type": 1, "compute_shader_en": 1, "order_mode": rec.generation >= GFX7}
-    if rec.generation >= GFX10:
+    if rec.chip.has_workgroup_processors:
         fields["tunnel_enable"] = 1
         fields["cs_w32_en"] = program.wave_size == 32 if program.shader else LOST
     if rec.is_predicated and rec.target.queue is Queue.GRAPHICS:

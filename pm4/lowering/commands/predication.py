@@ -1,6 +1,6 @@
 """Conditional rendering. A graphics queue has a predicate for it; a compute queue can only skip dwords."""
 
-from pm4.hardware.generations import GFX6, GFX9, Queue
+from pm4.hardware.generations import Queue
 from pm4.lowering.core.addresses import NULL, Placed
 from pm4.lowering.core.state import Recording
 from pm4.packets.type3.flow import COND_EXEC, SET_PREDICATION
@@ -17,7 +17,7 @@ def copy_dword(rec: Recording, source: Placed, destination: Placed, why: str) ->
 
 
 def _set_predicate(rec: Recording, why: str, address: Placed, operation: str, is_inverted: bool) -> None:
-    address = address if rec.generation >= GFX9 else address.bits(0, 40)
+    address = address.bits(0, rec.chip.predicate_address_bits)
     rec.emit(SET_PREDICATION, why, pred_op=operation, pred_bool=not is_inverted, address=address)
 
 
@@ -59,7 +59,7 @@ def skip_unless_true(rec: Recording, count: int) -> None:
 
 
 def _store(rec: Recording, address: Placed, value: int, why: str) -> None:
-    engine = {"engine_sel": "PFP"} if rec.generation == GFX6 else {}
+    engine = {} if rec.target.is_mec else {"engine_sel": "PFP"}
     rec.emit(
         COPY_DATA, why, src_sel="IMMEDIATE", dst_sel="MEMORY", wr_confirm=1, data=value, dst_address=address, **engine
     )

@@ -1,7 +1,6 @@
 """Barriers, events and timestamps."""
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX9
 from pm4.lowering.commands import cp_dma, transfers
 from pm4.lowering.core.addresses import Placed
 from pm4.lowering.core.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES, cache_actions, waits_for
@@ -92,7 +91,7 @@ def write_timestamp(rec: Recording, command: c.WriteTimestamp | c.WriteTimestamp
     rec.owed_for_queries |= (
         flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_L2 | flush_bits.INVALIDATE_VECTOR
     )
-    rec.owed_for_queries |= flush_bits.FLUSH_TARGETS if rec.generation >= GFX9 else 0
+    rec.owed_for_queries |= flush_bits.FLUSH_TARGETS if rec.chip.flushes_targets_by_event else 0
 
 
 def reset_queries(rec: Recording, command: c.ResetQueryPool) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pm4.hardware.generations import GFX10
 from pm4.lowering.commands import cp_dma
 from pm4.lowering.commands.dispatch import Grid, dispatch
 from pm4.lowering.commands.user_data import bind_program
@@ -22,8 +21,7 @@ _GROUP, _BYTES_PER_ITEM = 64, 16
 
 
 def _prefers_shader(rec: Recording, size: int, is_in_host_memory: bool) -> bool:
-    """Across PCIe, DMA is the quicker of the two on a discrete card from gfx10 on."""
-    return size >= _SHADER_FROM_BYTES and not (is_in_host_memory and rec.chip.is_discrete and rec.generation >= GFX10)
+    return size >= _SHADER_FROM_BYTES and not (is_in_host_memory and rec.chip.prefers_dma_for_host_memory)
 
 
 def _own_program(rec: Recording, what: str, dwords: int) -> Program:

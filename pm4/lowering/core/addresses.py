@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pm4.hardware.gpus import Chip
+from pm4.hardware.chips import Chip
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
 from pm4.trace.model import Trace
 from pm4.trace.scalars import AddressPart, Dword
@@ -73,7 +73,7 @@ class Places:
         self.identities: dict[str, str] = {}
         self._trace = trace
         self._placed: dict[str, Placed] = {}
-        window = chip.pointer_window
+        window = chip.address32_base
         self._next_near = window + (1 << 20)
         # Shaders, sets and uploads share the 4 GiB that a one-dword pointer reaches. All else lies above.
         given = [(each.address & ADDRESS_MASK) + each.size for each in trace.buffers.values() if each.address]

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import (
     ALL_OF_COLOUR,
     ALL_OF_DEPTH,
@@ -14,8 +15,7 @@ from pm4.hardware.flush_bits import (
     WAIT_VERTEX,
     WRITE_BACK_L2,
 )
-from pm4.hardware.generations import GFX9, GFX12
-from pm4.hardware.gpus import Chip
+from pm4.hardware.generations import GFX9
 from pm4.trace.commands import Barrier
 from pm4.vk.registry import ACCESS, STAGE
 from pm4.vk.sync_scopes import reads_made_visible, writes_made_available
@@ -55,7 +55,7 @@ def waits_for(stages: int) -> int:
 @cache
 def _before_reads(chip: Chip) -> dict[int, int]:
     through_l2 = INVALIDATE_VECTOR
-    through_l2 |= INVALIDATE_METADATA if chip.generation < GFX12 else 0
+    through_l2 |= INVALIDATE_METADATA if chip.has_metadata_cache else 0
     through_l2 |= 0 if chip.has_l2_coherent_backends else INVALIDATE_L2
     return {
         # Where the grid's size is not in registers, the shader loads it from the indirect buffer itself.

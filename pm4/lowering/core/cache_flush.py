@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11, GFX12
+from pm4.hardware.generations import GFX9
 from pm4.hardware.gpus import Target
 from pm4.lowering.core.addresses import NULL, Placed
 from pm4.lowering.core.emitter import Causes, Emitter
@@ -82,7 +82,7 @@ class Flusher(Emitter):
                 self.repeat(packet, causes)
             return
         first, fence_value = len(self.packets), self.fence_value
-        (self._flush_with_gcr if self.generation >= GFX10 else self._flush_with_coher_cntl)(actions, causes)
+        (self._flush_with_gcr if self.chip.has_gcr else self._flush_with_coher_cntl)(actions, causes)
         if self.fence_value is fence_value:
             self._repeatable[actions] = self.packets[first:]
 
@@ -122,7 +122,7 @@ class Flusher(Emitter):
 
     def _flush_with_gcr(self, actions: int, causes: Causes) -> None:
         """From gfx10 on, one set of bits controls all caches."""
-        fields = dict(_gcr_fields(actions, self.generation < GFX12))
+        fields = dict(_gcr_fields(actions, self.chip.has_metadata_cache))
         if actions & flush_bits.FLUSH_TARGETS:
             fields = self._flush_targets(actions, fields, causes)
             left = actions & (flush_bits.INVALIDATE_SCALAR | flush_bits.INVALIDATE_INSTRUCTIONS)
@@ -141,17 +141,17 @@ class Flusher(Emitter):
     def _flush_targets(self, actions: int, fields: _Fields, causes: Causes) -> _Fields:
         """An event at the end of the pipe does most of the work. Returns the fields that it could not take."""
         colour, depth = actions & flush_bits.FLUSH_COLOUR, actions & flush_bits.FLUSH_DEPTH
-        is_gfx11 = self.generation == GFX11
-        if self.generation < GFX12:
-            self._flush_metadata(colour, depth and not is_gfx11, causes)
+        with_colour = self.chip.flushes_depth_with_colour
+        if self.chip.has_metadata_cache:
+            self._flush_metadata(colour, depth and not with_colour, causes)
         self._wait(actions & flush_bits.WAIT_COMPUTE, causes)
         event = "FLUSH_AND_INV_CB_DATA_TS" if colour else "FLUSH_AND_INV_DB_DATA_TS"
-        if depth and (colour or is_gfx11):
+        if depth and (colour or with_colour):
             event = "CACHE_FLUSH_AND_INV_TS_EVENT"
-        staying = ("gli_inv",) if self.generation >= GFX11 else ("gli_inv", "glk_inv")
+        staying = ("gli_inv",) if self.chip.has_pixel_wait_sync else ("gli_inv", "glk_inv")
         released = {name: value for name, value in fields.items() if name not in staying} | {"seq": "FORWARD"}
         left = {name: value for name, value in fields.items() if name in staying} | {"seq": "FORWARD"}
-        if self.generation < GFX11:
+        if not self.chip.has_pixel_wait_sync:
             self._release_and_wait(event, actions & ~flush_bits.INVALIDATE_SCALAR, released, causes)
             return left
         why = f"at the end of the pipe, {_in_words(actions)}"
@@ -175,19 +175,19 @@ class Flusher(Emitter):
             fields["sh_icache_action_ena"] = 1
         if actions & flush_bits.INVALIDATE_SCALAR:
             fields["sh_kcache_action_ena"] = 1
-        if actions & flush_bits.FLUSH_COLOUR and self.generation <= GFX8:
+        if actions & flush_bits.FLUSH_COLOUR and not self.chip.flushes_targets_by_event:
             fields.update({f"cb{target}_dest_base_ena": 1 for target in range(8)}, cb_action_ena=1)
-            if self.generation == GFX8:
+            if self.chip.needs_event_to_flush_dcc:
                 why = "flush compressed colour data, which the packet below would miss"
                 self.at_end_of_pipe("FLUSH_AND_INV_CB_DATA_TS", why, NULL, 0, "NONE", causes)
-        if actions & flush_bits.FLUSH_DEPTH and self.generation <= GFX8:
+        if actions & flush_bits.FLUSH_DEPTH and not self.chip.flushes_targets_by_event:
             fields.update(db_action_ena=1, db_dest_base_ena=1)
         self._flush_metadata(
             actions & flush_bits.FLUSH_COLOUR_METADATA, actions & flush_bits.FLUSH_DEPTH_METADATA, causes
         )
         self._wait(actions, causes)
         actions &= ~flush_bits.INVALIDATE_METADATA
-        if actions & flush_bits.FLUSH_TARGETS and self.generation == GFX9:
+        if actions & flush_bits.FLUSH_TARGETS and self.chip.flushes_targets_by_event:
             done = actions & (flush_bits.FLUSH_TARGETS | flush_bits.INVALIDATE_L2)
             released = {
                 "tc_action_ena": 1,
@@ -206,9 +206,10 @@ class Flusher(Emitter):
             fields, shared = {}, 0
 
     def _l2_and_vector_steps(self, actions: int) -> list[tuple[int, _Fields]]:
-        # gfx6 and gfx7 cannot write L2 back without invalidating it.
-        if actions & flush_bits.INVALIDATE_L2 or (actions & flush_bits.WRITE_BACK_L2 and self.generation <= GFX7):
-            fields = {"tc_action_ena": 1, "tcl1_action_ena": 1, "tc_wb_action_ena": self.generation >= GFX8}
+        if actions & flush_bits.INVALIDATE_L2 or (
+            actions & flush_bits.WRITE_BACK_L2 and not self.chip.can_write_back_l2_alone
+        ):
+            fields = {"tc_action_ena": 1, "tcl1_action_ena": 1, "tc_wb_action_ena": self.chip.can_write_back_l2_alone}
             return [(flush_bits.INVALIDATE_L2 | flush_bits.INVALIDATE_VECTOR, fields)]
         steps = (
             (flush_bits.WRITE_BACK_L2, {"tc_wb_action_ena": 1, "tc_nc_action_ena": 1}),
@@ -246,8 +247,8 @@ class Flusher(Emitter):
         fields: _Fields = {"event_type": event, "event_index": "SHADER_DONE" if is_shader_event else "END_OF_PIPE"}
         fields |= {"data_sel": data_sel, **(caches or {})}
         confirm = "NONE" if data_sel == "NONE" else "DATA_AFTER_WRITE_CONFIRM"
-        if self.target.is_mec or self.generation >= GFX9:
-            if self.generation == GFX9 and not self.target.is_mec:
+        if self.target.is_mec or self.chip.has_graphics_release_mem:
+            if self.chip.needs_zpass_before_eop and not self.target.is_mec:
                 reason = "gfx9 can hang unless a dump of the occlusion counters comes right before such an event"
                 self.emit(
                     EVENT_WRITE,
@@ -262,7 +263,7 @@ class Flusher(Emitter):
             self.emit(EVENT_WRITE_EOS, why, causes, **fields, address=address.bits(0, 48), data=value)
         else:
             fields |= {"int_sel": confirm, "address": address.bits(0, 48)}
-            if self.generation >= GFX7:
+            if self.chip.needs_double_eop:
                 self.emit(
                     EVENT_WRITE_EOP,
                     "on gfx7 and gfx8 it takes two such events for all engines to go idle",

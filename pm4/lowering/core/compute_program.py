@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pm4.hardware.chips import DMA_ALIGNMENT, Chip, lds_granule
 from pm4.hardware.compute import LARGEST_GROUP, RESERVED_REGISTERS, SAFE_GROUP, USER_DATA_REGISTERS
 from pm4.hardware.fields import Value
-from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX12
-from pm4.hardware.gpus import DMA_ALIGNMENT, Chip, Gpu, lds_granule
+from pm4.hardware.generations import GFX6, GFX12
+from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.core.addresses import Estimate, Placed, Places
 from pm4.shader.model import CodeObject, Shader, Size
@@ -118,9 +119,9 @@ def resource_limits(size: Size, wave_size: int, chip: Chip) -> dict[str, Value]:
     if chip.generation > GFX6:
         is_uneven = chip.compute_units // chip.shader_engines % 4 != 0
         limits["force_simd_dist"] = is_uneven and waves == 1
-        limits["cu_group_count"] = chip.generation >= GFX10 and waves == 1
-    if chip.generation == GFX9:
-        # No limit at all would starve queues of high priority, so it is every wave slot: 4 SIMDs of 10.
+        limits["cu_group_count"] = chip.has_workgroup_processors and waves == 1
+    if chip.needs_wave_limit:
+        # The limit is every wave slot: 4 SIMDs of 10.
         limits["waves_per_sh"] = chip.units_per_array * 4 * 10
     return limits
 
@@ -128,14 +129,14 @@ def resource_limits(size: Size, wave_size: int, chip: Chip) -> dict[str, Value]:
 def _rsrc1(shader: Shader, wave_size: int, chip: Chip, facts: Facts | None) -> RegisterValue:
     vgprs, sgprs = (facts.vgprs, facts.sgprs) if facts else (min(8 + shader.instructions // 32, 64), 16)
     counts = {"vgprs": max(vgprs - 1, 0) // (8 if wave_size == 32 else 4) % 64}
-    counts["sgprs"] = max(sgprs - 1, 0) // 8 % 16 if chip.generation < GFX10 else 0
+    counts["sgprs"] = max(sgprs - 1, 0) // 8 % 16 if not chip.has_workgroup_processors else 0
     fields: dict[str, Value] = {
         name: count if facts else Estimate(count, REGISTER_COUNT) for name, count in counts.items()
     }
     fields["float_mode"] = shader.float_mode
     if chip.generation < GFX12:
         fields["dx10_clamp"] = 1
-    if chip.generation >= GFX10:
+    if chip.has_workgroup_processors:
         fields.update(wgp_mode=1, mem_ordered=chip.generation < GFX12)
     return fields
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX10, Queue
+from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
 from pm4.lowering.core.addresses import Block, Placed, Places
 from pm4.lowering.core.cache_flush import Flusher
@@ -78,7 +78,7 @@ class Recording(Flusher):
 
     def upload(self, what: str, size: int, alignment: int = 4) -> Placed:
         """Room in the command buffer's own memory. Old chips' DMA depends on where in a cache line it starts."""
-        line = 64 if self.generation >= GFX10 else 32
+        line = self.chip.scalar_cache_line
         offset = self._upload_offset
         if size % line > -offset % line:
             offset = align_up(offset, line)

@@ -1,14 +1,17 @@
 """The small buffers that RADV submits before and after a program's own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX6, GFX7, GFX9, GFX10, GFX11, GFX12, Queue
-from pm4.hardware.gpus import Chip, Target
+from pm4.hardware.chips import Chip
+from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
+from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, registers_of, space_of
 from pm4.lowering.core.addresses import Estimate, Places
 from pm4.lowering.core.cache_flush import Flusher
+from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
 from pm4.packets.type3.sync import EVENT_WRITE
 from pm4.support.dwords import DWORD_MASK, ceil_div
@@ -23,56 +26,56 @@ _ALL_CACHES = (
 _SCRATCH_WAVES_PER_UNIT = 32
 _SCRATCH = "the size of scratch memory"
 
-Write = tuple[str, int, str]
+
+_ALL_UNITS, _UNUSED = "let waves run on all compute units", "switch off what the driver does not use"
+_BORDERS, _DELAY = "there are no custom border colours", "set how long a cache flush waits to start"
+_INTERLEAVE = "send 64 work-items to a shader engine before the next"
+_Row = tuple[Where, str, int | Callable[[Chip], int], str]
 
 
-def _compute_state(chip: Chip) -> Iterator[Write]:
-    """The registers that no command buffer sets, with the reason for each, in the driver's order."""
-    generation = chip.generation
+def _unit_masks(where: Where, name: str, *engines: int) -> list[_Row]:
+    def mask(engine: int, chip: Chip) -> int:
+        return DWORD_MASK if engine < chip.shader_engines + chip.fused_off_engines else 0
 
-    def engines(*numbers: int) -> Iterator[Write]:
-        for number in numbers:
-            # The tables renamed the first four in gfx10.
-            name = "DESTINATION_EN" if generation >= GFX10 and number < 4 else "STATIC_THREAD_MGMT"
-            mask = DWORD_MASK if number < chip.shader_engines + chip.fused_off_engines else 0
-            yield f"COMPUTE_{name}_SE{number}", mask, "let waves run on all compute units"
+    return [(where, f"COMPUTE_{name}_SE{engine}", partial(mask, engine), _ALL_UNITS) for engine in engines]
 
-    def cleared(why: str, *names: str) -> Iterator[Write]:
-        return ((name, 0, why) for name in names)
 
-    code = ("COMPUTE_PGM_HI", chip.pointer_window >> 40 & 0xFF, "set the upper bits that all shaders' addresses share")
-    delay = ("CP_COHER_START_DELAY", 32 if generation >= GFX10 else 0, "set how long a cache flush waits to start")
-    interleave = ("COMPUTE_DISPATCH_INTERLEAVE", 64, "send 64 work-items to a shader engine before the next")
-    borders = cleared(
-        "there are no custom border colours", "TA_CS_BC_BASE_ADDR", *["TA_CS_BC_BASE_ADDR_HI"] * (generation >= GFX7)
-    )
-    if generation < GFX10:
-        yield from (code, *engines(*range(2 if generation == GFX6 else 4)))
-        yield from (*[delay] * (generation == GFX9), *borders)
-    else:
-        unused = "switch off what the driver does not use"
-        yield from (*[delay] * (generation < GFX11), *borders)
-        if generation >= GFX12:
-            yield from (*cleared(unused, "COMPUTE_PERFCOUNT_ENABLE"), code)
-            yield from (
-                *cleared(unused, "COMPUTE_DISPATCH_PKT_ADDR_LO", "COMPUTE_DISPATCH_PKT_ADDR_HI"),
-                *engines(0, 1, 2, 3, 8),
-            )
-        else:
-            yield from (code, *engines(0, 1, 2, 3))
-        yield from cleared(unused, *(f"COMPUTE_USER_ACCUM_{i}" for i in range(4)))
-        if generation >= GFX11:
-            yield from (*engines(4, 5, 6, 7), *[interleave] * (generation < GFX12))
-        yield from cleared(unused, "COMPUTE_DISPATCH_TUNNEL")
-    yield from cleared("grids start at work-group 0", *(f"COMPUTE_START_{axis}" for axis in "XYZ"))
-    if generation >= GFX12:
-        yield interleave
+def _code_high_bits(where: Where) -> _Row:
+    why = "set the upper bits that all shaders' addresses share"
+    return where, "COMPUTE_PGM_HI", lambda chip: chip.address32_base >> 40 & 0xFF, why
+
+
+# The registers that no command buffer sets, in the order of ac_init_compute_preamble_state.
+_COMPUTE_STATE: list[_Row] = [
+    _code_high_bits(until(GFX9)),
+    *_unit_masks(until(GFX9), "STATIC_THREAD_MGMT", 0, 1),
+    *_unit_masks(only(GFX7, GFX9), "STATIC_THREAD_MGMT", 2, 3),
+    (only(GFX9), "CP_COHER_START_DELAY", 0, _DELAY),
+    (only(GFX10, GFX10_3), "CP_COHER_START_DELAY", 32, _DELAY),
+    (ANYWHERE, "TA_CS_BC_BASE_ADDR", 0, _BORDERS),
+    (since(GFX7), "TA_CS_BC_BASE_ADDR_HI", 0, _BORDERS),
+    (since(GFX12), "COMPUTE_PERFCOUNT_ENABLE", 0, _UNUSED),
+    _code_high_bits(since(GFX10)),
+    *((since(GFX12), f"COMPUTE_DISPATCH_PKT_ADDR_{half}", 0, _UNUSED) for half in ("LO", "HI")),
+    *_unit_masks(since(GFX10), "DESTINATION_EN", 0, 1, 2, 3),
+    *_unit_masks(since(GFX12), "STATIC_THREAD_MGMT", 8),
+    *((since(GFX10), f"COMPUTE_USER_ACCUM_{i}", 0, _UNUSED) for i in range(4)),
+    *_unit_masks(since(GFX11), "STATIC_THREAD_MGMT", 4, 5, 6, 7),
+    (only(GFX11, GFX11_5), "COMPUTE_DISPATCH_INTERLEAVE", 64, _INTERLEAVE),
+    (since(GFX10), "COMPUTE_DISPATCH_TUNNEL", 0, _UNUSED),
+    *((ANYWHERE, f"COMPUTE_START_{axis}", 0, "grids start at work-group 0") for axis in "XYZ"),
+    (since(GFX12), "COMPUTE_DISPATCH_INTERLEAVE", 64, _INTERLEAVE),
+]
 
 
 def _set_state(out: Flusher) -> None:
     table = registers_of(out.target.gpu)
-    writes = list(_compute_state(out.chip))
-    if out.generation >= GFX12:
+    writes = [
+        (name, value if isinstance(value, int) else value(out.chip), why)
+        for where, name, value, why in _COMPUTE_STATE
+        if where.holds(out.target)
+    ]
+    if SET_UCONFIG_REG_PAIRS.on.holds(out.target):
         for space, group in groupby(writes, lambda write: space_of(table[write[0]].offset)):
             schema = SET_SH_REG_PAIRS if space is SH else SET_UCONFIG_REG_PAIRS
             out.emit(
@@ -89,7 +92,7 @@ def _set_state(out: Flusher) -> None:
 def _set_scratch(out: Flusher, places: Places, bytes_per_wave: int) -> None:
     waves = max(_SCRATCH_WAVES_PER_UNIT * out.chip.compute_units, 32)
     address = places.far(f"scratch memory of {bytes_per_wave} bytes a wave", waves * bytes_per_wave)
-    is_new = out.generation >= GFX11
+    is_new = out.chip.has_scratch_base_register
     if is_new:
         out.set_registers(
             "COMPUTE_DISPATCH_SCRATCH_BASE_LO",
@@ -126,7 +129,7 @@ def preamble(name: str, target: Target, places: Places, scratch_bytes: int, subm
 
 def postamble(name: str, target: Target, submit: CommandRef) -> Flusher | None:
     """On gfx6 the kernel flushes L2 without waiting for the shaders, so the driver must."""
-    if target.generation != GFX6:
+    if not target.gpu.chip.needs_postamble:
         return None
     out = Flusher(name, target, submit)
     out.flush(

@@ -9,7 +9,6 @@ from pm4.execution.registers import Launch, run_state
 from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.fields import Style
 from pm4.hardware.flush_bits import ACTION_NAMES
-from pm4.hardware.generations import GFX10, GFX12
 from pm4.hardware.registers import registers_of
 from pm4.packets.language.cells import Cell
 from pm4.packets.layout import Layout
@@ -173,6 +172,6 @@ class PageData:
             "commands": self.commands,
             "steps": self.steps,
             "findings": self.findings,
-            "hasGl1": GFX10 <= stream.gpu.generation < GFX12,
+            "hasGl1": stream.gpu.chip.has_gl1,
             "computeRegisters": [COMPUTE_REGISTERS.start, COMPUTE_REGISTERS.stop],
         }
