@@ -22,8 +22,8 @@ from .capture.session import run as run
 from .dumps.reader import decode as decode
 from .importers.load import load_trace as load_trace
 from .importers.single_kernel import kernel_trace as kernel_trace
-from .lowering.lower import Lowered as Lowered
 from .lowering.lower import lower as lower
+from .lowering.lowered import Lowered as Lowered
 from .packets.build import packet as packet
 from .packets.build import parse_packet as parse_packet
 from .packets.build import schema as schema

@@ -112,13 +112,13 @@ def placed(name, record):
 
 
 @cache
-def glsl(source):
+def glsl(source, stage="comp"):
     import tempfile
 
     compiler = program("glslangValidator")
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "out.spv")
-        command = [compiler, "--stdin", "-S", "comp", "--target-env", "vulkan1.2", "-o", output]
+        command = [compiler, "--stdin", "-S", stage, "--target-env", "vulkan1.2", "-o", output]
         result = subprocess.run(command, input=source, text=True, capture_output=True)
         assert result.returncode == 0, result.stdout + source
         return output.read_bytes()

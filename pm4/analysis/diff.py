@@ -200,18 +200,18 @@ def _compare(a: Stream, b: Stream) -> Comparison:
         lambda j: False,
         _REACH,
     )
-    is_first, owed = True, [0, 0]
+    is_first, pending = True, [0, 0]
     for i, taken in pairs:
         one, other = None if i is None else mine[i], theirs[taken[0]] if taken else None
         places = [step.work.packet.place if step else "" for step in (one, other)]
-        owed = [actions | (step.before if step else 0) for actions, step in zip(owed, (one, other), strict=True)]
+        pending = [actions | (step.before if step else 0) for actions, step in zip(pending, (one, other), strict=True)]
         if one is None or other is None:
             lone = one or other
             assert lone is not None
             add(_kind(lone.work), f"only {'A' if one else 'B'} has {_words(lone.work)}", False, *places)
             continue
-        add("synchronisation", _synchronisation(*owed), is_first, *places)
-        is_first, owed = False, [0, 0]
+        add("synchronisation", _synchronisation(*pending), is_first, *places)
+        is_first, pending = False, [0, 0]
         if isinstance(one.work, Launch) and isinstance(other.work, Launch):
             for message, is_note in _launches(one.work, other.work, a.gpu):
                 add(_kind(one.work), message, is_note, *places)

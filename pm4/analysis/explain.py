@@ -10,10 +10,11 @@ import msgspec
 from pm4.execution.effects import RELEASES, SYNCHRONISING, actions_of
 from pm4.hardware.gpus import Gpu
 from pm4.importers.load import TraceSource
-from pm4.lowering.core.compute_program import Program
+from pm4.lowering.core.compute_program import ComputeProgram
 from pm4.lowering.core.descriptors import binding_offsets
-from pm4.lowering.lower import Lowered, lower
-from pm4.shader.model import Argument, Carrier, Shader
+from pm4.lowering.lower import lower
+from pm4.lowering.lowered import Lowered
+from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
@@ -124,7 +125,7 @@ def _pushed_value(argument: Argument, bound: Bound) -> str:
 
 
 def _through_descriptor(
-    argument: Argument, program: Program, bound: Bound
+    argument: Argument, program: ComputeProgram, bound: Bound
 ) -> tuple[str, str, str, list[str], list[CommandRef]]:
     shader, layout, given = program.shader, program.user_data, bound.sets.get(argument.set)
     assert shader is not None
@@ -151,7 +152,7 @@ def _through_descriptor(
 
 
 def _through_push(
-    argument: Argument, program: Program, bound: Bound
+    argument: Argument, program: ComputeProgram, bound: Bound
 ) -> tuple[str, str, str, list[str], list[CommandRef]]:
     shader, layout = program.shader, program.user_data
     assert shader is not None
@@ -187,7 +188,7 @@ def _through_push(
     )
 
 
-def _kernarg_register(shader: Shader) -> int:
+def _kernarg_register(shader: ComputeShader) -> int:
     """The register in which a code object's pointer to its arguments starts."""
     start = 0
     for what, count in shader.code_object.user_data if shader.code_object else ():
@@ -197,7 +198,7 @@ def _kernarg_register(shader: Shader) -> int:
     return start
 
 
-def _paths(program: Program, bound: Bound) -> Iterator[ArgumentPath]:
+def _paths(program: ComputeProgram, bound: Bound) -> Iterator[ArgumentPath]:
     shader = program.shader
     if shader is None:
         return

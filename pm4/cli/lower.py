@@ -7,7 +7,8 @@ from pm4.cli import terminal
 from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
 from pm4.dumps import capture_file
 from pm4.dumps.reader import read_dump
-from pm4.lowering.lower import ESTIMATES, Ib, Lowered, lower
+from pm4.lowering.lower import lower
+from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
 from pm4.render.lowered_text import lowered_text, memory_text
 from pm4.render.records import lowered_records
 from pm4.render.style import finding_line, preface

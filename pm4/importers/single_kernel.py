@@ -10,7 +10,7 @@ from typing import Any
 
 from pm4.importers.load import from_document
 from pm4.importers.opencl.ndrange import local_size
-from pm4.shader.model import Argument, Carrier, Shader
+from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.shader.reflect import reflect
 from pm4.shader.spirv.module import is_spirv
 from pm4.support import files, magic
@@ -84,7 +84,7 @@ def _default(argument: Argument, items: int, group: int) -> int:
 
 
 def _values(
-    shader: Shader, given: Mapping[str, Any], items: int, group: int
+    shader: ComputeShader, given: Mapping[str, Any], items: int, group: int
 ) -> tuple[list[Any], dict[str, Any], list[str]]:
     names = [argument.name for argument in shader.arguments]
     for name in given.keys() - {*names, *map(str, range(len(names)))}:

@@ -12,7 +12,7 @@ from pm4.support import dwords
 from pm4.support.findings import CommandRef
 
 
-class Open(NamedTuple):
+class Unresolved(NamedTuple):
     """A value that the trace does not determine.
 
     It is part of an address if `symbol` names what the driver placed: the bits from `shift` up of that
@@ -28,12 +28,17 @@ class Open(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Why lowering made a packet. `causes` are earlier commands that only marked state, which it pays for."""
+    """Why lowering made a packet. `causes` are earlier commands that only marked the state that it emits."""
 
     command: CommandRef
     why: str
     causes: tuple[CommandRef, ...] = ()
-    open: tuple[Open, ...] = ()
+    unresolved: tuple[Unresolved, ...] = ()
+
+    @property
+    def open(self) -> tuple[Unresolved, ...]:
+        """The name that `unresolved` has in release 1.0."""
+        return self.unresolved
 
 
 class Packet:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from pm4.analysis.explain import Batching, Dispatch, Explanation
-from pm4.lowering.lower import ESTIMATES
+from pm4.lowering.lowered import ESTIMATES
 from pm4.render.lowered_text import lowered_text, memory_text
 from pm4.render.records import command_json, finding_json
 from pm4.render.style import Paint, finding_line, preface, table

@@ -5,7 +5,8 @@ from itertools import groupby
 
 import msgspec
 
-from pm4.lowering.lower import Ib, Lowered
+from pm4.lowering.core.unknowns import stand_in
+from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Origin, Packet
 from pm4.render.packet_text import MARGIN, PacketText, one_line
 from pm4.render.stream_text import FILLERS, padding_line
@@ -64,7 +65,7 @@ def ib_title(ib: Ib) -> str:
 
 
 def reason(origin: Origin) -> str:
-    guesses = dict.fromkeys(each.field or each.register or "" for each in origin.open if not each.symbol)
+    guesses = dict.fromkeys(each.field or each.register or "" for each in origin.unresolved if not each.symbol)
     return origin.why + (f" (estimated: {', '.join(guesses)})" if guesses else "")
 
 
@@ -109,6 +110,6 @@ def lowered_text(
 
 def memory_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
     for block in lowered.memory():
-        yield f"\n{paint('bold', f'{block.name} at {block.address:#x}')}\n"
+        yield f"\n{paint('bold', f'{block.name} at {block.address.stand_in:#x}')}\n"
         for offset, words, meaning in block.rows:
-            yield f"{offset:+6}  {' '.join(f'{word:08x}' for word in words)}  {printable(meaning)}\n"
+            yield f"{offset:+6}  {' '.join(f'{stand_in(word):08x}' for word in words)}  {printable(meaning)}\n"

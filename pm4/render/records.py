@@ -21,7 +21,7 @@ from pm4.support.findings import CommandRef, Finding
 from pm4.support.memo import Memo
 
 if TYPE_CHECKING:
-    from pm4.lowering.lower import Ib, Lowered
+    from pm4.lowering.lowered import Ib, Lowered
 
 VERSION = 1
 _CELL_TEXTS = 512
@@ -191,7 +191,7 @@ def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[s
         for packet in ib.packets:
             origin = packet.origin
             assert origin is not None
-            estimates = (quoted[".".join(filter(None, each[:2]))] for each in origin.open if not each.symbol)
+            estimates = (quoted[".".join(filter(None, each[:2]))] for each in origin.unresolved if not each.symbol)
             yield template % (
                 packet.offset,
                 bodies[packet.layout, packet.data],

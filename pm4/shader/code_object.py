@@ -13,8 +13,7 @@ from pm4.hardware.chips import lds_granule
 from pm4.hardware.generations import GFX10
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
 from pm4.hardware.registers import registers_of
-from pm4.shader.model import Argument, Carrier, CodeObject, Implicit, Shader, Size
-from pm4.shader.spirv.module import pick_entry_point
+from pm4.shader.model import Argument, Carrier, CodeObject, ComputeShader, Implicit, Size, pick_entry_point
 from pm4.support.errors import InputError
 
 _AMDGPU_MACHINES = (224, "EM_AMDGPU")
@@ -39,7 +38,7 @@ _SCALARS = {
 }  # fmt: skip
 
 
-def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Size | None) -> Shader:
+def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Size | None) -> ComputeShader:
     elf = ELFFile(io.BytesIO(code))
     if elf["e_machine"] not in _AMDGPU_MACHINES:
         raise InputError(f"this ELF file is for {elf['e_machine']}, not for an AMD GPU")
@@ -93,7 +92,7 @@ def _hsa_kernel(
     entry_point: str | None,
     workgroup_size: Size | None,
     gpu: Gpu | None,
-) -> Shader:
+) -> ComputeShader:
     by_name = {str(kernel[".name"]): kernel for kernel in kernels}
     name = pick_entry_point(entry_point, list(by_name))
     kernel = by_name[name]
@@ -121,11 +120,11 @@ def _hsa_kernel(
         kernarg_bytes,
         tuple(entry for bit, entry in enumerate(_USER_DATA) if properties >> bit & 1),
     )
-    return Shader(
+    return ComputeShader(
         name,
-        size,
-        lds,
-        scratch,
+        workgroup_size=size,
+        lds_bytes=lds,
+        scratch_bytes=scratch,
         arguments=tuple(arguments),
         implicit=tuple(implicit),
         is_opencl=True,
@@ -152,7 +151,7 @@ def _pal_kernel(
     entry_point: str | None,
     workgroup_size: Size | None,
     gpu: Gpu | None,
-) -> Shader:
+) -> ComputeShader:
     functions = [name for name, symbol in symbols.items() if symbol["st_info"]["type"] == "STT_FUNC"]
     kernels = [name for name in functions if not name.startswith("__clang_ocl_kern_imp_")]
     name = pick_entry_point(entry_point, kernels)
@@ -186,4 +185,12 @@ def _pal_kernel(
         user_data,
     )
     lds, scratch = int(settings["lds_size"]) * lds_granule(generation), int(stage.get(".scratch_memory_size", 0))
-    return Shader(name, size, lds, scratch, is_opencl=True, code_object=code, caveats=tuple(caveats))
+    return ComputeShader(
+        name,
+        workgroup_size=size,
+        lds_bytes=lds,
+        scratch_bytes=scratch,
+        is_opencl=True,
+        code_object=code,
+        caveats=tuple(caveats),
+    )

@@ -1,10 +1,11 @@
-"""What lowering needs to know about a compute shader, and what a learner wants to."""
+"""What lowering needs to know about a shader, and what a learner wants to."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from pm4.hardware.gpus import Gpu
+from pm4.support.errors import InputError, suggestion
 
 Size = tuple[int, int, int]
 
@@ -70,38 +71,55 @@ class CodeObject(NamedTuple):
 
 @dataclass(frozen=True)
 class Shader:
-    """The uses are those that are left once dead code is gone."""
+    """What a shader of any stage has. The uses are those that are left once dead code is gone."""
 
     entry_point: str
-    workgroup_size: Size
-    lds_bytes: int = 0
-    least_lds_bytes: int | None = None  # What is left if the compiler keeps only one component of each shared vector.
     scratch_bytes: int = 0
     resources: tuple[Resource, ...] = ()
     push_dwords: frozenset[int] = frozenset()  # Read whole, at offsets known before the dispatch.
     other_push_dwords: frozenset[int] = frozenset()  # Read in parts, or perhaps reached by a varying index.
     unrolled_push_dwords: frozenset[int] = frozenset()  # Behind a pointer, if a compiler keeps their loop.
     push_bytes: int = 0
+    float_mode: int = 0xC0
+    instructions: int = 0
+    spec_bytes: dict[int, int] = field(default_factory=dict)  # The size of each specialization constant.
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def sets(self) -> list[int]:
+        return sorted({each.set for each in self.resources if each.is_read or each.is_written})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeShader(Shader):
+    workgroup_size: Size
+    lds_bytes: int = 0
+    least_lds_bytes: int | None = None  # What is left if the compiler keeps only one component of each shared vector.
     group_ids: tuple[bool, bool, bool] = (False, False, False)
     local_id_dimensions: int = 1
     uses_grid_size: bool = False
     uses_group_info: bool = False
     needs_full_subgroups: bool = False
-    float_mode: int = 0xC0
-    instructions: int = 0
-    spec_bytes: dict[int, int] = field(default_factory=dict)  # The size of each specialization constant.
     size_spec_ids: tuple[int | None, ...] = (None, None, None)  # The constants that set the work-group size.
     arguments: tuple[Argument, ...] = ()
     implicit: tuple[Implicit, ...] = ()
     is_opencl: bool = False
     code_object: CodeObject | None = None
-    caveats: tuple[str, ...] = ()
 
     @property
     def work_items(self) -> int:
         x, y, z = self.workgroup_size
         return x * y * z
 
-    @property
-    def sets(self) -> list[int]:
-        return sorted({each.set for each in self.resources if each.is_read or each.is_written})
+
+def pick_entry_point(name: str | None, names: list[str], what: str = "kernel") -> str:
+    """The entry point that is meant. Where there is only one, it needs no name."""
+    if not names:
+        raise InputError(f"there is no {'compute kernel' if what == 'kernel' else what} in it")
+    if name is None:
+        if len(names) > 1:
+            raise InputError(f"it has several {what}s, so name one of {', '.join(names)}")
+        return names[0]
+    if name not in names:
+        raise InputError(f"it has no {what} {name!r}{suggestion(name, names)}")
+    return name

@@ -1,11 +1,12 @@
 """Reflecting any shader: the content tells SPIR-V from a code object."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 
-from pm4.shader.model import Shader, Size
+from pm4.shader.model import ComputeShader, Shader, Size
 from pm4.shader.spirv.module import Module
-from pm4.shader.spirv.reflect import reflect_spirv
+from pm4.shader.spirv.reflect import reflect_compute, reflect_graphics
 from pm4.support import magic
 from pm4.support.errors import Error, InputError
 
@@ -20,18 +21,29 @@ def reflect(
     entry_point: str | None = None,
     specialization: Mapping[int, int] | None = None,
     workgroup_size: Size | None = None,
-) -> Shader:
-    """`entry_point` may be left out if there is only one. `workgroup_size` is for code objects that leave it open."""
-    is_elf = code.startswith(magic.ELF)
-    try:
-        if is_elf:
-            from pm4.shader.code_object import reflect_code_object
+) -> ComputeShader:
+    """Reflect a compute shader. `workgroup_size` is for code objects that leave it open."""
+    if not code.startswith(magic.ELF):
+        with _refusing_damage("the SPIR-V"):
+            return reflect_compute(_module(code), entry_point, specialization or {})
+    from pm4.shader.code_object import reflect_code_object
 
-            return reflect_code_object(code, entry_point, workgroup_size)
-        return reflect_spirv(_module(code), entry_point, specialization or {})
+    with _refusing_damage("the code object"):
+        return reflect_code_object(code, entry_point, workgroup_size)
+
+
+def reflect_stage(code: bytes, stage: int, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:
+    """Reflect the SPIR-V of a graphics stage."""
+    with _refusing_damage("the SPIR-V"):
+        return reflect_graphics(_module(code), stage, entry_point, specialization)
+
+
+@contextmanager
+def _refusing_damage(what: str) -> Iterator[None]:
+    """Neither format is validated first, so damage shows as an id, operand or section that is not there."""
+    try:
+        yield
     except Error:
         raise
     except Exception as error:
-        # Neither format is validated first, so damage shows as an id, operand or section that is not there.
-        what = "the code object" if is_elf else "the SPIR-V"
         raise InputError(f"{what} is damaged or not valid ({type(error).__name__}: {error})") from None

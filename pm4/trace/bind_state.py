@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pm4.shader.model import Resource, Shader
+from pm4.shader.model import ComputeShader, Resource
 from pm4.support.errors import InputError
 from pm4.support.findings import CommandRef
 from pm4.trace import commands as c
@@ -50,7 +50,7 @@ class Bound:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.pipeline: str | None = None
-        self.shader: Shader | None = None
+        self.shader: ComputeShader | None = None
         self.pipeline_command: CommandRef | None = None
         self.sets: dict[int, BoundSet] = {}
         self.push: dict[int, Dword] = {}  # By dword.

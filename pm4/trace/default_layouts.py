@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from pm4.shader.model import Carrier, Shader
+from pm4.shader.model import Carrier, ComputeShader
 from pm4.support.dwords import align_up
 from pm4.trace import commands as c
 from pm4.trace.from_json import path_of, refuse
@@ -21,7 +21,7 @@ def unused_name(wanted: str, taken: Container[str]) -> str:
     return name
 
 
-def _layout_for(trace: Trace, name: str, shader: Shader | None) -> str:
+def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
     layout = PipelineLayout()
     if shader is not None:
         # An OpenCL layer declares every argument, even one that the kernel's code no longer mentions.

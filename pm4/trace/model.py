@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from pm4.hardware.generations import Queue
-from pm4.shader.model import Shader, Size
+from pm4.shader.model import ComputeShader, Size
 from pm4.shader.reflect import reflect
 from pm4.support.findings import CommandRef
 from pm4.trace.commands import BufferRange, Command, Record
@@ -132,7 +132,7 @@ class Trace(Record):
     submits: list[Submit] = []
     modules: dict[str, bytes] = {}
 
-    def shader(self, pipeline_name: str) -> Shader | None:
+    def shader(self, pipeline_name: str) -> ComputeShader | None:
         """None where a recording lacks the code."""
         pipeline = self.pipelines[pipeline_name]
         if pipeline.module is None:
@@ -205,5 +205,5 @@ def _lines(value: Any, indent: int, depth: int) -> str:
 @lru_cache(maxsize=4096)
 def _reflect(
     code: bytes, entry_point: str | None, specialization: tuple[tuple[int, int], ...], size: Size | None
-) -> Shader:
+) -> ComputeShader:
     return reflect(code, entry_point, dict(specialization), size)

@@ -1,6 +1,7 @@
 import pytest
 
 import pm4
+from pm4.lowering.core.unknowns import LOST, GpuAddress
 from tests.helpers import (
     CAPTURES,
     OUR_DATA,
@@ -10,6 +11,7 @@ from tests.helpers import (
     codes,
     document,
     errors,
+    example_document,
     references,
     shared,
     submitted,
@@ -113,7 +115,11 @@ def test_one_flipped_bit_fails_the_exact_check(gpu):
     lowered = {packet.offset + start: packet for packet in pm4.lower(trace, gpu)}
     flips = 0
     for packet in pm4.decode(data, gpu=gpu):
-        if packet.offset in lowered and packet.name not in ("NOP", "TYPE2") and not lowered[packet.offset].origin.open:
+        if (
+            packet.offset in lowered
+            and packet.name not in ("NOP", "TYPE2")
+            and not lowered[packet.offset].origin.unresolved
+        ):
             for index, word in enumerate(packet.dwords):
                 flips += 1
                 assert not pm4.check(
@@ -159,3 +165,32 @@ def test_lost_lds(name):
     packet = next(each for each in pm4.decode(data, gpu="navi21") if each.offset == written.offset)
     without_lds = written.value & ~written.register.field("lds_size").mask
     assert "LDS" in first_error(trace, changed(data, packet, len(packet.dwords) - 1, without_lds), "navi21").message
+
+
+@pytest.mark.parametrize("is_lost_first", [False, True])
+def test_an_estimate_is_never_taken_for_a_known_value(is_lost_first):
+    """One dispatch's wave size is known to be 64, and the other's shader is lost. Both bits are 0."""
+    trace = example_document("vector_add") | {"recorded": True}
+    trace["pipelines"]["lost"] = {"layout": "main"}
+    known = trace["commandBuffers"]["main"]["commands"]
+    lost = [{"cmd": "vkCmdBindPipeline", "pipeline": "lost"}, {"cmd": "vkCmdDispatch", "groupCountX": 7}]
+    trace["commandBuffers"]["main"]["commands"] = lost + known if is_lost_first else known + lost
+    lowered = pm4.lower(trace, "navi21")
+    passes = {
+        packet.fields["dim_x"]: pm4.check(
+            trace, changed(bytes(lowered), packet, 4, packet.dwords[4] ^ 1 << 15), gpu="navi21", exact=True
+        ).passed
+        for packet in lowered
+        if packet.name == "DISPATCH_DIRECT"
+    }
+    assert passes == {16: False, 7: True}
+
+
+@pytest.mark.parametrize(
+    "use", [bool, int, hex, lambda value: value * 2, lambda value: value | 1, lambda value: -value]
+)
+@pytest.mark.parametrize("value", [LOST, GpuAddress(0x1000, "a buffer")])
+def test_an_unknown_value_cannot_lose_its_mark(value, use):
+    assert value != value.stand_in and len({value, value.stand_in}) == 2
+    with pytest.raises(TypeError):
+        use(value)

@@ -13,7 +13,7 @@ from pm4.execution.effects import Sync, Transfer, effects_of
 from pm4.execution.registers import Launch
 from pm4.hardware import flush_bits
 from pm4.hardware.flush_bits import ACTION_NAMES, in_words
-from pm4.lowering.lower import Lowered
+from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
@@ -104,8 +104,10 @@ class _Check:
         work, verdict = self._works[indexes[0]], self._judge(demand, indexes[0])
         for placed, found in verdict.addresses if not verdict.problems else ():
             found &= ADDRESS_MASK
-            if placed.symbol is None and found != placed & ADDRESS_MASK:
-                verdict.problems.append(f"an address should be {placed & ADDRESS_MASK:#x}, and the dump has {found:#x}")
+            if placed.symbol is None and found != placed.stand_in & ADDRESS_MASK:
+                verdict.problems.append(
+                    f"an address should be {placed.stand_in & ADDRESS_MASK:#x}, and the dump has {found:#x}"
+                )
             elif placed.symbol and (
                 clash := self._book.bind(
                     placed.symbol, ADDRESS_MASK, (found - placed.offset) & ADDRESS_MASK, work.packet

@@ -7,7 +7,7 @@ from pm4.analysis.check.packet_match import AddressBook, describe, differences, 
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.execution.registers import is_launch
 from pm4.lowering.core.emitter import CHAIN_DWORDS
-from pm4.lowering.lower import Ib, Lowered
+from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
@@ -41,7 +41,7 @@ def _kind(packet: Packet) -> Hashable:
 class _Comparison:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._report = report
-        self._book = AddressBook(lowered.places.identities)
+        self._book = AddressBook(lowered.addresses.identities)
         self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
         self._actual: list[Packet] = []
         self._at = 0
@@ -191,15 +191,15 @@ class _Comparison:
                 self._report_estimates(command, expected, actual)
         report.equal += not problems
         causes = expected.origin.causes if expected and expected.origin else ()
-        owed_to = f" (owed to {', '.join(map(str, causes))})" if causes else ""
+        caused_by = f" (caused by {', '.join(map(str, causes))})" if causes else ""
         for problem in problems:
-            report.add("error", "mismatch", problem + owed_to, actual, command)
+            report.add("error", "mismatch", problem + caused_by, actual, command)
         return problems
 
     def _report_estimates(self, command: CommandRef, expected: Packet, actual: Packet) -> None:
         for slot in slots(expected):
-            if not slot.open.symbol and (found := slot.read(actual)) != (estimated := slot.read(expected)):
-                message = f"{slot.label} is {slot.open.about}: lowering has {estimated}, and the dump {found}"
+            if not slot.unresolved.symbol and (found := slot.read(actual)) != (estimated := slot.read(expected)):
+                message = f"{slot.label} is {slot.unresolved.about}: lowering has {estimated}, and the dump {found}"
                 self._report.note("estimate", message, actual, command)
 
 

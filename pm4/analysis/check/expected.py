@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pm4.hardware.generations import Queue
-from pm4.lowering.core.addresses import Estimate, Placed, Places
-from pm4.lowering.core.compute_program import Program
-from pm4.lowering.lower import Lowered
+from pm4.lowering.core.compute_program import ComputeProgram
+from pm4.lowering.core.unknowns import GpuAddress, known
+from pm4.lowering.lowered import Lowered
 from pm4.support.findings import CommandRef
 from pm4.trace import commands as c
 from pm4.trace.bind_state import as_run
-from pm4.trace.scalars import Dword
 from pm4.vk import sync_scopes
 
 
@@ -19,10 +18,10 @@ class DispatchDemand(NamedTuple):
 
     command: CommandRef
     queue: Queue
-    program: Program
+    program: ComputeProgram
     groups: tuple[int, int, int] | None
     base: tuple[int, int, int]
-    indirect: Placed | None
+    indirect: GpuAddress | None
     push: dict[int, int | None]
     push_commands: dict[int, CommandRef]
 
@@ -38,8 +37,8 @@ class TransferDemand(NamedTuple):
     queue: Queue
     kind: str
     stage: int
-    source: Placed | None
-    destination: Placed | None
+    source: GpuAddress | None
+    destination: GpuAddress | None
     size: int
     data: tuple[int | None, ...]
 
@@ -53,18 +52,13 @@ class BarrierDemand(NamedTuple):
 WorkDemand = DispatchDemand | TransferDemand
 
 
-def _settled(places: Places, value: Dword) -> int | None:
-    number = places.dword(value)
-    return None if isinstance(number, Estimate) or (isinstance(number, Placed) and number.symbol) else number
-
-
 def demands_of(lowered: Lowered) -> Iterator[WorkDemand | BarrierDemand]:
-    trace, places = lowered.trace, lowered.places
+    trace, places = lowered.trace, lowered.addresses
     for _, primary, ref, command, bound in as_run(trace):
         queue = trace.queue(primary)
         match command:
             case c.Dispatch() | c.DispatchIndirect():
-                push = {dword: _settled(places, value) for dword, value in bound.push.items()}
+                push = {dword: known(places.dword(value)) for dword, value in bound.push.items()}
                 groups, base, indirect = (
                     (command.groups, command.base, None)
                     if isinstance(command, c.Dispatch)
@@ -92,7 +86,7 @@ def demands_of(lowered: Lowered) -> Iterator[WorkDemand | BarrierDemand]:
                 kind, size = "update", 4 * len(command.data)
                 if isinstance(command, c.FillBuffer):
                     kind, size = "fill", trace.buffers[command.dst_buffer].extent(command.dst_offset, command.size) & ~3
-                data = tuple(_settled(places, value) for value in command.data)
+                data = tuple(known(places.dword(value)) for value in command.data)
                 if size:
                     yield TransferDemand(
                         ref,

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from pm4.hardware.fields import Field, Style
 from pm4.packets.language.cells import Role
 from pm4.packets.layout import Layout
-from pm4.packets.packet import Open, Packet
+from pm4.packets.packet import Packet, Unresolved
 
 _DWORD = Field("value", 0, 31)
 _ADDRESS_BITS = (1 << 64) - 1
 
 
 class Slot(NamedTuple):
-    """Where an open value lies in a packet."""
+    """Where an unresolved value lies in a packet."""
 
-    open: Open
+    unresolved: Unresolved
     position: int
     field: Field
 
@@ -24,10 +24,10 @@ class Slot(NamedTuple):
 
     @property
     def label(self) -> str:
-        return ".".join(filter(None, (self.open.register, self.open.field)))
+        return ".".join(filter(None, (self.unresolved.register, self.unresolved.field)))
 
 
-def _slot(layout: Layout, each: Open) -> Slot:
+def _slot(layout: Layout, each: Unresolved) -> Slot:
     name, _, index = (each.field or "").partition("[")
     for cell, position in zip(layout.cells, layout.positions, strict=True):
         if each.register:
@@ -41,7 +41,7 @@ def _slot(layout: Layout, each: Open) -> Slot:
 
 
 def slots(packet: Packet) -> list[Slot]:
-    return [_slot(packet.layout, each) for each in packet.origin.open] if packet.origin else []
+    return [_slot(packet.layout, each) for each in packet.origin.unresolved] if packet.origin else []
 
 
 def differing_bits(expected: Packet, actual: Packet) -> int:
@@ -119,13 +119,13 @@ class AddressBook:
         """Take in a packet's addresses, and word each that contradicts an earlier one."""
         seen: dict[tuple[str, int], tuple[int, int, str]] = {}
         for slot in slots(expected):
-            if slot.open.symbol:
-                key = (slot.open.symbol, slot.open.offset)
+            if slot.unresolved.symbol:
+                key = (slot.unresolved.symbol, slot.unresolved.offset)
                 mask, bits, label = seen.get(key, (0, 0, slot.label))
                 more = (
                     slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1
-                ) << slot.open.shift
-                seen[key] = (mask | more) & _ADDRESS_BITS, bits | slot.read(actual) << slot.open.shift, label
+                ) << slot.unresolved.shift
+                seen[key] = (mask | more) & _ADDRESS_BITS, bits | slot.read(actual) << slot.unresolved.shift, label
         for (symbol, offset), (mask, bits, label) in seen.items():
             # Without its low bits, an offset cannot be taken off.
             if (mask & 1 or not offset) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):

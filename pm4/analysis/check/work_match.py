@@ -11,9 +11,10 @@ from pm4.execution.effects import Transfer
 from pm4.execution.registers import Launch
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.compute import SAFE_GROUP, USER_DATA_REGISTERS
-from pm4.lowering.core.addresses import Placed
-from pm4.lowering.core.compute_program import Program, grid_registers, may_hang
-from pm4.shader.model import Shader
+from pm4.lowering.core.compute_program import ComputeProgram, may_hang
+from pm4.lowering.core.program import grid_registers
+from pm4.lowering.core.unknowns import GpuAddress
+from pm4.shader.model import ComputeShader
 from pm4.support.dwords import ADDRESS_MASK, align_up, ceil_div
 from pm4.support.text import by
 
@@ -29,7 +30,7 @@ class Verdict:
     taken: int = 1
     problems: list[str] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
-    addresses: list[tuple[Placed, int]] = field(default_factory=list)
+    addresses: list[tuple[GpuAddress, int]] = field(default_factory=list)
 
 
 def is_alike(demand: WorkDemand, work: Work) -> bool:
@@ -106,7 +107,7 @@ def _dispatch(demand: DispatchDemand, state: DispatchState, chip: Chip, is_recor
     return verdict
 
 
-def _least_lds(program: Program, shader: Shader, is_recorded: bool) -> int:
+def _least_lds(program: ComputeProgram, shader: ComputeShader, is_recorded: bool) -> int:
     if program.has_facts or shader.least_lds_bytes is None:
         return program.lds_bytes
     if not (is_recorded and shader.spec_bytes.keys() - set(shader.size_spec_ids)):
@@ -159,7 +160,10 @@ def _by_dma(demand: TransferDemand, works: Sequence[Work], start: int) -> Verdic
     )
     if (
         not is_whole
-        or (first.may_only_realign and (demand.source or 0) - (demand.destination or 0) != DMA_ALIGNMENT)
+        or (
+            first.may_only_realign
+            and (demand.destination is None or demand.source != demand.destination + DMA_ALIGNMENT)
+        )
         or (first.source is None) != (demand.kind == "fill")
         or (demand.kind == "fill" and first.data != demand.data)
     ):

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable
 from typing import Any
 
-from pm4.shader.model import Argument, Carrier, Shader
+from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import align_up
 from pm4.support.errors import suggestion
@@ -15,7 +15,7 @@ from pm4.trace.validate import Broken, named
 _LARGEST_BLOCK = 1 << 16
 
 
-def given_arguments(shader: Shader, given: list[Any] | dict[str, Any]) -> list[tuple[Argument, Any]]:
+def given_arguments(shader: ComputeShader, given: list[Any] | dict[str, Any]) -> list[tuple[Argument, Any]]:
     """Each argument with its value; those are given in order or by name."""
     arguments = shader.arguments
     if shader.code_object and not shader.code_object.kernarg_bytes and isinstance(given, list):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pm4.importers.opencl.arguments import Block, given_arguments, local_bytes
-from pm4.shader.model import Argument, Carrier, Shader
+from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.support.text import by
@@ -66,12 +66,12 @@ def _triple(sizes: list[int], filler: int) -> Triple:
     return (*sizes, filler, filler, filler)[:3]
 
 
-def is_size_open(shader: Shader) -> bool:
+def is_size_open(shader: ComputeShader) -> bool:
     """Whether the launch may choose the work-group size."""
     return bool(shader.caveats) if shader.code_object else any(each is not None for each in shader.size_spec_ids)
 
 
-def local_size(shader: Shader, global_size: list[int], wanted: list[int]) -> Triple:
+def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int]) -> Triple:
     if wanted:
         return _triple(wanted, 1)
     if is_size_open(shader) and (shader.is_opencl or shader.work_items == 1):

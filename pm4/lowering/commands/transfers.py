@@ -1,112 +1,118 @@
 """Copies, fills and updates. Small ones go by DMA, and large ones become dispatches of the driver's own shaders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pm4.lowering.commands import cp_dma
 from pm4.lowering.commands.dispatch import Grid, dispatch
-from pm4.lowering.commands.user_data import bind_program
-from pm4.lowering.core.addresses import Placed
-from pm4.lowering.core.compute_program import Program, compile_program
-from pm4.lowering.core.state import Recording, user_data_register
+from pm4.lowering.commands.user_data import bind_programs
+from pm4.lowering.core.compute_program import compile_program
+from pm4.lowering.core.program import Program
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.packets.type3.memory import WRITE_DATA
-from pm4.shader.model import Shader
+from pm4.shader.model import ComputeShader
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
 from pm4.trace import commands as c
 from pm4.trace.model import Pipeline
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
 _SHADER_FROM_BYTES = 4096
 _UPLOAD_FROM_BYTES = 1024
 _GROUP, _BYTES_PER_ITEM = 64, 16
 
 
-def _prefers_shader(rec: Recording, size: int, is_in_host_memory: bool) -> bool:
-    return size >= _SHADER_FROM_BYTES and not (is_in_host_memory and rec.chip.prefers_dma_for_host_memory)
+def _prefers_shader(state: CommandBufferState, size: int, is_in_host_memory: bool) -> bool:
+    return size >= _SHADER_FROM_BYTES and not (is_in_host_memory and state.chip.prefers_dma_for_host_memory)
 
 
-def _own_program(rec: Recording, what: str, dwords: int) -> Program:
+def _own_programs(state: CommandBufferState, what: str, dwords: int) -> Mapping[int, Program]:
     name = f"the driver's {what} shader"
-    if name not in rec.device.programs:
-        shader = Shader(what, (_GROUP, 1, 1), push_dwords=frozenset(range(dwords)), group_ids=(True, False, False))
-        address = rec.places.near(name, 256, identity=name)
-        rec.device.programs[name] = compile_program(
-            name, shader, Pipeline(), address, rec.chip, align_up(4 * dwords, 16), 0
+    if name not in state.device.programs:
+        shader = ComputeShader(
+            what, workgroup_size=(_GROUP, 1, 1), push_dwords=frozenset(range(dwords)), group_ids=(True, False, False)
         )
-    return rec.device.programs[name]
+        address = state.addresses.alloc_32bit(name, 256, identity=name)
+        program = compile_program(name, shader, Pipeline(), address, state.chip, align_up(4 * dwords, 16), 0)
+        state.device.programs[name] = {COMPUTE_STAGE: program}
+    return state.device.programs[name]
 
 
-def _run_own_shader(rec: Recording, what: str, size: int, values: list[int], meaning: str) -> None:
-    users, program = rec.program, _own_program(rec, what, len(values))
-    bind_program(rec, program)
+def _run_own_shader(state: CommandBufferState, what: str, size: int, values: Sequence[Number], meaning: str) -> None:
+    users, own = state.compute.programs, _own_programs(state, what, len(values))
+    bind_programs(state, COMPUTE_BIND_POINT, own)
+    program = own[COMPUTE_STAGE]
     items = ceil_div(size, _BYTES_PER_ITEM)
     groups = ceil_div(items, _GROUP)
-    register = user_data_register(program.user_data.first_inline)
+    register = program.user_data_register(program.user_data.first_inline)
     why = f"tell the driver's shader {meaning}; each work-item moves {_BYTES_PER_ITEM} bytes"
     grid = Grid((groups & DWORD_MASK, 1, 1), last_group=items - (groups - 1) * _GROUP)
-    dispatch(rec, grid, lambda: rec.set_registers(register, values, why))
-    bind_program(rec, users or program)
-    rec.is_push_dirty = True
+    dispatch(state, grid, lambda: state.cs.set_registers(register, values, why))
+    bind_programs(state, COMPUTE_BIND_POINT, users or own)
+    state.dirty_push_stages |= COMPUTE_STAGE
 
 
-def fill(rec: Recording, destination: Placed, size: int, value: int, is_in_host_memory: bool) -> bool:
+def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number, is_in_host_memory: bool) -> bool:
     """Returns whether a shader did it."""
-    if _prefers_shader(rec, size, is_in_host_memory):
-        values = [*destination.halves, (size - _BYTES_PER_ITEM) & DWORD_MASK, value]
-        _run_own_shader(rec, "fill", size, values, "the address, the last offset and the value")
+    if _prefers_shader(state, size, is_in_host_memory):
+        values: list[Number] = [*destination.halves, (size - _BYTES_PER_ITEM) & DWORD_MASK, value]
+        _run_own_shader(state, "fill", size, values, "the address, the last offset and the value")
         return True
     if size:
-        cp_dma.fill(rec, destination, size, value)
+        cp_dma.fill(state, destination, size, value)
     return False
 
 
-def _copy(rec: Recording, source: Placed, destination: Placed, size: int, is_in_host_memory: bool) -> None:
-    if (size | source | destination) % 4 == 0 and _prefers_shader(rec, size, is_in_host_memory):
-        values = [*source.halves, *destination.halves, (size - _BYTES_PER_ITEM) & DWORD_MASK]
-        _run_own_shader(rec, "copy", size, values, "the source, the destination and the last offset")
+def _copy(
+    state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int, is_in_host_memory: bool
+) -> None:
+    if not (size % 4 or source % 4 or destination % 4) and _prefers_shader(state, size, is_in_host_memory):
+        values: list[Number] = [*source.halves, *destination.halves, (size - _BYTES_PER_ITEM) & DWORD_MASK]
+        _run_own_shader(state, "copy", size, values, "the source, the destination and the last offset")
     elif size:
-        cp_dma.copy(rec, source, destination, size)
+        cp_dma.copy(state, source, destination, size)
 
 
 @contextmanager
-def _unconditional(rec: Recording) -> Iterator[None]:
+def _unconditional(state: CommandBufferState) -> Iterator[None]:
     """Conditional rendering does not apply to transfers."""
-    was_predicated, rec.is_predicated = rec.is_predicated, False
+    was_predicated, state.is_predicated = state.is_predicated, False
     yield
-    rec.is_predicated = was_predicated
+    state.is_predicated = was_predicated
 
 
-def _is_host(rec: Recording, *buffers: str) -> bool:
-    return any(rec.trace.buffers[name].memory == "host" for name in buffers)
+def _is_host(state: CommandBufferState, *buffers: str) -> bool:
+    return any(state.trace.buffers[name].memory == "host" for name in buffers)
 
 
-def fill_buffer(rec: Recording, command: c.FillBuffer) -> None:
-    size = rec.trace.buffers[command.dst_buffer].extent(command.dst_offset, command.size) & ~3
-    destination = rec.places.buffer(command.dst_buffer, command.dst_offset)
-    with _unconditional(rec):
-        fill(rec, destination, size, rec.places.dword(command.data[0]), _is_host(rec, command.dst_buffer))
+def fill_buffer(state: CommandBufferState, command: c.FillBuffer) -> None:
+    size = state.trace.buffers[command.dst_buffer].extent(command.dst_offset, command.size) & ~3
+    destination = state.addresses.buffer(command.dst_buffer, command.dst_offset)
+    with _unconditional(state):
+        fill(state, destination, size, state.addresses.dword(command.data[0]), _is_host(state, command.dst_buffer))
 
 
-def copy_buffer(rec: Recording, command: c.CopyBuffer) -> None:
-    with _unconditional(rec):
+def copy_buffer(state: CommandBufferState, command: c.CopyBuffer) -> None:
+    with _unconditional(state):
         for region in command.regions:
-            source = rec.places.buffer(command.src_buffer, region.src_offset)
-            destination = rec.places.buffer(command.dst_buffer, region.dst_offset)
-            _copy(rec, source, destination, region.size, _is_host(rec, command.src_buffer, command.dst_buffer))
+            source = state.addresses.buffer(command.src_buffer, region.src_offset)
+            destination = state.addresses.buffer(command.dst_buffer, region.dst_offset)
+            _copy(state, source, destination, region.size, _is_host(state, command.src_buffer, command.dst_buffer))
 
 
-def update_buffer(rec: Recording, command: c.UpdateBuffer) -> None:
-    destination, size = rec.places.buffer(command.dst_buffer, command.dst_offset), 4 * len(command.data)
+def update_buffer(state: CommandBufferState, command: c.UpdateBuffer) -> None:
+    destination, size = state.addresses.buffer(command.dst_buffer, command.dst_offset), 4 * len(command.data)
     if size >= _UPLOAD_FROM_BYTES:
-        is_in_host_memory = _is_host(rec, command.dst_buffer) or not rec.chip.uploads_to_video_memory
-        with _unconditional(rec):
-            _copy(rec, rec.upload("update's data", size), destination, size, is_in_host_memory)
+        is_in_host_memory = _is_host(state, command.dst_buffer) or not state.chip.uploads_to_video_memory
+        with _unconditional(state):
+            _copy(state, state.upload("update's data", size), destination, size, is_in_host_memory)
     elif size:
-        rec.pay()
-        rec.emit_data(
+        state.emit_cache_flush()
+        state.cs.emit_data(
             WRITE_DATA,
             f"write {size} bytes to {command.dst_buffer} from the packet itself",
-            [rec.places.dword(value) for value in command.data],
-            dst_sel="MEMORY" if rec.target.is_mec else "MEMORY_GRBM",
+            [state.addresses.dword(value) for value in command.data],
+            dst_sel="MEMORY" if state.target.is_mec else "MEMORY_GRBM",
             wr_confirm=1,
             address=destination,
         )

@@ -83,5 +83,5 @@ def _actions(src_stages: int, src_access: int, dst_stages: int, dst_access: int,
 
 
 def cache_actions(barrier: Barrier, chip: Chip) -> int:
-    """The driver does not look at which buffer a barrier names: each acts on whole caches."""
+    """The cache actions for a barrier. They act on whole caches, whichever buffer it names."""
     return _actions(barrier.src_stages, barrier.src_access, barrier.dst_stages, barrier.dst_access, chip)

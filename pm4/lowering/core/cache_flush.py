@@ -1,13 +1,12 @@
-"""Paying owed waits and cache actions with packets, in each generation's way."""
+"""Emitting pending cache flushes and partial flushes, as radv_cs_emit_cache_flush does."""
 
 from functools import cache
 from typing import Any
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
-from pm4.hardware.gpus import Target
-from pm4.lowering.core.addresses import NULL, Placed
 from pm4.lowering.core.emitter import Causes, Emitter
+from pm4.lowering.core.unknowns import NULL, GpuAddress, Number
 from pm4.packets.packet import Packet
 from pm4.packets.type3.sync import (
     ACQUIRE_MEM,
@@ -20,7 +19,6 @@ from pm4.packets.type3.sync import (
     WAIT_REG_MEM,
 )
 from pm4.support.dwords import DWORD_MASK
-from pm4.support.findings import CommandRef
 
 _POLL_INTERVAL = 10
 _WAITS = (
@@ -64,14 +62,13 @@ def _in_words(actions: int) -> str:
     return ", ".join(words for bit, words in _CACHE_WORDS if actions & bit) + ", so that later work reads fresh data"
 
 
-class Flusher(Emitter):
+class CacheFlusher:
     """`fence` and `counters` are small pieces of memory that some flushes of a graphics queue write to."""
 
-    fence = counters = NULL
-    fence_value = NULL  # The last that was written.
-
-    def __init__(self, name: str, target: Target, command: CommandRef) -> None:
-        super().__init__(name, target, command)
+    def __init__(self, cs: Emitter) -> None:
+        self.cs, self.target, self.chip = cs, cs.target, cs.chip
+        self.fence = self.counters = NULL
+        self.fence_value = NULL  # The last that was written. Like an address, it may count from an unknown start.
         self._repeatable: dict[int, list[Packet]] = {}  # The flushes that count no fence, by their actions.
 
     def flush(self, actions: int, causes: Causes = ()) -> None:
@@ -79,30 +76,32 @@ class Flusher(Emitter):
             actions &= ~flush_bits.WAIT_VERTEX
         if actions in self._repeatable:
             for packet in self._repeatable[actions]:
-                self.repeat(packet, causes)
+                self.cs.repeat(packet, causes)
             return
-        first, fence_value = len(self.packets), self.fence_value
+        first, fence_value = len(self.cs.packets), self.fence_value
         (self._flush_with_gcr if self.chip.has_gcr else self._flush_with_coher_cntl)(actions, causes)
         if self.fence_value is fence_value:
-            self._repeatable[actions] = self.packets[first:]
+            self._repeatable[actions] = self.cs.packets[first:]
 
     def _wait(self, actions: int, causes: Causes) -> None:
         for bit, event, why in _WAITS:
             if actions & bit:
-                self.emit(EVENT_WRITE, why, causes, event_type=event, event_index="PARTIAL_FLUSH")
+                self.cs.emit(EVENT_WRITE, why, causes, event_type=event, event_index="PARTIAL_FLUSH")
 
     def _flush_metadata(self, colour: int, depth: int, causes: Causes) -> None:
         if colour:
-            self.emit(EVENT_WRITE, "flush the metadata of colour targets", causes, event_type="FLUSH_AND_INV_CB_META")
+            self.cs.emit(
+                EVENT_WRITE, "flush the metadata of colour targets", causes, event_type="FLUSH_AND_INV_CB_META"
+            )
         if depth:
-            self.emit(EVENT_WRITE, "flush the metadata of depth targets", causes, event_type="FLUSH_AND_INV_DB_META")
+            self.cs.emit(EVENT_WRITE, "flush the metadata of depth targets", causes, event_type="FLUSH_AND_INV_DB_META")
 
-    def hold_prefetcher(self, causes: Causes = (), predicate: bool = False) -> None:
+    def pfp_sync_me(self, causes: Causes = (), predicate: bool = False) -> None:
         why = "keep the prefetch parser from reading ahead of the work just ordered"
-        self.emit(PFP_SYNC_ME, why, causes, predicate=predicate)
+        self.cs.emit(PFP_SYNC_ME, why, causes, predicate=predicate)
 
-    def wait_for(self, address: Placed, value: int, why: str, causes: Causes = ()) -> None:
-        self.emit(
+    def wait_for(self, address: GpuAddress, value: Number, why: str, causes: Causes = ()) -> None:
+        self.cs.emit(
             WAIT_REG_MEM,
             why,
             causes,
@@ -115,7 +114,7 @@ class Flusher(Emitter):
         )
 
     def _release_and_wait(self, event: str, actions: int, fields: _Fields, causes: Causes) -> None:
-        self.fence_value = self.fence_value.plus(1)
+        self.fence_value = self.fence_value + 1
         why = f"at the end of the pipe, {_in_words(actions)}; then write a fence"
         self.at_end_of_pipe(event, why, self.fence, self.fence_value, causes=causes, caches=fields)
         self.wait_for(self.fence, self.fence_value, "wait for that fence", causes)
@@ -130,13 +129,13 @@ class Flusher(Emitter):
             self._wait(actions, causes)
             left = actions
         if fields.keys() - {"seq"}:
-            self.emit(
+            self.cs.emit(
                 ACQUIRE_MEM, _in_words(left), causes, coher_size=(1 << 56) - 1, poll_interval=_POLL_INTERVAL, **fields
             )
         elif not self.target.is_mec and actions & (
             flush_bits.FLUSH_TARGETS | flush_bits.WAIT_COMPUTE | flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX
         ):
-            self.hold_prefetcher(causes)
+            self.pfp_sync_me(causes)
 
     def _flush_targets(self, actions: int, fields: _Fields, causes: Causes) -> _Fields:
         """An event at the end of the pipe does most of the work. Returns the fields that it could not take."""
@@ -155,8 +154,8 @@ class Flusher(Emitter):
             self._release_and_wait(event, actions & ~flush_bits.INVALIDATE_SCALAR, released, causes)
             return left
         why = f"at the end of the pipe, {_in_words(actions)}"
-        self.emit(RELEASE_MEM, why, causes, event_type=event, event_index="END_OF_PIPE", pws_enable=1, **released)
-        self.emit(
+        self.cs.emit(RELEASE_MEM, why, causes, event_type=event, event_index="END_OF_PIPE", pws_enable=1, **released)
+        self.cs.emit(
             ACQUIRE_MEM,
             "wait until that event has passed",
             causes,
@@ -178,7 +177,7 @@ class Flusher(Emitter):
         if actions & flush_bits.FLUSH_COLOUR and not self.chip.flushes_targets_by_event:
             fields.update({f"cb{target}_dest_base_ena": 1 for target in range(8)}, cb_action_ena=1)
             if self.chip.needs_event_to_flush_dcc:
-                why = "flush compressed colour data, which the packet below would miss"
+                why = "flush DCC, which the packet below would miss"
                 self.at_end_of_pipe("FLUSH_AND_INV_CB_DATA_TS", why, NULL, 0, "NONE", causes)
         if actions & flush_bits.FLUSH_DEPTH and not self.chip.flushes_targets_by_event:
             fields.update(db_action_ena=1, db_dest_base_ena=1)
@@ -197,7 +196,7 @@ class Flusher(Emitter):
             actions &= ~(done | (flush_bits.WRITE_BACK_L2 if done & flush_bits.INVALIDATE_L2 else 0))
         steps = self._l2_and_vector_steps(actions)
         if not self.target.is_mec and (fields or steps or actions & flush_bits.WAIT_COMPUTE):
-            self.hold_prefetcher(causes)
+            self.pfp_sync_me(causes)
         shared = actions & (
             flush_bits.INVALIDATE_INSTRUCTIONS | flush_bits.INVALIDATE_SCALAR | flush_bits.FLUSH_TARGETS
         )
@@ -218,9 +217,9 @@ class Flusher(Emitter):
         return [step for step in steps if actions & step[0]]
 
     def _acquire(self, fields: _Fields, why: str, causes: Causes) -> None:
-        if self.target.is_mec or self.generation == GFX9:
-            size = (1 << (56 if self.generation == GFX9 else 40)) - 1
-            self.emit(
+        if self.target.is_mec or self.chip.generation == GFX9:
+            size = (1 << (56 if self.chip.generation == GFX9 else 40)) - 1
+            self.cs.emit(
                 ACQUIRE_MEM,
                 why,
                 causes,
@@ -230,14 +229,14 @@ class Flusher(Emitter):
                 **fields,
             )
         else:
-            self.emit(SURFACE_SYNC, why, causes, coher_size=DWORD_MASK, poll_interval=_POLL_INTERVAL, **fields)
+            self.cs.emit(SURFACE_SYNC, why, causes, coher_size=DWORD_MASK, poll_interval=_POLL_INTERVAL, **fields)
 
     def at_end_of_pipe(
         self,
         event: str,
         why: str,
-        address: Placed,
-        value: int,
+        address: GpuAddress,
+        value: Number,
         data_sel: str = "VALUE_32BIT",
         causes: Causes = (),
         caches: _Fields | None = None,
@@ -250,7 +249,7 @@ class Flusher(Emitter):
         if self.target.is_mec or self.chip.has_graphics_release_mem:
             if self.chip.needs_zpass_before_eop and not self.target.is_mec:
                 reason = "gfx9 can hang unless a dump of the occlusion counters comes right before such an event"
-                self.emit(
+                self.cs.emit(
                     EVENT_WRITE,
                     reason,
                     causes,
@@ -258,16 +257,16 @@ class Flusher(Emitter):
                     event_index="ZPASS_DONE",
                     address=self.counters,
                 )
-            self.emit(RELEASE_MEM, why, causes, **fields, int_sel=confirm, address=address, data=value)
+            self.cs.emit(RELEASE_MEM, why, causes, **fields, int_sel=confirm, address=address, data=value)
         elif is_shader_event:
-            self.emit(EVENT_WRITE_EOS, why, causes, **fields, address=address.bits(0, 48), data=value)
+            self.cs.emit(EVENT_WRITE_EOS, why, causes, **fields, address=address.bits(0, 48), data=value)
         else:
             fields |= {"int_sel": confirm, "address": address.bits(0, 48)}
             if self.chip.needs_double_eop:
-                self.emit(
+                self.cs.emit(
                     EVENT_WRITE_EOP,
                     "on gfx7 and gfx8 it takes two such events for all engines to go idle",
                     causes,
                     **fields,
                 )
-            self.emit(EVENT_WRITE_EOP, why, causes, **fields, data=value)
+            self.cs.emit(EVENT_WRITE_EOP, why, causes, **fields, data=value)

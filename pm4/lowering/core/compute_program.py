@@ -1,109 +1,43 @@
-"""What the driver makes of a pipeline: its wave size, its user-data layout and its program registers."""
+"""What the driver makes of a compute shader: its wave size and its program registers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip, lds_granule
-from pm4.hardware.compute import LARGEST_GROUP, RESERVED_REGISTERS, SAFE_GROUP, USER_DATA_REGISTERS
+from pm4.hardware.compute import LARGEST_GROUP, SAFE_GROUP, USER_DATA_REGISTERS
 from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX6, GFX12
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.addresses import Estimate, Placed, Places
-from pm4.shader.model import CodeObject, Shader, Size
+from pm4.lowering.core.addresses import AddressSpace
+from pm4.lowering.core.program import Program, ShaderInputs, UserData, allocate_user_data, foreseen_inputs
+from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
+from pm4.shader.model import CodeObject, ComputeShader, Size
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.trace.model import Facts, Pipeline, Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
-INLINE_BESIDE_POINTER = 8
-
 REGISTER_COUNT = "a register count"
 CODE_LENGTH = "the length of the code"
 RSRC3 = "the compiler's choice"
 
-RegisterValue = int | dict[str, Value]
+RegisterContents = Number | Mapping[str, Number]
 
 
-class UserData(NamedTuple):
-    """Which COMPUTE_USER_DATA register holds what."""
-
-    sets: dict[int, int]
-    set_table: int | None  # With too many sets, one pointer leads to a table of them all.
-    push_pointer: int | None
-    first_inline: int
-    inline: tuple[int, ...]  # The dwords of the push constants that are in registers themselves.
-    grid: int | None
-    count: int  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ComputeProgram(Program):
+    user_data_prefix = "COMPUTE_USER_DATA_"
+    shader: ComputeShader | None
+    lds_bytes: int = 0
+    rsrc: tuple[RegisterContents, RegisterContents, RegisterContents] = (0, 0, 0)
 
 
-class Inputs(NamedTuple):
-    """What a compiled shader wants to be given."""
-
-    sets: list[int]
-    has_set_table: bool
-    has_push_pointer: bool
-    inline: list[int]
-    uses_grid_size: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Program:
-    """`shader` is None where a recording lacks the code; then only the address is of any use."""
-
-    name: str
-    shader: Shader | None
-    address: Placed
-    code_bytes: int
-    wave_size: int
-    lds_bytes: int
-    scratch_bytes: int
-    user_data: UserData
-    rsrc: tuple[RegisterValue, RegisterValue, RegisterValue]
-    push_bytes: int
-    dynamic_buffers: int
-    has_facts: bool = False
-
-
-def may_hang(shader: Shader | None, chip: Chip) -> bool:
+def may_hang(shader: ComputeShader | None, chip: Chip) -> bool:
     return chip.hangs_on_large_groups and shader is not None and shader.work_items > SAFE_GROUP
 
 
-def grid_registers(chip: Chip) -> int:
-    return 3 if chip.loads_grid_size_into_registers else 2
-
-
-def _foreseen_inputs(shader: Shader, has_dynamic_buffers: bool, chip: Chip) -> Inputs:
-    """Sets come first. Push constants get the registers that are left, and a pointer unless they all fit."""
-    reads_push = bool(shader.push_dwords or shader.other_push_dwords) or has_dynamic_buffers
-    free = USER_DATA_REGISTERS - RESERVED_REGISTERS - shader.uses_grid_size * grid_registers(chip) - reads_push
-    has_set_table = len(shader.sets) > free
-    free -= 1 if has_set_table else len(shader.sets)
-    inline = sorted(shader.push_dwords)
-    needs_pointer = bool(shader.other_push_dwords) or has_dynamic_buffers or len(inline) > free + 1
-    if needs_pointer:
-        del inline[min(free, INLINE_BESIDE_POINTER) :]
-    return Inputs(shader.sets, has_set_table, needs_pointer, inline, shader.uses_grid_size)
-
-
-def _allocate(inputs: Inputs, chip: Chip) -> UserData:
-    first = RESERVED_REGISTERS
-    sets = {} if inputs.has_set_table else {number: first + i for i, number in enumerate(inputs.sets)}
-    pointer = first + (inputs.has_set_table or len(sets))
-    inline = pointer + inputs.has_push_pointer
-    grid = inline + len(inputs.inline)
-    return UserData(
-        sets,
-        first if inputs.has_set_table else None,
-        pointer if inputs.has_push_pointer else None,
-        inline,
-        tuple(inputs.inline),
-        grid if inputs.uses_grid_size else None,
-        grid + inputs.uses_grid_size * grid_registers(chip),
-    )
-
-
-def _wave_size(shader: Shader, pipeline: Pipeline, chip: Chip) -> int:
+def _wave_size(shader: ComputeShader, pipeline: Pipeline, chip: Chip) -> int:
     if pipeline.required_subgroup_size == 32 and not chip.has_wave32:
         raise InputError(f"it requires waves of 32 lanes, which {chip.generation!s} does not have")
     if pipeline.required_subgroup_size:
@@ -126,11 +60,11 @@ def resource_limits(size: Size, wave_size: int, chip: Chip) -> dict[str, Value]:
     return limits
 
 
-def _rsrc1(shader: Shader, wave_size: int, chip: Chip, facts: Facts | None) -> RegisterValue:
+def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: Facts | None) -> RegisterContents:
     vgprs, sgprs = (facts.vgprs, facts.sgprs) if facts else (min(8 + shader.instructions // 32, 64), 16)
     counts = {"vgprs": max(vgprs - 1, 0) // (8 if wave_size == 32 else 4) % 64}
     counts["sgprs"] = max(sgprs - 1, 0) // 8 % 16 if not chip.has_workgroup_processors else 0
-    fields: dict[str, Value] = {
+    fields: dict[str, Number] = {
         name: count if facts else Estimate(count, REGISTER_COUNT) for name, count in counts.items()
     }
     fields["float_mode"] = shader.float_mode
@@ -143,22 +77,22 @@ def _rsrc1(shader: Shader, wave_size: int, chip: Chip, facts: Facts | None) -> R
 
 def compile_program(
     name: str,
-    shader: Shader,
+    shader: ComputeShader,
     pipeline: Pipeline,
-    address: Placed,
+    address: GpuAddress,
     chip: Chip,
     push_bytes: int,
     dynamic_buffers: int,
     uses_dynamic_buffers: bool = False,
-) -> Program:
+) -> ComputeProgram:
     facts = pipeline.facts if pipeline.facts and pipeline.facts.gpu == chip.name else None
     if facts:
-        inputs = Inputs(
+        inputs = ShaderInputs(
             facts.sets, facts.indirect_sets, facts.push_pointer, facts.inline_push_constants, facts.grid_size
         )
     else:
-        inputs = _foreseen_inputs(shader, uses_dynamic_buffers, chip)
-    user_data = _allocate(inputs, chip)
+        inputs = foreseen_inputs(shader, uses_dynamic_buffers, chip)
+    user_data = allocate_user_data(inputs, chip)
     if user_data.count > USER_DATA_REGISTERS:
         raise InputError(
             f"its facts ask for {user_data.count} user-data registers, and there are {USER_DATA_REGISTERS}"
@@ -169,7 +103,7 @@ def compile_program(
     )
     _check_fit(shader, lds_bytes, chip)
     x, y, z = (facts or shader).group_ids
-    rsrc2: dict[str, Value] = {
+    rsrc2: dict[str, Number] = {
         "scratch_en": scratch_bytes > 0, "user_sgpr": user_data.count, "tgid_x_en": x, "tgid_y_en": y, "tgid_z_en": z,
         "tg_size_en": facts.group_info if facts else shader.uses_group_info,
         "tidig_comp_cnt": min(max((facts or shader).local_id_dimensions - 1, 0), 2),
@@ -179,23 +113,23 @@ def compile_program(
         align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), DMA_ALIGNMENT), CODE_LENGTH
     )
     rsrc = (_rsrc1(shader, wave_size, chip, facts), rsrc2, Estimate(0, RSRC3))
-    return Program(
-        name,
-        shader,
-        address,
-        code_bytes,
-        wave_size,
-        lds_bytes,
-        scratch_bytes,
-        user_data,
-        rsrc,
-        push_bytes,
-        dynamic_buffers,
-        bool(facts),
+    return ComputeProgram(
+        name=name,
+        shader=shader,
+        address=address,
+        code_bytes=code_bytes,
+        wave_size=wave_size,
+        lds_bytes=lds_bytes,
+        scratch_bytes=scratch_bytes,
+        user_data=user_data,
+        rsrc=rsrc,
+        push_bytes=push_bytes,
+        dynamic_buffers=dynamic_buffers,
+        has_facts=bool(facts),
     )
 
 
-def _check_fit(shader: Shader, lds_bytes: int, chip: Chip) -> None:
+def _check_fit(shader: ComputeShader, lds_bytes: int, chip: Chip) -> None:
     if shader.work_items > LARGEST_GROUP:
         raise InputError(f"its work-groups have {shader.work_items} work-items, and the most is {LARGEST_GROUP}")
     if lds_bytes > chip.lds_bytes:
@@ -203,8 +137,8 @@ def _check_fit(shader: Shader, lds_bytes: int, chip: Chip) -> None:
 
 
 def _loaded_program(
-    name: str, shader: Shader, code: CodeObject, dynamic_lds: int, address: Placed, gpu: Gpu
-) -> Program:
+    name: str, shader: ComputeShader, code: CodeObject, dynamic_lds: int, address: GpuAddress, gpu: Gpu
+) -> ComputeProgram:
     """A code object states its registers, but leaves the size of LDS to whoever launches it."""
     if code.gpu and code.gpu.generation != gpu.generation:
         raise InputError(f"its code is for {code.gpu}, and cannot run on {gpu}")
@@ -215,30 +149,28 @@ def _loaded_program(
     count = sum(dwords for _, dwords in code.user_data)
     if count > USER_DATA_REGISTERS:
         raise InputError(f"it asks for {count} user-data registers, and there are {USER_DATA_REGISTERS}")
-    return Program(
-        name,
-        shader,
-        address,
-        align_up(min(code.code_bytes, 1 << 20), DMA_ALIGNMENT),
-        code.wave_size,
-        lds_bytes,
-        shader.scratch_bytes * code.wave_size,
-        UserData({}, None, None, 0, (), None, count),
-        (code.rsrc1, rsrc2, code.rsrc3),
-        code.kernarg_bytes,
-        0,
+    return ComputeProgram(
+        name=name,
+        shader=shader,
+        address=address,
+        code_bytes=align_up(min(code.code_bytes, 1 << 20), DMA_ALIGNMENT),
+        wave_size=code.wave_size,
+        lds_bytes=lds_bytes,
+        scratch_bytes=shader.scratch_bytes * code.wave_size,
+        user_data=UserData({}, None, None, 0, (), None, count),
+        rsrc=(code.rsrc1, rsrc2, code.rsrc3),
+        push_bytes=code.kernarg_bytes,
         has_facts=True,
     )
 
 
-def program_of(trace: Trace, name: str, gpu: Gpu, places: Places) -> Program:
+def compute_program(trace: Trace, name: str, gpu: Gpu, addresses: AddressSpace) -> ComputeProgram:
     pipeline, shader = trace.pipelines[name], trace.shader(name)
     # Pipelines that compile to the same code share it, even if their SPIR-V differs. Two sizes never do.
     identity = f"shader of {shader.workgroup_size}" if shader else None
-    address = places.near(f"the code of pipeline {name}", 4096, identity)
+    address = addresses.alloc_32bit(f"the code of pipeline {name}", 4096, identity)
     if shader is None:
-        nothing = UserData({}, None, None, 0, (), None, 0)
-        return Program(name, None, address, Estimate(DMA_ALIGNMENT, CODE_LENGTH), 64, 0, 0, nothing, (0, 0, 0), 0, 0)
+        return ComputeProgram(name=name, shader=None, address=address, code_bytes=Estimate(DMA_ALIGNMENT, CODE_LENGTH))
     layout = trace.pipeline_layouts[pipeline.layout]
     dynamic = [
         each for i in range(len(layout.set_layouts)) for each in trace.bindings(pipeline.layout, i) if each.is_dynamic

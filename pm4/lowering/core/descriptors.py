@@ -6,7 +6,8 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.state import Device
+from pm4.lowering.core.addresses import Row
+from pm4.lowering.core.state import DeviceState
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bind_state import BoundSet
 from pm4.trace.commands import BufferRange
@@ -18,8 +19,6 @@ _OTHER_SIZES = {
     "INLINE_UNIFORM_BLOCK": 1,
 }  # fmt: skip
 _SELECT_X = 4  # Then Y, Z and W.
-
-Row = tuple[int, list[int], str]
 
 
 def buffer_descriptor(gpu: Gpu, address: int, size: int) -> list[int]:
@@ -49,19 +48,19 @@ def binding_offsets(layout: list[Binding]) -> tuple[dict[int, int], int]:
     return offsets, end
 
 
-def descriptor_row(device: Device, offset: int, label: str, given: BufferRange, extra: int = 0) -> Row:
+def descriptor_row(device: DeviceState, offset: int, label: str, given: BufferRange, extra: int = 0) -> Row:
     if given.buffer is None:
         return offset, [0] * 4, f"{label}: null"
     size = device.trace.buffers[given.buffer].extent(given.offset, given.range)
-    address = device.places.buffer(given.buffer, given.offset + extra)
+    address = device.addresses.buffer(given.buffer, given.offset + extra)
     return (
         offset,
-        buffer_descriptor(device.gpu, address, size),
-        f"{label}: {size} bytes of {given.buffer} at {address:#x}",
+        buffer_descriptor(device.gpu, address.stand_in, size),
+        f"{label}: {size} bytes of {given.buffer} at {address.stand_in:#x}",
     )
 
 
-def set_rows(device: Device, bound: BoundSet) -> Iterator[Row]:
+def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[Row]:
     offsets, _ = binding_offsets(bound.layout)
     for binding in bound.layout:
         if binding.descriptor_type in ("STORAGE_BUFFER", "UNIFORM_BUFFER"):

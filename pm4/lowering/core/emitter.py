@@ -5,12 +5,12 @@ from typing import Any
 
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of, space_of
-from pm4.lowering.core.addresses import Estimate, Placed
+from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number, stand_in
 from pm4.packets.codec import codec_for, encode
 from pm4.packets.engines import schema_named
 from pm4.packets.language.schema import Schema
 from pm4.packets.layout import Layout
-from pm4.packets.packet import Open, Origin, Packet
+from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
 from pm4.packets.type3.flow import NOP
 from pm4.support import dwords
@@ -21,13 +21,13 @@ _ALIGNMENT = 8
 CHAIN_DWORDS = 4
 
 Causes = tuple[CommandRef, ...]
-_Made = tuple[bytes, Layout, tuple[Open, ...]]
+_Made = tuple[bytes, Layout, tuple[Unresolved, ...]]
 
 
-def _open(register: str | None, field: str | None, value: object) -> list[Open]:
-    if isinstance(value, Placed):
-        return [Open(register, field, "", value.symbol, value.offset, value.shift)] if value.symbol else []
-    return [Open(register, field, value.about)] if isinstance(value, Estimate) else []
+def _unresolved(register: str | None, field: str | None, value: object) -> list[Unresolved]:
+    if isinstance(value, GpuAddress):
+        return [Unresolved(register, field, "", value.symbol, value.offset, value.shift)] if value.symbol else []
+    return [Unresolved(register, field, value.about)] if isinstance(value, Estimate) else []
 
 
 class Emitter:
@@ -52,42 +52,45 @@ class Emitter:
     def repeat(self, packet: Packet, causes: Causes) -> None:
         """An earlier packet again, for the present command."""
         assert packet.origin is not None
-        self.add(packet.data, packet.layout, Origin(self.command, packet.origin.why, causes, packet.origin.open))
+        self.add(packet.data, packet.layout, Origin(self.command, packet.origin.why, causes, packet.origin.unresolved))
 
     def emit(self, schema: Schema, why: str, causes: Causes = (), /, **fields: Any) -> None:
-        data, layout, opens = self._made[schema, tuple(fields.items())]
-        self.add(data, layout, Origin(self.command, why, causes, opens))
+        data, layout, unresolved = self._made[schema, tuple(fields.items())]
+        self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
     def emit_counts(self, schema: Schema, why: str, counts: Sequence[int], /, **fields: Any) -> None:
         """For a packet whose body starts with plain numbers. They seldom repeat, so they bypass the cache."""
-        data, layout, opens = self._made[schema, tuple(fields.items())]
+        data, layout, unresolved = self._made[schema, tuple(fields.items())]
         data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
-        self.add(data, layout, Origin(self.command, why, (), opens))
+        self.add(data, layout, Origin(self.command, why, (), unresolved))
 
-    def emit_data(self, schema: Schema, why: str, data: Sequence[int], /, **fields: Any) -> None:
+    def emit_data(self, schema: Schema, why: str, data: Sequence[Number], /, **fields: Any) -> None:
         """For a packet that ends in a list of dwords."""
-        packed, layout, opens = self._make((schema, (*fields.items(), ("data", data))))
-        opens += tuple(each for i, value in enumerate(data) for each in _open(None, f"data[{i}]", value))
-        self.add(packed, layout, Origin(self.command, why, (), opens))
+        packed, layout, unresolved = self._make((schema, (*fields.items(), ("data", list(map(stand_in, data))))))
+        unresolved += tuple(each for i, value in enumerate(data) for each in _unresolved(None, f"data[{i}]", value))
+        self.add(packed, layout, Origin(self.command, why, (), unresolved))
 
     def _make(self, key: tuple[Schema, tuple[tuple[str, Any], ...]]) -> _Made:
         schema, fields = key
-        data = encode(schema, self.target, dict(fields))
-        opens = tuple(each for name, value in fields if type(value) is not int for each in _open(None, name, value))
-        return data, self._codec.layout(data, int.from_bytes(data, "little")), opens
+        data = encode(schema, self.target, {name: stand_in(value) for name, value in fields})
+        unresolved = tuple(
+            each for name, value in fields if type(value) is not int for each in _unresolved(None, name, value)
+        )
+        return data, self._codec.layout(data, int.from_bytes(data, "little")), unresolved
 
     def set_registers(self, first: str, values: Sequence[Any], why: str, causes: Causes = ()) -> None:
         """Write a run of registers, each given as a number or as its fields."""
         start, layout = self._runs[first, len(values)]
-        words, opens = [], []
+        words, unresolved = [], []
         for (_, register), value in zip(layout.registers, values, strict=True):
             if type(value) is dict:
-                opens += [each for name, part in value.items() for each in _open(register.name, name, part)]
-                value = register.pack(value)
+                unresolved += [each for name, part in value.items() for each in _unresolved(register.name, name, part)]
+                value = register.pack({name: stand_in(part) for name, part in value.items()})
             elif type(value) is not int:
-                opens += _open(register.name, None, value)
+                unresolved += _unresolved(register.name, None, value)
+                value = stand_in(value)
             words.append(value)
-        self.add(start + dwords.pack(words), layout, Origin(self.command, why, causes, tuple(opens)))
+        self.add(start + dwords.pack(words), layout, Origin(self.command, why, causes, tuple(unresolved)))
 
     def _run_start(self, key: tuple[str, int]) -> tuple[bytes, Layout]:
         first, count = key

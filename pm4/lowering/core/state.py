@@ -1,83 +1,102 @@
-"""The state that a driver keeps while it records: what is bound, what is dirty, and what is owed."""
+"""The state that RADV keeps while it records: what is bound, what is dirty, and which flushes are pending."""
 
-from collections.abc import Callable
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lowering.core.addresses import Block, Placed, Places
-from pm4.lowering.core.cache_flush import Flusher
-from pm4.lowering.core.compute_program import Program, program_of
-from pm4.lowering.core.emitter import Causes
+from pm4.lowering.core.addresses import AddressSpace, DriverMemory
+from pm4.lowering.core.cache_flush import CacheFlusher
+from pm4.lowering.core.compute_program import compute_program
+from pm4.lowering.core.emitter import Causes, Emitter
+from pm4.lowering.core.program import Program
+from pm4.lowering.core.unknowns import GpuAddress
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import Bound
 from pm4.trace.model import Trace
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
 _FIRST_UPLOAD_BUFFER = 16384
 _CAUSES_KEPT = 8
 
 
-class Device:
+class DeviceState:
     """What all command buffers of a trace share."""
 
     def __init__(self, trace: Trace, gpu: Gpu) -> None:
         self.trace = trace
         self.gpu = gpu
-        self.places = Places(trace, gpu.chip)
-        self.programs: dict[str, Program] = {}
-        self.blocks: dict[str, Callable[[], Block]] = {}  # Their words are worked out only if someone asks.
+        self.addresses = AddressSpace(trace, gpu.chip)
+        self.programs: dict[str, Mapping[int, Program]] = {}
+        self.blocks: dict[str, Callable[[], DriverMemory]] = {}  # Their words are worked out only if someone asks.
         self.dma_packets = 0
 
-    def program(self, pipeline: str) -> Program:
+    def programs_of(self, pipeline: str) -> Mapping[int, Program]:
+        """A pipeline's programs, by shader stage."""
         if pipeline not in self.programs:
-            self.programs[pipeline] = program_of(self.trace, pipeline, self.gpu, self.places)
+            self.programs[pipeline] = {COMPUTE_STAGE: compute_program(self.trace, pipeline, self.gpu, self.addresses)}
         return self.programs[pipeline]
 
 
-class Recording(Flusher):
-    def __init__(self, device: Device, name: str, queue: Queue) -> None:
-        super().__init__(name, Target(device.gpu, queue), CommandRef(name, None, "vkBeginCommandBuffer"))
+class BindPointState:
+    """The programs and the sets of one bind point. Programs are by shader stage."""
+
+    def __init__(self) -> None:
+        self.programs: Mapping[int, Program] = {}
+        self.emitted_programs: Mapping[int, Program] = {}
+        self.set_addresses: dict[int, GpuAddress] = {}
+        self.dirty_sets: set[int] = set()
+
+
+class CommandBufferState:
+    """RADV's radv_cmd_buffer. `cs` is its command stream."""
+
+    def __init__(self, device: DeviceState, name: str, queue: Queue) -> None:
+        self.name = name
+        self.target = Target(device.gpu, queue)
+        self.chip = device.gpu.chip
+        self.cs = Emitter(name, self.target, CommandRef(name, None, "vkBeginCommandBuffer"))
+        self.flusher = CacheFlusher(self.cs)
         self.device = device
         self.trace = device.trace
-        self.places = device.places
+        self.addresses = device.addresses
         self.bound = Bound(device.trace)
-        self.program: Program | None = None
-        self.emitted_program: Program | None = None
-        self.set_addresses: dict[int, Placed] = {}
-        self.dirty_sets: set[int] = set()
-        self.is_push_dirty = False
+        self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
+        self.compute = self.bind_points[COMPUTE_BIND_POINT]
+        self.dirty_push_stages = 0
         self.is_dma_busy = False
         self.is_predicated = False
-        self.inverted_condition: Placed | None = None
+        self.inverted_condition: GpuAddress | None = None
         self.is_inversion_done = False
-        self.owed = 0
-        self.owed_for_queries = 0  # Paid only before a pool is reset, and at the end.
+        self.pending_flush_bits = 0
+        self.query_flush_bits = 0  # Emitted only before a pool is reset, and at the end.
         self.scratch_bytes = 0
-        self.secondaries: list[Recording] = []
-        self._creditors: list[CommandRef] = []
+        self.secondaries: list[CommandBufferState] = []
+        self._flush_causes: list[CommandRef] = []
         self._uploads = 0
         self._upload_offset = self._upload_size = 0
 
-    def owe(self, actions: int) -> None:
-        self.owed |= actions
-        if actions and self.command not in self._creditors and len(self._creditors) < _CAUSES_KEPT:
-            self._creditors.append(self.command)
+    def add_flush_bits(self, actions: int) -> None:
+        """Leave waits and cache actions pending until the next command that does work."""
+        self.pending_flush_bits |= actions
+        if actions and self.cs.command not in self._flush_causes and len(self._flush_causes) < _CAUSES_KEPT:
+            self._flush_causes.append(self.cs.command)
 
-    def pay(self) -> None:
-        """Emit the waits and cache actions that earlier commands only noted down."""
+    def emit_cache_flush(self) -> None:
+        """Emit the waits and cache actions that earlier commands left pending."""
         if self.target.queue is Queue.COMPUTE:
-            self.owed &= ~flush_bits.GRAPHICS_ONLY
-        if self.owed:
-            causes: Causes = tuple([each for each in self._creditors if each is not self.command])
-            self.flush(self.owed, causes)
-            self.owed_for_queries &= ~self.owed
-            self.owed = 0
-        self._creditors.clear()
+            self.pending_flush_bits &= ~flush_bits.GRAPHICS_ONLY
+        if self.pending_flush_bits:
+            causes: Causes = tuple([each for each in self._flush_causes if each is not self.cs.command])
+            self.flusher.flush(self.pending_flush_bits, causes)
+            self.query_flush_bits &= ~self.pending_flush_bits
+            self.pending_flush_bits = 0
+        self._flush_causes.clear()
 
-    def upload(self, what: str, size: int, alignment: int = 4) -> Placed:
-        """Room in the command buffer's own memory. Old chips' DMA depends on where in a cache line it starts."""
+    def upload(self, what: str, size: int, alignment: int = 4) -> GpuAddress:
+        """Suballocate from the upload buffer. Old chips' DMA depends on where in a cache line it starts."""
         line = self.chip.scalar_cache_line
         offset = self._upload_offset
         if size % line > -offset % line:
@@ -88,9 +107,6 @@ class Recording(Flusher):
         self._upload_offset = offset + size
         self._uploads += 1
         symbol = f"{what} ({self.name}, upload {self._uploads})"
-        return Placed(self.places.near(symbol, size + line, alignment=line) + offset % line, symbol)
-
-
-@cache
-def user_data_register(number: int) -> str:
-    return f"COMPUTE_USER_DATA_{number}"
+        return GpuAddress(
+            self.addresses.alloc_32bit(symbol, size + line, alignment=line).stand_in + offset % line, symbol
+        )

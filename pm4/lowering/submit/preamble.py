@@ -9,8 +9,10 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, registers_of, space_of
-from pm4.lowering.core.addresses import Estimate, Places
-from pm4.lowering.core.cache_flush import Flusher
+from pm4.lowering.core.addresses import AddressSpace
+from pm4.lowering.core.cache_flush import CacheFlusher
+from pm4.lowering.core.emitter import Emitter
+from pm4.lowering.core.unknowns import Estimate
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
 from pm4.packets.type3.sync import EVENT_WRITE
@@ -68,7 +70,7 @@ _COMPUTE_STATE: list[_Row] = [
 ]
 
 
-def _set_state(out: Flusher) -> None:
+def _set_state(out: Emitter) -> None:
     table = registers_of(out.target.gpu)
     writes = [
         (name, value if isinstance(value, int) else value(out.chip), why)
@@ -89,9 +91,9 @@ def _set_state(out: Flusher) -> None:
         out.set_registers(names[0], values, "; ".join(dict.fromkeys(reasons)))
 
 
-def _set_scratch(out: Flusher, places: Places, bytes_per_wave: int) -> None:
+def _set_scratch(out: Emitter, addresses: AddressSpace, bytes_per_wave: int) -> None:
     waves = max(_SCRATCH_WAVES_PER_UNIT * out.chip.compute_units, 32)
-    address = places.far(f"scratch memory of {bytes_per_wave} bytes a wave", waves * bytes_per_wave)
+    address = addresses.alloc_64bit(f"scratch memory of {bytes_per_wave} bytes a wave", waves * bytes_per_wave)
     is_new = out.chip.has_scratch_base_register
     if is_new:
         out.set_registers(
@@ -100,7 +102,7 @@ def _set_scratch(out: Flusher, places: Places, bytes_per_wave: int) -> None:
             "say where scratch memory is",
         )
     high = registers_of(out.target.gpu)["SQ_BUF_RSRC_WORD1"].pack(
-        {"base_address_hi": address >> 32 & 0xFFFF, "swizzle_enable": 1}
+        {"base_address_hi": address.stand_in >> 32 & 0xFFFF, "swizzle_enable": 1}
     )
     why = "give shaders the start of a descriptor for scratch memory, where they keep what does not fit in registers"
     out.set_registers("COMPUTE_USER_DATA_0", [address.low, Estimate(high, "the address of scratch memory")], why)
@@ -111,13 +113,13 @@ def _set_scratch(out: Flusher, places: Places, bytes_per_wave: int) -> None:
     out.set_registers("COMPUTE_TMPRING_SIZE", [size], "say how many waves have scratch memory, and how much each")
 
 
-def preamble(name: str, target: Target, places: Places, scratch_bytes: int, submit: CommandRef) -> Flusher:
+def preamble(name: str, target: Target, addresses: AddressSpace, scratch_bytes: int, submit: CommandRef) -> Emitter:
     """A graphics queue's real preamble also sets the state for drawing, which is not modelled."""
-    out = Flusher(name, target, submit)
+    out = Emitter(name, target, submit)
     _set_state(out)
     if scratch_bytes:
-        _set_scratch(out, places, scratch_bytes)
-    out.flush(_ALL_CACHES)
+        _set_scratch(out, addresses, scratch_bytes)
+    CacheFlusher(out).flush(_ALL_CACHES)
     why = "let pipeline statistics count"
     if target.queue is Queue.COMPUTE:
         out.set_registers("0xb828", [1], why)  # COMPUTE_PIPELINESTAT_ENABLE, which gfx6's table does not name.
@@ -127,12 +129,12 @@ def preamble(name: str, target: Target, places: Places, scratch_bytes: int, subm
     return out
 
 
-def postamble(name: str, target: Target, submit: CommandRef) -> Flusher | None:
-    """On gfx6 the kernel flushes L2 without waiting for the shaders, so the driver must."""
+def postamble(name: str, target: Target, submit: CommandRef) -> Emitter | None:
+    """On gfx6 the kernel driver flushes L2 without waiting for the shaders, so the driver must."""
     if not target.gpu.chip.needs_postamble:
         return None
-    out = Flusher(name, target, submit)
-    out.flush(
+    out = Emitter(name, target, submit)
+    CacheFlusher(out).flush(
         flush_bits.WAIT_COMPUTE
         | flush_bits.WRITE_BACK_L2
         | (flush_bits.WAIT_PIXEL if target.queue is Queue.GRAPHICS else 0)

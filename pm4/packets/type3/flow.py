@@ -228,7 +228,7 @@ EXECUTE_INDIRECT_V2 = Packet3(
 PERF_COUNTER_WINDOW = Packet3(
     "PERF_COUNTER_WINDOW",
     0x3D,
-    "Open or close the window in which performance counters count.",
+    "Unresolved or close the window in which performance counters count.",
     Dword(op=Bits(0, 2, choice("STOP_WINDOW", START_WINDOW=7))),
     on=since(GFX11),
 )

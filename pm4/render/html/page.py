@@ -15,7 +15,7 @@ from pm4.support.text import counted, printable
 
 if TYPE_CHECKING:
     from pm4.analysis.explain import Explanation
-    from pm4.lowering.lower import Lowered
+    from pm4.lowering.lowered import Lowered
 
 
 def _page(name: str, subtitle: str, notes: list[str], data: Json) -> bytes:
@@ -73,7 +73,7 @@ def _add_commands(data: PageData, lowered: "Lowered") -> dict[CommandRef, int]:
 
 
 def explanation_page(name: str, explanation: "Explanation") -> bytes:
-    from pm4.lowering.lower import ESTIMATES
+    from pm4.lowering.lowered import ESTIMATES
     from pm4.render.explanation import arithmetic
 
     lowered = explanation.lowered

@@ -46,7 +46,7 @@ class Evaluator:
         return UNKNOWN
 
     def known(self, ids: Sequence[int]) -> list[Value]:
-        """The values among some operands; the rest are literals, labels or types."""
+        """The values among some ids; the rest are labels or types."""
         return [self.values[each] for each in ids if each in self.values]
 
     def _composite(self, type_id: int, parts: list[Value]) -> Value:
@@ -87,9 +87,7 @@ class Evaluator:
             return [made_from([values[operands[0]], column]) for column in self._components(operands[1])]
         if op == Op.EXT_INST:
             return self._extended(instruction)
-        if op in grammar.GROUP_REDUCTIONS:
-            operands = operands[2:]
-        return made_from(self.known(operands))
+        return made_from(self.known(grammar.id_operands(op, operands)))
 
     def _componentwise(self, op: int, type_id: int, operands: Sequence[int]) -> Value:
         inputs = [self.values[operand] for operand in operands]

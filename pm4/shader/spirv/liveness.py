@@ -194,7 +194,7 @@ class Liveness:
             site = (self._calls, operands)
             self._store(values[operands[0]], self._load(values[operands[1]], memory, site), memory)
         elif op in grammar.ATOMICS or not result:
-            inputs = self._evaluator.known(operands)
+            inputs = self._evaluator.known(grammar.id_operands(op, operands))
             if inputs and isinstance(place := inputs[0], Pointer):
                 if op != Op.ATOMIC_LOAD:
                     self._live |= self._inputs.bit(("write", place.variable))

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from pm4.shader.spirv.grammar import GL_COMPUTE, MAGIC, TYPES, Op
+from pm4.shader.spirv.grammar import MAGIC, TYPES, WITH_TYPED_RESULT, Op
 from pm4.support import dwords
-from pm4.support.errors import InputError, suggestion
+from pm4.support.errors import InputError
 
 _HEADER_WORDS = 5
 
@@ -37,7 +37,7 @@ class Module:
         self.capabilities: set[int] = set()
         self.names: dict[int, str] = {}  # Debug names, strings, and the names of instruction sets.
         self.member_names: dict[tuple[int, int], str] = {}
-        self.entry_points: dict[str, int] = {}
+        self.entry_points: dict[int, dict[str, int]] = defaultdict(dict)  # By execution model, then by name.
         self.modes: dict[int, list[tuple[int, ...]]] = defaultdict(list)
         self.decorations: dict[tuple[int, int], int] = {}
         self.member_decorations: dict[tuple[int, int, int], int] = {}
@@ -74,8 +74,7 @@ class Module:
         elif op == Op.CAPABILITY:
             self.capabilities.add(words[0])
         elif op == Op.ENTRY_POINT:
-            if words[0] == GL_COMPUTE:
-                self.entry_points[string_in(words[2:])] = words[1]
+            self.entry_points[words[0]][string_in(words[2:])] = words[1]
         elif op in (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
             self.modes[words[0]].append(words[1:])
         elif op == Op.DECORATE:
@@ -86,7 +85,7 @@ class Module:
             self.types[words[0]] = Instruction(op, 0, words[0], words[1:])
         elif op == Op.FUNCTION:
             self._function = self.functions[words[1]] = Function([], {})
-        elif len(words) > 1 and words[0] in self.types:
+        elif op in WITH_TYPED_RESULT:
             self.globals.append(Instruction(op, words[0], words[1], words[2:]))
 
     def _take_in_function(self, function: Function, op: int, words: tuple[int, ...]) -> None:
@@ -97,23 +96,7 @@ class Module:
         elif op == Op.LABEL:
             self._block = function.blocks[words[0]] = []
         elif self._block is not None:
-            # An instruction has a result exactly when it starts with a type, which spares us the grammar.
-            has_result = len(words) > 1 and words[0] in self.types
+            has_result = op in WITH_TYPED_RESULT
             self._block.append(
                 Instruction(op, words[0], words[1], words[2:]) if has_result else Instruction(op, 0, 0, words)
             )
-
-    def entry_point(self, name: str | None) -> str:
-        return pick_entry_point(name, list(self.entry_points))
-
-
-def pick_entry_point(name: str | None, names: list[str]) -> str:
-    if not names:
-        raise InputError("there is no compute kernel in it")
-    if name is None:
-        if len(names) > 1:
-            raise InputError(f"it has several kernels, so name one of {', '.join(names)}")
-        return names[0]
-    if name not in names:
-        raise InputError(f"it has no kernel {name!r}{suggestion(name, names)}")
-    return name

@@ -1,65 +1,92 @@
-"""Reflecting a SPIR-V compute shader, with its specialization constants applied."""
+"""Reflecting a SPIR-V shader, with its specialization constants applied."""
 
 from collections.abc import Mapping
 
-from pm4.shader.model import Resource, Shader, Size
+from pm4.shader.model import ComputeShader, Resource, Shader, Size, pick_entry_point
 from pm4.shader.spirv.abstract_values import member, number_of
 from pm4.shader.spirv.arguments import Arguments
 from pm4.shader.spirv.constant_folding import Evaluator
-from pm4.shader.spirv.grammar import COOPERATIVE_MATRIX_CAPABILITY, BuiltIn, Decoration, Mode, Op, Storage
+from pm4.shader.spirv.grammar import BuiltIn, Capability, Decoration, Dim, Mode, Model, Op, Storage, id_operands
 from pm4.shader.spirv.input_bits import PUSH_BYTES, Use
 from pm4.shader.spirv.liveness import Liveness
 from pm4.shader.spirv.module import Instruction, Module
 from pm4.shader.spirv.unrolling import Unrolling
 from pm4.support.dwords import align_up
 from pm4.support.errors import InputError, LimitError
+from pm4.vk.registry import SHADER_STAGE
 
-_BUFFER_DIMENSION, _STORAGE_USE = 5, 2  # Operands of OpTypeImage.
+_STORAGE_USE = 2  # Of OpTypeImage's operand Sampled.
+_MODELS = {
+    SHADER_STAGE("VERTEX"): Model.VERTEX,
+    SHADER_STAGE("TESSELLATION_CONTROL"): Model.TESSELLATION_CONTROL,
+    SHADER_STAGE("TESSELLATION_EVALUATION"): Model.TESSELLATION_EVALUATION,
+    SHADER_STAGE("GEOMETRY"): Model.GEOMETRY,
+    SHADER_STAGE("FRAGMENT"): Model.FRAGMENT,
+}
 _ALL_ON = 3  # FLOAT_MODE's code for keeping denormals, and for rounding towards zero.
 
 
-def reflect_spirv(module: Module, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:
-    name = module.entry_point(entry_point)
-    entry = module.entry_points[name]
-    evaluator = Evaluator(module, specialization)
+class _Reflection:
+    """What shaders of all stages are analysed for."""
+
+    def __init__(
+        self, evaluator: Evaluator, specialization: Mapping[int, int], name: str, entry: int, size: Size
+    ) -> None:
+        module, types, liveness = evaluator.module, evaluator.types, Liveness(evaluator, size)
+        self.uses = uses = liveness.uses(entry)
+        pushed = _once_unrolled(uses, Evaluator(module, specialization), size, entry) if _is_indexed(uses) else uses
+        self.referred_to = _referred_to(module, entry)
+        self.variables = [each for each in module.globals if each.op == Op.VARIABLE and each.result in self.referred_to]
+        self.arguments = Arguments(evaluator)
+        blocks = [types.pointee(each.type) for each in self.variables if each.operands[0] == Storage.PUSH_CONSTANT]
+        self.shader = Shader(
+            name,
+            scratch_bytes=sum(
+                types.natural(types.pointee(evaluator.type_of[use[1]]))[0] for use in uses if use[0] == "scratch"
+            ),
+            resources=tuple(_resources(evaluator, self.arguments, self.variables, uses)),
+            push_dwords=_push_dwords(pushed, "push"),
+            other_push_dwords=_push_dwords(pushed, "other_push", "indexed_push"),
+            unrolled_push_dwords=_push_dwords(uses - pushed, "indexed_push"),
+            push_bytes=align_up(max(map(types.extent, blocks), default=0), 4),
+            float_mode=_float_mode(module.modes[entry]),
+            instructions=liveness.steps,
+            spec_bytes=evaluator.spec_bytes,
+        )
+
+
+def reflect_graphics(module: Module, stage: int, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:
+    entries = module.entry_points[_MODELS[stage]]
+    name = pick_entry_point(entry_point, list(entries), f"{SHADER_STAGE.in_words(stage).lower()} shader")
+    return _Reflection(Evaluator(module, specialization), specialization, name, entries[name], (1, 1, 1)).shader
+
+
+def reflect_compute(module: Module, entry_point: str | None, specialization: Mapping[int, int]) -> ComputeShader:
+    entries = module.entry_points[Model.GL_COMPUTE]
+    name = pick_entry_point(entry_point, list(entries))
+    entry, evaluator = entries[name], Evaluator(module, specialization)
     size, size_ids = _workgroup_size(evaluator, entry)
-    liveness = Liveness(evaluator, size)
-    uses = liveness.uses(entry)
-    pushed = _once_unrolled(uses, Evaluator(module, specialization), size, entry) if _is_indexed(uses) else uses
-    referred_to = _referred_to(module, entry)
-    variables = [each for each in module.globals if each.op == Op.VARIABLE and each.result in referred_to]
-    shared = [each for each in variables if each.operands[0] == Storage.WORKGROUP and ("use", each.result) in uses]
-    arguments = Arguments(evaluator)
-    resources = _resources(evaluator, arguments, variables, uses)
-    types = evaluator.types
-    blocks = [types.pointee(each.type) for each in variables if each.operands[0] == Storage.PUSH_CONSTANT]
-    return Shader(
-        name,
-        size,
+    found = _Reflection(evaluator, specialization, name, entry, size)
+    uses, arguments = found.uses, found.arguments
+    shared = [
+        each for each in found.variables if each.operands[0] == Storage.WORKGROUP and ("use", each.result) in uses
+    ]
+    return ComputeShader(
+        **vars(found.shader),
+        workgroup_size=size,
         lds_bytes=_lds_bytes(evaluator, shared),
         least_lds_bytes=_lds_bytes(evaluator, shared, is_narrowed=True),
-        scratch_bytes=sum(
-            types.natural(types.pointee(evaluator.type_of[use[1]]))[0] for use in uses if use[0] == "scratch"
-        ),
-        resources=tuple(resources),
-        push_dwords=_push_dwords(pushed, "push"),
-        other_push_dwords=_push_dwords(pushed, "other_push", "indexed_push"),
-        unrolled_push_dwords=_push_dwords(uses - pushed, "indexed_push"),
-        push_bytes=align_up(max(map(types.extent, blocks), default=0), 4),
         group_ids=(("group_id", 0) in uses, ("group_id", 1) in uses, ("group_id", 2) in uses),
         local_id_dimensions=max((use[1] + 1 for use in uses if use[0] == "local_id"), default=1),
         uses_grid_size=("grid_size",) in uses,
         # The code that clears shared memory shares out the work by the invocation's index.
         uses_group_info=("group_info",) in uses or any(len(each.operands) > 1 for each in shared),
-        needs_full_subgroups=COOPERATIVE_MATRIX_CAPABILITY in module.capabilities,
-        float_mode=_float_mode(module.modes[entry]),
-        instructions=liveness.steps,
-        spec_bytes=evaluator.spec_bytes,
+        needs_full_subgroups=Capability.COOPERATIVE_MATRIX in module.capabilities,
         size_spec_ids=size_ids,
         arguments=tuple(
-            arguments.of_kernel(entry, referred_to)
+            arguments.of_kernel(entry, found.referred_to)
             if arguments.is_opencl
-            else arguments.of_declarations(resources, referred_to)
+            else arguments.of_declarations(list(found.shader.resources), found.referred_to)
         ),
         implicit=tuple(arguments.implicit()),
         is_opencl=arguments.is_opencl,
@@ -75,10 +102,7 @@ def _referred_to(module: Module, entry: int) -> set[int]:
                 if op == Op.FUNCTION_CALL and operands[0] not in ids:
                     waiting.append(operands[0])
                     ids.add(operands[0])
-                # These two end in literals, which could be mistaken for ids.
-                ids.update(
-                    operands[:1] if op in (Op.LOAD, Op.COMPOSITE_EXTRACT) else set(operands) - module.functions.keys()
-                )
+                ids.update(set(id_operands(op, operands)) - module.functions.keys())
     return ids
 
 
@@ -155,7 +179,9 @@ def _descriptor_kind(module: Module, type_id: int, storage: int) -> str:
     op, _, _, operands = module.types[type_id]
     if op == Op.TYPE_IMAGE:
         is_storage = operands[5] == _STORAGE_USE
-        if operands[1] == _BUFFER_DIMENSION:
+        if operands[1] == Dim.SUBPASS_DATA:
+            return "INPUT_ATTACHMENT"
+        if operands[1] == Dim.BUFFER:
             return "STORAGE_TEXEL_BUFFER" if is_storage else "UNIFORM_TEXEL_BUFFER"
         return "STORAGE_IMAGE" if is_storage else "SAMPLED_IMAGE"
     others: dict[int, str] = {
@@ -170,7 +196,7 @@ def _descriptor_kind(module: Module, type_id: int, storage: int) -> str:
 def _float_mode(modes: list[tuple[int, ...]]) -> int:
     """Rounding, then denormals; each for 32 bits, then for 16 and 64 bits together."""
 
-    def asked(mode: Mode, *widths: int) -> bool:
+    def asked(mode: int, *widths: int) -> bool:
         return any((mode, width) in modes for width in widths)
 
     settings = (

@@ -1,0 +1,224 @@
+"""The result of lowering: the command buffers, what surrounds them, and what their pointers lead to."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from pm4.dumps.binary import ring_file
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu, Target
+from pm4.lowering.command_buffer import address_of, record
+from pm4.lowering.core.addresses import AddressSpace, DriverMemory
+from pm4.lowering.core.compute_program import ComputeProgram
+from pm4.lowering.core.emitter import Emitter
+from pm4.lowering.core.state import CommandBufferState, DeviceState
+from pm4.lowering.submit import preamble
+from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
+from pm4.packets.packet import Packet
+from pm4.packets.type3 import header
+from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
+from pm4.support import dwords
+from pm4.support.findings import CommandRef, Finding
+from pm4.trace import commands as c
+from pm4.trace.model import Trace
+from pm4.vk.registry import COMPUTE_STAGE
+
+_LARGEST_IB = (1 << 20) - 1
+
+ESTIMATES = (
+    "register counts, code lengths and COMPUTE_PGM_RSRC3 are estimates, since only the compiler knows them;"
+    " addresses that the trace does not give are made up"
+)
+
+
+class Ib(NamedTuple):
+    """A buffer of packets. `role` is `commands`, `secondary`, `preamble`, `postamble` or `ring`."""
+
+    name: str
+    role: str
+    queue: Queue
+    address: int
+    packets: list[Packet]
+    command_buffer: str | None = None
+
+    @property
+    def data(self) -> bytes:
+        return b"".join([packet.data for packet in self.packets])
+
+    @property
+    def size(self) -> int:
+        return self.packets[-1].offset + len(self.packets[-1].data) // 4 if self.packets else 0
+
+
+class Submission(NamedTuple):
+    command: CommandRef
+    ibs: list[Ib]
+
+
+class Lowered:
+    """A trace as packets. `ibs` has each command buffer in submit order, then the secondaries that it calls."""
+
+    def __init__(self, trace: Trace, gpu: Gpu, assumptions: list[str]) -> None:
+        self.trace = trace
+        self.gpu = gpu
+        self.assumptions = assumptions
+        self._device = DeviceState(trace, gpu)
+        self._recorded: dict[tuple[str, Queue], CommandBufferState] = {}
+        self._names: Counter[str] = Counter()
+        self._submitted = [
+            [self._record(name, trace.queue(name)) for name in submit.command_buffers] for submit in trace.submits
+        ]
+        # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
+        size = sum(state.cs.size for submit in self._submitted for state in submit)
+        self.address = self._device.addresses.alloc_64bit("command buffers", 4 * size).stand_in
+        self.ibs: list[Ib] = []
+        self._primaries: list[list[Ib]] = []
+        address, called = self.address, set()
+        for submit in self._submitted:
+            self._primaries.append([])
+            for state in submit:
+                self._primaries[-1].append(self._add(state, "commands", address))
+                address += 4 * state.cs.size
+                for secondary in state.secondaries:
+                    if secondary not in called:
+                        called.add(secondary)
+                        self._add(secondary, "secondary", address_of(secondary).stand_in)
+
+    def _record(self, name: str, queue: Queue) -> CommandBufferState:
+        if (name, queue) not in self._recorded:
+            self._recorded[name, queue] = record(self._device, name, queue, self._record)
+        return self._recorded[name, queue]
+
+    def _unique(self, wanted: str) -> str:
+        while True:
+            self._names[wanted] += 1
+            name = wanted if self._names[wanted] == 1 else f"{wanted}#{self._names[wanted]}"
+            if name == wanted or name not in self.trace.command_buffers:
+                return name
+
+    def _add(self, state: CommandBufferState, role: str, address: int) -> Ib:
+        name, packets = self._unique(state.name), state.cs.packets
+        if name != state.name:
+            packets = [Packet(each.data, each.layout, name, each.offset, each.origin) for each in packets]
+        self.ibs.append(Ib(name, role, state.target.queue, address, packets, state.name))
+        return self.ibs[-1]
+
+    def __iter__(self) -> Iterator[Packet]:
+        return (packet for ib in self.ibs for packet in ib.packets)
+
+    def __bytes__(self) -> bytes:
+        """The submitted command buffers, back to back."""
+        return b"".join(ib.data for ib in self.ibs if ib.role == "commands")
+
+    @cached_property
+    def programs(self) -> dict[str, ComputeProgram]:
+        """The compute programs, by pipeline."""
+        found = ((name, stages.get(COMPUTE_STAGE)) for name, stages in self._device.programs.items())
+        return {name: program for name, program in found if isinstance(program, ComputeProgram)}
+
+    @property
+    def addresses(self) -> AddressSpace:
+        return self._device.addresses
+
+    def memory(self) -> Iterator[DriverMemory]:
+        """The descriptors, push constants and arguments that the registers point at."""
+        return (block() for block in self._device.blocks.values())
+
+    @cached_property
+    def submissions(self) -> list[Submission]:
+        """What each submit hands to the kernel. One with no command buffers hands it nothing."""
+        submissions = []
+        around: dict[tuple[str, Queue, int], Ib | None] = {}
+        scratch: Counter[Queue] = Counter()
+        for number, (states, primaries) in enumerate(zip(self._submitted, self._primaries, strict=True)):
+            if not states:
+                continue
+            command, queue = CommandRef("submits", number, self.trace.submits[number].cmd), primaries[0].queue
+            scratch[queue] = max(scratch[queue], *(state.scratch_bytes for state in states))
+            keys = ("preamble", queue, scratch[queue]), ("postamble", queue, 0)
+            for key in keys:
+                if key not in around:
+                    around[key] = self._around(*key, command)
+            ibs = [around[keys[0]], *primaries, around[keys[1]]]
+            submissions.append(Submission(command, [ib for ib in ibs if ib]))
+        return submissions
+
+    def _around(self, role: str, queue: Queue, scratch_bytes: int, command: CommandRef) -> Ib | None:
+        name, target, addresses = self._unique(role), Target(self.gpu, queue), self._device.addresses
+        made: Emitter | None = (
+            preamble.preamble(name, target, addresses, scratch_bytes, command)
+            if role == "preamble"
+            else preamble.postamble(name, target, command)
+        )
+        return (
+            Ib(name, role, queue, addresses.alloc_64bit(name, 4 * made.size).stand_in, made.packets) if made else None
+        )
+
+    @cached_property
+    def rings(self) -> list[Ib]:
+        """The kernel's ring of each queue that is used, up to its write pointer."""
+        rings: dict[Queue, KernelRing] = {}
+        for command, ibs in self.submissions:
+            queue = ibs[0].queue
+            if queue not in rings:
+                rings[queue] = KernelRing(self._unique(f"{queue}_ring"), Target(self.gpu, queue), command)
+            rings[queue].submit(command, [call for ib in ibs for call in _calls(ib)])
+        return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
+
+    def _ring_contents(self, ring: Ib) -> bytes:
+        size = max(SMALLEST_RING, 1 << ring.size.bit_length())
+        filler = header.TYPE2_FILLER if self.gpu.chip.pads_with_type2 else header.NOP_FILLER
+        return ring.data + dwords.pack([filler]) * (size - ring.size)
+
+    def ring_file(self, ring: Ib) -> bytes:
+        """In the debugfs layout, with every submission pending."""
+        return ring_file(self._ring_contents(ring), 0, ring.size)
+
+    def to_dump(self, with_rings: bool = False) -> Dump:
+        """What a capture of the driver would hold."""
+        buffers = []
+        for ring in self.rings if with_rings else ():
+            data = self._ring_contents(ring)
+            buffers.append(whole_ring(ring.name, data, Ring(0, ring.size, len(data) // 4), ring.queue))
+        ibs = [ib for submission in self.submissions for ib in submission.ibs]
+        ibs += [ib for ib in self.ibs if ib.role == "secondary"]
+        for ib in {ib.name: ib for ib in ibs}.values() if with_rings else ibs:
+            buffers.append(Buffer(ib.name, ib.data, ib.queue, ib.address))
+        return Dump("lowered", buffers, self.gpu)
+
+    @cached_property
+    def not_lowered(self) -> list[CommandRef]:
+        """Graphics, image and most query commands, and barriers as far as they change an image's layout."""
+        return [
+            CommandRef(name, position, command.cmd)
+            for name in dict.fromkeys(name for name, _ in self._recorded)
+            for position, command in enumerate(self.trace.command_buffers[name].commands)
+            if isinstance(command, c.NotLowered) or (isinstance(command, c.Synchronising) and command.has_images())
+        ]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        findings = [Finding("warning", "trace-note", note) for note in self.trace.notes]
+        for program in self.programs.values():
+            for caveat in program.shader.caveats if program.shader else ():
+                findings.append(Finding("warning", "assumed", f"pipeline {program.name}: {caveat}"))
+        if self.not_lowered:
+            counts = Counter(
+                ref.cmd + (" (image layouts)" if "Barrier" in ref.cmd or "Event" in ref.cmd else "")
+                for ref in self.not_lowered
+            )
+            listed = ", ".join(f"{name} x {count}" for name, count in counts.most_common())
+            findings.append(Finding("error", "not-lowered", f"these commands are not lowered: {listed}"))
+        return findings
+
+
+def _calls(ib: Ib) -> Iterator[tuple[int, int, str]]:
+    """A call's size has 20 bits, so a longer buffer takes several."""
+    start = 0
+    if ib.size > _LARGEST_IB:
+        for packet in ib.packets:
+            if packet.offset + len(packet.data) // 4 - start > _LARGEST_IB:
+                yield ib.address + 4 * start, packet.offset - start, ib.name
+                start = packet.offset
+    yield ib.address + 4 * start, ib.size - start, ib.name
