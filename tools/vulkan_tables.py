@@ -1,9 +1,9 @@
-"""Derive pm4/vk/registry.json from Khronos's vk.xml: flag values, and the structs that .gfxr files hold.
+"""Derive pm4/vk/registry.json from Khronos's vk.xml: every command, with the structs and enums that it takes.
 
 Usage: python -m tools.vulkan_tables VK_XML
 """
 
-import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from pm4.importers.gfxr.call_ids import DECODED
+from tools.tables import write_tables
 
 OUTPUT = Path(__file__).parent.parent / "pm4" / "vk" / "registry.json"
 # How GFXReconstruct stores each plain type, as a code of Python's struct module.
@@ -34,7 +34,8 @@ class Registry:
         self.types = {each.get("name") or each.findtext("name") or each.findtext("proto/name"): each for each in types}
         commands = for_vulkan(self.root.findall("commands/command"))
         self.commands = {each.get("name") or each.findtext("proto/name") or "": each for each in commands}
-        self.structs: dict[str, list[list[str]]] = {}
+        self.structs: dict[str, list[str]] = {}
+        self.enums: set[str] = {"VkResult"}
 
     def values(self, enum: str) -> dict[str, int]:
         """Every name of an enum, with those that extensions add. Aliases come last."""
@@ -51,7 +52,8 @@ class Registry:
             elif "bitpos" in entry.attrib:
                 values[name] = 1 << int(entry.attrib["bitpos"])
             elif "offset" in entry.attrib:
-                values[name] = 10**9 + (int(entry.get("extnumber", number)) - 1) * 1000 + int(entry.attrib["offset"])
+                value = 10**9 + (int(entry.get("extnumber", number)) - 1) * 1000 + int(entry.attrib["offset"])
+                values[name] = -value if entry.get("dir") == "-" else value
             else:
                 values[name] = int(entry.attrib["value"], 0)
         return values | {name: values[target] for name, target in aliases.items() if target in values}
@@ -65,8 +67,6 @@ class Registry:
 
         groups = {each.attrib["name"]: mask(each.find("syncequivalent")) for each in self.root.iter("syncstage")}
         return {
-            "stages": stages,
-            "accesses": self.values("VkAccessFlagBits2"),
             "stage_groups": {name: members for name, members in groups.items() if members},
             "stages_of_access": {
                 each.attrib["name"]: mask(each.find("syncsupport")) for each in self.root.iter("syncaccess")
@@ -89,32 +89,51 @@ class Registry:
                     self.structs[type_name] = members[:1] if element.get("category") == "union" else members
                 return type_name
             case "bitmask":
+                self.enums.update(filter(None, [element.get("requires"), element.get("bitvalues")]))
                 return self.code(element.findtext("type") or "VkFlags")
             case "enum":
+                self.enums.add(type_name)
                 return "Q" if self.root.find(f"enums[@name='{type_name}'][@bitwidth='64']") is not None else "I"
         return "Q"  # Handles, function pointers and the handles of other systems.
 
-    def members(self, elements: list[Element]) -> Iterator[list[str]]:
-        """Each as a name and a type. A `*` before the type stands for one level of pointer or array."""
+    def members(self, elements: list[Element]) -> Iterator[str]:
+        """Each as its name, its type and what holds its length. A `*` stands for one level of pointer or array."""
         for element in for_vulkan(elements):
             name, type_name = element.findtext("name") or "", element.findtext("type") or ""
             text = "".join(part for child in element if child.tag != "comment" for part in [child.tail or ""])
-            depth = text.count("*") + ("[" in text)
+            depth, length = text.count("*") + ("[" in text), element.get("len", "").partition(",")[0]
             if name == "pNext":
-                yield [name, "next"]
-            elif depth and "len" not in element.attrib and "[" not in text and type_name == "void":
-                yield [name, "Q"]
+                yield f"{name} next"
+            elif depth and not length and "[" not in text and type_name == "void":
+                yield f"{name} Q"
             else:
-                yield [name, "*" * depth + self.code(type_name)]
+                yield f"{name} {'*' * depth}{self.code(type_name)} {length if length.isidentifier() else ''}".strip()
+
+    def providers(self) -> dict[str, str]:
+        """For each command, the version or the extension that has it."""
+        owners = [*for_vulkan(self.root.findall("feature")), *self.root.findall("extensions/extension")]
+        return {
+            command.attrib["name"]: owner.attrib["number" if owner.tag == "feature" else "name"]
+            for owner in reversed(owners)
+            for command in owner.findall("require/command")
+        }
+
+    def constants(self) -> dict[str, int]:
+        """Those that stand for all ones, such as VK_REMAINING_MIP_LEVELS."""
+        return {
+            entry.attrib["name"]: ~int(match[1]) % (1 << (64 if match[2] else 32))
+            for entry in self.root.findall("enums[@name='API Constants']/enum")
+            if (match := re.fullmatch(r"\(~(\d)U(LL)?\)", entry.get("value", "")))
+        }
 
     def decoding(self) -> dict[str, Any]:
         calls = {}
-        for name in sorted(DECODED):
+        for name in sorted(self.commands):
             command = self.commands[name]
             command = self.commands[command.get("alias", name)]
             calls[name] = list(self.members(command.findall("param")))
             if command.findtext("proto/type") != "void":
-                calls[name].append(["return", self.code(command.findtext("proto/type") or "")])
+                calls[name].append(f"return {self.code(command.findtext('proto/type') or '')}")
         numbers, chained, known = self.values("VkStructureType"), {}, -1
         while known != len(self.structs):
             known = len(self.structs)
@@ -128,18 +147,16 @@ class Registry:
 
 def main(path: Path) -> None:
     registry = Registry(path)
+    decoding, providers = registry.decoding(), registry.providers()
     tables = {
         "source": {"note": "Generated by tools/vulkan_tables.py from Khronos's vk.xml (Apache-2.0 OR MIT)."},
         **registry.synchronisation(),
-        "descriptor_types": registry.values("VkDescriptorType"),
-        "commands": dict.fromkeys(sorted(name for name in registry.commands if name.startswith("vkCmd")), 1),
-        **registry.decoding(),
+        "constants": registry.constants(),
+        "commands": {name: providers.get(name, "") for name in sorted(registry.commands)},
+        "enums": {name: registry.values(name) for name in sorted(registry.enums - {"VkStructureType"})},
+        **decoding,
     }
-    sections = [
-        f'"{title}": {{\n' + ",\n".join(f' "{key}": {json.dumps(value)}' for key, value in table.items()) + "\n}"
-        for title, table in tables.items()
-    ]
-    OUTPUT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
+    write_tables(OUTPUT, tables)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
-from pm4.trace import commands as c
-from pm4.trace.bind_state import Bound, as_run
+from pm4.trace.bind_state import BindState, as_run
 from pm4.trace.model import CommandBuffer, Submit
 from pm4.trace.scalars import SCALAR_CODES, AddressPart
+from pm4.trace.work import Dispatching
 
 _USUAL_BATCH = 10
 _SHOWN_NUMBERS = 4
@@ -106,7 +106,7 @@ def _registers(first: int, count: int = 1) -> list[str]:
     return [f"COMPUTE_USER_DATA_{first + i}" for i in range(count)]
 
 
-def _pushed_value(argument: Argument, bound: Bound) -> str:
+def _pushed_value(argument: Argument, bound: BindState) -> str:
     first, skip = divmod(argument.offset, 4)
     words = [bound.push.get(i) for i in range(first, first + min(ceil_div(skip + argument.size, 4), 64))]
     if words and isinstance(words[0], AddressPart):
@@ -125,9 +125,9 @@ def _pushed_value(argument: Argument, bound: Bound) -> str:
 
 
 def _through_descriptor(
-    argument: Argument, program: ComputeProgram, bound: Bound
+    argument: Argument, program: ComputeProgram, bound: BindState
 ) -> tuple[str, str, str, list[str], list[CommandRef]]:
-    shader, layout, given = program.shader, program.user_data, bound.sets.get(argument.set)
+    shader, layout, given = program.shader, program.user_data, bound.compute.sets.get(argument.set)
     assert shader is not None
     kind = next(
         (each.kind for each in shader.resources if each[:2] == (argument.set, argument.binding)), "STORAGE_BUFFER"
@@ -136,7 +136,8 @@ def _through_descriptor(
     inside = f", byte {argument.offset}" if argument.carrier is Carrier.BLOCK else ""
     spirv = f"{storage}, set {argument.set}, binding {argument.binding}{inside}"
     buffers = ", ".join(
-        each.buffer or "null" for each in (given.ranges.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS]
+        each.buffer or "null"
+        for each in (given.descriptors.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS]
     )
     vulkan = (
         f"{'vkCmdPushDescriptorSet' if given and given.name is None else 'vkUpdateDescriptorSets'}:"
@@ -152,12 +153,12 @@ def _through_descriptor(
 
 
 def _through_push(
-    argument: Argument, program: ComputeProgram, bound: Bound
+    argument: Argument, program: ComputeProgram, bound: BindState
 ) -> tuple[str, str, str, list[str], list[CommandRef]]:
     shader, layout = program.shader, program.user_data
     assert shader is not None
     span = range(argument.offset // 4, min(ceil_div(argument.offset + argument.size, 4), argument.offset // 4 + 64))
-    commands = list(dict.fromkeys(bound.push_commands[i] for i in span if i in bound.push_commands))
+    commands = list(dict.fromkeys(bound.compute.push_commands[i] for i in span if i in bound.compute.push_commands))
     vulkan = f"vkCmdPushConstants: {_pushed_value(argument, bound)}"
     if shader.code_object:
         registers = _registers(_kernarg_register(shader), 2)
@@ -198,7 +199,7 @@ def _kernarg_register(shader: ComputeShader) -> int:
     return start
 
 
-def _paths(program: ComputeProgram, bound: Bound) -> Iterator[ArgumentPath]:
+def _paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
     shader = program.shader
     if shader is None:
         return
@@ -229,7 +230,7 @@ def _paths(program: ComputeProgram, bound: Bound) -> Iterator[ArgumentPath]:
                 vulkan,
                 hardware,
                 ["COMPUTE_PGM_RSRC2"],
-                list(filter(None, [bound.pipeline_command])),
+                list(filter(None, [bound.compute.pipeline_command])),
             )
             continue
         if argument.is_pointer and shader.is_opencl and source.endswith("*"):
@@ -250,10 +251,14 @@ def _cost(lowered: Lowered) -> Cost:
     )
 
 
-def _batching(lowered: Lowered, primary: str, ref: CommandRef, bound: Bound, count: int) -> Batching:
+def _batching(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, count: int) -> Batching:
     trace = lowered.trace
     recorded = trace.command_buffers[ref.command_buffer].commands
-    causes = {bound.pipeline_command, *bound.push_commands.values(), *(each.command for each in bound.sets.values())}
+    causes = {
+        bound.compute.pipeline_command,
+        *bound.compute.push_commands.values(),
+        *(each.command for each in bound.compute.sets.values()),
+    }
     setup = [recorded[position] for position in sorted(each.position or 0 for each in causes if each)]
     launch = recorded[ref.position or 0]
 
@@ -272,13 +277,14 @@ def explain(trace: TraceSource, gpu: Gpu | str | None = None, *, batch: int = _U
     lowered = lower(trace, gpu)
     dispatches, batching = [], None
     for _, primary, ref, command, bound in as_run(lowered.trace):
-        if isinstance(command, c.Dispatch | c.DispatchIndirect):
-            program = lowered.programs[bound.pipeline or ""]
+        for work in command.work(lowered.trace):
+            if not isinstance(work, Dispatching):
+                continue
+            program = lowered.programs[bound.compute.pipeline or ""]
             shader = program.shader
-            groups = command.groups if isinstance(command, c.Dispatch) else None
             size, width = (shader.workgroup_size, program.wave_size) if shader else (None, None)
             dispatches.append(
-                Dispatch(ref, program.name, groups, size, width, program.lds_bytes, list(_paths(program, bound)))
+                Dispatch(ref, program.name, work.groups, size, width, program.lds_bytes, list(_paths(program, bound)))
             )
             batching = batching or _batching(lowered, primary, ref, bound, batch)
     return Explanation(lowered, dispatches, batching)

@@ -1,12 +1,15 @@
 """A Vulkan device with everything switched on that a trace might need."""
 
+from functools import cache
 from typing import Any
 
 from pm4.capture.vulkan_ffi import Api, Struct, ffi, new, text
 from pm4.hardware.generations import Queue
 from pm4.support.errors import DriverError, suggestion
+from pm4.vk.registry import TABLES, spellings
 
 _API_1_3 = 1 << 22 | 3 << 12
+_CORE_VERSIONS = ("1.0", "1.1", "1.2", "1.3")
 _GRAPHICS, _COMPUTE = 1, 2
 DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT = 1, 6
 _CORE_FEATURES = ("Vulkan11Features", "Vulkan12Features", "Vulkan13Features")
@@ -43,7 +46,8 @@ class Device:
             devices = list(api.listed("EnumeratePhysicalDevices", api.instance))
         except DriverError:
             devices = []
-        self.has_labels = has_labels
+        self._instance_extensions = extensions
+        self.spelling = cache(self._spelling)
         self.physical = self._choose(devices, wanted)
         self._memory_types = new("PhysicalDeviceMemoryProperties")
         api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory_types)
@@ -104,6 +108,14 @@ class Device:
 
     def create(self, kind: str, **fields: Any) -> Any:
         return self.api.make(f"Create{kind}", self.handle, Struct(f"{kind}CreateInfo", **fields), None)
+
+    def _spelling(self, call: str) -> str:
+        """The name under which this device has a call."""
+        providers = {name: TABLES["commands"][name] for name in spellings(call)}
+        for name, provider in providers.items():
+            if provider in (*_CORE_VERSIONS, *self.extensions, *self._instance_extensions):
+                return name
+        raise DriverError(f"the trace needs {list(providers.values())[-1]} for {call}, which {self.name} lacks")
 
     def require(self, extension: str) -> None:
         if extension not in self.extensions:

@@ -1,23 +1,49 @@
 """A trace's buffers, layouts, pipelines and sets, made on a Vulkan device."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, Device
+from pm4.capture.marshal import Marshal
+from pm4.capture.valid_forms import descriptor_writes
 from pm4.capture.vulkan_ffi import Struct, ffi, new
 from pm4.support import dwords
-from pm4.trace import commands as c
+from pm4.trace.commands.binding import CmdPushDescriptorSet
 from pm4.trace.model import Trace
-from pm4.trace.scalars import AddressPart, Dword
-from pm4.vk.registry import COMPUTE_STAGE, DESCRIPTOR_TYPE, WHOLE_SIZE
+from pm4.trace.record import (
+    BUFFER_VIEWS,
+    BUFFERS,
+    DESCRIPTOR_SETS,
+    EVENTS,
+    IMAGE_VIEWS,
+    IMAGES,
+    PIPELINE_LAYOUTS,
+    PIPELINES,
+    QUERY_POOLS,
+    SAMPLERS,
+    SET_LAYOUTS,
+    Record,
+    Section,
+)
+from pm4.trace.scalars import AddressPart, DwordValue
+from pm4.vk.registry import COMPUTE_STAGE, WHOLE_SIZE, names_of
 
-_USAGE = 0x1 | 0x2 | 0x10 | 0x20 | 0x100 | 0x2_0000  # Transfers, uniform, storage, indirect, device address.
-_USAGE_AS_CONDITION = 0x200
-_WITH_DEVICE_ADDRESS, _PUSH_DESCRIPTORS, _KEEP_STATISTICS, _FULL_SUBGROUPS, _TIMESTAMPS = 2, 1, 0x40, 2, 2
+_usage = names_of("VkBufferUsageFlagBits")
+_USAGE = _usage(
+    "TRANSFER_SRC TRANSFER_DST UNIFORM_TEXEL_BUFFER STORAGE_TEXEL_BUFFER UNIFORM_BUFFER STORAGE_BUFFER INDEX_BUFFER"
+    " VERTEX_BUFFER INDIRECT_BUFFER SHADER_DEVICE_ADDRESS"
+)
+_USAGE_AS_CONDITION = _usage("CONDITIONAL_RENDERING")
+_WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
+_PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
+_KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
+_FULL_SUBGROUPS = names_of("VkPipelineShaderStageCreateFlagBits")("REQUIRE_FULL_SUBGROUPS")
+_TIMESTAMPS = names_of("VkQueryType")("TIMESTAMP")
 
 
-class Objects:
+class DeviceObjects:
     """Handles by name. With `is_mapped`, every buffer is in memory that the host can read, and holds its data."""
 
     def __init__(self, device: Device, trace: Trace, is_mapped: bool) -> None:
@@ -31,18 +57,38 @@ class Objects:
             trace.pipeline_layouts[command.layout].set_layouts[command.set]
             for each in trace.command_buffers.values()
             for command in each.commands
-            if isinstance(command, c.PushDescriptorSet)
+            if isinstance(command, CmdPushDescriptorSet)
         }
-        self.set_layout = cache(self._set_layout)
-        self.layout = cache(self._layout)
-        self.pipeline = cache(self._pipeline)
-        self.descriptor_set = cache(self._descriptor_set)
-        self.event = cache(lambda name: device.create("Event"))
-        self.query_pool = cache(
-            lambda name: device.create(
+        makers: dict[Section, Callable[[str], Any]] = {
+            BUFFERS: self.buffers.__getitem__,
+            BUFFER_VIEWS: lambda name: self._create("BufferView", trace.buffer_views[name]),
+            IMAGES: self._image,
+            IMAGE_VIEWS: lambda name: self._create("ImageView", trace.image_views[name]),
+            SAMPLERS: lambda name: self._create("Sampler", trace.samplers[name]),
+            SET_LAYOUTS: self._set_layout,
+            PIPELINE_LAYOUTS: self._layout,
+            PIPELINES: self._pipeline,
+            DESCRIPTOR_SETS: self._descriptor_set,
+            EVENTS: lambda name: device.create("Event"),
+            QUERY_POOLS: lambda name: device.create(
                 "QueryPool", queryType=_TIMESTAMPS, queryCount=trace.query_pools[name].query_count
-            )
+            ),
+        }
+        self.handle = cache(lambda section, name: makers[section](name))  # Each is made when it is first needed.
+        self._marshal = Marshal(self.handle, self.packed)
+
+    def _create(self, kind: str, record: Record, **more: Any) -> Any:
+        return self.device.create(kind, **self._marshal.members(f"Vk{kind}CreateInfo", record) | more)
+
+    def _image(self, name: str) -> Any:
+        device, image, needs = self.device, self._create("Image", self.trace.images[name]), new("MemoryRequirements")
+        self._api.call("GetImageMemoryRequirements", device.handle, image, needs)
+        kind = device.memory_type(needs.memoryTypeBits, DEVICE_LOCAL, avoided=0)
+        info = Struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=kind)
+        self._api.call(
+            "BindImageMemory", device.handle, image, self._api.make("AllocateMemory", device.handle, info, None), 0
         )
+        return image
 
     def _make_buffers(self, is_mapped: bool) -> None:
         device, api = self.device, self._api
@@ -88,7 +134,7 @@ class Objects:
             data = self.packed(self.trace.buffers[name].data)[: len(view)]
             view[: len(data)] = data
 
-    def packed(self, values: list[Dword]) -> bytes:
+    def packed(self, values: list[DwordValue]) -> bytes:
         return dwords.pack(
             [
                 (self.addresses[each.buffer] + each.offset >> 32 * each.is_high) & dwords.DWORD_MASK
@@ -99,16 +145,8 @@ class Objects:
         )
 
     def _set_layout(self, name: str | None) -> Any:
-        bindings = [
-            Struct(
-                "DescriptorSetLayoutBinding",
-                binding=each.binding,
-                descriptorType=DESCRIPTOR_TYPE.value(each.descriptor_type),
-                descriptorCount=each.descriptor_count,
-                stageFlags=each.stage_flags,
-            )
-            for each in self.trace.set_layouts.get(name or "", [])
-        ]
+        given = self.trace.set_layouts.get(name or "", [])
+        bindings = [self._marshal.struct("VkDescriptorSetLayoutBinding", each) for each in given]
         is_pushed = name in self.pushed_layouts
         if is_pushed:
             self.device.require("VK_KHR_push_descriptor")
@@ -118,7 +156,7 @@ class Objects:
 
     def _layout(self, name: str) -> Any:
         layout = self.trace.pipeline_layouts[name]
-        sets = list(map(self.set_layout, layout.set_layouts))
+        sets = [self.handle(SET_LAYOUTS, each) for each in layout.set_layouts]
         ranges = [Struct("PushConstantRange", stageFlags=COMPUTE_STAGE, size=layout.push_constant_size)] * bool(
             layout.push_constant_size
         )
@@ -156,13 +194,15 @@ class Objects:
             ),
         )
         flags = _KEEP_STATISTICS * ("VK_KHR_pipeline_executable_properties" in self.device.extensions)
-        info = Struct("ComputePipelineCreateInfo", flags=flags, stage=stage, layout=self.layout(pipeline.layout))
+        info = Struct(
+            "ComputePipelineCreateInfo", flags=flags, stage=stage, layout=self.handle(PIPELINE_LAYOUTS, pipeline.layout)
+        )
         return self._api.make("CreateComputePipelines", self.device.handle, None, 1, info, None)
 
     def empty_set(self, layout: str | None) -> Any:
         counts: Counter[int] = Counter()
         for each in self.trace.set_layouts.get(layout or "", []):
-            counts[DESCRIPTOR_TYPE.value(each.descriptor_type)] += each.descriptor_count
+            counts[each.descriptor_type.number] += each.descriptor_count
         sizes = [
             Struct("DescriptorPoolSize", type=kind, descriptorCount=count) for kind, count in counts.items() if count
         ]
@@ -171,28 +211,9 @@ class Objects:
             "DescriptorSetAllocateInfo",
             descriptorPool=pool,
             descriptorSetCount=1,
-            pSetLayouts=[self.set_layout(layout)],
+            pSetLayouts=[self.handle(SET_LAYOUTS, layout)],
         )
         return self._api.make("AllocateDescriptorSets", self.device.handle, info)
-
-    def writes(self, layout: str | None, target: Any, ranges: list[tuple[int, int, c.BufferRange]]) -> list[Struct]:
-        """Each range comes after its binding and its place in that binding's array."""
-        kinds = {each.binding: each.descriptor_type for each in self.trace.set_layouts.get(layout or "", [])}
-        return [
-            Struct(
-                "WriteDescriptorSet",
-                dstSet=target,
-                dstBinding=binding,
-                dstArrayElement=element,
-                descriptorCount=1,
-                descriptorType=DESCRIPTOR_TYPE.value(kinds[binding]),
-                pBufferInfo=Struct(
-                    "DescriptorBufferInfo", buffer=self.buffers[each.buffer], offset=each.offset, range=each.range
-                ),
-            )
-            for binding, element, each in ranges
-            if each.buffer is not None and kinds.get(binding, "").startswith(("STORAGE_BUFFER", "UNIFORM_BUFFER"))
-        ]
 
     def _descriptor_set(self, name: str) -> Any:
         described = self.trace.descriptor_sets[name]
@@ -202,6 +223,9 @@ class Objects:
             for binding, given in described.bindings.items()
             for element, each in enumerate(given)
         ]
-        writes = self.writes(described.layout, handle, ranges)
+        writes = [
+            self._marshal.struct("VkWriteDescriptorSet", each, dstSet=handle)
+            for each in descriptor_writes(self.trace.set_layouts.get(described.layout, []), ranges)
+        ]
         self._api.call("UpdateDescriptorSets", self.device.handle, len(writes), writes, 0, None)
         return handle

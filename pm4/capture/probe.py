@@ -7,11 +7,12 @@ from pm4.capture.replay import Replay
 from pm4.capture.vulkan_ffi import Struct, text
 from pm4.hardware.generations import Queue
 from pm4.support import dwords
+from pm4.trace.record import PIPELINE_LAYOUTS, PIPELINES
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
 
 def statistics(replay: Replay, name: str) -> dict[str, int]:
-    api, device, pipeline = replay.device.api, replay.device.handle, replay.objects.pipeline(name)
+    api, device, pipeline = replay.device.api, replay.device.handle, replay.objects.handle(PIPELINES, name)
     executables = api.listed("GetPipelineExecutablePropertiesKHR", device, Struct("PipelineInfoKHR", pipeline=pipeline))
     listed = api.listed(
         "GetPipelineExecutableStatisticsKHR", device, Struct("PipelineExecutableInfoKHR", pipeline=pipeline)
@@ -23,7 +24,7 @@ def probe(replay: Replay, name: str) -> None:
     """Submit the dispatches that `markers.read_probe` reads. Nothing may execute them: their sets are empty."""
     objects, trace = replay.objects, replay.trace
     layout_name = trace.pipelines[name].layout
-    layout, handle = trace.pipeline_layouts[layout_name], objects.layout(layout_name)
+    layout, handle = trace.pipeline_layouts[layout_name], objects.handle(PIPELINE_LAYOUTS, layout_name)
     buffer = replay.begin(Queue.COMPUTE)
 
     def record(command: str, *arguments: Any) -> None:
@@ -50,7 +51,7 @@ def probe(replay: Replay, name: str) -> None:
         if markers := dwords.pack([PUSH_MARKER + i for i in range(layout.push_constant_size // 4)]):
             record("PushConstants", handle, COMPUTE_STAGE, 0, len(markers), markers)
 
-    record("BindPipeline", COMPUTE_BIND_POINT, objects.pipeline(name))
+    record("BindPipeline", COMPUTE_BIND_POINT, objects.handle(PIPELINES, name))
     for number in range(len(layout.set_layouts)):
         bind(number)
     push()

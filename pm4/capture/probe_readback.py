@@ -5,13 +5,13 @@ again, then with each set bound again. The registers that each step rewrites are
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.trace.model import Trace
+from pm4.trace.objects import CompiledShaderInfo
 
 PUSH_MARKER = 0x5A5A_5A01
 GRID = (3, 5, 7)
@@ -19,8 +19,8 @@ GRID = (3, 5, 7)
 
 def read_probe(
     launches: Iterator[Launch], trace: Trace, name: str, gpu: Gpu, statistics: dict[str, int]
-) -> dict[str, Any]:
-    """The facts of one pipeline, as a trace's JSON has them."""
+) -> CompiledShaderInfo:
+    """The facts of one pipeline."""
     table = registers_of(gpu)
     first = table["COMPUTE_USER_DATA_0"].offset
     layout_name = trace.pipelines[name].layout
@@ -44,20 +44,20 @@ def read_probe(
     }
     register = table["COMPUTE_PGM_RSRC2"]
     settings = register.unpack(everything.registers[register.offset][0] or 0)
-    return {
-        "gpu": gpu.chip_name,
-        "vgprs": statistics["VGPRs"],
-        "sgprs": statistics["SGPRs"],
-        "codeSize": statistics["Code size"],
-        "ldsSize": statistics["LDS size"],
-        "scratchSize": statistics["Scratch size"],
-        "subgroupSize": statistics["Subgroup size"],
-        "sets": list(sets),
-        "indirectSets": len(sets) > len(pointers - push_pointer),
-        "pushPointer": bool(push_pointer),
-        "inlinePushConstants": list(inline.values()),
-        "gridSize": bool(grid),
-        "groupIds": [bool(settings[f"tgid_{axis}_en"]) for axis in "xyz"],
-        "localIdDimensions": int(settings["tidig_comp_cnt"]) + 1,
-        "groupInfo": bool(settings["tg_size_en"]),
-    }
+    return CompiledShaderInfo(
+        gpu=gpu.chip_name,
+        vgprs=statistics["VGPRs"],
+        sgprs=statistics["SGPRs"],
+        code_size=statistics["Code size"],
+        lds_size=statistics["LDS size"],
+        scratch_size=statistics["Scratch size"],
+        subgroup_size=statistics["Subgroup size"],
+        sets=list(sets),
+        indirect_sets=len(sets) > len(pointers - push_pointer),
+        push_pointer=bool(push_pointer),
+        inline_push_constants=list(inline.values()),
+        grid_size=bool(grid),
+        group_ids=(bool(settings["tgid_x_en"]), bool(settings["tgid_y_en"]), bool(settings["tgid_z_en"])),
+        local_id_dimensions=int(settings["tidig_comp_cnt"]) + 1,
+        group_info=bool(settings["tg_size_en"]),
+    )

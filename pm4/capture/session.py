@@ -9,10 +9,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from pm4.capture import environment
 from pm4.capture.probe_readback import read_probe
@@ -24,10 +27,13 @@ from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
-from pm4.trace import commands as c
 from pm4.trace.bind_state import as_run
+from pm4.trace.captured_facts import fingerprint
+from pm4.trace.command import NotLowered
+from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.model import Trace
 from pm4.trace.scalars import SCALAR_CODES
+from pm4.vk.registry import COMPUTE_STAGE
 
 NO_GPU = "real driver on Mesa's no-op kernel, no GPU"
 REAL_GPU = "real driver on this machine's GPU"
@@ -87,13 +93,23 @@ def _outlast(process: "subprocess.Popen[bytes]") -> int:
 
 def _check_replayable(trace: Trace) -> list[str]:
     """The pipelines that are used. The driver checks nothing, so all that we can refuse is refused first."""
-    used = {bound.pipeline: bound.shader for *_, bound in as_run(trace) if bound.pipeline}
+    used = {
+        name: trace.shader(name)
+        for name in dict.fromkeys(bound.compute.pipeline for *_, bound in as_run(trace))
+        if name
+    }
     for name, shader in used.items():
         if shader is None:
             raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
         if shader.code_object:
             raise InputError(f"pipeline {name!r} is an AMDGPU code object, which Vulkan cannot run")
     return list(used)
+
+
+def _not_replayed(trace: Trace) -> dict[str, int]:
+    """How often each command is left out because the trace lacks its parameters."""
+    commands = (each for command_buffer in trace.command_buffers.values() for each in command_buffer.commands)
+    return Counter(each.cmd for each in commands if isinstance(each, NotLowered))
 
 
 def capture_trace(
@@ -122,7 +138,7 @@ def capture_trace(
             events = run_state(decode(folder / "probes", gpu=chosen).events(as_run=True))
             launches = (event for event in events if isinstance(event, Launch))
             found = {
-                loaded.fingerprint(each): read_probe(launches, loaded, each, chosen, result["statistics"][each])
+                fingerprint(loaded, each): read_probe(launches, loaded, each, chosen, result["statistics"][each])
                 for each in probes
             }
         with open(draft, "w", encoding="utf-8") as file_out:
@@ -133,7 +149,11 @@ def capture_trace(
             )
             file_out.write(
                 capture_file.line(
-                    "replay", gpu=chosen.name if chosen else "", addresses=result["addresses"], facts=found
+                    "replay",
+                    gpu=chosen.name if chosen else "",
+                    addresses=result["addresses"],
+                    facts=msgspec.to_builtins(found),
+                    skipped=_not_replayed(loaded),
                 )
             )
             file_out.write((folder / "submitted").read_text())
@@ -144,15 +164,15 @@ def run(trace: TraceSource, device: str | None = None) -> RunResult:
     loaded = load_trace(trace)
     _check_replayable(loaded)
     for *_, ref, command, bound in as_run(loaded):
-        if isinstance(command, c.NotLowered):
+        if isinstance(command, NotLowered):
             raise InputError(f"{ref} is not a compute command, so the trace cannot be run")
-        if isinstance(command, c.Dispatch | c.DispatchIndirect) and bound.shader:
-            given = {use.resource for use in bound.uses()}
-            for each in bound.shader.resources:
-                if (each.is_read or each.is_written) and each not in given:
-                    raise InputError(
-                        f"{ref} has no buffer for set {each.set}, binding {each.binding}, so it cannot be run"
-                    )
+        shader = bound.compute.shaders.get(COMPUTE_STAGE) if isinstance(command, Dispatches) else None
+        for each in shader.resources if shader else ():
+            given = (
+                bound.compute.sets[each.set].descriptors.get(each.binding, []) if each.set in bound.compute.sets else []
+            )
+            if (each.is_read or each.is_written) and all(descriptor.is_null for descriptor in given):
+                raise InputError(f"{ref} has no buffer for set {each.set}, binding {each.binding}, so it cannot be run")
     with tempfile.TemporaryDirectory() as name:
         result = _replay(loaded, Path(name), os.environ, device=device, reads_back=True)
         contents = {buffer: Path(name, f"buffer{number}").read_bytes() for number, buffer in enumerate(loaded.buffers)}

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from pm4.support.errors import DriverError
+from pm4.vk.registry import names_of
 
 try:
     import vulkan
@@ -16,11 +17,6 @@ except OSError:
     raise DriverError("there is no Vulkan loader; install libvulkan1 and mesa-vulkan-drivers") from None
 
 ffi = vulkan.ffi
-_RESULTS = {
-    2: "timed out", -1: "out of host memory", -2: "out of device memory", -3: "initialisation failed",
-    -4: "the device is lost", -7: "an extension is missing", -8: "a feature is missing",
-    -9: "there is no Vulkan driver",
-}  # fmt: skip
 
 
 class Struct:
@@ -50,7 +46,7 @@ def text(characters: Any) -> str:
 
 def _to_c(value: Any, kind: Any, alive: list[Any]) -> Any:
     if value is None:
-        return ffi.NULL if kind.kind == "pointer" else 0
+        return ffi.NULL if kind.kind == "pointer" else [] if kind.kind in ("array", "struct", "union") else 0
     if isinstance(value, Struct):
         types, defaults = _members(value.name)
         fields = defaults | {name: _to_c(each, types[name], alive) for name, each in value.fields.items()}
@@ -58,6 +54,8 @@ def _to_c(value: Any, kind: Any, alive: list[Any]) -> Any:
             return fields
         alive.append(ffi.new(f"{value.name}*", fields))
     elif isinstance(value, list):
+        if kind.kind == "array":
+            return [_to_c(each, kind.item, alive) for each in value]
         alive.append(ffi.new(f"{kind.item.cname}[]", [_to_c(each, kind.item, alive) for each in value]))
     elif isinstance(value, str | bytes):
         alive.append(ffi.new("char[]", value.encode() if isinstance(value, str) else value))
@@ -88,12 +86,12 @@ class Api:
         alive: list[Any] = []
         result = function(
             *(
-                each if type(each) is int else _to_c(each, kind, alive)
+                each if isinstance(each, int) else _to_c(each, kind, alive)
                 for each, kind in zip(arguments, kinds, strict=True)
             )
         )
         if result and name != "GetBufferDeviceAddress" and result != vulkan.VK_INCOMPLETE:
-            raise DriverError(f"vk{name} failed: {_RESULTS.get(result, result)}")
+            raise DriverError(f"vk{name} failed: {names_of('VkResult').name(result)}")
         return result
 
     def make(self, name: str, *arguments: Any) -> Any:

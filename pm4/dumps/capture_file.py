@@ -83,6 +83,8 @@ def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int],
             dump.driver = dump.driver or str(record.get("library", "")) or None
         case "replay":
             dump.replay = record
+            if skipped := ", ".join(f"{cmd} x {count}" for cmd, count in record.get("skipped", {}).items()):
+                dump.warn("not-replayed", f"the trace lacks the parameters of these, so they were left out: {skipped}")
         case "lost":
             dump.warn("cut-short", f"the tap could not read the IB at {record['address']}")
         case "ring":

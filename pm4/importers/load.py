@@ -7,13 +7,15 @@ from typing import Any
 
 from pm4.importers.gfxr import binary, converted_json
 from pm4.importers.gfxr.binary import Progress
-from pm4.importers.gfxr.to_trace import import_calls
+from pm4.importers.gfxr.to_trace import import_calls, is_needed
 from pm4.importers.opencl.ndrange import expand_launches
 from pm4.support import files, jsonc, magic, text
 from pm4.support.errors import InputError
 from pm4.trace.default_layouts import derive_command_layouts, derive_pipeline_layouts
-from pm4.trace.from_json import path_of, refuse, to_trace
+from pm4.trace.errors import path_of, refuse
+from pm4.trace.from_json import to_trace
 from pm4.trace.model import Trace
+from pm4.trace.normalise import normalise
 from pm4.trace.validate import validate
 
 TraceSource = Trace | Mapping[str, Any] | files.Source
@@ -58,15 +60,15 @@ def parse_trace(data: bytes, source: files.Source, progress: Progress | None = N
     """`data` is what `source` unpacks to."""
     folder = files.source_folder(source)
     try:
-        return from_document(_document(data, folder, progress or _no_progress), folder)
+        return _completed(_as_given(data, folder, progress or _no_progress), folder)
     except InputError as error:
         raise type(error)(f"{files.source_name(source)}: {error}") from None
 
 
-def _document(data: bytes, folder: str, progress: Progress) -> Any:
+def _as_given(data: bytes, folder: str, progress: Progress) -> Trace:
     notes: list[str] = []
     if data.startswith(magic.GFXR):
-        return import_calls(binary.calls(data, notes, progress), notes)
+        return import_calls(binary.calls(data, notes, progress, is_needed), notes)
     content = text.decode(data)
     if content is None or not content.strip():
         why = "binary, but not a .gfxr capture; is it the dump, and not the trace?" if data.strip() else "empty"
@@ -82,12 +84,16 @@ def _document(data: bytes, folder: str, progress: Progress) -> Any:
     document = jsonc.parse(content)
     if isinstance(document, dict):
         jsonc.check_depth(document)
-    return document
+    return to_trace(document)
 
 
 def from_document(document: Any, folder: str) -> Trace:
-    trace = to_trace(document)
+    return _completed(to_trace(document), folder)
+
+
+def _completed(trace: Trace, folder: str) -> Trace:
     _read_modules(trace, folder)
+    normalise(trace)
     validate(trace)
     derive_pipeline_layouts(trace)
     expand_launches(trace)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pm4.dumps.binary import ring_file
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lowering.command_buffer import address_of, record
+from pm4.lowering.command_buffer import record
+from pm4.lowering.commands.secondaries import address_of
 from pm4.lowering.core.addresses import AddressSpace, DriverMemory
 from pm4.lowering.core.compute_program import ComputeProgram
 from pm4.lowering.core.emitter import Emitter
@@ -20,7 +21,6 @@ from pm4.packets.type3 import header
 from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
 from pm4.support import dwords
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace import commands as c
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -63,11 +63,11 @@ class Lowered:
         self.trace = trace
         self.gpu = gpu
         self.assumptions = assumptions
-        self._device = DeviceState(trace, gpu)
-        self._recorded: dict[tuple[str, Queue], CommandBufferState] = {}
+        self._device = DeviceState(trace, gpu, record)
         self._names: Counter[str] = Counter()
         self._submitted = [
-            [self._record(name, trace.queue(name)) for name in submit.command_buffers] for submit in trace.submits
+            [self._device.recorded(name, trace.queue(name)) for name in submit.command_buffers]
+            for submit in trace.submits
         ]
         # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
         size = sum(state.cs.size for submit in self._submitted for state in submit)
@@ -84,11 +84,6 @@ class Lowered:
                     if secondary not in called:
                         called.add(secondary)
                         self._add(secondary, "secondary", address_of(secondary).stand_in)
-
-    def _record(self, name: str, queue: Queue) -> CommandBufferState:
-        if (name, queue) not in self._recorded:
-            self._recorded[name, queue] = record(self._device, name, queue, self._record)
-        return self._recorded[name, queue]
 
     def _unique(self, wanted: str) -> str:
         while True:
@@ -187,15 +182,10 @@ class Lowered:
             buffers.append(Buffer(ib.name, ib.data, ib.queue, ib.address))
         return Dump("lowered", buffers, self.gpu)
 
-    @cached_property
+    @property
     def not_lowered(self) -> list[CommandRef]:
-        """Graphics, image and most query commands, and barriers as far as they change an image's layout."""
-        return [
-            CommandRef(name, position, command.cmd)
-            for name in dict.fromkeys(name for name, _ in self._recorded)
-            for position, command in enumerate(self.trace.command_buffers[name].commands)
-            if isinstance(command, c.NotLowered) or (isinstance(command, c.Synchronising) and command.has_images())
-        ]
+        """The commands that have no lowering, and barriers as far as they change an image's layout."""
+        return list(self._device.not_lowered)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -204,10 +194,7 @@ class Lowered:
             for caveat in program.shader.caveats if program.shader else ():
                 findings.append(Finding("warning", "assumed", f"pipeline {program.name}: {caveat}"))
         if self.not_lowered:
-            counts = Counter(
-                ref.cmd + (" (image layouts)" if "Barrier" in ref.cmd or "Event" in ref.cmd else "")
-                for ref in self.not_lowered
-            )
+            counts = Counter(self._device.not_lowered.values())
             listed = ", ".join(f"{name} x {count}" for name, count in counts.most_common())
             findings.append(Finding("error", "not-lowered", f"these commands are not lowered: {listed}"))
         return findings

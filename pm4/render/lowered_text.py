@@ -14,7 +14,7 @@ from pm4.render.style import Paint
 from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
 from pm4.support.text import counted, printable
-from pm4.trace import commands as c
+from pm4.trace.command import Command, NotLowered
 from pm4.trace.scalars import encode_scalar
 
 _LONGEST_ARGUMENTS = 90
@@ -26,13 +26,13 @@ def origin_of(packet: Packet) -> Origin:
     return packet.origin
 
 
-def arguments(command: c.Command) -> str:
+def arguments(command: Command) -> str:
     """A command's parameters as its JSON gives them, without the punctuation."""
     text = _encode(command).decode()[1:-1].partition(",")[2].replace('"', "").replace(":", "=").replace(",", " ")
     return text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}..."
 
 
-def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, c.Command | None, list[Packet]]]:
+def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, Command | None, list[Packet]]]:
     """Every command of a buffer with its packets, those that make none too."""
     recorded = lowered.trace.command_buffers[ib.command_buffer].commands if ib.command_buffer else []
     following, has_begun = 0, False
@@ -81,7 +81,7 @@ def lowered_text(
         yield f"\n{paint('bold', ib_title(ib))}\n"
         for ref, command, packets in by_command(lowered, ib):
             number = "" if ref.position is None else f"[{ref.position}] "
-            given = f" {printable(arguments(command))}" if command and not isinstance(command, c.NotLowered) else ""
+            given = f" {printable(arguments(command))}" if command and not isinstance(command, NotLowered) else ""
             note = (
                 paint("error", " (not lowered)")
                 if ref in not_lowered

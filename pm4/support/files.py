@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from types import ModuleType
 from typing import Protocol
 
 from pm4.support import limits
@@ -97,35 +99,19 @@ def _xz(file: io.BytesIO) -> _Readable:
     return lzma.LZMAFile(file)
 
 
-class _Zstd:
-    """zstandard's own reader takes a frame that is cut short for a whole one."""
+def zstd_module() -> ModuleType:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
-    _STEP = 256  # No more than 8 MiB can come out of this much input.
 
-    def __init__(self, file: io.BytesIO) -> None:
-        import zstandard
-
-        self._file = file
-        self._new_frame = zstandard.ZstdDecompressor().decompressobj
-        self._frame = self._new_frame()
-
-    def read(self, size: int, /) -> bytes:
-        while chunk := self._file.read(self._STEP):
-            if self._frame.eof:
-                self._frame = self._new_frame()
-            unpacked = self._frame.decompress(chunk)
-            self._file.seek(-len(self._frame.unused_data), io.SEEK_CUR)
-            if unpacked:
-                return unpacked
-        if not self._frame.eof:
-            raise EOFError("the last frame does not end")
-        return b""
+def _zstd(file: io.BytesIO) -> _Readable:
+    unpacked: _Readable = zstd_module().ZstdFile(file)
+    return unpacked
 
 
 _PACKINGS: list[tuple[bytes, str, Callable[[io.BytesIO], _Readable]]] = [
     (b"\x1f\x8b\x08", "gzip", _gzip),
     (b"\xfd7zXZ\x00", "xz", _xz),
-    (b"\x28\xb5\x2f\xfd", "zstd", _Zstd),
+    (b"\x28\xb5\x2f\xfd", "zstd", _zstd),
 ]
 
 

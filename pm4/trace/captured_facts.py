@@ -1,5 +1,7 @@
 """Giving a trace what a capture of it found out: its buffers' addresses and the compiler's facts."""
 
+import hashlib
+import json
 from typing import Any
 
 import msgspec
@@ -7,16 +9,39 @@ import msgspec
 from pm4.hardware.gpus import Gpu
 from pm4.support.errors import InputError
 from pm4.support.text import counted
-from pm4.trace.model import Facts, Trace
+from pm4.trace.model import Trace
+from pm4.trace.objects import CompiledShaderInfo
 from pm4.trace.scalars import U64, decode_scalar
 
 
-class Replay(msgspec.Struct):
+class ReplayRecord(msgspec.Struct):
     """`facts` are by the pipeline's fingerprint, so those of a pipeline that has changed since go unused."""
 
     gpu: str
     addresses: dict[str, U64] = {}
-    facts: dict[str, Facts] = {}
+    facts: dict[str, CompiledShaderInfo] = {}
+
+
+def fingerprint(trace: Trace, pipeline_name: str) -> str:
+    """A hash that is the same for two pipelines exactly when the compiler is given the same."""
+    pipeline = trace.pipelines[pipeline_name]
+    layout = trace.pipeline_layouts[pipeline.layout]
+    inputs = (
+        hashlib.sha256(trace.modules.get(pipeline.module or "", pipeline_name.encode())).hexdigest(),
+        shader.entry_point if (shader := trace.shader(pipeline_name)) else None,
+        sorted(pipeline.specialization.items()),
+        pipeline.required_subgroup_size,
+        pipeline.require_full_subgroups,
+        layout.push_constant_size,
+        [
+            [
+                (each.binding, each.descriptor_type, each.descriptor_count, each.stage_flags)
+                for each in trace.bindings(pipeline.layout, i)
+            ]
+            for i in range(len(layout.set_layouts))
+        ],
+    )
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
 
 
 def with_replay(trace: Trace, record: dict[str, Any] | None, gpu: Gpu) -> tuple[Trace, str]:
@@ -24,13 +49,13 @@ def with_replay(trace: Trace, record: dict[str, Any] | None, gpu: Gpu) -> tuple[
     if record is None:
         raise InputError("this capture has no facts; `pm4 capture --gpu G -o FILE TRACE` makes one that has")
     try:
-        replay = msgspec.convert(record, Replay, dec_hook=decode_scalar)
+        replay = msgspec.convert(record, ReplayRecord, dec_hook=decode_scalar)
     except msgspec.ValidationError as error:
         raise InputError(f"the capture's facts are damaged: {error}") from None
     if replay.gpu != gpu.chip_name:
         return trace, f"the capture's facts are for {replay.gpu}, and are not used"
     replace = msgspec.structs.replace
-    facts = {name: known for name in trace.pipelines if (known := replay.facts.get(trace.fingerprint(name)))}
+    facts = {name: known for name in trace.pipelines if (known := replay.facts.get(fingerprint(trace, name)))}
     placed = {
         name: replay.addresses[name]
         for name, each in trace.buffers.items()

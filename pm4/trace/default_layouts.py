@@ -4,13 +4,14 @@ from collections.abc import Container
 
 from pm4.shader.model import Carrier, ComputeShader
 from pm4.support.dwords import align_up
-from pm4.trace import commands as c
-from pm4.trace.from_json import path_of, refuse
-from pm4.trace.model import Binding, PipelineLayout, Trace
+from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
+from pm4.trace.errors import path_of, refuse
+from pm4.trace.model import Trace
+from pm4.trace.objects import Binding, PipelineLayout
 from pm4.trace.scalars import DescriptorType
 from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
 
-_WITH_LAYOUT = (c.BindDescriptorSets, c.PushDescriptorSet, c.PushConstants)
+_WITH_LAYOUT = (CmdBindDescriptorSets, CmdPushDescriptorSet, CmdPushConstants)
 
 
 def unused_name(wanted: str, taken: Container[str]) -> str:
@@ -57,17 +58,17 @@ def derive_pipeline_layouts(trace: Trace) -> None:
 def derive_command_layouts(trace: Trace) -> None:
     """A command without a layout takes the bound pipeline's, and a set takes that of the place where it is bound."""
     for name, command_buffer in trace.command_buffers.items():
-        binds = (command for command in command_buffer.commands if isinstance(command, c.BindPipeline))
+        binds = (command for command in command_buffer.commands if isinstance(command, CmdBindPipeline))
         current = next((trace.pipelines[bind.pipeline].layout for bind in binds), "")
         for position, command in enumerate(command_buffer.commands):
-            if isinstance(command, c.BindPipeline):
+            if isinstance(command, CmdBindPipeline):
                 current = trace.pipelines[command.pipeline].layout
             elif isinstance(command, _WITH_LAYOUT):
                 command.layout = command.layout or current
                 if not command.layout:
                     path = path_of("commandBuffers", name, "commands", position)
                     raise refuse(path, "the key 'layout' is missing, and no pipeline is bound that could give it")
-                if isinstance(command, c.BindDescriptorSets):
+                if isinstance(command, CmdBindDescriptorSets):
                     layouts = trace.pipeline_layouts[command.layout].set_layouts[command.first_set :]
                     for set_name, layout in zip(command.descriptor_sets, layouts, strict=False):
                         if set_name is not None:

@@ -1,67 +1,56 @@
 """From parsed JSON to the model. Each error gives its JSON path, and a misspelt name gets a suggestion."""
 
-import re
-from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError, suggestion
-from pm4.trace import commands, model
-from pm4.trace.commands import COMMANDS, Command, NotLowered
+from pm4.trace import model
+from pm4.trace.command import Command, NotLowered
+from pm4.trace.commands import RECORDS, record_of
+from pm4.trace.commands.dispatch import EnqueueKernel
+from pm4.trace.commands.synchronisation import Synchronising
+from pm4.trace.errors import Keys, path_of, refuse
+from pm4.trace.record import Shape, fields_of, shape_of
 from pm4.trace.scalars import decode_scalar, integer, mask_of
-from pm4.vk import registry
+from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, TABLES, members_of, spellings
 
 T = TypeVar("T")
-
-_SECTIONS: dict[str, Any] = {
-    "buffers": model.Buffer,
-    "setLayouts": list[model.Binding],
-    "pipelineLayouts": model.PipelineLayout,
-    "pipelines": model.Pipeline,
-    "descriptorSets": model.DescriptorSet,
-    "events": model.Event,
-    "queryPools": model.QueryPool,
-    "commandBuffers": model.CommandBuffer,
-    "modules": bytes,
-}
-# Vulkan passes these as one struct; a trace may nest them or not.
-_INFO_STRUCTS = {"dependencyInfo", "conditionalRenderingBegin", "labelInfo", "copyBufferInfo"}
-
-
-def path_of(*keys: str | int) -> str:
-    return "$" + "".join(f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{key!r}]" for key in keys)
-
-
-def refuse(path: str, why: str) -> InputError:
-    return InputError(f"{path}: {why}")
+_VULKAN_COMMANDS = {name for name in TABLES["commands"] if name.startswith("vkCmd")}
 
 
 def _convert(value: Any, kind: type[T], *keys: str | int) -> T:
     try:
         return msgspec.convert(value, kind, dec_hook=decode_scalar, str_keys=True)
-    except msgspec.ValidationError as error:
-        why, _, inner = str(error).partition(" - at `")
-        inner = inner.rpartition("$")[2].rstrip("`")
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", why, re.S):
-            why = f"unknown key {unknown[1]!r}{suggestion(unknown[1], _keys_at(kind, inner))}"
-        elif missing := re.fullmatch(r"Object missing required field `(.*)`", why):
-            why = f"the key {missing[1]!r} is missing"
-        why = why.replace("`", "").replace("Invalid enum value", "unknown value")
-        raise refuse(path_of(*keys) + inner, why[0].lower() + why[1:]) from None
+    except msgspec.ValidationError:
+        raise _fault(value, shape_of(kind), keys) or refuse(path_of(*keys), "a key in it must be a number") from None
     except UnicodeError:
         raise refuse(path_of(*keys), "a name in it is not valid Unicode") from None
 
 
-def _keys_at(kind: Any, inner_path: str) -> Iterator[str]:
-    info: Any = msgspec.inspect.type_info(kind)
-    for step in [*re.findall(r"\.(\w+)", inner_path), None]:
-        while not isinstance(info, msgspec.inspect.StructType):
-            info = getattr(info, "item_type", None) or getattr(info, "value_type", None) or info.types[0]
-        if step is not None:
-            info = next(field.type for field in info.fields if field.encode_name == step)
-    return (field.encode_name for field in info.fields)
+def _fault(value: Any, shape: Shape, keys: Keys) -> InputError | None:
+    """The first place where a value is not of its shape."""
+    if shape.record and isinstance(value, dict):
+        fields = fields_of(shape.record)
+        for key, each in value.items():
+            if key not in fields:
+                return refuse(path_of(*keys), f"unknown key {key!r}{suggestion(str(key), fields)}")
+            if found := _fault(each, fields[key].shape, (*keys, key)):
+                return found
+        missing = next((key for key, field in fields.items() if field.is_required and key not in value), None)
+        return None if missing is None else refuse(path_of(*keys), f"the key {missing!r} is missing")
+    if shape.item and isinstance(value, dict | list):
+        inner = value.items() if isinstance(value, dict) else enumerate(value)
+        if found := next(filter(None, (_fault(each, shape.item, (*keys, key)) for key, each in inner)), None):
+            return found
+    try:
+        msgspec.convert(value, shape.annotation, dec_hook=decode_scalar, str_keys=True)
+    except msgspec.ValidationError as error:
+        why = str(error).replace("`", "")
+        return refuse(path_of(*keys), why[0].lower() + why[1:])
+    return None
 
 
 def to_trace(document: Any) -> model.Trace:
@@ -76,7 +65,8 @@ def to_trace(document: Any) -> model.Trace:
         document["commandBuffers"] = {
             "main": {key: document.pop(key) for key in ("commands", "queue") if key in document}
         }
-    sections = {key: document.pop(key) for key in _SECTIONS if key in document}
+    commands: dict[str, list[Any]] = {}
+    document = {key: _plain_section(key, value, commands) for key, value in document.items()}
     if isinstance(document.get("submits"), list):
         document["submits"] = [_plain_submit(each) for each in document["submits"]]
     if _is_later_version(document.get("version")):
@@ -84,30 +74,16 @@ def to_trace(document: Any) -> model.Trace:
             "$.version", f"this is a trace of version {document['version']}; this pm4 reads version {model.VERSION}"
         )
     trace = _convert(document, model.Trace)
-    for field in msgspec.structs.fields(trace):
-        if (key := field.encode_name) in sections:
-            named = _convert(_plain_section(key, sections[key]), dict[str, Any], key)
-            setattr(
-                trace, field.name, {name: _convert(value, _SECTIONS[key], key, name) for name, value in named.items()}
-            )
-    if sum(len(each.commands) for each in trace.command_buffers.values()) > limits.COMMANDS:
+    if sum(map(len, commands.values())) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
     barriers: dict[str, Command] = {}
-    for name, command_buffer in trace.command_buffers.items():
-        given = command_buffer.commands
-        command_buffer.commands = [_command(each, name, position, barriers) for position, each in enumerate(given)]
+    for name, given in commands.items():
+        trace.command_buffers[name].commands = [_command(each, name, i, barriers) for i, each in enumerate(given)]
     if "submits" not in document:
-        called = {
-            name
-            for each in trace.command_buffers.values()
-            for command in each.commands
-            if isinstance(command, commands.ExecuteCommands)
-            for name in command.command_buffers
-        }
+        buffers = trace.command_buffers
+        called = {name for each in buffers.values() for command in each.commands for name in command.called()}
         trace.submits = [
-            model.Submit([name])
-            for name, each in trace.command_buffers.items()
-            if name not in called and each.level == "primary"
+            model.Submit([name]) for name, each in buffers.items() if name not in called and each.level == "primary"
         ]
     return trace
 
@@ -130,12 +106,17 @@ def _plain_submit(submit: Any) -> Any:
     }
 
 
-def _plain_section(key: str, section: Any) -> Any:
+def _plain_section(key: str, section: Any, commands: dict[str, list[Any]]) -> Any:
+    """A section without its short forms. Commands move to `commands`, since their names pick their records."""
     if key == "events" and isinstance(section, list):
         return {str(name): {} for name in section}
     if not isinstance(section, dict):
         return section
-    return {name: _plain_object(key, value) if isinstance(value, dict) else value for name, value in section.items()}
+    plain = {name: _plain_object(key, value) if isinstance(value, dict) else value for name, value in section.items()}
+    for name, value in plain.items() if key == "commandBuffers" else ():
+        if isinstance(value, dict) and isinstance(value.get("commands"), list):
+            commands[name], plain[name] = value["commands"], value | {"commands": []}
+    return plain
 
 
 def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
@@ -163,33 +144,34 @@ def _command(given: Any, command_buffer: str, position: int, barriers: dict[str,
     if not isinstance(cmd, str):
         _convert(given, Command, *keys)
         raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
-    kind = COMMANDS.get(cmd) or COMMANDS.get(commands.core_name(cmd))
-    if (
-        given.get("lowered") is False
-        or (kind is None and cmd in registry.TABLES["commands"])
-        or _is_for_graphics(given)
-    ):
+    kind = record_of(cmd) or (EnqueueKernel if cmd == EnqueueKernel.call else None)
+    if given.get("lowered") is False or (kind is None and cmd in _VULKAN_COMMANDS) or _is_for_graphics(given):
         return NotLowered(cmd, False)
     if kind is None:
-        raise refuse(
-            path_of(*keys, "cmd"),
-            f"unknown command {cmd!r}{suggestion(cmd, COMMANDS) or suggestion(cmd, registry.TABLES['commands'])}",
-        )
-    for key in _INFO_STRUCTS.intersection(given):
+        hint = suggestion(cmd, [*RECORDS, EnqueueKernel.call]) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
+        raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{hint}")
+    for key in _info_structs(cmd).intersection(given):
         if isinstance(given[key], dict):
             given = {name: value for name, value in (given | given[key]).items() if name != key}
-    if not issubclass(kind, commands.Synchronising):
+    if not issubclass(kind, Synchronising):
         return _convert(given, kind, *keys)
     if (text := repr(given)) not in barriers:
         barriers[text] = _convert(given, kind, *keys)
     return barriers[text]
 
 
+@cache
+def _info_structs(cmd: str) -> set[str]:
+    """Vulkan passes some parameters as one struct, and a trace may nest them or not."""
+    kind = record_of(cmd)
+    calls = (spelling for call, each in RECORDS.items() if each is kind for spelling in spellings(call))
+    keys = {member.key for call in calls for member in members_of(call) if member.struct and not member.length}
+    keys |= {"dependencyInfo"} if kind and issubclass(kind, Synchronising) else set()
+    return keys - fields_of(kind or Command).keys()
+
+
 def _is_for_graphics(given: dict[str, Any]) -> bool:
     try:
-        return (
-            "pipelineBindPoint" in given
-            and mask_of(registry.BIND_POINT, given["pipelineBindPoint"]) != registry.COMPUTE_BIND_POINT
-        )
+        return "pipelineBindPoint" in given and mask_of(BIND_POINT, given["pipelineBindPoint"]) != COMPUTE_BIND_POINT
     except ValueError:
         return False  # Conversion reports it, with its path.

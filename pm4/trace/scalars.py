@@ -3,15 +3,15 @@
 import math
 import struct
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
 from pm4.hardware.generations import Queue
 from pm4.support import dwords, limits
 from pm4.support.errors import suggestion
-from pm4.vk import registry
+from pm4.vk.registry import ACCESS, BIND_POINT, SHADER_STAGE, STAGE, TABLES, WHOLE_SIZE, Names, names_of
 
 
 class AddressPart(msgspec.Struct, frozen=True):
@@ -26,31 +26,78 @@ class AddressPart(msgspec.Struct, frozen=True):
         return self.half == "high"
 
 
-Dword = int | AddressPart | None  # None is a value that a recording lost.
+DwordValue = int | AddressPart | None  # None is a value that a recording lost.
+
+
+class Enumerant(str):
+    """A value of one of Vulkan's enums, by its bare name. A subclass is named after the enum, less `Vk`."""
+
+    __slots__ = ()
+
+    @classmethod
+    def names(cls) -> Names:
+        return names_of(_in_registry(cls.__name__))
+
+    @property
+    def number(self) -> int:
+        """One that is newer than the registry has its number for a name."""
+        return int(self, 16) if self.startswith("0X") else self.names().value(self)
+
+
+class Flags(int):
+    """A mask. A subclass is named after the enum of its bits, less `Vk` and `FlagBits`."""
+
+    __slots__ = ()
+
+    @classmethod
+    def names(cls) -> Names:
+        return names_of(_in_registry(f"{cls.__name__}FlagBits"))
+
+    @classmethod
+    def of(cls, names: str) -> Self:
+        return cls(cls.names()(names))
+
+    def has(self, names: str) -> bool:
+        return bool(self & self.names()(names))
+
+
+@cache
+def _in_registry(name: str) -> str:
+    return next(each for ending in ("", "KHR", "EXT") if (each := f"Vk{name}{ending}") in TABLES["enums"])
+
+
+class DescriptorType(Enumerant):
+    pass
+
 
 if TYPE_CHECKING:
     U32 = int
+    I32 = int
     U64 = int
-    Size = int
+    ByteSize = int
+    Bool32 = int
     Constant = int
     Stages = int
     Accesses = int
     ShaderStages = int
     BindPoint = int
-    Dependency = int
-    Condition = int
-    DescriptorType = str
+    DependencyFlags = int
+    ConditionFlags = int
     QueueName = Queue
-    Values = list[Dword]
+    Values = list[DwordValue]
 else:
     # To msgspec these are types of their own, which sends them through `decode_scalar`.
-    U32, U64, Size, Constant, Stages, Accesses, ShaderStages, BindPoint, Dependency, Condition = (
-        type(name, (int,), {"__slots__": ()})
-        for name in "U32 U64 Size Constant Stages Accesses ShaderStages BindPoint Dependency Condition".split()  # noqa: SIM905
+    U32, I32, U64, ByteSize, Bool32, Constant = (
+        type(name, (int,), {"__slots__": ()}) for name in ("U32", "I32", "U64", "ByteSize", "Bool32", "Constant")
     )
-    DescriptorType = type("DescriptorType", (str,), {"__slots__": ()})
+    Stages, Accesses, ShaderStages, BindPoint, DependencyFlags, ConditionFlags = (
+        type(name, (int,), {"__slots__": ()})
+        for name in ("Stages", "Accesses", "ShaderStages", "BindPoint", "DependencyFlags", "ConditionFlags")
+    )
     QueueName = type("QueueName", (str,), {"__slots__": ()})
     Values = type("Values", (list,), {"__slots__": ()})
+
+_CONSTANTS = TABLES["constants"] | {"UINT32_MAX": (1 << 32) - 1, "UINT64_MAX": WHOLE_SIZE, "VK_NULL_HANDLE": 0}
 
 SCALAR_CODES = {
     "u8": "B", "i8": "b", "u16": "H", "i16": "h", "u32": "I", "i32": "i", "u64": "Q", "i64": "q",
@@ -63,6 +110,8 @@ def integer(value: Any) -> int:
         return value
     if isinstance(value, str):
         text = value.strip()
+        if named := [_CONSTANTS[each] for each in (text.upper(), f"VK_{text.upper()}") if each in _CONSTANTS]:
+            return int(named[0])
         try:
             return int(text, 0 if text[:2].lower() in ("0x", "0b") else 10)
         except ValueError:
@@ -92,8 +141,14 @@ def _unsigned(value: Any, bits: int) -> int:
 
 
 def _size(value: Any) -> int:
-    is_whole = value == -1 or (isinstance(value, str) and value.upper().endswith(("WHOLE_SIZE", "UINT64_MAX")))
-    return registry.WHOLE_SIZE if is_whole else _unsigned(value, 64)
+    return WHOLE_SIZE if value == -1 else _unsigned(value, 64)
+
+
+def _signed(value: Any) -> int:
+    number = integer(value)
+    if not -(1 << 31) <= number < 1 << 31:
+        raise ValueError(f"{number} does not fit 32 bits with a sign")
+    return number
 
 
 def scalar_bytes(kind: str, value: Any) -> bytes:
@@ -126,7 +181,7 @@ def typed_bytes(value: dict[str, Any]) -> bytes:
     return b"".join(scalar_bytes(kind, each) for each in given)
 
 
-def address_parts(value: dict[str, Any]) -> list[Dword]:
+def address_parts(value: dict[str, Any]) -> list[DwordValue]:
     for key in value.keys() - {"address", "offset", "half"}:
         raise ValueError(f"unknown key {key!r}{suggestion(key, ['address', 'offset', 'half'])}")
     if not isinstance(value["address"], str):
@@ -137,8 +192,8 @@ def address_parts(value: dict[str, Any]) -> list[Dword]:
     return [AddressPart(value["address"], offset, half) for half in ("low", "high") if value.get("half", half) == half]
 
 
-def _values(given: Any) -> list[Dword]:
-    result: list[Dword] = []
+def _values(given: Any) -> list[DwordValue]:
+    result: list[DwordValue] = []
     for i, value in enumerate(given if isinstance(given, list) else [given]):
         if value is None or (type(value) is int and 0 <= value <= dwords.DWORD_MASK):
             result.append(value)
@@ -163,7 +218,7 @@ def _constant(value: Any) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _named_mask(names: registry.Names, text: str) -> int:
+def _named_mask(names: Names, text: str) -> int:
     mask = 0
     for part in text.replace(",", "|").split("|"):
         if part.strip():
@@ -171,16 +226,11 @@ def _named_mask(names: registry.Names, text: str) -> int:
     return mask
 
 
-def mask_of(names: registry.Names, value: Any) -> int:
+def mask_of(names: Names, value: Any) -> int:
     mask = 0
     for part in value if isinstance(value, list) else [value]:
         mask |= _named_mask(names, part) if isinstance(part, str) else _unsigned(part, 64)
     return mask
-
-
-def _descriptor_type(value: Any) -> str:
-    names = registry.DESCRIPTOR_TYPE
-    return names.bare(names.name(names.value(value) if isinstance(value, str) else integer(value)))
 
 
 def _queue(value: Any) -> str:
@@ -190,24 +240,38 @@ def _queue(value: Any) -> str:
     return name
 
 
-_FLAGS: dict[type, registry.Names] = {
-    Stages: registry.STAGE,
-    Accesses: registry.ACCESS,
-    ShaderStages: registry.SHADER_STAGE,
-    BindPoint: registry.BIND_POINT,
-    Dependency: registry.DEPENDENCY,
-    Condition: registry.CONDITION,
+_FLAGS: dict[type, Names] = {
+    Stages: STAGE,
+    Accesses: ACCESS,
+    ShaderStages: SHADER_STAGE,
+    BindPoint: BIND_POINT,
+    DependencyFlags: names_of("VkDependencyFlagBits"),
+    ConditionFlags: names_of("VkConditionalRenderingFlagBitsEXT"),
 }
 _DECODERS: dict[type, Callable[[Any], Any]] = {
-    U32: lambda value: _unsigned(value, 32), U64: lambda value: _unsigned(value, 64), Size: _size,
-    Constant: _constant, Values: _values, DescriptorType: _descriptor_type, QueueName: _queue,
-}  # fmt: skip
+    U32: lambda value: _unsigned(value, 32),
+    I32: _signed,
+    U64: lambda value: _unsigned(value, 64),
+    ByteSize: _size,
+    Bool32: lambda value: value if isinstance(value, bool) else _unsigned(value, 32) != 0,
+    Constant: _constant,
+    Values: _values,
+    QueueName: _queue,
+}
 
 
-def decode_scalar(kind: type, value: Any) -> Any:
+def decode_scalar(kind: Any, value: Any) -> Any:
+    """A value in any of its spellings, as one of the types above."""
     if kind is U32 and type(value) is int and not value >> 32:  # By far the commonest case.
         return U32(value)
-    return kind(mask_of(_FLAGS[kind], value) if kind in _FLAGS else _DECODERS[kind](value))
+    if kind in _DECODERS:
+        return kind(_DECODERS[kind](value))
+    if issubclass(kind, Enumerant):
+        names = kind.names()
+        is_name = isinstance(value, str) and not value.lower().startswith("0x")
+        return kind(names.bare(names.name(names.value(value) if is_name else _unsigned(value, 32))))
+    names = kind.names() if issubclass(kind, Flags) else _FLAGS[kind]
+    return kind(mask_of(names, value))
 
 
 def encode_scalar(value: Any) -> Any:
@@ -215,9 +279,12 @@ def encode_scalar(value: Any) -> Any:
     kind = type(value)
     if kind in (Stages, Accesses):
         return _FLAGS[kind].flags(value)
-    if kind is DescriptorType:  # One that is newer than our table has its number for a name.
-        names = registry.DESCRIPTOR_TYPE
-        return int(value, 16) if value.startswith("0X") else names.name(names.value(value))
+    if isinstance(value, Flags):
+        return value.names().flags(value)
+    if isinstance(value, Enumerant):
+        return value.number if value.startswith("0X") else value.names().name(value.number)
     if isinstance(value, str):
         return "".join(value)
-    return "VK_WHOLE_SIZE" if kind is Size and value == registry.WHOLE_SIZE else int(value)
+    if kind is Bool32:
+        return bool(value)
+    return "VK_WHOLE_SIZE" if kind is ByteSize and value == WHOLE_SIZE else int(value)

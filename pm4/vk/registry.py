@@ -1,23 +1,26 @@
-"""Vulkan's own names and numbers, from the table that tools/vulkan_tables.py derives."""
+"""Vulkan's own names, numbers and signatures, from the table that tools/vulkan_tables.py derives."""
 
-import json
-import os
 import re
-from collections.abc import Mapping
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
 
 from pm4.support.errors import suggestion
 
-with open(os.path.join(os.path.dirname(__file__), "registry.json"), encoding="ascii") as _file:
-    TABLES: dict[str, dict[str, Any]] = json.load(_file)
+TABLES: dict[str, dict[str, Any]] = msgspec.json.decode(Path(__file__).with_suffix(".json").read_bytes())
 
 
 class Names:
     """An enum or a set of flags. A name may come in any case, with or without its prefix, `2` and `BIT`."""
 
-    def __init__(self, what: str, prefix: str, values: Mapping[str, int]) -> None:
-        self._what = what
-        self._affixes = re.compile(rf"^(?:VK_)?(?:{prefix}_)?(?:2_)?|(?:_BIT)?(?:_(?:KHR|EXT|NV|AMD))?$")
+    def __init__(self, enum: str) -> None:
+        values: dict[str, int] = TABLES["enums"][enum]
+        words = re.findall(r"[A-Z][a-z]+", re.sub(r"^Vk|FlagBits.*", "", enum))
+        prefix, second = "_".join(words).upper(), "(?:2_)?" * enum.endswith("2")
+        self._what = " ".join(words).lower()
+        self._affixes = re.compile(rf"^(?:VK_)?(?:{prefix}_)?{second}|(?:_BIT)?(?:_(?:KHR|EXT|NV|AMD))?$")
         self._values: dict[str, int] = {}
         self._names: dict[int, str] = {}
         for name, value in values.items():
@@ -47,26 +50,60 @@ class Names:
         return " or ".join(self.bare(name) for name in self.flags(mask)) or "NONE"
 
 
-STAGE = Names("pipeline stage", "PIPELINE_STAGE", TABLES["stages"])
-ACCESS = Names("access", "ACCESS", TABLES["accesses"])
-DESCRIPTOR_TYPE = Names("descriptor type", "DESCRIPTOR_TYPE", TABLES["descriptor_types"])
-BIND_POINT = Names("bind point", "PIPELINE_BIND_POINT", {"GRAPHICS": 0, "COMPUTE": 1, "RAY_TRACING": 1000165000})
-SHADER_STAGE = Names(
-    "shader stage",
-    "SHADER_STAGE",
-    {
-        "VERTEX": 1, "TESSELLATION_CONTROL": 2, "TESSELLATION_EVALUATION": 4, "GEOMETRY": 8, "FRAGMENT": 0x10,
-        "COMPUTE": 0x20, "TASK": 0x40, "MESH": 0x80, "RAYGEN": 0x100, "ANY_HIT": 0x200, "CLOSEST_HIT": 0x400,
-        "MISS": 0x800, "INTERSECTION": 0x1000, "CALLABLE": 0x2000, "ALL_GRAPHICS": 0x1F, "ALL": 0x7FFF_FFFF,
-    },
-)  # fmt: skip
-DEPENDENCY = Names(
-    "dependency flag", "DEPENDENCY", {"BY_REGION": 1, "VIEW_LOCAL": 2, "DEVICE_GROUP": 4, "FEEDBACK_LOOP": 8}
-)
-CONDITION = Names("flag", "CONDITIONAL_RENDERING", {"INVERTED": 1})
+names_of = cache(Names)
 
-COMPUTE_STAGE = SHADER_STAGE("COMPUTE")
-COMPUTE_BIND_POINT = BIND_POINT("COMPUTE")
-WHOLE_SIZE = (1 << 64) - 1
+
+class Member(NamedTuple):
+    """A parameter of a call, or a member of a struct.
+
+    `type` is a struct's name or a code of Python's struct module, after a `*` for each level of pointer or array.
+    `length` names the member that counts its items.
+    """
+
+    name: str
+    type: str
+    length: str = ""
+
+    @property
+    def key(self) -> str:
+        """Its name in a trace, without the `p` of a pointer."""
+        return re.sub(r"^p+([A-Z])", lambda match: match[1].lower(), self.name)
+
+    @property
+    def struct(self) -> str | None:
+        bare = self.type.lstrip("*")
+        return bare if bare in TABLES["structs"] else None
+
+
+@cache
+def members_of(name: str) -> tuple[Member, ...]:
+    """The parameters of a call or the members of a struct."""
+    return tuple(Member(*each.split()) for each in TABLES["calls" if name.startswith("vk") else "structs"][name])
+
+
+def core_name(call: str) -> str:
+    """An extension's call under the name that it has, or would have, in core Vulkan."""
+    return call.removesuffix("KHR").removesuffix("EXT")
+
+
+def spellings(call: str) -> list[str]:
+    """The names under which Vulkan has a call, core first."""
+    return [name for ending in ("", "KHR", "EXT") if (name := core_name(call) + ending) in TABLES["commands"]]
+
+
+STAGE = names_of("VkPipelineStageFlagBits2")
+ACCESS = names_of("VkAccessFlagBits2")
+DESCRIPTOR_TYPE = names_of("VkDescriptorType")
+BIND_POINT = names_of("VkPipelineBindPoint")
+SHADER_STAGE = names_of("VkShaderStageFlagBits")
+
+COMPUTE_STAGE, GRAPHICS_STAGES = SHADER_STAGE("COMPUTE"), SHADER_STAGE("ALL_GRAPHICS")
+COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT = BIND_POINT("COMPUTE"), BIND_POINT("GRAPHICS")
+STAGES_OF_BIND_POINT = {COMPUTE_BIND_POINT: COMPUTE_STAGE, GRAPHICS_BIND_POINT: GRAPHICS_STAGES}
+WHOLE_SIZE: int = TABLES["constants"]["VK_WHOLE_SIZE"]
+REMAINING: int = TABLES["constants"]["VK_REMAINING_MIP_LEVELS"]  # Of array layers too.
+ANY_FAMILY: int = TABLES["constants"]["VK_QUEUE_FAMILY_IGNORED"]
+
+# RADV's limits.
 PUSH_CONSTANT_BYTES = 256
 MAX_SETS = 32

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from pm4.vk.registry import ACCESS, STAGE, TABLES
+from pm4.vk.registry import ACCESS, SHADER_STAGE, STAGE, TABLES
 
 _ALL_COMMANDS, _HOST = STAGE("ALL_COMMANDS"), STAGE("HOST")
 _SHADER_READS = ACCESS("SHADER_SAMPLED_READ SHADER_STORAGE_READ SHADER_BINDING_TABLE_READ")
@@ -11,16 +11,16 @@ _SHADER_READS = ACCESS("SHADER_SAMPLED_READ SHADER_STORAGE_READ SHADER_BINDING_T
 @cache
 def _possible_in(stages: int, kind: str, end_of_pipe: str) -> int:
     """The reads or the writes that these stages can make. One end of the pipe stands for all stages."""
-    groups = TABLES["stage_groups"]
+    groups, accesses = TABLES["stage_groups"], TABLES["enums"]["VkAccessFlagBits2"]
     for name, members in groups.items():
-        stages |= members if stages & TABLES["stages"][name] else 0
+        stages |= members if stages & STAGE.value(name) else 0
     if stages & (_ALL_COMMANDS | STAGE(end_of_pipe)):
         stages |= ~_HOST
     return sum(
         {
-            TABLES["accesses"][name]
+            accesses[name]
             for name, supported in TABLES["stages_of_access"].items()
-            if kind in name and supported & stages and name in TABLES["accesses"]
+            if kind in name and supported & stages and name in accesses
         }
     )
 
@@ -64,3 +64,9 @@ def held_back(stages: int) -> int:
 
 def _named(stages: int) -> int:
     return stages & _ALL_WORK | (COPY | CLEAR if stages & STAGE("ALL_TRANSFER") else 0)
+
+
+@cache
+def of_shader(shader_stage: int) -> int:
+    """The pipeline stage in which a shader runs."""
+    return STAGE(f"{SHADER_STAGE.in_words(shader_stage)}_SHADER")

@@ -5,10 +5,9 @@ import lzma
 import subprocess
 
 import pytest
-import zstandard
 
 import pm4
-from pm4.support import dwords
+from pm4.support import dwords, files
 from tests.helpers import CAPTURES, EXAMPLES, SAMPLES, program
 
 DATA = pm4.decode(CAPTURES / "reduce" / "navi21.pm4").dump.buffers[-1].data
@@ -29,7 +28,7 @@ SAVED = {
     "title": lambda text: f"월요일 dump from the lab\n\n{text}".encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
-    "zstd": lambda text: zstandard.compress(text.encode()),
+    "zstd": lambda text: files.zstd_module().compress(text.encode()),
     "fence": lambda text: f"```text\n{text}```\n".encode(),
     "mail": prefixed("> > "),
     "dmesg": prefixed("[  812.004211] "),

@@ -5,12 +5,11 @@ import json
 import resource
 
 import pytest
-import zstandard
 
 import pm4
 from pm4.dumps import capture_file
 from pm4.stream.dump import Buffer
-from pm4.support import limits
+from pm4.support import files, limits
 from tests.helpers import document, run_process, words
 
 
@@ -46,7 +45,7 @@ def layers():
 
 
 CASES = {
-    "unpacked size": ("decode", lambda: zstandard.compress(bytes(limits.MIB)) * 4096),
+    "unpacked size": ("decode", lambda: files.zstd_module().compress(bytes(limits.MIB)) * 4096),
     "layers": ("decode", layers),
     "repeated hex": ("decode", lambda: b"000000 ffff1000 ffff1000 ffff1000 ffff1000\n*\nfffffffff0\n"),
     "IB depth": ("decode", lambda: nested_calls(40, 1)),

@@ -11,7 +11,7 @@ from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
 from pm4.hardware.generations import Queue
-from pm4.trace.commands import Barrier
+from pm4.trace.work import Barrier
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
 

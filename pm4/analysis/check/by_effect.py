@@ -17,6 +17,7 @@ from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
+from pm4.support.findings import CommandRef
 from pm4.support.text import counted
 
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
@@ -25,7 +26,10 @@ _REACH, _REACH_PAST_GRAPHICS = 64, 2048
 class _Check:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._lowered, self._report = lowered, report
-        self._demands = list(demands_of(lowered))
+        unchecked: list[CommandRef] = []
+        self._demands = list(demands_of(lowered, unchecked))
+        for ref in dict.fromkeys(unchecked).keys() - lowered.not_lowered:
+            report.add("error", "not-checked", "pm4 has no rule for the work of this command", command=ref)
         self._effects = effects_of(stream, report.findings)
         self._places = [i for i, each in enumerate(self._effects) if not isinstance(each, Sync)]
         self._works = [each for each in self._effects if not isinstance(each, Sync)]

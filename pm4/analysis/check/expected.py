@@ -8,8 +8,8 @@ from pm4.lowering.core.compute_program import ComputeProgram
 from pm4.lowering.core.unknowns import GpuAddress, known
 from pm4.lowering.lowered import Lowered
 from pm4.support.findings import CommandRef
-from pm4.trace import commands as c
 from pm4.trace.bind_state import as_run
+from pm4.trace.work import Barrier, Dispatching, Ordering, Predicating, Signalling, Timestamping, Transferring
 from pm4.vk import sync_scopes
 
 
@@ -46,59 +46,38 @@ class TransferDemand(NamedTuple):
 class BarrierDemand(NamedTuple):
     command: CommandRef
     queue: Queue
-    barriers: list[c.Barrier]
+    barriers: list[Barrier]
 
 
 WorkDemand = DispatchDemand | TransferDemand
 
 
-def demands_of(lowered: Lowered) -> Iterator[WorkDemand | BarrierDemand]:
-    trace, places = lowered.trace, lowered.addresses
+def demands_of(lowered: Lowered, unchecked: list[CommandRef]) -> Iterator[WorkDemand | BarrierDemand]:
+    """Commands whose work no demand can state are added to `unchecked`."""
+    trace, addresses = lowered.trace, lowered.addresses
     for _, primary, ref, command, bound in as_run(trace):
         queue = trace.queue(primary)
-        match command:
-            case c.Dispatch() | c.DispatchIndirect():
-                push = {dword: known(places.dword(value)) for dword, value in bound.push.items()}
-                groups, base, indirect = (
-                    (command.groups, command.base, None)
-                    if isinstance(command, c.Dispatch)
-                    else (None, (0, 0, 0), places.buffer(command.buffer, command.offset))
-                )
-                yield DispatchDemand(
-                    ref,
-                    queue,
-                    lowered.programs[bound.pipeline or ""],
-                    groups,
-                    base,
-                    indirect,
-                    push,
-                    dict(bound.push_commands),
-                )
-            case c.CopyBuffer():
-                for region in command.regions:
-                    ends = (
-                        places.buffer(command.src_buffer, region.src_offset),
-                        places.buffer(command.dst_buffer, region.dst_offset),
+        for work in command.work(trace):
+            match work:
+                case Dispatching():
+                    push = {dword: known(addresses.dword(value)) for dword, value in bound.push.items()}
+                    program, indirect = (
+                        lowered.programs[bound.compute.pipeline or ""],
+                        work.indirect and addresses.of(work.indirect),
                     )
-                    if region.size and ends[0] != ends[1]:
-                        yield TransferDemand(ref, queue, "copy", sync_scopes.COPY, *ends, region.size, ())
-            case c.FillBuffer() | c.UpdateBuffer():
-                kind, size = "update", 4 * len(command.data)
-                if isinstance(command, c.FillBuffer):
-                    kind, size = "fill", trace.buffers[command.dst_buffer].extent(command.dst_offset, command.size) & ~3
-                data = tuple(known(places.dword(value)) for value in command.data)
-                if size:
-                    yield TransferDemand(
-                        ref,
-                        queue,
-                        kind,
-                        sync_scopes.CLEAR,
-                        None,
-                        places.buffer(command.dst_buffer, command.dst_offset),
-                        size,
-                        data,
+                    yield DispatchDemand(
+                        ref, queue, program, work.groups, work.base, indirect, push, dict(bound.compute.push_commands)
                     )
-            case c.ResetQueryPool() if command.query_count:
-                yield TransferDemand(ref, queue, "fill", 0, None, None, 8 * command.query_count, (0xFFFF_FFFF,))
-            case c.PipelineBarrier() | c.PipelineBarrier2() | c.WaitEvents2():
-                yield BarrierDemand(ref, queue, command.barriers())
+                case Transferring():
+                    source, destination = work.source and addresses.of(work.source), addresses.of(work.destination)
+                    if work.destination.size and source != destination:
+                        data = tuple(known(addresses.dword(value)) for value in work.data)
+                        yield TransferDemand(
+                            ref, queue, work.kind, work.stages, source, destination, work.destination.size, data
+                        )
+                case Ordering():
+                    yield BarrierDemand(ref, queue, work.barriers)
+                case Signalling() | Timestamping() | Predicating():
+                    pass
+                case _:
+                    unchecked.append(ref)

@@ -18,7 +18,7 @@ from pm4.shader.model import ComputeShader
 from pm4.support.dwords import ADDRESS_MASK, align_up, ceil_div
 from pm4.support.text import by
 
-Work = Launch | Transfer
+SeenWork = Launch | Transfer
 _LDS_ALLOCATION = 1024  # Later drivers round the size up to what the hardware hands out.
 _BYTES_PER_ITEM = (16, 4, 1, 8, 32, 64)
 
@@ -33,7 +33,7 @@ class Verdict:
     addresses: list[tuple[GpuAddress, int]] = field(default_factory=list)
 
 
-def is_alike(demand: WorkDemand, work: Work) -> bool:
+def is_alike(demand: WorkDemand, work: SeenWork) -> bool:
     """Whether this could be the demanded work gone wrong."""
     if isinstance(work, Launch):
         return work.is_dispatch and isinstance(demand, DispatchDemand) == (dispatch_state(work).last_group is None)
@@ -46,7 +46,7 @@ def is_alike(demand: WorkDemand, work: Work) -> bool:
     )
 
 
-def judge(demand: WorkDemand, works: Sequence[Work], start: int, chip: Chip, is_recorded: bool) -> Verdict:
+def judge(demand: WorkDemand, works: Sequence[SeenWork], start: int, chip: Chip, is_recorded: bool) -> Verdict:
     work = works[start]
     if isinstance(work, Launch) and work.is_dispatch:
         state = dispatch_state(work)
@@ -141,7 +141,7 @@ def _own_shader(demand: TransferDemand, state: DispatchState) -> Verdict:
     return verdict
 
 
-def _by_dma(demand: TransferDemand, works: Sequence[Work], start: int) -> Verdict:
+def _by_dma(demand: TransferDemand, works: Sequence[SeenWork], start: int) -> Verdict:
     pieces: list[Transfer] = []
     size = 0
     for i in range(start, len(works)):

@@ -1,15 +1,17 @@
 """`lint` on a trace: reads that no barrier protects, and barriers that order nothing."""
 
+import operator
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 from pm4.hardware.generations import Queue
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace import commands as c
-from pm4.trace.bind_state import Bound, as_run
+from pm4.trace.bind_state import BindState, as_run
 from pm4.trace.model import Trace
+from pm4.trace.work import Barrier, Ordering, Work
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS, STAGE
 
@@ -24,7 +26,7 @@ _READS = {
     sync_scopes.COPY: _TRANSFER_READ,
     sync_scopes.INDIRECT: _INDIRECT_READ,
 }
-_HOST, _ANY_STAGE = STAGE("HOST"), sync_scopes.waited_for(STAGE("ALL_COMMANDS"))
+_HOST = STAGE("HOST")
 _WRITES_KEPT = 256  # Older ones are forgotten, which keeps the cost of a command bounded.
 
 
@@ -56,21 +58,10 @@ def _range(trace: Trace, name: str, offset: int, size: int, stage: int, kind: in
     return _Access(name, memory, start, start + buffer.extent(offset, size), stage, kind)
 
 
-def _accesses(trace: Trace, command: c.Command, bound: Bound) -> Iterator[_Access]:
-    if isinstance(command, c.DispatchIndirect):
-        yield _range(trace, command.buffer, command.offset, 12, sync_scopes.INDIRECT, _INDIRECT_READ)
-    if isinstance(command, c.Dispatch | c.DispatchIndirect):
-        for resource, name, start, end in bound.uses():
-            read = _UNIFORM_READ if resource.kind.startswith("UNIFORM") else _STORAGE_READ
-            for kind in [read] * resource.is_read + [_STORAGE_WRITE] * resource.is_written:
-                yield _range(trace, name, start, end - start, sync_scopes.COMPUTE, kind)
-    elif isinstance(command, c.CopyBuffer):
-        for region in command.regions:
-            yield _range(trace, command.src_buffer, region.src_offset, region.size, sync_scopes.COPY, _TRANSFER_READ)
-            yield _range(trace, command.dst_buffer, region.dst_offset, region.size, sync_scopes.COPY, _TRANSFER_WRITE)
-    elif isinstance(command, c.FillBuffer | c.UpdateBuffer):
-        size = command.size if isinstance(command, c.FillBuffer) else 4 * len(command.data)
-        yield _range(trace, command.dst_buffer, command.dst_offset, size, sync_scopes.CLEAR, _TRANSFER_WRITE)
+def _accesses(trace: Trace, works: Iterable[Work], bound: BindState) -> Iterator[_Access]:
+    for work in works:
+        for region, stage, kind, _ in work.accesses(bound):
+            yield _range(trace, region.name, region.offset, region.size, stage, kind)
 
 
 def _overlap(a: _Access, b: _Access) -> bool:
@@ -93,7 +84,7 @@ class _Writes:
         ]
         self._writes.append(write)
 
-    def barrier(self, barriers: list[c.Barrier]) -> None:
+    def barrier(self, barriers: list[Barrier]) -> None:
         before = [write.ordered_before for write in self._writes]
         for each in barriers:
             sources, destinations = sync_scopes.waited_for(each.src_stages), sync_scopes.held_back(each.dst_stages)
@@ -135,8 +126,9 @@ def find_hazards(trace: Trace) -> Iterator[Finding]:
     said = set()
     for submit, primary, ref, command, bound in as_run(trace):
         queue = trace.queue(primary)
-        if isinstance(command, c.PipelineBarrier | c.PipelineBarrier2 | c.WaitEvents2):
-            barriers = command.barriers()
+        works = command.work(trace)
+        if works and isinstance(ordering := works[0], Ordering):
+            barriers = ordering.barriers
             queues[queue].barrier(barriers)
             live = [
                 each
@@ -149,16 +141,11 @@ def find_hazards(trace: Trace) -> Iterator[Finding]:
             )
             for each in live:
                 unused[queue, sync_scopes.held_back(each.dst_stages)].append(ref)
-            if command.has_images() or any(each.dst_stages & _HOST for each in live):
+            if ordering.has_images or any(each.dst_stages & _HOST for each in live):
                 verdicts[ref] = None
             continue
-        touched = list(_accesses(trace, command, bound))
-        stages = sum({each.stage for each in touched})
-        stages |= (
-            sync_scopes.COMPUTE
-            if isinstance(command, c.Dispatch | c.DispatchIndirect)
-            else _ANY_STAGE * isinstance(command, c.NotLowered)
-        )
+        touched = list(_accesses(trace, works, bound))
+        stages = reduce(operator.or_, (work.stages for work in works), 0)
         stages_so_far[queue] |= stages
         for key in [key for key in unused if key[0] == queue and key[1] & stages]:
             verdicts.update(dict.fromkeys(unused.pop(key)))

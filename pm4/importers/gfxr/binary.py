@@ -1,20 +1,21 @@
 """GFXReconstruct's binary capture, read into the calls that its JSON converter would print."""
 
+import json
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from pm4.importers.gfxr.call_ids import CALL_NAMES, DECODED
-from pm4.support import limits
+from pm4.support import files, limits
 from pm4.support.errors import InputError, LimitError
-from pm4.vk.registry import TABLES
+from pm4.vk.registry import TABLES, Member, members_of
 
 _FILE_HEADER, _BLOCK_HEADER, _CALL_HEADER = struct.Struct("<4sIII"), struct.Struct("<QI"), struct.Struct("<IQ")
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 _METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31
-_COMPRESSION_OPTION = 1
+_COMPRESSION_OPTION, _VULKAN_FAMILY = 1, 1
 _DEVICE_PROPERTIES, _MEMORY_PROPERTIES = 11, 12
 _IS_NULL, _HAS_LENGTH, _IS_STRING, _HAS_ADDRESS, _HAS_DATA = 0x1, 0x11C, 0x8, 0x40, 0x80
 
@@ -22,7 +23,7 @@ Progress = Callable[[int, int], None]
 
 
 class Call(NamedTuple):
-    """`place` says where in the file it is. A call that we cannot name keeps only its first handle."""
+    """`place` says where in the file it is. A command with no record keeps only its first handle."""
 
     name: str
     args: dict[str, Any]
@@ -65,11 +66,11 @@ def _reader(code: str) -> _Reader:
     if len(code) == 1:
         layout = struct.Struct(f"<{code}")
         return lambda cursor: cursor.take(layout)[0]
-    return _record_reader(TABLES["structs"][code])
+    return _record_reader(members_of(code))
 
 
-def _record_reader(members: list[list[str]]) -> _Reader:
-    readers = [(name, _reader(code)) for name, code in members]
+def _record_reader(members: Sequence[Member]) -> _Reader:
+    readers = [(each.name, _reader(each.type)) for each in members]
     return lambda cursor: {name: read(cursor) for name, read in readers}
 
 
@@ -108,19 +109,26 @@ def _template_data(cursor: _Cursor) -> Any:
     """What a descriptor update template points to is stored sorted by kind, with three counts first."""
     if cursor.preamble() is None:
         return None
-    images, buffers, _ = cursor.take(struct.Struct("<3Q"))
-    cursor.at += 20 * images
-    read = _reader("VkDescriptorBufferInfo")
-    return {"bufferInfos": [read(cursor) for _ in range(min(buffers, len(cursor.data)))]}
+    kinds = (("imageInfos", "VkDescriptorImageInfo"), ("bufferInfos", "VkDescriptorBufferInfo"), ("bufferViews", "Q"))
+    return {
+        key: [_reader(code)(cursor) for _ in range(min(count, len(cursor.data)))]
+        for (key, code), count in zip(kinds, cursor.take(struct.Struct("<3Q")), strict=True)
+    }
 
 
 @cache
 def _call_reader(name: str) -> _Reader:
-    members = TABLES["calls"][name]
-    if "WithTemplate" not in name:
+    members = members_of(name)
+    if "WithTemplate" not in name or "WithTemplate2" in name:
         return _record_reader(members)
     head = _record_reader(members[:-1])
     return lambda cursor: head(cursor) | {"pData": _template_data(cursor)}
+
+
+@cache
+def _call_names() -> dict[int, str]:
+    numbers = json.loads(Path(__file__).with_name("call_ids.json").read_bytes())["calls"]
+    return {_VULKAN_FAMILY << 16 | number: name for name, number in numbers.items()}
 
 
 def _inflate(method: int, data: bytes, size: int) -> bytes:
@@ -134,9 +142,7 @@ def _inflate(method: int, data: bytes, size: int) -> bytes:
         if method == 2:
             return zlib.decompressobj().decompress(data, size or 1)
         if method == 3:
-            import zstandard
-
-            return zstandard.ZstdDecompressor().stream_reader(data).read(size)
+            return bytes(files.zstd_module().ZstdDecompressor().decompress(data, size))
     except Exception as error:  # Each library has errors of its own, with no common base.
         raise ValueError(f"it does not unpack ({error})") from None
     raise ValueError(f"compression method {method} is unknown")
@@ -155,7 +161,8 @@ def _metadata(body: bytes) -> tuple[str, dict[str, Any]] | None:
     return None
 
 
-def calls(data: bytes, notes: list[str], progress: Progress) -> Iterator[Call]:
+def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable[[str], bool]) -> Iterator[Call]:
+    """Each call that `is_needed` asks for, and of every other command its name and command buffer."""
     try:
         _, _, _, option_count = _FILE_HEADER.unpack_from(data)
         options = dict(struct.iter_unpack("<II", data[_FILE_HEADER.size :][: 8 * min(option_count, 64)]))
@@ -176,19 +183,21 @@ def calls(data: bytes, notes: list[str], progress: Progress) -> Iterator[Call]:
                 yield Call(*found, place)
             elif kind & ~_COMPRESSED == _CALL:
                 number, _ = _CALL_HEADER.unpack_from(data, start)
-                name = CALL_NAMES.get(number, f"vkCmd#{number & 0xFFFF:04x}")
+                name = _call_names().get(number, f"vkCmd#{number & 0xFFFF:04x}")
+                if not (name.startswith("vkCmd") or is_needed(name)):
+                    continue
                 body = data[start + _CALL_HEADER.size : at]
                 if kind & _COMPRESSED:
                     body = _inflate(method, body[8:], _U64.unpack_from(body)[0])
                     unpacked += len(body)
                     if unpacked > 4 * limits.FILE_BYTES:
                         raise LimitError(f"the blocks unpack to more than {4 * limits.FILE_BYTES // limits.MIB} MiB")
-                if name in DECODED:
+                if is_needed(name):
                     yield Call(name, _call_reader(name)(_Cursor(body)), place)
                 elif len(body) >= 8:
                     yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
         except (struct.error, ValueError) as error:
-            if name.startswith("vkGet"):  # These only refine what has a sound default.
+            if name.startswith("vkGet"):  # These only refine what has a good default.
                 continue
             why = "it is shorter than its parameters" if isinstance(error, struct.error) else error
             raise InputError(f"{place}: cannot read {name}: {why}") from None

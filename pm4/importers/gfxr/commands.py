@@ -1,107 +1,57 @@
 """One recorded `vkCmd` call as a command of a trace."""
 
-from typing import Any
-
-from pm4.importers.gfxr.call_ids import OTHER_FORMS
-from pm4.importers.gfxr.objects import Args, Objects, blob, items, number
-from pm4.support import dwords
-from pm4.trace.commands import COMMANDS, core_name
+from pm4.importers.gfxr.objects import RecordedObjects
+from pm4.importers.gfxr.records import flattened, to_record
+from pm4.importers.gfxr.values import Args, items
+from pm4.trace.command import Command, NotLowered
+from pm4.trace.commands import record_of
+from pm4.trace.commands.binding import CmdPushConstants, CmdPushDescriptorSet, DescriptorWrite
+from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.scalars import mask_of
-from pm4.vk import registry
+from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, COMPUTE_STAGE, SHADER_STAGE, core_name
 
-_HANDLES = {
-    "pipeline": "pipeline", "layout": "layout", "buffer": "buffer", "srcBuffer": "buffer", "dstBuffer": "buffer",
-    "event": "event", "queryPool": "pool",
-}  # fmt: skip
-_NUMBERS = {
-    "firstSet", "set", "offset", "dstOffset", "srcOffset", "size", "data", "query", "firstQuery", "queryCount",
-    *(f"{what}{axis}" for what in ("groupCount", "baseGroup") for axis in "XYZ"),
-}  # fmt: skip
-_MASKS = {
-    "srcStageMask",
-    "dstStageMask",
-    "srcAccessMask",
-    "dstAccessMask",
-    "stageMask",
-    "pipelineStage",
-    "stage",
-    "flags",
+# These are imported as the commands that they extend.
+OTHER_FORMS = {
+    "vkCmdBindDescriptorSets2": "vkCmdBindDescriptorSets",
+    "vkCmdPushConstants2": "vkCmdPushConstants",
+    "vkCmdPushDescriptorSet2": "vkCmdPushDescriptorSet",
+    "vkCmdPushDescriptorSetWithTemplate": "vkCmdPushDescriptorSet",
 }
-_LISTS = {
-    "pMemoryBarriers": "memoryBarriers", "pBufferMemoryBarriers": "bufferMemoryBarriers",
-    "pImageMemoryBarriers": "imageMemoryBarriers", "pRegions": "regions", "pDependencyInfos": "dependencyInfos",
-}  # fmt: skip
-_INFO_STRUCTS = (
-    "pDependencyInfo", "pCopyBufferInfo", "pConditionalRenderingBegin", "pLabelInfo", "pBindDescriptorSetsInfo",
-    "pPushConstantsInfo", "pPushDescriptorSetInfo",
-)  # fmt: skip
 
 
-def not_lowered(name: str) -> Args:
-    return {"cmd": name, "lowered": False}
-
-
-def _fields(objects: Objects, args: Args) -> Args:
-    fields: Args = {}
-    for key, value in args.items():
-        if key in _NUMBERS:
-            fields[key] = number(value)
-        elif key in _HANDLES:
-            fields[key] = objects.name(_HANDLES[key], value)
-        elif key in _MASKS:
-            fields[key] = value
-        elif key in _LISTS and value:
-            fields[_LISTS[key]] = [_fields(objects, each) for each in value]
-    return fields
-
-
-def _dwords(data: Any, size: int) -> list[int | None]:
-    given = blob(data)
-    return [None] * (min(size, 1 << 16) // 4) if given is None else list(dwords.unpack(given))
+def imported_as(call: str) -> str:
+    return OTHER_FORMS.get(core_name(call), call)
 
 
 def _is_for_compute(args: Args) -> bool:
     if "pipelineBindPoint" in args:
-        return mask_of(registry.BIND_POINT, args["pipelineBindPoint"]) == registry.COMPUTE_BIND_POINT
-    return bool(mask_of(registry.SHADER_STAGE, args.get("stageFlags", "COMPUTE")) & registry.COMPUTE_STAGE)
+        return mask_of(BIND_POINT, args["pipelineBindPoint"]) == COMPUTE_BIND_POINT
+    return bool(mask_of(SHADER_STAGE, args.get("stageFlags", "COMPUTE")) & COMPUTE_STAGE)
 
 
-def to_command(objects: Objects, name: str, args: Args) -> Args:
-    """Descriptor sets and secondaries stay as live objects: what they hold counts only at the submit."""
-    cmd = OTHER_FORMS.get(core_name(name), name)
-    core = core_name(cmd)
-    if core not in COMMANDS:
-        return not_lowered(name)
-    for key in _INFO_STRUCTS:
-        if key in args:
-            args = args | args[key]
-    if core != "vkCmdPushConstants" and not _is_for_compute(args):
-        return not_lowered(name)
-    command: Args = {"cmd": cmd, **_fields(objects, args)}
-    if "queryPool" in command and command["queryPool"] not in objects.sections["queryPools"]:
-        return not_lowered(name)
-    if core == "vkCmdPushConstants":
-        command.update(values=_dwords(args["pValues"], command.pop("size")), stageFlags=args["stageFlags"])
-    elif core == "vkCmdUpdateBuffer":
-        command["data"] = _dwords(args["pData"], number(args["dataSize"]))
-    elif core == "vkCmdBindDescriptorSets":
-        command["descriptorSets"] = [
-            objects.live_set(each) if number(each) else None for each in items(args, "pDescriptorSets")
-        ]
-        command["dynamicOffsets"] = items(args, "pDynamicOffsets")
-    elif core == "vkCmdPushDescriptorSet":
-        layouts = objects.sections["pipelineLayouts"][command["layout"]]["setLayouts"][command["set"] :]
-        if not layouts or not objects.sections["setLayouts"].get(layouts[0]):
-            return not_lowered(name)
-        writes = objects.template_writes(args) if "WithTemplate" in name else items(args, "pDescriptorWrites")
-        command["descriptorWrites"] = [
-            {"dstBinding": binding, "dstArrayElement": element, "bufferInfo": [written]}
-            for binding, element, written in objects.buffer_writes(writes, layouts[0])
-        ]
-    elif core.startswith("vkCmdWaitEvents"):
-        command["events"] = [objects.name("event", each) for each in items(args, "pEvents")]
-    elif core == "vkCmdExecuteCommands":
-        command["commandBuffers"] = items(args, "pCommandBuffers")
-    elif "pLabelName" in args:
-        command["labelName"] = args["pLabelName"] or ""
+def to_command(objects: RecordedObjects, call: str, args: Args) -> Command:
+    cmd = imported_as(call)
+    kind = record_of(cmd)
+    if kind is None:
+        return NotLowered(call, False)
+    args = flattened(kind, args)
+    if kind is not CmdPushConstants and not _is_for_compute(args):
+        return NotLowered(call, False)
+    if kind is CmdPushDescriptorSet:
+        return _pushed(
+            objects, to_record(CmdPushDescriptorSet, args, objects.name, cmd=cmd, descriptor_writes=[]), call, args
+        )
+    command = to_record(kind, args, objects.name, cmd=cmd)
+    if isinstance(command, QueryCommand) and command.query_pool not in objects.trace.query_pools:
+        return NotLowered(call, False)
+    return command
+
+
+def _pushed(objects: RecordedObjects, command: CmdPushDescriptorSet, call: str, args: Args) -> Command:
+    """A write may run on into the next binding, so each descriptor gets one of its own."""
+    layout = objects.trace.bindings(command.layout, command.set)
+    if not layout:
+        return NotLowered(call, False)
+    writes = objects.sets.template_writes(args) if "WithTemplate" in call else items(args, "pDescriptorWrites")
+    command.descriptor_writes = [DescriptorWrite.of(*each) for each in objects.sets.written(writes, layout)]
     return command

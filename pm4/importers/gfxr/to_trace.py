@@ -1,23 +1,38 @@
-"""From a program's recorded calls to a trace's document."""
+"""From a program's recorded calls to a trace."""
 
 import struct
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
+import msgspec
+
 from pm4.importers.gfxr.binary import Call
-from pm4.importers.gfxr.commands import not_lowered, to_command
-from pm4.importers.gfxr.objects import Args, LiveSet, Objects, items, number
+from pm4.importers.gfxr.commands import imported_as, to_command
+from pm4.importers.gfxr.descriptor_sets import LiveSet, RecordedSets
+from pm4.importers.gfxr.objects import RecordedObjects
+from pm4.importers.gfxr.values import Args, items, number
 from pm4.support import limits
 from pm4.support.errors import Error, InputError, LimitError
 from pm4.support.text import counted
-from pm4.trace import model
-from pm4.trace.commands import core_name
+from pm4.trace.command import Command, NotLowered
+from pm4.trace.commands import record_of
+from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline
+from pm4.trace.commands.control import CmdExecuteCommands
+from pm4.trace.model import CommandBuffer, Submit, Trace
+from pm4.trace.record import COMMAND_BUFFERS
+from pm4.trace.scalars import QueueName, decode_scalar
+from pm4.vk.registry import core_name
 
 _HOW_TO_GET_IT = "import the .gfxr itself, or convert it with gfxrecon-convert 1.0 or later and --include-binaries"
 _USUAL_FAMILIES = ("graphics", "compute")
+_OWN_CALLS = (
+    "vkQueueSubmit", "vkQueueSubmit2", "vkCreateCommandPool", "vkAllocateCommandBuffers", "vkBeginCommandBuffer",
+    "vkEndCommandBuffer",
+)  # fmt: skip
 _SUCCESS = (0, "VK_SUCCESS", "VK_PIPELINE_COMPILE_REQUIRED")
-_MOST_ELEMENTS = 1 << 20
 
 
 @dataclass(eq=False)
@@ -26,24 +41,23 @@ class _Recording:
 
     handle: int
     queue: str | None
-    commands: list[Args] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
     is_open: bool = True
-    sets: dict[int, LiveSet] = field(default_factory=dict)
-    secondaries: list["_Recording"] = field(default_factory=list)
+    sets: dict[str, LiveSet] = field(default_factory=dict)
+    secondaries: dict[str, "_Recording"] = field(default_factory=dict)
     names: dict[tuple[Any, ...], str] = field(default_factory=dict)  # By the state of its sets when submitted.
 
 
 class _Importer:
     def __init__(self, notes: list[str]) -> None:
         self._notes = notes
-        self._objects = Objects()
+        self._objects = RecordedObjects()
+        self._trace = self._objects.trace
         self._pools: dict[int, int] = {}
         self._families: dict[int, int] = {}
-        self._recordings: dict[int, _Recording] = {}
+        self._recordings: dict[str, _Recording] = {}
+        self._submissions: Counter[str] = Counter()
         self._set_names: dict[tuple[str, int], str] = {}
-        self._sets: Args = {}
-        self._command_buffers: Args = {}
-        self._submits: list[Args] = []
         self._commands = self._skipped = self._unrecorded = 0
 
     def take(self, call: Call) -> None:
@@ -64,27 +78,32 @@ class _Importer:
             handle = number(args["commandBuffer"])
             families = self._objects.queue_families or _USUAL_FAMILIES
             family = self._families.get(handle, 0)
-            self._recordings[handle] = _Recording(handle, families[family] if family < len(families) else None)
+            self._recordings[self._key(handle)] = _Recording(
+                handle, families[family] if family < len(families) else None
+            )
         elif name == "vkEndCommandBuffer":
-            if recording := self._recordings.get(number(args["commandBuffer"])):
+            if recording := self._recordings.get(self._key(args["commandBuffer"])):
                 recording.is_open = False
-        elif name.startswith(("vk", "SetDevice")) and (method := getattr(self._objects, name, None)):
-            method(args)
+        elif name.startswith(("vk", "SetDevice")):
+            for taker in (self._objects, self._objects.sets):
+                if method := getattr(taker, name, None):
+                    method(args)
+
+    def _key(self, handle: Any) -> str:
+        return self._objects.name(COMMAND_BUFFERS, handle)
 
     def _record(self, call: Call) -> None:
-        recording = self._recordings.get(number(call.args.get("commandBuffer")))
+        recording = self._recordings.get(self._key(call.args.get("commandBuffer")))
         # A call whose number we cannot name is a command if its first handle is being recorded to.
         if recording is None or not recording.is_open:
             return
         command = to_command(self._objects, call.name, call.args)
-        recording.sets.update({id(each): each for each in command.get("descriptorSets", ()) if each})
-        if "commandBuffers" in command:
-            called = [self._recordings.get(number(each)) for each in command["commandBuffers"]]
-            if all(each and not each.is_open for each in called):
-                command["commandBuffers"] = called
-                recording.secondaries += filter(None, called)
-            else:
-                command = not_lowered(call.name)
+        if isinstance(command, CmdBindDescriptorSets):
+            recording.sets |= {name: self._objects.sets[name] for name in command.descriptor_sets if name}
+        elif called := command.called():
+            found = {name: each for name in called if (each := self._recordings.get(name)) and not each.is_open}
+            recording.secondaries |= found
+            command = command if found.keys() == set(called) else NotLowered(call.name, False)
         recording.commands.append(command)
 
     def _submit(self, cmd: str, args: Args) -> None:
@@ -92,61 +111,60 @@ class _Importer:
             handles = items(submit, "pCommandBuffers") or [
                 each["commandBuffer"] for each in items(submit, "pCommandBufferInfos")
             ]
-            recordings = [each for handle in handles if (each := self._recordings.get(number(handle)))]
+            recordings = [each for handle in handles if (each := self._recordings.get(self._key(handle)))]
             self._unrecorded += len(handles) - len(recordings)
             self._skipped += sum(each.queue is None for each in recordings)
             names = [self._as_submitted(each, 0) for each in recordings if each.queue]
-            self._submits.append({"cmd": cmd, "commandBuffers": names})
+            self._trace.submits.append(Submit(names, "vkQueueSubmit" if cmd == "vkQueueSubmit" else "vkQueueSubmit2"))
 
     def _as_submitted(self, recording: _Recording, depth: int) -> str:
         """A set may be updated after it is recorded, so each state of a recording's sets gets a name."""
         if depth > limits.SECONDARY_DEPTH:
             raise LimitError(f"secondary command buffers nest deeper than the limit of {limits.SECONDARY_DEPTH}")
-        called = {each: self._as_submitted(each, depth + 1) for each in dict.fromkeys(recording.secondaries)}
+        called = {name: self._as_submitted(each, depth + 1) for name, each in recording.secondaries.items()}
         state = (*(each.version for each in recording.sets.values()), *called.values())
         if state not in recording.names:
             self._commands += len(recording.commands)
             if self._commands > limits.COMMANDS:
                 raise LimitError(f"the capture is past the limit of {limits.COMMANDS:,} commands")
-            recording.names[state] = name = self._objects.new_name("commands", recording.handle)
+            key = self._key(recording.handle)
+            self._submissions[key] += 1
+            recording.names[state] = name = key if self._submissions[key] == 1 else f"{key}#{self._submissions[key]}"
             commands = [self._settled(command, called) for command in recording.commands]
-            self._command_buffers[name] = {"queue": recording.queue or "compute", "commands": commands}
+            self._trace.command_buffers[name] = CommandBuffer(
+                commands, decode_scalar(QueueName, recording.queue or "compute")
+            )
         return recording.names[state]
 
-    def _settled(self, command: Args, called: dict[_Recording, str]) -> Args:
-        if "descriptorSets" in command:
-            return command | {"descriptorSets": [each and self._snapshot(each) for each in command["descriptorSets"]]}
-        if "commandBuffers" in command:
-            return command | {"commandBuffers": [called[each] for each in command["commandBuffers"]]}
+    def _settled(self, command: Command, called: dict[str, str]) -> Command:
+        if isinstance(command, CmdBindDescriptorSets):
+            sets = [name and self._snapshot(name) for name in command.descriptor_sets]
+            return msgspec.structs.replace(command, descriptor_sets=sets)
+        if isinstance(command, CmdExecuteCommands):
+            return msgspec.structs.replace(command, command_buffers=[called[each] for each in command.command_buffers])
         return command
 
-    def _snapshot(self, live: LiveSet) -> str:
-        key = (live.name, live.version)
-        if key not in self._set_names:
-            self._set_names[key] = name = live.name if live.name not in self._sets else f"{live.name}@{live.version}"
-            bindings = {
-                str(binding): [ranges.get(i, {"buffer": None}) for i in range(min(max(ranges) + 1, _MOST_ELEMENTS))]
-                for binding, ranges in live.ranges.items()
-            }
-            self._sets[name] = {"layout": live.layout, "bindings": bindings}
-        return self._set_names[key]
+    def _snapshot(self, name: str) -> str:
+        live, sets = self._objects.sets[name], self._trace.descriptor_sets
+        if (name, live.version) not in self._set_names:
+            self._set_names[name, live.version] = unique = name if name not in sets else f"{name}@{live.version}"
+            sets[unique] = live.snapshot()
+        return self._set_names[name, live.version]
 
-    def document(self) -> Args:
-        sections = self._objects.sections
-        commands = [command for each in self._command_buffers.values() for command in each["commands"]]
-        bound = {command["pipeline"] for command in commands if "pipeline" in command}
-        pipelines = {name: each for name, each in sections["pipelines"].items() if name in bound}
-        used = {each.get("module") for each in pipelines.values()}
-        modules = {name: code for name, code in sections["modules"].items() if name in used}
-        notes = self._notes
-        if lacking := sum("module" not in each for each in pipelines.values()):
+    def finish(self) -> Trace:
+        trace, notes = self._trace, self._notes
+        commands = [command for each in trace.command_buffers.values() for command in each.commands]
+        bound = {command.pipeline for command in commands if isinstance(command, CmdBindPipeline)}
+        trace.pipelines = pipelines = {name: each for name, each in trace.pipelines.items() if name in bound}
+        used = {stage.module for each in pipelines.values() for stage in each.shader_stages}
+        trace.modules = {name: code for name, code in trace.modules.items() if name in used}
+        trace.notes = notes
+        if lacking := sum(any(stage.module is None for stage in each.shader_stages) for each in pipelines.values()):
             notes.append(
                 f"the file lacks the SPIR-V of {counted(lacking, 'pipeline')}, so their registers"
                 f" and user data are unknown; {_HOW_TO_GET_IT}"
             )
-        if lacking := sum(
-            None in values for each in commands if isinstance(values := each.get("values") or each.get("data"), list)
-        ):
+        if lacking := sum(None in getattr(each, "values", getattr(each, "data", ())) for each in commands):
             notes.append(
                 f"the file lacks the values of {counted(lacking, 'command')}, so they are unknown; {_HOW_TO_GET_IT}"
             )
@@ -157,14 +175,18 @@ class _Importer:
             )
         if self._unrecorded:
             notes.append(f"the file lacks the recording of {counted(self._unrecorded, 'submitted command buffer')}")
-        return {
-            "format": model.FORMAT, "version": model.VERSION, "gpu": self._objects.gpu, "recorded": True,
-            "notes": notes, **sections, "pipelines": pipelines, "modules": modules, "descriptorSets": self._sets,
-            "commandBuffers": self._command_buffers, "submits": self._submits,
-        }  # fmt: skip
+        return trace
 
 
-def import_calls(calls: Iterable[Call], notes: list[str]) -> Args:
+@cache
+def is_needed(call: str) -> bool:
+    """Whether importing reads a call's parameters."""
+    name = core_name(call)
+    takers = (RecordedObjects, RecordedSets)
+    return bool(record_of(imported_as(call))) or name in _OWN_CALLS or any(hasattr(each, name) for each in takers)
+
+
+def import_calls(calls: Iterable[Call], notes: list[str]) -> Trace:
     importer = _Importer(notes)
     for call in calls:
         try:
@@ -175,4 +197,4 @@ def import_calls(calls: Iterable[Call], notes: list[str]) -> Args:
             raise InputError(f"{call.place}: {call.name} lacks {error}") from None
         except (TypeError, ValueError, AttributeError, IndexError, OverflowError, struct.error) as error:
             raise InputError(f"{call.place}: {call.name} has a parameter that makes no sense ({error})") from None
-    return importer.document()
+    return importer.finish()

@@ -8,9 +8,9 @@ from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import align_up
 from pm4.support.errors import suggestion
+from pm4.trace.errors import Broken, named
 from pm4.trace.model import Trace
-from pm4.trace.scalars import SCALAR_CODES, Dword, Values, address_parts, integer, scalar_bytes, typed_bytes
-from pm4.trace.validate import Broken, named
+from pm4.trace.scalars import SCALAR_CODES, DwordValue, Values, address_parts, integer, scalar_bytes, typed_bytes
 
 _LARGEST_BLOCK = 1 << 16
 
@@ -73,7 +73,7 @@ class Block:
     def __init__(self, trace: Trace, size: int = 0) -> None:
         self._trace = trace
         self._data = bytearray(min(size, _LARGEST_BLOCK))
-        self._addresses: dict[int, Dword] = {}
+        self._addresses: dict[int, DwordValue] = {}
 
     def _write(self, offset: int, data: bytes) -> None:
         if offset + len(data) > _LARGEST_BLOCK:

@@ -11,12 +11,15 @@ from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.support.text import by
-from pm4.trace import commands as c
+from pm4.trace.command import Command
+from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants
+from pm4.trace.commands.dispatch import CmdDispatch, EnqueueKernel
+from pm4.trace.commands.synchronisation import CmdPipelineBarrier, MemoryBarrier
 from pm4.trace.default_layouts import unused_name
-from pm4.trace.from_json import path_of, refuse
-from pm4.trace.model import Buffer, DescriptorSet, Pipeline, Trace
+from pm4.trace.errors import Broken, named, path_of, refuse
+from pm4.trace.model import Trace
+from pm4.trace.objects import Descriptor, DescriptorSet, DeviceBuffer, Pipeline
 from pm4.trace.scalars import Accesses, Stages, Values
-from pm4.trace.validate import Broken, named
 from pm4.vk.registry import ACCESS, STAGE
 
 _USUAL_GROUP = 64
@@ -33,14 +36,14 @@ class _Region(NamedTuple):
 
 def expand_launches(trace: Trace) -> None:
     for name, command_buffer in trace.command_buffers.items():
-        if not any(isinstance(command, c.EnqueueKernel) for command in command_buffer.commands):
+        if not any(isinstance(command, EnqueueKernel) for command in command_buffer.commands):
             continue
-        expanded: list[c.Command] = []
+        expanded: list[Command] = []
         for position, command in enumerate(command_buffer.commands):
-            if not isinstance(command, c.EnqueueKernel):
+            if not isinstance(command, EnqueueKernel):
                 expanded.append(command)
                 continue
-            if expanded and isinstance(expanded[-1], c.Dispatch):
+            if expanded and isinstance(expanded[-1], CmdDispatch):
                 expanded.append(_in_order_barrier())
             try:
                 expanded += _Launch(trace, command).commands()
@@ -50,14 +53,14 @@ def expand_launches(trace: Trace) -> None:
         command_buffer.commands = expanded
 
 
-def _in_order_barrier() -> c.Command:
+def _in_order_barrier() -> Command:
     """In an OpenCL queue each kernel sees all that the one before it wrote."""
     compute = Stages(STAGE("COMPUTE_SHADER"))
-    memory = c.MemoryBarrier(
+    memory = MemoryBarrier(
         src_access_mask=Accesses(ACCESS("SHADER_WRITE")),
         dst_access_mask=Accesses(ACCESS("SHADER_READ SHADER_WRITE UNIFORM_READ")),
     )
-    return c.PipelineBarrier(
+    return CmdPipelineBarrier(
         "vkCmdPipelineBarrier", memory_barriers=[memory], src_stage_mask=compute, dst_stage_mask=compute
     )
 
@@ -80,7 +83,7 @@ def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int])
 
 
 class _Launch:
-    def __init__(self, trace: Trace, command: c.EnqueueKernel) -> None:
+    def __init__(self, trace: Trace, command: EnqueueKernel) -> None:
         shader = trace.shader(command.kernel)
         if shader is None:
             raise Broken("this pipeline has no code", "kernel")
@@ -96,17 +99,17 @@ class _Launch:
         if any(self._offset) and not self._takes & {"global_offset", "region_offset"}:
             raise Broken("this kernel cannot take an offset; clspv adds that with -global-offset", "globalWorkOffset")
 
-    def commands(self) -> Iterator[c.Command]:
+    def commands(self) -> Iterator[Command]:
         for number, region in enumerate(self._regions()):
             name = self._specialised(region)
             layout = self._trace.pipelines[name].layout
-            yield c.BindPipeline("vkCmdBindPipeline", name)
+            yield CmdBindPipeline("vkCmdBindPipeline", name)
             if number == 0:
                 for index, set_name in self._sets(layout):
-                    yield c.BindDescriptorSets("vkCmdBindDescriptorSets", [set_name], layout, index)
+                    yield CmdBindDescriptorSets("vkCmdBindDescriptorSets", [set_name], layout, index)
             if values := self._pushed(region, layout):
-                yield c.PushConstants("vkCmdPushConstants", values, layout)
-            yield c.Dispatch("vkCmdDispatch", *region.groups)
+                yield CmdPushConstants("vkCmdPushConstants", values, layout)
+            yield CmdDispatch("vkCmdDispatch", *region.groups)
 
     def _regions(self) -> list[_Region]:
         sizes, local = self._global, self._local
@@ -185,21 +188,21 @@ class _Launch:
 
     def _sets(self, layout: str) -> Iterator[tuple[int, str]]:
         trace, kernel = self._trace, self._command.kernel
-        sets: dict[int, dict[int, list[c.BufferRange]]] = {}
+        sets: dict[int, dict[int, list[Descriptor]]] = {}
         for argument, value in self._of(Carrier.DESCRIPTOR):
             names = value if isinstance(value, list) else [value]
             for name in names:
                 if name is not None:
                     named(trace.buffers, "buffer", str(name), "args")
-            sets.setdefault(argument.set, {})[argument.binding] = [c.BufferRange(name) for name in names]
+            sets.setdefault(argument.set, {})[argument.binding] = [Descriptor(name) for name in names]
         blocks: dict[tuple[int, int], Block] = {}
         for argument, value in self._of(Carrier.BLOCK):
             blocks.setdefault((argument.set, argument.binding), Block(trace)).put(argument, value)
         for (number, binding), block in blocks.items():
             name = unused_name(f"{kernel}.arguments", trace.buffers)
             values = block.values()
-            trace.buffers[name] = Buffer(align_up(4 * len(values), 16), memory="host", data=values)
-            sets.setdefault(number, {})[binding] = [c.BufferRange(name)]
+            trace.buffers[name] = DeviceBuffer(align_up(4 * len(values), 16), memory="host", data=values)
+            sets.setdefault(number, {})[binding] = [Descriptor(name)]
         for number, bindings in sorted(sets.items()):
             set_layouts = trace.pipeline_layouts[layout].set_layouts
             name = unused_name(f"{kernel}.set{number}", trace.descriptor_sets)

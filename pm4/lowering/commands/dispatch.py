@@ -11,11 +11,13 @@ from pm4.lowering.commands.predication import COPY_DWORDS, copy_dword, skip_unle
 from pm4.lowering.core.addresses import DriverMemory
 from pm4.lowering.core.compute_program import ComputeProgram, may_hang, resource_limits
 from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
 from pm4.lowering.core.unknowns import LOST, GpuAddress
 from pm4.packets.type3.dispatch import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.set_registers import LOAD_SH_REG_INDEX
 from pm4.support.text import by
+from pm4.trace.commands.dispatch import CmdDispatch, CmdDispatchBase, CmdDispatchIndirect
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
 _ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE
@@ -28,6 +30,16 @@ class Grid(NamedTuple):
     base: tuple[int, ...] = (0, 0, 0)
     indirect: GpuAddress | None = None
     last_group: int = 0
+
+
+@lowers(CmdDispatch, CmdDispatchBase)
+def dispatch_direct(state: CommandBufferState, command: CmdDispatch) -> None:
+    dispatch(state, Grid(command.groups, command.base))
+
+
+@lowers(CmdDispatchIndirect)
+def dispatch_indirect(state: CommandBufferState, command: CmdDispatchIndirect) -> None:
+    dispatch(state, Grid(indirect=state.addresses.of(command.counts)))
 
 
 def dispatch(state: CommandBufferState, grid: Grid, give_inputs: Callable[[], None] | None = None) -> None:
@@ -65,8 +77,8 @@ def dispatch(state: CommandBufferState, grid: Grid, give_inputs: Callable[[], No
 
 def _set_program(state: CommandBufferState, program: ComputeProgram) -> None:
     state.compute.emitted_programs = state.compute.programs
-    bind = state.bound.pipeline_command
-    causes = (bind,) if bind and state.bound.pipeline == program.name else ()
+    bind = state.bound.compute.pipeline_command
+    causes = (bind,) if bind and state.bound.compute.pipeline == program.name else ()
     state.cs.set_registers(
         "COMPUTE_PGM_LO", [program.address.bits(8, 32)], f"point at the code of {program.name}", causes
     )

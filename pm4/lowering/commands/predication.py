@@ -2,10 +2,11 @@
 
 from pm4.hardware.generations import Queue
 from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
 from pm4.lowering.core.unknowns import NULL, GpuAddress
 from pm4.packets.type3.flow import COND_EXEC, SET_PREDICATION
 from pm4.packets.type3.memory import COPY_DATA
-from pm4.trace import commands as c
+from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
 
 COPY_DWORDS = 6
 
@@ -21,7 +22,8 @@ def _set_predicate(state: CommandBufferState, why: str, address: GpuAddress, ope
     state.cs.emit(SET_PREDICATION, why, pred_op=operation, pred_bool=not is_inverted, address=address)
 
 
-def begin_condition(state: CommandBufferState, command: c.BeginConditionalRendering) -> None:
+@lowers(CmdBeginConditionalRendering)
+def begin_condition(state: CommandBufferState, command: CmdBeginConditionalRendering) -> None:
     state.emit_cache_flush()
     state.is_predicated, state.is_inversion_done = True, False
     if state.target.queue is Queue.COMPUTE:
@@ -36,7 +38,8 @@ def begin_condition(state: CommandBufferState, command: c.BeginConditionalRender
     _set_predicate(state, why, address, operation, bool(command.flags))
 
 
-def end_condition(state: CommandBufferState) -> None:
+@lowers(CmdEndConditionalRendering)
+def end_condition(state: CommandBufferState, command: CmdEndConditionalRendering) -> None:
     state.is_predicated = False
     if state.target.queue is Queue.GRAPHICS:
         _set_predicate(state, "run all packets again", NULL, "CLEAR", is_inverted=True)
@@ -44,11 +47,11 @@ def end_condition(state: CommandBufferState) -> None:
 
 def skip_unless_true(state: CommandBufferState, count: int) -> None:
     """On a compute queue, make the next `count` dwords conditional."""
-    condition = state.bound.condition
-    if not state.is_predicated or condition is None or state.inverted_condition is None:
+    predicate = state.bound.predicate
+    if not state.is_predicated or predicate is None or state.inverted_condition is None:
         return
-    address = state.addresses.buffer(condition.buffer, condition.offset)
-    if condition.flags:
+    address = state.addresses.of(predicate.condition)
+    if predicate.is_inverted:
         if not state.is_inversion_done:
             state.is_inversion_done = True
             _store(

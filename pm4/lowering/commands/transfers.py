@@ -9,12 +9,14 @@ from pm4.lowering.commands.user_data import bind_programs
 from pm4.lowering.core.compute_program import compile_program
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
 from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.packets.type3.memory import WRITE_DATA
 from pm4.shader.model import ComputeShader
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
-from pm4.trace import commands as c
-from pm4.trace.model import Pipeline
+from pm4.trace.commands.transfers import CmdCopyBuffer, CmdFillBuffer, CmdUpdateBuffer
+from pm4.trace.objects import Pipeline
+from pm4.trace.work import Region
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
 _SHADER_FROM_BYTES = 4096
@@ -81,29 +83,38 @@ def _unconditional(state: CommandBufferState) -> Iterator[None]:
     state.is_predicated = was_predicated
 
 
-def _is_host(state: CommandBufferState, *buffers: str) -> bool:
-    return any(state.trace.buffers[name].memory == "host" for name in buffers)
+def _is_host(state: CommandBufferState, *regions: Region) -> bool:
+    return any(state.trace.buffers[each.name].memory == "host" for each in regions)
 
 
-def fill_buffer(state: CommandBufferState, command: c.FillBuffer) -> None:
-    size = state.trace.buffers[command.dst_buffer].extent(command.dst_offset, command.size) & ~3
-    destination = state.addresses.buffer(command.dst_buffer, command.dst_offset)
+@lowers(CmdFillBuffer)
+def fill_buffer(state: CommandBufferState, command: CmdFillBuffer) -> None:
+    destination, value = command.work(state.trace)[0].destination, command.data[0]
     with _unconditional(state):
-        fill(state, destination, size, state.addresses.dword(command.data[0]), _is_host(state, command.dst_buffer))
+        fill(
+            state,
+            state.addresses.of(destination),
+            destination.size,
+            state.addresses.dword(value),
+            _is_host(state, destination),
+        )
 
 
-def copy_buffer(state: CommandBufferState, command: c.CopyBuffer) -> None:
+@lowers(CmdCopyBuffer)
+def copy_buffer(state: CommandBufferState, command: CmdCopyBuffer) -> None:
     with _unconditional(state):
-        for region in command.regions:
-            source = state.addresses.buffer(command.src_buffer, region.src_offset)
-            destination = state.addresses.buffer(command.dst_buffer, region.dst_offset)
-            _copy(state, source, destination, region.size, _is_host(state, command.src_buffer, command.dst_buffer))
+        for copy in command.work(state.trace):
+            assert copy.source is not None
+            source, destination = state.addresses.of(copy.source), state.addresses.of(copy.destination)
+            _copy(state, source, destination, copy.destination.size, _is_host(state, copy.source, copy.destination))
 
 
-def update_buffer(state: CommandBufferState, command: c.UpdateBuffer) -> None:
-    destination, size = state.addresses.buffer(command.dst_buffer, command.dst_offset), 4 * len(command.data)
+@lowers(CmdUpdateBuffer)
+def update_buffer(state: CommandBufferState, command: CmdUpdateBuffer) -> None:
+    (update,) = command.work(state.trace)
+    destination, size = state.addresses.of(update.destination), update.destination.size
     if size >= _UPLOAD_FROM_BYTES:
-        is_in_host_memory = _is_host(state, command.dst_buffer) or not state.chip.uploads_to_video_memory
+        is_in_host_memory = _is_host(state, update.destination) or not state.chip.uploads_to_video_memory
         with _unconditional(state):
             _copy(state, state.upload("update's data", size), destination, size, is_in_host_memory)
     elif size:

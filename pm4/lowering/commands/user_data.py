@@ -8,17 +8,28 @@ from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, binding_offsets, des
 from pm4.lowering.core.emitter import Causes
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import BindPointState, CommandBufferState
+from pm4.lowering.core.table import lowers
 from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
 from pm4.shader.model import CodeObject, ComputeShader
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
-from pm4.trace import commands as c
-from pm4.trace.bind_state import BoundSet
-from pm4.trace.scalars import Dword
+from pm4.trace.bind_state import Bindings, BoundSet
+from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
+from pm4.trace.scalars import DwordValue
 from pm4.vk.registry import MAX_SETS
 
 _DISPATCH_PACKET_BYTES = 64
 _FROM_RUNTIME = "a value that the ROCm runtime supplies"
+
+
+@lowers(CmdBindPipeline)
+def bind_pipeline(state: CommandBufferState, command: CmdBindPipeline) -> None:
+    bind_programs(state, command.pipeline_bind_point, state.device.programs_of(command.pipeline))
+
+
+@lowers(CmdPushConstants)
+def push_constants(state: CommandBufferState, command: CmdPushConstants) -> None:
+    state.dirty_push_stages |= command.stage_flags
 
 
 def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[int, Program]) -> None:
@@ -37,12 +48,13 @@ def _describe(state: CommandBufferState, address: GpuAddress, bound: BoundSet) -
     device.blocks.setdefault(name, lambda: DriverMemory(name, address, list(set_rows(device, bound))))
 
 
-def bind_sets(state: CommandBufferState, command: c.BindDescriptorSets) -> None:
+@lowers(CmdBindDescriptorSets)
+def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None:
     point = state.bind_points[command.pipeline_bind_point]
     for number, name in enumerate(command.descriptor_sets, command.first_set):
         if name is None:
             continue
-        bound, symbol = state.bound.sets[number], f"descriptor set {name}"
+        bound, symbol = state.bound.points[command.pipeline_bind_point].sets[number], f"descriptor set {name}"
         size = 0 if symbol in state.device.blocks else binding_offsets(bound.layout)[1]
         address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
         if point.set_addresses.get(number) is not address:
@@ -53,9 +65,10 @@ def bind_sets(state: CommandBufferState, command: c.BindDescriptorSets) -> None:
             state.dirty_push_stages |= each.stage_flags if each.is_dynamic else 0
 
 
-def push_descriptors(state: CommandBufferState, command: c.PushDescriptorSet) -> None:
+@lowers(CmdPushDescriptorSet)
+def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -> None:
     point = state.bind_points[command.pipeline_bind_point]
-    bound = state.bound.sets[command.set]
+    bound = state.bound.points[command.pipeline_bind_point].sets[command.set]
     point.set_addresses[command.set] = address = state.upload("push descriptors", binding_offsets(bound.layout)[1])
     point.dirty_sets.add(command.set)
     _describe(state, address, bound)
@@ -66,7 +79,7 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
     point = state.bind_points[bind_point]
     if point.dirty_sets:
         for program in point.programs.values():
-            _point_at_sets(state, point, program, state.bound.sets)
+            _point_at_sets(state, point, program, state.bound.points[bind_point].sets)
         point.dirty_sets.clear()
 
 
@@ -108,13 +121,13 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
     for stage, program in state.bind_points[bind_point].programs.items():
         if state.dirty_push_stages & stage and (program.push_bytes or program.dynamic_buffers):
             state.dirty_push_stages &= ~stage
-            _give_push_constants(state, program, state.bound.sets)
+            _give_push_constants(state, program, state.bound.points[bind_point])
 
 
-def _give_push_constants(state: CommandBufferState, program: Program, sets: Mapping[int, BoundSet]) -> None:
-    user_data, bound = program.user_data, state.bound
+def _give_push_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
+    user_data = program.user_data
     if user_data.inline:
-        push, dword = bound.push, state.addresses.dword
+        push, dword = state.bound.push, state.addresses.dword
         state.cs.set_registers(
             program.user_data_register(user_data.first_inline),
             [value if type(value := push.get(i)) is int else dword(value) for i in user_data.inline],
@@ -123,8 +136,8 @@ def _give_push_constants(state: CommandBufferState, program: Program, sets: Mapp
         )
     if user_data.push_pointer is not None:
         address = state.upload("push constants", program.push_bytes + DESCRIPTOR_BYTES * program.dynamic_buffers)
-        dynamic = [each for _, each in sorted(sets.items()) if each.dynamic_offsets]
-        _describe_push(state, address, program.push_bytes, dict(bound.push), dynamic)
+        dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]
+        _describe_push(state, address, program.push_bytes, dict(state.bound.push), dynamic)
         what = (
             " and the dynamic buffers' descriptors" if program.dynamic_buffers else ", for those that have no register"
         )
@@ -138,15 +151,15 @@ def _give_push_constants(state: CommandBufferState, program: Program, sets: Mapp
 
 
 def _describe_push(
-    state: CommandBufferState, address: GpuAddress, size: int, push: Mapping[int, Dword], dynamic: list[BoundSet]
+    state: CommandBufferState, address: GpuAddress, size: int, push: Mapping[int, DwordValue], dynamic: list[BoundSet]
 ) -> None:
     device, name = state.device, address.symbol or ""
 
     def block() -> DriverMemory:
         words = [device.addresses.dword(push.get(i, 0)) for i in range(size // 4)]
         rows: list[Row] = [(4 * i, words[i : i + 4], "values") for i in range(0, len(words), 4)]
-        ranges = [each for bound in dynamic for each in bound.dynamic_ranges()]
-        for i, (given, extra) in enumerate(ranges):
+        ranges = [each for bound in dynamic for each in bound.dynamic_descriptors()]
+        for i, (_, given, extra) in enumerate(ranges):
             rows.append(descriptor_row(device, size + DESCRIPTOR_BYTES * i, f"dynamic buffer {i}", given, extra))
         return DriverMemory(name, address, rows)
 
@@ -184,7 +197,7 @@ def emit_kernel_arguments(
             program.user_data_register(0),
             values,
             f"give the kernel its pointers: {names}",
-            _once(state.bound.push_commands.values()),
+            _once(state.bound.compute.push_commands.values()),
         )
 
 

@@ -7,7 +7,9 @@ from pm4.hardware.chips import Chip
 from pm4.lowering.core.unknowns import LOST, GpuAddress, Number
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
 from pm4.trace.model import Trace
-from pm4.trace.scalars import AddressPart, Dword
+from pm4.trace.record import BUFFERS, QUERY_POOLS
+from pm4.trace.scalars import AddressPart, DwordValue
+from pm4.trace.work import TIMESTAMP_BYTES, Region
 
 _PAGE = 4096
 _SIGN = 1 << 47
@@ -72,7 +74,15 @@ class AddressSpace:
             return start + buffer.allocation_offset + offset
         return self.alloc_64bit(f"buffer {name}", buffer.size, identity=f"buffer {name}") + offset
 
-    def dword(self, value: Dword) -> Number:
+    def of(self, region: Region) -> GpuAddress:
+        """Where a region starts."""
+        if region.section is BUFFERS:
+            return self.buffer(region.name, region.offset)
+        pool = self._trace.query_pools[region.name] if region.section is QUERY_POOLS else None
+        symbol = f"{region.section.noun} {region.name}"
+        return self.alloc_64bit(symbol, TIMESTAMP_BYTES * (pool.query_count if pool else 1), symbol) + region.offset
+
+    def dword(self, value: DwordValue) -> Number:
         if isinstance(value, AddressPart):
             return self.buffer(value.buffer, value.offset).halves[value.is_high]
         return LOST if value is None else value & DWORD_MASK

@@ -16,7 +16,7 @@ from pm4.hardware.flush_bits import (
     WRITE_BACK_L2,
 )
 from pm4.hardware.generations import GFX9
-from pm4.trace.commands import Barrier
+from pm4.trace.work import Barrier
 from pm4.vk.registry import ACCESS, STAGE
 from pm4.vk.sync_scopes import reads_made_visible, writes_made_available
 

@@ -15,7 +15,8 @@ from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
 from pm4.shader.model import CodeObject, ComputeShader, Size
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
-from pm4.trace.model import Facts, Pipeline, Trace
+from pm4.trace.model import Trace
+from pm4.trace.objects import CompiledShaderInfo, Pipeline
 from pm4.vk.registry import COMPUTE_STAGE
 
 REGISTER_COUNT = "a register count"
@@ -60,7 +61,7 @@ def resource_limits(size: Size, wave_size: int, chip: Chip) -> dict[str, Value]:
     return limits
 
 
-def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: Facts | None) -> RegisterContents:
+def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: CompiledShaderInfo | None) -> RegisterContents:
     vgprs, sgprs = (facts.vgprs, facts.sgprs) if facts else (min(8 + shader.instructions // 32, 64), 16)
     counts = {"vgprs": max(vgprs - 1, 0) // (8 if wave_size == 32 else 4) % 64}
     counts["sgprs"] = max(sgprs - 1, 0) // 8 % 16 if not chip.has_workgroup_processors else 0

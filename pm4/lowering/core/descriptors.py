@@ -10,8 +10,7 @@ from pm4.lowering.core.addresses import Row
 from pm4.lowering.core.state import DeviceState
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bind_state import BoundSet
-from pm4.trace.commands import BufferRange
-from pm4.trace.model import Binding
+from pm4.trace.objects import Binding, Descriptor
 
 DESCRIPTOR_BYTES = 16
 _OTHER_SIZES = {
@@ -48,7 +47,7 @@ def binding_offsets(layout: list[Binding]) -> tuple[dict[int, int], int]:
     return offsets, end
 
 
-def descriptor_row(device: DeviceState, offset: int, label: str, given: BufferRange, extra: int = 0) -> Row:
+def descriptor_row(device: DeviceState, offset: int, label: str, given: Descriptor, extra: int = 0) -> Row:
     if given.buffer is None:
         return offset, [0] * 4, f"{label}: null"
     size = device.trace.buffers[given.buffer].extent(given.offset, given.range)
@@ -64,6 +63,6 @@ def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[Row]:
     offsets, _ = binding_offsets(bound.layout)
     for binding in bound.layout:
         if binding.descriptor_type in ("STORAGE_BUFFER", "UNIFORM_BUFFER"):
-            for element, given in enumerate(bound.ranges.get(binding.binding, ())):
+            for element, given in enumerate(bound.descriptors.get(binding.binding, ())):
                 label = f"binding {binding.binding}" + (f"[{element}]" if binding.descriptor_count > 1 else "")
                 yield descriptor_row(device, offsets[binding.binding] + DESCRIPTOR_BYTES * element, label, given)

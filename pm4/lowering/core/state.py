@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
@@ -14,7 +15,7 @@ from pm4.lowering.core.program import Program
 from pm4.lowering.core.unknowns import GpuAddress
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import Bound
+from pm4.trace.bind_state import BindState
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
@@ -25,13 +26,17 @@ _CAUSES_KEPT = 8
 class DeviceState:
     """What all command buffers of a trace share."""
 
-    def __init__(self, trace: Trace, gpu: Gpu) -> None:
+    def __init__(
+        self, trace: Trace, gpu: Gpu, record: Callable[["DeviceState", str, Queue], "CommandBufferState"]
+    ) -> None:
         self.trace = trace
         self.gpu = gpu
         self.addresses = AddressSpace(trace, gpu.chip)
         self.programs: dict[str, Mapping[int, Program]] = {}
         self.blocks: dict[str, Callable[[], DriverMemory]] = {}  # Their words are worked out only if someone asks.
         self.dma_packets = 0
+        self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
+        self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
 
     def programs_of(self, pipeline: str) -> Mapping[int, Program]:
         """A pipeline's programs, by shader stage."""
@@ -62,7 +67,7 @@ class CommandBufferState:
         self.device = device
         self.trace = device.trace
         self.addresses = device.addresses
-        self.bound = Bound(device.trace)
+        self.bound = BindState(device.trace)
         self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
         self.dirty_push_stages = 0

@@ -1,0 +1,74 @@
+"""A record as the arguments of its Vulkan call, or as its struct, by the signatures of vk.xml."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from pm4.capture.vulkan_ffi import Struct
+from pm4.trace.command import Command
+from pm4.trace.record import Record, RecordField, Section, Shape, fields_of
+from pm4.trace.scalars import DwordValue, Enumerant, Values
+from pm4.vk.registry import Member, members_of
+
+_Plan = tuple[list[tuple[Member, RecordField | None]], dict[str, list[str]]]
+
+
+@cache
+def _plan(name: str, kind: type[Record]) -> _Plan:
+    """Each member that a record can fill, with its field; and each count with the members that it counts."""
+    fields, members = fields_of(kind), members_of(name)
+    counts: dict[str, list[str]] = defaultdict(list)
+    filled: list[tuple[Member, RecordField | None]] = []
+    for member in members:
+        if member.key in fields:
+            filled.append((member, fields[member.key]))
+            if member.length:
+                counts[member.length].append(member.name)
+        elif member.struct and name.startswith("vk") and not member.length:
+            filled.append((member, None))  # The record has this struct's members as its own.
+    return filled, counts
+
+
+class Marshal:
+    """`handle` gives the handle of an object by its name, and `packed` the bytes of some values."""
+
+    def __init__(self, handle: Callable[[Section, str], Any], packed: Callable[[list[DwordValue]], bytes]) -> None:
+        self._handle = handle
+        self._packed = packed
+
+    def arguments(self, call: str, command: Command) -> list[Any]:
+        """Those after the command buffer."""
+        values = self.members(call, command)
+        return [values.get(member.name) for member in members_of(call)[1:]]
+
+    def struct(self, name: str, record: Record, **more: Any) -> Struct:
+        return Struct(name.removeprefix("Vk"), **self.members(name, record) | more)
+
+    def members(self, name: str, record: Record) -> dict[str, Any]:
+        filled, counts = _plan(name, type(record))
+        values: dict[str, Any] = {
+            member.name: self._value(getattr(record, field.attribute), field.shape, member)
+            if field
+            else self.struct(member.struct or "", record)
+            for member, field in filled
+        }
+        for count, counted in counts.items():
+            if count not in values:
+                values[count] = max(len(values[each] or ()) for each in counted)
+        return values
+
+    def _value(self, value: Any, shape: Shape, member: Member) -> Any:
+        if isinstance(value, int | float):
+            return value
+        if value is None:
+            return None
+        if shape.section:
+            return self._handle(shape.section, value)
+        if shape.item:
+            return [self._value(each, shape.item, member) for each in value] or None
+        if shape.record:
+            return self.struct(member.struct or "", value)
+        if shape.kind is Values:
+            return self._packed(value) if member.type.startswith("*") else value[0]
+        return value.number if isinstance(value, Enumerant) else value

@@ -1,0 +1,93 @@
+"""Commands in the forms that Vulkan takes. A trace allows more: newer flags in older calls, and things left out."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from pm4.support.dwords import DWORD_MASK
+from pm4.trace.command import Command
+from pm4.trace.commands.binding import CmdPushDescriptorSet, DescriptorWrite
+from pm4.trace.commands.queries import CmdWriteTimestamp, CmdWriteTimestamp2
+from pm4.trace.commands.synchronisation import (
+    CmdPipelineBarrier,
+    CmdPipelineBarrier2,
+    CmdResetEvent,
+    CmdSetEvent,
+    CmdSetEvent2,
+    CmdWaitEvents,
+    CmdWaitEvents2,
+    DependencyInfo,
+    MemoryBarrier,
+    Synchronising,
+)
+from pm4.trace.model import Trace
+from pm4.trace.objects import Binding, Descriptor
+from pm4.vk.registry import ANY_FAMILY
+
+_NEWER_ONLY = ~DWORD_MASK  # Flags that do not fit the older calls.
+
+
+def valid_form(command: Command, trace: Trace) -> Command:
+    if isinstance(command, Synchronising):
+        return _synchronising(command)
+    if isinstance(command, CmdPushDescriptorSet):
+        layout = trace.bindings(command.layout, command.set)
+        given = (
+            (write.dst_binding, element, each)
+            for write in command.descriptor_writes
+            for element, each in enumerate(write.descriptors, write.dst_array_element)
+        )
+        return replace(command, descriptor_writes=descriptor_writes(layout, given))
+    if isinstance(command, CmdSetEvent) and command.stage_mask & _NEWER_ONLY:
+        stages = MemoryBarrier(src_stage_mask=command.stage_mask, dst_stage_mask=command.stage_mask)
+        return CmdSetEvent2("vkCmdSetEvent2", memory_barriers=[stages], event=command.event)
+    if isinstance(command, CmdResetEvent) and command.stage_mask & _NEWER_ONLY:
+        return replace(command, cmd="vkCmdResetEvent2")
+    if isinstance(command, CmdWriteTimestamp) and command.pipeline_stage & _NEWER_ONLY:
+        return CmdWriteTimestamp2(
+            "vkCmdWriteTimestamp2", command.pipeline_stage, query_pool=command.query_pool, query=command.query
+        )
+    return command
+
+
+def descriptor_writes(layout: list[Binding], given: Iterable[tuple[int, int, Descriptor]]) -> list[DescriptorWrite]:
+    """A write, with its type, for each descriptor that is not null and suits its binding."""
+    kinds = {each.binding: each.descriptor_type for each in layout}
+    return [
+        DescriptorWrite.of(binding, element, each, kinds[binding])
+        for binding, element, each in given
+        if not each.is_null
+        and (each.buffer is not None) == kinds.get(binding, "").startswith(("STORAGE_BUFFER", "UNIFORM_BUFFER"))
+        and binding in kinds
+    ]
+
+
+def _sorted_parts(parts: list[MemoryBarrier]) -> dict[str, Any]:
+    """Each barrier in the list for what it names. The queue families were those of another machine."""
+    lists: dict[str, list[MemoryBarrier]] = {
+        "memory_barriers": [],
+        "buffer_memory_barriers": [],
+        "image_memory_barriers": [],
+    }
+    for each in parts:
+        kind = "image_" if each.image is not None else "buffer_" if each.buffer is not None else ""
+        lists[f"{kind}memory_barriers"].append(
+            replace(each, src_queue_family_index=ANY_FAMILY, dst_queue_family_index=ANY_FAMILY)
+        )
+    return lists
+
+
+def _synchronising(command: Synchronising) -> Command:
+    parts = command.parts()
+    if isinstance(command, CmdPipelineBarrier):
+        if not any(max(each[:4]) & _NEWER_ONLY for each in command.barriers()):
+            return replace(command, **_sorted_parts(parts))
+        stages = {"src_stage_mask": command.src_stage_mask, "dst_stage_mask": command.dst_stage_mask}
+        parts = [replace(each, **stages) for each in parts or [MemoryBarrier()]]
+    if isinstance(command, CmdWaitEvents | CmdWaitEvents2):
+        infos = [DependencyInfo(**_sorted_parts(parts))] * len(command.events)
+        return CmdWaitEvents2("vkCmdWaitEvents2", events=command.events, dependency_infos=infos)
+    if isinstance(command, CmdPipelineBarrier):
+        return CmdPipelineBarrier2("vkCmdPipelineBarrier2", **_sorted_parts(parts))
+    return replace(command, **_sorted_parts(parts))

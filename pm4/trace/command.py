@@ -1,0 +1,46 @@
+"""`Command`: the one record of a Vulkan command, which says what it refers to, binds and does."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pm4.support.findings import CommandRef
+from pm4.trace.record import Record
+from pm4.trace.work import Unmodelled, Work
+
+if TYPE_CHECKING:
+    from pm4.trace.bind_state import BindState
+    from pm4.trace.model import Trace
+
+
+class Command(Record):
+    """A subclass named `CmdX` is the record of `vkCmdX`, and of the calls in `also`."""
+
+    also: ClassVar[tuple[str, ...]] = ()
+    cmd: str
+
+    def check(self, trace: "Trace") -> None:
+        """Raise `Broken` for a rule that it breaks whatever is bound. Its references are known to be there."""
+
+    def apply(self, bound: "BindState", ref: CommandRef) -> None:
+        """Change what is bound, or refuse the command for what is."""
+
+    def called(self) -> Sequence[str]:
+        """The command buffers that it runs."""
+        return ()
+
+    def work(self, trace: "Trace") -> Sequence[Work]:
+        """What it makes the GPU do. Every record has to say so, or it is reported as not modelled."""
+        return (Unmodelled(),)
+
+
+class StateCommand(Command):
+    """A command that only changes what later ones do."""
+
+    def work(self, trace: "Trace") -> Sequence[Work]:
+        return ()
+
+
+class NotLowered(Command):
+    """A command that has no record. Only its name and its place are kept."""
+
+    lowered: Literal[False]

@@ -1,0 +1,129 @@
+"""Commands that bind pipelines, descriptors and push constants."""
+
+from pm4.shader.model import ComputeShader
+from pm4.support.findings import CommandRef
+from pm4.trace.bind_state import BindState, BoundSet
+from pm4.trace.command import StateCommand
+from pm4.trace.errors import Broken, refuse_command, require_multiple
+from pm4.trace.model import Trace
+from pm4.trace.objects import Descriptor
+from pm4.trace.ranges import check_addresses, check_descriptors
+from pm4.trace.record import BufferViewName, DescriptorSetName, PipelineLayoutName, PipelineName, Record
+from pm4.trace.scalars import U32, BindPoint, DescriptorType, ShaderStages, Values
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, PUSH_CONSTANT_BYTES
+
+UPDATE_BYTES = 65536  # The most that a command can carry.
+
+
+class CmdBindPipeline(StateCommand):
+    pipeline: PipelineName
+    pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.points[self.pipeline_bind_point].bind_pipeline(self.pipeline, ref)
+
+
+class CmdBindDescriptorSets(StateCommand):
+    descriptor_sets: list[DescriptorSetName | None]
+    layout: PipelineLayoutName = ""
+    first_set: U32 = 0
+    dynamic_offsets: list[U32] = []
+    pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        trace, sets = bound.trace, bound.points[self.pipeline_bind_point].sets
+        room, end = len(trace.pipeline_layouts[self.layout].set_layouts), self.first_set + len(self.descriptor_sets)
+        if end > room:
+            raise refuse_command(ref, f"binds set {end - 1}, and layout {self.layout!r} has {room}")
+        taken = 0
+        for number, name in enumerate(self.descriptor_sets, self.first_set):
+            if name is not None:
+                given = trace.descriptor_sets[name]
+                layout = trace.set_layouts.get(given.layout, [])
+                count = sum(each.descriptor_count for each in layout if each.is_dynamic)
+                sets[number] = BoundSet(name, layout, given.bindings, self.dynamic_offsets[taken : taken + count], ref)
+                taken += count
+        if taken != len(self.dynamic_offsets) and not trace.recorded:
+            raise refuse_command(ref, f"has {len(self.dynamic_offsets)} dynamic offsets, and its sets need {taken}")
+
+
+class DescriptorWrite(Record):
+    ignored = ("dstSet",)
+    dst_binding: U32
+    buffer_info: list[Descriptor] = []
+    image_info: list[Descriptor] = []
+    texel_buffer_view: list[BufferViewName] = []
+    dst_array_element: U32 = 0
+    descriptor_type: DescriptorType = DescriptorType("")
+
+    @property
+    def descriptors(self) -> list[Descriptor]:
+        return self.buffer_info or self.image_info or [Descriptor(buffer_view=each) for each in self.texel_buffer_view]
+
+    @classmethod
+    def of(cls, binding: int, element: int, descriptor: Descriptor, kind: str = "") -> "DescriptorWrite":
+        """The write of one descriptor."""
+        write = cls(binding, dst_array_element=element)
+        if kind:
+            write.descriptor_type = DescriptorType(kind)
+        if descriptor.buffer_view is not None:
+            write.texel_buffer_view = [descriptor.buffer_view]
+        elif descriptor.buffer is None and not descriptor.is_null:
+            write.image_info = [descriptor]
+        else:
+            write.buffer_info = [descriptor]
+        return write
+
+
+class CmdPushDescriptorSet(StateCommand):
+    descriptor_writes: list[DescriptorWrite]
+    layout: PipelineLayoutName = ""
+    set: U32 = 0
+    pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
+
+    def check(self, trace: Trace) -> None:
+        for number, write in enumerate(self.descriptor_writes):
+            check_descriptors(trace, write.buffer_info, "descriptorWrites", number)
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        layout, sets = bound.trace.bindings(self.layout, self.set), bound.points[self.pipeline_bind_point].sets
+        counts = {each.binding: each.descriptor_count for each in layout if not each.is_dynamic}
+        earlier = sets.get(self.set)
+        descriptors = dict(earlier.descriptors) if earlier and earlier.name is None else {}
+        if not layout:
+            raise refuse_command(ref, f"writes set {self.set}, for which layout {self.layout!r} has no bindings")
+        for write in self.descriptor_writes:
+            end = write.dst_array_element + len(write.descriptors)
+            if end > counts.get(write.dst_binding, -1):
+                raise refuse_command(ref, f"writes more of binding {write.dst_binding} than the layout can push")
+            elements = descriptors.get(write.dst_binding, [])
+            elements = elements + [Descriptor()] * (end - len(elements))
+            elements[write.dst_array_element : end] = write.descriptors
+            descriptors[write.dst_binding] = elements
+        sets[self.set] = BoundSet(None, layout, descriptors, [], ref)
+
+
+class CmdPushConstants(StateCommand):
+    values: Values
+    layout: PipelineLayoutName = ""
+    offset: U32 = 0
+    stage_flags: ShaderStages = COMPUTE_STAGE
+
+    def check(self, trace: Trace) -> None:
+        require_multiple(self.offset, 4, "offset")
+        check_addresses(trace, self.values, "values")
+        if self.offset + 4 * len(self.values) > UPDATE_BYTES:
+            raise Broken("these are far more than any push constants or kernel arguments", "values")
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        first, end = self.offset // 4, self.offset + 4 * len(self.values)
+        size = bound.trace.pipeline_layouts[self.layout].push_constant_size
+        if end > (max(size, PUSH_CONSTANT_BYTES) if bound.trace.recorded else size):
+            shader = bound.compute.shaders.get(COMPUTE_STAGE)
+            if not (isinstance(shader, ComputeShader) and shader.code_object):  # It takes them as its arguments.
+                raise refuse_command(ref, f"writes up to byte {end}, and layout {self.layout!r} has {size}")
+        bound.push.update(enumerate(self.values, first))
+        for point in bound.points.values():
+            if self.stage_flags & point.stages:
+                for index in range(first, end // 4):
+                    point.push_commands[index] = ref

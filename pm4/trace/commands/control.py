@@ -1,0 +1,53 @@
+"""Commands that steer others: secondary command buffers, conditional rendering and labels."""
+
+from collections.abc import Sequence
+
+from pm4.support.findings import CommandRef
+from pm4.trace.bind_state import BindState
+from pm4.trace.command import Command, StateCommand
+from pm4.trace.errors import refuse_command, require_multiple
+from pm4.trace.model import Trace
+from pm4.trace.ranges import check_range
+from pm4.trace.record import BufferName, CommandBufferName
+from pm4.trace.scalars import U64, ConditionFlags
+from pm4.trace.work import Predicating, Region
+
+
+class CmdExecuteCommands(StateCommand):
+    """The work is that of the secondaries' own commands."""
+
+    command_buffers: list[CommandBufferName]
+
+    def called(self) -> Sequence[str]:
+        return self.command_buffers
+
+
+class CmdBeginConditionalRendering(Command):
+    buffer: BufferName
+    offset: U64 = 0
+    flags: ConditionFlags = 0
+
+    def check(self, trace: Trace) -> None:
+        check_range(trace, self.buffer, self.offset, 4, "buffer")
+        require_multiple(self.offset, 4, "offset")
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        if bound.predicate is not None:
+            raise refuse_command(ref, "comes inside conditional rendering")
+        (bound.predicate,) = self.work(bound.trace)
+
+    def work(self, trace: Trace) -> Sequence[Predicating]:
+        return (Predicating(Region(self.buffer, self.offset, 4), bool(self.flags)),)
+
+
+class CmdEndConditionalRendering(StateCommand):
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        if bound.predicate is None:
+            raise refuse_command(ref, "comes outside conditional rendering")
+        bound.predicate = None
+
+
+class CmdInsertDebugUtilsLabel(StateCommand):
+    also = ("vkCmdBeginDebugUtilsLabel", "vkCmdEndDebugUtilsLabel")
+    label_name: str = ""
+    color: list[float] = []

@@ -1,0 +1,142 @@
+"""Barriers and events."""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+from pm4.trace.command import Command
+from pm4.trace.errors import Broken
+from pm4.trace.images import UNDEFINED_LAYOUT, ImageLayout, SubresourceRange
+from pm4.trace.model import Trace
+from pm4.trace.ranges import check_range
+from pm4.trace.record import BufferName, EventName, ImageName, Record
+from pm4.trace.scalars import U32, U64, Accesses, ByteSize, DependencyFlags, Stages
+from pm4.trace.work import Barrier, Ordering, Signalling, Work
+from pm4.vk.registry import WHOLE_SIZE
+
+
+class MemoryBarrier(Record):
+    """All forms of barrier in one. In the older commands the stages belong to the command."""
+
+    src_stage_mask: Stages = 0
+    src_access_mask: Accesses = 0
+    dst_stage_mask: Stages = 0
+    dst_access_mask: Accesses = 0
+    buffer: BufferName | None = None
+    offset: U64 = 0
+    size: ByteSize = WHOLE_SIZE
+    src_queue_family_index: U32 = 0
+    dst_queue_family_index: U32 = 0
+    image: ImageName | None = None
+    old_layout: ImageLayout = UNDEFINED_LAYOUT
+    new_layout: ImageLayout = UNDEFINED_LAYOUT
+    subresource_range: SubresourceRange | None = None
+
+    def between(self, sources: int, destinations: int) -> Barrier:
+        return Barrier(
+            sources,
+            self.src_access_mask,
+            destinations,
+            self.dst_access_mask,
+            self.buffer,
+            self.offset,
+            self.size,
+            self.image,
+        )
+
+
+class DependencyInfo(Record):
+    dependency_flags: DependencyFlags = 0
+    memory_barriers: list[MemoryBarrier] = []
+    buffer_memory_barriers: list[MemoryBarrier] = []
+    image_memory_barriers: list[MemoryBarrier] = []
+
+
+class Synchronising(Command):
+    """A command with memory barriers."""
+
+    dependency_flags: DependencyFlags = 0
+    memory_barriers: list[MemoryBarrier] = []
+    buffer_memory_barriers: list[MemoryBarrier] = []
+    image_memory_barriers: list[MemoryBarrier] = []
+
+    def parts(self) -> list[MemoryBarrier]:
+        return self.memory_barriers + self.buffer_memory_barriers + self.image_memory_barriers
+
+    def has_images(self) -> bool:
+        return bool(self.image_memory_barriers)
+
+    def barriers(self) -> list[Barrier]:
+        return [each.between(each.src_stage_mask, each.dst_stage_mask) for each in self.parts()]
+
+    def check(self, trace: Trace) -> None:
+        for each in self.parts():
+            if each.buffer is not None:
+                check_range(trace, each.buffer, each.offset, each.size, "bufferMemoryBarriers")
+
+
+class CmdPipelineBarrier2(Synchronising):
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return (Ordering(self.barriers(), (), self.has_images()),)
+
+
+class CmdPipelineBarrier(CmdPipelineBarrier2, kw_only=True):
+    src_stage_mask: Stages
+    dst_stage_mask: Stages
+
+    def barriers(self) -> list[Barrier]:
+        return [each.between(self.src_stage_mask, self.dst_stage_mask) for each in self.parts() or [MemoryBarrier()]]
+
+    def check(self, trace: Trace) -> None:
+        super().check(trace)
+        if any(each.src_stage_mask | each.dst_stage_mask for each in self.parts()):
+            raise Broken(f"in {self.cmd} the stage masks belong to the command, not to its barriers")
+
+
+class CmdWaitEvents(CmdPipelineBarrier, kw_only=True):
+    events: list[EventName]
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return (Ordering(self.barriers(), self.events, self.has_images()),) if self.events else ()
+
+
+class CmdWaitEvents2(Synchronising, kw_only=True):
+    events: list[EventName]
+    dependency_infos: list[DependencyInfo] = []
+
+    def has_images(self) -> bool:
+        return super().has_images() or any(each.image_memory_barriers for each in self.dependency_infos)
+
+    def parts(self) -> list[MemoryBarrier]:
+        return super().parts() + [
+            part
+            for each in self.dependency_infos
+            for part in each.memory_barriers + each.buffer_memory_barriers + each.image_memory_barriers
+        ]
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return (Ordering(self.barriers(), self.events, self.has_images()),)
+
+
+class CmdSetEvent2(Synchronising, kw_only=True):
+    event: EventName
+
+    def work(self, trace: Trace) -> Sequence[Signalling]:
+        return (Signalling(self.event, 1, reduce(operator.or_, (each.src_stage_mask for each in self.parts()), 0)),)
+
+
+class CmdSetEvent(Command):
+    event: EventName
+    stage_mask: Stages
+
+    def work(self, trace: Trace) -> Sequence[Signalling]:
+        return (Signalling(self.event, 1, self.stage_mask),)
+
+
+class CmdResetEvent(Command):
+    also = ("vkCmdResetEvent2",)
+    event: EventName
+    stage_mask: Stages
+
+    def work(self, trace: Trace) -> Sequence[Signalling]:
+        return (Signalling(self.event, 0, self.stage_mask),)

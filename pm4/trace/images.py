@@ -1,0 +1,137 @@
+"""Images, their views, and samplers."""
+
+from pm4.trace.record import ImageName, Record
+from pm4.trace.scalars import U32, Bool32, Enumerant, Flags
+from pm4.vk.registry import REMAINING
+
+
+class Format(Enumerant):
+    pass
+
+
+class ImageType(Enumerant):
+    pass
+
+
+class ImageViewType(Enumerant):
+    pass
+
+
+class ImageTiling(Enumerant):
+    pass
+
+
+class ImageLayout(Enumerant):
+    pass
+
+
+class ComponentSwizzle(Enumerant):
+    pass
+
+
+class Filter(Enumerant):
+    pass
+
+
+class SamplerMipmapMode(Enumerant):
+    pass
+
+
+class SamplerAddressMode(Enumerant):
+    pass
+
+
+class CompareOp(Enumerant):
+    pass
+
+
+class BorderColor(Enumerant):
+    pass
+
+
+class ImageCreate(Flags):
+    pass
+
+
+class ImageUsage(Flags):
+    pass
+
+
+class ImageAspect(Flags):
+    pass
+
+
+class SampleCount(Flags):
+    pass
+
+
+UNDEFINED_LAYOUT = ImageLayout("UNDEFINED")
+_IDENTITY, _NEAREST, _REPEAT = ComponentSwizzle("IDENTITY"), Filter("NEAREST"), SamplerAddressMode("REPEAT")
+
+
+class Extent3D(Record):
+    width: U32
+    height: U32 = 1
+    depth: U32 = 1
+
+
+class Image(Record):
+    """A `usage` of 0 stands for all that the format allows."""
+
+    ignored = ("sharingMode", "queueFamilyIndices", "initialLayout")
+    format: Format
+    extent: Extent3D
+    image_type: ImageType = ImageType("2D")
+    mip_levels: U32 = 1
+    array_layers: U32 = 1
+    samples: SampleCount = SampleCount(1)
+    tiling: ImageTiling = ImageTiling("OPTIMAL")
+    usage: ImageUsage = ImageUsage(0)
+    flags: ImageCreate = ImageCreate(0)
+
+
+class SubresourceRange(Record):
+    """An `aspect_mask` of 0 stands for all of the format's aspects."""
+
+    aspect_mask: ImageAspect = ImageAspect(0)
+    base_mip_level: U32 = 0
+    level_count: U32 = REMAINING
+    base_array_layer: U32 = 0
+    layer_count: U32 = REMAINING
+
+
+class Components(Record):
+    r: ComponentSwizzle = _IDENTITY
+    g: ComponentSwizzle = _IDENTITY
+    b: ComponentSwizzle = _IDENTITY
+    a: ComponentSwizzle = _IDENTITY
+
+
+class ImageView(Record):
+    """The type and the format are the image's unless they are given."""
+
+    ignored = ("flags",)
+    image: ImageName
+    view_type: ImageViewType | None = None
+    format: Format | None = None
+    components: Components | None = None
+    subresource_range: SubresourceRange | None = None
+
+
+class Sampler(Record):
+    ignored = ("flags",)
+    mag_filter: Filter = _NEAREST
+    min_filter: Filter = _NEAREST
+    mipmap_mode: SamplerMipmapMode = SamplerMipmapMode("NEAREST")
+    address_mode_u: SamplerAddressMode = _REPEAT
+    address_mode_v: SamplerAddressMode = _REPEAT
+    address_mode_w: SamplerAddressMode = _REPEAT
+    mip_lod_bias: float = 0.0
+    anisotropy_enable: Bool32 = 0
+    max_anisotropy: float = 0.0
+    compare_enable: Bool32 = 0
+    compare_op: CompareOp = CompareOp("NEVER")
+    min_lod: float = 0.0
+    max_lod: float = 0.0
+    border_color: BorderColor = BorderColor("FLOAT_TRANSPARENT_BLACK")
+    unnormalized_coordinates: Bool32 = 0

@@ -1,0 +1,135 @@
+"""The objects of a trace, other than images: buffers, layouts, pipelines, sets, pools and events."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pm4.trace.images import UNDEFINED_LAYOUT, Format, ImageLayout
+from pm4.trace.record import (
+    BufferName,
+    BufferViewName,
+    ImageViewName,
+    ModuleName,
+    PipelineLayoutName,
+    Record,
+    SamplerName,
+    SetLayoutName,
+)
+from pm4.trace.scalars import U32, U64, ByteSize, Constant, DescriptorType, ShaderStages, Values
+from pm4.vk.registry import COMPUTE_STAGE, WHOLE_SIZE
+
+
+class DeviceBuffer(Record):
+    """Buffers with the same `allocation` share it, each at its `allocation_offset`."""
+
+    size: U64
+    address: U64 = 0
+    memory: Literal["device", "host"] = "device"
+    allocation: str | None = None
+    allocation_offset: U64 = 0
+    type: Literal["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "f32", "f64"] = "u32"
+    data: Values = []
+
+    def extent(self, offset: int, size: int) -> int:
+        """The bytes of a range that may be VK_WHOLE_SIZE."""
+        return self.size - offset if size == WHOLE_SIZE else size
+
+
+class BufferView(Record):
+    ignored = ("flags",)
+    buffer: BufferName
+    format: Format
+    offset: U64 = 0
+    range: ByteSize = WHOLE_SIZE
+
+
+class Descriptor(Record):
+    """A range of a buffer, a buffer view, or an image view with or without a sampler. With none of them it is null."""
+
+    buffer: BufferName | None = None
+    offset: U64 = 0
+    range: ByteSize = WHOLE_SIZE
+    buffer_view: BufferViewName | None = None
+    image_view: ImageViewName | None = None
+    image_layout: ImageLayout = UNDEFINED_LAYOUT
+    sampler: SamplerName | None = None
+
+    @property
+    def is_null(self) -> bool:
+        return (self.buffer, self.buffer_view, self.image_view, self.sampler) == (None,) * 4
+
+
+class Binding(Record):
+    binding: U32
+    descriptor_type: DescriptorType
+    descriptor_count: U32 = 1
+    stage_flags: ShaderStages = COMPUTE_STAGE
+    immutable_samplers: list[SamplerName] = []
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.descriptor_type.endswith("_DYNAMIC")
+
+
+class PipelineLayout(Record):
+    set_layouts: list[SetLayoutName | None] = []
+    push_constant_size: U32 = 0
+
+
+class CompiledShaderInfo(Record):
+    """What RADV's compiler made of a shader on one GPU; `pm4 capture` finds it out."""
+
+    gpu: str
+    vgprs: U32
+    sgprs: U32
+    code_size: U32
+    lds_size: U32
+    scratch_size: U32
+    subgroup_size: U32
+    sets: list[U32]
+    indirect_sets: bool
+    push_pointer: bool
+    inline_push_constants: list[U32]
+    grid_size: bool
+    group_ids: tuple[bool, bool, bool]
+    local_id_dimensions: U32
+    group_info: bool
+
+
+class DescriptorSet(Record):
+    bindings: dict[int, list[Descriptor]] = {}
+    layout: SetLayoutName = ""
+
+
+class QueryPool(Record):
+    query_count: U32
+    query_type: Literal["VK_QUERY_TYPE_TIMESTAMP"] = "VK_QUERY_TYPE_TIMESTAMP"
+
+
+class DeviceEvent(Record):
+    pass
+
+
+class ShaderStage(Record):
+    """One stage of a pipeline. Its code is in the file `spirv` or in the trace's `modules`; a recording may lack it."""
+
+    stage: ShaderStages = COMPUTE_STAGE
+    spirv: str | None = None
+    module: ModuleName | None = None
+    entry_point: str | None = None
+    specialization: dict[int, Constant] = {}
+    required_subgroup_size: U32 = 0
+    require_full_subgroups: bool = False
+    facts: CompiledShaderInfo | None = None
+
+
+class Pipeline(ShaderStage):
+    """A compute pipeline is its own one stage. Its code may also be in the file `code_object`."""
+
+    code_object: str | None = None
+    layout: PipelineLayoutName = ""
+    workgroup_size: list[U32] = []
+    dynamic_lds_size: U32 = 0
+
+    @property
+    def shader_stages(self) -> Sequence[ShaderStage]:
+        return [self]

@@ -1,0 +1,32 @@
+"""Writing a trace as JSON that a person can read: an object or a command on each line."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from pm4.trace.record import Record
+from pm4.trace.scalars import encode_scalar
+
+
+def trace_json(trace: Record) -> str:
+    document = msgspec.to_builtins(trace, enc_hook=encode_scalar, str_keys=True)
+    for buffer in document.get("buffers", {}).values():
+        if "address" in buffer:
+            buffer["address"] = hex(buffer["address"])
+    return _lines(document, 0, 2) + "\n"
+
+
+def _lines(value: Any, indent: int, depth: int) -> str:
+    if isinstance(value, dict) and "commands" in value:
+        depth = 2
+    if not depth or not value or not isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False)
+    pad = " " * (indent + 1)
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(pad + _lines(each, 0, 0) for each in value) + f"\n{pad[1:]}]"
+    rows = (
+        f"{pad}{json.dumps(key, ensure_ascii=False)}: {_lines(each, indent + 1, depth - 1)}"
+        for key, each in value.items()
+    )
+    return "{\n" + ",\n".join(rows) + f"\n{pad[1:]}}}"
