@@ -7,7 +7,7 @@ from pathlib import Path
 import pm4
 from pm4.render.diagnosis import hang_text
 from pm4.render.explanation import explain_text
-from pm4.render.records import stream_records
+from pm4.render.packet_records import stream_records
 from pm4.render.state import Selection, state_text
 from pm4.render.stream_text import stream_text
 from pm4.render.style import Paint

@@ -227,10 +227,5 @@ def _compare(a: Stream, b: Stream) -> Comparison:
                 add("transfer", "addresses differ", True, *places)
     add("synchronisation", _synchronisation(my_tail, their_tail), True, "the end", "the end")
     differences = sorted(found.values(), key=lambda each: each.is_note)
-    assumptions = [
-        f"{side}: {each}"
-        for side, stream in (("A", a), ("B", b))
-        for each in stream.assumptions
-        if "--queue" not in each
-    ]
+    assumptions = [f"{side}: {each}" for side, stream in (("A", a), ("B", b)) for each in stream.gpu_assumptions]
     return Comparison(a.gpu, assumptions, (len(mine), len(theirs)), differences, findings)

@@ -39,7 +39,7 @@ class ArgumentPath(NamedTuple):
     commands: list[CommandRef]
 
 
-class Dispatch(NamedTuple):
+class ExplainedDispatch(NamedTuple):
     """`groups` is None for an indirect dispatch, and the sizes are None where a recording lacks the shader."""
 
     command: CommandRef
@@ -98,7 +98,7 @@ class Batching(NamedTuple):
 @dataclass
 class Explanation:
     lowered: Lowered
-    dispatches: list[Dispatch]
+    dispatches: list[ExplainedDispatch]
     batching: Batching | None
 
 
@@ -284,7 +284,9 @@ def explain(trace: TraceSource, gpu: Gpu | str | None = None, *, batch: int = _U
             shader = program.shader
             size, width = (shader.workgroup_size, program.wave_size) if shader else (None, None)
             dispatches.append(
-                Dispatch(ref, program.name, work.groups, size, width, program.lds_bytes, list(_paths(program, bound)))
+                ExplainedDispatch(
+                    ref, program.name, work.groups, size, width, program.lds_bytes, list(_paths(program, bound))
+                )
             )
             batching = batching or _batching(lowered, primary, ref, bound, batch)
     return Explanation(lowered, dispatches, batching)

@@ -14,7 +14,7 @@ from pm4.packets.language.parts import Variant
 from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG
-from pm4.support.errors import InputError, suggestion
+from pm4.support.errors import InputError, require_text, suggestion
 
 T = TypeVar("T")
 
@@ -131,6 +131,7 @@ def lookup(what: str | int, value: int | None = None, *, gpu: Gpu | str | None =
         raise InputError(f"{value:#x} does not fit a dword")
     if isinstance(what, int):
         return _by_number(what, gpus, value)
+    require_text(what, "what is looked up, unless it is an int,")
     name = what.strip()
     if schemas := schemas_named(name):
         return [packet_entry(schema, gpus) for schema in schemas]

@@ -10,7 +10,7 @@ from pm4.execution.registers import DISPATCHES, is_draw, is_launch
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import CONTEXT
 from pm4.packets.layout import Layout
-from pm4.stream.follow_ibs import Event
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
@@ -48,7 +48,7 @@ def summary(source: Input, *, gpu: Gpu | str | None = None) -> Summary:
     return summarise(as_stream(source, gpu).events())
 
 
-def summarise(events: Iterable[Event]) -> Summary:
+def summarise(events: Iterable[StreamEvent]) -> Summary:
     summary = Summary()
     values: dict[int, int] = {}
     is_in_barrier = is_context_dirty = False

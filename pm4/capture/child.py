@@ -14,13 +14,13 @@ from pm4.support.errors import Error
 
 
 def _work(folder: Path) -> dict[str, Any]:
-    from pm4.capture.device import Device
+    from pm4.capture.device import VulkanDevice
     from pm4.capture.objects import DeviceObjects
     from pm4.capture.probe import probe, statistics
     from pm4.capture.replay import Replay
 
     job = json.loads((folder / "job.json").read_text())
-    device = Device(job["device"])
+    device = VulkanDevice(job["device"])
     replay = Replay(DeviceObjects(device, load_trace(folder / "trace.json"), is_mapped=job["reads_back"]))
     replay.run()
     for number, contents in enumerate(replay.objects.contents.get(name) for name in replay.trace.buffers):

@@ -25,7 +25,7 @@ _EXTENSIONS = {
 }
 
 
-class Device:
+class VulkanDevice:
     """`wanted` is part of the device's name; without it the first is taken."""
 
     def __init__(self, wanted: str | None = None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, Device
+from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, VulkanDevice
 from pm4.capture.marshal import Marshal
 from pm4.capture.valid_forms import descriptor_writes
 from pm4.capture.vulkan_ffi import Struct, ffi, new
@@ -46,7 +46,7 @@ _TIMESTAMPS = names_of("VkQueryType")("TIMESTAMP")
 class DeviceObjects:
     """Handles by name. With `is_mapped`, every buffer is in memory that the host can read, and holds its data."""
 
-    def __init__(self, device: Device, trace: Trace, is_mapped: bool) -> None:
+    def __init__(self, device: VulkanDevice, trace: Trace, is_mapped: bool) -> None:
         self.device, self.trace = device, trace
         self._api = device.api
         self.buffers: dict[str, Any] = {}

@@ -61,7 +61,9 @@ def ended(status: int) -> str:
 
 def capture_program(command: Sequence[str], output: files.PathLike, gpu: Gpu | str | None = None) -> int:
     """Record what a program submits, and return its exit status. Without `gpu` it runs on the real one."""
-    chosen = _modelled(gpu)
+    if isinstance(command, str | bytes) or not command:
+        raise TypeError("a command is a list of the program and its arguments")
+    chosen, command = _modelled(gpu), list(map(os.fspath, command))
     with files.replacing(output) as draft:
         variables = environment.tapped(draft, chosen.chip if chosen else None)
         driver = None

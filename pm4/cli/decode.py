@@ -7,6 +7,7 @@ from pm4.cli.inputs import refuse_overwriting
 from pm4.dumps.binary import read_binary
 from pm4.dumps.reader import decode, parse_dump, stream_of
 from pm4.render import records
+from pm4.render.packet_records import stream_records
 from pm4.render.stream_text import about, stream_text
 from pm4.render.style import preface
 from pm4.stream.selection import select
@@ -37,8 +38,8 @@ def run(options: Namespace) -> int:
         stream = _for_listing(options)
     else:
         stream = decode(options.dump, gpu=options.gpu, queue=options.queue, ibs=dict(options.ib), raw=options.raw)
-    verdict, paint = terminal.Verdict(), terminal.paint()
-    events = verdict.watch(stream.events(pending=options.pending))
+    outcome, paint = terminal.ExitStatus(), terminal.paint()
+    events = outcome.watch(stream.events(pending=options.pending))
     if is_filtered:
         events = select(events, options.packet, options.register, options.range)
     if options.html:
@@ -48,12 +49,12 @@ def run(options: Namespace) -> int:
         files.write_all({options.html: dump_page(files.source_name(options.dump), stream, kept)})
         terminal.say(f"wrote {options.html}")
         if not (options.json or options.summary):
-            return verdict.status
+            return outcome.status
         events = iter(kept)
     if options.asm:
         from pm4.stream.listing import listing
 
-        terminal.show(line for line in verdict.watch(listing(stream)) if isinstance(line, str))
+        terminal.show(line for line in outcome.watch(listing(stream)) if isinstance(line, str))
     elif options.summary:
         from pm4.analysis.summary import summarise
         from pm4.render.summary import summary_json, summary_text
@@ -70,8 +71,6 @@ def run(options: Namespace) -> int:
             )
     else:
         terminal.show(
-            records.stream_records(stream, events)
-            if options.json
-            else stream_text(paint, stream, events, options.all_fields)
+            stream_records(stream, events) if options.json else stream_text(paint, stream, events, options.all_fields)
         )
-    return verdict.status
+    return outcome.status

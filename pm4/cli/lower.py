@@ -6,11 +6,10 @@ from argparse import Namespace
 from pm4.cli import terminal
 from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
 from pm4.dumps import capture_file
-from pm4.dumps.reader import read_dump
 from pm4.lowering.lower import lower
 from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
 from pm4.render.lowered_text import lowered_text, memory_text
-from pm4.render.records import lowered_records
+from pm4.render.packet_records import lowered_records
 from pm4.render.style import finding_line, preface
 from pm4.support import files
 from pm4.support.errors import InputError
@@ -32,9 +31,9 @@ def _files(options: Namespace, lowered: Lowered) -> dict[str, bytes]:
     for i, ring in enumerate(lowered.rings if options.ring else []):
         contents[f"{options.ring}.{ring.queue}" if i else options.ring] = lowered.ring_file(ring)
     if options.capture:
-        lines = [capture_file.header_line(lowered.gpu.name, None, "pm4 lower: a model, not the driver")]
-        lines += capture_file.buffer_lines(lowered.to_dump(with_rings=True).buffers)
-        contents[options.capture] = "".join(lines).encode()
+        contents[options.capture] = capture_file.of_dump(
+            lowered.to_dump(with_rings=True), "pm4 lower: a model, not the driver"
+        )
     if options.save_trace:
         contents[options.save_trace] = lowered.trace.to_json().encode(errors="backslashreplace")
     return contents
@@ -43,7 +42,7 @@ def _files(options: Namespace, lowered: Lowered) -> dict[str, bytes]:
 def run(options: Namespace) -> int:
     path = trace_path(options)
     refuse_overwriting([path, options.facts], [options.output, options.ring, options.capture, options.save_trace])
-    lowered = lower(read_trace(path), options.gpu, facts=read_dump(options.facts) if options.facts else None)
+    lowered = lower(read_trace(path), options.gpu, facts=options.facts)
     contents = _files(options, lowered)
     files.write_all(contents)
     assumptions = lowered.assumptions if options.facts else [*lowered.assumptions, ESTIMATES]

@@ -10,11 +10,11 @@ from pm4.render.state import Selection, state_records, state_text
 
 def run(options: Namespace) -> int:
     stream = as_stream(read_either(options.input), options.gpu, options.queue, dict(options.ib))
-    verdict, selection = terminal.Verdict(), Selection(options.all, options.changed, tuple(options.match))
-    events = verdict.watch(stream.events(as_run=True))
+    outcome, selection = terminal.ExitStatus(), Selection(options.all, options.changed, tuple(options.match))
+    events = outcome.watch(stream.events(as_run=True))
     terminal.show(
         state_records(stream, events, selection)
         if options.json
         else state_text(terminal.paint(), stream, events, selection)
     )
-    return verdict.status
+    return outcome.status

@@ -30,7 +30,7 @@ def say(text: str) -> None:
     print(f"pm4: {printable(text)}", file=sys.stderr)
 
 
-class Verdict:
+class ExitStatus:
     """Watches events go by. `status` is 1 once an error has been among them."""
 
     status = 0

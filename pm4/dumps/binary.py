@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG
-from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
+from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.support import dwords
 from pm4.support.findings import Finding
 from pm4.support.text import counted
 
 RING_HEADER_DWORDS = 3
+_SAMPLE_BYTES = 16384
 _LARGEST_RING = 1 << 22
 _POINTER_STEP = 8  # The kernel pads every submission to at least this.
 
@@ -29,8 +30,18 @@ def _frames_cleanly(words: Sequence[int], at: int) -> bool:
     return True
 
 
+def holds_packets(data: bytes) -> bool:
+    """Whether a file is plainly dwords. Some streams would also pass for UTF-16."""
+    head = data[: min(len(data) & ~3, _SAMPLE_BYTES)]
+    return any(
+        _looks_like_header(word) and _frames_cleanly(words, at)
+        for words in (dwords.unpack(head), dwords.unpack(dwords.byte_swapped(head)))
+        for at, word in enumerate(words)
+    )
+
+
 def _is_byte_swapped(data: bytes) -> bool:
-    head = data[:16384]
+    head = data[:_SAMPLE_BYTES]
     straight, swapped = (
         sum(map(_looks_like_header, dwords.unpack(form))) for form in (head, dwords.byte_swapped(head))
     )
@@ -44,7 +55,7 @@ def read_binary(data: bytes, format: str = "raw", may_be_ring: bool = True) -> D
     if _is_byte_swapped(data):
         data, dump.byte_swapped = dwords.byte_swapped(data), True
         dump.note("byte-swapped", "the dwords are big-endian, and are read with their bytes swapped")
-    buffer = (_as_ring(data, dump) if may_be_ring else None) or Buffer("ib0", data)
+    buffer = (_as_ring(data, dump) if may_be_ring else None) or DumpBuffer("ib0", data)
     dump.buffers.append(buffer)
     if buffer.ring and format == "raw":
         dump.format = "ring"
@@ -54,7 +65,7 @@ def read_binary(data: bytes, format: str = "raw", may_be_ring: bool = True) -> D
     return dump
 
 
-def _as_ring(data: bytes, dump: Dump) -> Buffer | None:
+def _as_ring(data: bytes, dump: Dump) -> DumpBuffer | None:
     words = dwords.view(data)
     size = len(words) - RING_HEADER_DWORDS
     if size < 1:
@@ -69,7 +80,7 @@ def _as_ring(data: bytes, dump: Dump) -> Buffer | None:
             f"the first three dwords are taken for a ring's pointers, but {counted(size, 'dword')} are not a whole"
             " ring; it is shown from its physical start",
         )
-        return Buffer("ring0", data[12:], ring=Ring(rptr, wptr, None, driver_wptr))
+        return DumpBuffer("ring0", data[12:], ring=Ring(rptr, wptr, None, driver_wptr))
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pm4.dumps import rings
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import find_gpu, gpu_of_family
-from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
+from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.support import dwords
 from pm4.support.errors import InputError
 
@@ -28,7 +28,13 @@ def header_line(gpu: str | None, driver: str | None, source: str) -> str:
     return line("header", format=FORMAT, version=VERSION, gpu=gpu, driver=driver, source=source)
 
 
-def buffer_lines(buffers: Iterable[Buffer]) -> Iterable[str]:
+def of_dump(dump: Dump, source: str) -> bytes:
+    return "".join(
+        [header_line(dump.gpu and dump.gpu.name, dump.driver, source), *_buffer_lines(dump.buffers)]
+    ).encode()
+
+
+def _buffer_lines(buffers: Iterable[DumpBuffer]) -> Iterable[str]:
     for buffer in buffers:
         split = 4 * (buffer.size - buffer.first) if buffer.ring else 0
         words = dwords.to_hex(buffer.data[split:] + buffer.data[:split])
@@ -95,7 +101,9 @@ def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int],
         case "ib" if record["queue"] not in tuple(Queue):
             rings.skip(dump, f"an IB of the {record['queue']} queue")
         case "ib":
-            buffer = Buffer(str(record.get("name", f"ib{len(dump.buffers)}")), _data(record), Queue(record["queue"]))
+            buffer = DumpBuffer(
+                str(record.get("name", f"ib{len(dump.buffers)}")), _data(record), Queue(record["queue"])
+            )
             buffer.address = int(record["address"], 16) % (1 << 64)
             if "submission" in record:
                 key = (int(record.get("process", 0)), int(record["submission"]))

@@ -4,7 +4,7 @@ import re
 
 from pm4.dumps import rings
 from pm4.hardware.gpus import Gpu, gpu_of_family, known_gpu
-from pm4.stream.dump import Buffer, Dump, HangRecord, Ring
+from pm4.stream.dump import Dump, DumpBuffer, HangRecord, Ring
 from pm4.support import dwords
 
 _HEX = r"0x([0-9a-fA-F]{1,16})"
@@ -102,6 +102,6 @@ def _add_ib(dump: Dump, name: str, address: int, size: int, body: str, may_be_cu
             parts[-1].pop()
         dump.warn("cut-short", f"of {name} at {address:#x} the file holds {sum(map(len, parts))} of its {size} dwords")
     queue = rings.queue_of_ring(ring) if ring else None
-    dump.buffers.append(Buffer(name, dwords.pack(parts[0]), queue, address))
+    dump.buffers.append(DumpBuffer(name, dwords.pack(parts[0]), queue, address))
     # Rows have no offsets, so where those after a cut belong is not known.
-    dump.buffers += [Buffer(f"{name}.after_cut", dwords.pack(part), queue) for part in parts[1:] if part]
+    dump.buffers += [DumpBuffer(f"{name}.after_cut", dwords.pack(part), queue) for part in parts[1:] if part]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pm4.dumps import rings
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, known_gpu
-from pm4.stream.dump import Buffer, Dump, HangRecord
+from pm4.stream.dump import Dump, DumpBuffer, HangRecord
 from pm4.support import dwords, limits
 from pm4.support.errors import LimitError
 
@@ -26,7 +26,7 @@ _CALL_DWORDS = 4
 class _Open:
     """A buffer whose closing banner has not come yet."""
 
-    buffer: Buffer
+    buffer: DumpBuffer
     is_pm4: bool = True
     words: list[int] = field(default_factory=list)
 
@@ -64,7 +64,7 @@ def read(text: str) -> Dump:
             del stack[-1 if line["name"] == "nested" else 0 :]
         elif stack or not has_banners:
             if not stack:
-                stack.append(_Open(Buffer(f"ib{len(opened)}", b"")))
+                stack.append(_Open(DumpBuffer(f"ib{len(opened)}", b"")))
                 opened.append(stack[-1])
             top = stack[-1]
             if line["label"]:
@@ -82,7 +82,7 @@ def _begin(banner: re.Match[str], stack: list[_Open], number: int, dump: Dump) -
         raise LimitError(f"buffers nest deeper than the limit of {limits.IB_DEPTH * limits.NESTING}")
     if stack:
         caller = stack[-1]
-        buffer = Buffer(f"ib{number}", b"", caller.buffer.queue, submission=caller.buffer.submission)
+        buffer = DumpBuffer(f"ib{number}", b"", caller.buffer.queue, submission=caller.buffer.submission)
         if len(caller.words) >= _CALL_DWORDS:
             buffer.address = caller.words[-3] | caller.words[-2] << 32
         return _Open(buffer, caller.is_pm4)
@@ -91,4 +91,4 @@ def _begin(banner: re.Match[str], stack: list[_Open], number: int, dump: Dump) -
     if not is_pm4:
         rings.skip(dump, f"{banner['name']} ({kind})")
     first = int(banner["dw"] or 0)
-    return _Open(Buffer(f"ib{number}", b"", _QUEUES.get(kind), first=first, submission=number), is_pm4)
+    return _Open(DumpBuffer(f"ib{number}", b"", _QUEUES.get(kind), first=first, submission=number), is_pm4)

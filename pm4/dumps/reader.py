@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
-from pm4.dumps.binary import read_binary
+from pm4.dumps.binary import holds_packets, read_binary
+from pm4.dumps.in_memory import InMemory, dump_in_memory
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.stream.dump import Dump
@@ -19,43 +21,61 @@ _OTHER_FILES = {
 }
 
 
+DumpSource = files.Source | InMemory
+
+
 def decode(
-    source: files.Source,
+    source: DumpSource,
     *,
     gpu: Gpu | str | None = None,
     queue: Queue | str | None = None,
-    ibs: Mapping[int, files.Source] | None = None,
+    ibs: Mapping[int, DumpSource] | None = None,
     raw: bool = False,
 ) -> Stream:
-    """Read a dump from a path or from bytes. `ibs` adds buffers by address; `raw` rules out text and compression."""
-    return stream_of(read_binary(files.read_stored(source)) if raw else read_dump(source), gpu, queue, ibs)
+    """Read a dump from a path or from memory. `ibs` adds buffers by address; `raw` rules out text and compression."""
+    if isinstance(source, Stream) and not source.is_gpu_assumed:
+        gpu = gpu or source.gpu
+    return stream_of(read_dump(source, raw), gpu, queue, ibs)
 
 
 def stream_of(
-    dump: Dump, gpu: Gpu | str | None, queue: Queue | str | None, ibs: Mapping[int, files.Source] | None
+    dump: Dump, gpu: Gpu | str | None, queue: Queue | str | None, ibs: Mapping[int, DumpSource] | None
 ) -> Stream:
     return Stream(add_ibs(dump, ibs or {}), as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None)
 
 
-def add_ibs(dump: Dump, ibs: Mapping[int, files.Source]) -> Dump:
+def add_ibs(dump: Dump, ibs: Mapping[int, DumpSource]) -> Dump:
+    """A dump with these buffers too, each at its address."""
+    dump = replace(dump, buffers=list(dump.buffers), findings=list(dump.findings))
     for address, source in ibs.items():
-        added = read_dump(source)
-        if not added.buffers or added.buffers[0].ring:
-            added = read_binary(files.read(source), "raw", may_be_ring=False)
-        added.buffers[0].address, added.buffers[0].first = address, 0
+        if not isinstance(address, int):
+            raise TypeError(f"the keys of ibs are addresses, not {type(address).__name__}")
+        given = _file_or_dump(source)
+        added = read_dump(given)
+        if not isinstance(given, Dump) and (not added.buffers or added.buffers[0].ring):
+            added = read_binary(files.read(given), "raw", may_be_ring=False)
         for buffer in added.buffers:
-            buffer.name, buffer.submission = f"ib{sum(not each.ring for each in dump.buffers)}", None
-            dump.buffers.append(buffer)
+            named = replace(buffer, name=f"ib{sum(not each.ring for each in dump.buffers)}", submission=None)
+            dump.buffers.append(replace(named, address=address, first=0) if buffer is added.buffers[0] else named)
         dump.findings += [finding._replace(buffer=None, offset=None) for finding in added.findings]
     return dump
 
 
-def read_dump(source: files.Source) -> Dump:
-    if not isinstance(source, bytes) and files.is_folder(source):
+def _file_or_dump(source: DumpSource) -> files.Source | Dump:
+    return source if isinstance(source, str | bytes | os.PathLike) else dump_in_memory(source)
+
+
+def read_dump(source: DumpSource, raw: bool = False) -> Dump:
+    given = _file_or_dump(source)
+    if isinstance(given, Dump):
+        return given
+    if raw:
+        return read_binary(files.read_stored(given))
+    if not isinstance(given, bytes) and files.is_folder(given):
         from pm4.dumps import hang_report
 
-        return hang_report.read(source)
-    return parse_dump(files.read(source), source)
+        return hang_report.read(given)
+    return parse_dump(files.read(given), given)
 
 
 def parse_dump(data: bytes, source: files.Source) -> Dump:
@@ -66,10 +86,12 @@ def parse_dump(data: bytes, source: files.Source) -> Dump:
     for start, what in _OTHER_FILES.items():
         if data.startswith(start):
             raise InputError(f"{name} is {what}")
-    content = text.decode(data)
+    content = None if holds_packets(data) else text.decode(data)
     if content is None:
         return read_binary(data)
     dump = _read_text(text.strip_log_noise(content), source)
+    if dump is None and "\0" in content:
+        return read_binary(data)
     if dump is None:
         raise InputError(f"{name} {_what_text_is(content)}")
     return dump

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pm4.hardware.generations import Queue
-from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
+from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.support import dwords
 
 _NOT_PM4 = ("sdma", "page", "mes", "vcn", "jpeg", "uvd", "vce", "vpe", "umsch")
@@ -49,4 +49,4 @@ def add_ring(dump: Dump, name: str, rows: dict[int, int], ring: Ring) -> None:
         dump.buffers.append(whole_ring(name, dwords.pack([rows[i] for i in range(len(rows))]), ring, queue))
         return
     parts = list(stretches(rows, ring.size)) or [(0, b"")]
-    dump.buffers += [Buffer(name, data, queue, ring=ring, first=first) for first, data in parts]
+    dump.buffers += [DumpBuffer(name, data, queue, ring=ring, first=first) for first, data in parts]

@@ -9,7 +9,7 @@ from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
 from pm4.hardware.registers import RegisterTable, registers_of, space_of
 from pm4.packets.type3 import header
 from pm4.packets.type3.set_registers import SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
-from pm4.stream.dump import Buffer, Dump, Ring
+from pm4.stream.dump import Dump, DumpBuffer, Ring
 from pm4.support import dwords, limits
 from pm4.support.errors import LimitError
 from pm4.support.text import counted
@@ -59,7 +59,7 @@ def read(text: str) -> Dump:
             raise LimitError(f"umr's text lacks more than the limit of {limits.REBUILT_DWORDS:,} dwords")
         data, missing = _rebuild(section, range(first, end), table, header.NOP_FILLER if is_ring else 0, dump)
         base = section.address // 4 if is_ring else 0
-        buffer = Buffer(name, data, first=base + first, rebuilt=[base + offset for offset in missing])
+        buffer = DumpBuffer(name, data, first=base + first, rebuilt=[base + offset for offset in missing])
         if is_ring:
             buffer.ring = Ring(buffer.first, buffer.first + buffer.size, None)
         else:
@@ -165,5 +165,5 @@ def read_old(text: str) -> Dump:
         ibs.setdefault((int(vmid), int(address, 16)), {})[int(offset, 16) // 4] = int(dword, 16)
     for number, ((vmid, address), rows) in enumerate(ibs.items()):
         for first, data in rings.stretches(rows):
-            dump.buffers.append(Buffer(f"ib{number}", data, None, address + 4 * first, vmid, first=first))
+            dump.buffers.append(DumpBuffer(f"ib{number}", data, None, address + 4 * first, vmid, first=first))
     return dump

@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from pm4.execution.registers import Launch
 from pm4.hardware.chips import lds_granule
-from pm4.hardware.compute import USER_DATA_REGISTERS
+from pm4.hardware.compute import USER_DATA_REGISTERS, Triple
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.layout import Layout
 from pm4.support.dwords import ceil_div
 from pm4.support.memo import Memo
 from pm4.support.text import by
-
-Triple = tuple[int, int, int]
 
 
 class DispatchState(NamedTuple):

@@ -8,7 +8,7 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.registers import CONTEXT, SPACES
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
-from pm4.stream.follow_ibs import Event
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
@@ -164,7 +164,7 @@ _OTHER_WRITERS: dict[str, _Writer] = {
 }
 
 
-def run_state(events: Iterable[Event], watch: Collection[str] = ()) -> Iterator[Launch | Packet | Finding]:
+def run_state(events: Iterable[StreamEvent], watch: Collection[str] = ()) -> Iterator[Launch | Packet | Finding]:
     """Each launch and each finding, and the other packets that `watch` names, in order."""
     queues = {queue: _Queue() for queue in Queue}
 

@@ -1,5 +1,7 @@
 """Limits and conventions of compute shaders that both lowering and the analyses need."""
 
+Triple = tuple[int, int, int]  # A size or a place, in X, Y and Z.
+
 USER_DATA_REGISTERS = 16  # Of a compute shader.
 RESERVED_REGISTERS = 2  # The first two describe scratch memory, and the queue's preamble sets them.
 LARGEST_GROUP = 1024

@@ -147,10 +147,14 @@ def _gpu(name: str, chip: str) -> Gpu:
 
 
 def as_gpu(gpu: Gpu | str) -> Gpu:
+    if not isinstance(gpu, Gpu | str):
+        raise TypeError(f"a GPU is given by its name, such as 'navi21', not as {type(gpu).__name__}")
     return find_gpu(gpu) if isinstance(gpu, str) else gpu
 
 
 def as_queue(queue: Queue | str) -> Queue:
+    if not isinstance(queue, str):
+        raise TypeError(f"a queue is given by its name, such as 'compute', not as {type(queue).__name__}")
     try:
         return Queue(queue.lower())
     except ValueError:

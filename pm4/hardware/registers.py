@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pm4.hardware.extra_registers import extra_registers
 from pm4.hardware.fields import Field, Value
 from pm4.hardware.gpus import Gpu
-from pm4.support.errors import EncodeError, suggestion
+from pm4.support.errors import EncodeError, require_text, suggestion
 
 _WHOLE = Field("value", 0, 31)
 
@@ -89,6 +89,7 @@ class RegisterTable:
 
     def find(self, name: str) -> Register | None:
         """The register of this name, with or without Linux's or Mesa's prefix, or at this `0x…` offset."""
+        require_text(name, "a register's name")
         if name[:2].lower() == "0x":
             try:
                 offset = int(name, 16)

@@ -1,10 +1,10 @@
 """`lower`: choosing the GPU and the facts to lower with."""
 
+from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.chips import CHIPS
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu, find_gpu
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lowered import Lowered
-from pm4.stream.dump import Dump
 from pm4.trace.captured_facts import with_replay
 from pm4.trace.model import Trace
 
@@ -24,11 +24,11 @@ def choose_gpu(trace: Trace, gpu: Gpu | str | None) -> tuple[Gpu, list[str]]:
     ]
 
 
-def lower(trace: TraceSource, gpu: Gpu | str | None = None, *, facts: Dump | None = None) -> Lowered:
+def lower(trace: TraceSource, gpu: Gpu | str | None = None, *, facts: DumpSource | None = None) -> Lowered:
     """Turn a trace into packets. `facts` is a capture of the same trace, for its addresses and the compiler's facts."""
-    loaded = load_trace(trace)
-    chosen, assumptions = choose_gpu(loaded, gpu or (facts.gpu if facts and not loaded.gpu else None))
-    if facts is not None:
-        loaded, said = with_replay(loaded, facts.replay, chosen)
+    loaded, capture = load_trace(trace), None if facts is None else read_dump(facts)
+    chosen, assumptions = choose_gpu(loaded, gpu or (capture.gpu if capture and not loaded.gpu else None))
+    if capture is not None:
+        loaded, said = with_replay(loaded, capture.replay, chosen)
         assumptions.append(said)
     return Lowered(loaded, chosen, assumptions)

@@ -18,7 +18,7 @@ from pm4.lowering.submit import preamble
 from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
 from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
-from pm4.stream.dump import Buffer, Dump, Ring, whole_ring
+from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.support import dwords
 from pm4.support.findings import CommandRef, Finding
 from pm4.trace.model import Trace
@@ -179,8 +179,8 @@ class Lowered:
         ibs = [ib for submission in self.submissions for ib in submission.ibs]
         ibs += [ib for ib in self.ibs if ib.role == "secondary"]
         for ib in {ib.name: ib for ib in ibs}.values() if with_rings else ibs:
-            buffers.append(Buffer(ib.name, ib.data, ib.queue, ib.address))
-        return Dump("lowered", buffers, self.gpu)
+            buffers.append(DumpBuffer(ib.name, ib.data, ib.queue, ib.address))
+        return Dump("lowered", buffers, self.gpu, list(self.findings))
 
     @property
     def not_lowered(self) -> list[CommandRef]:

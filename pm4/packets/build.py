@@ -1,6 +1,7 @@
 """Making single packets by name."""
 
-from collections.abc import Mapping
+import struct
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pm4.hardware.fields import Value
@@ -11,6 +12,7 @@ from pm4.packets.codec import codec_for, encode
 from pm4.packets.engines import schema_named
 from pm4.packets.language.schema import Schema
 from pm4.packets.packet import Packet
+from pm4.support import dwords
 from pm4.support.errors import EncodeError, InputError
 
 
@@ -33,6 +35,8 @@ def set_registers(
     queue: Queue | str = Queue.GRAPHICS,
 ) -> list[Packet]:
     """The SET_*_REG packets for these writes, in their order. Neighbouring registers share a packet."""
+    if not isinstance(writes, Mapping):
+        raise TypeError(f"writes is a mapping from registers to values, not {type(writes).__name__}")
     table = registers_of(as_target(gpu, queue).gpu)
     runs: list[tuple[str, list[tuple[str, Any]]]] = []
     following = None
@@ -63,8 +67,17 @@ def set_register(
     return set_registers({name: fields if value is None else value}, gpu=gpu, queue=queue)[0]
 
 
-def parse_packet(data: bytes, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS) -> Packet:
+def parse_packet(
+    data: bytes | bytearray | memoryview | Sequence[int],
+    *,
+    gpu: Gpu | str = DEFAULT_GPU,
+    queue: Queue | str = Queue.GRAPHICS,
+) -> Packet:
     """Read `data` as exactly one packet."""
+    try:
+        data = dwords.pack(data) if isinstance(data, list | tuple) else memoryview(data).tobytes()  # type: ignore[arg-type]
+    except (TypeError, struct.error):
+        raise TypeError("a packet is given as a buffer, or as a list of numbers that each fit a dword") from None
     if not data or len(data) % 4:
         raise InputError(f"a packet is a whole number of dwords, not {len(data)} bytes")
-    return codec_for(as_target(gpu, queue)).packet(bytes(data))
+    return codec_for(as_target(gpu, queue)).packet(data)

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from pm4.hardware.gpus import Target
 from pm4.packets.language.schema import Schema
-from pm4.support.errors import EncodeError, suggestion
+from pm4.support.errors import EncodeError, require_text, suggestion
 
 
 class Catalog:
@@ -30,6 +30,7 @@ class Catalog:
 
     def bare_name(self, name: str) -> str:
         """A packet's name as the schemas spell it."""
+        require_text(name, "a packet's name")
         name = reduce(str.removeprefix, self._prefixes, name.upper())
         return self._other_names.get(name, name)
 

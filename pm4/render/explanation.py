@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from pm4.analysis.explain import Batching, Dispatch, Explanation
+from pm4.analysis.explain import Batching, ExplainedDispatch, Explanation
 from pm4.lowering.lowered import ESTIMATES
 from pm4.render.lowered_text import lowered_text, memory_text
 from pm4.render.records import command_json, finding_json
@@ -20,7 +20,7 @@ def first_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> list[T]:
     return list(firsts.values())
 
 
-def arithmetic(dispatch: Dispatch) -> list[str]:
+def arithmetic(dispatch: ExplainedDispatch) -> list[str]:
     """From groups to waves, a step on each line."""
     size, items, waves, width = (
         dispatch.workgroup_size,

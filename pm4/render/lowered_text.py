@@ -1,6 +1,7 @@
 """Lowered packets as text, each under the Vulkan command that caused it."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 
 import msgspec
@@ -12,7 +13,6 @@ from pm4.render.packet_text import MARGIN, PacketText, one_line
 from pm4.render.stream_text import FILLERS, padding_line
 from pm4.render.style import Paint
 from pm4.support.findings import CommandRef
-from pm4.support.memo import Memo
 from pm4.support.text import counted, printable
 from pm4.trace.command import Command, NotLowered
 from pm4.trace.scalars import encode_scalar
@@ -75,7 +75,7 @@ def lowered_text(
     """`is_brief` gives each packet one line, without its dwords."""
     text_of = PacketText(paint, all_fields).of
     lead = MARGIN if is_brief else MARGIN + " " * 10
-    comments: Memo[str, str] = Memo(lambda why: f"{lead}{paint('dim', f'# {why}')}\n")
+    comments = cache(lambda why: f"{lead}{paint('dim', f'# {why}')}\n")
     not_lowered = set(lowered.not_lowered)
     for ib in ibs:
         yield f"\n{paint('bold', ib_title(ib))}\n"
@@ -103,7 +103,7 @@ def lowered_text(
                         )
                     continue
                 if why != (why := reason(origin_of(packet))):
-                    lines.append(comments[why])
+                    lines.append(comments(why))
                 lines.append(f"{packet.offset:6}  {one_line(packet)}\n" if is_brief else text_of(packet))
             yield "".join(lines)
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from pm4.render.packet_text import has_parts, register_fields
 from pm4.render.records import address_json, finding_json, header_line, line
 from pm4.render.stream_text import about
 from pm4.render.style import Paint, finding_line, preface
-from pm4.stream.follow_ibs import Event
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
@@ -47,34 +48,34 @@ class _Rows:
         self._rows_of = rows_of
         self._rows: dict[int, str] = {}
         self._values: dict[int, int | None] = {}
-        self._shown: Memo[bool, list[int]] = Memo(self._offsets)
-        self._pickers: Memo[bool, Callable[[dict[int, str]], Sequence[str]]] = Memo(self._picker)
+        self._shown = cache(self._offsets)
+        self._pickers = cache(self._picker)
 
     def _offsets(self, is_dispatch: bool) -> list[int]:
         return [offset for offset in sorted(self._rows) if self._selection.shows(self._register(offset), is_dispatch)]
 
     def _picker(self, is_dispatch: bool) -> Callable[[dict[int, str]], Sequence[str]]:
-        offsets = self._shown[is_dispatch]
+        offsets = self._shown(is_dispatch)
         return itemgetter(*offsets) if len(offsets) > 1 else lambda rows: [rows[offset] for offset in offsets]
 
     def at(self, launch: Launch) -> Sequence[str]:
         rows, known = self._rows, len(self._rows)
         rows.update(self._rows_of(launch.written))
         if len(rows) != known:
-            self._shown.clear()
-            self._pickers.clear()
+            self._shown.cache_clear()
+            self._pickers.cache_clear()
         if not self._selection.changed:
-            return self._pickers[launch.is_dispatch](rows)
+            return self._pickers(launch.is_dispatch)(rows)
         changed = {
             offset: write[0]
             for offset, write in launch.written.items()
             if write[0] is None or self._values.get(offset) != write[0]
         }
         self._values |= changed
-        return [rows[offset] for offset in self._shown[launch.is_dispatch] if offset in changed]
+        return [rows[offset] for offset in self._shown(launch.is_dispatch) if offset in changed]
 
 
-def state_text(paint: Paint, stream: Stream, events: Iterable[Event], selection: Selection) -> Iterator[str]:
+def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], selection: Selection) -> Iterator[str]:
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
     names = {buffer.name: printable(buffer.name) for buffer in stream.dump.buffers}
     at = registers_of(stream.gpu).at
@@ -118,7 +119,7 @@ def dispatch_json(state: DispatchState) -> dict[str, object]:
     return state._asdict() | addresses | {"waves": state.waves}
 
 
-def state_records(stream: Stream, events: Iterable[Event], selection: Selection) -> Iterator[str]:
+def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Selection) -> Iterator[str]:
     yield header_line(stream.gpu, stream.assumptions)
     quoted, at = Memo[str, str](json.dumps), registers_of(stream.gpu).at
     names = Memo[int, str](lambda offset: at(offset).name)

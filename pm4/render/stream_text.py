@@ -7,8 +7,8 @@ from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
 from pm4.render.packet_text import MARGIN, PacketText, format_run
 from pm4.render.style import Paint, finding_line, preface
-from pm4.stream.dump import Buffer
-from pm4.stream.follow_ibs import Enter, Event, Mark, Return
+from pm4.stream.dump import DumpBuffer
+from pm4.stream.follow_ibs import Enter, Mark, Return, StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
@@ -21,7 +21,7 @@ def about(stream: Stream) -> str:
     return ", ".join(filter(None, [f"read as {stream.dump.format}", stream.dump.driver]))
 
 
-def buffer_title(stream: Stream, buffer: Buffer, caller: Packet | None) -> str:
+def buffer_title(stream: Stream, buffer: DumpBuffer, caller: Packet | None) -> str:
     parts = [f"{stream.queue_of(buffer)} {'ring' if buffer.ring else 'IB'}", counted(buffer.size, "dword")]
     if buffer.address is not None:
         parts.append(f"at {buffer.address:#x}")
@@ -67,7 +67,7 @@ class _Runs:
                 yield self.flush() + format_run("%6d%s", part, self._texts)
 
 
-def stream_text(paint: Paint, stream: Stream, events: Iterable[Event], all_fields: bool = False) -> Iterator[str]:
+def stream_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], all_fields: bool = False) -> Iterator[str]:
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
     runs = _Runs(paint, all_fields)
     for event in events:

@@ -1,6 +1,5 @@
 """What all text output shares: colour, tables, headings and findings."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from pm4.hardware.gpus import Gpu
@@ -22,7 +21,11 @@ class Paint:
 
 
 def _width(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def table(paint: Paint, heads: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:

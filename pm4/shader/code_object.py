@@ -10,10 +10,11 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
 from pm4.hardware.chips import lds_granule
+from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX10
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
 from pm4.hardware.registers import registers_of
-from pm4.shader.model import Argument, Carrier, CodeObject, ComputeShader, Implicit, Size, pick_entry_point
+from pm4.shader.model import Argument, Carrier, CodeObject, ComputeShader, Implicit, pick_entry_point
 from pm4.support.errors import InputError
 
 _AMDGPU_MACHINES = (224, "EM_AMDGPU")
@@ -38,7 +39,7 @@ _SCALARS = {
 }  # fmt: skip
 
 
-def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Size | None) -> ComputeShader:
+def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Triple | None) -> ComputeShader:
     elf = ELFFile(io.BytesIO(code))
     if elf["e_machine"] not in _AMDGPU_MACHINES:
         raise InputError(f"this ELF file is for {elf['e_machine']}, not for an AMD GPU")
@@ -69,7 +70,7 @@ def _metadata(elf: ELFFile) -> dict[str, Any]:
     return {}
 
 
-def _group(stated: list[int] | None, wanted: Size | None, largest: int) -> tuple[Size, list[str]]:
+def _group(stated: list[int] | None, wanted: Triple | None, largest: int) -> tuple[Triple, list[str]]:
     if stated:
         x, y, z = map(int, stated)
         if wanted and wanted != (x, y, z):
@@ -90,7 +91,7 @@ def _hsa_kernel(
     symbols: dict[str, Any],
     kernels: list[dict[str, Any]],
     entry_point: str | None,
-    workgroup_size: Size | None,
+    workgroup_size: Triple | None,
     gpu: Gpu | None,
 ) -> ComputeShader:
     by_name = {str(kernel[".name"]): kernel for kernel in kernels}
@@ -149,7 +150,7 @@ def _pal_kernel(
     symbols: dict[str, Any],
     pipeline: dict[str, Any],
     entry_point: str | None,
-    workgroup_size: Size | None,
+    workgroup_size: Triple | None,
     gpu: Gpu | None,
 ) -> ComputeShader:
     functions = [name for name, symbol in symbols.items() if symbol["st_info"]["type"] == "STT_FUNC"]

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from pm4.hardware.compute import Triple
 from pm4.hardware.gpus import Gpu
 from pm4.support.errors import InputError, suggestion
-
-Size = tuple[int, int, int]
 
 
 class Resource(NamedTuple):
@@ -92,7 +91,7 @@ class Shader:
 
 @dataclass(frozen=True, kw_only=True)
 class ComputeShader(Shader):
-    workgroup_size: Size
+    workgroup_size: Triple
     lds_bytes: int = 0
     least_lds_bytes: int | None = None  # What is left if the compiler keeps only one component of each shared vector.
     group_ids: tuple[bool, bool, bool] = (False, False, False)

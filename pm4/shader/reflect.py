@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 
-from pm4.shader.model import ComputeShader, Shader, Size
+from pm4.hardware.compute import Triple
+from pm4.shader.model import ComputeShader, Shader
 from pm4.shader.spirv.module import Module
 from pm4.shader.spirv.reflect import reflect_compute, reflect_graphics
 from pm4.support import magic
@@ -20,7 +21,7 @@ def reflect(
     code: bytes,
     entry_point: str | None = None,
     specialization: Mapping[int, int] | None = None,
-    workgroup_size: Size | None = None,
+    workgroup_size: Triple | None = None,
 ) -> ComputeShader:
     """Reflect a compute shader. `workgroup_size` is for code objects that leave it open."""
     if not code.startswith(magic.ELF):

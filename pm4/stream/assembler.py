@@ -14,7 +14,7 @@ from pm4.packets.engines import packet_names, schema_named, schemas_named
 from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
 from pm4.support import dwords, limits
-from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, suggestion
+from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, require_text, suggestion
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
 from pm4.support.text import strip_log_noise
@@ -31,6 +31,7 @@ _RING_POINTERS = ("rptr", "wptr", "driver_wptr")
 
 def encode(listing: str, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None) -> bytes:
     """Assemble the text of a listing."""
+    require_text(listing, "a listing")
     return Assembler(as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None).assemble(listing, "listing")
 
 

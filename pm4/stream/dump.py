@@ -30,7 +30,7 @@ class Ring(NamedTuple):
 
 
 @dataclass(eq=False)
-class Buffer:
+class DumpBuffer:
     """`data` is in reading order, and starts `first` dwords after the buffer's physical start."""
 
     name: str
@@ -62,10 +62,10 @@ class Buffer:
         return index % self.ring.size if self.ring and self.ring.size else index
 
 
-def whole_ring(name: str, data: bytes, ring: Ring, queue: Queue | None = None) -> Buffer:
+def whole_ring(name: str, data: bytes, ring: Ring, queue: Queue | None = None) -> DumpBuffer:
     """A ring given in physical order. Its oldest dword is the next to be overwritten, at wptr."""
     first = ring.wptr or 0
-    return Buffer(name, data[4 * first :] + data[: 4 * first], queue, ring=ring, first=first)
+    return DumpBuffer(name, data[4 * first :] + data[: 4 * first], queue, ring=ring, first=first)
 
 
 @dataclass
@@ -83,7 +83,7 @@ class HangRecord:
 @dataclass
 class Dump:
     format: str
-    buffers: list[Buffer]
+    buffers: list[DumpBuffer]
     gpu: Gpu | None = None
     findings: list[Finding] = field(default_factory=list)
     hang: HangRecord | None = None

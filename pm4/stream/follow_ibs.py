@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 from pm4.packets.packet import Packet
-from pm4.stream.dump import Buffer
+from pm4.stream.dump import DumpBuffer
 from pm4.stream.packet_runs import Framed, Run
 from pm4.support import limits
 from pm4.support.dwords import ADDRESS_MASK
@@ -18,14 +18,14 @@ _CALL_COST = 256  # Following a call takes about as long as reading this many dw
 class Enter(NamedTuple):
     """The packets that follow are this buffer's. `caller` is the packet that led here."""
 
-    buffer: Buffer
+    buffer: DumpBuffer
     caller: Packet | None
 
 
 class Return(NamedTuple):
     """A call is over, and its caller's buffer goes on."""
 
-    buffer: Buffer
+    buffer: DumpBuffer
 
 
 class Mark(NamedTuple):
@@ -34,7 +34,7 @@ class Mark(NamedTuple):
     text: str
 
 
-Event = Enter | Return | Mark | Run | Finding
+StreamEvent = Enter | Return | Mark | Run | Finding
 
 
 class Span(NamedTuple):
@@ -46,8 +46,8 @@ class Span(NamedTuple):
 
 
 class AddressMap:
-    def __init__(self, buffers: list[Buffer]) -> None:
-        self._groups: dict[int | None, list[tuple[int, int, Buffer]]] = {}
+    def __init__(self, buffers: list[DumpBuffer]) -> None:
+        self._groups: dict[int | None, list[tuple[int, int, DumpBuffer]]] = {}
         for order, buffer in enumerate(buffers):
             if buffer.address is not None and buffer.size:
                 entry = (buffer.address & ADDRESS_MASK, -order, buffer)
@@ -55,7 +55,7 @@ class AddressMap:
         for group in self._groups.values():
             group.sort(key=lambda entry: entry[:2])
 
-    def find(self, address: int, vmid: int | None, submission: int | None) -> tuple[Buffer, int] | None:
+    def find(self, address: int, vmid: int | None, submission: int | None) -> tuple[DumpBuffer, int] | None:
         """The buffer that holds an address, and the index of the dword there."""
         address &= ADDRESS_MASK
         for key in dict.fromkeys((submission, None)):
@@ -68,19 +68,21 @@ class AddressMap:
         return None
 
 
-class Walk:
-    def __init__(self, buffers: list[Buffer], framed: Callable[..., Framed], *, pending: bool, as_run: bool) -> None:
+class IbFollower:
+    def __init__(
+        self, buffers: list[DumpBuffer], framed: Callable[..., Framed], *, pending: bool, as_run: bool
+    ) -> None:
         self._buffers = buffers
         self._framed = framed
         self._pending = pending
         self._as_run = as_run
         self._addresses = AddressMap(buffers)
-        self._seen: dict[Buffer, bytearray] = {}
-        self._marks: dict[Buffer, tuple[list[int], dict[int, list[Mark]]]] = {}
-        self._on_path: set[tuple[Buffer, int]] = set()
+        self._seen: dict[DumpBuffer, bytearray] = {}
+        self._marks: dict[DumpBuffer, tuple[list[int], dict[int, list[Mark]]]] = {}
+        self._on_path: set[tuple[DumpBuffer, int]] = set()
         self._repeated = 0
 
-    def __iter__(self) -> Iterator[Event]:
+    def __iter__(self) -> Iterator[StreamEvent]:
         rings = [buffer for buffer in self._buffers if buffer.ring]
         if self._pending and not rings:
             yield Finding("note", "no-ring", "the dump has no ring with pointers, so all of it is shown")
@@ -107,7 +109,7 @@ class Walk:
             yield Span(framed, start, stop)
             start = stop
 
-    def _rest_of(self, framed: Framed) -> Iterator[Event]:
+    def _rest_of(self, framed: Framed) -> Iterator[StreamEvent]:
         """What no call has reached."""
         if not len(framed):
             yield Enter(framed.buffer, None)
@@ -115,7 +117,7 @@ class Walk:
             yield Enter(framed.buffer, None)
             yield from self._run(span, framed.buffer.vmid, 0)
 
-    def _run(self, span: Span, vmid: int | None, depth: int) -> Iterator[Event]:
+    def _run(self, span: Span, vmid: int | None, depth: int) -> Iterator[StreamEvent]:
         """A span and all that it chains to. Chains can be any length, so they loop where calls recurse."""
         if depth > limits.IB_DEPTH:
             raise LimitError(f"{span.framed.buffer.name}: calls nest deeper than the limit of {limits.IB_DEPTH} IBs")
@@ -133,7 +135,7 @@ class Walk:
 
     def _until_chain(
         self, span: Span, vmid: int | None, depth: int
-    ) -> Generator[Event, None, tuple[Span, Packet] | None]:
+    ) -> Generator[StreamEvent, None, tuple[Span, Packet] | None]:
         framed, at, end = span
         calls = framed.calls[bisect_left(framed.calls, at) : bisect_left(framed.calls, end)]
         for number in _live_calls(framed, calls) if framed.buffer.ring else calls:
@@ -158,7 +160,9 @@ class Walk:
         yield from self._emit(Span(framed, at, end))
         return None
 
-    def _callee(self, caller: Packet, buffer: Buffer, vmid: int | None) -> Generator[Event, None, Span | None]:
+    def _callee(
+        self, caller: Packet, buffer: DumpBuffer, vmid: int | None
+    ) -> Generator[StreamEvent, None, Span | None]:
         size = caller.number("ib_size")
         found = self._addresses.find(caller.number("address"), vmid, buffer.submission) if size else None
         if found is None:
@@ -181,7 +185,7 @@ class Walk:
             return None
         return span
 
-    def _emit(self, span: Span) -> Iterator[Event]:
+    def _emit(self, span: Span) -> Iterator[StreamEvent]:
         framed, start, end = span
         seen = self._seen_in(framed)
         if not self._as_run:
@@ -197,7 +201,7 @@ class Walk:
             yield from self._marked(span)
         seen[start:end] = b"\1" * (end - start)
 
-    def _marked(self, span: Span) -> Iterator[Event]:
+    def _marked(self, span: Span) -> Iterator[StreamEvent]:
         framed, start, end = span
         if framed.buffer not in self._marks:
             found = _marks_of(framed)

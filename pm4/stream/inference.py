@@ -22,7 +22,7 @@ from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG
 from pm4.packets.type3.set_registers import SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
-from pm4.stream.dump import Buffer
+from pm4.stream.dump import DumpBuffer
 from pm4.support import dwords
 
 _LIKELIEST_FIRST = (GFX10_3, GFX10, GFX11, GFX11_5, GFX12, GFX9, GFX8, GFX7, GFX6)
@@ -31,7 +31,7 @@ _SAMPLE_PACKETS = 160
 _REGISTER_SETTERS = {schema.opcode for schema in (SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG)}
 
 
-def _sample(buffers: Iterable[Buffer]) -> list[bytes]:
+def _sample(buffers: Iterable[DumpBuffer]) -> list[bytes]:
     """A few of each kind of packet. No generation is known yet, so the headers' counts are trusted."""
     sample: dict[tuple[int, ...], bytes] = {}
     kinds: Counter[int] = Counter()
@@ -82,7 +82,7 @@ def _broken_habits(packets: list[Packet], generation: Generation) -> Iterator[bo
             yield (fields["dst_sel"] == "NOWHERE") != (generation >= GFX9)
 
 
-def infer_generations(buffers: list[Buffer], queue: Queue | None) -> list[Generation]:
+def infer_generations(buffers: list[DumpBuffer], queue: Queue | None) -> list[Generation]:
     """The generations that fit best, likeliest first."""
     sample = _sample(buffers)
     scores = {}
@@ -93,7 +93,7 @@ def infer_generations(buffers: list[Buffer], queue: Queue | None) -> list[Genera
     return [generation for generation, score in scores.items() if score == min(scores.values())]
 
 
-def infer_queue(buffer: Buffer, gpu: Gpu) -> Queue:
+def infer_queue(buffer: DumpBuffer, gpu: Gpu) -> Queue:
     graphics, compute = (codec_for(Target(gpu, queue)) for queue in (Queue.GRAPHICS, Queue.COMPUTE))
     is_compute = False
     for data in _sample([buffer]):

@@ -8,7 +8,7 @@ from pm4.hardware.gpus import Target
 from pm4.packets.layout import RegisterWrite
 from pm4.packets.packet import Packet
 from pm4.stream.assembler import VERSION, assemble_packet
-from pm4.stream.dump import Buffer
+from pm4.stream.dump import DumpBuffer
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.errors import Error
@@ -54,7 +54,7 @@ def _commented(findings: list[Finding]) -> Iterator[str | Finding]:
         yield finding
 
 
-def _heading(buffer: Buffer) -> str:
+def _heading(buffer: DumpBuffer) -> str:
     name = "".join(letter if letter.isalnum() or letter in "._" else "_" for letter in buffer.name)
     heading = f"\n.buffer {name}\n"
     if (ring := buffer.ring) and ring.rptr is not None and ring.wptr is not None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pm4.packets.codec import Codec
 from pm4.packets.layout import Layout, opaque_layout
 from pm4.packets.packet import Packet
-from pm4.stream.dump import Buffer
+from pm4.stream.dump import DumpBuffer
 from pm4.support.findings import Finding
 
 _RUN = 2048
@@ -17,7 +17,7 @@ _RUN = 2048
 class Run(NamedTuple):
     """Packets that follow each other in one buffer: an offset, the bytes and the layout of each."""
 
-    buffer: Buffer
+    buffer: DumpBuffer
     offsets: list[int]
     datas: list[bytes]
     layouts: list[Layout]
@@ -38,7 +38,7 @@ class Run(NamedTuple):
 class Framed:
     """Packets are counted from 0 in reading order. A finding comes right after the packet that it blames."""
 
-    def __init__(self, buffer: Buffer, codec: Codec) -> None:
+    def __init__(self, buffer: DumpBuffer, codec: Codec) -> None:
         self.buffer = buffer
         self.codec = codec
         self._framing = framing = codec.engine.frame(buffer, codec.readers)

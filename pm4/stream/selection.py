@@ -5,15 +5,18 @@ from fnmatch import fnmatchcase
 
 from pm4.packets.engines import bare_name
 from pm4.packets.layout import Layout
-from pm4.stream.dump import Buffer
-from pm4.stream.follow_ibs import Enter, Event, Return
+from pm4.stream.dump import DumpBuffer
+from pm4.stream.follow_ibs import Enter, Return, StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.support.memo import Memo
 
 
 def select(
-    events: Iterable[Event], names: Sequence[str] = (), registers: Sequence[str] = (), offsets: range | None = None
-) -> Iterator[Event]:
+    events: Iterable[StreamEvent],
+    names: Sequence[str] = (),
+    registers: Sequence[str] = (),
+    offsets: range | None = None,
+) -> Iterator[StreamEvent]:
     """A packet has to pass each filter that is given. Names may hold `*` and `?`. Findings are always kept."""
     names, registers = [bare_name(name) for name in names], [name.upper() for name in registers]
 
@@ -24,7 +27,7 @@ def select(
 
     verdicts = Memo(passes)
     heading: Enter | Return | None = None  # Held back until its buffer has something to show.
-    unshown: dict[Buffer, Enter] = {}  # A call may come first; the return then has to name the buffer.
+    unshown: dict[DumpBuffer, Enter] = {}  # A call may come first; the return then has to name the buffer.
     for event in events:
         if isinstance(event, Enter):
             heading = unshown[event.buffer] = event

@@ -1,13 +1,14 @@
 """`Stream`: a dump with its GPU and queues settled, ready to be walked."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target, find_gpu
 from pm4.packets.codec import codec_for
 from pm4.packets.packet import Packet
-from pm4.stream.dump import Buffer, Dump
-from pm4.stream.follow_ibs import Event, Walk
+from pm4.stream.dump import Dump, DumpBuffer
+from pm4.stream.follow_ibs import IbFollower, StreamEvent
 from pm4.stream.inference import infer_generations, infer_queue
 from pm4.stream.packet_runs import Framed, Run
 from pm4.support.findings import Finding
@@ -17,12 +18,12 @@ class Stream:
     """The packets of a dump. `assumptions` say, in words, what had to be inferred."""
 
     def __init__(self, dump: Dump, gpu: Gpu | None = None, queue: Queue | None = None) -> None:
-        self.dump = dump
+        self.dump = dump = replace(dump, buffers=_with_unique_names(dump.buffers))  # Reading fills in their queues.
         self.assumptions: list[str] = []
         self._queue = queue
-        self._framed: dict[Buffer, Framed] = {}
-        self._inferred_queues: dict[Buffer, Queue] = {}
-        _make_names_unique(dump.buffers)
+        self._framed: dict[DumpBuffer, Framed] = {}
+        self._inferred_queues: dict[DumpBuffer, Queue] = {}
+        self.gpu_assumptions: list[str] = []  # Those of `assumptions` that are about the GPU.
         self.is_gpu_assumed = not (gpu or dump.gpu)
         self.gpu = gpu or dump.gpu or self._infer_gpu()
         if dump.buffers and not (queue or dump.buffers[0].queue):
@@ -34,21 +35,22 @@ class Stream:
         buffers = self.dump.buffers
         best, *others = infer_generations(buffers, self._queue or (buffers[0].queue if buffers else None))
         also = f" ({', '.join(map(str, sorted(others)))} would fit as well)" if others else ""
-        self.assumptions.append(f"assumed {best!s} from the packets{also}; --gpu sets it")
+        self.gpu_assumptions.append(f"assumed {best!s} from the packets{also}; --gpu sets it")
+        self.assumptions += self.gpu_assumptions
         return find_gpu(str(best))
 
-    def stated_queue(self, buffer: Buffer) -> Queue | None:
+    def stated_queue(self, buffer: DumpBuffer) -> Queue | None:
         """The queue, if the user or the file gave it."""
         return self._queue or buffer.queue
 
-    def queue_of(self, buffer: Buffer) -> Queue:
+    def queue_of(self, buffer: DumpBuffer) -> Queue:
         if stated := self.stated_queue(buffer):
             return stated
         if buffer not in self._inferred_queues:
             self._inferred_queues[buffer] = infer_queue(buffer, self.gpu)
         return self._inferred_queues[buffer]
 
-    def framed(self, buffer: Buffer, caller: Buffer | None = None) -> Framed:
+    def framed(self, buffer: DumpBuffer, caller: DumpBuffer | None = None) -> Framed:
         if buffer not in self._framed:
             if caller is not None:
                 buffer.queue = buffer.queue or caller.queue
@@ -58,13 +60,13 @@ class Stream:
             self._framed[buffer] = Framed(buffer, codec)
         return self._framed[buffer]
 
-    def events(self, *, pending: bool = False, as_run: bool = False) -> Iterator[Event]:
+    def events(self, *, pending: bool = False, as_run: bool = False) -> Iterator[StreamEvent]:
         """Everything in the dump, with each called buffer at its call.
 
         Each packet comes once. With `as_run` it comes as often as the GPU would run it.
         """
         yield from self.dump.findings
-        yield from Walk(self.dump.buffers, self.framed, pending=pending, as_run=as_run)
+        yield from IbFollower(self.dump.buffers, self.framed, pending=pending, as_run=as_run)
 
     def packets(self, *, pending: bool = False, as_run: bool = False) -> Iterator[Packet]:
         for event in self.events(pending=pending, as_run=as_run):
@@ -79,11 +81,15 @@ class Stream:
         return [event for event in self.events() if isinstance(event, Finding)]
 
 
-def _make_names_unique(buffers: list[Buffer]) -> None:
+def _with_unique_names(buffers: list[DumpBuffer]) -> list[DumpBuffer]:
+    """Copies of the buffers."""
     taken: dict[str, int] = {}
+    copies = []
     for buffer in buffers:
-        wanted = buffer.name
-        while buffer.name in taken:
-            taken[wanted] += 1
-            buffer.name = f"{wanted}#{taken[wanted]}"
-        taken[buffer.name] = 1
+        name = buffer.name
+        while name in taken:
+            taken[buffer.name] += 1
+            name = f"{buffer.name}#{taken[buffer.name]}"
+        taken[name] = 1
+        copies.append(replace(buffer, name=name))
+    return copies

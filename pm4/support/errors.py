@@ -41,3 +41,8 @@ def suggestion(word: str, names: Iterable[str]) -> str:
     if near := near_names(word, known):
         return f"; did you mean {' or '.join(near)}?"
     return f"; the choices are {', '.join(known)}" if 0 < len(known) <= 12 else ""
+
+
+def require_text(value: object, what: str) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{what} is a str, not {type(value).__name__}")

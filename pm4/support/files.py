@@ -21,14 +21,14 @@ class _Readable(Protocol):
 
 
 def source_name(source: Source) -> str:
-    if isinstance(source, bytes):
+    if not isinstance(source, str | os.PathLike):
         return "input"
     return "standard input" if source == "-" else os.fspath(source)
 
 
 def source_folder(source: Source) -> str:
     """The folder that paths inside `source` are relative to."""
-    return "." if isinstance(source, bytes) else os.path.dirname(source) or "."
+    return (os.path.dirname(source) if isinstance(source, str | os.PathLike) else "") or "."
 
 
 def is_folder(source: Source) -> bool:
@@ -37,8 +37,10 @@ def is_folder(source: Source) -> bool:
 
 def read_stored(source: Source) -> bytes:
     """The bytes of a file as they are stored; `-` is standard input."""
-    if isinstance(source, bytes):
-        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"a file is given as a path or as bytes, not as {type(source).__name__}")
     name = source_name(source)
     try:
         if source == "-":

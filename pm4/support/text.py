@@ -1,15 +1,12 @@
 """Text as people save and paste it, and text that is safe to print."""
 
-import codecs
 import re
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_BINARY = r"[\x00-\x06\x0e-\x19\x1c\x1e\x1f]"
+from pm4.support.dwords import align_up
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Mesa's dumps mark their nesting with the first of these, and logs have colour codes. Neither makes a file binary.
+_MARKERS_AS_SPACES = bytes.maketrans(b"\x1d\x1b\x1a\x07\x08", b"     ")
 _COLOUR = r"(?:\x1b|\^\[|#033|\\033|\\x1b|\u241b)\[[0-9;]*[mK]|\x1d[<>#$]?"
 _LOG_PREFIX = r"""(?mx)^(?:
       [ \t]{0,8}>[ ]?                                                 # mail quoting
@@ -27,29 +24,12 @@ _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800
 
 def decode(data: bytes) -> str | None:
     """The text in `data` with Unix line ends, or None if it is binary."""
-    encoding = _encoding(data)
-    sample = data[:4096].decode(encoding, "replace").rstrip("\0")
-    odd = len(re.findall(_BINARY, sample))
-    if not sample or odd * 50 > len(sample) or sample.count("\ufffd") * 8 > len(sample):
-        return None
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, "replace")
-    return text.rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    import chardet
 
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:64]
-    for encoding, letters, gaps in (("utf-16-le", head[::2], head[1::2]), ("utf-16-be", head[1::2], head[::2])):
-        if len(head) >= 16 and sum(map(bool, gaps)) * 4 <= len(gaps) and all(letters):
-            readable = sum(32 <= letter < 127 or letter in b"\t\r\n\x1b" for letter in letters)
-            if readable * 4 >= len(letters) * 3:
-                return encoding
-    return "utf-8-sig"
+    plain = data[: align_up(len(data.rstrip(b"\0")), 4)].translate(_MARKERS_AS_SPACES)
+    encoding = plain and chardet.detect(plain, include_encodings=_ENCODINGS, max_bytes=len(plain))["encoding"]
+    text = data.decode(encoding, "replace").rstrip("\0\x1a") if encoding else ""
+    return text.replace("\r\n", "\n").replace("\r", "\n") or None
 
 
 def strip_log_noise(text: str) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from pm4.shader.model import Shader, Size
+from pm4.hardware.compute import Triple
+from pm4.shader.model import Shader
 from pm4.shader.reflect import reflect, reflect_stage
 from pm4.trace.objects import Pipeline, ShaderStage
 from pm4.vk.registry import COMPUTE_STAGE
@@ -21,7 +22,7 @@ def shader_of(stage: ShaderStage, modules: Mapping[str, bytes]) -> Shader | None
 
 @lru_cache(maxsize=4096)
 def _reflect(
-    code: bytes, stage: int, entry_point: str | None, specialization: tuple[tuple[int, int], ...], size: Size | None
+    code: bytes, stage: int, entry_point: str | None, specialization: tuple[tuple[int, int], ...], size: Triple | None
 ) -> Shader:
     if stage == COMPUTE_STAGE:
         return reflect(code, entry_point, dict(specialization), size)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
+from pm4.hardware.compute import Triple
 from pm4.trace.record import BUFFERS, Section
 from pm4.trace.scalars import DwordValue
 from pm4.vk import sync_scopes
@@ -13,7 +14,6 @@ from pm4.vk.registry import ACCESS, STAGE, WHOLE_SIZE
 if TYPE_CHECKING:
     from pm4.trace.bind_state import BindState
 
-Triple = tuple[int, int, int]
 TIMESTAMP_BYTES = 8
 _TRANSFER_READ, _TRANSFER_WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
 _INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")

@@ -17,7 +17,7 @@ from pm4.capture import device
 from pm4.capture.vulkan_ffi import Struct, ffi, vulkan
 
 device._EXTENSIONS["VK_EXT_descriptor_buffer"] = "DescriptorBufferFeaturesEXT"
-radv, words = device.Device(), ffi.new("uint32_t[4]")
+radv, words = device.VulkanDevice(), ffi.new("uint32_t[4]")
 data = Struct("DescriptorDataEXT", pStorageBuffer=Struct("DescriptorAddressInfoEXT", address={ADDRESS}, range={SIZE}))
 info = Struct("DescriptorGetInfoEXT", type=vulkan.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, data=data)
 radv.api.call("GetDescriptorEXT", radv.handle, info, 16, words)

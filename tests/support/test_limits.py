@@ -8,7 +8,8 @@ import pytest
 
 import pm4
 from pm4.dumps import capture_file
-from pm4.stream.dump import Buffer
+from pm4.hardware.gpus import find_gpu
+from pm4.stream.dump import Dump, DumpBuffer
 from pm4.support import files, limits
 from tests.helpers import document, run_process, words
 
@@ -22,8 +23,8 @@ def nested_calls(depth, fan_out):
     def calls(i):
         return bytes(pm4.packet("INDIRECT_BUFFER", address=(i + 2) << 12, ib_size=4 * fan_out)) * fan_out
 
-    buffers = [Buffer(f"ib{i}", calls(i), "graphics", (i + 1) << 12) for i in range(depth)]
-    return (capture_file.header_line("navi21", None, "") + "".join(capture_file.buffer_lines(buffers))).encode()
+    buffers = [DumpBuffer(f"ib{i}", calls(i), "graphics", (i + 1) << 12) for i in range(depth)]
+    return capture_file.of_dump(Dump("", buffers, find_gpu("navi21")), "")
 
 
 def nested_secondaries(depth, fan_out):

@@ -2,34 +2,39 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from pm4.dumps.reader import parse_dump, read_dump, stream_of
+from pm4.dumps.binary import holds_packets
+from pm4.dumps.in_memory import dump_in_memory
+from pm4.dumps.reader import DumpSource, parse_dump, read_dump, stream_of
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
-from pm4.support import files, text
+from pm4.support import files
 from pm4.support.magic import GFXR
 
 if TYPE_CHECKING:
     from pm4.trace.model import Trace
 
-Input: TypeAlias = "Stream | Dump | Trace | Mapping[str, Any] | files.Source"
+Input: TypeAlias = "DumpSource | Trace | Mapping[str, Any]"
 
 
 def read_input(source: Input, progress: Callable[[int, int], None] | None = None) -> "Stream | Dump | Trace":
     if isinstance(source, Stream | Dump):
         return source
-    if not isinstance(source, str | bytes | os.PathLike):
+    if isinstance(source, Mapping) or hasattr(source, "command_buffers"):  # Naming `Trace` would import all of it.
         from pm4.importers.load import load_trace
 
-        return load_trace(source)
+        return load_trace(cast("Trace", source))
+    if not isinstance(source, str | bytes | os.PathLike):
+        held = dump_in_memory(source)
+        return held if isinstance(held, Dump) else read_input(held, progress)
     if files.is_folder(source):
         return read_dump(source)
     data = files.read(source)
     # A binary dump is told at once, without waiting for the Vulkan side to be imported.
-    if data.startswith(GFXR) or text.decode(data[:4096]) is not None:
+    if data.startswith(GFXR) or not holds_packets(data):
         from pm4.importers.load import is_trace, parse_trace
 
         if is_trace(data):
@@ -41,7 +46,7 @@ def as_stream(
     source: Input,
     gpu: Gpu | str | None = None,
     queue: Queue | str | None = None,
-    ibs: Mapping[int, files.Source] | None = None,
+    ibs: Mapping[int, DumpSource] | None = None,
 ) -> Stream:
     """A trace is lowered, with its preambles and postambles."""
     read = read_input(source)
@@ -55,6 +60,6 @@ def as_stream(
 
     lowered = lower(read, as_gpu(gpu) if gpu else None)
     stream = Stream(lowered.to_dump(), lowered.gpu, as_queue(queue) if queue else None)
-    stream.dump.findings += lowered.findings
+    stream.gpu_assumptions += lowered.assumptions
     stream.assumptions += lowered.assumptions
     return stream

@@ -9,7 +9,7 @@ from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, wait_of
 from pm4.execution.registers import Launch, run_state
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
-from pm4.stream.follow_ibs import Event
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
@@ -61,7 +61,7 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
         _tell_fault(result.fault_address, result)
 
 
-def _split(events: Iterable[Event], stop: Packet | None) -> Iterator[Event]:
+def _split(events: Iterable[StreamEvent], stop: Packet | None) -> Iterator[StreamEvent]:
     """The same events, with a marker after the packet up to which the GPU has come."""
     for event in events:
         if stop and isinstance(event, Run) and event.buffer.name == stop.buffer and stop.offset in event.offsets:
@@ -115,7 +115,7 @@ def _address_near(fault: int, packet: Packet) -> int | None:
     return next((each for each in addresses if each and -_PAGE < fault - (each & ADDRESS_MASK) < _NEAR_BYTES), None)
 
 
-def _with_fault_search(events: Iterable[Event], result: Diagnosis) -> Iterator[Event]:
+def _with_fault_search(events: Iterable[StreamEvent], result: Diagnosis) -> Iterator[StreamEvent]:
     for event in events:
         if result.fault_address is not None and isinstance(event, Run):
             result.near_fault += [each for each in event.packets() if _address_near(result.fault_address, each)]

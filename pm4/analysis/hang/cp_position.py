@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from pm4.packets.packet import Packet
-from pm4.stream.dump import Buffer, HangRecord
+from pm4.stream.dump import DumpBuffer, HangRecord
 from pm4.stream.follow_ibs import AddressMap, is_pending
 from pm4.stream.packet_runs import Framed, Run
 from pm4.stream.stream import Stream
@@ -13,7 +13,7 @@ from pm4.support.dwords import ADDRESS_MASK
 _TRACE_POINT = 0xCAFE
 
 
-class Submission(NamedTuple):
+class RingSubmission(NamedTuple):
     """A ring's packets up to one of the kernel's fences. `fence` is None if the dump ends before it."""
 
     offset: int
@@ -29,7 +29,7 @@ class Fetching(NamedTuple):
     address: int
     fetched: int
     size: int
-    buffer: Buffer | None
+    buffer: DumpBuffer | None
     at: int  # The index in the buffer of the last dword fetched.
 
 
@@ -38,9 +38,9 @@ class TracePoint(NamedTuple):
     packet: Packet
 
 
-def submissions_of(framed: Framed) -> list[Submission]:
+def submissions_of(framed: Framed) -> list[RingSubmission]:
     """Only the kernel's own fence raises an interrupt. Those with no IB, such as a VM flush, join the next."""
-    found: list[Submission] = []
+    found: list[RingSubmission] = []
     calls: list[Packet] = []
     start = None
     for number in range(len(framed)):
@@ -51,11 +51,11 @@ def submissions_of(framed: Framed) -> list[Submission]:
         if packet.name.startswith("INDIRECT_BUFFER"):
             calls.append(packet)
         elif calls and start is not None and packet.fields.get("int_sel") == "INTERRUPT_AFTER_WRITE":
-            found.append(Submission(start, packet.number("data"), calls, is_pending(framed, number)))
+            found.append(RingSubmission(start, packet.number("data"), calls, is_pending(framed, number)))
             calls, start = [], None
     ring = framed.buffer.ring
     if calls and ring and start is not None:
-        found.append(Submission(start, None, calls, ring.is_pending(calls[-1].offset)))
+        found.append(RingSubmission(start, None, calls, ring.is_pending(calls[-1].offset)))
     return found
 
 

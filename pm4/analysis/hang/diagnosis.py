@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pm4.analysis.hang.cp_position import Submission
+from pm4.analysis.hang.cp_position import RingSubmission
 from pm4.execution.dispatch_state import DispatchState
 from pm4.hardware.gpus import Gpu
 from pm4.packets.packet import Packet
@@ -25,7 +25,7 @@ class Diagnosis:
     process: str | None = None
     ring: str | None = None
     fault_address: int | None = None
-    pending: list[Submission] = field(default_factory=list)
+    pending: list[RingSubmission] = field(default_factory=list)
     running_ib: int | None = None
     stopped_at: Packet | None = None
     neighbours: list[Packet] = field(default_factory=list)

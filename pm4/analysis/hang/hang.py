@@ -7,7 +7,7 @@ from pm4.analysis.hang.diagnosis import Diagnosis
 from pm4.hardware.gpus import Gpu
 from pm4.packets.layout import EMPTY, UNDECODABLE
 from pm4.packets.packet import Packet
-from pm4.stream.dump import Buffer, HangRecord
+from pm4.stream.dump import DumpBuffer, HangRecord
 from pm4.stream.follow_ibs import AddressMap
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
@@ -25,7 +25,7 @@ class _Doctor:
         self._record = record = stream.dump.hang or HangRecord()
         self._buffers = {buffer.name: buffer for buffer in stream.dump.buffers}
         self._addresses = AddressMap(stream.dump.buffers)
-        assumptions = [each for each in stream.assumptions if "--gpu" in each]
+        assumptions = list(stream.gpu_assumptions)
         self.result = Diagnosis(stream.gpu, assumptions, record.process, record.ring, record.fault_address)
         self._suspect_call: Packet | None = None
         self._reached = Reached()
@@ -46,7 +46,7 @@ class _Doctor:
             self._say("position", "the dump has no registers, trace points or pending packets that would tell it")
         tell_causes(self._stream, self._reached, self.result)
 
-    def _ring(self) -> Buffer | None:
+    def _ring(self) -> DumpBuffer | None:
         rings = [buffer for buffer in self._buffers.values() if buffer.ring]
         named = (
             [each for each in rings if each.name.partition("#")[0] == self._record.ring] if self._record.ring else rings
@@ -87,7 +87,7 @@ class _Doctor:
         self._suspect_call = suspect.calls[-1] if suspect else None
         return ring
 
-    def _stop_at(self, buffer: Buffer, index: int) -> Packet:
+    def _stop_at(self, buffer: DumpBuffer, index: int) -> Packet:
         framed = self._stream.framed(buffer)
         number = framed.number_at(max(min(index, buffer.size - 1), 0))
         around = range(max(number - _NEIGHBOURS, 0), min(number + _NEIGHBOURS + 1, len(framed)))
@@ -158,7 +158,7 @@ class _Doctor:
         self._reached = Reached(self.result.stopped_at, looks_ahead=True)
         return True
 
-    def _by_pointers(self, ring: Buffer | None) -> bool:
+    def _by_pointers(self, ring: DumpBuffer | None) -> bool:
         if ring is None or ring.ring is None:
             return False
         if not ring.ring.is_idle and ring.ring.rptr is not None and 0 <= ring.index(ring.ring.rptr) < ring.size:

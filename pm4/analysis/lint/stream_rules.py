@@ -13,7 +13,7 @@ from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
 from pm4.packets.type3.framing import headers_of
 from pm4.packets.type3.schema import Packet3
-from pm4.stream.follow_ibs import Event
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
@@ -61,7 +61,7 @@ def _can_hide_a_packet(layout: Layout) -> bool:
     )
 
 
-def _with_packet_rules(stream: Stream, events: Iterable[Event]) -> Iterator[Event]:
+def _with_packet_rules(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
     seen: set[Layout] = set()
     can_hide_a_packet: Memo[Layout, bool] = Memo(_can_hide_a_packet)
     for event in events:

@@ -67,7 +67,7 @@ def _numbers(value: Any) -> list[Any]:
     return [value if isinstance(value, str) and value[:2].lower() == "0x" else integer(value)]
 
 
-class Block:
+class ArgumentBlock:
     """Bytes that hold several arguments: push constants, a uniform buffer or a kernarg segment."""
 
     def __init__(self, trace: Trace, size: int = 0) -> None:

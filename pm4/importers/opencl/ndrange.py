@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pm4.importers.opencl.arguments import Block, given_arguments, local_bytes
+from pm4.importers.opencl.arguments import ArgumentBlock, given_arguments, local_bytes
 from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
@@ -23,15 +23,15 @@ from pm4.trace.scalars import Accesses, Stages, Values
 from pm4.vk.registry import ACCESS, STAGE
 
 _USUAL_GROUP = 64
-Triple = tuple[int, ...]
+Sizes = tuple[int, ...]
 
 
 class _Region(NamedTuple):
     """A part of the NDRange whose work-groups all have one size."""
 
-    start: Triple
-    groups: Triple
-    local: Triple
+    start: Sizes
+    groups: Sizes
+    local: Sizes
 
 
 def expand_launches(trace: Trace) -> None:
@@ -46,7 +46,7 @@ def expand_launches(trace: Trace) -> None:
             if expanded and isinstance(expanded[-1], CmdDispatch):
                 expanded.append(_in_order_barrier())
             try:
-                expanded += _Launch(trace, command).commands()
+                expanded += _NdRange(trace, command).commands()
             except (Broken, InputError) as error:
                 keys = error.keys if isinstance(error, Broken) else ()
                 raise refuse(path_of("commandBuffers", name, "commands", position, *keys), str(error)) from None
@@ -65,7 +65,7 @@ def _in_order_barrier() -> Command:
     )
 
 
-def _triple(sizes: list[int], filler: int) -> Triple:
+def _triple(sizes: list[int], filler: int) -> Sizes:
     return (*sizes, filler, filler, filler)[:3]
 
 
@@ -74,7 +74,7 @@ def is_size_open(shader: ComputeShader) -> bool:
     return bool(shader.caveats) if shader.code_object else any(each is not None for each in shader.size_spec_ids)
 
 
-def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int]) -> Triple:
+def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int]) -> Sizes:
     if wanted:
         return _triple(wanted, 1)
     if is_size_open(shader) and (shader.is_opencl or shader.work_items == 1):
@@ -82,7 +82,7 @@ def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int])
     return shader.workgroup_size
 
 
-class _Launch:
+class _NdRange:
     def __init__(self, trace: Trace, command: EnqueueKernel) -> None:
         shader = trace.shader(command.kernel)
         if shader is None:
@@ -138,7 +138,7 @@ class _Launch:
         )
         return regions
 
-    def _implicit(self, region: _Region) -> dict[str, Triple]:
+    def _implicit(self, region: _Region) -> dict[str, Sizes]:
         return {
             "local_size": self._local,
             "global_size": self._global,
@@ -195,9 +195,9 @@ class _Launch:
                 if name is not None:
                     named(trace.buffers, "buffer", str(name), "args")
             sets.setdefault(argument.set, {})[argument.binding] = [Descriptor(name) for name in names]
-        blocks: dict[tuple[int, int], Block] = {}
+        blocks: dict[tuple[int, int], ArgumentBlock] = {}
         for argument, value in self._of(Carrier.BLOCK):
-            blocks.setdefault((argument.set, argument.binding), Block(trace)).put(argument, value)
+            blocks.setdefault((argument.set, argument.binding), ArgumentBlock(trace)).put(argument, value)
         for (number, binding), block in blocks.items():
             name = unused_name(f"{kernel}.arguments", trace.buffers)
             values = block.values()
@@ -211,7 +211,7 @@ class _Launch:
 
     def _pushed(self, region: _Region, layout: str) -> Values:
         shader = self._shader
-        block = Block(self._trace, self._trace.pipeline_layouts[layout].push_constant_size)
+        block = ArgumentBlock(self._trace, self._trace.pipeline_layouts[layout].push_constant_size)
         for argument, value in self._of(Carrier.PUSH_CONSTANT, Carrier.KERNARG):
             block.put(argument, value)
         if shader.code_object:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from pm4.lowering.core.addresses import DriverMemory, Row
+from pm4.lowering.core.addresses import DriverMemory, MemoryRow
 from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, binding_offsets, descriptor_row, set_rows
 from pm4.lowering.core.emitter import Causes
 from pm4.lowering.core.program import Program
@@ -89,7 +89,7 @@ def _point_at_sets(
     user_data = program.user_data
     if user_data.set_table is not None:
         table = state.upload("table of sets", 4 * MAX_SETS)
-        rows: list[Row] = [
+        rows: list[MemoryRow] = [
             (4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
         ]
         state.device.blocks[table.symbol or ""] = lambda: DriverMemory(table.symbol or "", table, rows)
@@ -157,7 +157,7 @@ def _describe_push(
 
     def block() -> DriverMemory:
         words = [device.addresses.dword(push.get(i, 0)) for i in range(size // 4)]
-        rows: list[Row] = [(4 * i, words[i : i + 4], "values") for i in range(0, len(words), 4)]
+        rows: list[MemoryRow] = [(4 * i, words[i : i + 4], "values") for i in range(0, len(words), 4)]
         ranges = [each for bound in dynamic for each in bound.dynamic_descriptors()]
         for i, (_, given, extra) in enumerate(ranges):
             rows.append(descriptor_row(device, size + DESCRIPTOR_BYTES * i, f"dynamic buffer {i}", given, extra))
@@ -206,6 +206,6 @@ def _dispatch_packet(state: CommandBufferState, shader: ComputeShader, groups: t
     address = state.upload("dispatch packet", _DISPATCH_PACKET_BYTES, alignment=64)
     x, y, z = shader.workgroup_size
     sizes = [count * size & dwords.DWORD_MASK for count, size in zip(groups, shader.workgroup_size, strict=False)]
-    rows: list[Row] = [(4, [x | y << 16, z], "the work-group's size"), (12, sizes, "the grid, in work-items")]
+    rows: list[MemoryRow] = [(4, [x | y << 16, z], "the work-group's size"), (12, sizes, "the grid, in work-items")]
     state.device.blocks[address.symbol or ""] = lambda: DriverMemory(address.symbol or "", address, rows)
     return address

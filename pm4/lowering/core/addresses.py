@@ -15,7 +15,7 @@ _PAGE = 4096
 _SIGN = 1 << 47
 
 
-Row = tuple[int, Sequence[Number], str]
+MemoryRow = tuple[int, Sequence[Number], str]
 
 
 class DriverMemory(NamedTuple):
@@ -23,7 +23,7 @@ class DriverMemory(NamedTuple):
 
     name: str
     address: GpuAddress
-    rows: list[Row]
+    rows: list[MemoryRow]
 
 
 class AddressSpace:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip, lds_granule
-from pm4.hardware.compute import LARGEST_GROUP, SAFE_GROUP, USER_DATA_REGISTERS
+from pm4.hardware.compute import LARGEST_GROUP, SAFE_GROUP, USER_DATA_REGISTERS, Triple
 from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX6, GFX12
 from pm4.hardware.gpus import Gpu
@@ -12,7 +12,7 @@ from pm4.hardware.registers import registers_of
 from pm4.lowering.core.addresses import AddressSpace
 from pm4.lowering.core.program import Program, ShaderInputs, UserData, allocate_user_data, foreseen_inputs
 from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
-from pm4.shader.model import CodeObject, ComputeShader, Size
+from pm4.shader.model import CodeObject, ComputeShader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.trace.model import Trace
@@ -47,7 +47,7 @@ def _wave_size(shader: ComputeShader, pipeline: Pipeline, chip: Chip) -> int:
     return 32 if chip.has_wave32 and shader.work_items <= 32 and not wants_full else 64
 
 
-def resource_limits(size: Size, wave_size: int, chip: Chip) -> dict[str, Value]:
+def resource_limits(size: Triple, wave_size: int, chip: Chip) -> dict[str, Value]:
     """How the hardware spreads a work-group's waves over its SIMDs."""
     waves = ceil_div(size[0] * size[1] * size[2], wave_size)
     limits: dict[str, Value] = {"simd_dest_cntl": waves % 4 == 0}

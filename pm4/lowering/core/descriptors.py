@@ -6,7 +6,7 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.addresses import Row
+from pm4.lowering.core.addresses import MemoryRow
 from pm4.lowering.core.state import DeviceState
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bind_state import BoundSet
@@ -47,7 +47,7 @@ def binding_offsets(layout: list[Binding]) -> tuple[dict[int, int], int]:
     return offsets, end
 
 
-def descriptor_row(device: DeviceState, offset: int, label: str, given: Descriptor, extra: int = 0) -> Row:
+def descriptor_row(device: DeviceState, offset: int, label: str, given: Descriptor, extra: int = 0) -> MemoryRow:
     if given.buffer is None:
         return offset, [0] * 4, f"{label}: null"
     size = device.trace.buffers[given.buffer].extent(given.offset, given.range)
@@ -59,7 +59,7 @@ def descriptor_row(device: DeviceState, offset: int, label: str, given: Descript
     )
 
 
-def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[Row]:
+def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[MemoryRow]:
     offsets, _ = binding_offsets(bound.layout)
     for binding in bound.layout:
         if binding.descriptor_type in ("STORAGE_BUFFER", "UNIFORM_BUFFER"):

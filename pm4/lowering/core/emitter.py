@@ -1,6 +1,7 @@
 """Making packets through their schemas, each with the command that caused it and the reason."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from pm4.hardware.gpus import Target
@@ -43,7 +44,7 @@ class Emitter:
         self.size = 0
         self._codec = codec_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
-        self._runs: Memo[tuple[str, int], tuple[bytes, Layout]] = Memo(self._run_start)
+        self._runs = cache(self._run_start)
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
         self.packets.append(Packet(data, layout, self.name, self.size, origin))
@@ -80,7 +81,7 @@ class Emitter:
 
     def set_registers(self, first: str, values: Sequence[Any], why: str, causes: Causes = ()) -> None:
         """Write a run of registers, each given as a number or as its fields."""
-        start, layout = self._runs[first, len(values)]
+        start, layout = self._runs(first, len(values))
         words, unresolved = [], []
         for (_, register), value in zip(layout.registers, values, strict=True):
             if type(value) is dict:
@@ -92,8 +93,7 @@ class Emitter:
             words.append(value)
         self.add(start + dwords.pack(words), layout, Origin(self.command, why, causes, tuple(unresolved)))
 
-    def _run_start(self, key: tuple[str, int]) -> tuple[bytes, Layout]:
-        first, count = key
+    def _run_start(self, first: str, count: int) -> tuple[bytes, Layout]:
         offset = registers_of(self.target.gpu)[first].offset
         space = space_of(offset)
         assert space is not None

@@ -16,7 +16,7 @@ from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
 from pm4.render.packet_text import one_line, register_fields
 from pm4.render.stream_text import FILLERS, buffer_title
-from pm4.stream.follow_ibs import Enter, Event
+from pm4.stream.follow_ibs import Enter, StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding
@@ -79,7 +79,7 @@ class PageData:
     def step(self, phase: str, text: str, **what: int | None) -> None:
         self.steps.append({"phase": phase, "text": text, **what})
 
-    def follow(self, events: Iterable[Event]) -> None:
+    def follow(self, events: Iterable[StreamEvent]) -> None:
         """Add the steps and the launches, in the order in which the GPU meets them."""
         for event in run_state(self._with_steps(events)):
             if (
@@ -95,7 +95,7 @@ class PageData:
                 )
                 self.launches.append(self._launch(event, at))
 
-    def _with_steps(self, events: Iterable[Event]) -> Iterable[Event]:
+    def _with_steps(self, events: Iterable[StreamEvent]) -> Iterable[StreamEvent]:
         for event in events:
             if isinstance(event, Enter) and not event.buffer.ring:
                 if event.caller and (call := self.index.get((event.caller.buffer, event.caller.offset))) is not None:

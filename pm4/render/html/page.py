@@ -7,7 +7,7 @@ import jinja2
 
 from pm4.render.html.data import Json, PageData
 from pm4.render.stream_text import about
-from pm4.stream.follow_ibs import Event
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef, Finding
@@ -29,7 +29,7 @@ def _page(name: str, subtitle: str, notes: list[str], data: Json) -> bytes:
     )
 
 
-def dump_page(name: str, stream: Stream, events: list[Event]) -> bytes:
+def dump_page(name: str, stream: Stream, events: list[StreamEvent]) -> bytes:
     data = PageData(stream)
     for event in events:
         if isinstance(event, Run):

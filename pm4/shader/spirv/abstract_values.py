@@ -23,23 +23,23 @@ class Pointer(NamedTuple):
     needs: int
 
 
-Value = Scalar | Pointer | list["Value"]
+AbstractValue = Scalar | Pointer | list["AbstractValue"]
 UNKNOWN = Scalar()
 
 
-def needs_of(value: Value) -> int:
+def needs_of(value: AbstractValue) -> int:
     return reduce(operator.or_, map(needs_of, value), 0) if isinstance(value, list) else value.needs
 
 
-def number_of(value: Value) -> int | None:
+def number_of(value: AbstractValue) -> int | None:
     return value.number if isinstance(value, Scalar) else None
 
 
-def made_from(values: Sequence[Value]) -> Scalar:
+def made_from(values: Sequence[AbstractValue]) -> Scalar:
     return Scalar(None, needs_of(list(values)))
 
 
-def member(value: Value, index: int | None) -> Value:
+def member(value: AbstractValue, index: int | None) -> AbstractValue:
     if not isinstance(value, list):
         return value
     if index is None:
@@ -47,7 +47,7 @@ def member(value: Value, index: int | None) -> Value:
     return value[index] if index < len(value) else UNKNOWN
 
 
-def either(a: Value, b: Value) -> Value:
+def either(a: AbstractValue, b: AbstractValue) -> AbstractValue:
     """The value at a place that both `a` and `b` can reach."""
     if a is b or a == b:
         return a
@@ -112,7 +112,7 @@ _DECISIVE: dict[int, tuple[int | None, int, int]] = {
 }
 
 
-def fold(op: int, operands: Sequence[Value], operand_bits: int, result_bits: int) -> Value:
+def fold(op: int, operands: Sequence[AbstractValue], operand_bits: int, result_bits: int) -> AbstractValue:
     """One component of an operation's result."""
     numbers = [number_of(operand) for operand in operands]
     if op == Op.SELECT and numbers[0] is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pm4.shader.spirv import grammar
-from pm4.shader.spirv.abstract_values import UNKNOWN, Scalar, Value, fold, made_from, member, number_of
+from pm4.shader.spirv.abstract_values import UNKNOWN, AbstractValue, Scalar, fold, made_from, member, number_of
 from pm4.shader.spirv.grammar import Decoration, Op
 from pm4.shader.spirv.module import Instruction, Module
 from pm4.shader.spirv.types import Types
@@ -16,7 +16,7 @@ class Evaluator:
 
     def __init__(self, module: Module, specialization: Mapping[int, int]) -> None:
         self.module = module
-        self.values: dict[int, Value] = {}
+        self.values: dict[int, AbstractValue] = {}
         self.type_of: dict[int, int] = {}
         self.types = Types(module, self.values)
         self.spec_bytes: dict[int, int] = {}
@@ -25,7 +25,7 @@ class Evaluator:
             if instruction.op not in (Op.VARIABLE, Op.EXT_INST):
                 self.values[instruction.result] = self._constant(instruction, specialization)
 
-    def _constant(self, instruction: Instruction, specialization: Mapping[int, int]) -> Value:
+    def _constant(self, instruction: Instruction, specialization: Mapping[int, int]) -> AbstractValue:
         op, type_id, result, operands = instruction
         spec_id = self.module.decorations.get((result, Decoration.SPEC_ID))
         if spec_id is not None:
@@ -45,18 +45,18 @@ class Evaluator:
             return self.compute(Instruction(operands[0], type_id, result, operands[1:]))
         return UNKNOWN
 
-    def known(self, ids: Sequence[int]) -> list[Value]:
+    def known(self, ids: Sequence[int]) -> list[AbstractValue]:
         """The values among some ids; the rest are labels or types."""
         return [self.values[each] for each in ids if each in self.values]
 
-    def _composite(self, type_id: int, parts: list[Value]) -> Value:
+    def _composite(self, type_id: int, parts: list[AbstractValue]) -> AbstractValue:
         return parts if self.types.natural(type_id)[0] <= 16 * _MEMBERS_KEPT_APART and parts else made_from(parts)
 
-    def _components(self, operand: int) -> list[Value]:
+    def _components(self, operand: int) -> list[AbstractValue]:
         count = self.types.count(self.type_of[operand])
         return [member(self.values[operand], i) for i in range(count)] if count else [self.values[operand]]
 
-    def compute(self, instruction: Instruction) -> Value:
+    def compute(self, instruction: Instruction) -> AbstractValue:
         op, type_id, _, operands = instruction
         values = self.values
         if op in grammar.COMPONENTWISE:
@@ -89,7 +89,7 @@ class Evaluator:
             return self._extended(instruction)
         return made_from(self.known(grammar.id_operands(op, operands)))
 
-    def _componentwise(self, op: int, type_id: int, operands: Sequence[int]) -> Value:
+    def _componentwise(self, op: int, type_id: int, operands: Sequence[int]) -> AbstractValue:
         inputs = [self.values[operand] for operand in operands]
         count, first_type = self.types.count(type_id), self.type_of[operands[0]]
         if op == Op.BITCAST and count != self.types.count(first_type):
@@ -99,7 +99,7 @@ class Evaluator:
             return fold(op, inputs, *bits)
         return [fold(op, [member(each, i) for each in inputs], *bits) for i in range(count)]
 
-    def _extended(self, instruction: Instruction) -> Value:
+    def _extended(self, instruction: Instruction) -> AbstractValue:
         instruction_set, number, *operands = instruction.operands
         inputs = self.known(operands)
         if self.module.names.get(instruction_set) != "GLSL.std.450" or number in grammar.GLSL_MIXING:
@@ -111,7 +111,9 @@ class Evaluator:
             return made_from(inputs)
         return [made_from([member(each, i) for each in inputs]) for i in range(self.types.count(instruction.type))]
 
-    def replaced(self, whole: Value, type_id: int, path: Sequence[int | None], part: Value) -> Value:
+    def replaced(
+        self, whole: AbstractValue, type_id: int, path: Sequence[int | None], part: AbstractValue
+    ) -> AbstractValue:
         """`whole` with `part` put at `path`. Where the place is not fixed, each member may be either."""
         if not path:
             return part

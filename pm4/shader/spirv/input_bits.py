@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
-from pm4.shader.model import Size
-from pm4.shader.spirv.abstract_values import UNKNOWN, Pointer, Scalar, Value
+from pm4.hardware.compute import Triple
+from pm4.shader.spirv.abstract_values import UNKNOWN, AbstractValue, Pointer, Scalar
 from pm4.shader.spirv.constant_folding import Evaluator
 from pm4.shader.spirv.grammar import BuiltIn, Decoration, Op
 from pm4.shader.spirv.module import Instruction
@@ -13,18 +13,18 @@ from pm4.shader.spirv.types import NO_MATRIX, MatrixLayout
 
 # A kind, then what it is of: ("group_id", axis), ("read", variable), ("push", first dword, end), and so on.
 Use = tuple[Any, ...]  # What kind of use it is, and the numbers that kind needs.
-Span = tuple[int, int]  # The first dword, and the one after the last.
+DwordSpan = tuple[int, int]  # The first dword, and the one after the last.
 PUSH_BYTES = 256
 
 
 class Inputs:
-    def __init__(self, evaluator: Evaluator, workgroup_size: Size) -> None:
+    def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:
         self._decorations = evaluator.module.decorations
         self._types = evaluator.types
         self._size = workgroup_size
         self._bits: dict[Hashable, int] = {}
         self._uses: dict[int, set[Use]] = defaultdict(set)
-        self._loads: dict[Span, int] = {}  # Of scalars and of whole vectors, and when each was first seen.
+        self._loads: dict[DwordSpan, int] = {}  # Of scalars and of whole vectors, and when each was first seen.
         self._first_seen: dict[Hashable, int] = {}
 
     def bit(self, use: Use, site: Hashable = None) -> int:
@@ -38,7 +38,7 @@ class Inputs:
         for bit, of_site in self._uses.items():
             if bit & needs:  # A loop's index looks fixed the first time, and is seen to vary only later.
                 uses |= {use for use in of_site if use[0] == "indexed_push"} or of_site
-        loads: dict[Span, list[int]] = defaultdict(list)
+        loads: dict[DwordSpan, list[int]] = defaultdict(list)
         for _, first, end, load in (use for use in uses if use[0] == "loaded_push"):
             loads[load] += first, end
         # The compiler trims a load to what is read. If that moves its start, its offset no longer counts as fixed.
@@ -46,7 +46,7 @@ class Inputs:
             ("push" if min(ends) == start else "other_push", min(ends), max(ends)) for (start, _), ends in loads.items()
         }
 
-    def built_in(self, variable: Instruction) -> Value:
+    def built_in(self, variable: Instruction) -> AbstractValue:
         axes = range(3)
         local_ids = [Scalar(None, self.bit(("local_id", i))) if self._size[i] > 1 else Scalar(0) for i in axes]
         group_ids = [self.bit(("group_id", i)) for i in axes]
@@ -68,7 +68,7 @@ class Inputs:
                 return Scalar(None, self.bit(("group_info",)))
         return UNKNOWN
 
-    def push_constant(self, type_id: int, pointer: Pointer, site: Hashable) -> Value:
+    def push_constant(self, type_id: int, pointer: Pointer, site: Hashable) -> AbstractValue:
         types, offset, matrix = self._types, 0, NO_MATRIX
         now, load = self._first_seen.setdefault(site, len(self._first_seen)), None
         for depth, index in enumerate(pointer.path):
@@ -89,13 +89,13 @@ class Inputs:
             type_id = types.member(type_id, index)
         return self._fixed(type_id, offset, load, matrix, site, offset)
 
-    def _vector_at(self, type_id: int, offset: int, matrix: MatrixLayout) -> Span | None:
+    def _vector_at(self, type_id: int, offset: int, matrix: MatrixLayout) -> DwordSpan | None:
         is_one_load = self._types.kind(type_id) == Op.TYPE_VECTOR and not matrix.is_row_major
         return (offset // 4, (offset + self._types.extent(type_id)) // 4) if is_one_load else None
 
     def _fixed(
-        self, type_id: int, offset: int, load: Span | None, matrix: MatrixLayout, site: Hashable, origin: int
-    ) -> Value:
+        self, type_id: int, offset: int, load: DwordSpan | None, matrix: MatrixLayout, site: Hashable, origin: int
+    ) -> AbstractValue:
         """Each scalar is a load of its own, except that a vector's components share one."""
         types = self._types
         if not types.is_composite(type_id):

@@ -8,13 +8,13 @@ import heapq
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from pm4.shader.model import Size
+from pm4.hardware.compute import Triple
 from pm4.shader.spirv import grammar
 from pm4.shader.spirv.abstract_values import (
     UNKNOWN,
+    AbstractValue,
     Pointer,
     Scalar,
-    Value,
     either,
     made_from,
     member,
@@ -28,7 +28,7 @@ from pm4.shader.spirv.module import Function, Instruction
 from pm4.support import limits
 from pm4.support.errors import LimitError
 
-Memory = dict[int, Value]  # The contents of each variable that is private to an invocation.
+PrivateMemory = dict[int, AbstractValue]  # The contents of each variable that is private to an invocation.
 _PRIVATE = (Storage.PRIVATE, Storage.FUNCTION)
 _CHAINS = (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN, Op.PTR_ACCESS_CHAIN)
 _REGISTER_ARRAY_BYTES = 256  # RADV moves a larger array with a varying index to scratch memory.
@@ -37,13 +37,13 @@ _REGISTER_ARRAY_BYTES = 256  # RADV moves a larger array with a varying index to
 class Flow:
     """What is known so far of the ways through one call of a function."""
 
-    def __init__(self, function: Function, memory: Memory) -> None:
+    def __init__(self, function: Function, memory: PrivateMemory) -> None:
         self.blocks = function.blocks
         self.labels = list(function.blocks)
         self.order = {label: i for i, label in enumerate(self.labels)}
         self.entering = {self.labels[0]: memory}
         self.sources: dict[int, set[int]] = defaultdict(set)  # For each block, those that were seen to lead to it.
-        self.phis: dict[int, dict[int, Value]] = defaultdict(dict)  # By block, then by result.
+        self.phis: dict[int, dict[int, AbstractValue]] = defaultdict(dict)  # By block, then by result.
         self.waiting: list[int] = []  # A heap of places in `labels`.
         self.done: set[int] = set()
 
@@ -57,7 +57,7 @@ class Flow:
 class Liveness:
     most_steps = limits.SHADER_STEPS
 
-    def __init__(self, evaluator: Evaluator, workgroup_size: Size) -> None:
+    def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:
         self.steps = 0
         self._evaluator = evaluator
         self._values = evaluator.values
@@ -69,7 +69,7 @@ class Liveness:
         self._calls: tuple[int, ...] = ()
 
     def uses(self, entry: int) -> set[Use]:
-        memory: Memory = {}
+        memory: PrivateMemory = {}
         for instruction in self._evaluator.module.globals:
             if instruction.op == Op.VARIABLE:
                 self._values[instruction.result] = self._declare(instruction, memory)
@@ -80,7 +80,7 @@ class Liveness:
                 self._live |= self._stored.pop(bit)
         return self._inputs.uses_in(self._live)
 
-    def _declare(self, instruction: Instruction, memory: Memory) -> Pointer:
+    def _declare(self, instruction: Instruction, memory: PrivateMemory) -> Pointer:
         self._variables[instruction.result] = instruction
         storage, *initialiser = instruction.operands
         if storage in _PRIVATE:
@@ -88,7 +88,7 @@ class Liveness:
         is_outside = storage not in (*_PRIVATE, Storage.INPUT, Storage.PUSH_CONSTANT)
         return Pointer(instruction.result, (), self._inputs.bit(("use", instruction.result)) if is_outside else 0)
 
-    def _run(self, function: Function, memory: Memory) -> tuple[Value, Memory] | None:
+    def _run(self, function: Function, memory: PrivateMemory) -> tuple[AbstractValue, PrivateMemory] | None:
         """Go over the blocks until nothing changes. None if the function never returns."""
         flow, outcome = Flow(function, memory), None
         headers: set[int] = set()  # Where loops begin. All other blocks follow from these.
@@ -146,7 +146,7 @@ class Liveness:
             cases = dict(zip(operands[2::step], operands[1 + step :: step], strict=True))
             yield from [operands[1], *cases.values()] if number is None else [cases.get(number, operands[1])]
 
-    def _block(self, block: list[Instruction], memory: Memory) -> Instruction | None:
+    def _block(self, block: list[Instruction], memory: PrivateMemory) -> Instruction | None:
         """Run a block and return its last instruction, or None if a call in it never returns."""
         self.steps += len(block) + len(memory) // 16
         if self.steps > self.most_steps:
@@ -163,7 +163,7 @@ class Liveness:
                 self._evaluator.type_of[result] = type_id
         return block[-1]
 
-    def _call(self, instruction: Instruction, memory: Memory) -> Value | None:
+    def _call(self, instruction: Instruction, memory: PrivateMemory) -> AbstractValue | None:
         if len(self._calls) >= limits.NESTING:
             raise LimitError(f"the shader's calls nest deeper than the limit of {limits.NESTING}")
         callee, *arguments = instruction.operands
@@ -179,7 +179,7 @@ class Liveness:
         memory.update({variable: outcome[1][variable] for variable in memory})
         return outcome[0]
 
-    def _step(self, instruction: Instruction, memory: Memory) -> Value:
+    def _step(self, instruction: Instruction, memory: PrivateMemory) -> AbstractValue:
         op, _, result, operands = instruction
         values = self._values
         if op == Op.LOAD:
@@ -206,7 +206,7 @@ class Liveness:
             return self._evaluator.compute(instruction)
         return UNKNOWN
 
-    def _load(self, pointer: Value, memory: Memory, site: Hashable) -> Value:
+    def _load(self, pointer: AbstractValue, memory: PrivateMemory, site: Hashable) -> AbstractValue:
         if not isinstance(pointer, Pointer):
             return made_from([pointer])
         variable = self._variables[pointer.variable]
@@ -228,7 +228,7 @@ class Liveness:
             needs |= self._inputs.bit(("scratch", pointer.variable))
         return Scalar(None, needs | pointer.needs)
 
-    def _store(self, pointer: Value, value: Value, memory: Memory) -> None:
+    def _store(self, pointer: AbstractValue, value: AbstractValue, memory: PrivateMemory) -> None:
         if not isinstance(pointer, Pointer):
             self._live |= needs_of([pointer, value])
             return
@@ -246,7 +246,7 @@ class Liveness:
             self._live |= needs_of([pointer, value]) | self._inputs.bit(("write", pointer.variable))
 
 
-def _indexed(base: Value, indexes: list[Value], op: int) -> Value:
+def _indexed(base: AbstractValue, indexes: list[AbstractValue], op: int) -> AbstractValue:
     if not isinstance(base, Pointer):
         return made_from([base, *indexes])
     path = base.path
@@ -256,5 +256,5 @@ def _indexed(base: Value, indexes: list[Value], op: int) -> Value:
     return Pointer(base.variable, path + numbers, needs_of([base, *indexes]))
 
 
-def _merged(a: Memory, b: Memory) -> Memory:
+def _merged(a: PrivateMemory, b: PrivateMemory) -> PrivateMemory:
     return a | {variable: either(a[variable], value) if variable in a else value for variable, value in b.items()}

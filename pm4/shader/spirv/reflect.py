@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from pm4.shader.model import ComputeShader, Resource, Shader, Size, pick_entry_point
+from pm4.hardware.compute import Triple
+from pm4.shader.model import ComputeShader, Resource, Shader, pick_entry_point
 from pm4.shader.spirv.abstract_values import member, number_of
 from pm4.shader.spirv.arguments import Arguments
 from pm4.shader.spirv.constant_folding import Evaluator
@@ -30,7 +31,7 @@ class _Reflection:
     """What shaders of all stages are analysed for."""
 
     def __init__(
-        self, evaluator: Evaluator, specialization: Mapping[int, int], name: str, entry: int, size: Size
+        self, evaluator: Evaluator, specialization: Mapping[int, int], name: str, entry: int, size: Triple
     ) -> None:
         module, types, liveness = evaluator.module, evaluator.types, Liveness(evaluator, size)
         self.uses = uses = liveness.uses(entry)
@@ -106,7 +107,7 @@ def _referred_to(module: Module, entry: int) -> set[int]:
     return ids
 
 
-def _workgroup_size(evaluator: Evaluator, entry: int) -> tuple[Size, tuple[int | None, ...]]:
+def _workgroup_size(evaluator: Evaluator, entry: int) -> tuple[Triple, tuple[int | None, ...]]:
     module = evaluator.module
     sizes: list[int | None] = []
     ids: tuple[int, ...] = (0, 0, 0)
@@ -142,7 +143,7 @@ def _is_indexed(uses: set[Use]) -> bool:
     return any(use[0] == "indexed_push" for use in uses)
 
 
-def _once_unrolled(uses: set[Use], evaluator: Evaluator, size: Size, entry: int) -> set[Use]:
+def _once_unrolled(uses: set[Use], evaluator: Evaluator, size: Triple, entry: int) -> set[Use]:
     try:
         return Unrolling(evaluator, size).uses(entry)
     except LimitError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pm4.shader.spirv.abstract_values import Value, number_of
+from pm4.shader.spirv.abstract_values import AbstractValue, number_of
 from pm4.shader.spirv.grammar import Decoration, Op
 from pm4.shader.spirv.module import Module
 from pm4.support.dwords import align_up
@@ -26,7 +26,7 @@ NO_MATRIX = MatrixLayout()
 class Types:
     """`constants` gives the lengths of arrays, which specialization can change."""
 
-    def __init__(self, module: Module, constants: Mapping[int, Value]) -> None:
+    def __init__(self, module: Module, constants: Mapping[int, AbstractValue]) -> None:
         self._module = module
         self._types = module.types
         self._constants = constants
@@ -74,7 +74,7 @@ class Types:
         return max(min(operands[0], 64), 1) if op in _NUMBERS else 64 if op == Op.TYPE_POINTER else 32
 
     def natural(self, type_id: int) -> tuple[int, int]:
-        """Size and alignment where the compiler chooses the layout: each scalar is aligned to its own size."""
+        """Triple and alignment where the compiler chooses the layout: each scalar is aligned to its own size."""
         if type_id not in self._natural:
             size = alignment = max(self.bits(type_id) // 8, 1)
             if self.kind(type_id) == Op.TYPE_STRUCT:

@@ -5,11 +5,11 @@ That turns a loop's reads of an array of push constants into reads at fixed offs
 
 from dataclasses import dataclass
 
-from pm4.shader.model import Size
+from pm4.hardware.compute import Triple
 from pm4.shader.spirv.abstract_values import number_of
 from pm4.shader.spirv.constant_folding import Evaluator
 from pm4.shader.spirv.grammar import INERT, Op
-from pm4.shader.spirv.liveness import Flow, Liveness, Memory
+from pm4.shader.spirv.liveness import Flow, Liveness, PrivateMemory
 from pm4.shader.spirv.module import Instruction
 
 _UNROLL, _DO_NOT_UNROLL = 1, 2  # Bits of a loop's control.
@@ -29,13 +29,13 @@ class _Loop:
 class Unrolling(Liveness):
     most_steps = 200_000  # It only refines an answer, so it may not take long.
 
-    def __init__(self, evaluator: Evaluator, workgroup_size: Size) -> None:
+    def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:
         super().__init__(evaluator, workgroup_size)
         self._loops: dict[int, _Loop] = {}  # By the label of the block after each.
         self._rolled: set[int] = set()
         self._work = 0
 
-    def _block(self, block: list[Instruction], memory: Memory) -> Instruction | None:
+    def _block(self, block: list[Instruction], memory: PrivateMemory) -> Instruction | None:
         self._work += sum(instruction.op not in _NO_WORK for instruction in block)
         return super()._block(block, memory)
 

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from pm4.hardware.compute import Triple
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState
 from pm4.trace.command import Command
@@ -12,7 +13,7 @@ from pm4.trace.model import Trace
 from pm4.trace.ranges import check_range
 from pm4.trace.record import BufferName, PipelineName
 from pm4.trace.scalars import U32, U64
-from pm4.trace.work import Dispatching, Region, Triple, Work
+from pm4.trace.work import Dispatching, Region, Work
 
 
 class Dispatches(Command):
