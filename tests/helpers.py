@@ -62,7 +62,7 @@ def _driver_version():
 
 
 def need_radv():
-    need("25.0.7" in _driver_version(), "RADV 25.0.7, Mesa's no-op kernel and a C compiler")
+    need("25.0.7" in _driver_version(), "RADV 25.0.7, the amdgpu drm-shim and a C compiler")
 
 
 def need_lavapipe():

@@ -12,7 +12,7 @@ import pm4
 from tests.helpers import ROOT, need_lavapipe
 from tools import reference
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(path, language):

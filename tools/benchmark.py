@@ -39,7 +39,7 @@ def ours(*arguments: object) -> Job:
 
 
 def on_radv() -> dict[str, str]:
-    return environment.tapped("", CHIPS[GPU]) | environment.only_radv()
+    return environment.recording_to("", CHIPS[GPU]) | environment.only_radv()
 
 
 def mesa(stream: Path) -> Job:

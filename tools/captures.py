@@ -1,4 +1,4 @@
-"""Regenerate captures/: each example on each GPU, from real RADV on Mesa's no-op kernel."""
+"""Regenerate captures/: each example on each GPU, from real RADV on the amdgpu drm-shim."""
 
 from pathlib import Path
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pm4.analysis.common.alignment import align
 from pm4.analysis.common.sources import Input, as_stream, read_input
-from pm4.execution.dispatch_state import describe, dispatch_state
-from pm4.execution.effects import Sync, Transfer, effects_of
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.effects import Sync, Transfer, describe, effects_of
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import COMPUTE_REGISTERS, RESERVED_REGISTERS
 from pm4.hardware.flush_bits import in_words

@@ -1,1 +1,1 @@
-"""Running the real driver: the preloaded tap, and replay through the `vulkan` package."""
+"""Running the real driver: the LD_PRELOAD interposer, and replay through the `vulkan` package."""

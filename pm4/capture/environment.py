@@ -1,4 +1,4 @@
-"""What a child process needs for its submissions to be tapped: the tap, and perhaps Mesa's no-op kernel."""
+"""What a child process needs for its submissions to be recorded: the interposer, and perhaps the amdgpu drm-shim."""
 
 import glob
 import hashlib
@@ -21,16 +21,16 @@ _LIBRARY_FOLDERS = (
     "/usr/local/lib*",
     "/usr/local/lib/*",
 )
-_LATER_NAMES = {"gfx1150": "strix1", "gfx12": "gfx1201"}  # As Mesa 26's no-op kernel calls them.
+_LATER_NAMES = {"gfx1150": "strix1", "gfx12": "gfx1201"}  # As Mesa 26's drm-shim calls them.
 _MESA_HINT = "on Debian 12 take it from bookworm-backports"
 
 
-def build_tap() -> str:
-    """The tap's library, built once for each version of its source into the user's cache."""
-    source = Path(__file__).with_name("tap.c")
+def build_interposer() -> str:
+    """The interposer's library, built once for each version of its source into the user's cache."""
+    source = Path(__file__).with_name("interposer.c")
     digest = hashlib.sha256(source.read_bytes()).hexdigest()[:16]
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pm4"
-    library = folder / f"tap-{platform.machine()}-{digest}.so"
+    library = folder / f"interposer-{platform.machine()}-{digest}.so"
     if library.exists():
         return str(library)
     compiler = shlex.split(os.environ.get("CC", "")) or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
@@ -45,9 +45,13 @@ def build_tap() -> str:
             built = subprocess.run([*compiler, *flags], capture_output=True, text=True, errors="replace")
             if built.returncode:
                 why = next((line for line in built.stderr.splitlines() if "error" in line), "the compiler failed")
-                raise DriverError(f"cannot build the tap ({why}); install gcc and the C library's headers (libc6-dev)")
+                raise DriverError(
+                    f"cannot build the interposer ({why}); install gcc and the C library's headers (libc6-dev)"
+                )
     except (OSError, InputError) as error:
-        raise DriverError(f"cannot build the tap into {folder} ({error}); XDG_CACHE_HOME sets another place") from None
+        raise DriverError(
+            f"cannot build the interposer into {folder} ({error}); XDG_CACHE_HOME sets another place"
+        ) from None
     return str(library)
 
 
@@ -58,12 +62,12 @@ def _find(variable: str, patterns: list[str], missing: str) -> str:
     raise DriverError(f"{missing}, or set {variable} to its path")
 
 
-def no_op_gpu(chip: Chip) -> dict[str, str]:
+def on_drm_shim(chip: Chip) -> dict[str, str]:
     """The variables under which Mesa's drivers run for a GPU that is not there."""
     shim = _find(
         "PM4_DRM_SHIM",
         [f"{folder}/{_SHIM}" for folder in _LIBRARY_FOLDERS],
-        f"Mesa's no-op kernel, {_SHIM}, is missing; install mesa-drm-shim ({_MESA_HINT})",
+        f"Mesa's amdgpu drm-shim, {_SHIM}, is missing; install mesa-drm-shim ({_MESA_HINT})",
     )
     variables = {"LD_PRELOAD": shim, "AMDGPU_GPU_ID": chip.name, "MESA_SHADER_CACHE_DISABLE": "true"}
     later_name = _LATER_NAMES.get(chip.name)
@@ -83,11 +87,11 @@ def only_radv() -> dict[str, str]:
     return {"VK_ICD_FILENAMES": manifest, "VK_DRIVER_FILES": manifest}
 
 
-def tapped(path: str, chip: Chip | None) -> dict[str, str]:
+def recording_to(path: str, chip: Chip | None) -> dict[str, str]:
     """The whole environment for a child whose submissions go to `path`."""
-    variables = no_op_gpu(chip) if chip else {}
-    folder, name = os.path.split(build_tap())
-    # The tap must come before the shim. It goes by name, since LD_PRELOAD cannot hold a path with a space.
+    variables = on_drm_shim(chip) if chip else {}
+    folder, name = os.path.split(build_interposer())
+    # The interposer must come before the shim. It goes by name, since LD_PRELOAD cannot hold a path with a space.
     preloads = [name, variables.get("LD_PRELOAD"), os.environ.get("LD_PRELOAD")]
     variables["LD_PRELOAD"] = ":".join(filter(None, preloads))
     variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), folder]))

@@ -35,7 +35,7 @@ from pm4.trace.model import Trace
 from pm4.trace.scalars import SCALAR_CODES
 from pm4.vk.registry import COMPUTE_STAGE
 
-NO_GPU = "real driver on Mesa's no-op kernel, no GPU"
+NO_GPU = "real driver on the amdgpu drm-shim, no GPU"
 REAL_GPU = "real driver on this machine's GPU"
 
 
@@ -65,7 +65,7 @@ def capture_program(command: Sequence[str], output: files.PathLike, gpu: Gpu | s
         raise TypeError("a command is a list of the program and its arguments")
     chosen, command = _modelled(gpu), list(map(os.fspath, command))
     with files.replacing(output) as draft:
-        variables = environment.tapped(draft, chosen.chip if chosen else None)
+        variables = environment.recording_to(draft, chosen.chip if chosen else None)
         driver = None
         with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
             variables |= environment.only_radv() if chosen else {}
@@ -128,7 +128,8 @@ def capture_trace(
         for file in ("submitted", "probes"):
             (folder / file).write_text(capture_file.header_line(None, None, "") * (file == "probes"))
         variables = (
-            environment.tapped(str(folder / "submitted"), chosen.chip if chosen else None) | environment.only_radv()
+            environment.recording_to(str(folder / "submitted"), chosen.chip if chosen else None)
+            | environment.only_radv()
         )
         try:
             result = _replay(loaded, folder, variables, probes=probes)

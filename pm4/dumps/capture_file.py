@@ -1,4 +1,4 @@
-"""pm4's own capture file: JSON Lines, which the tap appends to as the program submits."""
+"""pm4's own capture file: JSON Lines, which the interposer appends to as the program submits."""
 
 import json
 import re
@@ -92,7 +92,7 @@ def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int],
             if skipped := ", ".join(f"{cmd} x {count}" for cmd, count in record.get("skipped", {}).items()):
                 dump.warn("not-replayed", f"the trace lacks the parameters of these, so they were left out: {skipped}")
         case "lost":
-            dump.warn("cut-short", f"the tap could not read the IB at {record['address']}")
+            dump.warn("cut-short", f"the interposer could not read the IB at {record['address']}")
         case "ring":
             data = _data(record)
             size = len(data) // 4

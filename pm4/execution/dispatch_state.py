@@ -1,4 +1,4 @@
-"""A dispatch or a draw summed up from the registers that it finds."""
+"""A dispatch summed up from the registers that it finds."""
 
 from functools import lru_cache
 from itertools import repeat
@@ -141,16 +141,3 @@ def dispatch_state(launch: Launch) -> DispatchState:
     return DispatchState(
         address, groups, base, indirect, size, last, wave_size, lds_bytes, values, reader.high in launch.registers
     )
-
-
-def describe(launch: Launch) -> str:
-    if launch.is_dispatch:
-        return str(dispatch_state(launch))
-    fields, table = launch.packet.fields, registers_of(launch.packet.layout.target.gpu)
-    parts = [f"{fields['index_count']} indices" if "index_count" in fields else "counts from memory or a grid"]
-    for stage in ("VS", "ES", "PS"):
-        low, high = (table.find(f"SPI_SHADER_PGM_{half}_{stage}") for half in ("LO", "HI"))
-        if low and (value := launch.registers.get(low.offset, _UNSET)[0]) is not None:
-            upper = (launch.registers.get(high.offset, _UNSET)[0] or 0) if high else 0
-            parts.append(f"{stage} at {value << 8 | (upper & 0xFF) << 40:#x}")
-    return ", ".join(parts)

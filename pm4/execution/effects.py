@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.draw_state import describe_draw
 from pm4.execution.memory import MEMORY_WRITERS, WAITS, memory_write, wait_of
-from pm4.execution.registers import Launch, run_state
+from pm4.execution.registers import DispatchLaunch, Launch, run_state
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
 from pm4.packets.layout import Fields
@@ -132,3 +134,8 @@ def effects_of(stream: Stream, findings: list[Finding]) -> list[Effect]:
             if actions:
                 effects.append(Sync(event, actions))
     return effects
+
+
+def describe(launch: Launch) -> str:
+    """A dispatch or a draw in a phrase."""
+    return str(dispatch_state(launch)) if isinstance(launch, DispatchLaunch) else describe_draw(launch)

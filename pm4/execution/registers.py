@@ -45,11 +45,22 @@ class Launch(NamedTuple):
     """A dispatch or a draw. `written` has the writes since the launch before it on its queue."""
 
     packet: Packet
-    is_dispatch: bool
     queue: Queue
     registers: Registers
     written: Registers
     indirect_base: int | None
+
+    @property
+    def is_dispatch(self) -> bool:
+        return isinstance(self, DispatchLaunch)
+
+
+class DispatchLaunch(Launch):
+    __slots__ = ()
+
+
+class DrawLaunch(Launch):
+    __slots__ = ()
 
 
 class _Queue:
@@ -199,5 +210,6 @@ def run_state(events: Iterable[StreamEvent], watch: Collection[str] = ()) -> Ite
                 yield packet
             elif name not in _OTHER_WRITERS:
                 queue.registers = queue.registers | written
-                yield Launch(packet, name in DISPATCHES, kind, queue.registers, written, queue.indirect_base)
+                launch = DispatchLaunch if name in DISPATCHES else DrawLaunch
+                yield launch(packet, kind, queue.registers, written, queue.indirect_base)
                 written = queue.written = {}

@@ -90,7 +90,7 @@ _SAME_CHIP = {
     "gfx1100": "navi31",
 }
 
-# Chips that the no-op kernel lacks, under the chip that stands in for them.
+# Chips that the drm-shim lacks, under the chip that stands in for them.
 _RELATIVES = {
     "pitcairn": "tahiti verde capeverde oland hainan",
     "bonaire": "kaveri kabini mullins hawaii liverpool",

@@ -7,7 +7,8 @@ from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
-from pm4.execution.dispatch_state import DispatchState, describe, dispatch_state
+from pm4.execution.dispatch_state import DispatchState, dispatch_state
+from pm4.execution.effects import describe
 from pm4.execution.registers import Launch, Registers, run_state
 from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.generations import Queue

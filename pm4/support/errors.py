@@ -20,7 +20,7 @@ class EncodeError(Error):
 
 
 class DriverError(Error):
-    """A compiler, a Vulkan driver or Mesa's no-op kernel is missing or failed."""
+    """A compiler, a Vulkan driver or the amdgpu drm-shim is missing or failed."""
 
 
 def near_names(word: str, names: Iterable[str], count: int = 3) -> list[str]:

@@ -86,3 +86,17 @@ def test_a_filter_names_a_buffer_whose_first_match_follows_a_call(cli, tmp_path)
     given = tmp_path / "caller", "--ib", f"0x1000={tmp_path / 'called'}", "--gpu", "navi21"
     result = cli("decode", *given, "--packet", "DISPATCH_*", "--json")
     assert [record["name"] for record in result.records[1:]] == ["ib0", "DISPATCH_DIRECT"]
+
+
+@pytest.mark.parametrize(
+    ("change", "value"),
+    [
+        ("CONTEXT_REG_RMW reg_offset=0x8e reg_mask=0xf0 reg_data=0x5a", 0x1254),
+        ("REG_RMW mod_reg=0xa08e and_mask=0xff00 or_mask=7", 0x1207),
+        ("REG_RMW mod_reg=0xa08e and_mask=0xff00 or_mask_src=REGISTER or_reg=0xa08e", 0x1234),
+        ("REG_RMW mod_reg=0xa08e and_mask=0xff00 or_mask_src=REGISTER or_reg=0xa08f", None),
+    ],
+)
+def test_read_modify_write(change, value):
+    data = pm4.encode(f"SET_CONTEXT_REG CB_TARGET_MASK=0x1234\n{change}\nDRAW_INDEX_AUTO index_count=3")
+    assert next(pm4.state(data, gpu="navi21")).registers["CB_TARGET_MASK"].value == value

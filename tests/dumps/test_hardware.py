@@ -76,7 +76,7 @@ def test_register_names_and_values_are_those_of_mesas_decoder():
     need_radv()
     for path, facts in hardware().items():
         if "rptr" not in facts:
-            variables = environment.tapped("", find_gpu(facts["gpu"]).chip) | environment.only_radv()
+            variables = environment.recording_to("", find_gpu(facts["gpu"]).chip) | environment.only_radv()
             result = subprocess.run(
                 [program("vulkaninfo"), "--summary"],
                 env=variables | {"AMD_PARSE_IB": str(path), "AMD_COLOR": "0"},

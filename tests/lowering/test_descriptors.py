@@ -29,7 +29,7 @@ print(list(words))
 def test_a_buffers_descriptor_is_radvs(name):
     need_radv()
     gpu = find_gpu(name)
-    variables = environment.tapped("", gpu.chip) | environment.only_radv()
+    variables = environment.recording_to("", gpu.chip) | environment.only_radv()
     result = subprocess.run([sys.executable, "-c", ASK], env=variables, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert buffer_descriptor(gpu, ADDRESS, SIZE) == json.loads(result.stdout)

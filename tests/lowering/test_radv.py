@@ -1,4 +1,4 @@
-"""Lowering against what real RADV 25.0.7 emitted on the no-op kernel."""
+"""Lowering against what real RADV 25.0.7 emitted on the drm-shim."""
 
 import pytest
 

@@ -6,8 +6,8 @@ import pm4
 from pm4.support import dwords
 from tests.helpers import CAPTURES, changed, codes, errors, words
 
-SOUND = pm4.decode(CAPTURES / "reduce" / "navi21.pm4").dump.buffers[-1].data
-PACKETS = list(pm4.decode(SOUND, gpu="navi21"))
+VALID = pm4.decode(CAPTURES / "reduce" / "navi21.pm4").dump.buffers[-1].data
+PACKETS = list(pm4.decode(VALID, gpu="navi21"))
 
 
 def call(address, size, chain=0):
@@ -15,20 +15,20 @@ def call(address, size, chain=0):
 
 
 def test_an_unknown_opcode_is_kept_and_decoding_goes_on():
-    stream = pm4.decode(words("c001fe00 1 2") + SOUND, gpu="navi21")
+    stream = pm4.decode(words("c001fe00 1 2") + VALID, gpu="navi21")
     assert [packet.name for packet in stream] == ["UNKNOWN_0xFE", *(packet.name for packet in PACKETS)]
     assert codes(stream.findings) == ["unknown-opcode"]
 
 
 def test_the_framing_is_found_again_after_garbage():
     cut = 4 * PACKETS[3].offset
-    stream = pm4.decode(SOUND[:cut] + words("5badf00d 7badf00d 41414141") + SOUND[cut:], gpu="navi21")
+    stream = pm4.decode(VALID[:cut] + words("5badf00d 7badf00d 41414141") + VALID[cut:], gpu="navi21")
     assert [packet.data for packet in stream][4:] == [packet.data for packet in PACKETS[3:]]
     assert errors(stream.findings)
 
 
 def test_a_start_inside_a_packet():
-    stream = pm4.decode(SOUND[8:], gpu="navi21")
+    stream = pm4.decode(VALID[8:], gpu="navi21")
     assert codes(stream.findings) == ["starts-inside-packet"]
     assert [packet.data for packet in stream][1:] == [packet.data for packet in PACKETS[1:]]
 
@@ -37,7 +37,7 @@ def test_a_start_inside_a_packet():
 @pytest.mark.parametrize("name", ["DISPATCH_DIRECT", "SET_SH_REG", "ACQUIRE_MEM"])
 def test_a_wrong_count_is_blamed_on_its_packet(name, change):
     victim = next(packet for packet in PACKETS if packet.name == name and len(packet.dwords) > 3)
-    stream = pm4.decode(changed(SOUND, victim, 0, victim.dwords[0] + (change << 16)), gpu="navi21")
+    stream = pm4.decode(changed(VALID, victim, 0, victim.dwords[0] + (change << 16)), gpu="navi21")
     assert errors(stream.findings)[0].offset == victim.offset
 
 

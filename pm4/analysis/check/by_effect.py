@@ -8,8 +8,8 @@ from pm4.analysis.check.packet_match import AddressBook
 from pm4.analysis.check.report import Report, Row, span
 from pm4.analysis.check.work_match import Verdict, is_alike, judge
 from pm4.analysis.common.alignment import align
-from pm4.execution.dispatch_state import describe, dispatch_state
-from pm4.execution.effects import Sync, Transfer, effects_of
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.effects import Sync, Transfer, describe, effects_of
 from pm4.execution.registers import Launch
 from pm4.hardware import flush_bits
 from pm4.hardware.flush_bits import ACTION_NAMES, in_words

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 
-from pm4.analysis.check.packet_match import AddressBook, describe, differences, differing_bits, slots
+from pm4.analysis.check.packet_match import AddressBook, differences, differing_bits, packet_title, slots
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.execution.registers import is_launch
 from pm4.lowering.core.emitter import CHAIN_DWORDS
@@ -182,7 +182,7 @@ class _Comparison:
         if expected is None or actual is None:
             lone = expected or actual
             assert lone is not None
-            problems = [f"the dump {'lacks' if expected else 'also has'} {describe(lone)}"]
+            problems = [f"the dump {'lacks' if expected else 'also has'} {packet_title(lone)}"]
         else:
             problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
             problems = [each if each.startswith("expected") else f"{expected.name}: {each}" for each in problems]

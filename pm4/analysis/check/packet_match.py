@@ -69,17 +69,17 @@ def _registers_of(packet: Packet) -> str:
     return names[0] if len(names) == 1 else f"{names[0]}..{names[-1]}"
 
 
-def describe(packet: Packet) -> str:
+def packet_title(packet: Packet) -> str:
     return f"{packet.name} {_registers_of(packet)}" if packet.layout.registers else packet.name
 
 
 def differences(expected: Packet, actual: Packet) -> Iterator[str]:
     """Each field that differs, in words."""
     bits = differing_bits(expected, actual)
-    if bits < 0 or describe(expected) != describe(actual):
+    if bits < 0 or packet_title(expected) != packet_title(actual):
         sizes = f" of {len(expected.data) // 4} dwords", f" of {len(actual.data) // 4}"
         mine, theirs = sizes if bits < 0 else ("", "")
-        yield f"expected {describe(expected)}{mine}, and the dump has {describe(actual)}{theirs}"
+        yield f"expected {packet_title(expected)}{mine}, and the dump has {packet_title(actual)}{theirs}"
         return
     layout = expected.layout
     numbers = [int.from_bytes(packet.data, "little") for packet in (expected, actual)]

@@ -1,4 +1,4 @@
-"""The result of holding one stream to a trace or to another stream."""
+"""The result of checking a dump against a trace."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

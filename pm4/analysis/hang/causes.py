@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pm4.analysis.hang.diagnosis import Diagnosis
-from pm4.execution.dispatch_state import describe, dispatch_state
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.effects import describe
 from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, wait_of
 from pm4.execution.registers import Launch, run_state
 from pm4.hardware.registers import registers_of

@@ -1,0 +1,43 @@
+"""Paths that random traces seldom take, against real RADV."""
+
+import json
+
+import pytest
+
+import pm4
+from tests.helpers import ROOT, commands_of, errors, need_radv
+
+EVERY_COMMAND = ROOT / "tests" / "release_1_0" / "trace.json"
+
+
+def lowered_as_radv_does(trace, gpu, folder):
+    need_radv()
+    pm4.capture_trace(trace, folder / "capture", gpu)
+    for exact in (False, True):
+        assert errors(pm4.check(trace, folder / "capture", gpu=gpu, exact=exact).findings) == []
+    return list(pm4.lower(trace, gpu))
+
+
+@pytest.mark.parametrize("gpu", ["pitcairn", "bonaire", "navi21"])
+def test_every_command_on_a_compute_queue(gpu, tmp_path):
+    trace = json.loads(EVERY_COMMAND.read_text())
+    for command_buffer in trace["commandBuffers"].values():
+        command_buffer["queue"] = "compute"
+    assert any("invert the condition" in packet.origin.why for packet in lowered_as_radv_does(trace, gpu, tmp_path))
+
+
+@pytest.mark.parametrize(("gpu", "name"), [("polaris10", "EVENT_WRITE_EOS"), ("navi31", "RELEASE_MEM")])
+def test_events_after_one_kind_of_shader(gpu, name, tmp_path):
+    events = [
+        {"cmd": "vkCmdSetEvent", "event": "e", "stageMask": each} for each in ("FRAGMENT_SHADER", "COMPUTE_SHADER")
+    ]
+    trace = commands_of(*events)
+    trace["commandBuffers"]["main"]["queue"] = "graphics"
+    packets = lowered_as_radv_does(trace, gpu, tmp_path)
+    assert [each.fields["event_type"] for each in packets if each.name == name] == ["PS_DONE", "CS_DONE"]
+
+
+def test_lower_writes_a_capture_that_checks(cli, tmp_path):
+    assert cli("lower", EVERY_COMMAND, "--capture", tmp_path / "capture").status == 0
+    stream = pm4.decode(tmp_path / "capture")
+    assert stream.dump.buffers[0].ring and pm4.check(EVERY_COMMAND, stream, exact=True).passed
