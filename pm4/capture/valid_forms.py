@@ -81,7 +81,10 @@ def _sorted_parts(parts: list[MemoryBarrier]) -> dict[str, Any]:
 def _synchronising(command: Synchronising) -> Command:
     parts = command.parts()
     if isinstance(command, CmdPipelineBarrier):
-        if not any(max(each[:4]) & _NEWER_ONLY for each in command.barriers()):
+        if not any(
+            (each.src_stages | each.src_access | each.dst_stages | each.dst_access) & _NEWER_ONLY
+            for each in command.barriers()
+        ):
             return replace(command, **_sorted_parts(parts))
         stages = {"src_stage_mask": command.src_stage_mask, "dst_stage_mask": command.dst_stage_mask}
         parts = [replace(each, **stages) for each in parts or [MemoryBarrier()]]

@@ -90,7 +90,9 @@ def parse_dump(data: bytes, source: files.Source) -> Dump:
     if content is None:
         return read_binary(data)
     dump = _read_text(text.strip_log_noise(content), source)
-    if dump is None and "\0" in content:
+    if (
+        dump is None and b"\0" in data and ("\0" in content or not re.search(r"[ -~]{8}", content))
+    ):  # It only passed for text.
         return read_binary(data)
     if dump is None:
         raise InputError(f"{name} {_what_text_is(content)}")

@@ -1,7 +1,8 @@
 """Running a stream through the registers, to see what each dispatch and draw finds in them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar
 
 from pm4.hardware.fields import Style
 from pm4.hardware.generations import Queue
@@ -41,26 +42,26 @@ def is_launch(name: str) -> bool:
     return name in DISPATCHES or is_draw(name)
 
 
-class Launch(NamedTuple):
+@dataclass(slots=True)
+class Launch:
     """A dispatch or a draw. `written` has the writes since the launch before it on its queue."""
 
+    is_dispatch: ClassVar[bool]
     packet: Packet
     queue: Queue
     registers: Registers
     written: Registers
     indirect_base: int | None
 
-    @property
-    def is_dispatch(self) -> bool:
-        return isinstance(self, DispatchLaunch)
-
 
 class DispatchLaunch(Launch):
     __slots__ = ()
+    is_dispatch = True
 
 
 class DrawLaunch(Launch):
     __slots__ = ()
+    is_dispatch = False
 
 
 class _Queue:

@@ -1,6 +1,6 @@
 """Every engine that pm4 knows."""
 
-from functools import reduce
+from functools import lru_cache, reduce
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
@@ -15,6 +15,7 @@ def engine_of(queue: Queue) -> Engine:
     return next(engine for engine in ENGINES if queue in engine.queues)
 
 
+@lru_cache(maxsize=1024)
 def schema_named(name: str, target: Target) -> Schema:
     return engine_of(target.queue).catalog.named(name, target)
 

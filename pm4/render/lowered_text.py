@@ -8,11 +8,13 @@ import msgspec
 
 from pm4.lowering.core.unknowns import stand_in
 from pm4.lowering.lowered import Ib, Lowered
+from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet
 from pm4.render.packet_text import MARGIN, PacketText, one_line
 from pm4.render.stream_text import FILLERS, padding_line
 from pm4.render.style import Paint
 from pm4.support.findings import CommandRef
+from pm4.support.memo import Memo
 from pm4.support.text import counted, printable
 from pm4.trace.command import Command, NotLowered
 from pm4.trace.scalars import encode_scalar
@@ -76,6 +78,7 @@ def lowered_text(
     text_of = PacketText(paint, all_fields).of
     lead = MARGIN if is_brief else MARGIN + " " * 10
     comments = cache(lambda why: f"{lead}{paint('dim', f'# {why}')}\n")
+    briefly: Memo[tuple[Layout, bytes], str] = Memo(lambda key: one_line(Packet(key[1], key[0])))
     not_lowered = set(lowered.not_lowered)
     for ib in ibs:
         yield f"\n{paint('bold', ib_title(ib))}\n"
@@ -104,7 +107,9 @@ def lowered_text(
                     continue
                 if why != (why := reason(origin_of(packet))):
                     lines.append(comments(why))
-                lines.append(f"{packet.offset:6}  {one_line(packet)}\n" if is_brief else text_of(packet))
+                lines.append(
+                    f"{packet.offset:6}  {briefly[packet.layout, packet.data]}\n" if is_brief else text_of(packet)
+                )
             yield "".join(lines)
 
 

@@ -4,7 +4,7 @@ import re
 
 from pm4.support.dwords import align_up
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be", "latin_1"]  # The likeliest first.
 # Mesa's dumps mark their nesting with the first of these, and logs have colour codes. Neither makes a file binary.
 _MARKERS_AS_SPACES = bytes.maketrans(b"\x1d\x1b\x1a\x07\x08", b"     ")
 _COLOUR = r"(?:\x1b|\^\[|#033|\\033|\\x1b|\u241b)\[[0-9;]*[mK]|\x1d[<>#$]?"
@@ -24,11 +24,14 @@ _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800
 
 def decode(data: bytes) -> str | None:
     """The text in `data` with Unix line ends, or None if it is binary."""
-    import chardet
+    from charset_normalizer import from_bytes
 
     plain = data[: align_up(len(data.rstrip(b"\0")), 4)].translate(_MARKERS_AS_SPACES)
-    encoding = plain and chardet.detect(plain, include_encodings=_ENCODINGS, max_bytes=len(plain))["encoding"]
-    text = data.decode(encoding, "replace").rstrip("\0\x1a") if encoding else ""
+    fitting = from_bytes(
+        plain, cp_isolation=_ENCODINGS, threshold=0.6, preemptive_behaviour=False, enable_fallback=False
+    )
+    encoding = min((name for each in fitting for name in each.could_be_from_charset), key=_ENCODINGS.index, default="")
+    text = data.decode(encoding, "replace").strip("\0\x1a\ufeff") if encoding else ""
     return text.replace("\r\n", "\n").replace("\r", "\n") or None
 
 

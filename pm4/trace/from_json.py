@@ -18,6 +18,7 @@ from pm4.trace.scalars import decode_scalar, integer, mask_of
 from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, TABLES, members_of, spellings
 
 T = TypeVar("T")
+_KINDS = RECORDS | {EnqueueKernel.call: EnqueueKernel}
 _VULKAN_COMMANDS = {name for name in TABLES["commands"] if name.startswith("vkCmd")}
 
 
@@ -144,11 +145,11 @@ def _command(given: Any, command_buffer: str, position: int, barriers: dict[str,
     if not isinstance(cmd, str):
         _convert(given, Command, *keys)
         raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
-    kind = record_of(cmd) or (EnqueueKernel if cmd == EnqueueKernel.call else None)
+    kind = _KINDS.get(cmd) or record_of(cmd)
     if given.get("lowered") is False or (kind is None and cmd in _VULKAN_COMMANDS) or _is_for_graphics(given):
         return NotLowered(cmd, False)
     if kind is None:
-        hint = suggestion(cmd, [*RECORDS, EnqueueKernel.call]) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
+        hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
         raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{hint}")
     for key in _info_structs(cmd).intersection(given):
         if isinstance(given[key], dict):

@@ -37,7 +37,7 @@ class Access(NamedTuple):
     is_write: bool = False
 
 
-class Barrier(NamedTuple):
+class Barrier(msgspec.Struct, frozen=True, gc=False):
     """One dependency. Without a buffer or an image it is for all memory."""
 
     src_stages: int

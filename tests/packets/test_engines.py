@@ -11,7 +11,7 @@ from pm4.hardware.generations import Queue
 from pm4.packets.catalog import Catalog
 from pm4.packets.codec import codec_for
 from pm4.packets.engine import Engine
-from pm4.packets.engines import ENGINES
+from pm4.packets.engines import ENGINES, schema_named
 from pm4.packets.language.cells import Cell
 from pm4.packets.language.parts import Address, Dwords, Qword
 from pm4.packets.language.schema import Schema
@@ -58,9 +58,11 @@ DATA = words("1 1000 0 7 2")
 def toy_serves_compute_queues():
     ENGINES.insert(0, Toy())
     codec_for.cache_clear()
+    schema_named.cache_clear()
     yield
     del ENGINES[0]
     codec_for.cache_clear()
+    schema_named.cache_clear()
 
 
 def test_decoding_encoding_and_construct():

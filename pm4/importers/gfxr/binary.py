@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 from pm4.support import files, limits
 from pm4.support.errors import InputError, LimitError
+from pm4.support.memo import Memo
 from pm4.vk.registry import TABLES, Member, members_of
 
 _FILE_HEADER, _BLOCK_HEADER, _CALL_HEADER = struct.Struct("<4sIII"), struct.Struct("<QI"), struct.Struct("<IQ")
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 _METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31
 _COMPRESSION_OPTION, _VULKAN_FAMILY = 1, 1
+_SHORT_CALL = 4096
 _DEVICE_PROPERTIES, _MEMORY_PROPERTIES = 11, 12
 _IS_NULL, _HAS_LENGTH, _IS_STRING, _HAS_ADDRESS, _HAS_DATA = 0x1, 0x11C, 0x8, 0x40, 0x80
 
@@ -131,6 +133,10 @@ def _call_names() -> dict[int, str]:
     return {_VULKAN_FAMILY << 16 | number: name for name, number in numbers.items()}
 
 
+def _decode(call: tuple[str, bytes]) -> Any:
+    return _call_reader(call[0])(_Cursor(call[1]))
+
+
 def _inflate(method: int, data: bytes, size: int) -> bytes:
     if size > limits.UNPACKED_BYTES:
         raise LimitError(f"a block unpacks to more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB")
@@ -169,6 +175,7 @@ def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable
     except struct.error:
         raise InputError("the capture is cut short inside its header") from None
     at, method, unpacked = _FILE_HEADER.size + 8 * option_count, options.get(_COMPRESSION_OPTION, 0), 0
+    decoded = Memo(_decode, 1024)  # Programs repeat their commands, barriers above all.
     while at < len(data):
         size, kind = _BLOCK_HEADER.unpack_from(data, at) if at + _BLOCK_HEADER.size <= len(data) else (0, 0)
         place, start = f"byte {at}", at + _BLOCK_HEADER.size
@@ -193,7 +200,7 @@ def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable
                     if unpacked > 4 * limits.FILE_BYTES:
                         raise LimitError(f"the blocks unpack to more than {4 * limits.FILE_BYTES // limits.MIB} MiB")
                 if is_needed(name):
-                    yield Call(name, _call_reader(name)(_Cursor(body)), place)
+                    yield Call(name, decoded[name, body] if len(body) < _SHORT_CALL else _decode((name, body)), place)
                 elif len(body) >= 8:
                     yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
         except (struct.error, ValueError) as error:

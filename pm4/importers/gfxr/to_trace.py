@@ -56,6 +56,7 @@ class _Importer:
         self._pools: dict[int, int] = {}
         self._families: dict[int, int] = {}
         self._recordings: dict[str, _Recording] = {}
+        self._latest: dict[str, tuple[Args | None, Command | None]] = {}  # By call, to serve one that is repeated.
         self._submissions: Counter[str] = Counter()
         self._set_names: dict[tuple[str, int], str] = {}
         self._commands = self._skipped = self._unrecorded = 0
@@ -64,9 +65,11 @@ class _Importer:
         name, args = core_name(call.name), call.args
         if name.startswith("vkCmd"):
             self._record(call)
-        elif args.get("return", 0) not in _SUCCESS and name != "vkCreateComputePipelines":
             return
-        elif name in ("vkQueueSubmit", "vkQueueSubmit2"):
+        self._latest.clear()  # A handle may now be another object's.
+        if args.get("return", 0) not in _SUCCESS and name != "vkCreateComputePipelines":
+            return
+        if name in ("vkQueueSubmit", "vkQueueSubmit2"):
             self._submit(name, args)
         elif name == "vkCreateCommandPool":
             self._pools[number(args["pCommandPool"])] = number(args["pCreateInfo"]["queueFamilyIndex"])
@@ -97,7 +100,10 @@ class _Importer:
         # A call whose number we cannot name is a command if its first handle is being recorded to.
         if recording is None or not recording.is_open:
             return
-        command = to_command(self._objects, call.name, call.args)
+        earlier_args, command = self._latest.get(call.name, (None, None))
+        if command is None or earlier_args is not call.args:
+            command = to_command(self._objects, call.name, call.args)
+            self._latest[call.name] = call.args, command
         if isinstance(command, CmdBindDescriptorSets):
             recording.sets |= {name: self._objects.sets[name] for name in command.descriptor_sets if name}
         elif called := command.called():

@@ -23,7 +23,9 @@ class Where(NamedTuple):
         return Where(max(self.first, other.first), min(self.last, other.last), self.processor or other.processor)
 
     def holds(self, target: Target) -> bool:
-        return self.first <= target.gpu.generation <= self.last and self.processor in (None, target.processor)
+        return self.first <= target.gpu.generation <= self.last and (
+            self.processor is None or self.processor is target.processor
+        )
 
 
 ANYWHERE = Where()

@@ -85,7 +85,8 @@ class CmdPipelineBarrier(CmdPipelineBarrier2, kw_only=True):
     dst_stage_mask: Stages
 
     def barriers(self) -> list[Barrier]:
-        return [each.between(self.src_stage_mask, self.dst_stage_mask) for each in self.parts() or [MemoryBarrier()]]
+        sources, destinations = self.src_stage_mask, self.dst_stage_mask
+        return [each.between(sources, destinations) for each in self.parts()] or [Barrier(sources, 0, destinations, 0)]
 
     def check(self, trace: Trace) -> None:
         super().check(trace)
