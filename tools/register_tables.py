@@ -35,7 +35,7 @@ HEADER = """\
 # A register is its byte offset and name; a field is its lowest bit, highest bit, name and enum."""
 
 
-def table(folder: Path, chip: str) -> str:
+def table(folder: Path, chip: str, of_descriptors: bool = False) -> str:
     registers: dict[int, list[str]] = {}
     enums: dict[str, list[str]] = {}
     chips = {chip, INHERITS_SHARED.get(chip)}
@@ -43,7 +43,8 @@ def table(folder: Path, chip: str) -> str:
         facts = json.loads((folder / f"{file}.json").read_text())
         for mapping in facts["register_mappings"]:
             offset = mapping["map"]["at"]
-            if chips.isdisjoint(mapping["chips"]) or offset in registers or not is_real(mapping["name"]):
+            is_wanted = mapping["name"].startswith("SQ_IMG_") if of_descriptors else is_real(mapping["name"])
+            if chips.isdisjoint(mapping["chips"]) or offset in registers or not is_wanted:
                 continue
             registers[offset] = rows = [f"0x{offset:05x} {mapping['name']}"]
             fields = facts["register_types"].get(mapping.get("type_ref"), {"fields": []})["fields"]
@@ -59,7 +60,7 @@ def table(folder: Path, chip: str) -> str:
 
 
 def is_real(name: str) -> bool:
-    """Mesa files instruction encodings and image descriptors under made-up offsets. Buffers we need."""
+    """Mesa files instruction encodings and image descriptors under made-up offsets. Images get a table apart."""
     return not name.startswith(("SQ_IMG_RSRC", "SQ_IMG_SAMP", "SQ_EXP_0"))
 
 
@@ -88,6 +89,7 @@ def enum_rows(entries: list[dict[str, Any]]) -> Iterator[str]:
 def main(folder: Path) -> None:
     for name, chip in CHIPS.items():
         (TABLES / f"{name}.txt").write_text(table(folder, chip))
+        (TABLES / f"{name}.images.txt").write_text(table(folder, chip, of_descriptors=True))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def statistics(replay: Replay, name: str) -> dict[str, int]:
 
 
 def probe(replay: Replay, name: str) -> None:
-    """Submit the dispatches that `markers.read_probe` reads. Nothing may execute them: their sets are empty."""
+    """Submit the dispatches that `read_probes` reads. Nothing may execute them: their sets are empty."""
     objects, trace = replay.objects, replay.trace
     layout_name = trace.pipelines[name].layout
     layout, handle = trace.pipeline_layouts[layout_name], objects.handle(PIPELINE_LAYOUTS, layout_name)

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,12 +18,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pm4.capture import environment
-from pm4.capture.probe_readback import read_probe
+from pm4.capture.probe_readback import read_probes
 from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
-from pm4.execution.registers import Launch, run_state
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
 from pm4.importers.load import TraceSource, load_trace
+from pm4.lowering.core.addresses import AddressSpace
+from pm4.lowering.core.compute_program import compute_program
+from pm4.lowering.core.descriptors import known_shader
 from pm4.lowering.lower import lower
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
@@ -32,6 +34,7 @@ from pm4.trace.captured_facts import fingerprint
 from pm4.trace.command import NotLowered
 from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.model import Trace
+from pm4.trace.objects import CompiledShaderInfo
 from pm4.trace.scalars import SCALAR_CODES
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -136,30 +139,34 @@ def capture_trace(
         except DriverError as error:
             hint = "; with no AMD GPU here, give --gpu" if "no Vulkan 1.3 device" in str(error) and not chosen else ""
             raise DriverError(f"{error}{hint}") from None
-        found = {}
-        if chosen and probes:
-            events = run_state(decode(folder / "probes", gpu=chosen).events(as_run=True))
-            launches = (event for event in events if isinstance(event, Launch))
-            found = {
-                fingerprint(loaded, each): read_probe(launches, loaded, each, chosen, result["statistics"][each])
-                for each in probes
-            }
+        probed = read_probes(decode(folder / "probes", gpu=chosen), loaded, result["statistics"]) if probes else {}
+        source = f"{NO_GPU if chosen else REAL_GPU}: a trace"
         with open(draft, "w", encoding="utf-8") as file_out:
-            file_out.write(
-                capture_file.header_line(
-                    chosen and chosen.name, result["driver"], f"{NO_GPU if chosen else REAL_GPU}: a trace"
-                )
-            )
-            file_out.write(
-                capture_file.line(
-                    "replay",
-                    gpu=chosen.name if chosen else "",
-                    addresses=result["addresses"],
-                    facts=msgspec.to_builtins(found),
-                    skipped=_not_replayed(loaded),
-                )
-            )
+            file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], source))
+            file_out.writelines(_replay_lines(loaded, chosen, result["addresses"], probed))
             file_out.write((folder / "submitted").read_text())
+
+
+def _replay_lines(
+    trace: Trace, gpu: Gpu | None, addresses: dict[str, str], probed: dict[str, tuple[int, CompiledShaderInfo]]
+) -> Iterator[str]:
+    """What a capture says of its trace: where the buffers and the shaders are, and the compiler's facts."""
+    facts = {fingerprint(trace, name): each for name, (_, each) in probed.items()}
+    yield capture_file.line(
+        "replay",
+        gpu=gpu.name if gpu else "",
+        addresses=addresses,
+        sizes={name: each.size for name, each in trace.buffers.items()},
+        facts=msgspec.to_builtins(facts),
+        skipped=_not_replayed(trace),
+    )
+    for name, (address, each) in probed.items():
+        assert gpu is not None
+        known = msgspec.structs.replace(
+            trace, pipelines={name: msgspec.structs.replace(trace.pipelines[name], facts=each)}
+        )
+        program = compute_program(known, name, gpu, AddressSpace(known, gpu.chip))
+        yield capture_file.shader_line(address, known_shader(known, program, fingerprint(trace, name)))
 
 
 def run(trace: TraceSource, device: str | None = None) -> RunResult:

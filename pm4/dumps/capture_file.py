@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,11 +10,13 @@ from pm4.dumps import rings
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import find_gpu, gpu_of_family
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
+from pm4.stream.memory import CHUNK_BYTES, CapturedMemory, CapturedProcess, KnownShader, NamedRange, Slot
 from pm4.support import dwords
 from pm4.support.errors import InputError
 
 FORMAT = "pm4-capture"
 VERSION = 1
+_LARGEST_SLOT = 1 << 14
 
 
 def recognises(text: str) -> bool:
@@ -51,12 +54,13 @@ def read(text: str, name: str) -> Dump:
     lines = text.rstrip().split("\n")
     has_begun = False
     submissions: dict[tuple[int, int], int] = {}
+    processes: dict[int, CapturedProcess] = defaultdict(CapturedProcess)
     for number, row in enumerate(lines, 1):
         if not row.strip() or not (has_begun or row.lstrip().startswith("{")):
             continue
         has_begun = True
         try:
-            _take(dump, json.loads(row), submissions)
+            _take(dump, json.loads(row), submissions, processes)
         except json.JSONDecodeError as error:
             if number < len(lines) and not row.startswith('{"kind":'):
                 raise InputError(f"{name}, line {number}: this is not JSON ({error.msg})") from None
@@ -70,14 +74,44 @@ def read(text: str, name: str) -> Dump:
     return dump
 
 
-def _data(record: dict[str, Any]) -> bytes:
-    data = bytes.fromhex(record["dwords"])
+def _data(record: dict[str, Any], key: str = "dwords") -> bytes:
+    data = bytes.fromhex(record[key])
     if len(data) % 4:
         raise InputError("dwords must have eight hex digits each")
     return dwords.byte_swapped(data)
 
 
-def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int], int]) -> None:
+def _take_memory(process: CapturedProcess, record: dict[str, Any]) -> None:
+    if record["kind"] == "content":
+        process.contents[int(record["number"])] = _data(record, "words")[:CHUNK_BYTES].ljust(CHUNK_BYTES, b"\0")
+        return
+    submission, address = int(record["submission"]), int(record["address"], 16)
+    if record["kind"] == "arguments":
+        process.arguments[submission][address] = _data(record, "words")
+    elif record["kind"] == "map":
+        process.map(submission, address, int(record["bytes"]))
+    else:
+        process.kept[submission].append(range(address, address + int(record["bytes"])))
+        for offset, content in record["changes"]:
+            if content not in process.contents:
+                raise InputError(f"it refers to content {content}, which no earlier line gives")
+            process.change(submission, address + int(offset), content)
+
+
+def shader_line(address: int, shader: KnownShader) -> str:
+    return line("shader", address=hex(address), **shader._asdict())
+
+
+def _slots(given: list[Any]) -> tuple[Slot, ...]:
+    return tuple(
+        Slot(int(at), kind, min(max(int(size), 1), _LARGEST_SLOT), str(label), _slots(inner))
+        for at, kind, size, label, inner in given
+    )
+
+
+def _take(
+    dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int], int], processes: dict[int, CapturedProcess]
+) -> None:
     match record["kind"]:
         case "header":
             if record["version"] != VERSION:
@@ -89,8 +123,19 @@ def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int],
             dump.driver = dump.driver or str(record.get("library", "")) or None
         case "replay":
             dump.replay = record
+            dump.named_ranges = [
+                NamedRange(int(address, 16) & dwords.ADDRESS_MASK, int(record.get("sizes", {}).get(name, 1)), name)
+                for name, address in record.get("addresses", {}).items()
+            ]
             if skipped := ", ".join(f"{cmd} x {count}" for cmd, count in record.get("skipped", {}).items()):
                 dump.warn("not-replayed", f"the trace lacks the parameters of these, so they were left out: {skipped}")
+        case "content" | "memory" | "arguments" | "map":
+            _take_memory(processes[int(record["process"])], record)
+        case "shader":
+            pointers = {str(register): _slots(slots) for register, slots in record["pointers"].items()}
+            dump.shaders[int(record["address"], 16)] = KnownShader(
+                str(record["name"]), str(record["identity"]), pointers
+            )
         case "lost":
             dump.warn("cut-short", f"the interposer could not read the IB at {record['address']}")
         case "ring":
@@ -108,4 +153,6 @@ def _take(dump: Dump, record: dict[str, Any], submissions: dict[tuple[int, int],
             if "submission" in record:
                 key = (int(record.get("process", 0)), int(record["submission"]))
                 buffer.submission = submissions.setdefault(key, len(submissions))
+                if key[0] in processes:
+                    buffer.memory = CapturedMemory(processes[key[0]], key[1])
             dump.buffers.append(buffer)

@@ -6,4 +6,6 @@ USER_DATA_REGISTERS = 16  # Of a compute shader.
 RESERVED_REGISTERS = 2  # The first two describe scratch memory, and the queue's preamble sets them.
 LARGEST_GROUP = 1024
 SAFE_GROUP = 256  # The largest on a chip that `hangs_on_large_groups`.
+# With the address of its code, these describe a shader to the hardware.
+PROGRAM_REGISTERS = (*(f"COMPUTE_PGM_RSRC{i}" for i in (1, 2, 3)), *(f"COMPUTE_NUM_THREAD_{axis}" for axis in "XYZ"))
 COMPUTE_REGISTERS = range(0xB800, 0xBA00)  # Their byte offsets.

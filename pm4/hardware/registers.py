@@ -142,3 +142,8 @@ def _read_table(name: str) -> tuple[dict[str, str], dict[str, str]]:
 @cache
 def registers_of(gpu: Gpu) -> RegisterTable:
     return RegisterTable(gpu)
+
+
+def image_words_of(gpu: Gpu) -> RegisterTable:
+    """The dwords of image and sampler descriptors. They have fields as registers do, but made-up offsets."""
+    return registers_of(gpu._replace(register_table=f"{gpu.register_table}.images"))

@@ -12,15 +12,21 @@ from pm4.lowering.command_buffer import record
 from pm4.lowering.commands.secondaries import address_of
 from pm4.lowering.core.addresses import AddressSpace, DriverMemory
 from pm4.lowering.core.compute_program import ComputeProgram
+from pm4.lowering.core.descriptors import known_shader
 from pm4.lowering.core.emitter import Emitter
+from pm4.lowering.core.modelled_memory import ModelledMemory
+from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import CommandBufferState, DeviceState
 from pm4.lowering.submit import preamble
 from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
 from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
+from pm4.stream.memory import KnownShader
 from pm4.support import dwords
+from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
+from pm4.trace.captured_facts import fingerprint
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -172,15 +178,23 @@ class Lowered:
 
     def to_dump(self, with_rings: bool = False) -> Dump:
         """What a capture of the driver would hold."""
-        buffers = []
+        buffers, memory = [], ModelledMemory(self.memory)
         for ring in self.rings if with_rings else ():
             data = self._ring_contents(ring)
             buffers.append(whole_ring(ring.name, data, Ring(0, ring.size, len(data) // 4), ring.queue))
         ibs = [ib for submission in self.submissions for ib in submission.ibs]
         ibs += [ib for ib in self.ibs if ib.role == "secondary"]
         for ib in {ib.name: ib for ib in ibs}.values() if with_rings else ibs:
-            buffers.append(DumpBuffer(ib.name, ib.data, ib.queue, ib.address))
-        return Dump("lowered", buffers, self.gpu, list(self.findings))
+            buffers.append(DumpBuffer(ib.name, ib.data, ib.queue, ib.address, memory=memory))
+        shaders = {program.address.stand_in & ADDRESS_MASK: shader for program, shader in self.known_shaders()}
+        ranges = list(self.addresses.named_ranges())
+        return Dump("lowered", buffers, self.gpu, list(self.findings), shaders=shaders, named_ranges=ranges)
+
+    def known_shaders(self) -> Iterator[tuple[Program, KnownShader]]:
+        """Each program, with what lies behind its pointers."""
+        for name, stages in self._device.programs.items():
+            identity = fingerprint(self.trace, name) if name in self.trace.pipelines else name
+            yield from ((each, known_shader(self.trace, each, identity)) for each in stages.values())
 
     @property
     def not_lowered(self) -> list[CommandRef]:

@@ -6,11 +6,13 @@ from functools import partial
 from operator import call
 from typing import TYPE_CHECKING, Any
 
+from pm4.execution.pointers import Pointee, with_pointees
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.render.packet_text import format_run
+from pm4.render.pointees import PointeeWriter
 from pm4.render.records import address_json, command_json, finding_json, header_line, line
 from pm4.stream.follow_ibs import Enter, Mark, StreamEvent
 from pm4.stream.packet_runs import Run
@@ -108,11 +110,14 @@ def _template(buffer: str) -> str:
 def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[str]:
     yield header_line(stream.gpu, stream.assumptions, format=stream.dump.format, driver=stream.dump.driver)
     bodies, entered = PacketRecords().bodies, set()
-    for event in events:
+    pointees = PointeeWriter(stream)
+    for event in with_pointees(stream, events):
         if isinstance(event, Run):
             yield format_run(_template(event.buffer.name) + "}\n", event, bodies)
         elif isinstance(event, Finding):
             yield line("finding", **finding_json(event))
+        elif isinstance(event, Pointee):
+            yield line("memory", **pointees.json(event))
         elif isinstance(event, Mark):
             yield line("mark", text=event.text)
         elif isinstance(event, Enter) and event.buffer not in entered:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.effects import describe
+from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import Launch, Registers, run_state
 from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.generations import Queue
 from pm4.hardware.registers import Register, registers_of
 from pm4.render.packet_text import has_parts, register_fields
+from pm4.render.pointees import PointeeWriter
 from pm4.render.records import address_json, finding_json, header_line, line
 from pm4.render.stream_text import about
 from pm4.render.style import Paint, finding_line, preface
@@ -94,6 +96,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
         }
 
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
+    follower, pointees = PointerFollower(stream), PointeeWriter(stream)
     count = 0
     for event in run_state(events):
         if isinstance(event, Launch):
@@ -101,6 +104,8 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
             packet, rows = event.packet, "".join(queues[event.queue].at(event))
             words = _dispatch_words(dispatch_state(event)) if event.is_dispatch else describe(event)
             yield f"\n{paint('bold', f'{packet.place} {packet.name}')}: {words}\n{rows}"
+            if stream.memories:
+                yield from (pointees.text(paint, each, "  ") for each in follower.follow(event))
         elif isinstance(event, Finding):
             yield finding_line(paint, event)
     if not count:
@@ -133,6 +138,7 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
         }
 
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
+    follower, pointees = PointerFollower(stream), PointeeWriter(stream)
     for event in run_state(events):
         if isinstance(event, Launch):
             packet, rows = event.packet, ", ".join(queues[event.queue].at(event))
@@ -141,6 +147,8 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
                 if event.is_dispatch
                 else ("draw", f'"summary": {json.dumps(describe(event))}')
             )
+            if stream.memories:
+                summary += f', "memory": {json.dumps(list(map(pointees.json, follower.follow(event))))}'
             yield (
                 f'{{"kind": "{kind}", "buffer": {quoted[packet.buffer]}, "offset": {packet.offset}, "name":'
                 f' "{packet.name}", {summary}, "registers": [{rows}]}}\n'

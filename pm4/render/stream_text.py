@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from pm4.execution.pointers import Pointee, with_pointees
 from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
 from pm4.render.packet_text import MARGIN, PacketText, format_run
+from pm4.render.pointees import PointeeWriter
 from pm4.render.style import Paint, finding_line, preface
 from pm4.stream.dump import DumpBuffer
 from pm4.stream.follow_ibs import Enter, Mark, Return, StreamEvent
@@ -70,7 +72,8 @@ class _Runs:
 def stream_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], all_fields: bool = False) -> Iterator[str]:
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
     runs = _Runs(paint, all_fields)
-    for event in events:
+    pointees = PointeeWriter(stream)
+    for event in with_pointees(stream, events):
         if isinstance(event, Run):
             yield from runs.text(event)
             continue
@@ -79,6 +82,8 @@ def stream_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], all
             yield f"\n{paint('bold', buffer_title(stream, *event))}\n"
         elif isinstance(event, Return):
             yield f"\n{paint('bold', f'back in {event.buffer.name}')}\n"
+        elif isinstance(event, Pointee):
+            yield pointees.text(paint, event, MARGIN)
         elif isinstance(event, Mark):
             yield f"{MARGIN}{paint('good', f'--> {event.text}')}\n"
         else:

@@ -81,6 +81,8 @@ class Shader:
     push_bytes: int = 0
     float_mode: int = 0xC0
     instructions: int = 0
+    uses_addresses: bool = False  # Whether it may reach memory that no descriptor names.
+    operations: frozenset[int] = frozenset()  # The opcodes of its arithmetic on values that vary.
     spec_bytes: dict[int, int] = field(default_factory=dict)  # The size of each specialization constant.
     caveats: tuple[str, ...] = ()
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
+from pm4.stream.memory import DumpMemory, KnownShader, NamedRange
 from pm4.support.findings import Finding
 
 
@@ -41,6 +42,7 @@ class DumpBuffer:
     ring: Ring | None = None
     first: int = 0
     submission: int | None = None  # Addresses are reused, so a call finds only its own submission's buffers.
+    memory: DumpMemory | None = None  # What its packets point at, as it was when it was submitted.
     rebuilt: list[int] = field(default_factory=list)  # Offsets of dwords that the file did not hold.
     labels: dict[int, str] = field(default_factory=dict)  # By offset: the Vulkan commands recorded there.
 
@@ -89,6 +91,8 @@ class Dump:
     hang: HangRecord | None = None
     driver: str | None = None
     replay: dict[str, Any] | None = None  # From a captured trace: buffer addresses and the compiler's facts.
+    shaders: dict[int, KnownShader] = field(default_factory=dict)  # By the address of their code.
+    named_ranges: list[NamedRange] = field(default_factory=list)  # The trace's buffers and other objects.
     byte_swapped: bool = False
     odd_bytes: bytes = b""  # What a binary file holds after its last whole dword.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target, find_gpu
@@ -10,6 +11,7 @@ from pm4.packets.packet import Packet
 from pm4.stream.dump import Dump, DumpBuffer
 from pm4.stream.follow_ibs import IbFollower, StreamEvent
 from pm4.stream.inference import infer_generations, infer_queue
+from pm4.stream.memory import DumpMemory
 from pm4.stream.packet_runs import Framed, Run
 from pm4.support.findings import Finding
 
@@ -38,6 +40,11 @@ class Stream:
         self.gpu_assumptions.append(f"assumed {best!s} from the packets{also}; --gpu sets it")
         self.assumptions += self.gpu_assumptions
         return find_gpu(str(best))
+
+    @cached_property
+    def memories(self) -> dict[str, DumpMemory]:
+        """What the packets of each buffer point at, by the buffer's name."""
+        return {each.name: each.memory for each in self.dump.buffers if each.memory is not None}
 
     def stated_queue(self, buffer: DumpBuffer) -> Queue | None:
         """The queue, if the user or the file gave it."""

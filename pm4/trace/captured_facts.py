@@ -71,3 +71,7 @@ def with_replay(trace: Trace, record: dict[str, Any] | None, gpu: Gpu) -> tuple[
         f"took from the capture the compiler's facts for {counted(len(facts), 'pipeline')} and the"
         f" addresses of {counted(len(placed), 'buffer')}",
     )
+
+
+def code_hash(code: bytes) -> str:
+    return hashlib.sha256(code).hexdigest()[:16]

@@ -93,6 +93,11 @@ class CompiledShaderInfo(Record):
     group_ids: tuple[bool, bool, bool]
     local_id_dimensions: U32
     group_info: bool
+    # Older captures lack the rest.
+    code_hash: str = ""  # Of `code_size` bytes.
+    prefetch_size: U32 = 0
+    user_data: dict[str, U32] = {}  # The first register of each input: setN, sets, push, dynamic, inline, grid.
+    registers: dict[str, U32] = {}  # The program's own, such as COMPUTE_PGM_RSRC1.
 
 
 class DescriptorSet(Record):

@@ -12,7 +12,7 @@ _DWORD = Field("value", 0, 31)
 _ADDRESS_BITS = (1 << 64) - 1
 
 
-class Slot(NamedTuple):
+class UnresolvedField(NamedTuple):
     """Where an unresolved value lies in a packet."""
 
     unresolved: Unresolved
@@ -27,20 +27,20 @@ class Slot(NamedTuple):
         return ".".join(filter(None, (self.unresolved.register, self.unresolved.field)))
 
 
-def _slot(layout: Layout, each: Unresolved) -> Slot:
+def _slot(layout: Layout, each: Unresolved) -> UnresolvedField:
     name, _, index = (each.field or "").partition("[")
     for cell, position in zip(layout.cells, layout.positions, strict=True):
         if each.register:
             if cell.register and cell.register.name == each.register:
-                return Slot(each, position, cell.register.field(name) if name else _DWORD)
+                return UnresolvedField(each, position, cell.register.field(name) if name else _DWORD)
         elif name in cell.by_name:
-            return Slot(each, position, cell.by_name[name])
+            return UnresolvedField(each, position, cell.by_name[name])
         elif cell.role is Role.DATA and cell.name == name:
-            return Slot(each, position + int(index.rstrip("]")), _DWORD)
+            return UnresolvedField(each, position + int(index.rstrip("]")), _DWORD)
     raise AssertionError(f"{layout.name} has no {each}")
 
 
-def slots(packet: Packet) -> list[Slot]:
+def slots(packet: Packet) -> list[UnresolvedField]:
     return [_slot(packet.layout, each) for each in packet.origin.unresolved] if packet.origin else []
 
 

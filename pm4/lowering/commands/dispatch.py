@@ -8,7 +8,6 @@ from pm4.hardware.generations import GFX7, Queue
 from pm4.hardware.registers import SH, registers_of
 from pm4.lowering.commands import cp_dma, user_data
 from pm4.lowering.commands.predication import COPY_DWORDS, copy_dword, skip_unless_true
-from pm4.lowering.core.addresses import DriverMemory
 from pm4.lowering.core.compute_program import ComputeProgram, may_hang, resource_limits
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.table import lowers
@@ -134,9 +133,7 @@ def _give_grid_size(state: CommandBufferState, register: str, groups: tuple[int,
         state.cs.set_registers(register, groups, "the shader reads the number of work-groups, so pass it")
         return
     address = state.upload("grid size", 12)
-    state.device.blocks[address.symbol or ""] = lambda: DriverMemory(
-        address.symbol or "", address, [(0, list(groups), "work-groups")]
-    )
+    state.device.describe(address, lambda: [(0, groups, "work-groups")])
     state.cs.set_registers(register, address.halves, "the shader reads the number of work-groups, so point at a copy")
 
 

@@ -7,6 +7,7 @@ from pm4.lowering.commands import cp_dma
 from pm4.lowering.commands.dispatch import Grid, dispatch
 from pm4.lowering.commands.user_data import bind_programs
 from pm4.lowering.core.compute_program import compile_program
+from pm4.lowering.core.descriptors import value_rows
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.table import lowers
@@ -116,7 +117,9 @@ def update_buffer(state: CommandBufferState, command: CmdUpdateBuffer) -> None:
     if size >= _UPLOAD_FROM_BYTES:
         is_in_host_memory = _is_host(state, update.destination) or not state.chip.uploads_to_video_memory
         with _unconditional(state):
-            _copy(state, state.upload("update's data", size), destination, size, is_in_host_memory)
+            source = state.upload("update's data", size)
+            state.device.describe(source, lambda: value_rows(list(map(state.addresses.dword, command.data))))
+            _copy(state, source, destination, size, is_in_host_memory)
     elif size:
         state.emit_cache_flush()
         state.cs.emit_data(

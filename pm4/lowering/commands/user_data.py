@@ -1,10 +1,11 @@
 """Getting descriptor sets, push constants and kernel arguments into the shader's user-data registers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 
-from pm4.lowering.core.addresses import DriverMemory, MemoryRow
-from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, binding_offsets, descriptor_row, set_rows
+from pm4.lowering.core.addresses import MemoryRow
+from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, binding_offsets, descriptor_row, set_rows, value_rows
 from pm4.lowering.core.emitter import Causes
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import BindPointState, CommandBufferState
@@ -43,11 +44,6 @@ def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[
             state.scratch_bytes = max(state.scratch_bytes, program.scratch_bytes)
 
 
-def _describe(state: CommandBufferState, address: GpuAddress, bound: BoundSet) -> None:
-    device, name = state.device, address.symbol or ""
-    device.blocks.setdefault(name, lambda: DriverMemory(name, address, list(set_rows(device, bound))))
-
-
 @lowers(CmdBindDescriptorSets)
 def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None:
     point = state.bind_points[command.pipeline_bind_point]
@@ -60,7 +56,7 @@ def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None
         if point.set_addresses.get(number) is not address:
             point.set_addresses[number] = address
             point.dirty_sets.add(number)
-            _describe(state, address, bound)
+            state.device.describe(address, partial(set_rows, state.device, bound))
         for each in bound.layout if bound.dynamic_offsets else ():
             state.dirty_push_stages |= each.stage_flags if each.is_dynamic else 0
 
@@ -71,7 +67,7 @@ def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -
     bound = state.bound.points[command.pipeline_bind_point].sets[command.set]
     point.set_addresses[command.set] = address = state.upload("push descriptors", binding_offsets(bound.layout)[1])
     point.dirty_sets.add(command.set)
-    _describe(state, address, bound)
+    state.device.describe(address, partial(set_rows, state.device, bound))
 
 
 def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
@@ -92,7 +88,7 @@ def _point_at_sets(
         rows: list[MemoryRow] = [
             (4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
         ]
-        state.device.blocks[table.symbol or ""] = lambda: DriverMemory(table.symbol or "", table, rows)
+        state.device.describe(table, lambda: rows)
         why = "point at a table of the sets, since they are more than the free registers"
         state.cs.set_registers(
             program.user_data_register(user_data.set_table),
@@ -153,17 +149,12 @@ def _give_push_constants(state: CommandBufferState, program: Program, bound: Bin
 def _describe_push(
     state: CommandBufferState, address: GpuAddress, size: int, push: Mapping[int, DwordValue], dynamic: list[BoundSet]
 ) -> None:
-    device, name = state.device, address.symbol or ""
+    def rows() -> Iterator[MemoryRow]:
+        yield from value_rows([state.addresses.dword(push.get(i, 0)) for i in range(size // 4)])
+        for i, (_, given, extra) in enumerate(each for bound in dynamic for each in bound.dynamic_descriptors()):
+            yield descriptor_row(state.device, size + DESCRIPTOR_BYTES * i, f"dynamic buffer {i}", given, extra)
 
-    def block() -> DriverMemory:
-        words = [device.addresses.dword(push.get(i, 0)) for i in range(size // 4)]
-        rows: list[MemoryRow] = [(4 * i, words[i : i + 4], "values") for i in range(0, len(words), 4)]
-        ranges = [each for bound in dynamic for each in bound.dynamic_descriptors()]
-        for i, (_, given, extra) in enumerate(ranges):
-            rows.append(descriptor_row(device, size + DESCRIPTOR_BYTES * i, f"dynamic buffer {i}", given, extra))
-        return DriverMemory(name, address, rows)
-
-    device.blocks[name] = block
+    state.device.describe(address, rows)
 
 
 def emit_kernel_arguments(
@@ -207,5 +198,5 @@ def _dispatch_packet(state: CommandBufferState, shader: ComputeShader, groups: t
     x, y, z = shader.workgroup_size
     sizes = [count * size & dwords.DWORD_MASK for count, size in zip(groups, shader.workgroup_size, strict=False)]
     rows: list[MemoryRow] = [(4, [x | y << 16, z], "the work-group's size"), (12, sizes, "the grid, in work-items")]
-    state.device.blocks[address.symbol or ""] = lambda: DriverMemory(address.symbol or "", address, rows)
+    state.device.describe(address, lambda: rows)
     return address

@@ -1,13 +1,14 @@
 """Where things lie in the GPU's memory. What a trace leaves open is placed here, and remembers that it was."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
 from pm4.lowering.core.unknowns import LOST, GpuAddress, Number
+from pm4.stream.memory import NamedRange
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
 from pm4.trace.model import Trace
-from pm4.trace.record import BUFFERS, QUERY_POOLS
+from pm4.trace.record import BUFFERS, EVENTS, QUERY_POOLS
 from pm4.trace.scalars import AddressPart, DwordValue
 from pm4.trace.work import TIMESTAMP_BYTES, Region
 
@@ -31,6 +32,7 @@ class AddressSpace:
 
     def __init__(self, trace: Trace, chip: Chip) -> None:
         self.identities: dict[str, str] = {}
+        self.sizes: dict[str, int] = {}  # By symbol.
         self._trace = trace
         self._placed: dict[str, GpuAddress] = {}
         window = chip.address32_base
@@ -49,16 +51,17 @@ class AddressSpace:
         if symbol not in self._placed:
             start = align_up(self._next_32bit, alignment)
             self._next_32bit = start + max(size, 4)
-            self._add(symbol, start, identity)
+            self._add(symbol, start, size, identity)
         return self._placed[symbol]
 
     def alloc_64bit(self, symbol: str, size: int, identity: str | None = None) -> GpuAddress:
         if symbol not in self._placed:
-            self._add(symbol, self._next_64bit, identity)
+            self._add(symbol, self._next_64bit, size, identity)
             self._next_64bit += align_up(max(size, 1), _PAGE)
         return self._placed[symbol]
 
-    def _add(self, symbol: str, address: int, identity: str | None) -> None:
+    def _add(self, symbol: str, address: int, size: int, identity: str | None) -> None:
+        self.sizes[symbol] = size
         self._placed[symbol] = GpuAddress(address % (1 << 64), symbol)
         # A real program frees memory, so two of its objects may well have had one address.
         if identity and not self._trace.recorded:
@@ -81,6 +84,18 @@ class AddressSpace:
         pool = self._trace.query_pools[region.name] if region.section is QUERY_POOLS else None
         symbol = f"{region.section.noun} {region.name}"
         return self.alloc_64bit(symbol, TIMESTAMP_BYTES * (pool.query_count if pool else 1), symbol) + region.offset
+
+    def named_ranges(self) -> Iterator[NamedRange]:
+        """Where each of the trace's buffers, events and query pools lies."""
+        trace = self._trace
+        regions = [Region(name, 0, each.size) for name, each in trace.buffers.items()]
+        regions += [Region(name, 0, TIMESTAMP_BYTES, EVENTS) for name in trace.events]
+        regions += [
+            Region(name, 0, TIMESTAMP_BYTES * each.query_count, QUERY_POOLS) for name, each in trace.query_pools.items()
+        ]
+        for each in regions:
+            name = each.name if each.section is BUFFERS else f"{each.section.noun} {each.name}"
+            yield NamedRange(self.of(each).stand_in & ADDRESS_MASK, each.size, name)
 
     def dword(self, value: DwordValue) -> Number:
         if isinstance(value, AddressPart):

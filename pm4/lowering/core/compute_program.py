@@ -1,6 +1,6 @@
 """What the driver makes of a compute shader: its wave size and its program registers."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip, lds_granule
@@ -10,13 +10,20 @@ from pm4.hardware.generations import GFX6, GFX12
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.program import Program, ShaderInputs, UserData, allocate_user_data, foreseen_inputs
+from pm4.lowering.core.program import (
+    Program,
+    ShaderInputs,
+    UserData,
+    allocate_user_data,
+    foreseen_inputs,
+    grid_registers,
+)
 from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
-from pm4.shader.model import CodeObject, ComputeShader
+from pm4.shader.model import CodeObject, ComputeShader, Shader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.trace.model import Trace
-from pm4.trace.objects import CompiledShaderInfo, Pipeline
+from pm4.trace.objects import CompiledShaderInfo, Pipeline, ShaderStage
 from pm4.vk.registry import COMPUTE_STAGE
 
 REGISTER_COUNT = "a register count"
@@ -76,6 +83,18 @@ def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: CompiledSha
     return fields
 
 
+def _probed_user_data(facts: CompiledShaderInfo, chip: Chip) -> UserData:
+    """The registers as the probe found them, in whatever order that driver has."""
+    at, inline = facts.user_data, tuple(facts.inline_push_constants)
+    sets = {number: at[key] for number in facts.sets if (key := f"set{number}") in at}
+    ends = [
+        register + {"inline": len(inline), "grid": grid_registers(chip)}.get(key, 1) for key, register in at.items()
+    ]
+    return UserData(
+        sets, at.get("sets"), at.get("push"), at["inline"], inline, at.get("grid"), max(ends), at.get("dynamic")
+    )
+
+
 def compile_program(
     name: str,
     shader: ComputeShader,
@@ -93,7 +112,7 @@ def compile_program(
         )
     else:
         inputs = foreseen_inputs(shader, uses_dynamic_buffers, chip)
-    user_data = allocate_user_data(inputs, chip)
+    user_data = _probed_user_data(facts, chip) if facts and facts.user_data else allocate_user_data(inputs, chip)
     if user_data.count > USER_DATA_REGISTERS:
         raise InputError(
             f"its facts ask for {user_data.count} user-data registers, and there are {USER_DATA_REGISTERS}"
@@ -110,10 +129,13 @@ def compile_program(
         "tidig_comp_cnt": min(max((facts or shader).local_id_dimensions - 1, 0), 2),
         "lds_size": ceil_div(lds_bytes, lds_granule(chip.generation)),
     }  # fmt: skip
-    code_bytes = Estimate(
+    code_bytes: Number = Estimate(
         align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), DMA_ALIGNMENT), CODE_LENGTH
     )
-    rsrc = (_rsrc1(shader, wave_size, chip, facts), rsrc2, Estimate(0, RSRC3))
+    probed = facts.registers if facts else {}
+    if facts and facts.prefetch_size:
+        code_bytes = facts.prefetch_size
+    rsrc = (_rsrc1(shader, wave_size, chip, facts), rsrc2, probed.get("COMPUTE_PGM_RSRC3", Estimate(0, RSRC3)))
     return ComputeProgram(
         name=name,
         shader=shader,
@@ -127,6 +149,7 @@ def compile_program(
         push_bytes=push_bytes,
         dynamic_buffers=dynamic_buffers,
         has_facts=bool(facts),
+        facts=facts,
     )
 
 
@@ -165,10 +188,26 @@ def _loaded_program(
     )
 
 
+def code_signature(shader: Shader, stage: ShaderStage, is_recorded: bool) -> Hashable:
+    """Something that differs only between shaders whose code must differ. Those with the same code share an address.
+
+    A real program has many variants of a shader, which specialization may well make equal. Its operations tell nothing.
+    """
+    if stage.facts and stage.facts.code_hash:
+        return stage.facts.code_hash
+    size = shader.workgroup_size if isinstance(shader, ComputeShader) else None
+    written = [each[:2] for each in shader.resources if each.is_written]
+    return (
+        size,
+        str(written),
+        stage.facts and stage.facts.code_size,
+        None if is_recorded else str(sorted(shader.operations)),
+    )
+
+
 def compute_program(trace: Trace, name: str, gpu: Gpu, addresses: AddressSpace) -> ComputeProgram:
     pipeline, shader = trace.pipelines[name], trace.shader(name)
-    # Pipelines that compile to the same code share it, even if their SPIR-V differs. Two sizes never do.
-    identity = f"shader of {shader.workgroup_size}" if shader else None
+    identity = str(code_signature(shader, pipeline, trace.recorded)) if shader else None
     address = addresses.alloc_32bit(f"the code of pipeline {name}", 4096, identity)
     if shader is None:
         return ComputeProgram(name=name, shader=None, address=address, code_bytes=Estimate(DMA_ALIGNMENT, CODE_LENGTH))

@@ -1,18 +1,23 @@
 """The words that a set's pointer leads to. A buffer's descriptor is four dwords: address, size and format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.core.addresses import MemoryRow
+from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import DeviceState
+from pm4.lowering.core.unknowns import Number
+from pm4.stream.memory import KnownShader, Slot
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bind_state import BoundSet
+from pm4.trace.model import Trace
 from pm4.trace.objects import Binding, Descriptor
 
-DESCRIPTOR_BYTES = 16
+DESCRIPTOR_BYTES, _IMAGE_BYTES = 16, 32
+_MOST_SLOTS = 1024  # Of one binding.
 _OTHER_SIZES = {
     "STORAGE_IMAGE": 32, "SAMPLED_IMAGE": 64, "INPUT_ATTACHMENT": 64, "COMBINED_IMAGE_SAMPLER": 96,
     "INLINE_UNIFORM_BLOCK": 1,
@@ -37,14 +42,73 @@ def buffer_descriptor(gpu: Gpu, address: int, size: int) -> list[int]:
 
 
 def binding_offsets(layout: list[Binding]) -> tuple[dict[int, int], int]:
-    """Where each binding starts, and the set's size. Dynamic buffers go with the push constants instead."""
+    """Where each binding starts, and the set's size. Dynamic buffers go with the push constants instead.
+
+    Images need twice the alignment of the rest, so the two lie apart, with the last binding's kind at the end.
+    """
     offsets, end = {}, 0
-    for each in layout:
+    is_last_wide = bool(layout) and _size(layout[-1]) >= _IMAGE_BYTES
+    for each in sorted(layout, key=lambda each: (_size(each) >= _IMAGE_BYTES) == is_last_wide):
         if not each.is_dynamic:
-            size = _OTHER_SIZES.get(each.descriptor_type, DESCRIPTOR_BYTES)
-            offsets[each.binding] = end = align_up(end, 32 if size >= 32 else 16)
-            end += size * each.descriptor_count
+            offsets[each.binding] = end = align_up(
+                end, _IMAGE_BYTES if _size(each) >= _IMAGE_BYTES else DESCRIPTOR_BYTES
+            )
+            end += _size(each) * each.descriptor_count
     return offsets, end
+
+
+def _size(binding: Binding) -> int:
+    return _OTHER_SIZES.get(binding.descriptor_type, DESCRIPTOR_BYTES)
+
+
+def element_offset(offsets: Mapping[int, int], binding: Binding, element: int) -> int:
+    return offsets[binding.binding] + _size(binding) * element
+
+
+def label_of(binding: Binding, element: int) -> str:
+    return f"binding {binding.binding}" + (f"[{element}]" if binding.descriptor_count > 1 else "")
+
+
+def set_slots(layout: list[Binding], number: int) -> Iterator[Slot]:
+    """What a set of this layout holds, for a reader of its memory."""
+    offsets, _ = binding_offsets(layout)
+    for binding in layout:
+        kind = binding.descriptor_type
+        for element in range(0 if binding.is_dynamic else min(binding.descriptor_count, _MOST_SLOTS)):
+            at, label = element_offset(offsets, binding, element), f"set {number}, {label_of(binding, element)}"
+            if "BUFFER" in kind:
+                yield Slot(at, "buffer", 4, label)
+            if "IMAGE" in kind or "ATTACHMENT" in kind:
+                yield Slot(at, "image", 8, label)
+            if "SAMPLER" in kind:
+                yield Slot(at + _size(binding) - DESCRIPTOR_BYTES, "sampler", 4, label)
+
+
+def known_shader(trace: Trace, program: Program, identity: str) -> KnownShader:
+    """What lies behind each of a program's pointers."""
+    user_data, shader = program.user_data, program.shader
+    layout = trace.pipelines[program.name].layout if program.name in trace.pipelines else ""
+    slots = {
+        number: tuple(set_slots(trace.bindings(layout, number), number))
+        for number in (user_data.sets or (shader.sets if shader else ()))
+    }
+    pointers: dict[int, tuple[Slot, ...]] = {register: slots[number] for number, register in user_data.sets.items()}
+    if user_data.set_table is not None:
+        pointers[user_data.set_table] = tuple(
+            Slot(4 * number, "pointer", 1, f"set {number}", inner) for number, inner in slots.items()
+        )
+    if user_data.push_pointer is not None and program.push_bytes:
+        pointers[user_data.push_pointer] = (
+            Slot(0, "constants", trace.pipeline_layouts[layout].push_constant_size // 4, "push constants"),
+        )
+    if (register := user_data.dynamic_pointer) is not None:
+        pointers[register] = pointers.get(register, ()) + tuple(
+            Slot(program.dynamic_start + DESCRIPTOR_BYTES * i, "buffer", 4, f"dynamic buffer {i}")
+            for i in range(program.dynamic_buffers)
+        )
+    return KnownShader(
+        program.name, identity, {program.user_data_register(number): each for number, each in pointers.items()}
+    )
 
 
 def descriptor_row(device: DeviceState, offset: int, label: str, given: Descriptor, extra: int = 0) -> MemoryRow:
@@ -64,5 +128,10 @@ def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[MemoryRow]:
     for binding in bound.layout:
         if binding.descriptor_type in ("STORAGE_BUFFER", "UNIFORM_BUFFER"):
             for element, given in enumerate(bound.descriptors.get(binding.binding, ())):
-                label = f"binding {binding.binding}" + (f"[{element}]" if binding.descriptor_count > 1 else "")
-                yield descriptor_row(device, offsets[binding.binding] + DESCRIPTOR_BYTES * element, label, given)
+                yield descriptor_row(
+                    device, element_offset(offsets, binding, element), label_of(binding, element), given
+                )
+
+
+def value_rows(words: Sequence[Number]) -> list[MemoryRow]:
+    return [(4 * i, words[i : i + 4], "values") for i in range(0, len(words), 4)]

@@ -7,6 +7,7 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.shader.model import ComputeShader, Shader
+from pm4.trace.objects import CompiledShaderInfo
 
 INLINE_BESIDE_POINTER = 8
 
@@ -21,6 +22,7 @@ class UserData(NamedTuple):
     inline: tuple[int, ...]  # The dwords of the push constants that are in registers themselves.
     grid: int | None
     count: int  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
+    dynamic_pointer: int | None = None  # For dynamic buffers. Up to Mesa 25 it is the push constants' own.
 
 
 class ShaderInputs(NamedTuple):
@@ -65,6 +67,7 @@ def allocate_user_data(inputs: ShaderInputs, chip: Chip) -> UserData:
         tuple(inputs.inline),
         grid if inputs.uses_grid_size else None,
         grid + inputs.uses_grid_size * grid_registers(chip),
+        pointer if inputs.has_push_pointer else None,
     )
 
 
@@ -83,6 +86,12 @@ class Program:
     push_bytes: int = 0
     dynamic_buffers: int = 0
     has_facts: bool = False
+    facts: CompiledShaderInfo | None = None
+
+    @property
+    def dynamic_start(self) -> int:
+        """The byte behind their pointer at which the dynamic buffers' descriptors start."""
+        return self.push_bytes if self.user_data.dynamic_pointer == self.user_data.push_pointer else 0
 
     def user_data_register(self, number: int) -> str:
         return f"{self.user_data_prefix}{number}"

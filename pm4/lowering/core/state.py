@@ -1,13 +1,13 @@
 """The state that RADV keeps while it records: what is bound, what is dirty, and which flushes are pending."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lowering.core.addresses import AddressSpace, DriverMemory
+from pm4.lowering.core.addresses import AddressSpace, DriverMemory, MemoryRow
 from pm4.lowering.core.cache_flush import CacheFlusher
 from pm4.lowering.core.compute_program import compute_program
 from pm4.lowering.core.emitter import Causes, Emitter
@@ -37,6 +37,11 @@ class DeviceState:
         self.dma_packets = 0
         self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
+
+    def describe(self, address: GpuAddress, rows: Callable[[], Iterable[MemoryRow]]) -> None:
+        """Note what the driver puts at an address."""
+        name = address.symbol or ""
+        self.blocks.setdefault(name, lambda: DriverMemory(name, address, list(rows())))
 
     def programs_of(self, pipeline: str) -> Mapping[int, Program]:
         """A pipeline's programs, by shader stage."""

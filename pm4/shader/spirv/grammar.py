@@ -24,6 +24,7 @@ TYPES = frozenset(
     number for name, (number, _, letters) in _INSTRUCTIONS.items() if name.startswith("TYPE_") and letters[:1] == "r"
 )
 ATOMICS = frozenset(number for number, kind, _ in _INSTRUCTIONS.values() if kind == "Atomic")
+ARITHMETIC = frozenset(number for number, kind, _ in _INSTRUCTIONS.values() if kind in ("Arithmetic", "Bit"))
 # Conversions, arithmetic, comparisons and bit operations, where each component depends on its own only.
 COMPONENTWISE = frozenset(
     number

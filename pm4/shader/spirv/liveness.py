@@ -59,6 +59,7 @@ class Liveness:
 
     def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:
         self.steps = 0
+        self.operations: set[int] = set()  # The opcodes of arithmetic on values that vary.
         self._evaluator = evaluator
         self._values = evaluator.values
         self._types = evaluator.types
@@ -203,7 +204,10 @@ class Liveness:
             self._live |= needs_of(inputs)
             return made_from(inputs)
         else:
-            return self._evaluator.compute(instruction)
+            value = self._evaluator.compute(instruction)
+            if op in grammar.ARITHMETIC and needs_of(value):
+                self.operations.add(op)
+            return value
         return UNKNOWN
 
     def _load(self, pointer: AbstractValue, memory: PrivateMemory, site: Hashable) -> AbstractValue:

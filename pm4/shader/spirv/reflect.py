@@ -52,6 +52,8 @@ class _Reflection:
             push_bytes=align_up(max(map(types.extent, blocks), default=0), 4),
             float_mode=_float_mode(module.modes[entry]),
             instructions=liveness.steps,
+            operations=frozenset(liveness.operations),
+            uses_addresses=Capability.PHYSICAL_STORAGE_BUFFER_ADDRESSES in module.capabilities,
             spec_bytes=evaluator.spec_bytes,
         )
 

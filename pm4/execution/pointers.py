@@ -1,0 +1,189 @@
+"""Following the pointers of a dispatch or a draw into the memory that a capture has kept."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pm4.execution.descriptors import DESCRIPTOR_DWORDS, ReadDescriptor, kind_by_look, read_descriptor
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.registers import DispatchLaunch, Launch, Registers, Write, run_state
+from pm4.hardware.compute import COMPUTE_REGISTERS
+from pm4.hardware.gpus import Gpu
+from pm4.hardware.registers import SH, registers_of
+from pm4.stream.follow_ibs import StreamEvent
+from pm4.stream.memory import CHUNK_BYTES, DumpMemory, KnownShader, Slot
+from pm4.stream.packet_runs import Run
+from pm4.stream.stream import Stream
+from pm4.support import dwords
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
+
+_END_OF_CODE = dwords.pack([0xBF9F_0000] * 2)  # s_code_end, with which ACO ends every shader.
+_LONGEST_CODE = 1 << 20
+_DESCRIPTORS_BY_LOOK, _CONSTANTS_BY_LOOK = 32, 16
+
+
+class Item(NamedTuple):
+    """Dwords at an address. `words` is None where the capture lacks them."""
+
+    address: int
+    label: str
+    words: tuple[int, ...] | None
+    descriptor: ReadDescriptor | None = None
+
+
+class Pointee(NamedTuple):
+    """What a register points at. Unless the capture has the layout, kinds and sizes are judged by their look."""
+
+    register: str
+    address: int
+    items: list[Item]
+    is_by_look: bool = False
+
+
+def words_at(memory: DumpMemory | None, address: int, count: int) -> tuple[int, ...] | None:
+    data = memory.read(address, 4 * count) if memory else None
+    return None if data is None else dwords.unpack(data)
+
+
+def code_at(memory: DumpMemory, address: int) -> bytes | None:
+    """A shader's instructions, up to the markers that end them."""
+    code = bytearray()
+    while len(code) < _LONGEST_CODE and (chunk := memory.read(address + len(code), CHUNK_BYTES)):
+        code += chunk
+        if (end := code.find(_END_OF_CODE, max(len(code) - CHUNK_BYTES - 4, 0))) >= 0:
+            return bytes(code[:end])
+    return None
+
+
+def full_address(gpu: Gpu, pointer: int) -> int:
+    """Where a pointer of one dword leads."""
+    return (gpu.chip.address32_base | pointer) & ADDRESS_MASK
+
+
+class PointerFollower:
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._table = registers_of(stream.gpu)
+
+    def shader_addresses(self, launch: Launch) -> list[int]:
+        """Where the code of each stage is."""
+        return [
+            full_address(self._stream.gpu, write[0] << 8 & DWORD_MASK)
+            for offset, write in self._of_its_kind(launch, launch.registers)
+            if write[0] is not None and "_PGM_LO" in self._table.at(offset).name
+        ]
+
+    def _of_its_kind(self, launch: Launch, registers: Registers) -> Iterator[tuple[int, Write]]:
+        return (
+            each
+            for each in registers.items()
+            if SH.holds(each[0]) and (each[0] in COMPUTE_REGISTERS) == launch.is_dispatch
+        )
+
+    def follow(self, launch: Launch) -> list[Pointee]:
+        memory = self._stream.memories.get(launch.packet.buffer)
+        if memory is None:
+            return []
+        addresses = self.shader_addresses(launch)
+        shaders = [shader for each in addresses if (shader := self._stream.dump.shaders.get(each))]
+        found = list(self._by_layout(launch, shaders, memory) if shaders else self._by_look(launch, addresses, memory))
+        return found + list(self._arguments(launch, memory))
+
+    def _by_layout(self, launch: Launch, shaders: list[KnownShader], memory: DumpMemory) -> Iterator[Pointee]:
+        for name, slots in (each for shader in shaders for each in shader.pointers.items()):
+            register = self._table.find(name)
+            write = launch.registers.get(register.offset) if register else None
+            if write and write[0] is not None:
+                address = full_address(self._stream.gpu, write[0])
+                yield Pointee(name, address, list(self._items(address, slots, memory)))
+
+    def _items(self, base: int, slots: Iterable[Slot], memory: DumpMemory) -> Iterator[Item]:
+        for slot in slots:
+            words = words_at(memory, base + slot.offset, DESCRIPTOR_DWORDS.get(slot.kind, slot.dwords))
+            if words and slot.kind == "pointer":
+                yield from self._items(full_address(self._stream.gpu, words[0]), slot.inner, memory)
+            else:
+                descriptor = (
+                    read_descriptor(self._stream.gpu, slot.kind, words)
+                    if words and slot.kind in DESCRIPTOR_DWORDS
+                    else None
+                )
+                yield Item(base + slot.offset, slot.label, words, descriptor)
+
+    def _by_look(self, launch: Launch, shaders: list[int], memory: DumpMemory) -> Iterator[Pointee]:
+        """A small constant points into the heap of code, if anywhere, so that does not count."""
+        gpu, code = self._stream.gpu, {memory.buffer_at(each) for each in shaders}
+        user_data = {
+            name: full_address(gpu, write[0])
+            for offset, write in sorted(self._of_its_kind(launch, launch.registers))
+            if write[0] and write[0] % 4 == 0 and "USER_DATA" in (name := self._table.at(offset).name)
+        }
+        if isinstance(launch, DispatchLaunch):
+            declared = [f"COMPUTE_USER_DATA_{i}" for i in range(len(dispatch_state(launch).user_data))]
+            user_data = {name: user_data[name] for name in declared if name in user_data}
+        for name, address in user_data.items():
+            if memory.buffer_at(address) not in code and memory.read(address, 4):
+                end = min((each for each in user_data.values() if each > address), default=ADDRESS_MASK)
+                yield Pointee(
+                    name, address, list(self._items(address, self._slots_by_look(address, end, memory), memory)), True
+                )
+
+    def _slots_by_look(self, address: int, end: int, memory: DumpMemory) -> list[Slot]:
+        slots: list[Slot] = []
+        offset = 0
+        while (
+            len(slots) < _DESCRIPTORS_BY_LOOK
+            and address + offset < end
+            and (words := words_at(memory, address + offset, 4))
+        ):
+            if kind := kind_by_look(words, memory):
+                slots.append(Slot(offset, kind, DESCRIPTOR_DWORDS[kind], f"+{offset}"))
+                offset += 4 * DESCRIPTOR_DWORDS[kind]
+            elif slots and slots[-1].kind == "image" and offset - slots[-1].offset <= 80:
+                # An image may have room for FMASK and then a sampler after it.
+                slots += [Slot(offset, "sampler", 4, f"+{offset}")] * (offset - slots[-1].offset >= 64 and any(words))
+                offset += 16
+            else:
+                break
+        return slots or [Slot(0, "constants", min(_CONSTANTS_BY_LOOK, (end - address) // 4), "+0")]
+
+    def _arguments(self, launch: Launch, memory: DumpMemory) -> Iterator[Pointee]:
+        if "INDIRECT" not in launch.packet.name or not launch.packet.layout.is_whole:
+            return
+        if isinstance(launch, DispatchLaunch):
+            address, count = dispatch_state(launch).indirect_address, 3
+        else:
+            address = launch.indirect_base and launch.indirect_base + launch.packet.number("data_offset")
+            count = 5 if "INDEX" in launch.packet.name else 4
+        if address and (words := words_at(memory, address, count)):
+            yield Pointee(
+                "indirect arguments", address & ADDRESS_MASK, [Item(address & ADDRESS_MASK, "at the submit", words)]
+            )
+
+
+def with_pointees(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[StreamEvent | Pointee]:
+    """The events, and after each dispatch and draw what its new pointers lead to."""
+    if not stream.memories:
+        yield from events
+        return
+    follower = PointerFollower(stream)
+    found: dict[str, dict[int, list[Pointee]]] = defaultdict(dict)
+    earlier: list[Pointee] = []
+    for launch in run_state(stream.events(as_run=True)):
+        if isinstance(launch, Launch):
+            pointees = follower.follow(launch)
+            found[launch.packet.buffer].setdefault(
+                launch.packet.offset, [each for each in pointees if each not in earlier]
+            )
+            earlier = pointees
+    for event in events:
+        if not isinstance(event, Run):
+            yield event
+            continue
+        start, after = 0, found[event.buffer.name]
+        for end in [i for i, offset in enumerate(event.offsets, 1) if after.get(offset)]:
+            yield event.part(start, end)
+            yield from after[event.offsets[end - 1]]
+            start = end
+        if start < len(event.offsets):
+            yield event.part(start)

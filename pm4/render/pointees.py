@@ -1,0 +1,45 @@
+"""What a pointer leads to, as text and as JSON."""
+
+from pm4.execution.names import AddressNames
+from pm4.execution.pointers import Item, Pointee
+from pm4.render.records import address_json
+from pm4.render.style import Paint, number_text
+from pm4.stream.stream import Stream
+
+_SHOWN_ITEMS = 32
+
+
+class PointeeWriter:
+    def __init__(self, stream: Stream) -> None:
+        self._names = AddressNames(stream.dump.named_ranges)
+
+    def _meaning(self, item: Item) -> str:
+        if item.words is None:
+            return "not kept"
+        if item.descriptor is None:
+            return " ".join(map(number_text, item.words))
+        name = item.descriptor.address and self._names.words(item.descriptor.address)
+        return f"{item.descriptor}, which is {name}" if name else str(item.descriptor)
+
+    def text(self, paint: Paint, pointee: Pointee, indent: str) -> str:
+        title = f"{pointee.register} -> {pointee.address:#x}{', judged by its look' * pointee.is_by_look}"
+        rows = [f"  {each.label}: {self._meaning(each)}" for each in pointee.items[:_SHOWN_ITEMS]]
+        more = [f"  and {len(pointee.items) - _SHOWN_ITEMS:,} more; --json has all"] * (
+            len(pointee.items) > _SHOWN_ITEMS
+        )
+        return "".join(f"{indent}{paint('good', row)}\n" for row in (title, *rows, *more))
+
+    def _item_json(self, item: Item) -> dict[str, object]:
+        record: dict[str, object] = {"address": hex(item.address), "label": item.label, "words": item.words}
+        if read := item.descriptor:
+            record["descriptor"] = {"type": read.kind, "address": address_json(read.address), "fields": read.fields}
+        return record | {"meaning": self._meaning(item)}
+
+    def json(self, pointee: Pointee) -> dict[str, object]:
+        items = list(map(self._item_json, pointee.items))
+        return {
+            "register": pointee.register,
+            "address": hex(pointee.address),
+            "by_look": pointee.is_by_look,
+            "items": items,
+        }
