@@ -107,14 +107,6 @@ def _dispatch(demand: DispatchDemand, state: DispatchState, chip: Chip, is_recor
     return verdict
 
 
-def _least_lds(program: ComputeProgram, shader: ComputeShader, is_recorded: bool) -> int:
-    if program.has_facts or shader.least_lds_bytes is None:
-        return program.lds_bytes
-    if not (is_recorded and shader.spec_bytes.keys() - set(shader.size_spec_ids)):
-        return shader.least_lds_bytes
-    # Specialization can make parts of a real program's shared arrays dead in ways that reflection does not see.
-    # Only a group of one wave can share values with no LDS at all.
-    return int(shader.work_items > program.wave_size)
 
 
 def _own_shader(demand: TransferDemand, state: DispatchState) -> Verdict:
