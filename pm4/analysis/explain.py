@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pm4.execution.effects import RELEASES, SYNCHRONISING, actions_of
+from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of
 from pm4.hardware.gpus import Gpu
 from pm4.importers.load import TraceSource
 from pm4.lowering.core.compute_program import ComputeProgram

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pm4.analysis.common.sources import Input, as_stream
-from pm4.execution.effects import SYNCHRONISING, actions_of
 from pm4.execution.registers import DISPATCHES, is_draw, is_launch
+from pm4.execution.sync_actions import SYNCHRONISING, actions_of
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import CONTEXT
 from pm4.packets.layout import Layout

@@ -16,7 +16,7 @@ from pm4.support.errors import Error
 def _work(folder: Path) -> dict[str, Any]:
     from pm4.capture.device import VulkanDevice
     from pm4.capture.objects import DeviceObjects
-    from pm4.capture.probe import probe, statistics
+    from pm4.capture.probe import probe, probe_transfers, statistics
     from pm4.capture.replay import Replay
 
     job = json.loads((folder / "job.json").read_text())
@@ -28,13 +28,15 @@ def _work(folder: Path) -> dict[str, Any]:
             (folder / f"buffer{number}").write_bytes(contents)
     # The probes go to a file of their own, so that no fact can come from the packets that will be checked.
     os.environ["PM4_TAP_FILE"] = str(folder / "probes")
-    for name in job["probes"]:
+    for name in job["probes"] or ():
         probe(replay, name)
+    if job["probes"] is not None:
+        probe_transfers(replay)
     return {
         "device": device.name,
         "driver": device.driver,
         "addresses": {name: hex(address) for name, address in replay.objects.addresses.items()},
-        "statistics": {name: statistics(replay, name) for name in job["probes"]},
+        "statistics": {name: statistics(replay, name) for name in job["probes"] or ()},
     }
 
 

@@ -81,14 +81,21 @@ class DeviceObjects:
         return self.device.create(kind, **self._marshal.members(f"Vk{kind}CreateInfo", record) | more)
 
     def _image(self, name: str) -> Any:
-        device, image, needs = self.device, self._create("Image", self.trace.images[name]), new("MemoryRequirements")
-        self._api.call("GetImageMemoryRequirements", device.handle, image, needs)
-        kind = device.memory_type(needs.memoryTypeBits, DEVICE_LOCAL, avoided=0)
-        info = Struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=kind)
+        return self._with_memory("Image", self._create("Image", self.trace.images[name]))
+
+    def spare_buffer(self, size: int) -> Any:
+        return self._with_memory("Buffer", self.device.create("Buffer", size=size, usage=_USAGE))
+
+    def _with_memory(self, kind: str, handle: Any) -> Any:
+        device, needs = self.device, new("MemoryRequirements")
+        self._api.call(f"Get{kind}MemoryRequirements", device.handle, handle, needs)
+        memory_type = device.memory_type(needs.memoryTypeBits, DEVICE_LOCAL, avoided=0)
+        flags = Struct("MemoryAllocateFlagsInfo", flags=_WITH_DEVICE_ADDRESS)
+        info = Struct("MemoryAllocateInfo", pNext=flags, allocationSize=needs.size, memoryTypeIndex=memory_type)
         self._api.call(
-            "BindImageMemory", device.handle, image, self._api.make("AllocateMemory", device.handle, info, None), 0
+            f"Bind{kind}Memory", device.handle, handle, self._api.make("AllocateMemory", device.handle, info, None), 0
         )
-        return image
+        return handle
 
     def _make_buffers(self, is_mapped: bool) -> None:
         device, api = self.device, self._api

@@ -10,6 +10,8 @@ from pm4.support import dwords
 from pm4.trace.record import PIPELINE_LAYOUTS, PIPELINES
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
+_TRANSFER_BYTES = 4096
+
 
 def statistics(replay: Replay, name: str) -> dict[str, int]:
     api, device, pipeline = replay.device.api, replay.device.handle, replay.objects.handle(PIPELINES, name)
@@ -62,5 +64,22 @@ def probe(replay: Replay, name: str) -> None:
     for number in range(len(layout.set_layouts)):
         bind(number)
         record("Dispatch", *GRID)
+    replay.call("EndCommandBuffer", buffer)
+    replay.submit(Queue.COMPUTE, [buffer])
+
+
+def probe_transfers(replay: Replay) -> None:
+    """Submit a fill and a copy that are large enough for the driver's own shaders."""
+    target = replay.objects.spare_buffer(2 * _TRANSFER_BYTES)
+    buffer = replay.begin(Queue.COMPUTE)
+    replay.call("CmdFillBuffer", buffer, target, 0, _TRANSFER_BYTES, 0)
+    replay.call(
+        "CmdCopyBuffer",
+        buffer,
+        target,
+        target,
+        1,
+        [Struct("BufferCopy", dstOffset=_TRANSFER_BYTES, size=_TRANSFER_BYTES)],
+    )
     replay.call("EndCommandBuffer", buffer)
     replay.submit(Queue.COMPUTE, [buffer])

@@ -5,20 +5,40 @@ again, then with each set bound again. The registers that each step rewrites are
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.pointers import full_address
+from pm4.execution.pointers import code_at, full_address
 from pm4.execution.registers import Launch, run_state
 from pm4.hardware.compute import PROGRAM_REGISTERS, RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.hardware.generations import GFX11
+from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
+from pm4.stream.dump import mesa_version
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
-from pm4.trace.captured_facts import code_hash
+from pm4.trace.captured_facts import KnownCode, code_hash
 from pm4.trace.model import Trace
 from pm4.trace.objects import CompiledShaderInfo
 
 PUSH_MARKER = 0x5A5A_5A01
 GRID = (3, 5, 7)
+
+
+class Probed(NamedTuple):
+    """The address of the code and what is known of it: for each pipeline, and for the driver's own shaders."""
+
+    pipelines: dict[str, tuple[int, CompiledShaderInfo]]
+    own: dict[str, tuple[int, KnownCode]]
+
+
+def _code_address(gpu: Gpu, launch: Launch) -> int:
+    return full_address(gpu, (dispatch_state(launch).shader_address or 0) & DWORD_MASK)
+
+
+def _program_registers(gpu: Gpu, launch: Launch) -> dict[str, int]:
+    registers = filter(None, map(registers_of(gpu).find, PROGRAM_REGISTERS))
+    return {each.name: write[0] or 0 for each in registers if (write := launch.registers.get(each.offset))}
 
 
 def _read_probe(
@@ -29,14 +49,16 @@ def _read_probe(
     statistics: dict[str, int],
     prefetch_sizes: Mapping[int, int],
 ) -> tuple[int, CompiledShaderInfo]:
-    gpu = stream.gpu
+    gpu, driver = stream.gpu, stream.dump.driver
     table = registers_of(gpu)
     first = table["COMPUTE_USER_DATA_0"].offset
     layout_name = trace.pipelines[name].layout
     layout = trace.pipeline_layouts[layout_name]
 
+    reserved = 0 if gpu.generation >= GFX11 and (mesa_version(driver) or (0, 0)) >= (26, 2) else RESERVED_REGISTERS
+
     def user_data(launch: Launch) -> dict[int, int]:
-        numbers = range(RESERVED_REGISTERS, USER_DATA_REGISTERS)
+        numbers = range(reserved, USER_DATA_REGISTERS)
         return {i: write[0] or 0 for i in numbers if (write := launch.written.get(first + 4 * i))}
 
     everything, unchanged, pushed = next(launches), next(launches), next(launches)
@@ -59,11 +81,10 @@ def _read_probe(
     firsts |= {
         key: min(found) for key, found in (("push", push_pointer), ("dynamic", dynamic), ("grid", grid)) if found
     }
-    firsts["inline"] = min(inline, default=max(pointers, default=RESERVED_REGISTERS - 1) + 1)
-    address = full_address(gpu, (dispatch_state(everything).shader_address or 0) & DWORD_MASK)
+    firsts["inline"] = min(inline, default=max(pointers, default=reserved - 1) + 1)
+    address = _code_address(gpu, everything)
     memory = stream.memories.get(everything.packet.buffer)
     code = memory.read(address, statistics["Code size"]) if memory else None
-    registers = (register for name in PROGRAM_REGISTERS if (register := table.find(name)))
     register = table["COMPUTE_PGM_RSRC2"]
     settings = register.unpack(everything.registers[register.offset][0] or 0)
     facts = CompiledShaderInfo(
@@ -85,7 +106,7 @@ def _read_probe(
         code_hash=code_hash(code) if code else "",
         prefetch_size=prefetch_sizes.get(address, 0),
         user_data=firsts,
-        registers={each.name: write[0] or 0 for each in registers if (write := everything.registers.get(each.offset))},
+        registers=_program_registers(gpu, everything),
     )
     return address, facts
 
@@ -94,11 +115,28 @@ def _is_rewritten(registers: Collection[int], steps: list[dict[int, int]]) -> bo
     return any(each in step for each in registers for step in steps)
 
 
-def read_probes(
-    stream: Stream, trace: Trace, statistics: Mapping[str, dict[str, int]]
-) -> dict[str, tuple[int, CompiledShaderInfo]]:
-    """For each pipeline that was probed, the address of its code and its facts."""
+def _own_code(stream: Stream, launch: Launch, prefetch_sizes: Mapping[int, int]) -> KnownCode:
+    memory = stream.memories.get(launch.packet.buffer)
+    code = code_at(memory, _code_address(stream.gpu, launch)) if memory else None
+    registers = {name: value for name, value in _program_registers(stream.gpu, launch).items() if "RSRC" in name}
+    return KnownCode(
+        code_hash(code) if code else "",
+        len(code or b""),
+        registers,
+        prefetch_sizes.get(_code_address(stream.gpu, launch), 0),
+        dispatch_state(launch).wave_size,
+    )
+
+
+def read_probes(stream: Stream, trace: Trace, statistics: Mapping[str, dict[str, int]]) -> Probed:
     launches = (event for event in run_state(stream.events(as_run=True)) if isinstance(event, Launch))
     prefetches = (packet.numbers() for packet in stream if packet.name == "DMA_DATA")
     sizes = {each.get("src_address", 0) & ADDRESS_MASK: each["byte_count"] for each in prefetches}
-    return {name: _read_probe(stream, launches, trace, name, each, sizes) for name, each in statistics.items()}
+    pipelines = {name: _read_probe(stream, launches, trace, name, each, sizes) for name, each in statistics.items()}
+    return Probed(
+        pipelines,
+        {
+            what: (_code_address(stream.gpu, each), _own_code(stream, each, sizes))
+            for what, each in zip(("fill", "copy"), launches, strict=False)
+        },
+    )

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pm4.capture import environment
-from pm4.capture.probe_readback import read_probes
+from pm4.capture.probe_readback import Probed, read_probes
 from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
@@ -27,14 +27,14 @@ from pm4.lowering.core.addresses import AddressSpace
 from pm4.lowering.core.compute_program import compute_program
 from pm4.lowering.core.descriptors import known_shader
 from pm4.lowering.lower import lower
+from pm4.stream.memory import KnownShader
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 from pm4.trace.bind_state import as_run
-from pm4.trace.captured_facts import fingerprint
+from pm4.trace.captured_facts import fingerprint, own_shader_name
 from pm4.trace.command import NotLowered
 from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.model import Trace
-from pm4.trace.objects import CompiledShaderInfo
 from pm4.trace.scalars import SCALAR_CODES
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -125,7 +125,7 @@ def capture_trace(
     pipelines = _check_replayable(loaded)
     if chosen:
         lower(loaded, chosen)  # It refuses what this GPU cannot run.
-    probes = pipelines if chosen and facts else []
+    probes = pipelines if chosen and facts else None
     with files.replacing(output) as draft, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for file in ("submitted", "probes"):
@@ -139,7 +139,11 @@ def capture_trace(
         except DriverError as error:
             hint = "; with no AMD GPU here, give --gpu" if "no Vulkan 1.3 device" in str(error) and not chosen else ""
             raise DriverError(f"{error}{hint}") from None
-        probed = read_probes(decode(folder / "probes", gpu=chosen), loaded, result["statistics"]) if probes else {}
+        probed = Probed({}, {})
+        if probes is not None:
+            stream = decode(folder / "probes", gpu=chosen)
+            stream.dump.driver = result["driver"]
+            probed = read_probes(stream, loaded, result["statistics"])
         source = f"{NO_GPU if chosen else REAL_GPU}: a trace"
         with open(draft, "w", encoding="utf-8") as file_out:
             file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], source))
@@ -147,26 +151,27 @@ def capture_trace(
             file_out.write((folder / "submitted").read_text())
 
 
-def _replay_lines(
-    trace: Trace, gpu: Gpu | None, addresses: dict[str, str], probed: dict[str, tuple[int, CompiledShaderInfo]]
-) -> Iterator[str]:
+def _replay_lines(trace: Trace, gpu: Gpu | None, addresses: dict[str, str], probed: Probed) -> Iterator[str]:
     """What a capture says of its trace: where the buffers and the shaders are, and the compiler's facts."""
-    facts = {fingerprint(trace, name): each for name, (_, each) in probed.items()}
+    facts = {fingerprint(trace, name): each for name, (_, each) in probed.pipelines.items()}
     yield capture_file.line(
         "replay",
         gpu=gpu.name if gpu else "",
         addresses=addresses,
         sizes={name: each.size for name, each in trace.buffers.items()},
         facts=msgspec.to_builtins(facts),
+        own=msgspec.to_builtins({what: each for what, (_, each) in probed.own.items()}),
         skipped=_not_replayed(trace),
     )
-    for name, (address, each) in probed.items():
+    for what, (address, _) in probed.own.items():
+        yield capture_file.shader_line(address, KnownShader(own_shader_name(what), own_shader_name(what), {}))
+    for name, (address, each) in probed.pipelines.items():
         assert gpu is not None
         known = msgspec.structs.replace(
             trace, pipelines={name: msgspec.structs.replace(trace.pipelines[name], facts=each)}
         )
         program = compute_program(known, name, gpu, AddressSpace(known, gpu.chip))
-        yield capture_file.shader_line(address, known_shader(known, program, fingerprint(trace, name)))
+        yield capture_file.shader_line(address, known_shader(known, program, fingerprint(trace, name), gpu.chip))
 
 
 def run(trace: TraceSource, device: str | None = None) -> RunResult:
@@ -196,7 +201,7 @@ def _replay(
     *,
     device: str | None = None,
     reads_back: bool = False,
-    probes: Sequence[str] = (),
+    probes: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     (folder / "trace.json").write_text(trace.to_json(), encoding="utf-8", errors="backslashreplace")
     (folder / "job.json").write_text(json.dumps({"device": device, "reads_back": reads_back, "probes": probes}))

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from pm4.analysis.diff import diff
+from pm4.analysis.diff.diff import diff
 from pm4.cli import terminal
 from pm4.cli.inputs import read_either
 from pm4.dumps.reader import add_ibs

@@ -2,11 +2,9 @@
 
 from argparse import Namespace
 from collections import Counter
-from itertools import chain
 
 from pm4.analysis.common.sources import as_stream
-from pm4.analysis.lint.lint import lint_trace
-from pm4.analysis.lint.stream_rules import lint_stream
+from pm4.analysis.lint.lint import findings_of
 from pm4.cli import terminal
 from pm4.cli.inputs import read_either
 from pm4.render import records
@@ -18,13 +16,14 @@ from pm4.support.text import counted
 def run(options: Namespace) -> int:
     read = read_either(options.input)
     stream, paint = as_stream(read, options.gpu, options.queue, dict(options.ib)), terminal.paint()
+    findings = findings_of(read, stream, [code for each in options.ignore for code in each.split(",")])
     terminal.show(
         [records.header_line(stream.gpu, stream.assumptions)]
         if options.json
         else preface(paint, stream.gpu, about(stream), stream.assumptions)
     )
     counts: Counter[str] = Counter()
-    for finding in chain(lint_trace(read), lint_stream(stream)):
+    for finding in findings:
         counts[finding.severity] += 1
         terminal.show(
             [records.line("finding", **records.finding_json(finding)) if options.json else finding_line(paint, finding)]

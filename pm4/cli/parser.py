@@ -126,6 +126,7 @@ def _add_check(parser: _Parser) -> None:
         "--facts", metavar="CAPTURE", help="take the compiler's facts from a capture of this trace, and not from DUMP"
     )
     parser.flag("--no-facts", "ignore the addresses and the compiler's facts in a capture")
+    parser.flag("--strict", "fail on anything that could not be verified")
     parser.flag("--verbose", "print every row and finding of a long report")
 
 
@@ -176,6 +177,9 @@ def _add_hang(parser: _Parser) -> None:
 
 
 def _add_lint(parser: _Parser) -> None:
+    parser.add_argument(
+        "--ignore", metavar="CODE", action="append", default=[], help="leave a rule out; may be repeated"
+    )
     parser.add_argument("input", metavar="DUMP|TRACE", help="a dump or a trace")
 
 

@@ -28,6 +28,7 @@ class DispatchState(NamedTuple):
     lds_bytes: int | None
     user_data: tuple[int | None, ...]
     has_high_address_bits: bool
+    is_enabled: bool = True
 
     @property
     def waves(self) -> int | None:
@@ -69,6 +70,7 @@ class _Program(NamedTuple):
     lds_bytes: int | None
     user_data: list[int]
     counts_threads: bool
+    is_enabled: bool
     start: list[int]  # The registers that hold the first group, unless that is forced to 0.
 
 
@@ -112,6 +114,7 @@ class _Reader:
             None if rsrc2 is None else lds_size.number(rsrc2) * self._granule,
             [self._register(f"USER_DATA_{i}").offset for i in range(count)],
             "use_thread_dimensions" in flags,
+            "compute_shader_en" in flags,
             [] if "force_start_at_000" in flags else [self._register(f"START_{axis}").offset for axis in "XYZ"],
         )
 
@@ -124,7 +127,7 @@ def dispatch_state(launch: Launch) -> DispatchState:
     packet, get = launch.packet, launch.registers.get
     reader, words, unset = _readers[packet.layout], packet.layout.unpack(packet.data), repeat(_UNSET)
     key = (*map(_value, map(get, reader.offsets, unset)), words[reader.initiator])
-    address, size, last, wave_size, lds_bytes, user_data, counts_threads, start = reader.programs[key]
+    address, size, last, wave_size, lds_bytes, user_data, counts_threads, is_enabled, start = reader.programs[key]
     groups, base, indirect = None, (0, 0, 0), None
     if not reader.is_indirect:
         groups = words[1], words[2], words[3]
@@ -139,5 +142,20 @@ def dispatch_state(launch: Launch) -> DispatchState:
         indirect = launch.indirect_base + words[1]
     values = tuple(map(_value, map(get, user_data, unset)))
     return DispatchState(
-        address, groups, base, indirect, size, last, wave_size, lds_bytes, values, reader.high in launch.registers
+        address,
+        groups,
+        base,
+        indirect,
+        size,
+        last,
+        wave_size,
+        lds_bytes,
+        values,
+        reader.high in launch.registers,
+        is_enabled,
     )
+
+
+def with_reserved_registers(launch: Launch, state: DispatchState) -> DispatchState:
+    """With its user data where RADV 25 would have it."""
+    return state if launch.has_reserved_registers else state._replace(user_data=(None, None, *state.user_data))

@@ -1,57 +1,41 @@
-"""What a stream does, whatever packets it takes to say so: launches, transfers, waits and cache actions."""
+"""What a stream does, whatever packets it takes to say so: launches, transfers, stores, waits and cache actions.
+
+`is_bookkeeping` marks what drivers do to their own memory, such as the fence that a flush waits on.
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from pm4.execution.conditions import CONDITIONAL, Condition, Conditions
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_state import describe_draw
-from pm4.execution.memory import MEMORY_WRITERS, WAITS, memory_write, wait_of
+from pm4.execution.memory import MEMORY_WRITERS, Wait, memory_write, wait_of
 from pm4.execution.registers import DispatchLaunch, Launch, run_state
+from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of, range_of
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
-from pm4.packets.layout import Fields
+from pm4.hardware.generations import GFX11
+from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
+from pm4.stream.dump import mesa_version
 from pm4.stream.stream import Stream
-from pm4.support.dwords import ADDRESS_MASK
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.findings import Finding
 
-_OF_FIELDS = {
-    "gli_inv": flush_bits.INVALIDATE_INSTRUCTIONS,
-    "sh_icache_action_ena": flush_bits.INVALIDATE_INSTRUCTIONS,
-    "glk_inv": flush_bits.INVALIDATE_SCALAR,
-    "sh_kcache_action_ena": flush_bits.INVALIDATE_SCALAR,
-    "glv_inv": flush_bits.INVALIDATE_VECTOR,
-    "tcl1_action_ena": flush_bits.INVALIDATE_VECTOR,
-    "gl1_inv": flush_bits.INVALIDATE_GL1,
-    "gl2_wb": flush_bits.WRITE_BACK_L2,
-    "tc_wb_action_ena": flush_bits.WRITE_BACK_L2,
-    "gl2_inv": flush_bits.INVALIDATE_L2,
-    "tc_action_ena": flush_bits.INVALIDATE_L2 | flush_bits.WRITE_BACK_L2,
-    "cb_action_ena": flush_bits.FLUSH_COLOUR,
-    "db_action_ena": flush_bits.FLUSH_DEPTH,
-}
-_ALL_SHADERS = flush_bits.WAIT_COMPUTE | flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX
-_OF_EVENTS = {
-    "CS_PARTIAL_FLUSH": flush_bits.WAIT_COMPUTE,
-    "CS_DONE": flush_bits.WAIT_COMPUTE,
-    "PS_PARTIAL_FLUSH": flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX,
-    "PS_DONE": flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX,
-    "VS_PARTIAL_FLUSH": flush_bits.WAIT_VERTEX,
-    "BOTTOM_OF_PIPE_TS": _ALL_SHADERS,
-    "CACHE_FLUSH_TS": _ALL_SHADERS,
-    "FLUSH_AND_INV_CB_DATA_TS": _ALL_SHADERS | flush_bits.FLUSH_COLOUR,
-    "FLUSH_AND_INV_DB_DATA_TS": _ALL_SHADERS | flush_bits.FLUSH_DEPTH,
-    "CACHE_FLUSH_AND_INV_TS_EVENT": _ALL_SHADERS | flush_bits.FLUSH_TARGETS,
-}
-RELEASES = ("RELEASE_MEM", "EVENT_WRITE_EOP", "EVENT_WRITE_EOS")
-SYNCHRONISING = frozenset({"EVENT_WRITE", "ACQUIRE_MEM", "SURFACE_SYNC", *RELEASES, *WAITS})
+_WATCHED = SYNCHRONISING | MEMORY_WRITERS | CONDITIONAL | {"LOAD_SH_REG_INDEX"}
+_DMA_IRREGULAR = ("sas", "das", "saic", "daic", "src_swap", "dst_swap", "src_indirect", "dst_indirect")
 
 
 class Sync(NamedTuple):
-    """Actions that are complete before the next packet starts."""
+    """Actions that are complete before the next packet starts.
+
+    With `since`, they were begun at that earlier effect, and say nothing of the work after it.
+    """
 
     packet: Packet
     actions: int
+    addresses: range | None = None
+    since: int | None = None
 
 
 class Transfer(NamedTuple):
@@ -63,6 +47,8 @@ class Transfer(NamedTuple):
     size: int
     data: tuple[int, ...]
     bypasses_l2: bool
+    condition: Condition | None = None
+    is_bookkeeping: bool = False
 
     @property
     def is_dma(self) -> bool:
@@ -78,62 +64,191 @@ class Transfer(NamedTuple):
         return f"a {what} of {self.size} bytes"
 
 
-Effect = Launch | Transfer | Sync
+class Store(NamedTuple):
+    """A write by any other packet, once the waits in `after` are over. A DMA of an irregular kind is one too."""
+
+    packet: Packet
+    destination: int
+    size: int
+    kind: Literal["value", "clock", "other"]
+    value: int | None
+    after: int
+    condition: Condition | None
+    is_bookkeeping: bool
+
+    def __str__(self) -> str:
+        what = "the clock" if self.kind == "clock" else f"{self.size} bytes" if self.value is None else hex(self.value)
+        return f"a write of {what} by {self.packet.name}"
 
 
-def actions_of(fields: Fields) -> int:
-    """What a synchronising packet asks for. A release only starts its actions; a wait sees them done."""
-    actions = _OF_EVENTS.get(str(fields.get("event_type")), 0)
-    for name, action in _OF_FIELDS.items():
-        if fields.get(name) not in (None, 0, "NOP"):
-            actions |= action
-    if fields.get("tc_md_action_ena") or fields.get("tc_inv_metadata_action_ena"):  # It narrows L2's to metadata.
-        actions &= ~(flush_bits.INVALIDATE_L2 | flush_bits.WRITE_BACK_L2)
-    return actions
+class Poll(NamedTuple):
+    """A wait for something in memory."""
+
+    packet: Packet
+    wait: Wait
+    condition: Condition | None
+    is_bookkeeping: bool
+
+    def __str__(self) -> str:
+        return f"a wait for {self.wait}"
 
 
-def _transfers(packet: Packet) -> Iterator[Effect]:
-    fields, chip = packet.fields, packet.layout.target.gpu.chip
-    if packet.name == "WRITE_DATA":
-        if "address" in fields and isinstance(data := fields["data"], list):
-            bypasses = not chip.cp_goes_through_l2
-            yield Transfer(packet, None, packet.number("address") & ADDRESS_MASK, 4 * len(data), tuple(data), bypasses)
-        return
-    source, destination = (packet.number(f"{end}_address") & ADDRESS_MASK for end in ("src", "dst"))
-    is_fill, size = fields["src_sel"] == "DATA", packet.number("byte_count")
-    is_prefetch = fields["dst_sel"] == "NOWHERE" or (not is_fill and source == destination)
-    if size and not is_prefetch:
-        value = ((packet.number("data") or source) & 0xFFFF_FFFF,) if is_fill else ()
-        bypasses = fields["dst_sel"] != "ADDRESS_L2" or chip.dma_leaves_l2_stale
-        yield Transfer(packet, None if is_fill else source, destination, size, value, bypasses)
-    if fields["cp_sync"]:
-        yield Sync(packet, flush_bits.WAIT_DMA)
+SeenWork = Launch | Transfer | Store | Poll
+Effect = SeenWork | Sync
+
+
+class _Effects:
+    def __init__(self, stream: Stream) -> None:
+        self.effects: list[Effect] = []
+        self._chip = stream.gpu.chip
+        self._rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
+        self._conditions = Conditions(self._chip.predicate_address_bits)
+        self._released: dict[int | None, list[tuple[int, int]]] = {}  # By address: actions, and their effect.
+        # From Mesa 26.2 on, gfx11 and later keep no user data for scratch. Before, only scratch memory sets it.
+        version = mesa_version(stream.dump.driver)
+        self._lacks_reserved = version is not None and version >= (26, 2)
+        self._may_lack_reserved = self._chip.generation >= GFX11 and (version is None or self._lacks_reserved)
+        self._scratch_registers = [
+            registers_of(stream.gpu)[f"COMPUTE_{name}"].offset for name in ("USER_DATA_0", "TMPRING_SIZE")
+        ]
+        self._fences: set[int] = set()
+        self._loaded_from: int | None = None
+        self._asked: dict[bytes, tuple[int, range | None]] = {}
+
+    def launch(self, launch: Launch) -> None:
+        launch.condition, launch.loaded_from = self._conditions.of(launch.packet), self._loaded_from
+        if self._may_lack_reserved and launch.is_dispatch:
+            first, ring = (launch.registers.get(each, (None,))[0] for each in self._scratch_registers)
+            launch.has_reserved_registers = not self._lacks_reserved and (first is None or bool(ring))
+        if launch.packet.name == "DISPATCH_INDIRECT" and (address := dispatch_state(launch).indirect_address):
+            launch.arguments = self._conditions.source_of(address & ADDRESS_MASK, 3, launch.condition)
+        self.effects.append(launch)
+
+    def take(self, packet: Packet) -> None:
+        name = packet.name
+        if name in ("DMA_DATA", "CP_DMA"):
+            self.effects += self._dma(packet)
+        elif name == "WRITE_DATA":
+            self._write(packet)
+        elif name in CONDITIONAL:
+            if packet.buffer not in self._rings:  # The kernel's own, with which it drops a preempted job.
+                self._conditions.take(packet)
+        elif name == "LOAD_SH_REG_INDEX":
+            self._loaded_from = packet.number("address") & ADDRESS_MASK
+        elif name in SYNCHRONISING:
+            self._synchronise(packet)
+        else:
+            self._store(packet, 0)
+
+    def _is_drivers(self, packet: Packet, address: int) -> bool:
+        return packet.buffer in self._rings or address >> 32 == (self._chip.address32_base & ADDRESS_MASK) >> 32
+
+    def _write(self, packet: Packet) -> None:
+        fields = packet.fields
+        if "address" not in fields or not isinstance(data := fields["data"], list):
+            return
+        if fields["addr_incr"] != "INCREMENT" and len(data) > 1:
+            self._store(packet, 0)
+            return
+        address = packet.number("address") & ADDRESS_MASK
+        is_own = packet.buffer in self._rings or (
+            fields["engine_sel"] == "PFP" and not any(data) and self._is_drivers(packet, address)
+        )
+        bypasses, condition = not self._chip.cp_goes_through_l2, self._conditions.of(packet)
+        self.effects.append(Transfer(packet, None, address, 4 * len(data), tuple(data), bypasses, condition, is_own))
+
+    def _dma(self, packet: Packet) -> Iterator[Effect]:
+        numbers, fields = packet.numbers(), packet.fields
+        source, destination = numbers.get("src_address", 0) & ADDRESS_MASK, numbers["dst_address"] & ADDRESS_MASK
+        is_fill, size, condition = fields["src_sel"] == "DATA", numbers["byte_count"], self._conditions.of(packet)
+        if size and fields["dst_sel"] != "NOWHERE" and (is_fill or source != destination):  # Else a prefetch.
+            is_in_ring = packet.buffer in self._rings
+            if any(map(numbers.get, _DMA_IRREGULAR)) or "GDS" in (fields["src_sel"], fields["dst_sel"]):
+                yield Store(packet, destination, size, "other", None, 0, condition, is_in_ring)
+            else:
+                value = (numbers.get("data", source) & DWORD_MASK,) if is_fill else ()
+                bypasses = fields["dst_sel"] != "ADDRESS_L2" or self._chip.dma_leaves_l2_stale
+                yield Transfer(
+                    packet, None if is_fill else source, destination, size, value, bypasses, condition, is_in_ring
+                )
+        if numbers["cp_sync"]:
+            yield Sync(packet, flush_bits.WAIT_DMA)
+
+    def _store(self, packet: Packet, after: int) -> int | None:
+        write = memory_write(packet)
+        if write is None:
+            return None
+        fields, address = packet.fields, write.address
+        is_clock = "GPU_CLOCK" in (fields.get("data_sel"), fields.get("src_sel")) and write.size == 8
+        is_own = packet.buffer in self._rings
+        if packet.name == "COPY_DATA" and not is_clock:
+            source = packet.number("src_address") & ADDRESS_MASK if "src_address" in fields else None
+            self._conditions.copy(packet, address, source, write.value)
+            is_own = self._is_drivers(packet, address)
+        elif packet.name == "EVENT_WRITE":
+            is_own = self._is_drivers(packet, address)
+        elif after & flush_bits.FLUSH_TARGETS or is_own:
+            is_own = True
+            self._fences.add(address)
+        last = self.effects[-1] if self.effects else None
+        if (
+            packet.name == "EVENT_WRITE_EOP"
+            and isinstance(last, Store)
+            and last.packet.data[:16] == packet.data[:16]
+            and not last.value
+            and last.packet.offset + 6 == packet.offset
+        ):
+            self.effects.pop()  # Gfx7 and gfx8 need each of these twice.
+        kind: Literal["value", "clock", "other"] = "clock" if is_clock else "other" if write.value is None else "value"
+        self.effects.append(
+            Store(packet, address, write.size, kind, write.value, after, self._conditions.of(packet), is_own)
+        )
+        return address
+
+    def _synchronise(self, packet: Packet) -> None:
+        if packet.data not in self._asked:
+            self._asked[packet.data] = actions_of(fields := packet.fields), range_of(fields)
+        actions, addresses = self._asked[packet.data]
+        condition = self._conditions.of(packet)
+        if packet.name in RELEASES:
+            address = self._store(packet, actions)
+            if condition is None:
+                key = None if packet.number("pws_enable") else address or -1
+                self._released.setdefault(key, []).append((actions, len(self.effects)))
+            return
+        released: list[tuple[int, int]] = []
+        if wait := wait_of(packet):
+            is_own = wait.address in self._fences or packet.buffer in self._rings
+            released = self._released.pop(wait.address, [])
+        elif packet.name == "ACQUIRE_MEM" and packet.number("pws_ena2"):
+            released = self._released.pop(None, [])
+        elif packet.name == "EVENT_WRITE" and len(packet.data) > 8:
+            self._store(packet, 0)
+        if condition is None:  # One that may be skipped counts for nothing.
+            count = len(self.effects)
+            for begun, since in released:
+                if since == count:
+                    actions |= begun
+                else:
+                    self.effects.append(Sync(packet, begun, None, since))
+            if actions:
+                self.effects.append(Sync(packet, actions, addresses))
+        if wait:
+            self.effects.append(Poll(packet, wait, condition, is_own))
 
 
 def effects_of(stream: Stream, findings: list[Finding]) -> list[Effect]:
     """The stream's findings are added to `findings`."""
-    effects: list[Effect] = []
-    released: dict[int | None, int] = {}  # Actions under way, by the address that their end is written to.
-    for event in run_state(stream.events(as_run=True), SYNCHRONISING | MEMORY_WRITERS):
+    found = _Effects(stream)
+    for event in run_state(stream.events(as_run=True), _WATCHED):
         if isinstance(event, Finding):
             findings.append(event)
         elif isinstance(event, Launch):
-            effects.append(event)
-            released.clear()  # They say nothing of work that began after them.
-        elif event.name in ("DMA_DATA", "CP_DMA", "WRITE_DATA"):
-            effects += _transfers(event)
-        elif event.name in RELEASES:
-            write = memory_write(event)
-            key = write.address if write and not event.number("pws_enable") else None
-            released[key] = released.get(key, 0) | actions_of(event.fields)
-        elif event.name in SYNCHRONISING:
-            wait = wait_of(event)
-            actions = released.pop(wait.address, 0) if wait else actions_of(event.fields)
-            if event.name == "ACQUIRE_MEM" and event.number("pws_ena2"):
-                actions |= released.pop(None, 0)
-            if actions:
-                effects.append(Sync(event, actions))
-    return effects
+            event.is_in_doubt = stream.lacks_dwords_of(event.packet)
+            found.launch(event)
+        else:
+            found.take(event)
+    return found.effects
 
 
 def describe(launch: Launch) -> str:

@@ -11,6 +11,8 @@ WAITS = ("WAIT_REG_MEM", "WAIT_REG_MEM64")
 MEMORY_WRITERS = frozenset(
     {
         "WRITE_DATA",
+        "EVENT_WRITE",
+        "EVENT_WRITE_ZPASS",
         "RELEASE_MEM",
         "EVENT_WRITE_EOP",
         "EVENT_WRITE_EOS",
@@ -25,6 +27,11 @@ _TESTS: dict[object, tuple[str, Callable[[int, int], bool]]] = {
     "LESS": ("<", operator.lt), "LESS_EQUAL": ("<=", operator.le), "EQUAL": ("==", operator.eq),
     "NOT_EQUAL": ("!=", operator.ne), "GREATER_EQUAL": (">=", operator.ge), "GREATER": (">", operator.gt),
 }  # fmt: skip
+# The others sample occlusion counters: 8 bytes for each render backend, 16 apart.
+_SAMPLE_BYTES: dict[object, int] = {
+    "SAMPLE_PIPELINESTAT": 88,
+    **{f"SAMPLE_STREAMOUTSTATS{i}": 16 for i in ("", 0, 1, 2, 3)},
+}
 _LONG_WRITES_KEPT = 64
 _SHORT_BYTES = 256
 
@@ -50,7 +57,14 @@ class Wait(NamedTuple):
 
     def is_ended_by(self, write: MemoryWrite) -> bool:
         value = write.value_at(self.address)
-        return value is None or _TESTS[self.function][1](value & self.mask, self.reference)
+        return value is None or self.passes(value)
+
+    def passes(self, value: int) -> bool:
+        return _TESTS[self.function][1](value & self.mask, self.reference)
+
+    @property
+    def can_end(self) -> bool:
+        return any(map(self.passes, (0, self.mask, self.reference)))
 
     def __str__(self) -> str:
         mask = "" if self.mask in (DWORD_MASK, (1 << 64) - 1) else f" & {self.mask:#x}"
@@ -79,6 +93,12 @@ def memory_write(packet: Packet) -> MemoryWrite | None:
         size, value = len(data), int.from_bytes(data, "little")
     elif name in ("DMA_DATA", "CP_DMA"):
         size, value = numbers["byte_count"] * (numbers.get("src_address") != address), None
+    elif name.startswith("EVENT_WRITE") and "data_sel" not in numbers:
+        size = _SAMPLE_BYTES.get(
+            packet.fields.get("event_index"), 16 * packet.layout.target.gpu.chip.render_backends - 8
+        )
+    elif name == "COND_WRITE":
+        value = None
     elif name == "COPY_DATA":
         size = 4 << numbers["count_sel"]
     elif "data_sel" in numbers:

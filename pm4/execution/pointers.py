@@ -11,7 +11,7 @@ from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import SH, registers_of
 from pm4.stream.follow_ibs import StreamEvent
-from pm4.stream.memory import CHUNK_BYTES, DumpMemory, KnownShader, Slot
+from pm4.stream.memory import CHUNK_BYTES, GRID_SIZE, DumpMemory, KnownShader, Slot
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
@@ -93,7 +93,8 @@ class PointerFollower:
         for name, slots in (each for shader in shaders for each in shader.pointers.items()):
             register = self._table.find(name)
             write = launch.registers.get(register.offset) if register else None
-            if write and write[0] is not None:
+            is_in_buffer = "INDIRECT" in launch.packet.name and any(each.label == GRID_SIZE for each in slots)
+            if write and write[0] is not None and not is_in_buffer:
                 address = full_address(self._stream.gpu, write[0])
                 yield Pointee(name, address, list(self._items(address, slots, memory)))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+from pm4.execution.conditions import Condition
 from pm4.hardware.fields import Style
 from pm4.hardware.generations import Queue
 from pm4.hardware.registers import CONTEXT, SPACES
@@ -52,6 +53,12 @@ class Launch:
     registers: Registers
     written: Registers
     indirect_base: int | None
+    # `effects_of` fills in the rest.
+    condition: Condition | None = None
+    is_in_doubt: bool = False  # The file left out some of the packet's dwords.
+    has_reserved_registers: bool = True  # Whether its user data starts with the two for scratch memory.
+    arguments: int | None = None  # Where indirect arguments come from, before any copy.
+    loaded_from: int | None = None  # The address of the last load into the shaders' registers.
 
 
 class DispatchLaunch(Launch):

@@ -5,7 +5,7 @@ from pm4.hardware.chips import CHIPS
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu, find_gpu
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lowered import Lowered
-from pm4.trace.captured_facts import with_replay
+from pm4.trace.captured_facts import is_modelled_driver, read_replay, with_replay
 from pm4.trace.model import Trace
 
 
@@ -28,7 +28,9 @@ def lower(trace: TraceSource, gpu: Gpu | str | None = None, *, facts: DumpSource
     """Turn a trace into packets. `facts` is a capture of the same trace, for its addresses and the compiler's facts."""
     loaded, capture = load_trace(trace), None if facts is None else read_dump(facts)
     chosen, assumptions = choose_gpu(loaded, gpu or (capture.gpu if capture and not loaded.gpu else None))
-    if capture is not None:
-        loaded, said = with_replay(loaded, capture.replay, chosen)
-        assumptions.append(said)
-    return Lowered(loaded, chosen, assumptions)
+    if capture is None:
+        return Lowered(loaded, chosen, assumptions)
+    replay = read_replay(capture.replay)
+    loaded, said = with_replay(loaded, replay, chosen)
+    is_usable = replay.gpu == chosen.chip_name and is_modelled_driver(capture.driver)
+    return Lowered(loaded, chosen, [*assumptions, said], replay.own if is_usable else {})

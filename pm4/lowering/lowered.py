@@ -1,7 +1,7 @@
 """The result of lowering: the command buffers, what surrounds them, and what their pointers lead to."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from pm4.stream.memory import KnownShader
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace.captured_facts import fingerprint
+from pm4.trace.captured_facts import KnownCode, fingerprint
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -65,11 +65,14 @@ class Submission(NamedTuple):
 class Lowered:
     """A trace as packets. `ibs` has each command buffer in submit order, then the secondaries that it calls."""
 
-    def __init__(self, trace: Trace, gpu: Gpu, assumptions: list[str]) -> None:
+    def __init__(
+        self, trace: Trace, gpu: Gpu, assumptions: list[str], own_code: Mapping[str, KnownCode] | None = None
+    ) -> None:
+        self.own_code = own_code or {}  # What a capture says of the driver's own shaders.
         self.trace = trace
         self.gpu = gpu
         self.assumptions = assumptions
-        self._device = DeviceState(trace, gpu, record)
+        self._device = DeviceState(trace, gpu, record, self.own_code)
         self._names: Counter[str] = Counter()
         self._submitted = [
             [self._device.recorded(name, trace.queue(name)) for name in submit.command_buffers]
@@ -194,7 +197,7 @@ class Lowered:
         """Each program, with what lies behind its pointers."""
         for name, stages in self._device.programs.items():
             identity = fingerprint(self.trace, name) if name in self.trace.pipelines else name
-            yield from ((each, known_shader(self.trace, each, identity)) for each in stages.values())
+            yield from ((each, known_shader(self.trace, each, identity, self.gpu.chip)) for each in stages.values())
 
     @property
     def not_lowered(self) -> list[CommandRef]:

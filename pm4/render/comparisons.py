@@ -1,9 +1,9 @@
 """The reports of `pm4 check` and `pm4 diff`, as text and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pm4.analysis.check.report import Report
-from pm4.analysis.diff import Comparison
+from pm4.analysis.diff.comparison import Comparison
 from pm4.render.records import command_json, finding_json
 from pm4.render.style import Paint, finding_line, preface, table
 from pm4.support.text import counted, printable
@@ -37,9 +37,24 @@ def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterat
         yield from (finding_line(paint, each) for each in shown)
         if len(shown) < len(findings):
             yield f"({counted(len(findings) - len(shown), f'more {severity}')}; --verbose shows all)\n"
-    verdict = paint("good", "PASS") if report.passed else paint("error", "FAIL")
-    other_cause = ", but see the errors above" * (not report.passed and report.equal == report.compared)
-    yield f"{verdict}: {report.equal:,} of {report.compared:,} {report.unit} agree{other_cause}\n"
+    yield _last_line(paint, report)
+
+
+def _not_verified(unverified: Mapping[str, int]) -> str:
+    if not unverified:
+        return "nothing is left unverified"
+    return (
+        f"not verified: {counted(len(unverified), 'thing')} in"
+        f" {counted(sum(unverified.values()), 'place')}, listed above"
+    )
+
+
+def _last_line(paint: Paint, report: Report) -> str:
+    agreed = f"{report.equal:,} of {report.compared:,} {report.unit} agree"
+    if report.passed:
+        return f"{paint('good', 'PASS')}: {agreed}; {_not_verified(report.unverified)}\n"
+    errors = counted(sum(each.severity == "error" for each in report.findings), "error")
+    return f"{paint('error', 'FAIL')}: {agreed if report.equal < report.compared else f'{errors}, listed above'}\n"
 
 
 def check_json(report: Report) -> dict[str, object]:
@@ -50,6 +65,7 @@ def check_json(report: Report) -> dict[str, object]:
         "unit": report.unit,
         "equal": report.equal,
         "compared": report.compared,
+        "unverified": [{"what": what, "places": count} for what, count in report.unverified.items()],
         "rows": [row._asdict() | {"command": command_json(row.command)} for row in report.rows],
         "findings": list(map(finding_json, report.findings)),
     }
@@ -69,7 +85,10 @@ def diff_text(paint: Paint, comparison: Comparison) -> Iterator[str]:
         more = f" | and {len(each.places) - _PLACES:,} more" * (len(each.places) > _PLACES)
         yield f"{label}: {each.kind}: {printable(each.message)}\n    {paint('dim', ' | '.join(places) + more)}\n"
     yield from (finding_line(paint, each) for each in comparison.findings if each.severity != "note")
-    yield paint("good", "SAME in effect") + "\n" if comparison.is_same else paint("error", "DIFFERENT") + "\n"
+    for what, count in comparison.unverified.items():
+        yield f"{paint('note', 'note')}: could not verify {what} ({counted(count, 'place')})\n"
+    rest = f"; {_not_verified(comparison.unverified)}" if comparison.unverified else ""
+    yield f"{paint('good', 'SAME in effect')}{rest}\n" if comparison.is_same else paint("error", "DIFFERENT") + "\n"
 
 
 def diff_json(comparison: Comparison) -> dict[str, object]:
@@ -77,6 +96,7 @@ def diff_json(comparison: Comparison) -> dict[str, object]:
         "gpu": comparison.gpu.name,
         "assumptions": comparison.assumptions,
         "same": comparison.is_same,
+        "unverified": [{"what": what, "places": count} for what, count in comparison.unverified.items()],
         "differences": [
             {"kind": each.kind, "message": each.message, "note": each.is_note, "places": each.places}
             for each in comparison.differences

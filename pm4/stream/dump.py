@@ -1,5 +1,6 @@
 """What every reader returns: buffers of dwords, and what the file says about them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -101,3 +102,8 @@ class Dump:
 
     def warn(self, code: str, message: str) -> None:
         self.findings.append(Finding("warning", code, message))
+
+
+def mesa_version(driver: str | None) -> tuple[int, int] | None:
+    found = re.search(r"Mesa (\d+)\.(\d+)", driver or "")
+    return (int(found[1]), int(found[2])) if found else None

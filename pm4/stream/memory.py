@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from pm4.support.dwords import ADDRESS_MASK
 
 CHUNK_BYTES = 256
+GRID_SIZE = "grid size"  # The label of a slot whose pointer takes two registers.
 _ZEROS = bytes(CHUNK_BYTES)
 
 

@@ -46,6 +46,15 @@ class Stream:
         """What the packets of each buffer point at, by the buffer's name."""
         return {each.name: each.memory for each in self.dump.buffers if each.memory is not None}
 
+    @cached_property
+    def _rebuilt(self) -> dict[str, set[int]]:
+        return {each.name: set(each.rebuilt) for each in self.dump.buffers if each.rebuilt}
+
+    def lacks_dwords_of(self, packet: Packet) -> bool:
+        """Whether some of its dwords are stand-ins for ones that the file left out, as umr's text does."""
+        lost = self._rebuilt.get(packet.buffer)
+        return bool(lost and lost.intersection(range(packet.offset, packet.offset + len(packet.data) // 4)))
+
     def stated_queue(self, buffer: DumpBuffer) -> Queue | None:
         """The queue, if the user or the file gave it."""
         return self._queue or buffer.queue

@@ -7,11 +7,22 @@ from typing import Any
 import msgspec
 
 from pm4.hardware.gpus import Gpu
+from pm4.stream.dump import mesa_version
 from pm4.support.errors import InputError
 from pm4.support.text import counted
 from pm4.trace.model import Trace
 from pm4.trace.objects import CompiledShaderInfo
 from pm4.trace.scalars import U64, decode_scalar
+
+
+class KnownCode(msgspec.Struct, frozen=True):
+    """A shader as a probe found it: a hash of its first `size` bytes, and the registers that describe it."""
+
+    hash: str
+    size: int
+    registers: dict[str, int]
+    prefetch_size: int = 0
+    wave_size: int = 64
 
 
 class ReplayRecord(msgspec.Struct):
@@ -20,6 +31,7 @@ class ReplayRecord(msgspec.Struct):
     gpu: str
     addresses: dict[str, U64] = {}
     facts: dict[str, CompiledShaderInfo] = {}
+    own: dict[str, KnownCode] = {}  # The driver's shaders for a fill and a copy.
 
 
 def fingerprint(trace: Trace, pipeline_name: str) -> str:
@@ -44,14 +56,17 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
 
 
-def with_replay(trace: Trace, record: dict[str, Any] | None, gpu: Gpu) -> tuple[Trace, str]:
-    """A copy of the trace that has them, and a sentence that says so."""
+def read_replay(record: dict[str, Any] | None) -> ReplayRecord:
     if record is None:
         raise InputError("this capture has no facts; `pm4 capture --gpu G -o FILE TRACE` makes one that has")
     try:
-        replay = msgspec.convert(record, ReplayRecord, dec_hook=decode_scalar)
+        return msgspec.convert(record, ReplayRecord, dec_hook=decode_scalar)
     except msgspec.ValidationError as error:
         raise InputError(f"the capture's facts are damaged: {error}") from None
+
+
+def with_replay(trace: Trace, replay: ReplayRecord, gpu: Gpu) -> tuple[Trace, str]:
+    """A copy of the trace that has them, and a sentence that says so."""
     if replay.gpu != gpu.chip_name:
         return trace, f"the capture's facts are for {replay.gpu}, and are not used"
     replace = msgspec.structs.replace
@@ -75,3 +90,12 @@ def with_replay(trace: Trace, record: dict[str, Any] | None, gpu: Gpu) -> tuple[
 
 def code_hash(code: bytes) -> str:
     return hashlib.sha256(code).hexdigest()[:16]
+
+
+def is_modelled_driver(driver: str | None) -> bool:
+    """Whether a dump comes from the RADV that lowering follows. One that does not say is taken to."""
+    return mesa_version(driver) in (None, (25, 0))
+
+
+def own_shader_name(what: str) -> str:
+    return f"the driver's {what} shader"

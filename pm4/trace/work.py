@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TIMESTAMP_BYTES = 8
 _TRANSFER_READ, _TRANSFER_WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
-_INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
+_INDIRECT_READ, _CONDITION_READ = ACCESS("INDIRECT_COMMAND_READ"), ACCESS("CONDITIONAL_RENDERING_READ")
 
 
 class Region(NamedTuple):
@@ -122,6 +122,13 @@ class Predicating(Work):
 
     condition: Region
     is_inverted: bool
+
+    @property
+    def stages(self) -> int:
+        return sync_scopes.CONDITION
+
+    def accesses(self, bound: "BindState") -> Iterator[Access]:
+        yield Access(self.condition, sync_scopes.CONDITION, _CONDITION_READ)
 
 
 class Unmodelled(Work):

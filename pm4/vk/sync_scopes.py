@@ -43,12 +43,13 @@ COMPUTE = STAGE("COMPUTE_SHADER")
 INDIRECT = STAGE("DRAW_INDIRECT")
 COPY = STAGE("COPY")
 CLEAR = STAGE("CLEAR")
-_ALL_WORK = COMPUTE | INDIRECT | COPY | CLEAR
+CONDITION = STAGE("CONDITIONAL_RENDERING")
+_ALL_WORK = COMPUTE | INDIRECT | COPY | CLEAR | CONDITION
 
 
 @cache
 def waited_for(stages: int) -> int:
-    """Which of compute's four stages a source mask waits for: those it names, and those before them."""
+    """Which of compute's stages a source mask waits for: those it names, and those before them."""
     if stages & STAGE("ALL_COMMANDS BOTTOM_OF_PIPE"):
         return _ALL_WORK
     return _named(stages) | (INDIRECT if stages & COMPUTE else 0)
@@ -59,14 +60,22 @@ def held_back(stages: int) -> int:
     """Which of them a destination mask holds back: those it names, and those after them."""
     if stages & STAGE("ALL_COMMANDS TOP_OF_PIPE"):
         return _ALL_WORK
-    return _named(stages) | (COMPUTE if stages & INDIRECT else 0)
+    named = _named(stages)
+    return named | (COMPUTE if named & INDIRECT else 0)
 
 
 def _named(stages: int) -> int:
-    return stages & _ALL_WORK | (COPY | CLEAR if stages & STAGE("ALL_TRANSFER") else 0)
+    transfers = COPY | CLEAR if stages & STAGE("ALL_TRANSFER") else 0
+    return stages & _ALL_WORK | transfers | (INDIRECT | CONDITION if stages & STAGE("ALL_GRAPHICS") else 0)
 
 
 @cache
 def of_shader(shader_stage: int) -> int:
     """The pipeline stage in which a shader runs."""
     return STAGE(f"{SHADER_STAGE.in_words(shader_stage)}_SHADER")
+
+
+@cache
+def accessing(stages: int) -> int:
+    """The stages whose accesses a mask covers: only those that it names."""
+    return _ALL_WORK if stages & _ALL_COMMANDS else _named(stages)

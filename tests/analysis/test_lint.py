@@ -45,6 +45,14 @@ STREAMS = {
     "no-shader": f"c0027600 20c 0 0 {DISPATCH}",
     "group-size": f"c0037600 207 400 2 1 {DISPATCH}",
     "user-data-unset": f"{PROGRAM} c0017600 213 8 c0017600 242 1 {DISPATCH}",
+    "endless-wait": "c0053c00 13 5000 0 1 0 4",
+    "launch-disabled": "c0031502 1 1 1 0",
+    "too-much-lds": f"c0017600 213 408000 {DISPATCH}",
+    "too-many-registers": f"c0017600 213 22 {DISPATCH}",
+    "no-scratch-ring": f"c0017600 213 1 c0017600 218 0 {DISPATCH}",
+    "event-index": "c0004600 7",
+    "event-packet": "c0004600 528",
+    "null-address": "c0033700 500 0 0 7",
     "unsatisfied-wait": "c0053c00 13 5000 0 1 ffffffff 4",
 }
 COPY_OUT = {
@@ -63,6 +71,8 @@ CASES = {code: lambda text=text: lint(words(text)) for code, text in STREAMS.ite
     "truncated-dword": lambda: lint(words(DISPATCH) + b"\1"),
     "ib-cycle": lambda: lint(words(f"{CALL} 800004"), ibs={0x1000: words(f"{CALL} 900004")}),
     "ib-mismatch": lambda: lint(words(f"{CALL} 800009"), ibs={0x1000: words(DISPATCH)}),
+    "wrong-engine": lambda: pm4.lint(OUR_DATA / "cases/lint/ce_packet_in_de.hex", gpu="gfx7"),
+    "idle-lanes": lambda: pm4.lint(OUR_DATA / "cases/lint/independent.json"),
     "missing-barrier": lambda: pm4.lint(commands_of(COPY_OUT)),
     "useless-barrier": lambda: pm4.lint(commands_of(barrier())),
 }
@@ -122,3 +132,72 @@ def test_nearly_all_wrong_counts_are_caught():
     chance = random.Random(2)
     counts = sum((faults.measure(*each, 3, chance) for each in list(faults.streams(None))[::4]), Counter())
     assert counts["count", "caught"] >= 0.95 * counts["count", "seeded"] > 100
+
+
+@pytest.mark.parametrize(
+    ("gpu", "listing", "code"),
+    [
+        ("navi21", "COMPUTE_PGM_RSRC2={lds_size=128}", None),
+        ("navi21", "COMPUTE_PGM_RSRC2={user_sgpr=16}", None),
+        ("navi21", "COMPUTE_PGM_RSRC1={vgprs=63}", None),
+        (
+            "navi21",
+            "COMPUTE_PGM_RSRC1={vgprs=32}\nDISPATCH_DIRECT compute_shader_en=1 cs_w32_en=1",
+            "too-many-registers",
+        ),
+        ("navi21", "COMPUTE_PGM_RSRC1={vgprs=31}\nDISPATCH_DIRECT compute_shader_en=1 cs_w32_en=1", None),
+        ("vega10", "COMPUTE_PGM_RSRC1={vgprs=15}", None),
+        ("vega10", "COMPUTE_PGM_RSRC1={vgprs=16}", "too-many-registers"),
+        ("navi21", "COMPUTE_TMPRING_SIZE={waves=32}\nSET_SH_REG COMPUTE_PGM_RSRC2={scratch_en=1}", "no-scratch-ring"),
+        ("navi21", "COMPUTE_TMPRING_SIZE={wavesize=1}\nSET_SH_REG COMPUTE_PGM_RSRC2={scratch_en=1}", "no-scratch-ring"),
+        ("navi21", "COMPUTE_TMPRING_SIZE={waves=32 wavesize=1}\nSET_SH_REG COMPUTE_PGM_RSRC2={scratch_en=1}", None),
+        ("navi21", "COMPUTE_START_X=0\nDMA_DATA dst_address=0x1000 byte_count=4", "null-address"),
+        ("navi21", "COMPUTE_START_X=0\nWAIT_REG_MEM function=EQUAL mem_space=MEMORY mask=1", "null-address"),
+    ],
+)
+def test_limits_of_a_chip(gpu, listing, code):
+    size = "SET_SH_REG COMPUTE_NUM_THREAD_X=256 COMPUTE_NUM_THREAD_Y=2 COMPUTE_NUM_THREAD_Z=2"
+    data = pm4.encode(f"{size}\nSET_SH_REG {listing}\nDISPATCH_DIRECT compute_shader_en=1", gpu=gpu)
+    assert codes(errors(pm4.lint(data, gpu=gpu))) == [code] * bool(code)
+
+
+def fill(buffer, offset=0):
+    return {"cmd": "vkCmdFillBuffer", "dstBuffer": buffer, "dstOffset": offset, "size": 16, "data": 0}
+
+
+def event(verb, stage="COMPUTE_SHADER"):
+    return {"cmd": f"vkCmd{verb}Event", "event": "e", "stageMask": [stage]}
+
+
+TO_COPY = barrier(destination="TRANSFER", read="TRANSFER_READ")
+WAIT = TO_COPY | {"cmd": "vkCmdWaitEvents", "events": ["e"]}
+AGAIN = {"cmd": "vkCmdDispatch", "groupCountX": 1}
+
+
+@pytest.mark.parametrize(
+    ("commands", "lack"),
+    [
+        ([fill("a")], "read, and no barrier makes it wait"),
+        ([barrier(written=None, destination="TRANSFER"), fill("a")], None),
+        ([barrier(written=None, destination="TRANSFER"), fill("out")], "available"),
+        ([TO_COPY, fill("out"), fill("out", 16)], None),
+        ([TO_COPY, fill("out", 16), fill("out")], None),
+        ([TO_COPY, fill("out"), fill("out", 12)], "makes it wait"),
+        ([barrier(), barrier("COMPUTE_SHADER", "SHADER_READ", "TRANSFER", "TRANSFER_READ"), COPY_OUT], None),
+        ([barrier(), barrier("TRANSFER", "TRANSFER_WRITE", "TRANSFER", "TRANSFER_READ"), COPY_OUT], "makes it wait"),
+        ([barrier("BOTTOM_OF_PIPE", "MEMORY_WRITE", "TRANSFER", "TRANSFER_READ"), COPY_OUT], "visible"),
+        ([barrier(destination="TOP_OF_PIPE", read="MEMORY_READ"), COPY_OUT], "visible"),
+        ([event("Set"), WAIT, COPY_OUT], None),
+        ([WAIT, COPY_OUT], "makes it wait"),
+        ([event("Set", "TRANSFER"), WAIT, COPY_OUT], "makes it wait"),
+        ([event("Set"), event("Reset"), WAIT, COPY_OUT], "makes it wait"),
+        ([event("Set"), barrier(), AGAIN, WAIT, COPY_OUT], "makes it wait"),
+    ],
+)
+def test_vulkans_rules(commands, lack):
+    found = [
+        each.message
+        for each in pm4.lint(commands_of(*commands) | {"events": {"e": {}}})
+        if each.code == "missing-barrier"
+    ]
+    assert lack in found[0] if lack else found == []

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, WorkDemand
+from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, StoreDemand, WorkDemand
 from pm4.execution.effects import Effect, Sync, Transfer
+from pm4.execution.sync_actions import CACHE_ACTIONS
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
@@ -20,6 +21,8 @@ _SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(
 )
 _SAMPLED, _MAYBE_SCALAR = ACCESS("SHADER_SAMPLED_READ"), ACCESS("SHADER_STORAGE_READ UNIFORM_READ")
 _INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
+_BEFORE_SHADERS = (sync_scopes.INDIRECT, sync_scopes.CONDITION)
+_OF_DISPATCHES = (*_BEFORE_SHADERS, sync_scopes.COMPUTE)
 
 
 class Done(NamedTuple):
@@ -34,19 +37,20 @@ class Done(NamedTuple):
 class Need(NamedTuple):
     """`at` is the effect that meets it, if any does."""
 
-    barrier: BarrierDemand
+    barrier: BarrierDemand | StoreDemand
     action: int
     earlier: Done
     later: Done
     at: int | None
+    is_for_a_range: bool = False
 
 
 def _wait(earlier: Done, later: Done, stage: int, chip: Chip) -> int:
     if earlier.transfer is None:
         return flush_bits.WAIT_COMPUTE
     # DMA runs in order with itself, and beside other work only on a graphics queue after gfx6.
-    runs_alongside = earlier.transfer.is_dma and earlier.demand.queue is Queue.GRAPHICS and chip.has_dma_data
-    return WAIT_DMA if runs_alongside and (later.transfer is None or stage == sync_scopes.INDIRECT) else 0
+    runs_alongside = earlier.transfer.is_dma and earlier.demand.site.queue is Queue.GRAPHICS and chip.has_dma_data
+    return WAIT_DMA if runs_alongside and (later.transfer is None or stage in _BEFORE_SHADERS) else 0
 
 
 def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chip: Chip) -> int:
@@ -76,35 +80,52 @@ class BarrierCheck:
 
     def __init__(self, effects: Sequence[Effect], chip: Chip) -> None:
         self._chip = chip
-        self._places = {
-            action: [i for i, each in enumerate(effects) if isinstance(each, Sync) and each.actions & action]
-            for action in ACTION_NAMES
-        }
+        syncs = [(i, each) for i, each in enumerate(effects) if isinstance(each, Sync)]
+        self._syncs = dict(syncs)
+        self._places = {action: [i for i, each in syncs if each.actions & action] for action in ACTION_NAMES}
         self._latest: dict[Queue, dict[tuple[int, str], Done]] = defaultdict(dict)
+        self._at_event: dict[str, dict[tuple[int, str], Done]] = {}
         self._waiting: dict[tuple[Queue, int, bool], list[tuple[BarrierDemand, Barrier, list[Done]]]] = defaultdict(
             list
         )
 
     def barrier(self, demand: BarrierDemand) -> None:
+        queue = demand.site.queue
+        scopes = [self._at_event.get(name, {}) for name in demand.events] or [self._latest[queue]]
         for barrier in demand.barriers:
             sources, destinations = (
                 sync_scopes.waited_for(barrier.src_stages),
                 sync_scopes.held_back(barrier.dst_stages),
             )
-            earlier = [done for (stage, _), done in self._latest[demand.queue].items() if stage & sources]
-            for stage in (sync_scopes.INDIRECT, sync_scopes.COMPUTE, sync_scopes.COPY, sync_scopes.CLEAR):
+            destinations &= ~sync_scopes.CONDITION if demand.is_under_condition else -1  # It may have been read by now.
+            earlier = [done for scope in scopes for (stage, _), done in scope.items() if stage & sources]
+            for stage in (*_OF_DISPATCHES, sync_scopes.COPY, sync_scopes.CLEAR):
                 if earlier and stage & destinations:
-                    for by_shader in (True,) if stage in (sync_scopes.INDIRECT, sync_scopes.COMPUTE) else (True, False):
-                        self._waiting[demand.queue, stage, by_shader].append((demand, barrier, earlier))
+                    for by_shader in (True,) if stage in _OF_DISPATCHES else (True, False):
+                        self._waiting[queue, stage, by_shader].append((demand, barrier, earlier))
 
     def work(self, later: Done) -> Iterator[Need]:
-        demand = later.demand
-        is_indirect = isinstance(demand, DispatchDemand) and demand.indirect is not None
-        for stage in (demand.stage, *[sync_scopes.INDIRECT] * is_indirect):
-            for owner, barrier, sources in self._waiting.pop((demand.queue, stage, later.transfer is None), ()):
+        demand, queue = later.demand, later.demand.site.queue
+        stages = [demand.stage]
+        if isinstance(demand, DispatchDemand):
+            stages += [sync_scopes.INDIRECT] * (demand.indirect is not None) + [sync_scopes.CONDITION] * bool(
+                demand.condition
+            )
+        for stage in stages:
+            for owner, barrier, sources in self._waiting.pop((queue, stage, later.transfer is None), ()):
                 for earlier in sources:
                     yield from self._needs(owner, barrier, earlier, later, stage)
-        self._latest[demand.queue][demand.stage, later.transfer.packet.name if later.transfer else ""] = later
+        self._latest[queue][demand.stage, later.transfer.packet.name if later.transfer else ""] = later
+
+    def store(self, demand: StoreDemand, at: int, own_waits: int) -> Iterator[Need]:
+        """An event or a timestamp comes after the work in its stages. RADV's timestamps do not wait for DMA."""
+        latest, later = self._latest[demand.site.queue], Done(demand, at, at, None)
+        if demand.event and demand.value:
+            self._at_event[demand.event] = dict(latest)
+        for (stage, _), earlier in latest.items():
+            wait = _wait(earlier, later, 0, self._chip) if stage & sync_scopes.waited_for(demand.after) else 0
+            if wait & ~own_waits and (demand.event or wait != WAIT_DMA):
+                yield Need(demand, wait, earlier, later, self._first(wait, earlier.last, at))
 
     def _needs(self, owner: BarrierDemand, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
         start = earlier.last
@@ -115,9 +136,16 @@ class BarrierCheck:
         actions = _cache_actions(barrier, earlier, later, stage, self._chip)
         for action in ACTION_NAMES:
             if actions & action:
-                yield Need(owner, action, earlier, later, self._first(action, start, later.first))
+                at = self._first(action, start, later.first)
+                yield Need(owner, action, earlier, later, at, at is not None and self._syncs[at].addresses is not None)
 
     def _first(self, action: int, start: int, end: int) -> int | None:
-        places = self._places[action]
-        i = bisect_left(places, start)
-        return places[i] if i < len(places) and places[i] < end else None
+        """One for all addresses, or else one for a range."""
+        places, ranged = self._places[action], None
+        for i in range(bisect_left(places, start), bisect_left(places, end)):
+            sync = self._syncs[places[i]]
+            if sync.since is None or sync.since > start or places[i] == start:
+                if sync.addresses is None or not action & CACHE_ACTIONS:
+                    return places[i]
+                ranged = places[i] if ranged is None else ranged
+        return ranged

@@ -1,31 +1,81 @@
 """`check` without `--exact`: the dump must do what the trace says, in whatever packets."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
+from typing import NamedTuple
 
+from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.barriers import BarrierCheck, Done, Need
-from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, WorkDemand, demands_of
-from pm4.analysis.check.packet_match import AddressBook
-from pm4.analysis.check.report import Report, Row, span
-from pm4.analysis.check.work_match import Verdict, is_alike, judge
+from pm4.analysis.check.dispatch_match import DispatchMatch
+from pm4.analysis.check.expected import (
+    BarrierDemand,
+    DispatchDemand,
+    StoreDemand,
+    TransferDemand,
+    WaitDemand,
+    WorkDemand,
+    demands_of,
+    regions_of,
+)
+from pm4.analysis.check.pointees import Pointees
+from pm4.analysis.check.report import Report, Row, Status, span
+from pm4.analysis.check.transfer_match import TransferMatch, judge_store, judge_wait, stored
+from pm4.analysis.check.unexplained import Unexplained, in_a_phrase, is_incidental
+from pm4.analysis.check.verdict import Sighting, Verdict
 from pm4.analysis.common.alignment import align
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.effects import Sync, Transfer, describe, effects_of
-from pm4.execution.registers import Launch
+from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, effects_of
+from pm4.execution.registers import DispatchLaunch, Launch
 from pm4.hardware import flush_bits
 from pm4.hardware.flush_bits import ACTION_NAMES, in_words
 from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
+from pm4.stream.memory import CapturedMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef
 from pm4.support.text import counted
 
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
+_OWN_ALLOCATIONS = ("event ", "query pool ", "memory ")  # RADV gives each of these a buffer object of its own.
+_OPEN_ADDRESSES = "where the buffers, events and query pools lie: their addresses were only held to each other"
+
+
+class _Outcome(NamedTuple):
+    command: CommandRef
+    verdict: Verdict
+    packets: list[Packet]
+    detail: str
+
+
+def _is_alike(demand: WorkDemand, work: SeenWork) -> bool:
+    """Whether this could be the demanded work gone wrong."""
+    if isinstance(demand, StoreDemand):
+        return (found := stored(work)) is not None and (found[1] is None) == (demand.value is None)
+    if isinstance(demand, WaitDemand):
+        return isinstance(work, Poll) and not work.is_bookkeeping
+    if isinstance(work, Launch):
+        if not work.is_dispatch:
+            return False
+        state = dispatch_state(work)  # The driver's own shaders have a smaller last group.
+        return (
+            state.last_group is None or state.groups == demand.groups
+            if isinstance(demand, DispatchDemand)
+            else state.last_group is not None
+        )
+    if not isinstance(demand, TransferDemand) or not isinstance(work, Transfer) or work.is_bookkeeping:
+        return False
+    return (
+        (demand.kind == "fill") == (work.source is None)
+        if work.is_dma
+        else demand.kind == "update" and work.size == demand.size
+    )
 
 
 class _Check:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
-        self._lowered, self._report = lowered, report
+        self._lowered, self._stream, self._report = lowered, stream, report
         unchecked: list[CommandRef] = []
         self._demands = list(demands_of(lowered, unchecked))
         for ref in dict.fromkeys(unchecked).keys() - lowered.not_lowered:
@@ -33,159 +83,188 @@ class _Check:
         self._effects = effects_of(stream, report.findings)
         self._places = [i for i, each in enumerate(self._effects) if not isinstance(each, Sync)]
         self._works = [each for each in self._effects if not isinstance(each, Sync)]
-        self._book = AddressBook({})
-        self._unverified: Counter[str] = Counter()
+        self._states = {
+            i: dispatch_state(each) for i, each in enumerate(self._works) if isinstance(each, DispatchLaunch)
+        }
+        self._dispatches, self._transfers = (
+            DispatchMatch(lowered.gpu, lowered.trace.recorded),
+            TransferMatch(self._works),
+        )
+        self._pointees = Pointees(lowered, stream)
+        self._book = AddressBook(lowered.addresses.identities)
         self._shaders: set[int | None] = set()
 
     def _judge(self, demand: WorkDemand, start: int) -> Verdict:
-        return judge(demand, self._works, start, self._lowered.gpu.chip, self._lowered.trace.recorded)
-
-    def _is_incidental(self, index: int) -> bool:
-        """The driver's own bookkeeping: fences, events, and the DMA that only realigns the engine."""
-        work = self._works[index]
-        if isinstance(work, Launch):
-            return not work.is_dispatch
-        return not work.is_dma or work.may_only_realign
+        work = self._works[start]
+        if isinstance(demand, DispatchDemand):
+            if isinstance(work, DispatchLaunch):
+                return self._dispatches.judge(demand, work, self._states[start])
+            return Verdict(problems=[f"the dump has {work.packet.name} here"])
+        if isinstance(demand, TransferDemand):
+            return self._transfers.judge(demand, start)
+        return judge_store(demand, work) if isinstance(demand, StoreDemand) else judge_wait(demand, work)
 
     def run(self) -> None:
         work = [each for each in self._demands if not isinstance(each, BarrierDemand)]
+        matches: dict[tuple[int, int], Verdict] = {}
 
         def match(i: int, j: int) -> int:
-            verdict = self._judge(work[i], j)
-            return 0 if verdict.problems else verdict.taken
+            verdict = matches.get((i, j)) or self._judge(work[i], j)
+            if verdict.problems:
+                return 0
+            matches[i, j] = verdict
+            return verdict.taken
 
-        reach = _REACH_PAST_GRAPHICS if self._lowered.not_lowered else _REACH
         pairs = list(
             align(
                 (len(work), len(self._works)),
                 match,
-                lambda i, j: is_alike(work[i], self._works[j]),
-                self._is_incidental,
-                reach,
+                lambda i, j: _is_alike(work[i], self._works[j]),
+                lambda j: is_incidental(self._works[j]),
+                _REACH_PAST_GRAPHICS if self._lowered.not_lowered else _REACH,
             )
         )
-        taken = (indexes for i, indexes in pairs if i is not None)
+        taken = ((i, indexes) for i, indexes in pairs if i is not None)
         barriers = BarrierCheck(self._effects, self._lowered.gpu.chip)
         needs: dict[int, list[Need]] = defaultdict(list)
-        outcomes: list[tuple[Row, list[str], Packet | None] | BarrierDemand] = []
+        outcomes: list[tuple[WorkDemand, _Outcome] | tuple[BarrierDemand, None]] = []
         for demand in self._demands:
             if isinstance(demand, BarrierDemand):
                 barriers.barrier(demand)
-                outcomes.append(demand)
+                outcomes.append((demand, None))
                 continue
-            indexes = next(taken)
-            outcomes.append(self._outcome(demand, indexes))
-            if indexes:
-                first = self._works[indexes[0]]
-                done = Done(
-                    demand,
-                    self._places[indexes[0]],
-                    self._places[indexes[-1]],
-                    first if isinstance(first, Transfer) else None,
-                )
-                for need in barriers.work(done):
-                    needs[id(need.barrier)].append(need)
-        for outcome in outcomes:
+            i, indexes = next(taken)
+            outcomes.append((demand, self._outcome(demand, indexes, matches.pop((i, indexes.start), None))))
+            for need in self._needs(barriers, demand, indexes) if indexes else ():
+                needs[id(need.barrier)].append(need)
+        for demand, outcome in outcomes:
             self._record(
-                *(self._barrier_outcome(outcome, needs[id(outcome)]) if isinstance(outcome, BarrierDemand) else outcome)
+                outcome or self._barrier_outcome(demand.site.command, needs[id(demand)]), needs.get(id(demand), [])
             )
         self._report_rest(
-            [indexes[0] for i, indexes in pairs if i is None], {need.at for each in needs.values() for need in each}
+            [self._works[indexes[0]] for i, indexes in pairs if i is None],
+            {need.at for each in needs.values() for need in each},
         )
 
-    def _record(self, row: Row, problems: list[str], packet: Packet | None) -> None:
-        report = self._report
-        report.rows.append(row)
-        report.compared += 1
-        report.equal += not problems
-        for problem in problems:
-            report.add("error", "missing" if row.status == "missing" else "mismatch", problem, packet, row.command)
+    def _needs(self, barriers: BarrierCheck, demand: WorkDemand, indexes: range) -> Iterable[Need]:
+        first, start = self._works[indexes[0]], self._places[indexes[0]]
+        if isinstance(demand, StoreDemand):
+            return barriers.store(demand, start, first.after if isinstance(first, Store) else 0)
+        if isinstance(demand, WaitDemand):
+            return ()
+        return barriers.work(
+            Done(demand, start, self._places[indexes[-1]], first if isinstance(first, Transfer) else None)
+        )
 
-    def _outcome(self, demand: WorkDemand, indexes: range) -> tuple[Row, list[str], Packet | None]:
+    def _outcome(self, demand: WorkDemand, indexes: range, verdict: Verdict | None) -> _Outcome:
         if not indexes:
-            problem = f"the dump lacks this {'dispatch' if isinstance(demand, DispatchDemand) else demand.kind}"
-            return Row(demand.command, "missing", "", problem), [problem], None
-        work, verdict = self._works[indexes[0]], self._judge(demand, indexes[0])
-        for placed, found in verdict.addresses if not verdict.problems else ():
-            found &= ADDRESS_MASK
-            if placed.symbol is None and found != placed.stand_in & ADDRESS_MASK:
+            return _Outcome(demand.site.command, Verdict(0, [f"the dump lacks this {demand.kind}"]), [], "")
+        works, verdict = self._works[indexes.start : indexes.stop], verdict or self._judge(demand, indexes[0])
+        work = works[0]
+        if isinstance(demand, DispatchDemand) and isinstance(work, DispatchLaunch):
+            state = self._states[indexes[0]]
+            self._shaders.add(state.shader_address)
+            detail = str(state)
+            if not verdict.problems:
+                self._pointees.dispatch(demand, work, state, verdict)
+        elif isinstance(demand, TransferDemand):
+            means = (
+                "a shader of the driver"
+                if isinstance(work, Launch)
+                else "DMA"
+                if work.packet.name != "WRITE_DATA"
+                else "the packet itself"
+            )
+            what = work if len(works) == 1 and isinstance(work, Transfer) else f"a {demand.kind} of {demand.size} bytes"
+            detail = f"{what}, by {means}"
+            if not verdict.problems:
+                self._pointees.transfer(demand, works, verdict)
+        else:
+            detail = in_a_phrase(work)
+        for seen in () if verdict.problems else verdict.addresses:
+            self._place(seen, work.packet, verdict)
+        return _Outcome(demand.site.command, verdict, [each.packet for each in works], detail)
+
+    def _place(self, seen: Sighting, packet: Packet, verdict: Verdict) -> None:
+        symbol, memory = seen.placed.symbol or "", self._stream.memories.get(packet.buffer)
+        if problem := self._book.sight(seen, packet):
+            verdict.problems.append(problem)
+        elif symbol.startswith(_OWN_ALLOCATIONS) and isinstance(memory, CapturedMemory) and seen.mask == ADDRESS_MASK:
+            mapped = memory.buffer_at(seen.found)
+            if mapped is None or (seen.found & ADDRESS_MASK) - mapped.start != seen.placed.offset:
                 verdict.problems.append(
-                    f"an address should be {placed.stand_in & ADDRESS_MASK:#x}, and the dump has {found:#x}"
+                    f"{seen.what} should be {seen.placed.offset} bytes into {symbol}, and"
+                    f" {seen.found & ADDRESS_MASK:#x} is not that far into any allocation"
                 )
-            elif placed.symbol and (
-                clash := self._book.bind(
-                    placed.symbol, ADDRESS_MASK, (found - placed.offset) & ADDRESS_MASK, work.packet
-                )
-            ):
-                verdict.problems.append(f"{work.packet.name} {clash}")
-        self._unverified.update(verdict.unverified)
-        detail = (
-            f"{work}, by {'DMA' if work.is_dma else 'the packet itself'}"
-            if isinstance(work, Transfer)
-            else describe(work)
+            verdict.unverified += [_OPEN_ADDRESSES] * symbol.startswith("memory ")
+        elif symbol.startswith((*_OWN_ALLOCATIONS, "buffer ")):
+            verdict.unverified.append(_OPEN_ADDRESSES)
+
+    def _barrier_outcome(self, command: CommandRef, needs: list[Need]) -> _Outcome:
+        packets = [self._effects[at].packet for at in sorted({need.at for need in needs if need.at is not None})]
+        detail = in_words(sum({need.action for need in needs})) or "needs nothing: it has no work on one of its sides"
+        return _Outcome(command, Verdict(), packets, detail)
+
+    def _falls_short(self, need: Need) -> bool:
+        """Whether an action on a range surely leaves out something that one side writes and the other may read."""
+        sync, trace = self._effects[need.at or 0], self._lowered.trace
+        assert isinstance(sync, Sync) and sync.addresses is not None
+        written, read = (
+            list(regions_of(done.demand, trace, self._lowered.addresses, is_write))
+            for done, is_write in ((need.earlier, True), (need.later, False))
         )
-        if isinstance(demand, DispatchDemand) and isinstance(work, Launch) and work.is_dispatch:
-            self._shaders.add(dispatch_state(work).shader_address)
-        elif not isinstance(demand, DispatchDemand) and (isinstance(work, Launch) or len(indexes) > 1):
-            detail = (
-                f"a {demand.kind} of {demand.size} bytes, by"
-                f" {'a shader of the driver' if isinstance(work, Launch) else 'DMA'}"
-            )
-        place = span([self._works[i].packet for i in indexes])
-        if verdict.problems:
-            return Row(demand.command, "differs", place, verdict.problems[0]), verdict.problems, work.packet
-        return Row(demand.command, "unverified" if verdict.unverified else "ok", place, detail), [], work.packet
+        for (one, size), (other, other_size) in product(written, read):
+            start, end = max(one.stand_in, other.stand_in), min(one.stand_in + size, other.stand_in + other_size)
+            base = self._book.address(one.symbol) if one.symbol else one.stand_in - one.offset
+            if one.symbol == other.symbol and start < end:
+                first = None if base is None else base + one.offset + start - one.stand_in & ADDRESS_MASK
+                if end - start > sync.addresses.stop - sync.addresses.start or (
+                    first is not None and not (first in sync.addresses and first + end - start <= sync.addresses.stop)
+                ):
+                    return True
+        return not sync.addresses
 
-    def _barrier_outcome(self, demand: BarrierDemand, needs: list[Need]) -> tuple[Row, list[str], Packet | None]:
-        place = span([self._effects[at].packet for at in sorted({need.at for need in needs if need.at is not None})])
-        unmet = [need for need in needs if need.at is None]
-        if not unmet:
-            detail = (
-                in_words(sum({need.action for need in needs})) or "needs nothing: it has no work on one of its sides"
+    def _record(self, outcome: _Outcome, needs: list[Need]) -> None:
+        command, verdict, packets, detail = outcome
+        status: Status = "differs" if packets else "missing"
+        blamed = packets[0] if packets else None
+        if unmet := [need for need in needs if need.at is None or (need.is_for_a_range and self._falls_short(need))]:
+            first, actions = unmet[0], ", ".join(dict.fromkeys(ACTION_NAMES[need.action] for need in unmet))
+            where = "" if first.at is None else " for all that they share"
+            verdict.problems.append(
+                f"between {first.earlier.demand.site.command} and"
+                f" {first.later.demand.site.command} the dump does not {actions}{where}"
             )
-            return Row(demand.command, "ok", place, detail), [], None
-        first = unmet[0]
-        actions = ", ".join(dict.fromkeys(ACTION_NAMES[need.action] for need in unmet))
-        problem = f"between {first.earlier.demand.command} and {first.later.demand.command} the dump does not {actions}"
-        return Row(demand.command, "missing", place, problem), [problem], self._effects[first.later.first].packet
-
-    def _report_rest(self, extra: list[int], used: set[int | None]) -> None:
+            status, blamed = "missing", self._effects[first.later.first].packet
+        elif any(need.is_for_a_range for need in needs):
+            verdict.unverified.append("whether cache actions on a range cover all that later work reads")
         report = self._report
-        unexplained = [self._works[i] for i in extra if not self._is_incidental(i)]
-        if unexplained and not (self._demands or self._lowered.not_lowered):
-            message = "the trace has no work at all, and the dump has some"
-            report.add("error", "extra-work", message, unexplained[0].packet)
-        for work in unexplained:
-            if isinstance(work, Launch) and dispatch_state(work).shader_address in self._shaders:
-                report.add(
-                    "error",
-                    "extra-work",
-                    f"the dump also runs one of the trace's shaders here: {describe(work)}",
-                    work.packet,
-                )
-            else:
-                report.note(
-                    "drivers-choice",
-                    f"no command accounts for this {work.packet.name}, so it is taken for the driver's own",
-                    work.packet,
-                )
-        waits = [
-            i
-            for i, each in enumerate(self._effects)
-            if isinstance(each, Sync) and each.actions & flush_bits.WAIT_COMPUTE
-        ]
-        spare = [i for i, each in enumerate(self._effects) if isinstance(each, Sync) and i not in used]
+        report.compared += 1
+        report.equal += not verdict.problems
+        for problem in verdict.problems:
+            report.add("error", "missing" if status == "missing" else "mismatch", problem, blamed, command)
+        for what in dict.fromkeys(verdict.unverified):
+            report.leave_unverified(what)
+        status = status if verdict.problems else "unverified" if verdict.unverified else "ok"
+        report.rows.append(Row(command, status, span(packets), verdict.problems[0] if verdict.problems else detail))
+
+    def _report_rest(self, extra: list[SeenWork], used: set[int | None]) -> None:
+        report = self._report
+        for problem, packet in self._book.overlaps(self._lowered.addresses.sizes):
+            report.add("error", "mismatch", problem, packet)
+        if not (self._demands or self._lowered.not_lowered) and (
+            stray := next((each for each in extra if not is_incidental(each)), None)
+        ):
+            report.add("error", "extra-work", "the trace has no work at all, and the dump has some", stray.packet)
+        if extra:
+            Unexplained(self._lowered, self._stream, self._book, self._shaders).report(extra, report)
+        spare = [each for i, each in enumerate(self._effects) if isinstance(each, Sync) and i not in used]
         if spare:
-            of_them = len(set(waits).intersection(spare))
+            waits = sum(bool(each.actions & flush_bits.WAIT_COMPUTE) for each in spare)
             report.note(
                 "more-than-needed",
-                f"{counted(len(spare), 'synchronising packet')} of the dump, {of_them} of them"
-                " waits for dispatches, serve no barrier's need",
-            )
-        self._unverified["the contents of descriptors and the shaders' code, which a dump of packets does not hold"] = 0
-        for what, count in self._unverified.items():
-            report.add(
-                "note", "unverified", f"could not verify {what}" + (f" ({counted(count, 'command')})" if count else "")
+                f"{counted(len(spare), 'synchronising packet')} of the dump, {waits}"
+                " of them waits for dispatches, serve no barrier's need",
             )
 
 

@@ -1,5 +1,6 @@
 """`check`: does a dump carry out a trace?"""
 
+import re
 from dataclasses import replace
 
 from pm4.analysis.check.by_effect import check_by_effect
@@ -11,8 +12,14 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
+from pm4.lowering.lowered import Lowered
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
+from pm4.support.errors import InputError
+from pm4.support.text import counted
+from pm4.trace.bind_state import as_run
+from pm4.trace.captured_facts import ReplayRecord, fingerprint, read_replay
+from pm4.trace.model import Trace
 
 
 def check(
@@ -23,11 +30,13 @@ def check(
     queue: Queue | str | None = None,
     exact: bool = False,
     facts: bool | DumpSource = True,
+    strict: bool = False,
 ) -> Report:
     """Check a dump against a trace: by its effects or, with `exact`, packet by packet.
 
     A capture of a trace brings buffer addresses and the compiler's facts, which are used unless `facts` is false.
     `facts` may also be such a capture itself, where the dump comes from another run.
+    With `strict`, anything that could not be verified is an error.
     """
     loaded = load_trace(trace)
     if isinstance(dump, Stream) and not dump.is_gpu_assumed:
@@ -40,14 +49,24 @@ def check(
         named[0] if named else None,
     )
     stream = Stream(dump, as_gpu(stated) if stated else None, as_queue(queue) if queue else None)
-    lowered = lower(loaded, stream.gpu, facts=_capture_with_facts(facts, dump))
+    capture = _capture_with_facts(facts, dump)
+    lowered = lower(loaded, stream.gpu, facts=capture)
     report = Report(
         lowered.gpu,
         "packets" if exact else "commands",
         stream.gpu_assumptions + lowered.assumptions,
         findings=list(lowered.findings),
     )
-    (check_exact if exact else check_by_effect)(lowered, stream, report)
+    if not exact:
+        check_by_effect(lowered, stream, report)
+    else:
+        check_exact(lowered, stream, report)
+        if report.passed:
+            _check_beyond_packets(lowered, stream, report, capture is not None)
+    if capture and facts is True and not stream.memories:
+        _check_order_of_facts(lowered.trace, read_replay(capture.replay), report)
+    for what, count in report.unverified.items():
+        report.add("error" if strict else "note", "unverified", f"could not verify {what} ({counted(count, 'place')})")
     if not report.compared:
         report.add("warning", "nothing-checked", "the trace submits no commands that could be checked")
     return report
@@ -57,5 +76,40 @@ def _capture_with_facts(facts: bool | DumpSource, dump: Dump) -> Dump | None:
     if isinstance(facts, bool):
         return dump if facts and dump.replay else None
     capture = read_dump(facts)
+    versions = [found[0] for each in (capture, dump) if (found := re.search(r"Mesa [\d.]+", each.driver or ""))]
+    if len(set(versions)) > 1:
+        raise InputError(f"the facts are from {versions[0]}, and say nothing of what {versions[1]} compiles")
     # Its buffers lay where they did in its own run, which says nothing of the dump's.
     return replace(capture, replay=capture.replay and capture.replay | {"addresses": {}})
+
+
+def _check_beyond_packets(lowered: Lowered, stream: Stream, report: Report, has_facts: bool) -> None:
+    """Equal packets can still point at the wrong things, or follow a preamble that does harm."""
+    trace = lowered.trace
+    if not (has_facts or stream.memories or trace.recorded or any(each.address for each in trace.buffers.values())):
+        report.leave_unverified(
+            "the code, descriptors and constants that the packets point at, which this dump does not hold"
+        )
+        report.leave_unverified("the preambles and postambles, which only the check by effect looks at")
+        return
+    effects = Report(report.gpu, "commands")
+    check_by_effect(lowered, stream, effects)
+    report.findings += [each for each in effects.findings if each.severity == "error"]
+    for what, count in effects.unverified.items():
+        report.leave_unverified(what, count)
+    wrong = {row.command: row for row in effects.rows if row.status in ("differs", "missing")}
+    report.rows = [wrong.get(row.command, row) for row in report.rows]
+
+
+def _check_order_of_facts(trace: Trace, replay: ReplayRecord, report: Report) -> None:
+    """A capture from release 1.0 holds no code, but lists its facts in the order in which it first bound each."""
+    bound_first = filter(None, dict.fromkeys(bound.compute.pipeline for *_, bound in as_run(trace)))
+    names = {key: name for name in bound_first if (key := fingerprint(trace, name)) in replay.facts}
+    for ours, theirs in zip(names, filter(names.__contains__, replay.facts), strict=True):
+        if ours != theirs:
+            message = (
+                f"the trace binds {names[ours]} before {names[theirs]}, and the"
+                " capture is of one that binds them the other way round"
+            )
+            report.add("error", "mismatch", message)
+            return

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 
-from pm4.analysis.check.packet_match import AddressBook, differences, differing_bits, packet_title, slots
+from pm4.analysis.check.address_book import AddressBook
+from pm4.analysis.check.packet_match import differences, differing_bits, packet_title, slots
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.execution.registers import is_launch
 from pm4.lowering.core.emitter import CHAIN_DWORDS
@@ -42,6 +43,7 @@ class _Comparison:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._report = report
         self._book = AddressBook(lowered.addresses.identities)
+        self._sizes = lowered.addresses.sizes
         self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
         self._actual: list[Packet] = []
         self._at = 0
@@ -68,6 +70,8 @@ class _Comparison:
             self._report.add(
                 "error", "extra-work", f"the dump has a {extra.name} after all of the trace's commands", extra
             )
+        for problem, packet in self._book.overlaps(self._sizes):
+            self._report.add("error", "mismatch", problem, packet)
 
     def _seek(self, ib: Ib) -> None:
         """Skip preambles, postambles and the kernel's packets, but never any work."""
@@ -131,6 +135,7 @@ class _Comparison:
         else:
             message = f"the dump calls the secondary {secondary.name}, but does not hold it"
             self._report.add("warning", "unverified", message, found, call.origin and call.origin.command)
+            self._report.leave_unverified("secondaries that the dump does not hold")
 
     def _tail(self, fillers: list[Packet], may_chain: bool, is_shifted: bool) -> Iterator[_Pair]:
         """The last four fillers give way to a chain if another command buffer follows in the submit."""
@@ -198,7 +203,10 @@ class _Comparison:
 
     def _report_estimates(self, command: CommandRef, expected: Packet, actual: Packet) -> None:
         for slot in slots(expected):
-            if not slot.unresolved.symbol and (found := slot.read(actual)) != (estimated := slot.read(expected)):
+            if slot.unresolved.symbol:
+                continue
+            self._report.leave_unverified(f"fields that hold {slot.unresolved.about}")
+            if (found := slot.read(actual)) != (estimated := slot.read(expected)):
                 message = f"{slot.label} is {slot.unresolved.about}: lowering has {estimated}, and the dump {found}"
                 self._report.note("estimate", message, actual, command)
 

@@ -9,7 +9,6 @@ from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet, Unresolved
 
 _DWORD = Field("value", 0, 31)
-_ADDRESS_BITS = (1 << 64) - 1
 
 
 class UnresolvedField(NamedTuple):
@@ -105,45 +104,3 @@ def differences(expected: Packet, actual: Packet) -> Iterator[str]:
         for field in fields:
             mine, theirs = (_shown(field, number >> 32 * position) for number in numbers)
             yield f"{prefix}{field.name} should be {mine}, and the dump has {theirs}"
-
-
-class AddressBook:
-    """Where the dump has each thing that the trace left open. Packets may show only some bits of an address."""
-
-    def __init__(self, identities: dict[str, str]) -> None:
-        self._identities = identities
-        self._known: dict[str, tuple[int, int, Packet]] = {}  # The mask of known bits, the bits, and who showed them.
-        self._owners: dict[tuple[str, int, int], str] = {}
-
-    def learn(self, expected: Packet, actual: Packet) -> Iterator[str]:
-        """Take in a packet's addresses, and word each that contradicts an earlier one."""
-        seen: dict[tuple[str, int], tuple[int, int, str]] = {}
-        for slot in slots(expected):
-            if slot.unresolved.symbol:
-                key = (slot.unresolved.symbol, slot.unresolved.offset)
-                mask, bits, label = seen.get(key, (0, 0, slot.label))
-                more = (
-                    slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1
-                ) << slot.unresolved.shift
-                seen[key] = (mask | more) & _ADDRESS_BITS, bits | slot.read(actual) << slot.unresolved.shift, label
-        for (symbol, offset), (mask, bits, label) in seen.items():
-            # Without its low bits, an offset cannot be taken off.
-            if (mask & 1 or not offset) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):
-                yield f"{label} {problem}"
-
-    def bind(self, symbol: str, mask: int, base: int, packet: Packet) -> str | None:
-        known_mask, known, first = self._known.get(symbol, (0, 0, packet))
-        if (known ^ base) & known_mask & mask:
-            return f"puts {symbol} at {base:#x}, but {first.name} at {first.place} puts it at {known:#x}"
-        self._known[symbol] = known_mask | mask, known | base, first
-        identity = self._identities.get(symbol)
-        # Things of different kinds lie in different heaps, so the low bits of their addresses may well agree.
-        kind = symbol.partition(" ")[0]
-        other = self._owners.setdefault((kind, mask, base), symbol) if identity and mask & 0xFF00 else symbol
-        if self._identities.get(other) != identity:
-            return f"puts {symbol} at {base:#x}, where {other} is"
-        return None
-
-    def address(self, symbol: str) -> int | None:
-        mask, base, _ = self._known.get(symbol, (0, 0, None))
-        return base if mask & 1 else None

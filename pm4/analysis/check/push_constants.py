@@ -1,21 +1,19 @@
-"""Finding a dispatch's push constants among its user data, whose layout differs between versions of the driver.
+"""Finding a dispatch's push constants among its user data.
 
-In every version the pointers come first, then the constants that have registers, in their order, then the grid.
+The compiler's facts give the layout. Without them it differs between versions of the driver, but in every version
+the pointers come first, then the constants that have registers, in their order, then the grid.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.analysis.check.expected import DispatchDemand
+from pm4.analysis.check.verdict import Verdict
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.lowering.core.program import INLINE_BESIDE_POINTER
 
 _RARE_FROM = 1 << 16
-
-
-class Found(NamedTuple):
-    problems: list[str]
-    is_partly_behind_pointer: bool
+_SHOWN = 3
 
 
 class _Reading(NamedTuple):
@@ -41,17 +39,27 @@ def _last_used(values: Sequence[int | None], candidates: Sequence[int], push: di
     return at
 
 
-def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None], is_full: bool) -> Found:
+def find_push_constants(
+    demand: DispatchDemand, registers: Sequence[int | None], is_full: bool, verdict: Verdict
+) -> None:
     """`registers` is the user data without the grid's size; `is_full` says that no register is left free."""
     program, push = demand.program, demand.push
     shader, layout = program.shader, program.user_data
     assert shader is not None
     as_lowered = registers[layout.first_inline :]
-    if len(as_lowered) == len(layout.inline) and all(map(_agree, map(push.get, layout.inline), as_lowered)):
-        return Found([], layout.push_pointer is not None)
-    reads = sorted(
-        {*layout.inline, *(shader.push_dwords if layout.push_pointer is not None or not program.has_facts else ())}
-    )
+    misplaced = [
+        i
+        for i, (dword, value) in enumerate(zip(layout.inline, as_lowered, strict=False))
+        if not _agree(push.get(dword), value)
+    ]
+    if program.has_facts or (len(registers) == layout.first_inline + len(layout.inline) and not misplaced):
+        verdict.problems += [
+            _mismatch(demand, layout.inline[i], layout.first_inline + i, as_lowered[i]) for i in misplaced[:_SHOWN]
+        ]
+        verdict.user_data = layout
+        return
+    reads = sorted(shader.push_dwords)
+    unforeseen = f"all of the user data of {program.name}, which is not laid out as reflection foresees"
     needs_pointer = bool(shader.other_push_dwords) and layout.push_pointer is not None
     sets = 1 if layout.set_table is not None else len(layout.sets)
 
@@ -64,7 +72,7 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
 
     def is_likely(reading: _Reading, left_over: int) -> bool:
         """A driver spends a register on a pointer only if the constants do not all fit."""
-        if not reading.has_pointer or needs_pointer or (shader.unrolled_push_dwords and not program.has_facts):
+        if not reading.has_pointer or needs_pointer or shader.unrolled_push_dwords:
             return True
         is_crowded = is_full or len(registers) - reading.first >= INLINE_BESIDE_POINTER
         return is_crowded and left_over > (0 if program.dynamic_buffers else 1)
@@ -73,37 +81,45 @@ def find_push_constants(demand: DispatchDemand, registers: Sequence[int | None],
     for reading in readings(sets):
         count = len(registers) - reading.first
         fits = count <= len(reads) if reading.has_pointer else count == len(reads) and not needs_pointer
-        if count >= 0 and fits and is_likely(reading, len(reads) - count):
+        is_wasteful = needs_pointer and count < min(len(reads), INLINE_BESIDE_POINTER) and not is_full
+        if count >= 0 and fits and not is_wasteful and is_likely(reading, len(reads) - count):
             wrong = [i for i in range(count) if not _agree(push.get(reads[i]), registers[reading.first + i])]
             if not wrong:
-                return Found([], reading.has_pointer)
+                # Only the sets' pointers are sure to be where they were foreseen.
+                verdict.user_data = layout._replace(
+                    push_pointer=None,
+                    dynamic_pointer=None,
+                    first_inline=reading.first,
+                    inline=tuple(reads[:count]),
+                    grid=None,
+                )
+                verdict.unverified.append(unforeseen)
+                return
             if closest is None or len(wrong) < len(closest[1]):
                 closest = reading, wrong
     # The compiler may have dropped reads, or made fixed ones of a loop's. That shifts all later registers,
-    # so it cannot explain one wrong value among right ones, unless that value is too rare to fit by chance.
-    is_lone = (
-        closest is not None
-        and len(closest[1]) == 1
-        and (registers[closest[0].first + closest[1][0]] or 0) < _RARE_FROM
-        and (not closest[0].has_pointer or closest[0].first + closest[1][0] < len(registers) - 1)
-    )
+    # so it cannot explain one wrong value among right ones, unless that is another constant, and a rare one.
+    odd = [registers[closest[0].first + i] or 0 for i in closest[1]] if closest else []
+    is_lone = len(odd) == 1 and (odd[0] < _RARE_FROM or odd[0] not in push.values())
     if not is_lone:
         candidates = sorted({*reads, *shader.other_push_dwords, *shader.unrolled_push_dwords})
         for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
             used = _last_used(registers[reading.first :], candidates, push) if reading.first <= len(registers) else None
             is_enough = len(registers) > reading.first or reading.has_pointer or not reads or closest is None
             if used is not None and is_enough and is_likely(reading, len(candidates) - used):
-                return Found([], reading.has_pointer)
+                verdict.unverified.append(unforeseen)
+                return
     if closest is None:
         shown = ", ".join(
             "unset" if value is None else hex(value)
             for value in registers[RESERVED_REGISTERS + sets : USER_DATA_REGISTERS]
         )
-        return Found([f"the user data ({shown}) does not hold the push constants that the shader reads"], False)
+        verdict.problems.append(f"the user data ({shown}) does not hold the push constants that the shader reads")
+        return
     reading, wrong = closest
-    return Found(
-        [_mismatch(demand, reads[i], reading.first + i, registers[reading.first + i]) for i in wrong[:3]], False
-    )
+    verdict.problems += [
+        _mismatch(demand, reads[i], reading.first + i, registers[reading.first + i]) for i in wrong[:_SHOWN]
+    ]
 
 
 def _mismatch(demand: DispatchDemand, dword: int, register: int, found: int | None) -> str:

@@ -31,6 +31,7 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     equal: int = 0
     compared: int = 0
+    unverified: dict[str, int] = field(default_factory=dict)  # What was not compared, and in how many places.
     _notes: dict[str, set[str]] = field(default_factory=dict, repr=False)
 
     @property
@@ -47,6 +48,9 @@ class Report:
     ) -> None:
         buffer, offset = (packet.buffer, packet.offset) if packet else (None, None)
         self.findings.append(Finding(severity, code, message, buffer, offset, command))
+
+    def leave_unverified(self, what: str, places: int = 1) -> None:
+        self.unverified[what] = self.unverified.get(what, 0) + places
 
     def note(self, code: str, message: str, packet: Packet | None = None, command: CommandRef | None = None) -> None:
         """Each note is given once, and only the first few of a kind."""

@@ -30,15 +30,25 @@ RULES = {
     "empty-buffer": Rule("warning", "A stretch of zeros; a note in a ring."),
     "after-chain": Rule("error", "Packets follow a chain, and never run; a warning if the file may hold several IBs."),
     "swallowed-packet": Rule("warning", "A packet's data reads as whole packets, so its count is probably too large."),
-    "unknown-register": Rule("warning", "A packet writes a register that this generation's table lacks."),
+    "unknown-register": Rule("warning", "A packet names a register that this generation's table lacks."),
     "no-shader": Rule("error", "A dispatch's shader address is zero; a note if it is only not set in this stream."),
     "group-size": Rule("error", "A work-group has no work-items, or more than 1024."),
     "user-data-unset": Rule("note", "The shader declares user-data registers that this stream has not set."),
     "unsatisfied-wait": Rule(
         "warning", "Nothing earlier in the stream writes what a wait waits for; a note in a ring."
     ),
+    "endless-wait": Rule("error", "No value can pass a wait's test, given its mask."),
+    "launch-disabled": Rule("error", "A dispatch has compute_shader_en=0."),
+    "too-much-lds": Rule("error", "A dispatch asks for more LDS than a work-group can have."),
+    "too-many-registers": Rule("error", "A dispatch asks for more VGPRs or user data than the chip has."),
+    "no-scratch-ring": Rule("error", "A shader uses scratch memory, and COMPUTE_TMPRING_SIZE gives it none."),
+    "event-index": Rule("error", "An event is sent with the event_index of another kind."),
+    "event-packet": Rule("error", "An end-of-pipe event is in EVENT_WRITE, or another one in a release."),
+    "null-address": Rule("error", "A packet reads, writes or polls address 0."),
+    "wrong-engine": Rule("error", "A packet of the constant engine shares an IB with draws or dispatches."),
     "missing-barrier": Rule(
-        "warning", "In a trace, a command reads what an earlier one wrote, with no sufficient barrier."
+        "warning", "In a trace, two commands touch the same bytes, one writing, with no sufficient barrier."
     ),
-    "useless-barrier": Rule("note", "In a trace, a barrier has no work on one of its sides."),
+    "useless-barrier": Rule("note", "In a trace, no command before a barrier touches what one after it touches."),
+    "idle-lanes": Rule("note", "In a trace, a work-group does not fill its waves."),
 }

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from pm4.execution.dispatch_state import dispatch_state
+from pm4.analysis.lint.dispatch_rules import dispatch_rules
+from pm4.analysis.lint.packet_rules import CE_PACKETS, Fault, blaming, packet_faults
 from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, wait_of
 from pm4.execution.registers import Launch, run_state
-from pm4.hardware.compute import LARGEST_GROUP, RESERVED_REGISTERS
-from pm4.hardware.registers import registers_of
 from pm4.packets.language.cells import Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
@@ -17,29 +16,48 @@ from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
-from pm4.support.findings import Finding, Severity
+from pm4.support.findings import Finding
 from pm4.support.memo import Memo
-from pm4.support.text import by
-
-
-def _finding(severity: Severity, code: str, message: str, packet: Packet) -> Finding:
-    return Finding(severity, code, message, packet.buffer, packet.offset)
 
 
 def lint_stream(stream: Stream) -> Iterator[Finding]:
     memory = Memory()
     rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
+    launching: set[str] = set()
+    of_constant_engine: dict[str, Packet] = {}
+    faults: dict[bytes, list[Fault]] = {}
     said: set[object] = set()  # A buffer that is called twice, or a state that lasts, is reported once.
-    for event in run_state(_with_packet_rules(stream, stream.events(as_run=True)), MEMORY_WRITERS | set(WAITS)):
+    for event in run_state(
+        _with_packet_rules(stream, stream.events(as_run=True)), MEMORY_WRITERS | set(WAITS) | CE_PACKETS
+    ):
         if isinstance(event, Launch):
-            found = _dispatch_rules(event) if event.is_dispatch else []
+            launching.add(event.packet.buffer)
+            found = dispatch_rules(event) if event.is_dispatch else []
         elif isinstance(event, Finding):
             found = [event]
         elif event.name in WAITS:
             found = _wait_rule(event, memory, event.buffer in rings)
         else:
+            if event.name in CE_PACKETS and event.buffer not in rings:
+                of_constant_engine.setdefault(event.buffer, event)
             memory.take(event)
-            continue
+            if event.data not in faults:
+                faults[event.data] = list(packet_faults(event))
+            is_kernels = event.buffer in rings  # The kernel uses registers that Mesa's tables lack.
+            found = [
+                blaming("note" if is_kernels and severity == "warning" else severity, code, message, event)
+                for severity, code, message in faults[event.data]
+            ]
+        if (
+            found
+            and not isinstance(event, Finding)
+            and stream.lacks_dwords_of(event.packet if isinstance(event, Launch) else event)
+        ):
+            found = [
+                each
+                for each in found
+                if each.code not in ("launch-disabled", "null-address", "event-index", "endless-wait")
+            ]
         for finding in found:
             key = (
                 finding[:3]
@@ -49,6 +67,13 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
             if key not in said:
                 said.add(key)
                 yield finding
+    for name in sorted(launching & of_constant_engine.keys()):
+        packet = of_constant_engine[name]
+        message = (
+            f"{packet.name} is for the constant engine, which needs an IB"
+            " of its own, and this one has draws or dispatches"
+        )
+        yield blaming("error", "wrong-engine", message, packet)
     yield from _chain_rule(stream)
 
 
@@ -103,41 +128,12 @@ def _swallowed(stream: Stream, run: Run, data: bytes) -> int:
     return len(words) - min(leads_to_end)
 
 
-def _dispatch_rules(launch: Launch) -> list[Finding]:
-    state, packet, found = dispatch_state(launch), launch.packet, []
-    table = registers_of(packet.layout.target.gpu)
-    if state.shader_address is None:
-        found.append(
-            _finding(
-                "note", "no-shader", "COMPUTE_PGM_LO is not set in this stream; an earlier IB may have set it", packet
-            )
-        )
-    elif not state.shader_address and table["COMPUTE_PGM_HI"].offset in launch.registers:
-        found.append(_finding("error", "no-shader", "the shader's address is 0", packet))
-    if (size := state.workgroup_size) and not 0 < size[0] * size[1] * size[2] <= LARGEST_GROUP:
-        found.append(
-            _finding(
-                "error",
-                "group-size",
-                f"a work-group of {by(size)} is not between 1 and {LARGEST_GROUP} work-items",
-                packet,
-            )
-        )
-    # RADV always declares the first two, and sets them only if there is scratch memory.
-    if None in (state.user_data[RESERVED_REGISTERS:] or state.user_data):
-        first, count = table["COMPUTE_USER_DATA_0"].offset, len(state.user_data)
-        unset = [i for i in range(count) if first + 4 * i not in launch.registers]
-        if unset and (unset[-1] >= RESERVED_REGISTERS or count <= RESERVED_REGISTERS):
-            message = (
-                f"the shader declares {count} user-data registers, and this stream has"
-                f" not set {', '.join(map(str, unset))}"
-            )
-            found.append(_finding("note", "user-data-unset", message, packet))
-    return found
-
-
 def _wait_rule(packet: Packet, memory: Memory, is_in_ring: bool) -> list[Finding]:
     wait = wait_of(packet)
+    if wait and not wait.can_end:
+        return [blaming("error", "endless-wait", f"{packet.name} waits for {wait}, which no value can satisfy", packet)]
+    if wait and not wait.address:
+        return [blaming("error", "null-address", f"{packet.name} polls address 0", packet)]
     write = wait and memory.last_write(wait.address)
     if wait is None or (write and wait.is_ended_by(write)):
         return []
@@ -148,7 +144,7 @@ def _wait_rule(packet: Packet, memory: Memory, is_in_ring: bool) -> list[Finding
             f" {(write.value_at(wait.address) or 0) & wait.mask:#x}"
         )
     message = f"{packet.name} waits for {wait}, and {why}; only the CPU, a shader or another queue can end it"
-    return [_finding("note" if is_in_ring else "warning", "unsatisfied-wait", message, packet)]
+    return [blaming("note" if is_in_ring else "warning", "unsatisfied-wait", message, packet)]
 
 
 def _chain_rule(stream: Stream) -> Iterator[Finding]:
@@ -161,4 +157,4 @@ def _chain_rule(stream: Stream) -> Iterator[Finding]:
                 dead := next((each for each in following if each.name not in ("NOP", "TYPE2")), None)
             ):
                 message = f"{dead.name} follows the chain at offset {call.offset}, so it never runs"
-                yield _finding("warning" if buffer.address is None else "error", "after-chain", message, dead)
+                yield blaming("warning" if buffer.address is None else "error", "after-chain", message, dead)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from pm4.lowering.commands import cp_dma
 from pm4.lowering.commands.dispatch import Grid, dispatch
@@ -15,6 +16,7 @@ from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.packets.type3.memory import WRITE_DATA
 from pm4.shader.model import ComputeShader
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
+from pm4.trace.captured_facts import own_shader_name
 from pm4.trace.commands.transfers import CmdCopyBuffer, CmdFillBuffer, CmdUpdateBuffer
 from pm4.trace.objects import Pipeline
 from pm4.trace.work import Region
@@ -30,13 +32,18 @@ def _prefers_shader(state: CommandBufferState, size: int, is_in_host_memory: boo
 
 
 def _own_programs(state: CommandBufferState, what: str, dwords: int) -> Mapping[int, Program]:
-    name = f"the driver's {what} shader"
+    name = own_shader_name(what)
     if name not in state.device.programs:
         shader = ComputeShader(
             what, workgroup_size=(_GROUP, 1, 1), push_dwords=frozenset(range(dwords)), group_ids=(True, False, False)
         )
         address = state.addresses.alloc_32bit(name, 256, identity=name)
         program = compile_program(name, shader, Pipeline(), address, state.chip, align_up(4 * dwords, 16), 0)
+        if known := state.device.own_code.get(what):
+            first, _, third = (known.registers.get(f"COMPUTE_PGM_RSRC{i}", 0) for i in (1, 2, 3))
+            program = replace(
+                program, rsrc=(first, program.rsrc[1], third), code_bytes=known.prefetch_size or program.code_bytes
+            )
         state.device.programs[name] = {COMPUTE_STAGE: program}
     return state.device.programs[name]
 

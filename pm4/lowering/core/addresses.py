@@ -85,8 +85,8 @@ class AddressSpace:
         symbol = f"{region.section.noun} {region.name}"
         return self.alloc_64bit(symbol, TIMESTAMP_BYTES * (pool.query_count if pool else 1), symbol) + region.offset
 
-    def named_ranges(self) -> Iterator[NamedRange]:
-        """Where each of the trace's buffers, events and query pools lies."""
+    def objects(self) -> Iterator[tuple[str, GpuAddress, int]]:
+        """The name, address and size of each of the trace's buffers, events and query pools."""
         trace = self._trace
         regions = [Region(name, 0, each.size) for name, each in trace.buffers.items()]
         regions += [Region(name, 0, TIMESTAMP_BYTES, EVENTS) for name in trace.events]
@@ -94,8 +94,10 @@ class AddressSpace:
             Region(name, 0, TIMESTAMP_BYTES * each.query_count, QUERY_POOLS) for name, each in trace.query_pools.items()
         ]
         for each in regions:
-            name = each.name if each.section is BUFFERS else f"{each.section.noun} {each.name}"
-            yield NamedRange(self.of(each).stand_in & ADDRESS_MASK, each.size, name)
+            yield each.name if each.section is BUFFERS else f"{each.section.noun} {each.name}", self.of(each), each.size
+
+    def named_ranges(self) -> Iterator[NamedRange]:
+        return (NamedRange(address.stand_in & ADDRESS_MASK, size, name) for name, address, size in self.objects())
 
     def dword(self, value: DwordValue) -> Number:
         if isinstance(value, AddressPart):

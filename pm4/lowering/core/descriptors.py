@@ -1,7 +1,9 @@
 """The words that a set's pointer leads to. A buffer's descriptor is four dwords: address, size and format."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 
+from pm4.hardware.chips import Chip
 from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
@@ -10,7 +12,8 @@ from pm4.lowering.core.addresses import MemoryRow
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import DeviceState
 from pm4.lowering.core.unknowns import Number
-from pm4.stream.memory import KnownShader, Slot
+from pm4.shader.model import ComputeShader
+from pm4.stream.memory import GRID_SIZE, KnownShader, Slot
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bind_state import BoundSet
 from pm4.trace.model import Trace
@@ -84,7 +87,7 @@ def set_slots(layout: list[Binding], number: int) -> Iterator[Slot]:
                 yield Slot(at + _size(binding) - DESCRIPTOR_BYTES, "sampler", 4, label)
 
 
-def known_shader(trace: Trace, program: Program, identity: str) -> KnownShader:
+def known_shader(trace: Trace, program: Program, identity: str, chip: Chip) -> KnownShader:
     """What lies behind each of a program's pointers."""
     user_data, shader = program.user_data, program.shader
     layout = trace.pipelines[program.name].layout if program.name in trace.pipelines else ""
@@ -106,6 +109,12 @@ def known_shader(trace: Trace, program: Program, identity: str) -> KnownShader:
             Slot(program.dynamic_start + DESCRIPTOR_BYTES * i, "buffer", 4, f"dynamic buffer {i}")
             for i in range(program.dynamic_buffers)
         )
+    if user_data.grid is not None and not chip.loads_grid_size_into_registers:
+        pointers[user_data.grid] = (Slot(0, "constants", 3, GRID_SIZE),)
+    if isinstance(shader, ComputeShader) and shader.code_object and program.push_bytes:
+        inputs = shader.code_object.user_data
+        before = sum(count for _, count in takewhile(lambda each: each[0] != "kernarg", inputs))
+        pointers[before] = (Slot(0, "constants", min(program.push_bytes // 4, _MOST_SLOTS), "kernel arguments"),)
     return KnownShader(
         program.name, identity, {program.user_data_register(number): each for number, each in pointers.items()}
     )

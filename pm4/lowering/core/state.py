@@ -16,6 +16,7 @@ from pm4.lowering.core.unknowns import GpuAddress
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState
+from pm4.trace.captured_facts import KnownCode
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
@@ -27,8 +28,13 @@ class DeviceState:
     """What all command buffers of a trace share."""
 
     def __init__(
-        self, trace: Trace, gpu: Gpu, record: Callable[["DeviceState", str, Queue], "CommandBufferState"]
+        self,
+        trace: Trace,
+        gpu: Gpu,
+        record: Callable[["DeviceState", str, Queue], "CommandBufferState"],
+        own_code: Mapping[str, KnownCode],
     ) -> None:
+        self.own_code = own_code
         self.trace = trace
         self.gpu = gpu
         self.addresses = AddressSpace(trace, gpu.chip)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.effects import SYNCHRONISING, actions_of, describe
+from pm4.execution.effects import describe
 from pm4.execution.registers import Launch, run_state
+from pm4.execution.sync_actions import SYNCHRONISING, actions_of
 from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.fields import Style
 from pm4.hardware.flush_bits import ACTION_NAMES

@@ -1,0 +1,93 @@
+"""Work in a dump that no command accounts for. It fails if it touches what is the trace's, and is listed otherwise."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
+
+from pm4.analysis.check.address_book import AddressBook
+from pm4.analysis.check.report import Report
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.effects import Poll, SeenWork, Transfer, describe
+from pm4.execution.names import AddressNames
+from pm4.execution.pointers import PointerFollower
+from pm4.execution.registers import Launch
+from pm4.lowering.lowered import Lowered
+from pm4.stream.memory import NamedRange
+from pm4.stream.stream import Stream
+from pm4.support.dwords import ADDRESS_MASK
+
+
+def is_incidental(work: SeenWork) -> bool:
+    """What may stand between two commands' work without putting the pairing in doubt."""
+    if isinstance(work, Launch):
+        return not work.is_dispatch
+    return not isinstance(work, Transfer) or not work.is_dma or work.may_only_realign or work.is_bookkeeping
+
+
+def in_a_phrase(work: SeenWork) -> str:
+    return (
+        f"a {'dispatch' if work.is_dispatch else 'draw'} of {describe(work)}" if isinstance(work, Launch) else str(work)
+    )
+
+
+class Unexplained:
+    def __init__(self, lowered: Lowered, stream: Stream, book: AddressBook, shaders: Collection[int | None]) -> None:
+        self._lowered, self._shaders = lowered, shaders
+        self._follower = PointerFollower(stream)
+        addresses, trace = lowered.addresses, lowered.trace
+        ranges, self._is_all_placed = [], True
+        for name, placed, size in addresses.objects():
+            base = book.address(placed.symbol) if placed.symbol else placed.stand_in - placed.offset
+            if base is None:
+                self._is_all_placed = False
+            else:
+                ranges.append(NamedRange(base + placed.offset & ADDRESS_MASK, size, name))
+        self._names = AddressNames(ranges)
+        # Any work may be that of a command which pm4 cannot follow.
+        self._may_be_the_traces = bool(lowered.not_lowered)
+        self._is_recorded = trace.recorded
+
+    def _touched(self, work: SeenWork) -> Iterator[tuple[int, int]]:
+        if isinstance(work, Poll):
+            return
+        if not isinstance(work, Launch):
+            yield work.destination, work.size
+            yield from [(work.source, work.size)] if isinstance(work, Transfer) and work.source is not None else []
+        elif work.is_dispatch:
+            yield from (((low or 0) | high << 32, 1) for low, high in pairwise(dispatch_state(work).user_data) if high)
+            for item in (item for pointee in self._follower.follow(work) for item in pointee.items):
+                if item.descriptor and item.descriptor.address:
+                    yield item.descriptor.address, 1
+
+    def _offence(self, work: SeenWork) -> str | None:
+        if isinstance(work, Launch) and work.is_dispatch and dispatch_state(work).shader_address in self._shaders:
+            return "runs one of the trace's shaders"
+        if self._may_be_the_traces:
+            return None
+        if isinstance(work, Launch) and not work.is_dispatch:
+            return "is a draw, where the trace has none"
+        if isinstance(work, Poll):
+            found = self._names.find(work.wait.address)
+            return found and f"waits on {found.name}"
+        return next(
+            (f"touches {found.name}" for each in self._touched(work) if (found := self._names.find(*each))), None
+        )
+
+    def report(self, works: Iterable[SeenWork], report: Report) -> None:
+        for work in works:
+            is_own = not isinstance(work, Launch) and (
+                work.is_bookkeeping or (isinstance(work, Transfer) and work.may_only_realign)
+            )
+            # The driver may copy a condition or a grid's size out of the trace's buffers.
+            offence = None if is_own and self._is_recorded else self._offence(work)
+            if offence:
+                report.add(
+                    "error", "extra-work", f"no command accounts for {in_a_phrase(work)}, which {offence}", work.packet
+                )
+            elif not is_own:
+                report.note(
+                    "drivers-choice",
+                    f"no command accounts for this {work.packet.name}, which may be the driver's own",
+                    work.packet,
+                )
+                if isinstance(work, Launch | Poll) or not self._is_all_placed:
+                    report.leave_unverified("whether work that no command accounts for is harmless")

@@ -1,0 +1,1 @@
+"""`diff`: how two streams differ in effect."""
