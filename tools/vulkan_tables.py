@@ -21,6 +21,7 @@ PLAIN = {
     "VkBool32": "I", "VkSampleMask": "I", "VkFlags": "I", "VkFlags64": "Q", "VkDeviceSize": "Q",
     "VkDeviceAddress": "Q", "DWORD": "I",
 }  # fmt: skip
+_OPAQUE = ("void", "AHardwareBuffer", "ANativeWindow")  # A pointer to one of these is stored as its address.
 
 
 def for_vulkan(elements: list[Element]) -> list[Element]:
@@ -104,7 +105,7 @@ class Registry:
             depth, length = text.count("*") + ("[" in text), element.get("len", "").partition(",")[0]
             if name == "pNext":
                 yield f"{name} next"
-            elif depth and not length and "[" not in text and type_name == "void":
+            elif depth and not length and "[" not in text and type_name in _OPAQUE:
                 yield f"{name} Q"
             else:
                 yield f"{name} {'*' * depth}{self.code(type_name)} {length if length.isidentifier() else ''}".strip()

@@ -32,4 +32,5 @@ def next_chain(struct: Args) -> Iterator[Args]:
 
 
 def items(args: Args, key: str) -> list[Any]:
-    return args.get(key) or []
+    found = args.get(key) or []
+    return [found] if isinstance(found, dict) else found  # Some writers store an array of one as a plain pointer.
