@@ -20,8 +20,9 @@ def _work(folder: Path) -> dict[str, Any]:
     from pm4.capture.replay import Replay
 
     job = json.loads((folder / "job.json").read_text())
-    device = VulkanDevice(job["device"])
-    replay = Replay(DeviceObjects(device, load_trace(folder / "trace.json"), is_mapped=job["reads_back"]))
+    trace = load_trace(folder / "trace.json")
+    device = VulkanDevice(job["device"], trace)
+    replay = Replay(DeviceObjects(device, trace, is_mapped=job["reads_back"]))
     replay.run()
     for number, contents in enumerate(replay.objects.contents.get(name) for name in replay.trace.buffers):
         if contents is not None:

@@ -6,6 +6,7 @@ from typing import Any
 from pm4.capture.vulkan_ffi import Api, Struct, ffi, new, text
 from pm4.hardware.generations import Queue
 from pm4.support.errors import DriverError, suggestion
+from pm4.trace.model import Trace
 from pm4.vk.registry import TABLES, spellings
 
 _API_1_3 = 1 << 22 | 3 << 12
@@ -23,12 +24,39 @@ _EXTENSIONS = {
     "VK_EXT_robustness2": "Robustness2FeaturesEXT",
     "VK_EXT_descriptor_buffer": "DescriptorBufferFeaturesEXT",
 }
+_FOR_GRAPHICS = {
+    "VK_EXT_multi_draw": "MultiDrawFeaturesEXT",
+    "VK_EXT_transform_feedback": "TransformFeedbackFeaturesEXT",
+    "VK_EXT_primitives_generated_query": "PrimitivesGeneratedQueryFeaturesEXT",
+    "VK_EXT_extended_dynamic_state2": "ExtendedDynamicState2FeaturesEXT",
+    "VK_EXT_extended_dynamic_state3": "ExtendedDynamicState3FeaturesEXT",
+    "VK_EXT_vertex_input_dynamic_state": "VertexInputDynamicStateFeaturesEXT",
+    "VK_EXT_vertex_attribute_divisor": "VertexAttributeDivisorFeaturesEXT",
+    "VK_EXT_color_write_enable": "ColorWriteEnableFeaturesEXT",
+    "VK_EXT_line_rasterization": "LineRasterizationFeaturesEXT",
+    "VK_EXT_provoking_vertex": "ProvokingVertexFeaturesEXT",
+    "VK_EXT_depth_clip_enable": "DepthClipEnableFeaturesEXT",
+    "VK_EXT_depth_clip_control": "DepthClipControlFeaturesEXT",
+    "VK_EXT_index_type_uint8": "IndexTypeUint8FeaturesEXT",
+}
+
+
+def _extensions_for(trace: Trace) -> set[str]:
+    """Dynamic vertex input makes RADV compile hundreds of prologs at once, which a capture would then hold."""
+    states = {
+        each
+        for pipeline in trace.pipelines.values()
+        if pipeline.dynamic_state
+        for each in pipeline.dynamic_state.dynamic_states
+    }
+    unused = set() if "VERTEX_INPUT" in states else {"VK_EXT_vertex_input_dynamic_state"}
+    return {*_EXTENSIONS, *(_FOR_GRAPHICS if trace.has_graphics_objects else ())} - unused
 
 
 class VulkanDevice:
     """`wanted` is part of the device's name; without it the first is taken."""
 
-    def __init__(self, wanted: str | None = None) -> None:
+    def __init__(self, wanted: str | None, trace: Trace) -> None:
         self.api = api = Api()
         has_labels = any(
             text(each.extensionName) == "VK_EXT_debug_utils"
@@ -52,7 +80,7 @@ class VulkanDevice:
         self._memory_types = new("PhysicalDeviceMemoryProperties")
         api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory_types)
         self.families = self._families()
-        self.extensions = _EXTENSIONS.keys() & {
+        self.extensions = _extensions_for(trace) & {
             text(each.extensionName) for each in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)
         }
         self.handle = self._create()
@@ -89,7 +117,11 @@ class VulkanDevice:
 
     def _create(self) -> Any:
         chain = [ffi.NULL]
-        for name in [*_CORE_FEATURES, *filter(None, map(_EXTENSIONS.get, self.extensions)), "Features2"]:
+        for name in [
+            *_CORE_FEATURES,
+            *filter(None, map((_EXTENSIONS | _FOR_GRAPHICS).get, self.extensions)),
+            "Features2",
+        ]:
             chain.append(new(f"PhysicalDevice{name}", pNext=chain[-1]))
         self.api.call("GetPhysicalDeviceFeatures2", self.physical, chain[-1])
         queues = [
@@ -113,7 +145,10 @@ class VulkanDevice:
         """The name under which this device has a call."""
         providers = {name: TABLES["commands"][name] for name in spellings(call)}
         for name, provider in providers.items():
-            if provider in (*_CORE_VERSIONS, *self.extensions, *self._instance_extensions):
+            is_dynamic_state = provider == "VK_EXT_shader_object" and name.startswith(
+                "vkCmdSet"
+            )  # Two extensions have these.
+            if is_dynamic_state or provider in (*_CORE_VERSIONS, *self.extensions, *self._instance_extensions):
                 return name
         raise DriverError(f"the trace needs {list(providers.values())[-1]} for {call}, which {self.name} lacks")
 

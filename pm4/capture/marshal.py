@@ -40,12 +40,22 @@ class Marshal:
     def arguments(self, call: str, command: Command) -> list[Any]:
         """Those after the command buffer."""
         values = self.members(call, command)
-        return [values.get(member.name) for member in members_of(call)[1:]]
+        listed = members_of(call)[1:]
+        return [values.get(each.name, getattr(command, each.key, None)) for each in listed]
 
     def struct(self, name: str, record: Record, **more: Any) -> Struct:
-        return Struct(name.removeprefix("Vk"), **self.members(name, record) | more)
+        members = self.members(name, record) | more
+        if (
+            any(each.name == "pNext" for each in members_of(name))
+            and name not in record.chained
+            and not name.startswith("VkSubpassBegin")
+        ):
+            for link in record.chained:
+                if given := self.members(link, record, is_link=True):
+                    members["pNext"] = Struct(link.removeprefix("Vk"), **given, pNext=members.get("pNext"))
+        return Struct(name.removeprefix("Vk"), **{key: each for key, each in members.items() if each is not None})
 
-    def members(self, name: str, record: Record) -> dict[str, Any]:
+    def members(self, name: str, record: Record, is_link: bool = False) -> dict[str, Any]:
         filled, counts = _plan(name, type(record))
         values: dict[str, Any] = {
             member.name: self._value(getattr(record, field.attribute), field.shape, member)
@@ -53,14 +63,16 @@ class Marshal:
             else self.struct(member.struct or "", record)
             for member, field in filled
         }
+        if is_link and all(each is None for each in values.values()):
+            return {}
         for count, counted in counts.items():
-            if count not in values:
+            if values.get(count) is None:
                 values[count] = max(len(values[each] or ()) for each in counted)
         return values
 
     def _value(self, value: Any, shape: Shape, member: Member) -> Any:
         if isinstance(value, int | float):
-            return value
+            return [value] if member.type.startswith("*") and not member.length and shape.is_optional else value
         if value is None:
             return None
         if shape.section:

@@ -5,30 +5,38 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import msgspec
+
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, VulkanDevice
 from pm4.capture.marshal import Marshal
 from pm4.capture.valid_forms import descriptor_writes
 from pm4.capture.vulkan_ffi import Struct, ffi, new
+from pm4.shader.model import Shader
 from pm4.support import dwords
+from pm4.support.errors import DriverError
 from pm4.trace.commands.binding import CmdPushDescriptorSet
+from pm4.trace.images import Image, ImageUsage
 from pm4.trace.model import Trace
+from pm4.trace.objects import ShaderStage
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
     DESCRIPTOR_SETS,
     EVENTS,
+    FRAMEBUFFERS,
     IMAGE_VIEWS,
     IMAGES,
     PIPELINE_LAYOUTS,
     PIPELINES,
     QUERY_POOLS,
+    RENDER_PASSES,
     SAMPLERS,
     SET_LAYOUTS,
     Record,
     Section,
 )
 from pm4.trace.scalars import AddressPart, DwordValue
-from pm4.vk.registry import COMPUTE_STAGE, WHOLE_SIZE, names_of
+from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")
 _USAGE = _usage(
@@ -40,7 +48,14 @@ _WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
 _PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
 _KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
 _FULL_SUBGROUPS = names_of("VkPipelineShaderStageCreateFlagBits")("REQUIRE_FULL_SUBGROUPS")
-_TIMESTAMPS = names_of("VkQueryType")("TIMESTAMP")
+_format_feature = names_of("VkFormatFeatureFlagBits")
+_FEATURE_OF_USAGE = {
+    "SAMPLED": "SAMPLED_IMAGE",
+    "STORAGE": "STORAGE_IMAGE",
+    **{each: each for each in ("TRANSFER_SRC", "TRANSFER_DST", "COLOR_ATTACHMENT", "DEPTH_STENCIL_ATTACHMENT")},
+}
+_IMAGELESS = names_of("VkFramebufferCreateFlagBits")("IMAGELESS")
+_USAGE_FOR_FEEDBACK = _usage("TRANSFORM_FEEDBACK_BUFFER TRANSFORM_FEEDBACK_COUNTER_BUFFER")
 
 
 class DeviceObjects:
@@ -70,9 +85,14 @@ class DeviceObjects:
             PIPELINES: self._pipeline,
             DESCRIPTOR_SETS: self._descriptor_set,
             EVENTS: lambda name: device.create("Event"),
-            QUERY_POOLS: lambda name: device.create(
-                "QueryPool", queryType=_TIMESTAMPS, queryCount=trace.query_pools[name].query_count
+            QUERY_POOLS: lambda name: self._create("QueryPool", trace.query_pools[name]),
+            RENDER_PASSES: lambda name: self._api.make(
+                "CreateRenderPass2",
+                device.handle,
+                self._marshal.struct("VkRenderPassCreateInfo2", trace.render_passes[name]),
+                None,
             ),
+            FRAMEBUFFERS: self._framebuffer,
         }
         self.handle = cache(lambda section, name: makers[section](name))  # Each is made when it is first needed.
         self._marshal = Marshal(self.handle, self.packed)
@@ -81,7 +101,25 @@ class DeviceObjects:
         return self.device.create(kind, **self._marshal.members(f"Vk{kind}CreateInfo", record) | more)
 
     def _image(self, name: str) -> Any:
-        return self._with_memory("Image", self._create("Image", self.trace.images[name]))
+        image = self.trace.images[name]
+        usage = image.usage or self._all_usages(image)
+        return self._with_memory("Image", self._create("Image", image, usage=usage))
+
+    def _all_usages(self, image: Image) -> int:
+        properties = new("FormatProperties")
+        self._api.call("GetPhysicalDeviceFormatProperties", self.device.physical, image.format.number, properties)
+        features = properties.linearTilingFeatures if image.tiling == "LINEAR" else properties.optimalTilingFeatures
+        if not features:
+            raise DriverError(f"{self.device.name} has no images of the format {image.format}")
+        allowed = (usage for usage, feature in _FEATURE_OF_USAGE.items() if features & _format_feature(feature))
+        return ImageUsage.of(" ".join(each for each in allowed if each != "STORAGE" or image.samples == 1))
+
+    def _framebuffer(self, name: str) -> Any:
+        framebuffer = self.trace.framebuffers[name]
+        count = len(self.trace.render_passes[framebuffer.render_pass].attachments)
+        if framebuffer.attachments or not count:
+            return self._create("Framebuffer", framebuffer)
+        return self._create("Framebuffer", framebuffer, flags=_IMAGELESS, attachmentCount=count)
 
     def spare_buffer(self, size: int) -> Any:
         return self._with_memory("Buffer", self.device.create("Buffer", size=size, usage=_USAGE))
@@ -100,6 +138,7 @@ class DeviceObjects:
     def _make_buffers(self, is_mapped: bool) -> None:
         device, api = self.device, self._api
         usage = _USAGE | _USAGE_AS_CONDITION * ("VK_EXT_conditional_rendering" in device.extensions)
+        usage |= _USAGE_FOR_FEEDBACK * ("VK_EXT_transform_feedback" in device.extensions)
         sharing: dict[tuple[str, str], list[str]] = {}
         for name, buffer in self.trace.buffers.items():
             self.buffers[name] = device.create("Buffer", size=buffer.size, usage=usage)
@@ -164,7 +203,8 @@ class DeviceObjects:
     def _layout(self, name: str) -> Any:
         layout = self.trace.pipeline_layouts[name]
         sets = [self.handle(SET_LAYOUTS, each) for each in layout.set_layouts]
-        ranges = [Struct("PushConstantRange", stageFlags=COMPUTE_STAGE, size=layout.push_constant_size)] * bool(
+        stages = COMPUTE_STAGE | GRAPHICS_STAGES * self.trace.has_graphics_objects
+        ranges = [Struct("PushConstantRange", stageFlags=stages, size=layout.push_constant_size)] * bool(
             layout.push_constant_size
         )
         return self.device.create(
@@ -175,34 +215,46 @@ class DeviceObjects:
             pPushConstantRanges=ranges,
         )
 
-    def _pipeline(self, name: str) -> Any:
-        pipeline, shader = self.trace.pipelines[name], self.trace.shader(name)
-        assert shader is not None and pipeline.module is not None
-        code = self.trace.modules[pipeline.module]
+    def _stage(self, stage: ShaderStage, shader: Shader | None) -> Struct:
+        assert shader is not None and stage.module is not None
+        code = self.trace.modules[stage.module]
         code = code if code[0] == 3 else dwords.byte_swapped(code)
-        given = {number: value for number, value in pipeline.specialization.items() if number in shader.spec_bytes}
+        given = {number: value for number, value in stage.specialization.items() if number in shader.spec_bytes}
         entries = [
             Struct("SpecializationMapEntry", constantID=number, offset=8 * i, size=shader.spec_bytes[number])
             for i, number in enumerate(given)
         ]
         data = b"".join(value.to_bytes(8, "little") for value in given.values())
-        size = pipeline.required_subgroup_size
-        stage = Struct(
+        size = stage.required_subgroup_size
+        return Struct(
             "PipelineShaderStageCreateInfo",
             pNext=Struct("PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=size)
             if size
             else None,
-            flags=_FULL_SUBGROUPS * pipeline.require_full_subgroups,
-            stage=COMPUTE_STAGE,
+            flags=_FULL_SUBGROUPS * stage.require_full_subgroups,
+            stage=stage.stage,
             module=self.device.create("ShaderModule", codeSize=len(code), pCode=code),
             pName=shader.entry_point,
             pSpecializationInfo=Struct(
                 "SpecializationInfo", mapEntryCount=len(entries), pMapEntries=entries, dataSize=len(data), pData=data
             ),
         )
+
+    def _pipeline(self, name: str) -> Any:
+        pipeline, shaders = self.trace.pipelines[name], self.trace.shaders(name)
+        stages = [self._stage(each, shaders[each.stage]) for each in pipeline.shader_stages]
         flags = _KEEP_STATISTICS * ("VK_KHR_pipeline_executable_properties" in self.device.extensions)
+        if pipeline.stages:
+            state = msgspec.structs.replace(pipeline, stages=[])
+            info = self._marshal.struct(
+                "VkGraphicsPipelineCreateInfo", state, flags=flags, stageCount=len(stages), pStages=stages
+            )
+            return self._api.make("CreateGraphicsPipelines", self.device.handle, None, 1, info, None)
         info = Struct(
-            "ComputePipelineCreateInfo", flags=flags, stage=stage, layout=self.handle(PIPELINE_LAYOUTS, pipeline.layout)
+            "ComputePipelineCreateInfo",
+            flags=flags,
+            stage=stages[0],
+            layout=self.handle(PIPELINE_LAYOUTS, pipeline.layout),
         )
         return self._api.make("CreateComputePipelines", self.device.handle, None, 1, info, None)
 

@@ -12,13 +12,17 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import png
 
 from pm4.capture import environment
+from pm4.capture.call_recording import SOFTWARE_WINDOWS, a_display, recording_calls
 from pm4.capture.probe_readback import Probed, read_probes
+from pm4.capture.readback import with_readback
 from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
@@ -33,21 +37,40 @@ from pm4.support.errors import DriverError, InputError
 from pm4.trace.bind_state import as_run
 from pm4.trace.captured_facts import fingerprint, own_shader_name
 from pm4.trace.command import NotLowered
+from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.commands.dispatch import Dispatches
+from pm4.trace.commands.draws import Draws
 from pm4.trace.model import Trace
 from pm4.trace.scalars import SCALAR_CODES
-from pm4.vk.registry import COMPUTE_STAGE
+from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_BIND_POINT
 
 NO_GPU = "real driver on the amdgpu drm-shim, no GPU"
 REAL_GPU = "real driver on this machine's GPU"
 
 
-class RunResult(NamedTuple):
-    """What a trace left in its buffers. `types` has each buffer's `type`."""
+@dataclass(frozen=True)
+class Picture:
+    """An image's first level and layer, as rows of RGBA bytes from the top."""
 
+    width: int
+    height: int
+    pixels: bytes
+
+    def save_png(self, path: files.PathLike) -> None:
+        with files.replacing(path) as draft, open(draft, "wb") as file:
+            png.Writer(self.width, self.height, greyscale=False, alpha=True).write_array(file, self.pixels)
+
+
+class _Buffers(NamedTuple):
     device: str
     buffers: dict[str, bytes]
     types: dict[str, str]
+
+
+class RunResult(_Buffers):
+    """What a trace left in its buffers. `types` has each buffer's `type`, and `images` those that were asked for."""
+
+    images: Mapping[str, Picture] = {}
 
     def values(self, name: str, kind: str | None = None) -> list[int | float]:
         code, data = SCALAR_CODES[kind or self.types[name]], self.buffers[name]
@@ -62,12 +85,17 @@ def ended(status: int) -> str:
     return f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
 
 
-def capture_program(command: Sequence[str], output: files.PathLike, gpu: Gpu | str | None = None) -> int:
-    """Record what a program submits, and return its exit status. Without `gpu` it runs on the real one."""
+def capture_program(
+    command: Sequence[str], output: files.PathLike, gpu: Gpu | str | None = None, *, trace: files.PathLike | None = None
+) -> int:
+    """Record what a program submits, and return its exit status. Without `gpu` it runs on the real one.
+
+    With `trace`, GFXReconstruct's layer also records its Vulkan calls there.
+    """
     if isinstance(command, str | bytes) or not command:
         raise TypeError("a command is a list of the program and its arguments")
     chosen, command = _modelled(gpu), list(map(os.fspath, command))
-    with files.replacing(output) as draft:
+    with files.replacing(output) as draft, ExitStack() as stack:
         variables = environment.recording_to(draft, chosen.chip if chosen else None)
         driver = None
         with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
@@ -77,6 +105,10 @@ def capture_program(command: Sequence[str], output: files.PathLike, gpu: Gpu | s
                 driver = _replay(nothing, Path(folder), variables | {"PM4_TAP_FILE": ""}, device="RADV")["driver"]
         source = f"{NO_GPU if chosen else REAL_GPU}: {shlex.join([os.path.basename(command[0]), *command[1:]])}"
         Path(draft).write_text(capture_file.header_line(chosen and chosen.name, driver, source))
+        if chosen:
+            variables = SOFTWARE_WINDOWS | variables
+        if trace is not None:
+            variables |= recording_calls(trace) | stack.enter_context(a_display())
         try:
             process = subprocess.Popen(command, env=variables)
         except OSError as error:
@@ -103,6 +135,20 @@ def _check_replayable(trace: Trace) -> list[str]:
         for name in dict.fromkeys(bound.compute.pipeline for *_, bound in as_run(trace))
         if name
     }
+    for name, bindings in trace.set_layouts.items():
+        if any(each.descriptor_type == "MUTABLE" for each in bindings):
+            raise InputError(
+                f"set layout {name!r} has mutable descriptors, whose types a trace lacks, so it cannot be replayed"
+            )
+    for name, pipeline in trace.pipelines.items():
+        if pipeline.stages and any(each.module is None for each in pipeline.stages):
+            raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
+    for *_, ref, command, bound in as_run(trace):
+        graphics = trace.pipelines.get(bound.points[GRAPHICS_BIND_POINT].pipeline or "")
+        if isinstance(command, Draws) and not (graphics and graphics.stages):
+            raise InputError(f"{ref} has no pipeline that the trace describes, so the trace cannot be replayed")
+        if isinstance(command, CmdExecuteCommands) and bound.is_in_pass:
+            raise InputError(f"{ref} is inside a render pass, and such secondaries cannot be replayed")
     for name, shader in used.items():
         if shader is None:
             raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
@@ -174,13 +220,17 @@ def _replay_lines(trace: Trace, gpu: Gpu | None, addresses: dict[str, str], prob
         yield capture_file.shader_line(address, known_shader(known, program, fingerprint(trace, name), gpu.chip))
 
 
-def run(trace: TraceSource, device: str | None = None) -> RunResult:
-    """Execute a trace on a Vulkan device, such as lavapipe. `device` is part of its name."""
-    loaded = load_trace(trace)
+def run(trace: TraceSource, device: str | None = None, *, images: Sequence[str] = ()) -> RunResult:
+    """Execute a trace on a Vulkan device, such as lavapipe. `device` is part of its name.
+
+    The `images` that are named are read back too.
+    """
+    asked = load_trace(trace)
+    loaded, copies = with_readback(asked, images)
     _check_replayable(loaded)
     for *_, ref, command, bound in as_run(loaded):
         if isinstance(command, NotLowered):
-            raise InputError(f"{ref} is not a compute command, so the trace cannot be run")
+            raise InputError(f"{ref} has no parameters in the trace, so the trace cannot be run")
         shader = bound.compute.shaders.get(COMPUTE_STAGE) if isinstance(command, Dispatches) else None
         for each in shader.resources if shader else ():
             given = (
@@ -191,7 +241,13 @@ def run(trace: TraceSource, device: str | None = None) -> RunResult:
     with tempfile.TemporaryDirectory() as name:
         result = _replay(loaded, Path(name), os.environ, device=device, reads_back=True)
         contents = {buffer: Path(name, f"buffer{number}").read_bytes() for number, buffer in enumerate(loaded.buffers)}
-    return RunResult(result["device"], contents, {buffer: each.type for buffer, each in loaded.buffers.items()})
+    pictures = {
+        name: Picture(asked.images[name].extent.width, asked.images[name].extent.height, contents.pop(buffer))
+        for name, buffer in copies.items()
+    }
+    left = RunResult(result["device"], contents, {buffer: each.type for buffer, each in asked.buffers.items()})
+    left.images = pictures
+    return left
 
 
 def _replay(

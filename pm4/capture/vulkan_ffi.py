@@ -19,13 +19,20 @@ except OSError:
 ffi = vulkan.ffi
 
 
+@cache
+def _declared(name: str) -> str:
+    """The package's declarations are older than vk.xml, so a struct may still have its extension's ending."""
+    stem = name.removesuffix("EXT")
+    return next((stem + ending for ending in ("", "KHR", "EXT") if hasattr(vulkan, stem + ending)), name)
+
+
 class Struct:
     """A Vulkan struct by its name less `Vk`. Its sType is filled in."""
 
     __slots__ = ("fields", "name")
 
     def __init__(self, name: str, /, **fields: Any) -> None:
-        self.name = f"Vk{name}"
+        self.name = _declared(f"Vk{name}")
         self.fields = fields
 
 
@@ -37,7 +44,8 @@ def _members(name: str) -> tuple[dict[str, Any], dict[str, int]]:
 
 def new(name: str, **fields: Any) -> Any:
     """A struct for the driver to fill in."""
-    return ffi.new(f"Vk{name}*", _members(f"Vk{name}")[1] | fields)
+    name = _declared(f"Vk{name}")
+    return ffi.new(f"{name}*", _members(name)[1] | fields)
 
 
 def text(characters: Any) -> str:

@@ -1,7 +1,9 @@
 """`pm4 capture`."""
 
+import os
 from argparse import Namespace
 
+from pm4.capture.call_recording import layer_version
 from pm4.capture.session import capture_program, capture_trace, ended
 from pm4.cli import terminal
 from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
@@ -17,7 +19,11 @@ def run(options: Namespace) -> int:
     if options.program:
         if options.trace or options.example:
             raise InputError("give either a trace or, after `--`, a program")
-        status = capture_program(options.program, options.output, options.gpu)
+        if options.recording and os.path.abspath(options.recording) == os.path.abspath(options.output):
+            raise InputError("--trace and -o need two different files")
+        status = capture_program(options.program, options.output, options.gpu, trace=options.recording)
+    elif options.recording:
+        raise InputError("--trace records a program, so give one after `--`")
     else:
         path = trace_path(options)
         refuse_overwriting([path], [options.output])
@@ -41,4 +47,11 @@ def run(options: Namespace) -> int:
         terminal.say(f"{finding.severity}: {finding.message}")
     if status:
         terminal.say(f"{options.program[0]} {ended(status)}; what it had submitted is kept")
+    if options.recording and status < 0:
+        terminal.say(
+            f"the recording layer knows Vulkan {layer_version()}, and can crash a program that uses a newer extension;"
+            " if the program runs without --trace, a later GFXReconstruct may help"
+        )
+    elif options.recording and not os.path.exists(options.recording):
+        terminal.say(f"the program made no Vulkan calls, so there is no {options.recording}")
     return int(status != 0)

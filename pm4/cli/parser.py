@@ -138,11 +138,21 @@ def _add_diff(parser: _Parser) -> None:
 def _add_capture(parser: _Parser) -> None:
     _add_trace(parser, f"{_TRACE}; or, after `--`, a program and its arguments")
     parser.add_argument("-o", "--output", metavar="FILE", required=True, help="where the capture goes")
+    parser.add_argument(
+        "--trace", dest="recording", metavar="FILE", help="also record the program's Vulkan calls, as a .gfxr file"
+    )
     parser.flag("--no-facts", "do not probe the compiler's choices for each pipeline")
 
 
 def _add_run(parser: _Parser) -> None:
     _add_trace(parser)
+    parser.add_argument(
+        "--png",
+        metavar="[IMAGE=]FILE",
+        action="append",
+        default=[],
+        help="save an image as it is at the end; may be repeated",
+    )
     parser.add_argument("--device", metavar="NAME", help="part of a Vulkan device's name, such as llvmpipe")
     parser.add_argument(
         "--buffer", metavar="NAME", action="append", default=[], help="show only this buffer, and all of it"

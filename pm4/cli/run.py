@@ -7,6 +7,15 @@ from pm4.cli import terminal
 from pm4.cli.inputs import read_trace, trace_path
 from pm4.render.run_result import run_json, run_text
 from pm4.support.errors import InputError, suggestion
+from pm4.support.text import counted
+from pm4.trace.model import Trace
+
+
+def _picture(given: str, trace: Trace) -> tuple[str, str]:
+    name, has_name, path = given.partition("=")
+    if not has_name and len(trace.images) != 1:
+        raise InputError(f"--png needs IMAGE=FILE, since the trace has {counted(len(trace.images), 'image')}")
+    return (name, path) if has_name else (next(iter(trace.images)), given)
 
 
 def run(options: Namespace) -> int:
@@ -14,7 +23,11 @@ def run(options: Namespace) -> int:
     for name in options.buffer:
         if name not in trace.buffers:
             raise InputError(f"the trace has no buffer {name!r}{suggestion(name, trace.buffers)}")
-    result = session.run(trace, options.device)
+    pictures = [_picture(each, trace) for each in options.png]
+    result = session.run(trace, options.device, images=[name for name, _ in pictures])
+    for name, path in pictures:
+        result.images[name].save_png(path)
+        terminal.say(f"wrote {name} to {path}")
     if options.json:
         terminal.show_json(run_json(result, options.buffer))
     else:

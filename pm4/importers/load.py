@@ -14,6 +14,7 @@ from pm4.support.errors import InputError
 from pm4.trace.default_layouts import derive_command_layouts, derive_pipeline_layouts
 from pm4.trace.errors import path_of, refuse
 from pm4.trace.from_json import to_trace
+from pm4.trace.graphics_defaults import complete_graphics
 from pm4.trace.model import Trace
 from pm4.trace.normalise import normalise
 from pm4.trace.validate import validate
@@ -95,6 +96,7 @@ def _completed(trace: Trace, folder: str) -> Trace:
     _read_modules(trace, folder)
     normalise(trace)
     validate(trace)
+    complete_graphics(trace)
     derive_pipeline_layouts(trace)
     expand_launches(trace)
     derive_command_layouts(trace)
@@ -103,14 +105,16 @@ def _completed(trace: Trace, folder: str) -> Trace:
 
 def _read_modules(trace: Trace, folder: str) -> None:
     for name, pipeline in trace.pipelines.items():
-        path = pipeline.spirv or pipeline.code_object
-        if path is None:
-            continue
-        if path not in trace.modules:
-            try:
-                trace.modules[path] = files.read(os.path.join(folder, path.replace("\\", "/")))
-            except InputError as error:
-                raise refuse(
-                    path_of("pipelines", name, "spirv" if pipeline.spirv else "codeObject"), str(error)
-                ) from None
-        pipeline.module, pipeline.spirv, pipeline.code_object = path, None, None
+        for number, stage in enumerate(pipeline.shader_stages):
+            path = stage.spirv or pipeline.code_object
+            if path is None:
+                continue
+            if path not in trace.modules:
+                try:
+                    trace.modules[path] = files.read(os.path.join(folder, path.replace("\\", "/")))
+                except InputError as error:
+                    keys = ("stages", number) if pipeline.stages else ()
+                    raise refuse(
+                        path_of("pipelines", name, *keys, "spirv" if stage.spirv else "codeObject"), str(error)
+                    ) from None
+            stage.module, stage.spirv, pipeline.code_object = path, None, None

@@ -8,6 +8,7 @@ from pm4.lowering.core.unknowns import GpuAddress
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
 from pm4.trace.errors import refuse_command
+from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _COUNTER_BYTES = 16
 
@@ -20,7 +21,7 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
         state.cs.command = ref
         command.apply(state.bound, ref)
         lowering = LOWERINGS.get(type(command))
-        if lowering is None:
+        if lowering is None or getattr(command, "pipeline_bind_point", None) == GRAPHICS_BIND_POINT:
             device.not_lowered[ref] = ref.cmd
             continue
         try:

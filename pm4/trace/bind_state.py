@@ -108,6 +108,16 @@ class BindState:
         self.compute = self.points[COMPUTE_BIND_POINT]
         self.push: dict[int, DwordValue] = {}
         self.predicate: Predicating | None = None
+        self.is_in_pass: bool | None = None  # A secondary may be run inside one or outside.
+
+    def require_pass(self, ref: CommandRef, is_inside: bool) -> None:
+        is_secondary = self.trace.command_buffers[ref.command_buffer].level == "secondary"
+        if (
+            bool(self.is_in_pass) != is_inside
+            and not self.trace.recorded
+            and not (is_secondary and self.is_in_pass is None)
+        ):
+            raise refuse_command(ref, f"comes {'outside' if is_inside else 'inside'} a render pass")
 
 
 def as_run(trace: Trace) -> Iterator[tuple[int, str, CommandRef, Command, BindState]]:

@@ -44,3 +44,7 @@ class NotLowered(Command):
     """A command that has no record. Only its name and its place are kept."""
 
     lowered: Literal[False]
+
+
+class GraphicsCommand(Command):
+    """Its parameters are kept, checked and replayed, but pm4 has no model of what it makes the GPU do."""

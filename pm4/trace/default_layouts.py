@@ -7,9 +7,9 @@ from pm4.support.dwords import align_up
 from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
 from pm4.trace.errors import path_of, refuse
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, PipelineLayout
+from pm4.trace.objects import Binding, Pipeline, PipelineLayout
 from pm4.trace.scalars import DescriptorType
-from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
+from pm4.vk.registry import GRAPHICS_BIND_POINT, GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES
 
 _WITH_LAYOUT = (CmdBindDescriptorSets, CmdPushDescriptorSet, CmdPushConstants)
 
@@ -50,21 +50,43 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
     return layout_name
 
 
+def _graphics_layout(trace: Trace, name: str) -> str:
+    """Every stage sees all that any of them uses."""
+    shaders = [each for each in trace.shaders(name).values() if each]
+    resources = tuple(resource for each in shaders for resource in each.resources)
+    push_bytes = max((each.push_bytes for each in shaders), default=0)
+    layout = _layout_for(
+        trace, name, ComputeShader("", resources=resources, push_bytes=push_bytes, workgroup_size=(1, 1, 1))
+    )
+    for number in range(len(trace.pipeline_layouts[layout].set_layouts)):
+        for binding in trace.bindings(layout, number):
+            binding.stage_flags = GRAPHICS_STAGES
+    return layout
+
+
 def derive_pipeline_layouts(trace: Trace) -> None:
     for name, pipeline in trace.pipelines.items():
-        pipeline.layout = pipeline.layout or _layout_for(trace, name, trace.shader(name))
+        if not pipeline.layout:
+            pipeline.layout = (
+                _graphics_layout(trace, name) if pipeline.stages else _layout_for(trace, name, trace.shader(name))
+            )
 
 
 def derive_command_layouts(trace: Trace) -> None:
     """A command without a layout takes the bound pipeline's, and a set takes that of the place where it is bound."""
     for name, command_buffer in trace.command_buffers.items():
         binds = (command for command in command_buffer.commands if isinstance(command, CmdBindPipeline))
-        current = next((trace.pipelines[bind.pipeline].layout for bind in binds), "")
+        current = next((trace.pipelines[bind.pipeline] for bind in binds), Pipeline())
         for position, command in enumerate(command_buffer.commands):
             if isinstance(command, CmdBindPipeline):
-                current = trace.pipelines[command.pipeline].layout
+                current = trace.pipelines[command.pipeline]
             elif isinstance(command, _WITH_LAYOUT):
-                command.layout = command.layout or current
+                if current.stages and not command.layout:  # Then it is for that pipeline in every way.
+                    if isinstance(command, CmdPushConstants):
+                        command.stage_flags = GRAPHICS_STAGES
+                    else:
+                        command.pipeline_bind_point = GRAPHICS_BIND_POINT
+                command.layout = command.layout or current.layout
                 if not command.layout:
                     path = path_of("commandBuffers", name, "commands", position)
                     raise refuse(path, "the key 'layout' is missing, and no pipeline is bound that could give it")

@@ -8,14 +8,16 @@ import msgspec
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError, suggestion
 from pm4.trace import model
-from pm4.trace.command import Command, NotLowered
+from pm4.trace.command import Command, GraphicsCommand, NotLowered
 from pm4.trace.commands import RECORDS, record_of
 from pm4.trace.commands.dispatch import EnqueueKernel
+from pm4.trace.commands.draws import Draws
+from pm4.trace.commands.passes import Begins
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Keys, path_of, refuse
 from pm4.trace.record import Shape, fields_of, shape_of
-from pm4.trace.scalars import decode_scalar, integer, mask_of
-from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, TABLES, members_of, spellings
+from pm4.trace.scalars import QueueName, decode_scalar, integer, mask_of
+from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, STAGES_OF_BIND_POINT, TABLES, members_of, spellings
 
 T = TypeVar("T")
 _KINDS = RECORDS | {EnqueueKernel.call: EnqueueKernel}
@@ -78,8 +80,14 @@ def to_trace(document: Any) -> model.Trace:
     if sum(map(len, commands.values())) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
     barriers: dict[str, Command] = {}
+    has_graphics = trace.has_graphics_objects
     for name, given in commands.items():
-        trace.command_buffers[name].commands = [_command(each, name, i, barriers) for i, each in enumerate(given)]
+        trace.command_buffers[name].commands = [
+            _command(each, name, i, barriers, has_graphics) for i, each in enumerate(given)
+        ]
+    for each in trace.command_buffers.values() if has_graphics else ():
+        if any(isinstance(command, Begins | Draws) for command in each.commands):
+            each.queue = decode_scalar(QueueName, "graphics")
     if "submits" not in document:
         buffers = trace.command_buffers
         called = {name for each in buffers.values() for command in each.commands for name in command.called()}
@@ -138,7 +146,9 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _command(given: Any, command_buffer: str, position: int, barriers: dict[str, Command]) -> Command:
+def _command(
+    given: Any, command_buffer: str, position: int, barriers: dict[str, Command], has_graphics: bool
+) -> Command:
     """Barriers are slow to convert, and programs repeat them, so `barriers` keeps those that were seen."""
     keys = ("commandBuffers", command_buffer, "commands", position)
     cmd = given.get("cmd") if isinstance(given, dict) else None
@@ -146,7 +156,13 @@ def _command(given: Any, command_buffer: str, position: int, barriers: dict[str,
         _convert(given, Command, *keys)
         raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
     kind = _KINDS.get(cmd) or record_of(cmd)
-    if given.get("lowered") is False or (kind is None and cmd in _VULKAN_COMMANDS) or _is_for_graphics(given):
+    if (
+        given.get("lowered") is False
+        or (kind is None and cmd in _VULKAN_COMMANDS)
+        or _is_for_elsewhere(given, has_graphics)
+    ):
+        return NotLowered(cmd, False)
+    if kind and issubclass(kind, GraphicsCommand) and not has_graphics:
         return NotLowered(cmd, False)
     if kind is None:
         hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
@@ -171,8 +187,9 @@ def _info_structs(cmd: str) -> set[str]:
     return keys - fields_of(kind or Command).keys()
 
 
-def _is_for_graphics(given: dict[str, Any]) -> bool:
+def _is_for_elsewhere(given: dict[str, Any], has_graphics: bool) -> bool:
     try:
-        return "pipelineBindPoint" in given and mask_of(BIND_POINT, given["pipelineBindPoint"]) != COMPUTE_BIND_POINT
+        points = STAGES_OF_BIND_POINT if has_graphics else [COMPUTE_BIND_POINT]
+        return "pipelineBindPoint" in given and mask_of(BIND_POINT, given["pipelineBindPoint"]) not in points
     except ValueError:
         return False  # Conversion reports it, with its path.

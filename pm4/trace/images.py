@@ -1,7 +1,11 @@
 """Images, their views, and samplers."""
 
+import math
+import re
+import struct
+
 from pm4.trace.record import ImageName, Record
-from pm4.trace.scalars import U32, Bool32, Enumerant, Flags
+from pm4.trace.scalars import I32, U32, Bool32, Enumerant, Flags
 from pm4.vk.registry import REMAINING
 
 
@@ -65,7 +69,8 @@ class SampleCount(Flags):
     pass
 
 
-UNDEFINED_LAYOUT = ImageLayout("UNDEFINED")
+_LEAST_FLOAT = 2.0**-126
+UNDEFINED_LAYOUT, GENERAL_LAYOUT = ImageLayout("UNDEFINED"), ImageLayout("GENERAL")
 _IDENTITY, _NEAREST, _REPEAT = ComponentSwizzle("IDENTITY"), Filter("NEAREST"), SamplerAddressMode("REPEAT")
 
 
@@ -73,6 +78,64 @@ class Extent3D(Record):
     width: U32
     height: U32 = 1
     depth: U32 = 1
+
+
+class Offset3D(Record):
+    x: I32 = 0
+    y: I32 = 0
+    z: I32 = 0
+
+
+class Offset2D(Record):
+    x: I32 = 0
+    y: I32 = 0
+
+
+class Extent2D(Record):
+    width: U32
+    height: U32
+
+
+class Rect2D(Record):
+    extent: Extent2D
+    offset: Offset2D | None = None
+
+
+class ClearColor(Record):
+    """One of the three. Recordings store the bits as floats, so those that are no ordinary floats become integers."""
+
+    float32: list[float] = []
+    int32: list[I32] = []
+    uint32: list[U32] = []
+
+    def __post_init__(self) -> None:
+        if (
+            self.float32
+            and not self.uint32
+            and not all(each == 0 or _LEAST_FLOAT < abs(each) < math.inf for each in self.float32)
+        ):
+            self.uint32 = list(
+                struct.unpack(f"{len(self.float32)}I", struct.pack(f"{len(self.float32)}f", *self.float32))
+            )
+        if self.uint32:
+            self.float32, self.int32 = [], []
+        if len(self.float32 or self.int32 or self.uint32) > 4 or (self.float32 and self.int32):
+            raise ValueError("a colour is up to four values of one type")
+
+
+class ClearDepthStencil(Record):
+    depth: float = 0.0
+    stencil: U32 = 0
+
+
+class ClearValue(Record):
+    """A union. A recording gives even a depth as `color`."""
+
+    color: ClearColor | None = None
+    depth_stencil: ClearDepthStencil | None = None
+
+    def __post_init__(self) -> None:
+        self.depth_stencil = None if self.color else self.depth_stencil
 
 
 class Image(Record):
@@ -98,6 +161,18 @@ class SubresourceRange(Record):
     level_count: U32 = REMAINING
     base_array_layer: U32 = 0
     layer_count: U32 = REMAINING
+
+
+class SubresourceLayers(Record):
+    aspect_mask: ImageAspect = ImageAspect.of("COLOR")
+    mip_level: U32 = 0
+    base_array_layer: U32 = 0
+    layer_count: U32 = 1
+
+
+def aspects_of(format: str) -> ImageAspect:
+    found = ["DEPTH"] * bool(re.match(r"(X8_)?D\d", format)) + ["STENCIL"] * ("S8_UINT" in format)
+    return ImageAspect.of(" ".join(found) or "COLOR")
 
 
 class Components(Record):

@@ -9,6 +9,7 @@ from pm4.support.findings import CommandRef
 from pm4.trace.command import Command
 from pm4.trace.images import Image, ImageView, Sampler
 from pm4.trace.objects import (
+    TIMESTAMPS,
     Binding,
     BufferView,
     DescriptorSet,
@@ -19,10 +20,10 @@ from pm4.trace.objects import (
     QueryPool,
 )
 from pm4.trace.record import CommandBufferName, Record, Section
+from pm4.trace.render_passes import Framebuffer, RenderPass
 from pm4.trace.scalars import U32, QueueName
 from pm4.trace.shaders import shader_of
 from pm4.trace.to_json import trace_json
-from pm4.vk.registry import COMPUTE_STAGE
 
 FORMAT = "pm4-trace"
 VERSION = 1
@@ -52,6 +53,8 @@ class Trace(Record):
     images: dict[str, Image] = {}
     image_views: dict[str, ImageView] = {}
     samplers: dict[str, Sampler] = {}
+    render_passes: dict[str, RenderPass] = {}
+    framebuffers: dict[str, Framebuffer] = {}
     set_layouts: dict[str, list[Binding]] = {}
     pipeline_layouts: dict[str, PipelineLayout] = {}
     pipelines: dict[str, Pipeline] = {}
@@ -66,13 +69,19 @@ class Trace(Record):
         objects: dict[str, Any] = getattr(self, section.attribute)
         return objects
 
+    @property
+    def has_graphics_objects(self) -> bool:
+        """Release 1.0 had none, and took any parameters for the commands that would need them."""
+        is_other_query = any(each.query_type != TIMESTAMPS for each in self.query_pools.values())
+        return bool(self.images) or is_other_query or any(each.stages for each in self.pipelines.values())
+
     def shaders(self, pipeline_name: str) -> dict[int, Shader | None]:
         """A pipeline's shaders by stage. None stands where a recording lacks the code."""
         return {each.stage: shader_of(each, self.modules) for each in self.pipelines[pipeline_name].shader_stages}
 
     def shader(self, pipeline_name: str) -> ComputeShader | None:
         """A compute pipeline's shader."""
-        shader = self.shaders(pipeline_name).get(COMPUTE_STAGE)
+        shader = shader_of(self.pipelines[pipeline_name], self.modules)
         return shader if isinstance(shader, ComputeShader) else None
 
     def bindings(self, layout_name: str, number: int) -> list[Binding]:

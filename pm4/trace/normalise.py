@@ -1,19 +1,24 @@
 """Filling in what a trace may leave unsaid, before it is validated."""
 
 from pm4.trace.commands import RECORDS
+from pm4.trace.commands.binding import CmdBindPipeline
 from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.model import Trace
 from pm4.trace.objects import DeviceEvent, QueryPool
 from pm4.trace.record import COMMAND_BUFFERS, EVENTS, QUERY_POOLS, fields_of, references
+from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 
 def normalise(trace: Trace) -> None:
     """Sort bindings, mark secondaries, and declare events and query pools where the trace declares none."""
     for bindings in trace.set_layouts.values():
         bindings.sort(key=lambda each: each.binding)
+    graphics = {name for name, each in trace.pipelines.items() if each.stages}
     declares_events, declares_pools = bool(trace.events), bool(trace.query_pools)
     for command_buffer in trace.command_buffers.values():
         for command in command_buffer.commands:
+            if graphics and isinstance(command, CmdBindPipeline) and command.pipeline in graphics:
+                command.pipeline_bind_point = GRAPHICS_BIND_POINT
             if type(command) not in _NAME_IMPLIED_OBJECTS:
                 continue
             for section, name, _ in references(command):

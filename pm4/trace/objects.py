@@ -3,6 +3,17 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from pm4.trace.graphics_state import (
+    ColorBlendState,
+    DepthStencilState,
+    DynamicStates,
+    InputAssemblyState,
+    MultisampleState,
+    RasterizationState,
+    TessellationState,
+    VertexInputState,
+    ViewportState,
+)
 from pm4.trace.images import UNDEFINED_LAYOUT, Format, ImageLayout
 from pm4.trace.record import (
     BufferName,
@@ -11,11 +22,12 @@ from pm4.trace.record import (
     ModuleName,
     PipelineLayoutName,
     Record,
+    RenderPassName,
     SamplerName,
     SetLayoutName,
 )
-from pm4.trace.scalars import U32, U64, ByteSize, Constant, DescriptorType, ShaderStages, Values
-from pm4.vk.registry import COMPUTE_STAGE, WHOLE_SIZE
+from pm4.trace.scalars import U32, U64, ByteSize, Constant, DescriptorType, Enumerant, Flags, ShaderStages, Values
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, WHOLE_SIZE
 
 
 class DeviceBuffer(Record):
@@ -105,9 +117,22 @@ class DescriptorSet(Record):
     layout: SetLayoutName = ""
 
 
+class QueryType(Enumerant):
+    pass
+
+
+class QueryPipelineStatistic(Flags):
+    pass
+
+
+TIMESTAMPS = QueryType("TIMESTAMP")
+
+
 class QueryPool(Record):
+    ignored = ("flags",)
     query_count: U32
-    query_type: Literal["VK_QUERY_TYPE_TIMESTAMP"] = "VK_QUERY_TYPE_TIMESTAMP"
+    query_type: QueryType = TIMESTAMPS
+    pipeline_statistics: QueryPipelineStatistic = QueryPipelineStatistic(0)
 
 
 class DeviceEvent(Record):
@@ -128,13 +153,37 @@ class ShaderStage(Record):
 
 
 class Pipeline(ShaderStage):
-    """A compute pipeline is its own one stage. Its code may also be in the file `code_object`."""
+    """A compute pipeline is its own one stage, whose code may also be in the file `code_object`.
 
+    A graphics pipeline has `stages`, and a `render_pass` or else the formats of its attachments.
+    """
+
+    chained = ("VkPipelineRenderingCreateInfo",)
     code_object: str | None = None
     layout: PipelineLayoutName = ""
     workgroup_size: list[U32] = []
     dynamic_lds_size: U32 = 0
+    stages: list[ShaderStage] = []
+    vertex_input_state: VertexInputState | None = None
+    input_assembly_state: InputAssemblyState | None = None
+    tessellation_state: TessellationState | None = None
+    viewport_state: ViewportState | None = None
+    rasterization_state: RasterizationState | None = None
+    multisample_state: MultisampleState | None = None
+    depth_stencil_state: DepthStencilState | None = None
+    color_blend_state: ColorBlendState | None = None
+    dynamic_state: DynamicStates | None = None
+    render_pass: RenderPassName | None = None
+    subpass: U32 = 0
+    view_mask: U32 | None = None
+    color_attachment_formats: list[Format] = []
+    depth_attachment_format: Format | None = None
+    stencil_attachment_format: Format | None = None
 
     @property
     def shader_stages(self) -> Sequence[ShaderStage]:
-        return [self]
+        return self.stages or [self]
+
+    @property
+    def bind_point(self) -> int:
+        return GRAPHICS_BIND_POINT if self.stages else COMPUTE_BIND_POINT

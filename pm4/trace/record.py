@@ -18,6 +18,8 @@ from pm4.trace.errors import Keys
 class Record(msgspec.Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=True, gc=False):
     # Members that vk.xml gives it and a trace has no use for. A test requires every other one to be a field.
     ignored: ClassVar[tuple[str, ...]] = ()
+    # Structs of its pNext chain whose members it has as its own. One is left out while they are all None.
+    chained: ClassVar[tuple[str, ...]] = ()
 
 
 class Section(NamedTuple):
@@ -36,6 +38,8 @@ BUFFER_VIEWS = Section("buffer_views", "buffer view")
 IMAGES = Section("images", "image")
 IMAGE_VIEWS = Section("image_views", "image view")
 SAMPLERS = Section("samplers", "sampler")
+RENDER_PASSES = Section("render_passes", "render pass")
+FRAMEBUFFERS = Section("framebuffers", "framebuffer")
 SET_LAYOUTS = Section("set_layouts", "set layout")
 PIPELINE_LAYOUTS = Section("pipeline_layouts", "pipeline layout")
 PIPELINES = Section("pipelines", "pipeline")
@@ -51,6 +55,8 @@ BufferViewName = Annotated[str, BUFFER_VIEWS]
 ImageName = Annotated[str, IMAGES]
 ImageViewName = Annotated[str, IMAGE_VIEWS]
 SamplerName = Annotated[str, SAMPLERS]
+RenderPassName = Annotated[str, RENDER_PASSES]
+FramebufferName = Annotated[str, FRAMEBUFFERS]
 SetLayoutName = Annotated[str, SET_LAYOUTS]
 PipelineLayoutName = Annotated[str, PIPELINE_LAYOUTS]
 PipelineName = Annotated[str, PIPELINES]

@@ -14,18 +14,23 @@ from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
     DESCRIPTOR_SETS,
+    FRAMEBUFFERS,
     IMAGE_VIEWS,
+    IMAGES,
     PIPELINE_LAYOUTS,
     PIPELINES,
+    RENDER_PASSES,
     SET_LAYOUTS,
     Record,
     Section,
     references,
 )
-from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
+from pm4.trace.render_passes import UNUSED
+from pm4.vk.registry import GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES, SHADER_STAGE
 
 _MOST_DYNAMIC_BUFFERS = 24
 _MOST_DESCRIPTORS = 1 << 23
+_LARGEST_IMAGE = 16384
 _ADDRESS_SPACE = 1 << 47
 
 
@@ -96,6 +101,9 @@ def _check_pipeline_layout(trace: Trace, name: str) -> None:
 
 def _check_pipeline(trace: Trace, name: str) -> None:
     pipeline = trace.pipelines[name]
+    if pipeline.stages:
+        _check_graphics_pipeline(trace, name)
+        return
     if pipeline.module is None and not trace.recorded:
         raise Broken("the key 'spirv' is missing")
     if pipeline.required_subgroup_size not in (0, 32, 64):
@@ -126,6 +134,43 @@ def _check_pipeline(trace: Trace, name: str) -> None:
         )
 
 
+def _check_graphics_pipeline(trace: Trace, name: str) -> None:
+    pipeline = trace.pipelines[name]
+    if trace.recorded:
+        return
+    for number, each in enumerate(pipeline.stages):
+        if each.stage.bit_count() != 1 or not each.stage & GRAPHICS_STAGES:
+            raise Broken("the key 'stage' must name one graphics stage, such as VERTEX", "stages", number)
+        if each.module is None:
+            raise Broken("the key 'spirv' is missing", "stages", number)
+    stages = trace.shaders(name)
+    if len(stages) < len(pipeline.stages) or SHADER_STAGE("VERTEX") not in stages:
+        raise Broken("a pipeline has a vertex stage, and no stage twice", "stages")
+    if pipeline.render_pass and pipeline.subpass >= (count := len(trace.render_passes[pipeline.render_pass].subpasses)):
+        raise Broken(f"the render pass has {count}", "subpass")
+
+
+def _check_image(trace: Trace, name: str) -> None:
+    image = trace.images[name]
+    sizes = image.extent.width, image.extent.height, image.extent.depth
+    if trace.recorded:
+        return
+    if not all(0 < each <= _LARGEST_IMAGE for each in sizes):
+        raise Broken(f"each side of an image is between 1 and {_LARGEST_IMAGE}", "extent")
+    if not 0 < image.mip_levels <= max(sizes).bit_length():
+        raise Broken(f"an image of this size has 1 to {max(sizes).bit_length()}", "mipLevels")
+
+
+def _check_render_pass(trace: Trace, name: str) -> None:
+    described = trace.render_passes[name]
+    for number, subpass in enumerate(described.subpasses):
+        for each in subpass.references:
+            if len(described.attachments) <= each.attachment != UNUSED:
+                raise Broken(f"the pass has no attachment {each.attachment}", "subpasses", number)
+        if subpass.resolve_attachments and len(subpass.resolve_attachments) != len(subpass.color_attachments):
+            raise Broken("there must be one for each colour attachment", "subpasses", number, "resolveAttachments")
+
+
 def _check_set(trace: Trace, name: str) -> None:
     descriptor_set = trace.descriptor_sets[name]
     counts = None
@@ -148,7 +193,10 @@ def _check_buffer_view(trace: Trace, name: str) -> None:
 _CHECKS: dict[Section, Callable[[Trace, str], None] | None] = {
     BUFFERS: _check_buffer,
     BUFFER_VIEWS: _check_buffer_view,
+    IMAGES: _check_image,
     IMAGE_VIEWS: None,
+    RENDER_PASSES: _check_render_pass,
+    FRAMEBUFFERS: None,
     SET_LAYOUTS: _check_set_layout,
     PIPELINE_LAYOUTS: _check_pipeline_layout,
     PIPELINES: _check_pipeline,

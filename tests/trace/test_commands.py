@@ -6,13 +6,14 @@ import struct
 import pytest
 
 import pm4.lowering.commands
+import pm4.trace.from_json  # It copies the records, which must be before a test adds one.
 from pm4.capture.marshal import Marshal
 from pm4.importers.gfxr.binary import _Cursor, _template_data
 from pm4.importers.gfxr.objects import RecordedObjects
 from pm4.lowering.core.table import LOWERINGS
 from pm4.trace import commands
 from pm4.trace.bind_state import as_run
-from pm4.trace.command import Command
+from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.commands import RECORDS
 from pm4.trace.images import Image, ImageView, Sampler
 from pm4.trace.objects import Binding
@@ -30,7 +31,9 @@ def test_every_record_is_for_a_call_of_vk_xml():
 
 
 def test_every_record_says_what_it_does_and_has_a_lowering():
-    assert [kind for kind in RECORDS.values() if kind.work is Command.work or kind not in LOWERINGS] == []
+    """Graphics commands have neither, and every pass reports them."""
+    lacking = {kind for kind in RECORDS.values() if kind.work is Command.work or kind not in LOWERINGS}
+    assert lacking == {kind for kind in RECORDS.values() if issubclass(kind, GraphicsCommand)}
 
 
 def lost_members(name, kind):

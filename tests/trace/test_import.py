@@ -43,7 +43,7 @@ def test_every_recording_opens_and_survives_being_saved():
 def test_graphics_commands_are_counted_marked_and_fail(cli):
     result = cli("lower", shared("apps/vkcube.gfxr"))
     assert result.status == 1
-    assert "vkCmdDraw (not lowered)" in result.out and "vkCmdDraw x " in result.out
+    assert "vkCmdDraw vertexCount=36 (not lowered)" in result.out and "vkCmdDraw x " in result.out
 
 
 def test_a_cut_capture_gives_what_it_holds():

@@ -8,7 +8,7 @@ from pm4.trace.commands import record_of
 from pm4.trace.commands.binding import CmdPushConstants, CmdPushDescriptorSet, DescriptorWrite
 from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.scalars import mask_of
-from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, COMPUTE_STAGE, SHADER_STAGE, core_name
+from pm4.vk.registry import BIND_POINT, SHADER_STAGE, STAGES_OF_BIND_POINT, core_name
 
 # These are imported as the commands that they extend.
 OTHER_FORMS = {
@@ -23,10 +23,12 @@ def imported_as(call: str) -> str:
     return OTHER_FORMS.get(core_name(call), call)
 
 
-def _is_for_compute(args: Args) -> bool:
+def _bind_point(args: Args) -> int | None:
+    """That of a command that has one. The newer forms give only stages."""
     if "pipelineBindPoint" in args:
-        return mask_of(BIND_POINT, args["pipelineBindPoint"]) == COMPUTE_BIND_POINT
-    return bool(mask_of(SHADER_STAGE, args.get("stageFlags", "COMPUTE")) & COMPUTE_STAGE)
+        return mask_of(BIND_POINT, args["pipelineBindPoint"])
+    stages = mask_of(SHADER_STAGE, args.get("stageFlags", "COMPUTE"))
+    return next((point for point, own in STAGES_OF_BIND_POINT.items() if stages & own), None)
 
 
 def to_command(objects: RecordedObjects, call: str, args: Args) -> Command:
@@ -35,8 +37,10 @@ def to_command(objects: RecordedObjects, call: str, args: Args) -> Command:
     if kind is None:
         return NotLowered(call, False)
     args = flattened(kind, args)
-    if kind is not CmdPushConstants and not _is_for_compute(args):
-        return NotLowered(call, False)
+    if kind is not CmdPushConstants:
+        args = args | {"pipelineBindPoint": _bind_point(args)}
+        if args["pipelineBindPoint"] not in STAGES_OF_BIND_POINT:
+            return NotLowered(call, False)
     if kind is CmdPushDescriptorSet:
         return _pushed(
             objects, to_record(CmdPushDescriptorSet, args, objects.name, cmd=cmd, descriptor_writes=[]), call, args

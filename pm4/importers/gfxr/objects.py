@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from pm4.hardware.gpus import known_gpu
@@ -10,6 +11,7 @@ from pm4.importers.gfxr.descriptor_sets import RecordedSets
 from pm4.importers.gfxr.records import to_record
 from pm4.importers.gfxr.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
+from pm4.trace.graphics_state import DynamicStates
 from pm4.trace.images import Extent3D, Format, Image, ImageView, Sampler
 from pm4.trace.model import Trace
 from pm4.trace.objects import Binding, BufferView, DeviceBuffer, Pipeline, PipelineLayout, QueryPool, ShaderStage
@@ -18,27 +20,69 @@ from pm4.trace.record import (
     BUFFERS,
     COMMAND_BUFFERS,
     DESCRIPTOR_SETS,
+    FRAMEBUFFERS,
     IMAGE_VIEWS,
     IMAGES,
     MODULES,
     PIPELINE_LAYOUTS,
     PIPELINES,
     QUERY_POOLS,
+    RENDER_PASSES,
     SAMPLERS,
     SET_LAYOUTS,
     Record,
     Section,
+    fields_of,
 )
-from pm4.trace.scalars import U32, U64, decode_scalar
-from pm4.vk.registry import MAX_SETS
+from pm4.trace.render_passes import Framebuffer, RenderPass, SubpassDependency
+from pm4.trace.scalars import U32, U64, ShaderStages, decode_scalar, mask_of
+from pm4.vk.registry import MAX_SETS, names_of
 
 _FULL_SUBGROUPS = 2
 _LARGEST_BUFFER = (1 << 47) - 1
 _MEMORY = Section("", "memory")
 _PREFIXES = {
     BUFFER_VIEWS: "texels", IMAGE_VIEWS: "view", SET_LAYOUTS: "setLayout", PIPELINE_LAYOUTS: "layout",
-    DESCRIPTOR_SETS: "set", QUERY_POOLS: "pool", COMMAND_BUFFERS: "commands",
+    DESCRIPTOR_SETS: "set", QUERY_POOLS: "pool", RENDER_PASSES: "pass", COMMAND_BUFFERS: "commands",
 }  # fmt: skip
+_LIBRARY_INFO = (1000320002, "VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT")
+_PARTS = names_of("VkGraphicsPipelineLibraryFlagBitsEXT")
+_STATE_OF_PARTS = {
+    **dict.fromkeys(("vertex_input_state", "input_assembly_state"), "VERTEX_INPUT_INTERFACE"),
+    **dict.fromkeys(("tessellation_state", "viewport_state", "rasterization_state"), "PRE_RASTERIZATION_SHADERS"),
+    "depth_stencil_state": "FRAGMENT_SHADER",
+    **dict.fromkeys(
+        (
+            "multisample_state",
+            "color_blend_state",
+            "color_attachment_formats",
+            "depth_attachment_format",
+            "stencil_attachment_format",
+        ),
+        "FRAGMENT_OUTPUT_INTERFACE",
+    ),
+}
+_QUERY_TYPES = ("TIMESTAMP", "OCCLUSION", "PIPELINE_STATISTICS", "TRANSFORM_FEEDBACK_STREAM", "PRIMITIVES_GENERATED")
+
+
+def _keep_own_state(pipeline: Pipeline, info: Args) -> None:
+    """A library holds some parts of a pipeline. What it says of the others may be garbage."""
+    links = list(next_chain(info))
+    parts = [link["flags"] for link in links if link.get("sType") in _LIBRARY_INFO]
+    if parts or any(items(link, "pLibraries") for link in links):
+        held = mask_of(_PARTS, parts[0]) if parts else 0
+        for attribute, owners in _STATE_OF_PARTS.items():
+            if not held & _PARTS(owners):
+                setattr(pipeline, attribute, [] if attribute == "color_attachment_formats" else None)
+
+
+def _link(pipeline: Pipeline, library: Pipeline) -> None:
+    states = [each for part in (pipeline, library) if part.dynamic_state for each in part.dynamic_state.dynamic_states]
+    for each in fields_of(Pipeline).values():
+        if not getattr(pipeline, each.attribute) and each.key != "stages":
+            setattr(pipeline, each.attribute, copy(getattr(library, each.attribute)))
+    pipeline.stages += library.stages
+    pipeline.dynamic_state = DynamicStates(list(dict.fromkeys(states)))
 
 
 class RecordedObjects:
@@ -78,6 +122,8 @@ class RecordedObjects:
             SET_LAYOUTS: list,
             PIPELINE_LAYOUTS: lambda: PipelineLayout([None] * MAX_SETS),
             PIPELINES: Pipeline,
+            RENDER_PASSES: lambda: RenderPass([]),
+            FRAMEBUFFERS: lambda: Framebuffer(self.name(RENDER_PASSES, 0), 1, 1),
         }
         return makers[section]() if section in makers else None
 
@@ -149,8 +195,37 @@ class RecordedObjects:
 
     def vkCreateQueryPool(self, args: Args) -> None:
         name, info = self.new_name(QUERY_POOLS, args["pQueryPool"]), args["pCreateInfo"]
-        if info["queryType"] in (2, "VK_QUERY_TYPE_TIMESTAMP"):
-            self.trace.query_pools[name] = QueryPool(decode_scalar(U32, info["queryCount"]))
+        pool = to_record(QueryPool, info, self.name)
+        if pool.query_type in _QUERY_TYPES:
+            self.trace.query_pools[name] = pool
+
+    def vkCreateRenderPass(self, args: Args) -> None:
+        self._create(RENDER_PASSES, RenderPass, args, "pRenderPass")
+        made, info = self.trace.render_passes[self.name(RENDER_PASSES, args["pRenderPass"])], args["pCreateInfo"]
+        for link in next_chain(info):  # The first form has its multiview beside the subpasses.
+            for subpass, mask in zip(made.subpasses, items(link, "pViewMasks"), strict=False):
+                subpass.view_mask = number(mask)
+        for i, given in enumerate(items(info, "pDependencies")):
+            for link in next_chain(given):  # A barrier there overrides the masks.
+                made.dependencies[i] = to_record(SubpassDependency, given | link, self.name)
+
+    vkCreateRenderPass2 = vkCreateRenderPass
+
+    def vkCreateFramebuffer(self, args: Args) -> None:
+        self._create(FRAMEBUFFERS, Framebuffer, args, "pFramebuffer")
+
+    def vkCreateGraphicsPipelines(self, args: Args) -> None:
+        """One that is linked from libraries becomes a whole pipeline."""
+        for info, handle in zip(items(args, "pCreateInfos"), items(args, "pPipelines"), strict=False):
+            name = self.new_name(PIPELINES, handle)
+            layout = self.name(PIPELINE_LAYOUTS, info["layout"]) if number(info["layout"]) else ""
+            self.trace.pipelines[name] = pipeline = to_record(Pipeline, info, self.name, stages=[], layout=layout)
+            for i, given in enumerate(items(info, "pStages")):
+                pipeline.stages.append(ShaderStage(decode_scalar(ShaderStages, given["stage"])))
+                self._fill_stage(pipeline.stages[-1], given, f"{name}.module{i}")
+            _keep_own_state(pipeline, info)
+            for library in (each for link in next_chain(info) for each in items(link, "pLibraries")):
+                _link(pipeline, self.trace.pipelines[self.name(PIPELINES, library)])
 
     def vkCreateDescriptorSetLayout(self, args: Args) -> None:
         bindings = [to_record(Binding, each, self.name) for each in items(args["pCreateInfo"], "pBindings")]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pm4.importers.gfxr.values import Args, blob, number
 from pm4.support import dwords
 from pm4.trace.record import Record, RecordField, Section, Shape, fields_of
-from pm4.trace.scalars import Values, decode_scalar
+from pm4.trace.scalars import I32, Values, decode_scalar
 from pm4.vk.registry import Member
 
 R = TypeVar("R", bound=Record)
@@ -48,10 +48,13 @@ def _converted(value: Any, shape: Shape, name_of: Namer) -> Any:
     if shape.section:
         return None if shape.is_optional and not number(value) else name_of(shape.section, value)
     if shape.item:
+        value = value if isinstance(value, list | tuple | bytes | None) else [value]
         return [_converted(each, shape.item, name_of) for each in value or ()]
     if shape.record:
         return to_record(shape.record, value, name_of)
-    return shape.kind(value) if shape.kind in (str, float) else decode_scalar(shape.kind, value)
+    if shape.kind in (str, float):
+        return shape.kind(value)
+    return decode_scalar(shape.kind, value[0] if isinstance(value, list) and shape.kind is I32 else value)
 
 
 def _dwords(value: Any, args: Args) -> Values:

@@ -67,7 +67,7 @@ class _Importer:
             self._record(call)
             return
         self._latest.clear()  # A handle may now be another object's.
-        if args.get("return", 0) not in _SUCCESS and name != "vkCreateComputePipelines":
+        if args.get("return", 0) not in _SUCCESS and not name.endswith("Pipelines"):
             return
         if name in ("vkQueueSubmit", "vkQueueSubmit2"):
             self._submit(name, args)

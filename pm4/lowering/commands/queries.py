@@ -7,6 +7,7 @@ from pm4.lowering.core.table import lowers
 from pm4.packets.type3.memory import COPY_DATA
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.commands.queries import CmdResetQueryPool, CmdWriteTimestamp, CmdWriteTimestamp2
+from pm4.trace.objects import TIMESTAMPS
 from pm4.vk.registry import STAGE
 
 
@@ -37,6 +38,9 @@ def write_timestamp(state: CommandBufferState, command: CmdWriteTimestamp | CmdW
 @lowers(CmdResetQueryPool)
 def reset_queries(state: CommandBufferState, command: CmdResetQueryPool) -> None:
     """Fill the queries with ones, which mark a timestamp that is not there yet."""
+    if state.trace.query_pools[command.query_pool].query_type != TIMESTAMPS:
+        state.device.not_lowered[state.cs.command] = command.cmd
+        return
     state.add_flush_bits(state.query_flush_bits)
     address = state.addresses.of(command.results)
     if transfers.fill(state, address, command.results.size, DWORD_MASK, is_in_host_memory=True):

@@ -1,12 +1,23 @@
 """The record of each command, a module a family. A class named `CmdX` in one of them is found by itself."""
 
 from pm4.trace.command import Command
-from pm4.trace.commands import binding, control, dispatch, queries, synchronisation, transfers
+from pm4.trace.commands import (
+    binding,
+    control,
+    dispatch,
+    draws,
+    image_transfers,
+    passes,
+    queries,
+    synchronisation,
+    transfers,
+)
+from pm4.trace.commands.dynamic_state import STATE_RECORDS
 from pm4.vk.registry import core_name
 
-RECORDS: dict[str, type[Command]] = {
+RECORDS: dict[str, type[Command]] = STATE_RECORDS | {
     call: kind
-    for module in (binding, control, dispatch, queries, synchronisation, transfers)
+    for module in (binding, control, dispatch, draws, image_transfers, passes, queries, synchronisation, transfers)
     for name, kind in vars(module).items()
     if name.startswith("Cmd")
     for call in (f"vk{name}", *kind.also)

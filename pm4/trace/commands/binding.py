@@ -19,6 +19,10 @@ class CmdBindPipeline(StateCommand):
     pipeline: PipelineName
     pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
 
+    def check(self, trace: Trace) -> None:
+        if self.pipeline_bind_point != trace.pipelines[self.pipeline].bind_point and not trace.recorded:
+            raise Broken(f"{self.pipeline!r} is a compute pipeline", "pipelineBindPoint")
+
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.points[self.pipeline_bind_point].bind_pipeline(self.pipeline, ref)
 

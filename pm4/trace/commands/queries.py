@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from pm4.support.dwords import DWORD_MASK
-from pm4.trace.command import Command
+from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.errors import Broken
 from pm4.trace.model import Trace
-from pm4.trace.record import QUERY_POOLS, QueryPoolName
-from pm4.trace.scalars import U32, Stages
-from pm4.trace.work import TIMESTAMP_BYTES, Region, Timestamping, Transferring
+from pm4.trace.objects import TIMESTAMPS
+from pm4.trace.record import QUERY_POOLS, BufferName, QueryPoolName
+from pm4.trace.scalars import U32, U64, Flags, Stages
+from pm4.trace.work import TIMESTAMP_BYTES, Region, Timestamping, Transferring, Unmodelled, Work
 
 
 class QueryCommand(Command, kw_only=True):
@@ -59,6 +60,35 @@ class CmdResetQueryPool(QueryCommand, kw_only=True):
     def queries(self) -> range:
         return range(self.first_query, self.first_query + self.query_count)
 
-    def work(self, trace: Trace) -> Sequence[Transferring]:
+    def work(self, trace: Trace) -> Sequence[Work]:
         """Ones mark a timestamp that is not there yet."""
+        if trace.query_pools[self.query_pool].query_type != TIMESTAMPS:
+            return (Unmodelled(),)
         return (Transferring("fill", self.results, data=(DWORD_MASK,)),)
+
+
+class QueryControl(Flags):
+    pass
+
+
+class QueryResult(Flags):
+    pass
+
+
+class CmdBeginQuery(OneQueryCommand, GraphicsCommand):
+    also = ("vkCmdBeginQueryIndexed", "vkCmdEndQuery", "vkCmdEndQueryIndexed")
+    flags: QueryControl = QueryControl(0)
+    index: U32 = 0
+
+
+class CmdCopyQueryPoolResults(QueryCommand, GraphicsCommand, kw_only=True):
+    dst_buffer: BufferName
+    query_count: U32
+    first_query: U32 = 0
+    dst_offset: U64 = 0
+    stride: U64 = 0
+    flags: QueryResult = QueryResult(0)
+
+    @property
+    def queries(self) -> range:
+        return range(self.first_query, self.first_query + self.query_count)

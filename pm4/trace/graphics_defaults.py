@@ -1,0 +1,88 @@
+"""Filling in what a trace may leave unsaid of images, graphics pipelines and passes."""
+
+from pm4.trace.commands.image_transfers import ClearsImage
+from pm4.trace.commands.passes import CmdBeginRendering, CmdBeginRenderPass
+from pm4.trace.commands.synchronisation import Synchronising
+from pm4.trace.graphics_state import (
+    BlendAttachment,
+    ColorBlendState,
+    DepthStencilState,
+    DynamicState,
+    DynamicStates,
+    InputAssemblyState,
+    MultisampleState,
+    RasterizationState,
+    VertexInputState,
+    ViewportState,
+)
+from pm4.trace.images import Extent2D, Image, ImageViewType, Rect2D, SubresourceRange, aspects_of
+from pm4.trace.model import Trace
+from pm4.trace.objects import Pipeline
+
+_VIEW_TYPES = {"1D": ("1D", "1D_ARRAY"), "2D": ("2D", "2D_ARRAY"), "3D": ("3D", "3D")}
+
+
+def _whole(given: SubresourceRange | None, image: Image) -> SubresourceRange:
+    given = given or SubresourceRange()
+    given.aspect_mask = given.aspect_mask or aspects_of(image.format)
+    return given
+
+
+def _complete_pipeline(trace: Trace, pipeline: Pipeline) -> None:
+    """Viewports and scissors that a pipeline does not give are dynamic."""
+    described = trace.render_passes.get(pipeline.render_pass or "")
+    subpasses = described.subpasses[pipeline.subpass :] if described else []
+    count = len(subpasses[0].color_attachments if subpasses else pipeline.color_attachment_formats)
+    pipeline.vertex_input_state = pipeline.vertex_input_state or VertexInputState()
+    pipeline.input_assembly_state = pipeline.input_assembly_state or InputAssemblyState()
+    pipeline.rasterization_state = pipeline.rasterization_state or RasterizationState()
+    pipeline.multisample_state = pipeline.multisample_state or MultisampleState()
+    pipeline.depth_stencil_state = pipeline.depth_stencil_state or DepthStencilState()
+    pipeline.color_blend_state = blend = pipeline.color_blend_state or ColorBlendState()
+    blend.attachments = blend.attachments or [BlendAttachment() for _ in range(count)]
+    pipeline.viewport_state = view = pipeline.viewport_state or ViewportState()
+    pipeline.dynamic_state = dynamic = pipeline.dynamic_state or DynamicStates()
+    if view.viewport_count is None:
+        view.viewport_count, view.scissor_count = len(view.viewports) or 1, len(view.scissors) or 1
+        for name, given in (("VIEWPORT", view.viewports), ("SCISSOR", view.scissors)):
+            if f"{name}_WITH_COUNT" in dynamic.dynamic_states:
+                setattr(view, f"{name.lower()}_count", 0)
+            elif not given and name not in dynamic.dynamic_states:
+                dynamic.dynamic_states = [*dynamic.dynamic_states, DynamicState(name)]
+
+
+def _area(trace: Trace, command: CmdBeginRendering | CmdBeginRenderPass) -> Extent2D:
+    if isinstance(command, CmdBeginRenderPass):
+        framebuffer = trace.framebuffers[command.framebuffer]
+        return Extent2D(framebuffer.width, framebuffer.height)
+    view = trace.image_views[command.attachments[0].image_view or ""]
+    extent, level = (
+        trace.images[view.image].extent,
+        view.subresource_range.base_mip_level if view.subresource_range else 0,
+    )
+    return Extent2D(max(extent.width >> level, 1), max(extent.height >> level, 1))
+
+
+def complete_graphics(trace: Trace) -> None:
+    """The trace's references must have been checked."""
+    for view in trace.image_views.values():
+        image = trace.images[view.image]
+        view.format = view.format or image.format
+        view.view_type = view.view_type or ImageViewType(
+            _VIEW_TYPES.get(image.image_type, ("2D", "2D"))[image.array_layers > 1]
+        )
+        view.subresource_range = _whole(view.subresource_range, image)
+    for pipeline in trace.pipelines.values():
+        if pipeline.stages:
+            _complete_pipeline(trace, pipeline)
+    for command in (command for each in trace.command_buffers.values() for command in each.commands):
+        if isinstance(command, CmdBeginRendering | CmdBeginRenderPass):
+            command.render_area = command.render_area or Rect2D(_area(trace, command))
+        elif isinstance(command, ClearsImage):
+            command.ranges = [
+                _whole(each, trace.images[command.image]) for each in command.ranges or [SubresourceRange()]
+            ]
+        elif isinstance(command, Synchronising):
+            for part in command.parts() if command.has_images() else ():
+                if part.image is not None:
+                    part.subresource_range = _whole(part.subresource_range, trace.images[part.image])

@@ -1,0 +1,219 @@
+"""The fixed-function state of a graphics pipeline, with Vulkan's names and what its structs would hold if zeroed.
+
+The exceptions are those that would draw nothing: the topology, the line width, the samples and the write mask.
+"""
+
+from pm4.trace.images import CompareOp, Format, Rect2D, SampleCount
+from pm4.trace.record import Record
+from pm4.trace.scalars import U32, Bool32, Enumerant, Flags
+
+
+class PrimitiveTopology(Enumerant):
+    pass
+
+
+class VertexInputRate(Enumerant):
+    pass
+
+
+class PolygonMode(Enumerant):
+    pass
+
+
+class FrontFace(Enumerant):
+    pass
+
+
+class StencilOp(Enumerant):
+    pass
+
+
+class LogicOp(Enumerant):
+    pass
+
+
+class BlendFactor(Enumerant):
+    pass
+
+
+class BlendOp(Enumerant):
+    pass
+
+
+class DynamicState(Enumerant):
+    pass
+
+
+class ProvokingVertexMode(Enumerant):
+    pass
+
+
+class LineRasterizationMode(Enumerant):
+    pass
+
+
+class TessellationDomainOrigin(Enumerant):
+    pass
+
+
+class IndexType(Enumerant):
+    pass
+
+
+class CullMode(Flags):
+    pass
+
+
+class ColorComponent(Flags):
+    pass
+
+
+class StencilFace(Flags):
+    pass
+
+
+_KEEP, _NEVER, _ZERO, _ADD = StencilOp("KEEP"), CompareOp("NEVER"), BlendFactor("ZERO"), BlendOp("ADD")
+
+
+class Viewport(Record):
+    width: float
+    height: float
+    x: float = 0.0
+    y: float = 0.0
+    min_depth: float = 0.0
+    max_depth: float = 1.0
+
+
+class VertexBinding(Record):
+    binding: U32 = 0
+    stride: U32 = 0
+    input_rate: VertexInputRate = VertexInputRate("VERTEX")
+
+
+class DynamicVertexBinding(VertexBinding):
+    divisor: U32 = 1
+
+
+class VertexDivisor(Record):
+    binding: U32
+    divisor: U32
+
+
+class VertexAttribute(Record):
+    format: Format
+    location: U32 = 0
+    binding: U32 = 0
+    offset: U32 = 0
+
+
+class _State(Record):
+    ignored = ("flags",)
+
+
+class VertexInputState(_State):
+    chained = ("VkPipelineVertexInputDivisorStateCreateInfo",)
+    vertex_binding_descriptions: list[VertexBinding] = []
+    vertex_attribute_descriptions: list[VertexAttribute] = []
+    vertex_binding_divisors: list[VertexDivisor] = []
+
+
+class InputAssemblyState(_State):
+    topology: PrimitiveTopology = PrimitiveTopology("TRIANGLE_LIST")
+    primitive_restart_enable: Bool32 = 0
+
+
+class TessellationState(_State):
+    chained = ("VkPipelineTessellationDomainOriginStateCreateInfo",)
+    patch_control_points: U32 = 0
+    domain_origin: TessellationDomainOrigin | None = None
+
+
+class ViewportState(_State):
+    """The counts matter where the viewports and scissors themselves are dynamic."""
+
+    chained = ("VkPipelineViewportDepthClipControlCreateInfoEXT",)
+    viewports: list[Viewport] = []
+    scissors: list[Rect2D] = []
+    viewport_count: U32 | None = None
+    scissor_count: U32 | None = None
+    negative_one_to_one: Bool32 | None = None
+
+
+class RasterizationState(_State):
+    chained = (
+        "VkPipelineRasterizationDepthClipStateCreateInfoEXT",
+        "VkPipelineRasterizationProvokingVertexStateCreateInfoEXT",
+        "VkPipelineRasterizationLineStateCreateInfo",
+    )
+    depth_clamp_enable: Bool32 = 0
+    rasterizer_discard_enable: Bool32 = 0
+    polygon_mode: PolygonMode = PolygonMode("FILL")
+    cull_mode: CullMode = CullMode(0)
+    front_face: FrontFace = FrontFace("COUNTER_CLOCKWISE")
+    depth_bias_enable: Bool32 = 0
+    depth_bias_constant_factor: float = 0.0
+    depth_bias_clamp: float = 0.0
+    depth_bias_slope_factor: float = 0.0
+    line_width: float = 1.0
+    depth_clip_enable: Bool32 | None = None
+    provoking_vertex_mode: ProvokingVertexMode | None = None
+    line_rasterization_mode: LineRasterizationMode | None = None
+    stippled_line_enable: Bool32 | None = None
+    line_stipple_factor: U32 | None = None
+    line_stipple_pattern: U32 | None = None
+
+
+class MultisampleState(_State):
+    rasterization_samples: SampleCount = SampleCount(1)
+    sample_shading_enable: Bool32 = 0
+    min_sample_shading: float = 0.0
+    sample_mask: list[U32] = []
+    alpha_to_coverage_enable: Bool32 = 0
+    alpha_to_one_enable: Bool32 = 0
+
+
+class StencilState(Record):
+    fail_op: StencilOp = _KEEP
+    pass_op: StencilOp = _KEEP
+    depth_fail_op: StencilOp = _KEEP
+    compare_op: CompareOp = _NEVER
+    compare_mask: U32 = 0
+    write_mask: U32 = 0
+    reference: U32 = 0
+
+
+class DepthStencilState(_State):
+    depth_test_enable: Bool32 = 0
+    depth_write_enable: Bool32 = 0
+    depth_compare_op: CompareOp = _NEVER
+    depth_bounds_test_enable: Bool32 = 0
+    stencil_test_enable: Bool32 = 0
+    front: StencilState | None = None
+    back: StencilState | None = None
+    min_depth_bounds: float = 0.0
+    max_depth_bounds: float = 0.0
+
+
+class BlendEquation(Record):
+    src_color_blend_factor: BlendFactor = _ZERO
+    dst_color_blend_factor: BlendFactor = _ZERO
+    color_blend_op: BlendOp = _ADD
+    src_alpha_blend_factor: BlendFactor = _ZERO
+    dst_alpha_blend_factor: BlendFactor = _ZERO
+    alpha_blend_op: BlendOp = _ADD
+
+
+class BlendAttachment(BlendEquation):
+    blend_enable: Bool32 = 0
+    color_write_mask: ColorComponent = ColorComponent.of("R G B A")
+
+
+class ColorBlendState(_State):
+    logic_op_enable: Bool32 = 0
+    logic_op: LogicOp = LogicOp("CLEAR")
+    attachments: list[BlendAttachment] = []
+    blend_constants: list[float] = []
+
+
+class DynamicStates(_State):
+    dynamic_states: list[DynamicState] = []
