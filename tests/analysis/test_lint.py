@@ -12,6 +12,7 @@ from tests.helpers import (
     barrier,
     codes,
     commands_of,
+    document,
     errors,
     hardware,
     references,
@@ -201,3 +202,55 @@ def test_vulkans_rules(commands, lack):
         if each.code == "missing-barrier"
     ]
     assert lack in found[0] if lack else found == []
+
+
+def test_buffers_that_share_memory_conflict():
+    buffers = {name: {"size": 64, "allocation": "one", "allocationOffset": at} for name, at in (("x", 0), ("y", 32))}
+    for offset, expected in ((48, ["missing-barrier"]), (16, [])):
+        trace = document(buffers=buffers, commands=[fill("x", offset), fill("y", 16)])
+        assert codes(pm4.lint(trace)) == expected
+
+
+def test_a_barrier_for_one_buffer_or_one_kind_of_read_does_not_serve_another():
+    of_b = {"srcAccessMask": "SHADER_WRITE", "dstAccessMask": "TRANSFER_READ", "buffer": "b"}
+    only_b = barrier(written=None, source="ALL_COMMANDS", destination="TRANSFER") | {"bufferMemoryBarriers": [of_b]}
+    for between in ([barrier(), only_b], [barrier(destination="TRANSFER", read="TRANSFER_WRITE")]):
+        assert "visible" in next(
+            each.message for each in pm4.lint(commands_of(*between, COPY_OUT)) if "reads" in each.message
+        )
+
+
+@pytest.mark.parametrize(
+    ("commands", "is_useless"),
+    [
+        ([barrier(destination="HOST", read="HOST_READ")], False),
+        ([barrier("HOST", "HOST_WRITE")], False),
+        ([barrier(), {"cmd": "vkCmdDraw"}], False),
+        (
+            [{"cmd": "vkCmdDraw"}, TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}],
+            False,
+        ),
+        ([TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}], True),
+    ],
+)
+def test_a_barrier_is_not_called_useless_on_a_guess(commands, is_useless):
+    trace = commands_of(*commands)
+    trace["buffers"]["spare"] = {"size": 4}
+    assert ("useless-barrier" in codes(pm4.lint(trace))) == is_useless
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"c0037600 207 0 1 1 {DISPATCH}", "group-size"),
+        (f"c0037600 207 400 1 2 {DISPATCH}", "group-size"),
+        ("c0044000 100200 2e07 0 1000 0", None),
+        ("c0044000 100200 1380 0 1000 0", "unknown-register"),
+        (f"{PROGRAM} c0017600 213 6 c0017600 242 1 {DISPATCH}", None),
+        (f"{PROGRAM} c0017600 213 6 {DISPATCH}", "user-data-unset"),
+        (f"{PROGRAM} c0017600 213 4 {DISPATCH}", "user-data-unset"),
+        (f"{PROGRAM} c0017600 213 4 c0027600 240 1 2 {DISPATCH}", None),
+    ],
+)
+def test_edges(text, expected):
+    assert [code for code in codes(lint(words(text))) if code != "no-shader"] == [expected] * bool(expected)

@@ -63,6 +63,8 @@ class LaunchComparison:
             yield from self._dispatch(a, b)
         else:
             ours, others = a.packet.fields, b.packet.fields
+            if a.packet.name != b.packet.name:
+                yield Remark(f"A draws by {a.packet.name}, and B by {b.packet.name}")
             for name in sorted((ours.keys() & others.keys()) - a.packet.addresses().keys()):
                 if ours[name] != others[name]:
                     yield Remark(f"{name} is {ours[name]} in A and {others[name]} in B")

@@ -1,0 +1,163 @@
+"""Each of `diff`'s comparisons, on two listings or two traces that differ in just that."""
+
+from dataclasses import replace
+
+import pytest
+
+import pm4
+from tests.analysis.test_check_rules import POINTER, with_kernel
+from tests.helpers import CAPTURES, commands_of, example_document
+
+GO = "DISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1 compute_shader_en=1"
+DRAW = "DRAW_INDEX_AUTO index_count=3"
+COPY = "DMA_DATA src_address=0x1000 dst_address=0x2000 byte_count=64"
+ALL = "ACQUIRE_MEM coher_size=0xffffffffffffff"
+RELEASE = "RELEASE_MEM event_index=END_OF_PIPE event_type=BOTTOM_OF_PIPE_TS data_sel=VALUE_32BIT"
+WAIT = "WAIT_REG_MEM function=EQUAL mem_space=MEMORY mask=1"
+
+
+def sh(**registers):
+    return "".join(f"SET_SH_REG COMPUTE_{name}={value}\n" for name, value in registers.items())
+
+
+def given(*values, before=""):
+    """A dispatch with this user data. None is a register that is not set."""
+    data = {f"USER_DATA_{i}": value for i, value in enumerate(values) if value is not None}
+    return before + sh(PGM_RSRC2=f"{{user_sgpr={len(values)}}}", **data) + GO
+
+
+def outcome(a, b):
+    """`differs`, or what was not verified besides the code."""
+    a, b = (pm4.encode(each, gpu="navi21") if isinstance(each, str) else each for each in (a, b))
+    there, back = pm4.diff(a, b, gpu="navi21"), pm4.diff(b, a, gpu="navi21")
+    assert there.is_same == back.is_same and all(count > 0 for count in there.unverified.values())
+    return " ".join(each for each in there.unverified if "code" not in each) or "same" if there.is_same else "differs"
+
+
+SCRATCH = sh(TMPRING_SIZE="{waves=32 wavesize=1}")
+LISTINGS = [
+    (given(None, None, 0x44000), given(None, None, 0x45000), "looks like pointers"),
+    (given(None, None, 0x44000), given(None, None, 0x44000), "behind pointers"),
+    (given(None, None, 0x44000), given(None, None, 0x44002), "differs"),
+    (given(None, None, 0x44000), given(None, None, None), "differs"),
+    (given(None, None, 4), given(None, None, 8), "differs"),
+    (given(None, None, 4), given(None, None, None), "differs"),
+    (given(None, 1, 4), given(1, None, 4), "same"),
+    (given(1, 2, 4, before=SCRATCH), given(3, 4, 4, before=SCRATCH), "same"),
+    (given(1, 2, 4), given(3, 4, 4), "differs"),
+    (given(None, None, 0x44000, 7), given(None, None, 0x45000, 0x46000, 7), "behind pointers"),
+    (given(None, None, 0x44000, 7), given(None, None, 0x44000, 0x46000, 8), "differs"),
+    (sh(PGM_RSRC1="{vgprs=1}") + GO, sh(PGM_RSRC1="{vgprs=2}") + GO, "same"),
+    (sh(PGM_RSRC1="{vgprs=1 priority=1}") + GO, sh(PGM_RSRC1="{vgprs=2}") + GO, "differs"),
+    (
+        sh(START_X=1, RESOURCE_LIMITS=1) + GO + " force_start_at_000=1",
+        sh(START_X=2, RESOURCE_LIMITS=2) + GO + " force_start_at_000=1",
+        "differs",
+    ),
+    (
+        sh(RESOURCE_LIMITS=1) + GO,
+        sh(RESOURCE_LIMITS=1) + "LOAD_SH_REG_INDEX reg_offset=0x215 num_dwords=1\n" + GO,
+        "differs",
+    ),
+    (sh(RESOURCE_LIMITS=1) + GO, GO, "only"),
+    (sh(RESOURCE_LIMITS=1) + GO, sh(RESOURCE_LIMITS=1) + GO + "\n" + sh(RESOURCE_LIMITS=2), "same"),
+    (sh(RESOURCE_LIMITS=1), sh(RESOURCE_LIMITS=1, START_X=0), "differs"),
+    ("SET_BASE base_index=INDIRECT_ARGUMENTS address=0x1000\nDISPATCH_INDIRECT compute_shader_en=1", GO, "differs"),
+    (DRAW, DRAW, "behind pointers"),
+    (DRAW, DRAW + " use_opaque=1", "differs"),
+    (DRAW, "DRAW_INDEX_2 index_count=3 max_size=3", "differs"),
+    (
+        "DRAW_INDEX_2 index_count=3 index_address=0x1000",
+        "DRAW_INDEX_2 index_count=3 index_address=0x2000",
+        "behind pointers",
+    ),
+    (
+        f"SET_SH_REG SPI_SHADER_USER_DATA_PS_0=0x44000\n{DRAW}",
+        f"SET_SH_REG SPI_SHADER_USER_DATA_PS_0=0x45000\n{DRAW}",
+        "looks like",
+    ),
+    (f"SET_SH_REG SPI_SHADER_USER_DATA_PS_0=1\n{DRAW}", f"SET_SH_REG SPI_SHADER_USER_DATA_PS_0=2\n{DRAW}", "differs"),
+    (f"SET_CONTEXT_REG CB_TARGET_MASK=0x44000\n{DRAW}", f"SET_CONTEXT_REG CB_TARGET_MASK=0x45000\n{DRAW}", "differs"),
+    (f"{GO}\n{ALL} glv_inv=1\n{GO}", f"{GO}\nACQUIRE_MEM coher_size=1 glv_inv=1\n{GO}", "differs"),
+    (f"{GO}\nACQUIRE_MEM coher_size=2 glv_inv=1\n{GO}", f"{GO}\nACQUIRE_MEM coher_size=1 glv_inv=1\n{GO}", "ranges"),
+    (f"{GO}\nACQUIRE_MEM coher_size=1 glk_inv=1\n{GO}", f"{GO}\nACQUIRE_MEM coher_size=1 glv_inv=1\n{GO}", "differs"),
+    (f"{ALL} glv_inv=1\n{GO}\n{ALL} glv_inv=1", GO, "same"),
+    (f"{ALL} glv_inv=1", f"{ALL} glk_inv=1", "differs"),
+    (COPY, "DMA_DATA src_sel=DATA dst_address=0x2000 byte_count=64", "differs"),
+    (f"{COPY}\n{COPY}", f"{COPY}\n" + COPY.replace("0x1000", "0x3000"), "differs"),
+    (
+        f"{COPY}\nDMA_DATA src_address=0x1020 dst_address=0x1000 byte_count=4",
+        f"{COPY}\nDMA_DATA src_address=0x5020 dst_address=0x5000 byte_count=4",
+        "same",
+    ),
+    (
+        f"{COPY}\nDMA_DATA src_address=0x1020 dst_address=0x1000 byte_count=4",
+        f"{COPY}\nDMA_DATA src_address=0x1020 dst_address=0x2000 byte_count=4",
+        "differs",
+    ),
+    (f"{RELEASE} address=16 data=1", f"{RELEASE} address=16 data=2", "differs"),
+    (f"{RELEASE} address=16\n{WAIT} address=16", f"{RELEASE} address=32\n{WAIT} address=32", "held to each other"),
+    (f"{RELEASE} address=16\n{COPY}\n{WAIT} address=48", f"{RELEASE} address=32\n{COPY}\n{WAIT} address=32", "differs"),
+    (f"{RELEASE} address=16", f"{RELEASE} address=16 gl2_wb=1", "differs"),
+    (f"{WAIT} address=16 reference=1", f"{WAIT} address=16", "differs"),
+]
+
+
+@pytest.mark.parametrize(("a", "b", "expected"), LISTINGS)
+def test_listings(a, b, expected):
+    found = outcome(a, b)
+    assert expected in found and (expected == "differs") == (found == "differs")
+
+
+def renamed(trace, old, new):
+    return pm4.load_trace(pm4.load_trace(trace).to_json().replace(f'"{old}"', f'"{new}"').encode())
+
+
+def test_buffers_that_have_other_names_stand_for_each_other():
+    fill = {"cmd": "vkCmdFillBuffer", "dstBuffer": "out", "size": 16, "data": 0}
+    trace = commands_of(fill | {"dstOffset": 16})
+    assert outcome(trace, renamed(trace, "out", "result")) == "same"
+    assert outcome(commands_of(fill), renamed(trace, "out", "result")) == "differs"
+
+
+def test_a_trace_and_bare_packets_agree_on_offsets():
+    def fills(*offsets):
+        commands = [
+            {"cmd": "vkCmdFillBuffer", "dstBuffer": "a", "dstOffset": each, "size": 16, "data": 0} for each in offsets
+        ]
+        return commands_of(*commands)
+
+    for offsets, expected in (((0, 32), "behind pointers"), ((0, 64), "differs")):
+        assert expected in outcome(fills(0, 32), bytes(pm4.lower(fills(*offsets), "navi21")))
+
+
+def test_pushed_addresses_go_by_their_buffers():
+    def pushing(buffer, base):
+        trace = with_kernel(POINTER + "void main() { b.v[0] = n; }", [{"address": buffer}, 5])
+        for i, each in enumerate(trace["buffers"].values()):
+            each["address"] = (base << 36) + (i << 24)
+        return trace
+
+    assert outcome(pushing("a", 1), pushing("a", 2)) == "same"
+    assert outcome(pushing("a", 1), pushing("b", 1)) == "differs"
+
+
+def test_code_from_another_compiler_is_not_compared():
+    saxpy, other = (pm4.decode(CAPTURES / name / "navi21.pm4").dump for name in ("saxpy", "vector_add"))
+    for driver, differs in ((saxpy.driver, True), ("radv, Mesa 26.1.6", False)):
+        comparison = pm4.diff(replace(saxpy, shaders={}), replace(other, driver=driver, shaders={}))
+        assert any("code differs" in each.message for each in comparison.differences) == differs
+        assert any("code" in what for what in comparison.unverified) != differs
+        assert any("whose layout" in what for what in comparison.unverified)
+
+
+def test_a_null_descriptor_differs():
+    trace = example_document("vector_add")
+    trace["descriptorSets"]["args"]["bindings"]["0"] = {}
+    assert outcome(trace, example_document("vector_add")) == "differs"
+
+
+def test_the_gpu_comes_from_either_side():
+    a, b = bytes(pm4.lower(example_document("vector_add"), "pitcairn")), CAPTURES / "vector_add/pitcairn.pm4"
+    for comparison in (pm4.diff(a, b), pm4.diff(b, a)):
+        assert (comparison.gpu.name, comparison.is_same, comparison.assumptions) == ("pitcairn", True, [])
