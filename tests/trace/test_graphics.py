@@ -154,3 +154,8 @@ def test_one_command_records_a_program(tmp_path):
         if each.cmd == "vkCmdDraw"
     ]
     assert draws == [36, 36] == [count for _, count, _ in launches(files[1]) if count == 36]
+
+
+def test_buffer_copies_are_not_paired_with_the_drivers_work_on_images():
+    report = pm4.check(*(shared(f"graphics/godot_mobile.navi21.{ending}") for ending in ("gfxr", "pm4.xz")))
+    assert codes(errors(report.findings)) == ["not-lowered"] and report.equal == report.compared > 100

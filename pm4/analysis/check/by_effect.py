@@ -38,6 +38,7 @@ from pm4.support.findings import CommandRef
 from pm4.support.text import counted
 
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
+_PAST_GRAPHICS = "what barriers need for the commands that are not lowered"
 _OWN_ALLOCATIONS = ("event ", "query pool ", "memory ")  # RADV gives each of these a buffer object of its own.
 _OPEN_ADDRESSES = "where the buffers, events and query pools lie: their addresses were only held to each other"
 
@@ -92,6 +93,7 @@ class _Check:
         )
         self._pointees = Pointees(lowered, stream)
         self._book = AddressBook(lowered.addresses.identities)
+        self._has_others = bool(lowered.not_lowered)  # Any launch may then be the driver's work for one of them.
         self._shaders: set[int | None] = set()
 
     def _judge(self, demand: WorkDemand, start: int) -> Verdict:
@@ -120,8 +122,8 @@ class _Check:
                 (len(work), len(self._works)),
                 match,
                 lambda i, j: _is_alike(work[i], self._works[j]),
-                lambda j: is_incidental(self._works[j]),
-                _REACH_PAST_GRAPHICS if self._lowered.not_lowered else _REACH,
+                lambda j: is_incidental(self._works[j]) or (self._has_others and isinstance(self._works[j], Launch)),
+                _REACH_PAST_GRAPHICS if self._has_others else _REACH,
             )
         )
         taken = ((i, indexes) for i, indexes in pairs if i is not None)
@@ -203,7 +205,7 @@ class _Check:
     def _barrier_outcome(self, command: CommandRef, needs: list[Need]) -> _Outcome:
         packets = [self._effects[at].packet for at in sorted({need.at for need in needs if need.at is not None})]
         detail = in_words(sum({need.action for need in needs})) or "needs nothing: it has no work on one of its sides"
-        return _Outcome(command, Verdict(), packets, detail)
+        return _Outcome(command, Verdict(unverified=[_PAST_GRAPHICS] * self._has_others), packets, detail)
 
     def _falls_short(self, need: Need) -> bool:
         """Whether an action on a range surely leaves out something that one side writes and the other may read."""
