@@ -21,6 +21,7 @@ import png
 
 from pm4.capture import environment
 from pm4.capture.call_recording import SOFTWARE_WINDOWS, a_display, recording_calls
+from pm4.capture.graphics_replay import graphics_obstacle, without_graphics
 from pm4.capture.probe_readback import Probed, read_probes
 from pm4.capture.readback import with_readback
 from pm4.dumps import capture_file
@@ -37,12 +38,10 @@ from pm4.support.errors import DriverError, InputError
 from pm4.trace.bind_state import as_run
 from pm4.trace.captured_facts import fingerprint, own_shader_name
 from pm4.trace.command import NotLowered
-from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.commands.dispatch import Dispatches
-from pm4.trace.commands.draws import Draws
 from pm4.trace.model import Trace
 from pm4.trace.scalars import SCALAR_CODES
-from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_BIND_POINT
+from pm4.vk.registry import COMPUTE_STAGE
 
 NO_GPU = "real driver on the amdgpu drm-shim, no GPU"
 REAL_GPU = "real driver on this machine's GPU"
@@ -135,20 +134,6 @@ def _check_replayable(trace: Trace) -> list[str]:
         for name in dict.fromkeys(bound.compute.pipeline for *_, bound in as_run(trace))
         if name
     }
-    for name, bindings in trace.set_layouts.items():
-        if any(each.descriptor_type == "MUTABLE" for each in bindings):
-            raise InputError(
-                f"set layout {name!r} has mutable descriptors, whose types a trace lacks, so it cannot be replayed"
-            )
-    for name, pipeline in trace.pipelines.items():
-        if pipeline.stages and any(each.module is None for each in pipeline.stages):
-            raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
-    for *_, ref, command, bound in as_run(trace):
-        graphics = trace.pipelines.get(bound.points[GRAPHICS_BIND_POINT].pipeline or "")
-        if isinstance(command, Draws) and not (graphics and graphics.stages):
-            raise InputError(f"{ref} has no pipeline that the trace describes, so the trace cannot be replayed")
-        if isinstance(command, CmdExecuteCommands) and bound.is_in_pass:
-            raise InputError(f"{ref} is inside a render pass, and such secondaries cannot be replayed")
     for name, shader in used.items():
         if shader is None:
             raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
@@ -168,6 +153,8 @@ def capture_trace(
 ) -> None:
     """Replay a trace on RADV and record it, with its buffers' addresses and, given a `gpu`, the compiler's facts."""
     loaded, chosen = load_trace(trace), _modelled(gpu)
+    if graphics_obstacle(loaded):  # The capture lists what was left out, and still serves for the compute work.
+        loaded = without_graphics(loaded)
     pipelines = _check_replayable(loaded)
     if chosen:
         lower(loaded, chosen)  # It refuses what this GPU cannot run.
@@ -228,6 +215,8 @@ def run(trace: TraceSource, device: str | None = None, *, images: Sequence[str] 
     asked = load_trace(trace)
     loaded, copies = with_readback(asked, images)
     _check_replayable(loaded)
+    if obstacle := graphics_obstacle(loaded):
+        raise InputError(f"{obstacle}, so the trace cannot be run")
     for *_, ref, command, bound in as_run(loaded):
         if isinstance(command, NotLowered):
             raise InputError(f"{ref} has no parameters in the trace, so the trace cannot be run")

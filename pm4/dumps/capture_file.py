@@ -128,7 +128,7 @@ def _take(
                 for name, address in record.get("addresses", {}).items()
             ]
             if skipped := ", ".join(f"{cmd} x {count}" for cmd, count in record.get("skipped", {}).items()):
-                dump.warn("not-replayed", f"the trace lacks the parameters of these, so they were left out: {skipped}")
+                dump.warn("not-replayed", f"these could not be replayed, so they were left out: {skipped}")
         case "content" | "memory" | "arguments" | "map":
             _take_memory(processes[int(record["process"])], record)
         case "shader":

@@ -159,3 +159,13 @@ def test_one_command_records_a_program(tmp_path):
 def test_buffer_copies_are_not_paired_with_the_drivers_work_on_images():
     report = pm4.check(*(shared(f"graphics/godot_mobile.navi21.{ending}") for ending in ("gfxr", "pm4.xz")))
     assert codes(errors(report.findings)) == ["not-lowered"] and report.equal == report.compared > 100
+
+
+def test_graphics_that_cannot_be_replayed_are_left_out_and_listed(tmp_path):
+    need_radv()
+    trace = triangle() | {"setLayouts": {"heap": [{"binding": 0, "descriptorType": "MUTABLE"}]}}
+    pm4.capture_trace(trace, tmp_path / "capture", "navi21")
+    (finding,) = pm4.decode(tmp_path / "capture").findings
+    assert finding.code == "not-replayed" and "vkCmdDraw x 1" in finding.message
+    with pytest.raises(pm4.InputError, match="mutable descriptors"):
+        pm4.run(trace)
