@@ -213,3 +213,24 @@ def test_a_transfer_must_not_be_conditional():
     assert "should always run" in said(
         trace, seeded(wrong, in_field("DMA_DATA", {"predicate": lambda _: 1}, byte_count=128))
     )
+
+
+@pytest.mark.parametrize("change", ["dropped", "added"])
+def test_exact_names_a_lone_packet_and_goes_on(change):
+    trace = right_trace("compute")
+    packets = list(
+        pm4.decode(
+            next(each.data for each in captured(trace, "navi21").buffers if each.name == "commands"),
+            gpu="navi21",
+            queue="compute",
+        )
+    )
+    at = next(i for i, each in enumerate(packets) if each.name == "WRITE_DATA")
+    packets[at : at + 1] = (
+        [] if change == "dropped" else [pm4.packet("EVENT_WRITE", gpu="navi21", event_type="VGT_FLUSH"), packets[at]]
+    )
+    found = said(trace, b"".join(each.data for each in packets), gpu="navi21", queue="compute", exact=True)
+    assert (
+        found.startswith("the dump lacks WRITE_DATA" if change == "dropped" else "the dump also has EVENT_WRITE")
+        and "|" not in found
+    )
