@@ -56,7 +56,7 @@ def _extensions_for(trace: Trace) -> set[str]:
 class VulkanDevice:
     """`wanted` is part of the device's name; without it the first is taken."""
 
-    def __init__(self, wanted: str | None, trace: Trace) -> None:
+    def __init__(self, wanted: str | None = None, trace: Trace | None = None) -> None:
         self.api = api = Api()
         has_labels = any(
             text(each.extensionName) == "VK_EXT_debug_utils"
@@ -80,7 +80,7 @@ class VulkanDevice:
         self._memory_types = new("PhysicalDeviceMemoryProperties")
         api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory_types)
         self.families = self._families()
-        self.extensions = _extensions_for(trace) & {
+        self.extensions = (_extensions_for(trace) if trace else _EXTENSIONS.keys()) & {
             text(each.extensionName) for each in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)
         }
         self.handle = self._create()
