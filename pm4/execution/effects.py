@@ -111,6 +111,7 @@ class _Effects:
         self._scratch_registers = [
             registers_of(stream.gpu)[f"COMPUTE_{name}"].offset for name in ("USER_DATA_0", "TMPRING_SIZE")
         ]
+        self._second_eop: Packet | None = None
         self._fences: set[int] = set()
         self._loaded_from: int | None = None
         self._asked: dict[bytes, tuple[int, range | None]] = {}
@@ -193,12 +194,15 @@ class _Effects:
         last = self.effects[-1] if self.effects else None
         if (
             packet.name == "EVENT_WRITE_EOP"
+            and self._chip.needs_double_eop
             and isinstance(last, Store)
             and last.packet.data[:16] == packet.data[:16]
             and not last.value
+            and last.packet is not self._second_eop
             and last.packet.offset + 6 == packet.offset
         ):
             self.effects.pop()  # Gfx7 and gfx8 need each of these twice.
+            self._second_eop = packet
         kind: Literal["value", "clock", "other"] = "clock" if is_clock else "other" if write.value is None else "value"
         self.effects.append(
             Store(packet, address, write.size, kind, write.value, after, self._conditions.of(packet), is_own)

@@ -212,3 +212,11 @@ def test_extra_work_in_a_buffer_that_shares_memory(offset, is_touched):
     )
     for dump in (wrong, bare(wrong)):
         assert said(trace(), dump).endswith("touches x") == is_touched
+
+
+def test_a_reset_is_not_taken_for_the_first_half_of_a_doubled_set():
+    trace = saved(
+        commands_of(*(call(f"{verb}Event", event="e", stageMask=["ALL_COMMANDS"]) for verb in ("Reset", "Set")))
+    )
+    trace["commandBuffers"]["main"]["queue"] = "graphics"
+    assert said(trace, captured(trace, "polaris10"), strict=True) == ""
