@@ -11,6 +11,7 @@ from typing import Any
 
 from pm4.importers.load import load_trace
 from pm4.support.errors import Error
+from pm4.trace.captured_facts import is_modelled_driver
 
 
 def _work(folder: Path) -> dict[str, Any]:
@@ -33,10 +34,19 @@ def _work(folder: Path) -> dict[str, Any]:
         probe(replay, name)
     if job["probes"] is not None:
         probe_transfers(replay)
+    os.environ["PM4_TAP_FILE"] = str(folder / "graphics probes")
+    is_probed = bool(job["graphics_probes"]) and is_modelled_driver(device.driver)
+    if is_probed:
+        replay.run_together(job["graphics_probes"])
     return {
         "device": device.name,
         "driver": device.driver,
         "addresses": {name: hex(address) for name, address in replay.objects.addresses.items()},
+        "images": {
+            name: replay.objects.image_extent(name)
+            for name, each in trace.images.items()
+            if is_probed and each.format != "UNDEFINED"
+        },
         "statistics": {name: statistics(replay, name) for name in job["probes"] or ()},
     }
 

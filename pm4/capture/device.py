@@ -7,6 +7,7 @@ from pm4.capture.vulkan_ffi import Api, Struct, ffi, new, text
 from pm4.hardware.generations import Queue
 from pm4.support.errors import DriverError, suggestion
 from pm4.trace.model import Trace
+from pm4.trace.objects import DeviceSettings
 from pm4.vk.registry import TABLES, spellings
 
 _API_1_3 = 1 << 22 | 3 << 12
@@ -37,8 +38,24 @@ _FOR_GRAPHICS = {
     "VK_EXT_provoking_vertex": "ProvokingVertexFeaturesEXT",
     "VK_EXT_depth_clip_enable": "DepthClipEnableFeaturesEXT",
     "VK_EXT_depth_clip_control": "DepthClipControlFeaturesEXT",
+    "VK_KHR_fragment_shading_rate": "FragmentShadingRateFeaturesKHR",
+    "VK_EXT_mutable_descriptor_type": "MutableDescriptorTypeFeaturesEXT",
+    "VK_KHR_pipeline_library": None,
+    "VK_EXT_graphics_pipeline_library": "GraphicsPipelineLibraryFeaturesEXT",
     "VK_EXT_index_type_uint8": "IndexTypeUint8FeaturesEXT",
 }
+
+
+# These change the packets, so a device has them only if the trace says so.
+_ON_REQUEST = ("VK_EXT_depth_range_unrestricted", "primitivesGeneratedQuery", "attachmentFragmentShadingRate")
+
+
+def _is_wanted(feature: str, trace: Trace | None) -> bool:
+    """A recorded program's device has what it had. Any other has all that does not change the packets."""
+    if feature in ("bufferDeviceAddress", "pipelineExecutableInfo") or trace is None:
+        return True
+    feature = feature.partition("With")[0] if feature.startswith(_ON_REQUEST) else feature
+    return trace.enables(feature) or not (trace.device or feature in _ON_REQUEST)
 
 
 def _extensions_for(trace: Trace) -> set[str]:
@@ -50,7 +67,8 @@ def _extensions_for(trace: Trace) -> set[str]:
         for each in pipeline.dynamic_state.dynamic_states
     }
     unused = set() if "VERTEX_INPUT" in states else {"VK_EXT_vertex_input_dynamic_state"}
-    return {*_EXTENSIONS, *(_FOR_GRAPHICS if trace.has_graphics_objects else ())} - unused
+    asked = set(filter(trace.enables, _ON_REQUEST))
+    return asked | {*_EXTENSIONS, *(_FOR_GRAPHICS if trace.has_graphics_objects else ())} - unused
 
 
 class VulkanDevice:
@@ -63,9 +81,16 @@ class VulkanDevice:
             for each in api.listed("EnumerateInstanceExtensionProperties", None)
         )
         extensions = ["VK_EXT_debug_utils"] * has_labels
+        program = (trace and trace.device) or DeviceSettings(application_name="pm4")
         info = Struct(
             "InstanceCreateInfo",
-            pApplicationInfo=Struct("ApplicationInfo", pApplicationName="pm4", apiVersion=_API_1_3),
+            pApplicationInfo=Struct(
+                "ApplicationInfo",
+                pApplicationName=program.application_name,
+                pEngineName=program.engine_name,
+                engineVersion=program.engine_version,
+                apiVersion=_API_1_3,
+            ),
             enabledExtensionCount=len(extensions),
             ppEnabledExtensionNames=extensions,
         )
@@ -83,7 +108,7 @@ class VulkanDevice:
         self.extensions = (_extensions_for(trace) if trace else _EXTENSIONS.keys()) & {
             text(each.extensionName) for each in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)
         }
-        self.handle = self._create()
+        self.handle = self._create(trace)
         self.queues = {
             queue: api.make("GetDeviceQueue", self.handle, family, 0) for queue, family in self.families.items()
         }
@@ -115,7 +140,7 @@ class VulkanDevice:
             Queue.COMPUTE: next((i for i in able if not flags[i] & _GRAPHICS), able[0]),
         }
 
-    def _create(self) -> Any:
+    def _create(self, trace: Trace | None) -> Any:
         chain = [ffi.NULL]
         for name in [
             *_CORE_FEATURES,
@@ -124,6 +149,10 @@ class VulkanDevice:
         ]:
             chain.append(new(f"PhysicalDevice{name}", pNext=chain[-1]))
         self.api.call("GetPhysicalDeviceFeatures2", self.physical, chain[-1])
+        for features in (*(each[0] for each in chain[1:-1]), chain[-1].features):
+            for name in dir(features):
+                if name not in ("sType", "pNext") and not _is_wanted(name, trace):
+                    setattr(features, name, 0)
         queues = [
             Struct("DeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0])
             for family in set(self.families.values())

@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from pm4.trace.bind_state import as_run
 from pm4.trace.command import Command, GraphicsCommand, NotLowered
-from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.commands.draws import Draws
 from pm4.trace.model import Trace
 from pm4.vk.registry import GRAPHICS_BIND_POINT
@@ -13,8 +12,8 @@ from pm4.vk.registry import GRAPHICS_BIND_POINT
 def graphics_obstacle(trace: Trace) -> str | None:
     """Why the trace's graphics commands cannot be replayed, if they cannot."""
     for name, bindings in trace.set_layouts.items():
-        if any(each.descriptor_type == "MUTABLE" for each in bindings):
-            return f"set layout {name!r} has mutable descriptors, whose types a trace lacks"
+        if any(each.descriptor_type == "MUTABLE" and not each.descriptor_types for each in bindings):
+            return f"set layout {name!r} has mutable descriptors, whose types the trace lacks"
     for name, pipeline in trace.pipelines.items():
         if any(each.module is None for each in pipeline.stages):
             return f"pipeline {name!r} has no SPIR-V"
@@ -22,8 +21,6 @@ def graphics_obstacle(trace: Trace) -> str | None:
         graphics = trace.pipelines.get(bound.points[GRAPHICS_BIND_POINT].pipeline or "")
         if isinstance(command, Draws) and not (graphics and graphics.stages):
             return f"{ref} has no pipeline that the trace describes"
-        if isinstance(command, CmdExecuteCommands) and bound.is_in_pass:
-            return f"{ref} runs secondaries inside a render pass"
     return None
 
 

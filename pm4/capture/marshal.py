@@ -7,6 +7,7 @@ from typing import Any
 
 from pm4.capture.vulkan_ffi import Struct
 from pm4.trace.command import Command
+from pm4.trace.images import ClearColor, ClearValue
 from pm4.trace.record import Record, RecordField, Section, Shape, fields_of
 from pm4.trace.scalars import DwordValue, Enumerant, Values
 from pm4.vk.registry import Member, members_of
@@ -63,7 +64,7 @@ class Marshal:
             else self.struct(member.struct or "", record)
             for member, field in filled
         }
-        if is_link and all(each is None for each in values.values()):
+        if is_link and not any(each is not None for each in values.values()):
             return {}
         for count, counted in counts.items():
             if values.get(count) is None:
@@ -79,6 +80,9 @@ class Marshal:
             return self._handle(shape.section, value)
         if shape.item:
             return [self._value(each, shape.item, member) for each in value] or None
+        if isinstance(value, ClearValue | ClearColor):  # Unions, of which any member will do.
+            colour = Struct("ClearColorValue", uint32=list(value.dwords))
+            return colour if isinstance(value, ClearColor) else Struct("ClearValue", color=colour)
         if shape.record:
             return self.struct(member.struct or "", value)
         if shape.kind is Values:

@@ -9,15 +9,16 @@ import msgspec
 
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, VulkanDevice
 from pm4.capture.marshal import Marshal
-from pm4.capture.valid_forms import descriptor_writes
+from pm4.capture.valid_forms import descriptor_writes, pushed_layouts
 from pm4.capture.vulkan_ffi import Struct, ffi, new
 from pm4.shader.model import Shader
 from pm4.support import dwords
 from pm4.support.errors import DriverError
-from pm4.trace.commands.binding import CmdPushDescriptorSet
-from pm4.trace.images import Image, ImageUsage
+from pm4.trace.graphics_facts import Extent
+from pm4.trace.graphics_state import GraphicsPipelineLibrary
+from pm4.trace.images import Image, ImageTiling, ImageUsage
 from pm4.trace.model import Trace
-from pm4.trace.objects import ShaderStage
+from pm4.trace.objects import Pipeline, ShaderStage
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -36,7 +37,7 @@ from pm4.trace.record import (
     Section,
 )
 from pm4.trace.scalars import AddressPart, DwordValue
-from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, WHOLE_SIZE, names_of
+from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")
 _USAGE = _usage(
@@ -47,6 +48,8 @@ _USAGE_AS_CONDITION = _usage("CONDITIONAL_RENDERING")
 _WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
 _PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
 _KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
+_LIBRARY = names_of("VkPipelineCreateFlagBits")("LIBRARY")
+_part, _FRAGMENT = GraphicsPipelineLibrary.of, SHADER_STAGE("FRAGMENT")
 _FULL_SUBGROUPS = names_of("VkPipelineShaderStageCreateFlagBits")("REQUIRE_FULL_SUBGROUPS")
 _format_feature = names_of("VkFormatFeatureFlagBits")
 _FEATURE_OF_USAGE = {
@@ -68,12 +71,8 @@ class DeviceObjects:
         self.addresses: dict[str, int] = {}
         self.contents: dict[str, Any] = {}
         self._make_buffers(is_mapped)
-        self.pushed_layouts = {
-            trace.pipeline_layouts[command.layout].set_layouts[command.set]
-            for each in trace.command_buffers.values()
-            for command in each.commands
-            if isinstance(command, CmdPushDescriptorSet)
-        }
+        self.pushed_layouts = pushed_layouts(trace)
+        self._memories: dict[Any, tuple[Any, int]] = {}
         makers: dict[Section, Callable[[str], Any]] = {
             BUFFERS: self.buffers.__getitem__,
             BUFFER_VIEWS: lambda name: self._create("BufferView", trace.buffer_views[name]),
@@ -96,6 +95,9 @@ class DeviceObjects:
         }
         self.handle = cache(lambda section, name: makers[section](name))  # Each is made when it is first needed.
         self._marshal = Marshal(self.handle, self.packed)
+        for name, image in trace.images.items():  # The driver varies their layouts by their order.
+            if image.format != "UNDEFINED":
+                self.handle(IMAGES, name)
 
     def _create(self, kind: str, record: Record, **more: Any) -> Any:
         return self.device.create(kind, **self._marshal.members(f"Vk{kind}CreateInfo", record) | more)
@@ -103,7 +105,20 @@ class DeviceObjects:
     def _image(self, name: str) -> Any:
         image = self.trace.images[name]
         usage = image.usage or self._all_usages(image)
-        return self._with_memory("Image", self._create("Image", image, usage=usage))
+        more = (
+            {"tiling": ImageTiling("LINEAR").number} if image.swapchain else {}
+        )  # As the software window system has it.
+        info = self._marshal.struct("VkImageCreateInfo", image, usage=usage, **more)
+        return self._with_memory("Image", self._api.make("CreateImage", self.device.handle, info, None))
+
+    def image_extent(self, name: str) -> Extent:
+        """Its address and its size. Only a buffer in the same memory can be asked for the address."""
+        memory, size = self._memories[self.handle(IMAGES, name)]
+        buffer = self.device.create("Buffer", size=size, usage=_USAGE)
+        self._api.call("BindBufferMemory", self.device.handle, buffer, memory, 0)
+        return self._api.call(
+            "GetBufferDeviceAddress", self.device.handle, Struct("BufferDeviceAddressInfo", buffer=buffer)
+        ), size
 
     def _all_usages(self, image: Image) -> int:
         properties = new("FormatProperties")
@@ -130,9 +145,8 @@ class DeviceObjects:
         memory_type = device.memory_type(needs.memoryTypeBits, DEVICE_LOCAL, avoided=0)
         flags = Struct("MemoryAllocateFlagsInfo", flags=_WITH_DEVICE_ADDRESS)
         info = Struct("MemoryAllocateInfo", pNext=flags, allocationSize=needs.size, memoryTypeIndex=memory_type)
-        self._api.call(
-            f"Bind{kind}Memory", device.handle, handle, self._api.make("AllocateMemory", device.handle, info, None), 0
-        )
+        self._memories[handle] = self._api.make("AllocateMemory", device.handle, info, None), needs.size
+        self._api.call(f"Bind{kind}Memory", device.handle, handle, self._memories[handle][0], 0)
         return handle
 
     def _make_buffers(self, is_mapped: bool) -> None:
@@ -196,8 +210,25 @@ class DeviceObjects:
         is_pushed = name in self.pushed_layouts
         if is_pushed:
             self.device.require("VK_KHR_push_descriptor")
+        lists = [
+            Struct(
+                "MutableDescriptorTypeList",
+                descriptorTypeCount=len(each.descriptor_types),
+                pDescriptorTypes=[kind.number for kind in each.descriptor_types],
+            )
+            for each in given
+        ]
+        mutable = Struct(
+            "MutableDescriptorTypeCreateInfo",
+            mutableDescriptorTypeListCount=len(lists),
+            pMutableDescriptorTypeLists=lists,
+        )
         return self.device.create(
-            "DescriptorSetLayout", flags=_PUSH_DESCRIPTORS * is_pushed, bindingCount=len(bindings), pBindings=bindings
+            "DescriptorSetLayout",
+            pNext=mutable if any(each.descriptor_types for each in given) else None,
+            flags=_PUSH_DESCRIPTORS * is_pushed,
+            bindingCount=len(bindings),
+            pBindings=bindings,
         )
 
     def _layout(self, name: str) -> Any:
@@ -209,6 +240,7 @@ class DeviceObjects:
         )
         return self.device.create(
             "PipelineLayout",
+            flags=layout.flags,
             setLayoutCount=len(sets),
             pSetLayouts=sets,
             pushConstantRangeCount=len(ranges),
@@ -245,11 +277,7 @@ class DeviceObjects:
         stages = [self._stage(each, shaders[each.stage]) for each in pipeline.shader_stages]
         flags = _KEEP_STATISTICS * ("VK_KHR_pipeline_executable_properties" in self.device.extensions)
         if pipeline.stages:
-            state = msgspec.structs.replace(pipeline, stages=[])
-            info = self._marshal.struct(
-                "VkGraphicsPipelineCreateInfo", state, flags=flags, stageCount=len(stages), pStages=stages
-            )
-            return self._api.make("CreateGraphicsPipelines", self.device.handle, None, 1, info, None)
+            return self._graphics_pipeline(pipeline, stages, flags)
         info = Struct(
             "ComputePipelineCreateInfo",
             flags=flags,
@@ -257,6 +285,35 @@ class DeviceObjects:
             layout=self.handle(PIPELINE_LAYOUTS, pipeline.layout),
         )
         return self._api.make("CreateComputePipelines", self.device.handle, None, 1, info, None)
+
+    def _graphics_pipeline(self, pipeline: Pipeline, stages: list[Struct], flags: int) -> Any:
+        def create(flags: int, stages: list[Struct], link: str = "", /, **given: Any) -> Any:
+            info = self._marshal.struct(
+                "VkGraphicsPipelineCreateInfo",
+                msgspec.structs.replace(pipeline, stages=[]),
+                flags=flags,
+                stageCount=len(stages),
+                pStages=stages,
+            )
+            if link:
+                info.fields["pNext"] = Struct(link, pNext=info.fields.get("pNext"), **given)
+            return self._api.make("CreateGraphicsPipelines", self.device.handle, None, 1, info, None)
+
+        def stages_of(parts: int) -> list[Struct]:
+            return [
+                each
+                for each in stages
+                if parts
+                & _part("FRAGMENT_SHADER" if each.fields["stage"] == _FRAGMENT else "PRE_RASTERIZATION_SHADERS")
+            ]
+
+        if not pipeline.libraries:
+            return create(flags, stages)
+        libraries = [
+            create(flags | _LIBRARY, stages_of(parts), "GraphicsPipelineLibraryCreateInfo", flags=parts)
+            for parts in pipeline.libraries
+        ]
+        return create(flags, [], "PipelineLibraryCreateInfo", libraryCount=len(libraries), pLibraries=libraries)
 
     def empty_set(self, layout: str | None) -> Any:
         counts: Counter[int] = Counter()

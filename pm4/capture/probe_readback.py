@@ -47,7 +47,7 @@ def _read_probe(
     trace: Trace,
     name: str,
     statistics: dict[str, int],
-    prefetch_sizes: Mapping[int, int],
+    prefetched: Mapping[int, int],
 ) -> tuple[int, CompiledShaderInfo]:
     gpu, driver = stream.gpu, stream.dump.driver
     table = registers_of(gpu)
@@ -104,7 +104,7 @@ def _read_probe(
         local_id_dimensions=int(settings["tidig_comp_cnt"]) + 1,
         group_info=bool(settings["tg_size_en"]),
         code_hash=code_hash(code) if code else "",
-        prefetch_size=prefetch_sizes.get(address, 0),
+        prefetch_size=prefetched.get(address, 0),
         user_data=firsts,
         registers=_program_registers(gpu, everything),
     )
@@ -115,7 +115,7 @@ def _is_rewritten(registers: Collection[int], steps: list[dict[int, int]]) -> bo
     return any(each in step for each in registers for step in steps)
 
 
-def _own_code(stream: Stream, launch: Launch, prefetch_sizes: Mapping[int, int]) -> KnownCode:
+def _own_code(stream: Stream, launch: Launch, prefetched: Mapping[int, int]) -> KnownCode:
     memory = stream.memories.get(launch.packet.buffer)
     code = code_at(memory, _code_address(stream.gpu, launch)) if memory else None
     registers = {name: value for name, value in _program_registers(stream.gpu, launch).items() if "RSRC" in name}
@@ -123,15 +123,14 @@ def _own_code(stream: Stream, launch: Launch, prefetch_sizes: Mapping[int, int])
         code_hash(code) if code else "",
         len(code or b""),
         registers,
-        prefetch_sizes.get(_code_address(stream.gpu, launch), 0),
+        prefetched.get(_code_address(stream.gpu, launch), 0),
         dispatch_state(launch).wave_size,
     )
 
 
 def read_probes(stream: Stream, trace: Trace, statistics: Mapping[str, dict[str, int]]) -> Probed:
     launches = (event for event in run_state(stream.events(as_run=True)) if isinstance(event, Launch))
-    prefetches = (packet.numbers() for packet in stream if packet.name == "DMA_DATA")
-    sizes = {each.get("src_address", 0) & ADDRESS_MASK: each["byte_count"] for each in prefetches}
+    sizes = prefetch_sizes(stream)
     pipelines = {name: _read_probe(stream, launches, trace, name, each, sizes) for name, each in statistics.items()}
     return Probed(
         pipelines,
@@ -140,3 +139,9 @@ def read_probes(stream: Stream, trace: Trace, statistics: Mapping[str, dict[str,
             for what, each in zip(("fill", "copy"), launches, strict=False)
         },
     )
+
+
+def prefetch_sizes(stream: Stream) -> dict[int, int]:
+    """How much the driver fetches ahead at each address."""
+    prefetches = (packet.numbers() for packet in stream if packet.name == "DMA_DATA")
+    return {each.get("src_address", 0) & ADDRESS_MASK: each["byte_count"] for each in prefetches}

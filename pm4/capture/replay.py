@@ -1,6 +1,7 @@
 """Recording and submitting a trace's commands on a Vulkan device."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from pm4.hardware.generations import Queue
 from pm4.trace.command import NotLowered
 from pm4.trace.record import COMMAND_BUFFERS, Section
 
-_SIMULTANEOUS_USE = 4
+_CONTINUES_PASS, _SIMULTANEOUS_USE = 2, 4
 _PATIENCE_NANOSECONDS = 120 * 10**9
 
 
@@ -33,6 +34,11 @@ class Replay:
             names = submit.command_buffers
             queue = self.trace.queue(names[0]) if names else Queue.COMPUTE
             self.submit(queue, [self._recorded(name, queue) for name in names], submit.cmd != "vkQueueSubmit")
+
+    def run_together(self, names: Sequence[str]) -> None:
+        """One submit for each queue."""
+        for queue in dict.fromkeys(map(self.trace.queue, names)):
+            self.submit(queue, [self._recorded(name, queue) for name in names if self.trace.queue(name) is queue])
 
     def submit(self, queue: Queue, buffers: list[Any], is_second_form: bool = False) -> None:
         fence, handle = self.device.create("Fence"), self.device.queues[queue]
@@ -56,7 +62,9 @@ class Replay:
         self.call("WaitForFences", self.device.handle, 1, [fence], 1, _PATIENCE_NANOSECONDS)
         self.call("DestroyFence", self.device.handle, fence, None)
 
-    def begin(self, queue: Queue, is_secondary: bool = False, is_repeated: bool = False) -> Any:
+    def begin(
+        self, queue: Queue, is_secondary: bool = False, is_repeated: bool = False, inherited: Struct | None = None
+    ) -> Any:
         info = Struct(
             "CommandBufferAllocateInfo",
             commandPool=self._pool(self.device.families[queue]),
@@ -64,22 +72,29 @@ class Replay:
             commandBufferCount=1,
         )
         buffer = self.device.api.make("AllocateCommandBuffers", self.device.handle, info)
-        flags = _SIMULTANEOUS_USE * (is_secondary or is_repeated)
+        flags = _SIMULTANEOUS_USE * (is_secondary or is_repeated) | _CONTINUES_PASS * bool(inherited)
         self.call(
             "BeginCommandBuffer",
             buffer,
-            Struct("CommandBufferBeginInfo", flags=flags, pInheritanceInfo=Struct("CommandBufferInheritanceInfo")),
+            Struct(
+                "CommandBufferBeginInfo",
+                flags=flags,
+                pInheritanceInfo=inherited or Struct("CommandBufferInheritanceInfo"),
+            ),
         )
         return buffer
 
     def _record(self, name: str, queue: Queue) -> Any:
         described = self.trace.command_buffers[name]
-        buffer = self.begin(queue, described.level == "secondary", name in self._repeated)
 
         def handle(section: Section, name: str) -> Any:
             return self._recorded(name, queue) if section is COMMAND_BUFFERS else self.objects.handle(section, name)
 
         marshal = Marshal(handle, self.objects.packed)
+        inherited = (
+            marshal.struct("VkCommandBufferInheritanceInfo", described.inheritance) if described.inheritance else None
+        )
+        buffer = self.begin(queue, described.level == "secondary", name in self._repeated, inherited)
         for given in described.commands:
             if not isinstance(given, NotLowered):  # Its parameters are lost, and the capture says so.
                 command = valid_form(given, self.trace)

@@ -10,9 +10,10 @@ import sys
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ import png
 
 from pm4.capture import environment
 from pm4.capture.call_recording import SOFTWARE_WINDOWS, a_display, recording_calls
+from pm4.capture.graphics_probes.probes import GraphicsProbes
 from pm4.capture.graphics_replay import graphics_obstacle, without_graphics
 from pm4.capture.probe_readback import Probed, read_probes
 from pm4.capture.readback import with_readback
@@ -36,7 +38,7 @@ from pm4.stream.memory import KnownShader
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 from pm4.trace.bind_state import as_run
-from pm4.trace.captured_facts import fingerprint, own_shader_name
+from pm4.trace.captured_facts import ReplayRecord, fingerprint, is_modelled_driver, own_shader_name
 from pm4.trace.command import NotLowered
 from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.model import Trace
@@ -159,16 +161,23 @@ def capture_trace(
     if chosen:
         lower(loaded, chosen)  # It refuses what this GPU cannot run.
     probes = pipelines if chosen and facts else None
+    graphics = GraphicsProbes(loaded) if probes is not None and loaded.has_graphics_objects else None
     with files.replacing(output) as draft, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for file in ("submitted", "probes"):
-            (folder / file).write_text(capture_file.header_line(None, None, "") * (file == "probes"))
+        for file in ("submitted", "probes", "graphics probes"):
+            (folder / file).write_text(capture_file.header_line(None, None, "") * (file != "submitted"))
         variables = (
             environment.recording_to(str(folder / "submitted"), chosen.chip if chosen else None)
             | environment.only_radv()
         )
         try:
-            result = _replay(loaded, folder, variables, probes=probes)
+            result = _replay(
+                graphics.trace if graphics else loaded,
+                folder,
+                variables,
+                probes=probes,
+                graphics_probes=graphics.primaries if graphics else (),
+            )
         except DriverError as error:
             hint = "; with no AMD GPU here, give --gpu" if "no Vulkan 1.3 device" in str(error) and not chosen else ""
             raise DriverError(f"{error}{hint}") from None
@@ -177,34 +186,46 @@ def capture_trace(
             stream = decode(folder / "probes", gpu=chosen)
             stream.dump.driver = result["driver"]
             probed = read_probes(stream, loaded, result["statistics"])
+        record, shaders = _with_compute(loaded, chosen, probed)
+        record.addresses = {name: result["addresses"][name] for name in loaded.buffers}
+        if graphics and is_modelled_driver(result["driver"]):
+            found, more = graphics.read(decode(folder / "graphics probes", gpu=chosen), result["images"])
+            record.pipelines, record.images, record.own, shaders = (
+                found.pipelines,
+                found.images,
+                found.own | record.own,
+                more | shaders,
+            )
+            record.image_addresses = {
+                name: extent[0] for name, extent in result["images"].items() if name in loaded.images
+            }
         source = f"{NO_GPU if chosen else REAL_GPU}: a trace"
         with open(draft, "w", encoding="utf-8") as file_out:
             file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], source))
-            file_out.writelines(_replay_lines(loaded, chosen, result["addresses"], probed))
+            sizes = {name: each.size for name, each in loaded.buffers.items()}
+            file_out.write(
+                capture_file.line("replay", **msgspec.to_builtins(record), sizes=sizes, skipped=_not_replayed(loaded))
+            )
+            file_out.writelines(starmap(capture_file.shader_line, shaders.items()))
             file_out.write((folder / "submitted").read_text())
 
 
-def _replay_lines(trace: Trace, gpu: Gpu | None, addresses: dict[str, str], probed: Probed) -> Iterator[str]:
-    """What a capture says of its trace: where the buffers and the shaders are, and the compiler's facts."""
-    facts = {fingerprint(trace, name): each for name, (_, each) in probed.pipelines.items()}
-    yield capture_file.line(
-        "replay",
-        gpu=gpu.name if gpu else "",
-        addresses=addresses,
-        sizes={name: each.size for name, each in trace.buffers.items()},
-        facts=msgspec.to_builtins(facts),
-        own=msgspec.to_builtins({what: each for what, (_, each) in probed.own.items()}),
-        skipped=_not_replayed(trace),
-    )
-    for what, (address, _) in probed.own.items():
-        yield capture_file.shader_line(address, KnownShader(own_shader_name(what), own_shader_name(what), {}))
+def _with_compute(trace: Trace, gpu: Gpu | None, probed: Probed) -> tuple[ReplayRecord, dict[int, KnownShader]]:
+    """The facts of the compute shaders, and each of those by its address."""
+    record = ReplayRecord(gpu.name if gpu else "", own={what: each for what, (_, each) in probed.own.items()})
+    shaders = {
+        address: KnownShader(own_shader_name(what), own_shader_name(what), {})
+        for what, (address, _) in probed.own.items()
+    }
     for name, (address, each) in probed.pipelines.items():
         assert gpu is not None
+        record.facts[key := fingerprint(trace, name)] = each
         known = msgspec.structs.replace(
             trace, pipelines={name: msgspec.structs.replace(trace.pipelines[name], facts=each)}
         )
         program = compute_program(known, name, gpu, AddressSpace(known, gpu.chip))
-        yield capture_file.shader_line(address, known_shader(known, program, fingerprint(trace, name), gpu.chip))
+        shaders[address] = known_shader(known, name, program, key, gpu.chip)
+    return record, shaders
 
 
 def run(trace: TraceSource, device: str | None = None, *, images: Sequence[str] = ()) -> RunResult:
@@ -247,9 +268,12 @@ def _replay(
     device: str | None = None,
     reads_back: bool = False,
     probes: Sequence[str] | None = None,
+    graphics_probes: Sequence[str] = (),
 ) -> dict[str, Any]:
     (folder / "trace.json").write_text(trace.to_json(), encoding="utf-8", errors="backslashreplace")
-    (folder / "job.json").write_text(json.dumps({"device": device, "reads_back": reads_back, "probes": probes}))
+    (folder / "job.json").write_text(
+        json.dumps({"device": device, "reads_back": reads_back, "probes": probes, "graphics_probes": graphics_probes})
+    )
     home = str(Path(__file__).parents[2])
     search_path = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), home]))
     child = subprocess.run(

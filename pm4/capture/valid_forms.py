@@ -51,20 +51,27 @@ def valid_form(command: Command, trace: Trace) -> Command:
     return command
 
 
+def _type_for(descriptor: Descriptor, binding: Binding) -> str | None:
+    """A trace does not say what a mutable descriptor was written as, so it gets the first type that suits."""
+    for kind in binding.descriptor_types or [binding.descriptor_type]:
+        is_buffer, is_texels = kind.startswith(("STORAGE_BUFFER", "UNIFORM_BUFFER")), "TEXEL" in kind
+        if (descriptor.buffer is not None, descriptor.buffer_view is not None) == (is_buffer, is_texels):
+            return kind
+    return None
+
+
 def descriptor_writes(layout: list[Binding], given: Iterable[tuple[int, int, Descriptor]]) -> list[DescriptorWrite]:
     """A write, with its type, for each descriptor that is not null and suits its binding."""
-    kinds = {each.binding: each.descriptor_type for each in layout}
+    bindings = {each.binding: each for each in layout}
     return [
-        DescriptorWrite.of(binding, element, each, kinds[binding])
+        DescriptorWrite.of(binding, element, each, kind)
         for binding, element, each in given
-        if not each.is_null
-        and (each.buffer is not None) == kinds.get(binding, "").startswith(("STORAGE_BUFFER", "UNIFORM_BUFFER"))
-        and binding in kinds
+        if not each.is_null and binding in bindings and (kind := _type_for(each, bindings[binding]))
     ]
 
 
 def _sorted_parts(parts: list[MemoryBarrier]) -> dict[str, Any]:
-    """Each barrier in the list for what it names. The queue families were those of another machine."""
+    """Each barrier in the list for what it names. Queue families change the packets only for images."""
     lists: dict[str, list[MemoryBarrier]] = {
         "memory_barriers": [],
         "buffer_memory_barriers": [],
@@ -73,7 +80,9 @@ def _sorted_parts(parts: list[MemoryBarrier]) -> dict[str, Any]:
     for each in parts:
         kind = "image_" if each.image is not None else "buffer_" if each.buffer is not None else ""
         lists[f"{kind}memory_barriers"].append(
-            replace(each, src_queue_family_index=ANY_FAMILY, dst_queue_family_index=ANY_FAMILY)
+            each
+            if kind == "image_"
+            else replace(each, src_queue_family_index=ANY_FAMILY, dst_queue_family_index=ANY_FAMILY)
         )
     return lists
 
@@ -82,8 +91,9 @@ def _synchronising(command: Synchronising) -> Command:
     parts = command.parts()
     if isinstance(command, CmdPipelineBarrier):
         if not any(
-            (each.src_stages | each.src_access | each.dst_stages | each.dst_access) & _NEWER_ONLY
-            for each in command.barriers()
+            (command.src_stage_mask | each.src_access_mask | command.dst_stage_mask | each.dst_access_mask)
+            & _NEWER_ONLY
+            for each in parts or [MemoryBarrier()]
         ):
             return replace(command, **_sorted_parts(parts))
         stages = {"src_stage_mask": command.src_stage_mask, "dst_stage_mask": command.dst_stage_mask}
@@ -94,3 +104,13 @@ def _synchronising(command: Synchronising) -> Command:
     if isinstance(command, CmdPipelineBarrier):
         return CmdPipelineBarrier2("vkCmdPipelineBarrier2", **_sorted_parts(parts))
     return replace(command, **_sorted_parts(parts))
+
+
+def pushed_layouts(trace: Trace) -> set[str | None]:
+    """The set layouts that must be made for push descriptors."""
+    commands = (command for each in trace.command_buffers.values() for command in each.commands)
+    return {
+        trace.pipeline_layouts[each.layout].set_layouts[each.set]
+        for each in commands
+        if isinstance(each, CmdPushDescriptorSet)
+    }

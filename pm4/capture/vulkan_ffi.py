@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from pm4.support.errors import DriverError
-from pm4.vk.registry import names_of
+from pm4.vk.registry import TABLES, names_of
 
 try:
     import vulkan
@@ -17,6 +17,7 @@ except OSError:
     raise DriverError("there is no Vulkan loader; install libvulkan1 and mesa-vulkan-drivers") from None
 
 ffi = vulkan.ffi
+_TYPES = {name: int(number) for number, name in TABLES["chained"].items()}  # The package has some of these wrong.
 
 
 @cache
@@ -39,7 +40,7 @@ class Struct:
 @cache
 def _members(name: str) -> tuple[dict[str, Any], dict[str, int]]:
     types = {member: field.type for member, field in ffi.typeof(name).fields}
-    return types, {"sType": getattr(vulkan, name)().sType} if "sType" in types else {}
+    return types, {"sType": _TYPES.get(name) or getattr(vulkan, name)().sType} if "sType" in types else {}
 
 
 def new(name: str, **fields: Any) -> Any:

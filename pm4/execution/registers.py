@@ -7,7 +7,7 @@ from typing import ClassVar
 from pm4.execution.conditions import Condition
 from pm4.hardware.fields import Style
 from pm4.hardware.generations import Queue
-from pm4.hardware.registers import CONTEXT, SPACES
+from pm4.hardware.registers import CONTEXT, SPACES, registers_of
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.stream.follow_ibs import StreamEvent
@@ -166,12 +166,26 @@ def _filled_by_firmware(queue: _Queue, packet: Packet) -> _Changes:
     return [(_indexed(packet, field.name), None) for field in fields if packet.number(field.name)]
 
 
+_SET_BY_FIRMWARE = {
+    "NUM_INSTANCES": ("VGT_NUM_INSTANCES",),
+    "INDEX_TYPE": ("VGT_INDEX_TYPE",),
+    "INDEX_BASE": ("VGT_DMA_BASE", "VGT_DMA_BASE_HI"),
+    "INDEX_BUFFER_SIZE": ("VGT_DMA_MAX_SIZE",),
+}
+
+
+def _set_by_firmware(queue: _Queue, packet: Packet) -> _Changes:
+    registers = map(registers_of(packet.layout.target.gpu).find, _SET_BY_FIRMWARE[packet.name])
+    return [(register.offset, value) for register, value in zip(registers, packet.dwords[1:], strict=False) if register]
+
+
 _Writer = Callable[[_Queue, Packet], _Changes]
 # For a layout: its cells that hold registers, whether more than those matters, and what else it writes.
 _Plan = tuple[list[tuple[int, int]], bool, _Writer | None]
 
 _OTHER_WRITERS: dict[str, _Writer] = {
     **dict.fromkeys((f"LOAD_{space.name}_REG{form}" for space in SPACES for form in ("", "_INDEX")), _load),
+    **dict.fromkeys(_SET_BY_FIRMWARE, _set_by_firmware),
     "CLEAR_STATE": _clear_state,
     "CONTEXT_REG_RMW": _modify_context,
     "REG_RMW": _modify,

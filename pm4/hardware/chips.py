@@ -1,6 +1,6 @@
 """The chips that lowering models. Their figures are those that RADV 25.0.7 reports on the amdgpu drm-shim."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Generation
 
@@ -22,6 +22,95 @@ class Chip(NamedTuple):
     hangs_on_large_groups: bool = False
     needs_aligned_dma: bool = False
     fused_off_engines: int = 0
+    l2_blocks: int = 4
+    pipes: int = 4
+    has_rbplus: bool = False  # Render backends that can blend two quads at once.
+    allows_rbplus: bool = False
+    loads_context_registers: bool = True  # Whether the firmware has LOAD_CONTEXT_REG_INDEX.
+    has_dcc_constant_encode: bool = False
+    has_scissor_bug: bool = False  # Scissors are lost whenever another context register is written.
+    has_distributed_tessellation: bool = False
+    needs_vgt_flush_for_ngg: bool = False
+    has_zpass_packet: bool = False
+    raster_config: int = 0  # Up to gfx8: PA_SC_RASTER_CONFIG, and above it PA_SC_RASTER_CONFIG_1.
+    binned_allocations: int = 127  # What the binner may hold of the parameter cache.
+    swaps_lone_alpha: bool = False  # Where DCC takes alpha to be in a format of one channel.
+
+    @property
+    def all_engines(self) -> int:
+        return self.shader_engines + self.fused_off_engines
+
+    @property
+    def has_ngg(self) -> bool:
+        """Whether one primitive shader takes the place of the hardware's vertex and geometry stages."""
+        return self.generation >= GFX10
+
+    @property
+    def has_ngg_streamout(self) -> bool:
+        """Whether shaders do transform feedback and count primitives themselves."""
+        return self.generation >= GFX11
+
+    @property
+    def has_gds(self) -> bool:
+        return self.generation < GFX12
+
+    @property
+    def merges_stages(self) -> bool:
+        """Whether the stage before tessellation control or a geometry shader is part of that shader."""
+        return self.generation >= GFX9
+
+    @property
+    def has_binning(self) -> bool:
+        return self.generation >= GFX9
+
+    @property
+    def has_shading_rates(self) -> bool:
+        return self.generation >= GFX10_3
+
+    @property
+    def has_dcc(self) -> bool:
+        """Whether the driver manages DCC. From gfx12 on the memory controller does."""
+        return GFX8 <= self.generation < GFX12
+
+    @property
+    def has_dcc_stores(self) -> bool:
+        """Whether shaders can write compressed images, and a fast clear can keep its colour in the image."""
+        return self.generation >= GFX10
+
+    @property
+    def has_fmask(self) -> bool:
+        """FMASK, CMASK and the resolve by the render backends went together."""
+        return self.generation < GFX11
+
+    @property
+    def has_htile(self) -> bool:
+        return self.generation < GFX12
+
+    @property
+    def has_zrange_bug(self) -> bool:
+        """Whether ZRANGE_PRECISION must be 0 after a fast clear to depth 0 of an image that shaders read."""
+        return GFX8 <= self.generation <= GFX9
+
+    @property
+    def has_swizzle_modes(self) -> bool:
+        """Whether one address and one mode describe all levels of an image."""
+        return self.generation >= GFX9
+
+    @property
+    def has_inclusive_scissors(self) -> bool:
+        return self.generation >= GFX12
+
+    @property
+    def needs_event_before_restart(self) -> bool:
+        return GFX10 <= self.generation <= GFX10_3
+
+    @property
+    def hangs_on_empty_index_buffer(self) -> bool:
+        return self.generation == GFX10
+
+    @property
+    def has_export_conflict_bug(self) -> bool:
+        return self.generation == GFX11
 
     @property
     def needs_aligned_indirect_dispatch(self) -> bool:
@@ -166,26 +255,57 @@ def lds_granule(generation: Generation) -> int:
     return 256 if generation == GFX6 else 512
 
 
-_COHERENT = {"has_32bit_predication": True, "has_l2_coherent_backends": True}
+_COHERENT: dict[str, Any] = {"has_32bit_predication": True, "has_l2_coherent_backends": True}
 _APU = {**_COHERENT, "is_discrete": False}
+_OLD: dict[str, Any] = {"needs_aligned_dma": True, "loads_context_registers": False}
+_RBPLUS: dict[str, Any] = {"has_rbplus": True, "allows_rbplus": True}
+_TESSELLATES: dict[str, Any] = {"has_distributed_tessellation": True}
+_RAVEN2 = {**_APU, **_RBPLUS, "has_dcc_constant_encode": True, "swaps_lone_alpha": True}
+_RDNA = {**_RBPLUS, **_TESSELLATES, "has_dcc_constant_encode": True}
+_BIG_NAVI = {**_COHERENT, **_RDNA, "l2_blocks": 16, "pipes": 16, "needs_vgt_flush_for_ngg": True}
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("pitcairn", GFX6, 2, 20, 5, 8, hangs_on_large_groups=True, needs_aligned_dma=True),
-        Chip("bonaire", GFX7, 2, 14, 7, 4, hangs_on_large_groups=True, needs_aligned_dma=True),
-        Chip("stoney", GFX8, 1, 3, 3, 1, is_discrete=False, needs_aligned_dma=True),
-        Chip("polaris10", GFX8, 4, 36, 9, 8),
-        Chip("polaris12", GFX8, 2, 8, 4, 4),
-        Chip("vega10", GFX9, 4, 64, 16, 16, **_COHERENT),
-        Chip("raven", GFX9, 1, 10, 10, 2, is_discrete=False, has_l2_coherent_backends=True),
-        Chip("raven2", GFX9, 1, 3, 3, 1, **_APU),
-        Chip("renoir", GFX9, 1, 7, 7, 2, **_APU),
-        Chip("navi10", GFX10, 2, 40, 10, 16, **_COHERENT),
-        Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, **_COHERENT),
-        Chip("vangogh", GFX10_3, 1, 8, 8, 2, **_APU),
-        Chip("raphael_mendocino", GFX10_3, 1, 2, 2, 1, **_APU),
-        Chip("navi31", GFX11, 6, 96, 8, 24),
-        Chip("gfx1150", GFX11_5, 1, 16, 8, 4, **_APU),
-        Chip("gfx12", GFX12, 6, 96, 8, 24, has_l2_coherent_backends=True),
+        Chip("pitcairn", GFX6, 2, 20, 5, 8, hangs_on_large_groups=True, pipes=8, raster_config=0x2A00_126A, **_OLD),
+        Chip("bonaire", GFX7, 2, 14, 7, 4, hangs_on_large_groups=True, raster_config=0x1600_0012, **_OLD),
+        Chip("stoney", GFX8, 1, 3, 3, 1, is_discrete=False, pipes=2, **_OLD, **_RBPLUS),
+        Chip("polaris10", GFX8, 4, 36, 9, 8, pipes=8, raster_config=0x2A_1600_0012, **_TESSELLATES),
+        Chip("polaris12", GFX8, 2, 8, 4, 4, raster_config=0x1600_0012, **_TESSELLATES),
+        Chip("vega10", GFX9, 4, 64, 16, 16, has_rbplus=True, has_scissor_bug=True, **_COHERENT, **_TESSELLATES),
+        Chip(
+            "raven",
+            GFX9,
+            1,
+            10,
+            10,
+            2,
+            is_discrete=False,
+            has_l2_coherent_backends=True,
+            has_scissor_bug=True,
+            **_RBPLUS,
+        ),
+        Chip("raven2", GFX9, 1, 3, 3, 1, pipes=2, **_RAVEN2),
+        Chip("renoir", GFX9, 1, 7, 7, 2, **_RAVEN2),
+        Chip("navi10", GFX10, 2, 40, 10, 16, binned_allocations=340, **_BIG_NAVI | {"allows_rbplus": False}),
+        Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, binned_allocations=340, **_BIG_NAVI),
+        Chip("vangogh", GFX10_3, 1, 8, 8, 2, binned_allocations=84, **_APU, **_RDNA),
+        Chip("raphael_mendocino", GFX10_3, 1, 2, 2, 1, l2_blocks=2, binned_allocations=84, **_APU, **_RDNA),
+        Chip(
+            "navi31", GFX11, 6, 96, 8, 24, l2_blocks=24, pipes=32, binned_allocations=16, has_zpass_packet=True, **_RDNA
+        ),
+        Chip("gfx1150", GFX11_5, 1, 16, 8, 4, binned_allocations=16, **_APU, **_RDNA),
+        Chip(
+            "gfx12",
+            GFX12,
+            6,
+            96,
+            8,
+            24,
+            has_l2_coherent_backends=True,
+            l2_blocks=24,
+            pipes=16,
+            has_zpass_packet=True,
+            **_RDNA,
+        ),
     )
 }

@@ -1,14 +1,19 @@
 """The one pass over a command buffer."""
 
+from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
-from pm4.lowering.commands import cp_dma, synchronisation
+from pm4.lowering.commands import synchronisation
+from pm4.lowering.core.query_layout import GEOMETRY_PRIMITIVES
 from pm4.lowering.core.state import CommandBufferState, DeviceState
 from pm4.lowering.core.table import LOWERINGS
 from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.drawing.targets import bind_targets, return_to_level_0
+from pm4.lowering.launching import cp_dma
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
 from pm4.trace.errors import refuse_command
-from pm4.vk.registry import GRAPHICS_BIND_POINT
+from pm4.trace.objects import Inheritance
+from pm4.trace.rendering import inherited_targets
 
 _COUNTER_BYTES = 16
 
@@ -17,11 +22,13 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
     """Lower one command buffer for a queue."""
     state = CommandBufferState(device, name, queue)
     _begin(state)
+    if inherited := device.trace.command_buffers[name].inheritance:
+        _inherit(state, inherited)
     for ref, command in device.trace.commands(name):
         state.cs.command = ref
         command.apply(state.bound, ref)
         lowering = LOWERINGS.get(type(command))
-        if lowering is None or getattr(command, "pipeline_bind_point", None) == GRAPHICS_BIND_POINT:
+        if lowering is None:
             device.not_lowered[ref] = ref.cmd
             continue
         try:
@@ -29,11 +36,30 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
         except EncodeError as error:
             raise refuse_command(ref, f"cannot be encoded: {error}") from None
     state.cs.command = CommandRef(name, None, "vkEndCommandBuffer")
-    state.add_flush_bits(state.query_flush_bits)
+    return_to_level_0(state)
+    state.add_flush_bits(state.query_flush_bits | (flush_bits.WAIT_PIXEL if state.graphics.uses_gds else 0))
+    if state.graphics.is_l2_stale and not state.chip.has_l2_coherent_backends:
+        state.add_flush_bits(state.after_writes("TRANSFER_WRITE"))
     state.emit_cache_flush()
     cp_dma.wait_until_idle(state)
     state.cs.finish()
     return state
+
+
+def _inherit(state: CommandBufferState, inherited: Inheritance) -> None:
+    graphics, targets = state.graphics, inherited_targets(state.trace, inherited)
+    if targets.attached:
+        bind_targets(state, targets)
+    else:
+        graphics.set_targets(targets, has_hiz=targets.formats.has_depth_or_stencil and not state.chip.has_htile)
+        graphics.is_rendering = True
+    graphics.active_queries.update(
+        {
+            "OCCLUSION": inherited.occlusion_query_enable,
+            "precise": inherited.query_flags,
+            "emulated PIPELINE_STATISTICS": bool(inherited.pipeline_statistics & GEOMETRY_PRIMITIVES),
+        }
+    )
 
 
 def _begin(state: CommandBufferState) -> None:

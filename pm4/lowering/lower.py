@@ -33,4 +33,4 @@ def lower(trace: TraceSource, gpu: Gpu | str | None = None, *, facts: DumpSource
     replay = read_replay(capture.replay)
     loaded, said = with_replay(loaded, replay, chosen)
     is_usable = replay.gpu == chosen.chip_name and is_modelled_driver(capture.driver)
-    return Lowered(loaded, chosen, [*assumptions, said], replay.own if is_usable else {})
+    return Lowered(loaded, chosen, [*assumptions, said], replay if is_usable else None)

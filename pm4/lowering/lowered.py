@@ -14,6 +14,7 @@ from pm4.lowering.core.addresses import AddressSpace, DriverMemory
 from pm4.lowering.core.compute_program import ComputeProgram
 from pm4.lowering.core.descriptors import known_shader
 from pm4.lowering.core.emitter import Emitter
+from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.core.modelled_memory import ModelledMemory
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import CommandBufferState, DeviceState
@@ -26,7 +27,7 @@ from pm4.stream.memory import KnownShader
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace.captured_facts import KnownCode, fingerprint
+from pm4.trace.captured_facts import ReplayRecord, fingerprint
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -65,14 +66,12 @@ class Submission(NamedTuple):
 class Lowered:
     """A trace as packets. `ibs` has each command buffer in submit order, then the secondaries that it calls."""
 
-    def __init__(
-        self, trace: Trace, gpu: Gpu, assumptions: list[str], own_code: Mapping[str, KnownCode] | None = None
-    ) -> None:
-        self.own_code = own_code or {}  # What a capture says of the driver's own shaders.
+    def __init__(self, trace: Trace, gpu: Gpu, assumptions: list[str], facts: ReplayRecord | None = None) -> None:
+        self.facts = facts or ReplayRecord("")
         self.trace = trace
         self.gpu = gpu
         self.assumptions = assumptions
-        self._device = DeviceState(trace, gpu, record, self.own_code)
+        self._device = DeviceState(trace, gpu, record, self.facts)
         self._names: Counter[str] = Counter()
         self._submitted = [
             [self._device.recorded(name, trace.queue(name)) for name in submit.command_buffers]
@@ -122,6 +121,11 @@ class Lowered:
         return {name: program for name, program in found if isinstance(program, ComputeProgram)}
 
     @property
+    def graphics_pipelines(self) -> Mapping[str, GraphicsPipeline]:
+        """The trace's, and the driver's own."""
+        return self._device.graphics_pipelines
+
+    @property
     def addresses(self) -> AddressSpace:
         return self._device.addresses
 
@@ -133,14 +137,16 @@ class Lowered:
     def submissions(self) -> list[Submission]:
         """What each submit hands to the kernel. One with no command buffers hands it nothing."""
         submissions = []
-        around: dict[tuple[str, Queue, int], Ib | None] = {}
+        around: dict[tuple[str, Queue, int, frozenset[str]], Ib | None] = {}
         scratch: Counter[Queue] = Counter()
+        rings: frozenset[str] = frozenset()
         for number, (states, primaries) in enumerate(zip(self._submitted, self._primaries, strict=True)):
             if not states:
                 continue
             command, queue = CommandRef("submits", number, self.trace.submits[number].cmd), primaries[0].queue
             scratch[queue] = max(scratch[queue], *(state.scratch_bytes for state in states))
-            keys = ("preamble", queue, scratch[queue]), ("postamble", queue, 0)
+            rings = rings.union(*(state.rings for state in states))
+            keys = ("preamble", queue, scratch[queue], rings), ("postamble", queue, 0, frozenset[str]())
             for key in keys:
                 if key not in around:
                     around[key] = self._around(*key, command)
@@ -148,10 +154,12 @@ class Lowered:
             submissions.append(Submission(command, [ib for ib in ibs if ib]))
         return submissions
 
-    def _around(self, role: str, queue: Queue, scratch_bytes: int, command: CommandRef) -> Ib | None:
+    def _around(
+        self, role: str, queue: Queue, scratch_bytes: int, rings: frozenset[str], command: CommandRef
+    ) -> Ib | None:
         name, target, addresses = self._unique(role), Target(self.gpu, queue), self._device.addresses
         made: Emitter | None = (
-            preamble.preamble(name, target, addresses, scratch_bytes, command)
+            preamble.preamble(name, target, addresses, scratch_bytes, rings, command)
             if role == "preamble"
             else preamble.postamble(name, target, command)
         )
@@ -197,7 +205,9 @@ class Lowered:
         """Each program, with what lies behind its pointers."""
         for name, stages in self._device.programs.items():
             identity = fingerprint(self.trace, name) if name in self.trace.pipelines else name
-            yield from ((each, known_shader(self.trace, each, identity, self.gpu.chip)) for each in stages.values())
+            yield from (
+                (each, known_shader(self.trace, name, each, identity, self.gpu.chip)) for each in stages.values()
+            )
 
     @property
     def not_lowered(self) -> list[CommandRef]:

@@ -34,6 +34,7 @@ class Origin(NamedTuple):
     why: str
     causes: tuple[CommandRef, ...] = ()
     unresolved: tuple[Unresolved, ...] = ()
+    program: str = ""  # Of a draw or a dispatch: its pipeline, or the name of the driver's own shader.
 
     @property
     def open(self) -> tuple[Unresolved, ...]:

@@ -67,7 +67,7 @@ def ib_title(ib: Ib) -> str:
 
 
 def reason(origin: Origin) -> str:
-    guesses = dict.fromkeys(each.field or each.register or "" for each in origin.unresolved if not each.symbol)
+    guesses = dict.fromkeys(each.field or each.register or each.about for each in origin.unresolved if not each.symbol)
     return origin.why + (f" (estimated: {', '.join(guesses)})" if guesses else "")
 
 

@@ -164,7 +164,9 @@ def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[s
         for packet in ib.packets:
             origin = packet.origin
             assert origin is not None
-            estimates = (quoted[".".join(filter(None, each[:2]))] for each in origin.unresolved if not each.symbol)
+            estimates = (
+                quoted[".".join(filter(None, each[:2])) or each.about] for each in origin.unresolved if not each.symbol
+            )
             yield template % (
                 packet.offset,
                 bodies[packet.layout, packet.data],

@@ -1,5 +1,6 @@
 """What lowering needs to know about a shader, and what a learner wants to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -68,6 +69,19 @@ class CodeObject(NamedTuple):
     user_data: tuple[tuple[str, int], ...]
 
 
+class StageInterface(NamedTuple):
+    """What a shader of a graphics stage declares. `modes` and `built_ins` go by SPIR-V's names, in upper case."""
+
+    modes: Mapping[str, int]  # Each with its operand, or 0.
+    built_ins: frozenset[str]
+    inputs: frozenset[int]  # By location.
+    outputs: frozenset[int]
+    is_per_sample: bool
+    can_discard: bool
+    feedback_strides: Mapping[int, int]  # In bytes, by buffer.
+    feedback_streams: Mapping[int, int]
+
+
 @dataclass(frozen=True)
 class Shader:
     """What a shader of any stage has. The uses are those that are left once dead code is gone."""
@@ -82,6 +96,7 @@ class Shader:
     float_mode: int = 0xC0
     instructions: int = 0
     uses_addresses: bool = False  # Whether it may reach memory that no descriptor names.
+    interface: StageInterface | None = field(default=None, compare=False)
     operations: frozenset[int] = frozenset()  # The opcodes of its arithmetic on values that vary.
     spec_bytes: dict[int, int] = field(default_factory=dict)  # The size of each specialization constant.
     caveats: tuple[str, ...] = ()

@@ -42,3 +42,22 @@ def ceil_div(value: int, step: int) -> int:
 
 def align_up(value: int, step: int) -> int:
     return ceil_div(value, step) * step
+
+
+def float_bits(value: float) -> int:
+    """The dword of the nearest 32-bit float."""
+    return int.from_bytes(array("f", [value]), sys.byteorder)
+
+
+def as_float(bits: int) -> float:
+    return array("f", bits.to_bytes(4, sys.byteorder))[0]
+
+
+def single(value: float) -> float:
+    """The nearest 32-bit float."""
+    return array("f", [value])[0]
+
+
+def log2(number: int) -> int:
+    """Rounded down. That of 0 is 0."""
+    return max(number.bit_length() - 1, 0)

@@ -6,16 +6,19 @@ from typing import NamedTuple
 from pm4.shader.model import Shader
 from pm4.support.findings import CommandRef
 from pm4.trace.command import Command
+from pm4.trace.draw_state import Formats, VertexInput, dynamic_keys, formats_of, static_vertex_input
 from pm4.trace.errors import refuse_command
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, Descriptor
+from pm4.trace.objects import Binding, Descriptor, Inheritance, Pipeline
+from pm4.trace.rendering import PassInstance, Step, Targets, work_of
 from pm4.trace.scalars import DwordValue
-from pm4.trace.work import Access, Predicating, Region
+from pm4.trace.subresources import View, view_named
+from pm4.trace.work import Access, Predicating, Region, Work, view_accesses
 from pm4.vk import sync_scopes
-from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, STAGES_OF_BIND_POINT
+from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGES_OF_BIND_POINT
 
 _STORAGE_READ, _STORAGE_WRITE = ACCESS("SHADER_STORAGE_READ"), ACCESS("SHADER_STORAGE_WRITE")
-_UNIFORM_READ = ACCESS("UNIFORM_READ")
+_UNIFORM_READ, _SAMPLED_READ = ACCESS("UNIFORM_READ"), ACCESS("SHADER_SAMPLED_READ")
 
 
 class BoundSet(NamedTuple):
@@ -45,6 +48,9 @@ class BoundSet(NamedTuple):
                 yield Region(
                     held.buffer, held.offset + offset, trace.buffers[held.buffer].extent(held.offset, held.range)
                 )
+
+    def views(self, binding: int, trace: Trace) -> Iterator[View]:
+        return (view_named(trace, each.image_view) for each in self.descriptors.get(binding, ()) if each.image_view)
 
 
 class Bindings:
@@ -85,7 +91,7 @@ class Bindings:
         self._is_complete = True
 
     def accesses(self) -> Iterator[Access]:
-        """What the shaders can read and write of buffers, through their descriptors."""
+        """What the shaders can read and write through their descriptors."""
         for shader_stage, shader in self.shaders.items():
             stage = sync_scopes.of_shader(shader_stage)
             for resource in shader.resources if shader else ():
@@ -97,18 +103,59 @@ class Bindings:
                         )
                     if resource.is_written:
                         yield Access(region, stage, _STORAGE_WRITE, is_write=True)
+                for view in (
+                    bound.views(resource.binding, self._trace) if bound and resource.kind != "INPUT_ATTACHMENT" else ()
+                ):
+                    if resource.is_read:
+                        yield from view_accesses(
+                            view, stage, _STORAGE_READ if resource.kind == "STORAGE_IMAGE" else _SAMPLED_READ
+                        )
+                    if resource.is_written:
+                        yield from view_accesses(view, stage, _STORAGE_WRITE, is_write=True)
 
 
 class BindState:
     """The bind points share the push constants, which are by dword."""
 
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+    def __init__(self, trace: Trace, inheritance: Inheritance | None = None) -> None:
+        self.trace, self.inheritance = trace, inheritance
+        self.dynamic_vertex_input, self.viewport_count = VertexInput(), 0
         self.points = {point: Bindings(trace, stages) for point, stages in STAGES_OF_BIND_POINT.items()}
         self.compute = self.points[COMPUTE_BIND_POINT]
         self.push: dict[int, DwordValue] = {}
         self.predicate: Predicating | None = None
+        self.graphics = self.points[GRAPHICS_BIND_POINT]
         self.is_in_pass: bool | None = None  # A secondary may be run inside one or outside.
+        self.render_pass: PassInstance | None = None
+        self.targets: Targets | None = None
+        self.steps: list[Step] = []  # Those of the last command that began or ended a pass or a subpass.
+        self.state_commands: dict[str, CommandRef] = {}  # The last that set each dynamic state.
+        self.vertex_buffers: dict[int, Region | None] = {}
+        self.index_buffer: Region | None = None
+        self.index_type: str | None = None
+        self.feedback_buffers: dict[int, Region] = {}
+        self.is_feeding_back = False
+
+    def take_steps(self, steps: list[Step]) -> None:
+        self.steps = steps
+        self.targets = steps[-1] if steps and isinstance(steps[-1], Targets) else None
+
+    def work_of_steps(self) -> Iterator[Work]:
+        return (work for step in self.steps for work in work_of(step))
+
+    @property
+    def formats(self) -> Formats:
+        """Those of the targets, as far as this command buffer knows them."""
+        return self.targets.formats if self.targets else formats_of(self.trace, self.inheritance or Inheritance())
+
+    @property
+    def vertex_input(self) -> VertexInput:
+        pipeline = self.trace.pipelines.get(self.graphics.pipeline or "") or Pipeline()
+        return self.dynamic_vertex_input if "vertex_input" in dynamic_keys(pipeline) else static_vertex_input(pipeline)
+
+    @property
+    def vertex_bindings(self) -> list[int]:
+        return sorted({each.binding for each in self.vertex_input.attributes})
 
     def require_pass(self, ref: CommandRef, is_inside: bool) -> None:
         is_secondary = self.trace.command_buffers[ref.command_buffer].level == "secondary"
@@ -124,7 +171,7 @@ def as_run(trace: Trace) -> Iterator[tuple[int, str, CommandRef, Command, BindSt
     """Every command in the order of execution, secondaries included, with its submit, primary and state."""
 
     def run(name: str) -> Iterator[tuple[CommandRef, Command, BindState]]:
-        bound = BindState(trace)
+        bound = BindState(trace, trace.command_buffers[name].inheritance)
         for ref, command in trace.commands(name):
             command.apply(bound, ref)
             yield ref, command, bound

@@ -10,8 +10,10 @@ from pm4.hardware.gpus import Gpu
 from pm4.stream.dump import mesa_version
 from pm4.support.errors import InputError
 from pm4.support.text import counted
+from pm4.trace.draw_state import formats_of
+from pm4.trace.graphics_facts import ImageFacts, PipelineFacts
 from pm4.trace.model import Trace
-from pm4.trace.objects import CompiledShaderInfo
+from pm4.trace.objects import CompiledShaderInfo, PipelineLayout
 from pm4.trace.scalars import U64, decode_scalar
 
 
@@ -23,6 +25,7 @@ class KnownCode(msgspec.Struct, frozen=True):
     registers: dict[str, int]
     prefetch_size: int = 0
     wave_size: int = 64
+    fragment: "KnownCode | None" = None  # For a draw: its second shader. The first has the registers of both.
 
 
 class ReplayRecord(msgspec.Struct):
@@ -31,14 +34,17 @@ class ReplayRecord(msgspec.Struct):
     gpu: str
     addresses: dict[str, U64] = {}
     facts: dict[str, CompiledShaderInfo] = {}
-    own: dict[str, KnownCode] = {}  # The driver's shaders for a fill and a copy.
+    own: dict[str, KnownCode] = {}  # The driver's own shaders, by what they do.
+    pipelines: dict[str, PipelineFacts] = {}
+    images: dict[str, ImageFacts] = {}
+    image_addresses: dict[str, U64] = {}
 
 
 def fingerprint(trace: Trace, pipeline_name: str) -> str:
     """A hash that is the same for two pipelines exactly when the compiler is given the same."""
     pipeline = trace.pipelines[pipeline_name]
-    layout = trace.pipeline_layouts[pipeline.layout]
-    inputs = (
+    layout = trace.pipeline_layouts.get(pipeline.layout) or PipelineLayout()
+    inputs: tuple[object, ...] = (
         hashlib.sha256(trace.modules.get(pipeline.module or "", pipeline_name.encode())).hexdigest(),
         shader.entry_point if (shader := trace.shader(pipeline_name)) else None,
         sorted(pipeline.specialization.items()),
@@ -53,14 +59,24 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
             for i in range(len(layout.set_layouts))
         ],
     )
-    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
+    if pipeline.stages:
+        codes = [code_hash(trace.modules.get(each.module or "", b"")) for each in pipeline.stages]
+        stages = [msgspec.structs.replace(each, module=None, spirv=None) for each in pipeline.stages]
+        described = msgspec.structs.replace(pipeline, stages=stages, layout="", render_pass=None)
+        inputs = (codes, repr(described), formats_of(trace, pipeline), *inputs[-2:], repr(trace.device))
+    return code_hash(json.dumps(inputs).encode())
+
+
+def image_fingerprint(trace: Trace, name: str) -> str:
+    """With its place among the images, which decides how its addresses are swizzled."""
+    return code_hash(repr((name, trace.images[name])).encode())
 
 
 def read_replay(record: dict[str, Any] | None) -> ReplayRecord:
     if record is None:
         raise InputError("this capture has no facts; `pm4 capture --gpu G -o FILE TRACE` makes one that has")
     try:
-        return msgspec.convert(record, ReplayRecord, dec_hook=decode_scalar)
+        return msgspec.convert(record, ReplayRecord, dec_hook=decode_scalar, str_keys=True)
     except msgspec.ValidationError as error:
         raise InputError(f"the capture's facts are damaged: {error}") from None
 
@@ -99,3 +115,7 @@ def is_modelled_driver(driver: str | None) -> bool:
 
 def own_shader_name(what: str) -> str:
     return f"the driver's {what} shader"
+
+
+def own_shader_purpose(name: str) -> str:
+    return name.removeprefix("the driver's ").removesuffix(" shader")

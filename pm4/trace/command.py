@@ -1,6 +1,6 @@
 """`Command`: the one record of a Vulkan command, which says what it refers to, binds and does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pm4.support.findings import CommandRef
@@ -32,6 +32,10 @@ class Command(Record):
         """What it makes the GPU do. Every record has to say so, or it is reported as not modelled."""
         return (Unmodelled(),)
 
+    def parts_of_work(self, bound: "BindState") -> Iterator[Work]:
+        """Its work in the plainest terms. `bound` is as it is after the command."""
+        return (part for work in self.work(bound.trace) for part in work.parts(bound))
+
 
 class StateCommand(Command):
     """A command that only changes what later ones do."""
@@ -46,5 +50,5 @@ class NotLowered(Command):
     lowered: Literal[False]
 
 
-class GraphicsCommand(Command):
-    """Its parameters are kept, checked and replayed, but pm4 has no model of what it makes the GPU do."""
+class GraphicsCommand(StateCommand):
+    """One that release 1.0 took with any parameters. In a trace without graphics objects it is still `NotLowered`."""

@@ -1,7 +1,7 @@
 """Filling in what a trace may leave unsaid of images, graphics pipelines and passes."""
 
 from pm4.trace.commands.image_transfers import ClearsImage
-from pm4.trace.commands.passes import CmdBeginRendering, CmdBeginRenderPass
+from pm4.trace.commands.passes import CmdBeginRendering, CmdBeginRenderPass, CmdEndRenderPass, CmdNextSubpass
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.graphics_state import (
     BlendAttachment,
@@ -15,9 +15,9 @@ from pm4.trace.graphics_state import (
     VertexInputState,
     ViewportState,
 )
-from pm4.trace.images import Extent2D, Image, ImageViewType, Rect2D, SubresourceRange, aspects_of
-from pm4.trace.model import Trace
-from pm4.trace.objects import Pipeline
+from pm4.trace.images import Extent2D, Format, Image, ImageViewType, Rect2D, SampleCount, SubresourceRange, aspects_of
+from pm4.trace.model import CommandBuffer, Trace
+from pm4.trace.objects import Inheritance, Pipeline
 
 _VIEW_TYPES = {"1D": ("1D", "1D_ARRAY"), "2D": ("2D", "2D_ARRAY"), "3D": ("3D", "3D")}
 
@@ -63,6 +63,33 @@ def _area(trace: Trace, command: CmdBeginRendering | CmdBeginRenderPass) -> Exte
     return Extent2D(max(extent.width >> level, 1), max(extent.height >> level, 1))
 
 
+def _inherit(trace: Trace, primary: CommandBuffer) -> None:
+    """A secondary that runs inside a pass, and says nothing of it, is told what its caller knows."""
+    inherited = None
+    for command in primary.commands:
+        if isinstance(command, CmdBeginRenderPass):
+            inherited = Inheritance(command.render_pass)
+        elif isinstance(command, CmdNextSubpass) and inherited:
+            inherited = Inheritance(inherited.render_pass, inherited.subpass + 1)
+        elif isinstance(command, CmdBeginRendering):
+            given = (*command.color_attachments, command.depth_attachment, command.stencil_attachment)
+            views = [trace.image_views.get(each.image_view or "") if each else None for each in given]
+            *colours, depth, stencil = (each.format if each else None for each in views)
+            inherited = Inheritance(
+                view_mask=command.view_mask,
+                color_attachment_formats=[each or Format("UNDEFINED") for each in colours],
+                depth_attachment_format=depth,
+                stencil_attachment_format=stencil,
+                rasterization_samples=max(
+                    (trace.images[each.image].samples for each in views if each), default=SampleCount(1)
+                ),
+            )
+        elif isinstance(command, CmdEndRenderPass):
+            inherited = None
+        for name in command.called() if inherited else ():
+            trace.command_buffers[name].inheritance = trace.command_buffers[name].inheritance or inherited
+
+
 def complete_graphics(trace: Trace) -> None:
     """The trace's references must have been checked."""
     for view in trace.image_views.values():
@@ -75,6 +102,8 @@ def complete_graphics(trace: Trace) -> None:
     for pipeline in trace.pipelines.values():
         if pipeline.stages:
             _complete_pipeline(trace, pipeline)
+    for command_buffer in trace.command_buffers.values() if trace.images else ():
+        _inherit(trace, command_buffer)
     for command in (command for each in trace.command_buffers.values() for command in each.commands):
         if isinstance(command, CmdBeginRendering | CmdBeginRenderPass):
             command.render_area = command.render_area or Rect2D(_area(trace, command))

@@ -56,6 +56,10 @@ class TessellationDomainOrigin(Enumerant):
     pass
 
 
+class FragmentShadingRateCombinerOp(Enumerant):
+    pass
+
+
 class IndexType(Enumerant):
     pass
 
@@ -65,6 +69,10 @@ class CullMode(Flags):
 
 
 class ColorComponent(Flags):
+    pass
+
+
+class GraphicsPipelineLibrary(Flags):
     pass
 
 
@@ -209,10 +217,12 @@ class BlendAttachment(BlendEquation):
 
 
 class ColorBlendState(_State):
+    chained = ("VkPipelineColorWriteCreateInfoEXT",)
     logic_op_enable: Bool32 = 0
     logic_op: LogicOp = LogicOp("CLEAR")
     attachments: list[BlendAttachment] = []
     blend_constants: list[float] = []
+    color_write_enables: list[Bool32] = []
 
 
 class DynamicStates(_State):

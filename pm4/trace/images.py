@@ -4,6 +4,7 @@ import math
 import re
 import struct
 
+from pm4.support.dwords import DWORD_MASK, float_bits
 from pm4.trace.record import ImageName, Record
 from pm4.trace.scalars import I32, U32, Bool32, Enumerant, Flags
 from pm4.vk.registry import REMAINING
@@ -22,6 +23,10 @@ class ImageViewType(Enumerant):
 
 
 class ImageTiling(Enumerant):
+    pass
+
+
+class SharingMode(Enumerant):
     pass
 
 
@@ -122,10 +127,19 @@ class ClearColor(Record):
         if len(self.float32 or self.int32 or self.uint32) > 4 or (self.float32 and self.int32):
             raise ValueError("a colour is up to four values of one type")
 
+    @property
+    def dwords(self) -> tuple[int, ...]:
+        given = [float_bits(each) for each in self.float32] or [each & DWORD_MASK for each in self.uint32 or self.int32]
+        return (*given, 0, 0, 0, 0)[:4]
+
 
 class ClearDepthStencil(Record):
     depth: float = 0.0
     stencil: U32 = 0
+
+    @property
+    def dwords(self) -> tuple[int, ...]:
+        return float_bits(self.depth), self.stencil, 0, 0
 
 
 class ClearValue(Record):
@@ -137,11 +151,16 @@ class ClearValue(Record):
     def __post_init__(self) -> None:
         self.depth_stencil = None if self.color else self.depth_stencil
 
+    @property
+    def dwords(self) -> tuple[int, ...]:
+        return (self.color or self.depth_stencil or ClearColor()).dwords
+
 
 class Image(Record):
     """A `usage` of 0 stands for all that the format allows."""
 
-    ignored = ("sharingMode", "queueFamilyIndices", "initialLayout")
+    ignored = ("initialLayout",)
+    chained = ("VkImageFormatListCreateInfo",)
     format: Format
     extent: Extent3D
     image_type: ImageType = ImageType("2D")
@@ -151,6 +170,10 @@ class Image(Record):
     tiling: ImageTiling = ImageTiling("OPTIMAL")
     usage: ImageUsage = ImageUsage(0)
     flags: ImageCreate = ImageCreate(0)
+    view_formats: list[Format] = []
+    sharing_mode: SharingMode = SharingMode("EXCLUSIVE")
+    queue_family_indices: list[U32] = []
+    swapchain: bool = False
 
 
 class SubresourceRange(Record):

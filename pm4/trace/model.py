@@ -15,6 +15,8 @@ from pm4.trace.objects import (
     DescriptorSet,
     DeviceBuffer,
     DeviceEvent,
+    DeviceSettings,
+    Inheritance,
     Pipeline,
     PipelineLayout,
     QueryPool,
@@ -33,6 +35,7 @@ class CommandBuffer(Record):
     commands: list[Command]
     queue: QueueName = Queue.COMPUTE
     level: Literal["primary", "secondary"] = "primary"
+    inheritance: Inheritance | None = None
 
 
 class Submit(Record):
@@ -48,6 +51,7 @@ class Trace(Record):
     gpu: str | None = None
     recorded: bool = False
     notes: list[str] = []
+    device: DeviceSettings | None = None
     buffers: dict[str, DeviceBuffer] = {}
     buffer_views: dict[str, BufferView] = {}
     images: dict[str, Image] = {}
@@ -75,6 +79,13 @@ class Trace(Record):
         is_other_query = any(each.query_type != TIMESTAMPS for each in self.query_pools.values())
         return bool(self.images) or is_other_query or any(each.stages for each in self.pipelines.values())
 
+    def enables(self, feature_or_extension: str) -> bool:
+        """For those that change the packets. A trace that says nothing of its device has only what it needs."""
+        if self.device is None:
+            counts_primitives = any(each.query_type == "PRIMITIVES_GENERATED" for each in self.query_pools.values())
+            return feature_or_extension == "primitivesGeneratedQuery" and counts_primitives
+        return feature_or_extension in (*self.device.features, *self.device.extensions)
+
     def shaders(self, pipeline_name: str) -> dict[int, Shader | None]:
         """A pipeline's shaders by stage. None stands where a recording lacks the code."""
         return {each.stage: shader_of(each, self.modules) for each in self.pipelines[pipeline_name].shader_stages}
@@ -86,7 +97,7 @@ class Trace(Record):
 
     def bindings(self, layout_name: str, number: int) -> list[Binding]:
         """Those of one set of a pipeline layout, in order."""
-        layouts = self.pipeline_layouts[layout_name].set_layouts
+        layouts = self.pipeline_layouts[layout_name].set_layouts if layout_name else []
         name = layouts[number] if number < len(layouts) else None
         return [] if name is None else self.set_layouts[name]
 

@@ -7,6 +7,8 @@ from pm4.trace.graphics_state import (
     ColorBlendState,
     DepthStencilState,
     DynamicStates,
+    FragmentShadingRateCombinerOp,
+    GraphicsPipelineLibrary,
     InputAssemblyState,
     MultisampleState,
     RasterizationState,
@@ -14,10 +16,11 @@ from pm4.trace.graphics_state import (
     VertexInputState,
     ViewportState,
 )
-from pm4.trace.images import UNDEFINED_LAYOUT, Format, ImageLayout
+from pm4.trace.images import UNDEFINED_LAYOUT, Extent2D, Format, ImageLayout, SampleCount
 from pm4.trace.record import (
     BufferName,
     BufferViewName,
+    FramebufferName,
     ImageViewName,
     ModuleName,
     PipelineLayoutName,
@@ -26,7 +29,18 @@ from pm4.trace.record import (
     SamplerName,
     SetLayoutName,
 )
-from pm4.trace.scalars import U32, U64, ByteSize, Constant, DescriptorType, Enumerant, Flags, ShaderStages, Values
+from pm4.trace.scalars import (
+    U32,
+    U64,
+    Bool32,
+    ByteSize,
+    Constant,
+    DescriptorType,
+    Enumerant,
+    Flags,
+    ShaderStages,
+    Values,
+)
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, WHOLE_SIZE
 
 
@@ -76,15 +90,21 @@ class Binding(Record):
     descriptor_count: U32 = 1
     stage_flags: ShaderStages = COMPUTE_STAGE
     immutable_samplers: list[SamplerName] = []
+    descriptor_types: list[DescriptorType] = []  # Those that a mutable descriptor can take.
 
     @property
     def is_dynamic(self) -> bool:
         return self.descriptor_type.endswith("_DYNAMIC")
 
 
+class PipelineLayoutCreate(Flags):
+    pass
+
+
 class PipelineLayout(Record):
     set_layouts: list[SetLayoutName | None] = []
     push_constant_size: U32 = 0
+    flags: PipelineLayoutCreate = PipelineLayoutCreate(0)
 
 
 class CompiledShaderInfo(Record):
@@ -128,6 +148,10 @@ class QueryPipelineStatistic(Flags):
 TIMESTAMPS = QueryType("TIMESTAMP")
 
 
+class QueryControl(Flags):
+    pass
+
+
 class QueryPool(Record):
     ignored = ("flags",)
     query_count: U32
@@ -158,7 +182,7 @@ class Pipeline(ShaderStage):
     A graphics pipeline has `stages`, and a `render_pass` or else the formats of its attachments.
     """
 
-    chained = ("VkPipelineRenderingCreateInfo",)
+    chained = ("VkPipelineRenderingCreateInfo", "VkPipelineFragmentShadingRateStateCreateInfoKHR")
     code_object: str | None = None
     layout: PipelineLayoutName = ""
     workgroup_size: list[U32] = []
@@ -179,6 +203,9 @@ class Pipeline(ShaderStage):
     color_attachment_formats: list[Format] = []
     depth_attachment_format: Format | None = None
     stencil_attachment_format: Format | None = None
+    fragment_size: Extent2D | None = None
+    combiner_ops: list[FragmentShadingRateCombinerOp] = []
+    libraries: list[GraphicsPipelineLibrary] = []  # The parts that each holds, if they are linked without optimising.
 
     @property
     def shader_stages(self) -> Sequence[ShaderStage]:
@@ -187,3 +214,30 @@ class Pipeline(ShaderStage):
     @property
     def bind_point(self) -> int:
         return GRAPHICS_BIND_POINT if self.stages else COMPUTE_BIND_POINT
+
+
+class Inheritance(Record):
+    """What a secondary command buffer that runs inside a pass is told of it: the pass, or else the formats."""
+
+    chained = ("VkCommandBufferInheritanceRenderingInfo",)
+    render_pass: RenderPassName | None = None
+    subpass: U32 = 0
+    framebuffer: FramebufferName | None = None
+    occlusion_query_enable: Bool32 = 0
+    query_flags: QueryControl = QueryControl(0)
+    pipeline_statistics: QueryPipelineStatistic = QueryPipelineStatistic(0)
+    view_mask: U32 | None = None
+    color_attachment_formats: list[Format] = []
+    depth_attachment_format: Format | None = None
+    stencil_attachment_format: Format | None = None
+    rasterization_samples: SampleCount | None = None
+
+
+class DeviceSettings(Record):
+    """What a recorded program asked of its device. Robustness changes the code, and RADV treats some engines apart."""
+
+    features: list[str] = []
+    extensions: list[str] = []
+    application_name: str = ""
+    engine_name: str = ""
+    engine_version: U32 = 0

@@ -1,26 +1,30 @@
 """What a command makes the GPU do: in which stages, and what it reads and writes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
 from pm4.hardware.compute import Triple
-from pm4.trace.record import BUFFERS, Section
+from pm4.trace.record import BUFFERS, IMAGES, Section
 from pm4.trace.scalars import DwordValue
+from pm4.trace.subresources import COLOUR, DEPTH, Area, View
 from pm4.vk import sync_scopes
-from pm4.vk.registry import ACCESS, STAGE, WHOLE_SIZE
+from pm4.vk.formats import texel_format
+from pm4.vk.registry import ACCESS, ANY_FAMILY, STAGE, WHOLE_SIZE
 
 if TYPE_CHECKING:
     from pm4.trace.bind_state import BindState
 
 TIMESTAMP_BYTES = 8
+_MOST_LEVELS, _MOST_LAYERS = 32, 1 << 16
 _TRANSFER_READ, _TRANSFER_WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
 _INDIRECT_READ, _CONDITION_READ = ACCESS("INDIRECT_COMMAND_READ"), ACCESS("CONDITIONAL_RENDERING_READ")
 
 
 class Region(NamedTuple):
-    """Bytes of a buffer, a query pool or an event."""
+    """Bytes of a buffer, a query pool or an event, or layers of an image."""
 
     name: str
     offset: int
@@ -29,12 +33,35 @@ class Region(NamedTuple):
 
 
 class Access(NamedTuple):
-    """`kind` is one of Vulkan's access flags."""
+    """`kind` is one of Vulkan's access flags. `area` narrows it to some pixels of an image."""
 
     region: Region
     stage: int
     kind: int
     is_write: bool = False
+    area: Area | None = None
+
+
+def regions_of_view(view: View) -> Iterator[Region]:
+    """An image counts in layers, with room for the most that each level of each aspect can have."""
+    for aspect in view.each_aspect():
+        for level in view.level_numbers:
+            yield Region(
+                view.image, (aspect.aspects * _MOST_LEVELS + level) * _MOST_LAYERS + view.layer, view.layers, IMAGES
+            )
+
+
+def view_accesses(view: View, stage: int, kind: int, is_write: bool = False, area: Area | None = None) -> list[Access]:
+    return [Access(each, stage, kind, is_write, area) for each in regions_of_view(view)]
+
+
+class LayoutChange(NamedTuple):
+    """What a barrier says of an image. `families` are the queue families that give it up and take it over."""
+
+    view: View
+    old: str
+    new: str
+    families: tuple[int, int] = (ANY_FAMILY, ANY_FAMILY)
 
 
 class Barrier(msgspec.Struct, frozen=True, gc=False):
@@ -47,7 +74,8 @@ class Barrier(msgspec.Struct, frozen=True, gc=False):
     buffer: str | None = None
     offset: int = 0
     size: int = WHOLE_SIZE
-    image: str | None = None
+    change: LayoutChange | None = None
+    is_of_pass: bool = False
 
 
 class Work(msgspec.Struct, gc=False):
@@ -57,6 +85,10 @@ class Work(msgspec.Struct, gc=False):
 
     def accesses(self, bound: "BindState") -> Iterable[Access]:
         return ()
+
+    def parts(self, bound: "BindState") -> Iterable["Work"]:
+        """The plainer work that it stands for, given what is bound."""
+        return (self,)
 
 
 class Dispatching(Work):
@@ -101,7 +133,6 @@ class Ordering(Work):
 
     barriers: list[Barrier]
     events: Sequence[str] = ()
-    has_images: bool = False
 
 
 class Signalling(Work):
@@ -129,6 +160,139 @@ class Predicating(Work):
 
     def accesses(self, bound: "BindState") -> Iterator[Access]:
         yield Access(self.condition, sync_scopes.CONDITION, _CONDITION_READ)
+
+
+class Drawing(Work):
+    """Each of the `ranges` is a count, the first vertex or index, and what is added to indices.
+
+    With `indirect` they are in a buffer instead: `most` records, a `stride` apart, or as many as `counter` says.
+    With only a `counter`, that holds the bytes of vertices that transform feedback wrote, less `counter_bias`.
+    """
+
+    ranges: Sequence[tuple[int, int, int]] = ()
+    instances: int = 1
+    first_instance: int = 0
+    is_indexed: bool = False
+    indirect: Region | None = None
+    most: int = 0
+    stride: int = 0
+    counter: Region | None = None
+    counter_bias: int = 0
+
+    @property
+    def stages(self) -> int:
+        return sync_scopes.DRAWING
+
+    @property
+    def is_empty(self) -> bool:
+        return (
+            not self.most
+            if self.indirect
+            else not (self.instances and self.ranges and (self.ranges[0][0] or self.counter))
+        )
+
+    def accesses(self, bound: "BindState") -> Iterator[Access]:
+        """Those of the targets belong to the pass."""
+        if self.indirect:
+            yield Access(self.indirect, sync_scopes.INDIRECT, _INDIRECT_READ)
+        if self.counter:
+            yield Access(
+                self.counter,
+                sync_scopes.INDIRECT,
+                _INDIRECT_READ if self.indirect else ACCESS("TRANSFORM_FEEDBACK_COUNTER_READ"),
+            )
+        if self.is_indexed and bound.index_buffer:
+            yield Access(bound.index_buffer, sync_scopes.INDICES, ACCESS("INDEX_READ"))
+        for region in filter(None, map(bound.vertex_buffers.get, bound.vertex_bindings)):
+            yield Access(region, sync_scopes.ATTRIBUTES, ACCESS("VERTEX_ATTRIBUTE_READ"))
+        yield from bound.graphics.accesses()
+
+
+class Passing(Work):
+    """A boundary of a pass. It stands for barriers, clears and resolves, which depend on the pass that is under way."""
+
+    def parts(self, bound: "BindState") -> Iterable[Work]:
+        return bound.work_of_steps()
+
+
+class Attaching(Work):
+    """A pass takes up its targets, or with `is_end` puts them down. All its draws are in order with each other."""
+
+    touched: Sequence[Access]
+    is_end: bool = False
+
+    def accesses(self, bound: "BindState") -> Iterable[Access]:
+        return self.touched
+
+
+class ImageWork(Work):
+    """A copy, blit, resolve or clear of one area, which the driver does with draws and dispatches of its own.
+
+    `area` is in blocks. `value` has the dwords of a clear that a shader would have to be given.
+    """
+
+    kind: Literal["copy", "blit", "resolve", "clear"]
+    stage: int
+    area: Area
+    aspects: int
+    touched: Sequence[Access] = ()
+    value: Sequence[int] = ()
+    may_be_fast: bool = False  # Whether it clears whole levels, which metadata could do.
+
+    @property
+    def stages(self) -> int:
+        return self.stage
+
+    def accesses(self, bound: "BindState") -> Iterable[Access]:
+        return self.touched
+
+
+class ClearingTargets(Work):
+    """Each of `cleared` is the aspects, the colour target's number and the value. All are cleared in each area."""
+
+    cleared: Sequence[tuple[int, int, Sequence[int]]]
+    areas: Sequence[Area]
+
+    def parts(self, bound: "BindState") -> Iterator[Work]:
+        formats = bound.formats
+        for (aspects, slot, value), area in product(self.cleared, self.areas):
+            format = (
+                [*formats.colours[slot:], "UNDEFINED"][0]
+                if aspects == COLOUR
+                else formats.depth
+                if aspects & DEPTH
+                else formats.stencil
+            )
+            if format != "UNDEFINED":
+                yield clearing(format, aspects, area, value, stage_of_target(aspects))
+
+
+def stage_of_target(aspects: int) -> int:
+    return sync_scopes.COLOUR_OUTPUT if aspects == COLOUR else STAGE("LATE_FRAGMENT_TESTS")
+
+
+def clearing(
+    format: str, aspects: int, area: Area, value: Sequence[int], stage: int, touched: Sequence[Access] = ()
+) -> ImageWork:
+    order = texel_format(format).order
+    count = (
+        bool(aspects & DEPTH)
+        if aspects != COLOUR
+        else len(order) * (order.startswith("R") or len(order) > 2) * ("E" not in order)
+    )
+    return ImageWork("clear", stage, area, aspects, touched, value[:count], area[:2] == (0, 0))
+
+
+class Counting(Work):
+    """Starting, stopping, resetting or reading counters: those of some `queries`, or of transform feedback."""
+
+    kind: Literal["begin", "end", "reset", "copy"]
+    touched: Sequence[Access] = ()
+    pool: str | None = None
+    queries: range = range(0)
+
+    def accesses(self, bound: "BindState") -> Iterable[Access]:
+        return self.touched
 
 
 class Unmodelled(Work):

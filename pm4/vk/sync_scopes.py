@@ -1,6 +1,8 @@
 """What Vulkan's wide stage and access masks stand for."""
 
+from collections.abc import Iterable
 from functools import cache
+from itertools import dropwhile
 
 from pm4.vk.registry import ACCESS, SHADER_STAGE, STAGE, TABLES
 
@@ -44,29 +46,53 @@ INDIRECT = STAGE("DRAW_INDIRECT")
 COPY = STAGE("COPY")
 CLEAR = STAGE("CLEAR")
 CONDITION = STAGE("CONDITIONAL_RENDERING")
-_ALL_WORK = COMPUTE | INDIRECT | COPY | CLEAR | CONDITION
+FRAGMENT_TESTS = STAGE("EARLY_FRAGMENT_TESTS LATE_FRAGMENT_TESTS")
+COLOUR_OUTPUT = STAGE("COLOR_ATTACHMENT_OUTPUT")
+DRAWING = INDIRECT | FRAGMENT_TESTS | COLOUR_OUTPUT | STAGE("VERTEX_SHADER FRAGMENT_SHADER")
+BLIT, RESOLVE = STAGE("BLIT"), STAGE("RESOLVE")
+INDICES, ATTRIBUTES, FEEDBACK = STAGE("INDEX_INPUT"), STAGE("VERTEX_ATTRIBUTE_INPUT"), STAGE("TRANSFORM_FEEDBACK")
+VERTEX, FRAGMENT = STAGE("VERTEX_SHADER"), STAGE("FRAGMENT_SHADER")
+_OF_DRAWS = (
+    INDIRECT,
+    INDICES,
+    ATTRIBUTES,
+    VERTEX,
+    *map(STAGE, ("TESSELLATION_CONTROL_SHADER", "TESSELLATION_EVALUATION_SHADER", "GEOMETRY_SHADER")),
+    FEEDBACK,
+    STAGE("EARLY_FRAGMENT_TESTS"),
+    FRAGMENT,
+    STAGE("LATE_FRAGMENT_TESTS"),
+    COLOUR_OUTPUT,
+)
+_ALL_WORK = COMPUTE | COPY | CLEAR | BLIT | RESOLVE | CONDITION | sum(_OF_DRAWS)
+
+
+def _from_first_named(named: int, order: Iterable[int]) -> int:
+    return sum(dropwhile(lambda stage: not stage & named, order))
 
 
 @cache
 def waited_for(stages: int) -> int:
-    """Which of compute's stages a source mask waits for: those it names, and those before them."""
+    """Which stages a source mask waits for: those it names, and those before them."""
     if stages & STAGE("ALL_COMMANDS BOTTOM_OF_PIPE"):
         return _ALL_WORK
-    return _named(stages) | (INDIRECT if stages & COMPUTE else 0)
+    named = _named(stages)
+    return named | _from_first_named(named, (COMPUTE, INDIRECT)) | _from_first_named(named, reversed(_OF_DRAWS))
 
 
 @cache
 def held_back(stages: int) -> int:
-    """Which of them a destination mask holds back: those it names, and those after them."""
+    """Which stages a destination mask holds back: those it names, and those after them."""
     if stages & STAGE("ALL_COMMANDS TOP_OF_PIPE"):
         return _ALL_WORK
     named = _named(stages)
-    return named | (COMPUTE if named & INDIRECT else 0)
+    return named | _from_first_named(named, (INDIRECT, COMPUTE)) | _from_first_named(named, _OF_DRAWS)
 
 
 def _named(stages: int) -> int:
-    transfers = COPY | CLEAR if stages & STAGE("ALL_TRANSFER") else 0
-    return stages & _ALL_WORK | transfers | (INDIRECT | CONDITION if stages & STAGE("ALL_GRAPHICS") else 0)
+    for name, members in TABLES["stage_groups"].items():
+        stages |= members if stages & STAGE.value(name) else 0
+    return stages & _ALL_WORK
 
 
 @cache

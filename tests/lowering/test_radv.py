@@ -48,3 +48,16 @@ def test_each_packet_has_a_command_and_a_reason():
         ["vkCmdPipelineBarrier"],
     )
     assert all(packet.origin.why for packet in lowered)
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+def test_the_graphics_preamble_leaves_the_registers_as_radvs_does(gpu):
+    real = list(pm4.decode(CAPTURES / "triangle" / f"{gpu}.pm4").packets(as_run=True))
+    end = max(i for i, each in enumerate(real) if each.buffer == real[0].buffer)
+    packets = pm4.lower(EXAMPLES / "triangle.json", gpu).submissions[0].ibs[0].packets
+    ours, theirs = (
+        {write.name: write.value for each in side for write in each.registers} for side in (packets, real[:end])
+    )
+    open_ones = {each.register for packet in packets for each in packet.origin.unresolved}
+    assert ours.keys() == theirs.keys() and len(open_ones) <= 12
+    assert {name for name in ours if ours[name] != theirs[name]} <= open_ones

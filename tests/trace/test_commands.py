@@ -13,7 +13,7 @@ from pm4.importers.gfxr.objects import RecordedObjects
 from pm4.lowering.core.table import LOWERINGS
 from pm4.trace import commands
 from pm4.trace.bind_state import as_run
-from pm4.trace.command import Command, GraphicsCommand
+from pm4.trace.command import Command
 from pm4.trace.commands import RECORDS
 from pm4.trace.images import Image, ImageView, Sampler
 from pm4.trace.objects import Binding
@@ -31,9 +31,8 @@ def test_every_record_is_for_a_call_of_vk_xml():
 
 
 def test_every_record_says_what_it_does_and_has_a_lowering():
-    """Graphics commands have neither, and every pass reports them."""
     lacking = {kind for kind in RECORDS.values() if kind.work is Command.work or kind not in LOWERINGS}
-    assert lacking == {kind for kind in RECORDS.values() if issubclass(kind, GraphicsCommand)}
+    assert not lacking
 
 
 def lost_members(name, kind):
@@ -114,7 +113,7 @@ def test_barriers_and_descriptors_hold_images():
     trace["descriptorSets"]["images"] = {"bindings": {"0": {"imageView": "whole", "imageLayout": "GENERAL"}}}
     saved = pm4.load_trace(pm4.load_trace(trace).to_json().encode())
     assert saved.descriptor_sets["images"].bindings[0][0].image_view == "whole"
-    assert saved.command_buffers["main"].commands[-1].barriers()[-1].image == "picture"
+    assert saved.command_buffers["main"].commands[-1].barriers(saved)[-1].change.view.image == "picture"
     trace["imageViews"]["whole"]["image"] = "pitcure"
     with pytest.raises(
         pm4.InputError, match=r"imageViews.whole.image: there is no image 'pitcure'; did you mean picture"

@@ -12,7 +12,6 @@ from tests.helpers import (
     CAPTURES,
     EXAMPLES,
     GPUS,
-    codes,
     commands_of,
     errors,
     need_lavapipe,
@@ -70,9 +69,11 @@ def test_radv_draws_the_triangle(gpu):
     )
 
 
-def test_a_draw_is_never_passed_in_silence():
-    for findings in (pm4.lower(triangle()).findings, pm4.check(triangle(), CAPTURES / "triangle/navi21.pm4").findings):
-        assert codes(errors(findings)) == ["not-lowered"] and "vkCmdDraw x 1" in errors(findings)[0].message
+def test_a_command_that_is_not_lowered_is_never_passed_in_silence():
+    trace = triangle()
+    trace["commands"].insert(-1, {"cmd": "vkCmdDrawMeshTasksEXT", "lowered": False})
+    for findings in (pm4.lower(trace).findings, pm4.check(trace, CAPTURES / "triangle/navi21.pm4").findings):
+        assert "vkCmdDrawMeshTasksEXT x 1" in errors(findings)[0].message
 
 
 def test_release_1_0_took_any_parameters_for_a_draw():
@@ -154,11 +155,6 @@ def test_one_command_records_a_program(tmp_path):
         if each.cmd == "vkCmdDraw"
     ]
     assert draws == [36, 36] == [count for _, count, _ in launches(files[1]) if count == 36]
-
-
-def test_buffer_copies_are_not_paired_with_the_drivers_work_on_images():
-    report = pm4.check(*(shared(f"graphics/godot_mobile.navi21.{ending}") for ending in ("gfxr", "pm4.xz")))
-    assert codes(errors(report.findings)) == ["not-lowered"] and report.equal == report.compared > 100
 
 
 def test_graphics_that_cannot_be_replayed_are_left_out_and_listed(tmp_path):

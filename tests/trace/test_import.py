@@ -40,10 +40,9 @@ def test_every_recording_opens_and_survives_being_saved():
         assert set(codes(errors(pm4.lint(path)))) <= {"not-lowered"}, path
 
 
-def test_graphics_commands_are_counted_marked_and_fail(cli):
+def test_a_recorded_draw_is_lowered(cli):
     result = cli("lower", shared("apps/vkcube.gfxr"))
-    assert result.status == 1
-    assert "vkCmdDraw vertexCount=36 (not lowered)" in result.out and "vkCmdDraw x " in result.out
+    assert result.status == 0 and "vkCmdDraw vertexCount=36" in result.out and "draw 36 vertices" in result.out
 
 
 def test_a_cut_capture_gives_what_it_holds():

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, StoreDemand, WorkDemand
+from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, DrawDemand, OwnDemand, StoreDemand, WorkDemand
 from pm4.execution.effects import Effect, Sync, Transfer
 from pm4.execution.sync_actions import CACHE_ACTIONS
 from pm4.hardware import flush_bits
@@ -21,7 +21,21 @@ _SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(
 )
 _SAMPLED, _MAYBE_SCALAR = ACCESS("SHADER_SAMPLED_READ"), ACCESS("SHADER_STORAGE_READ UNIFORM_READ")
 _INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
+_BACKEND_WRITES = {
+    flush_bits.FLUSH_COLOUR: ACCESS("COLOR_ATTACHMENT_WRITE"),
+    flush_bits.FLUSH_DEPTH: ACCESS("DEPTH_STENCIL_ATTACHMENT_WRITE"),
+}
+# The backends' flushes follow the draws down the pipeline. What DMA writes past L2, nothing may read until the barrier.
+_NEED_NO_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.INVALIDATE_L2
+_READS_OF_STAGES = {
+    sync_scopes.INDIRECT: _INDIRECT_READ,
+    sync_scopes.COMPUTE: _SAMPLED | _MAYBE_SCALAR,
+    sync_scopes.VERTEX: _SAMPLED | _MAYBE_SCALAR | ACCESS("VERTEX_ATTRIBUTE_READ"),
+    sync_scopes.FRAGMENT: _SAMPLED | _MAYBE_SCALAR | ACCESS("INPUT_ATTACHMENT_READ"),
+    **dict.fromkeys((sync_scopes.COPY, sync_scopes.BLIT), _TRANSFER_READ),
+}
 _BEFORE_SHADERS = (sync_scopes.INDIRECT, sync_scopes.CONDITION)
+_OF_DRAWS = (sync_scopes.VERTEX, sync_scopes.FRAGMENT)
 _OF_DISPATCHES = (*_BEFORE_SHADERS, sync_scopes.COMPUTE)
 
 
@@ -32,6 +46,7 @@ class Done(NamedTuple):
     first: int
     last: int
     transfer: Transfer | None
+    backends: int | None = None  # For a draw, the flushes that its writes to targets need.
 
 
 class Need(NamedTuple):
@@ -45,7 +60,10 @@ class Need(NamedTuple):
     is_for_a_range: bool = False
 
 
-def _wait(earlier: Done, later: Done, stage: int, chip: Chip) -> int:
+def _wait(earlier: Done, later: Done, stage: int, chip: Chip, sources: int) -> int:
+    if earlier.backends is not None:
+        is_whole = isinstance(earlier.demand, OwnDemand) or sources & sync_scopes.FRAGMENT
+        return flush_bits.WAIT_PIXEL if is_whole else flush_bits.WAIT_VERTEX
     if earlier.transfer is None:
         return flush_bits.WAIT_COMPUTE
     # DMA runs in order with itself, and beside other work only on a graphics queue after gfx6.
@@ -56,22 +74,28 @@ def _wait(earlier: Done, later: Done, stage: int, chip: Chip) -> int:
 def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chip: Chip) -> int:
     writes = sync_scopes.writes_made_available(barrier.src_stages, barrier.src_access)
     reads = sync_scopes.reads_made_visible(barrier.dst_stages, barrier.dst_access)
-    if not writes & (_SHADER_WRITE if isinstance(earlier.demand, DispatchDemand) else _TRANSFER_WRITE):
+    by_backends = (earlier.backends or 0) & sum(
+        flush
+        for flush, access in _BACKEND_WRITES.items()
+        if writes & (access | _TRANSFER_WRITE * isinstance(earlier.demand, OwnDemand))
+    )
+    is_direct = earlier.backends is None and writes & (
+        _SHADER_WRITE if isinstance(earlier.demand, DispatchDemand) else _TRANSFER_WRITE
+    )
+    if not (by_backends or is_direct):
         return 0
-    reads &= {
-        sync_scopes.INDIRECT: _INDIRECT_READ,
-        sync_scopes.COMPUTE: _SAMPLED | _MAYBE_SCALAR,
-        sync_scopes.COPY: _TRANSFER_READ,
-    }.get(stage, 0)
+    reads &= _READS_OF_STAGES.get(stage, 0)
     if not reads:
         return 0
+    if by_backends:  # Only shaders read images.
+        return 0 if later.transfer or stage == sync_scopes.INDIRECT else by_backends | flush_bits.INVALIDATE_VECTOR
     wrote_past_l2 = earlier.transfer is not None and earlier.transfer.bypasses_l2
     if stage == sync_scopes.INDIRECT or later.transfer is not None:
         reads_past_l2 = later.transfer.bypasses_l2 if later.transfer else not chip.cp_goes_through_l2
         return flush_bits.WRITE_BACK_L2 if reads_past_l2 and not wrote_past_l2 else 0
     actions = flush_bits.INVALIDATE_VECTOR | (INVALIDATE_GL1 if chip.has_gl1 else 0)
     # The compiler reads buffers through the scalar cache where all lanes read the same address.
-    actions |= flush_bits.INVALIDATE_SCALAR if reads & _MAYBE_SCALAR else 0
+    actions |= flush_bits.INVALIDATE_SCALAR if reads & _MAYBE_SCALAR and not barrier.change else 0
     return actions | (flush_bits.INVALIDATE_L2 if wrote_past_l2 else 0)
 
 
@@ -99,9 +123,9 @@ class BarrierCheck:
             )
             destinations &= ~sync_scopes.CONDITION if demand.is_under_condition else -1  # It may have been read by now.
             earlier = [done for scope in scopes for (stage, _), done in scope.items() if stage & sources]
-            for stage in (*_OF_DISPATCHES, sync_scopes.COPY, sync_scopes.CLEAR):
+            for stage in (*_OF_DISPATCHES, *_OF_DRAWS, sync_scopes.COPY, sync_scopes.CLEAR, sync_scopes.BLIT):
                 if earlier and stage & destinations:
-                    for by_shader in (True,) if stage in _OF_DISPATCHES else (True, False):
+                    for by_shader in (True,) if stage in _OF_DISPATCHES + _OF_DRAWS else (True, False):
                         self._waiting[queue, stage, by_shader].append((demand, barrier, earlier))
 
     def work(self, later: Done) -> Iterator[Need]:
@@ -111,11 +135,13 @@ class BarrierCheck:
             stages += [sync_scopes.INDIRECT] * (demand.indirect is not None) + [sync_scopes.CONDITION] * bool(
                 demand.condition
             )
+        elif isinstance(demand, DrawDemand):
+            stages += [sync_scopes.FRAGMENT] + [sync_scopes.INDIRECT] * (demand.work.indirect is not None)
         for stage in stages:
             for owner, barrier, sources in self._waiting.pop((queue, stage, later.transfer is None), ()):
                 for earlier in sources:
                     yield from self._needs(owner, barrier, earlier, later, stage)
-        self._latest[queue][demand.stage, later.transfer.packet.name if later.transfer else ""] = later
+        self._latest[queue][demand.stage, later.transfer.packet.name if later.transfer else str(later.backends)] = later
 
     def store(self, demand: StoreDemand, at: int, own_waits: int) -> Iterator[Need]:
         """An event or a timestamp comes after the work in its stages. RADV's timestamps do not wait for DMA."""
@@ -123,20 +149,24 @@ class BarrierCheck:
         if demand.event and demand.value:
             self._at_event[demand.event] = dict(latest)
         for (stage, _), earlier in latest.items():
-            wait = _wait(earlier, later, 0, self._chip) if stage & sync_scopes.waited_for(demand.after) else 0
+            wait = (
+                _wait(earlier, later, 0, self._chip, sync_scopes.waited_for(demand.after))
+                if stage & sync_scopes.waited_for(demand.after)
+                else 0
+            )
             if wait & ~own_waits and (demand.event or wait != WAIT_DMA):
                 yield Need(demand, wait, earlier, later, self._first(wait, earlier.last, at))
 
     def _needs(self, owner: BarrierDemand, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
         start = earlier.last
-        if wait := _wait(earlier, later, stage, self._chip):
+        if wait := _wait(earlier, later, stage, self._chip, sync_scopes.waited_for(barrier.src_stages)):
             at = self._first(wait, start, later.first)
             yield Need(owner, wait, earlier, later, at)
             start = start if at is None else at  # A cache that is emptied before the wait can fill again.
         actions = _cache_actions(barrier, earlier, later, stage, self._chip)
         for action in ACTION_NAMES:
             if actions & action:
-                at = self._first(action, start, later.first)
+                at = self._first(action, earlier.last if action & _NEED_NO_WAIT else start, later.first)
                 yield Need(owner, action, earlier, later, at, at is not None and self._syncs[at].addresses is not None)
 
     def _first(self, action: int, start: int, end: int) -> int | None:

@@ -1,16 +1,21 @@
 """`check` without `--exact`: the dump must do what the trace says, in whatever packets."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.barriers import BarrierCheck, Done, Need
 from pm4.analysis.check.dispatch_match import DispatchMatch
+from pm4.analysis.check.draw_match import DrawMatch
 from pm4.analysis.check.expected import (
+    Allowance,
     BarrierDemand,
     DispatchDemand,
+    DrawDemand,
+    OwnDemand,
+    SampleDemand,
     StoreDemand,
     TransferDemand,
     WaitDemand,
@@ -18,6 +23,8 @@ from pm4.analysis.check.expected import (
     demands_of,
     regions_of,
 )
+from pm4.analysis.check.model_draws import ModelDraws
+from pm4.analysis.check.own_match import judge_own, judge_sample, may_be_own
 from pm4.analysis.check.pointees import Pointees
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.check.transfer_match import TransferMatch, judge_store, judge_wait, stored
@@ -25,8 +32,9 @@ from pm4.analysis.check.unexplained import Unexplained, in_a_phrase, is_incident
 from pm4.analysis.check.verdict import Sighting, Verdict
 from pm4.analysis.common.alignment import align
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, effects_of
-from pm4.execution.registers import DispatchLaunch, Launch
+from pm4.execution.draw_meaning import DrawRegisters, draw_meaning
+from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
+from pm4.execution.registers import DispatchLaunch, DrawLaunch, Launch
 from pm4.hardware import flush_bits
 from pm4.hardware.flush_bits import ACTION_NAMES, in_words
 from pm4.lowering.lowered import Lowered
@@ -36,6 +44,7 @@ from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef
 from pm4.support.text import counted
+from pm4.trace.subresources import COLOUR
 
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
 _PAST_GRAPHICS = "what barriers need for the commands that are not lowered"
@@ -56,6 +65,10 @@ def _is_alike(demand: WorkDemand, work: SeenWork) -> bool:
         return (found := stored(work)) is not None and (found[1] is None) == (demand.value is None)
     if isinstance(demand, WaitDemand):
         return isinstance(work, Poll) and not work.is_bookkeeping
+    if isinstance(demand, DrawDemand):
+        return isinstance(work, DrawLaunch) and not may_be_own(work)
+    if isinstance(demand, OwnDemand):
+        return isinstance(work, Launch) and may_be_own(work)
     if isinstance(work, Launch):
         if not work.is_dispatch:
             return False
@@ -74,11 +87,31 @@ def _is_alike(demand: WorkDemand, work: SeenWork) -> bool:
     )
 
 
+def _backends(demand: WorkDemand, work: SeenWork) -> int | None:
+    """For a draw, the flushes that its writes to targets need."""
+    if not isinstance(work, DrawLaunch):
+        return None
+    if isinstance(demand, OwnDemand):
+        return flush_bits.FLUSH_COLOUR if demand.aspects == COLOUR else flush_bits.FLUSH_DEPTH
+    meaning = draw_meaning(DrawRegisters(work), 0)
+    return flush_bits.FLUSH_COLOUR * bool(
+        meaning.get("the colour targets' write masks")
+    ) | flush_bits.FLUSH_DEPTH * bool(meaning.get("writing depth"))
+
+
 class _Check:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._lowered, self._stream, self._report = lowered, stream, report
         unchecked: list[CommandRef] = []
-        self._demands = list(demands_of(lowered, unchecked))
+        models = ModelDraws(lowered)
+        wanted = list(demands_of(lowered, models, unchecked))
+        self._demands = [each for each in wanted if not isinstance(each, Allowance)]
+        # By the number of demands for work that come before each.
+        self._allowances: dict[int, list[Allowance]] = defaultdict(list)
+        counts = accumulate(not isinstance(each, Allowance | BarrierDemand) for each in wanted)
+        for count, each in zip(counts, wanted, strict=True):
+            if isinstance(each, Allowance):
+                self._allowances[count].append(each)
         for ref in dict.fromkeys(unchecked).keys() - lowered.not_lowered:
             report.add("error", "not-checked", "pm4 has no rule for the work of this command", command=ref)
         self._effects = effects_of(stream, report.findings)
@@ -92,6 +125,7 @@ class _Check:
             TransferMatch(self._works),
         )
         self._pointees = Pointees(lowered, stream)
+        self._draws = DrawMatch(lowered, models, self._pointees)
         self._book = AddressBook(lowered.addresses.identities)
         self._has_others = bool(lowered.not_lowered)  # Any launch may then be the driver's work for one of them.
         self._shaders: set[int | None] = set()
@@ -102,9 +136,29 @@ class _Check:
             if isinstance(work, DispatchLaunch):
                 return self._dispatches.judge(demand, work, self._states[start])
             return Verdict(problems=[f"the dump has {work.packet.name} here"])
+        if isinstance(demand, DrawDemand):
+            return self._draws.judge(demand, work)
+        if isinstance(demand, OwnDemand):
+            return judge_own(demand, work)
+        if isinstance(demand, SampleDemand):
+            return judge_sample(demand, work, self._works[start + 1 : start + 3])
         if isinstance(demand, TransferDemand):
             return self._transfers.judge(demand, start)
         return judge_store(demand, work) if isinstance(demand, StoreDemand) else judge_wait(demand, work)
+
+    def _is_incidental(self, work: SeenWork) -> bool:
+        if self._has_others and isinstance(work, Launch):
+            return True
+        return may_be_own(work) if self._allowances else is_incidental(work)
+
+    def _unpaired(self, pairs: Iterable[tuple[int | None, range]]) -> Iterator[tuple[SeenWork, list[Allowance]]]:
+        """The work that no demand has taken, each with what the driver is allowed there."""
+        count = 0
+        for i, indexes in pairs:
+            if i is None:
+                yield self._works[indexes[0]], self._allowances.get(count, [])
+            else:
+                count = i + 1
 
     def run(self) -> None:
         work = [each for each in self._demands if not isinstance(each, BarrierDemand)]
@@ -122,8 +176,8 @@ class _Check:
                 (len(work), len(self._works)),
                 match,
                 lambda i, j: _is_alike(work[i], self._works[j]),
-                lambda j: is_incidental(self._works[j]) or (self._has_others and isinstance(self._works[j], Launch)),
-                _REACH_PAST_GRAPHICS if self._has_others else _REACH,
+                lambda j: self._is_incidental(self._works[j]),
+                _REACH_PAST_GRAPHICS if self._has_others or self._allowances else _REACH,
             )
         )
         taken = ((i, indexes) for i, indexes in pairs if i is not None)
@@ -144,7 +198,7 @@ class _Check:
                 outcome or self._barrier_outcome(demand.site.command, needs[id(demand)]), needs.get(id(demand), [])
             )
         self._report_rest(
-            [self._works[indexes[0]] for i, indexes in pairs if i is None],
+            list(self._unpaired(pairs)),
             {need.at for each in needs.values() for need in each},
         )
 
@@ -152,10 +206,18 @@ class _Check:
         first, start = self._works[indexes[0]], self._places[indexes[0]]
         if isinstance(demand, StoreDemand):
             return barriers.store(demand, start, first.after if isinstance(first, Store) else 0)
-        if isinstance(demand, WaitDemand):
+        if isinstance(demand, WaitDemand | SampleDemand) or (
+            isinstance(demand, OwnDemand) and demand.may_be_fast and not isinstance(first, DrawLaunch)
+        ):
             return ()
         return barriers.work(
-            Done(demand, start, self._places[indexes[-1]], first if isinstance(first, Transfer) else None)
+            Done(
+                demand,
+                start,
+                self._places[indexes[-1]],
+                first if isinstance(first, Transfer) else None,
+                _backends(demand, first),
+            )
         )
 
     def _outcome(self, demand: WorkDemand, indexes: range, verdict: Verdict | None) -> _Outcome:
@@ -169,6 +231,10 @@ class _Check:
             detail = str(state)
             if not verdict.problems:
                 self._pointees.dispatch(demand, work, state, verdict)
+        elif isinstance(demand, DrawDemand) and isinstance(work, DrawLaunch):
+            detail = describe(work)
+            if not verdict.problems:
+                self._draws.follow(demand, work, verdict)
         elif isinstance(demand, TransferDemand):
             means = (
                 "a shader of the driver"
@@ -250,12 +316,12 @@ class _Check:
         status = status if verdict.problems else "unverified" if verdict.unverified else "ok"
         report.rows.append(Row(command, status, span(packets), verdict.problems[0] if verdict.problems else detail))
 
-    def _report_rest(self, extra: list[SeenWork], used: set[int | None]) -> None:
+    def _report_rest(self, extra: list[tuple[SeenWork, list[Allowance]]], used: set[int | None]) -> None:
         report = self._report
         for problem, packet in self._book.overlaps(self._lowered.addresses.sizes):
             report.add("error", "mismatch", problem, packet)
-        if not (self._demands or self._lowered.not_lowered) and (
-            stray := next((each for each in extra if not is_incidental(each)), None)
+        if not (self._demands or self._allowances or self._lowered.not_lowered) and (
+            stray := next((each for each, _ in extra if not is_incidental(each)), None)
         ):
             report.add("error", "extra-work", "the trace has no work at all, and the dump has some", stray.packet)
         if extra:

@@ -79,8 +79,12 @@ def _capture_with_facts(facts: bool | DumpSource, dump: Dump) -> Dump | None:
     versions = [found[0] for each in (capture, dump) if (found := re.search(r"Mesa [\d.]+", each.driver or ""))]
     if len(set(versions)) > 1:
         raise InputError(f"the facts are from {versions[0]}, and say nothing of what {versions[1]} compiles")
-    # Its buffers lay where they did in its own run, which says nothing of the dump's.
-    return replace(capture, replay=capture.replay and capture.replay | {"addresses": {}})
+    return without_addresses(capture)
+
+
+def without_addresses(capture: Dump) -> Dump:
+    """Its buffers and images lay where they did in its own run, which says nothing of another's."""
+    return replace(capture, replay=capture.replay and capture.replay | {"addresses": {}, "image_addresses": {}})
 
 
 def _check_beyond_packets(lowered: Lowered, stream: Stream, report: Report, has_facts: bool) -> None:

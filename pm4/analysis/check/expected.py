@@ -1,22 +1,43 @@
 """What a trace demands of a dump: its work and its barriers, in the order of execution."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
 
+from pm4.analysis.check.model_draws import ModelDraws
+from pm4.execution.registers import DrawLaunch
 from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Target
 from pm4.lowering.core.addresses import AddressSpace
 from pm4.lowering.core.compute_program import ComputeProgram
+from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.core.query_layout import FEEDBACK_QUERIES, query_layout, sample_offset
 from pm4.lowering.core.unknowns import GpuAddress, known
 from pm4.lowering.lowered import Lowered
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BoundSet, as_run
+from pm4.trace.bind_state import BindState, BoundSet, as_run
+from pm4.trace.draw_state import VertexInput
 from pm4.trace.model import Trace
-from pm4.trace.record import EVENTS
+from pm4.trace.record import EVENTS, QUERY_POOLS
+from pm4.trace.rendering import Targets
 from pm4.trace.scalars import DwordValue
-from pm4.trace.work import Barrier, Dispatching, Ordering, Predicating, Region, Signalling, Timestamping, Transferring
+from pm4.trace.subresources import Area
+from pm4.trace.work import (
+    Attaching,
+    Barrier,
+    Counting,
+    Dispatching,
+    Drawing,
+    ImageWork,
+    Ordering,
+    Predicating,
+    Region,
+    Signalling,
+    Timestamping,
+    Transferring,
+)
 from pm4.vk import sync_scopes
 
 
@@ -89,10 +110,91 @@ class BarrierDemand(NamedTuple):
     is_under_condition: bool
 
 
-WorkDemand = DispatchDemand | TransferDemand | StoreDemand | WaitDemand
+class DrawDemand(Struct, gc=False):
+    """One draw packet. `model` is lowering's, with the registers that the trace's state puts it under."""
+
+    site: Site
+    work: Drawing
+    pipeline: GraphicsPipeline
+    model: DrawLaunch
+    viewports: int
+    images: dict[str, str]  # The targets, by the register that has each one's address.
+    vertex_input: VertexInput
+    vertex_buffers: dict[int, Region | None]
+    push: dict[int, int | None]
+    pushed: dict[int, DwordValue]
+    sets: dict[int, BoundSet]
+    condition: ConditionDemand | None
+    kind: ClassVar[str] = "draw"
+    stage: ClassVar[int] = sync_scopes.VERTEX
 
 
-def demands_of(lowered: Lowered, unchecked: list[CommandRef]) -> Iterator[WorkDemand | BarrierDemand]:
+class OwnDemand(NamedTuple):
+    """Work on an area, or on so many queries, that the driver may do by any draw or dispatch of its own."""
+
+    site: Site
+    kind: str
+    stage: int
+    area: Area
+    aspects: int = 0
+    value: Sequence[int] = ()
+    may_be_fast: bool = False
+
+
+class SampleDemand(Struct, gc=False):
+    """Writing counters into a query, as it begins or ends."""
+
+    site: Site
+    kind: str
+    destination: GpuAddress
+    is_copied: bool  # From where shaders count, and not by an event.
+    stage: ClassVar[int] = 0
+
+
+class Allowance(NamedTuple):
+    """Here the driver may do more work of its own, which may touch these of the trace's objects."""
+
+    site: Site
+    names: Collection[str] = ()
+
+
+WorkDemand = DispatchDemand | DrawDemand | OwnDemand | TransferDemand | SampleDemand | StoreDemand | WaitDemand
+
+
+def _targets(bound: BindState) -> dict[str, str]:
+    targets = bound.targets or Targets()
+    found = {f"CB_COLOR{slot}_BASE": each.view.image for slot, each in enumerate(targets.colours) if each}
+    parts = {"Z": targets.depth, "STENCIL": targets.stencil}
+    return found | {
+        f"DB_{part}_{use}_BASE": each.view.image for part, each in parts.items() if each for use in ("READ", "WRITE")
+    }
+
+
+def _counting(lowered: Lowered, site: Site, work: Counting) -> Iterator[WorkDemand | Allowance]:
+    yield Allowance(site, [*(each.region.name for each in work.touched), f"query pool {work.pool}"])
+    if work.pool is None or not work.queries:
+        return
+    pool, chip = lowered.trace.query_pools[work.pool], lowered.gpu.chip
+    layout = query_layout(pool, chip)
+    address = lowered.addresses.of(Region(work.pool, layout.stride * work.queries.start, 0, QUERY_POOLS))
+    if work.kind == "reset":
+        yield TransferDemand(site, "fill", 0, None, address, layout.stride * len(work.queries), (0,), True)
+    elif work.kind == "copy":
+        yield OwnDemand(site, "copy of results", sync_scopes.COPY, Area(0, 0, len(work.queries), 1))
+    else:
+        is_copied = chip.has_ngg_streamout and pool.query_type in FEEDBACK_QUERIES
+        yield SampleDemand(
+            site,
+            f"{work.kind} of a query",
+            address + sample_offset(pool, Target(lowered.gpu, site.queue), work.kind == "end"),
+            is_copied,
+        )
+    yield Allowance(site, [f"query pool {work.pool}"])
+
+
+def demands_of(
+    lowered: Lowered, models: ModelDraws, unchecked: list[CommandRef]
+) -> Iterator[WorkDemand | BarrierDemand | Allowance]:
     """Commands whose work no demand can state are added to `unchecked`."""
     trace, addresses = lowered.trace, lowered.addresses
 
@@ -100,11 +202,48 @@ def demands_of(lowered: Lowered, unchecked: list[CommandRef]) -> Iterator[WorkDe
         return value & DWORD_MASK if type(value) is int else known(addresses.dword(value))
 
     for submit, primary, ref, command, bound in as_run(trace):
-        for work in command.work(trace):
+        for work in command.parts_of_work(bound):
             site = Site(ref, trace.queue(primary), submit)
+            predicate = bound.predicate
+            condition = ConditionDemand(addresses.of(predicate.condition), predicate.is_inverted) if predicate else None
             match work:
+                case Drawing() if bound.graphics.pipeline:
+                    pipeline, push = (
+                        lowered.graphics_pipelines[bound.graphics.pipeline],
+                        {dword: number(value) for dword, value in bound.push.items()},
+                    )
+                    for _ in range(
+                        0 if work.is_empty else max(len(work.ranges), 1) * max(bound.formats.view_mask.bit_count(), 1)
+                    ):
+                        viewports = pipeline.static.get("viewport_with_count", bound.viewport_count)
+                        inputs = (
+                            bound.vertex_input,
+                            dict(bound.vertex_buffers),
+                            push,
+                            dict(bound.push),
+                            dict(bound.graphics.sets),
+                        )
+                        yield DrawDemand(
+                            site, work, pipeline, next(models.draws), viewports, _targets(bound), *inputs, condition
+                        )
+                case ImageWork():
+                    allowance = Allowance(site, [each.region.name for each in work.touched])
+                    wanted = OwnDemand(
+                        site,
+                        f"{work.kind} of {work.area}",
+                        work.stage,
+                        work.area,
+                        work.aspects,
+                        work.value,
+                        work.may_be_fast,
+                    )
+                    yield from (allowance, wanted, allowance) if all(work.area[2:]) else (allowance,)
+                case Attaching():
+                    yield Allowance(site)
+                case Counting():
+                    yield from _counting(lowered, site, work)
                 case Dispatching():
-                    point, predicate = bound.compute, bound.predicate
+                    point = bound.compute
                     yield DispatchDemand(
                         site,
                         lowered.programs[point.pipeline or ""],
@@ -115,9 +254,7 @@ def demands_of(lowered: Lowered, unchecked: list[CommandRef]) -> Iterator[WorkDe
                         dict(bound.push),
                         dict(point.push_commands),
                         dict(point.sets),
-                        ConditionDemand(addresses.of(predicate.condition), predicate.is_inverted)
-                        if predicate
-                        else None,
+                        condition,
                     )
                 case Transferring():
                     source, destination = work.source and addresses.of(work.source), addresses.of(work.destination)
@@ -127,6 +264,7 @@ def demands_of(lowered: Lowered, unchecked: list[CommandRef]) -> Iterator[WorkDe
                 case Ordering():
                     yield from (WaitDemand(site, addresses.of(Region(name, 0, 4, EVENTS))) for name in work.events)
                     yield BarrierDemand(site, work.barriers, work.events, bound.predicate is not None)
+                    yield from [Allowance(site)] * any(each.change for each in work.barriers)
                 case Signalling():
                     kind, address = "set" if work.value else "reset", addresses.of(Region(work.event, 0, 4, EVENTS))
                     yield StoreDemand(

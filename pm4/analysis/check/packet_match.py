@@ -40,7 +40,11 @@ def _slot(layout: Layout, each: Unresolved) -> UnresolvedField:
 
 
 def slots(packet: Packet) -> list[UnresolvedField]:
-    return [_slot(packet.layout, each) for each in packet.origin.unresolved] if packet.origin else []
+    return (
+        [_slot(packet.layout, each) for each in packet.origin.unresolved if each.register or each.field]
+        if packet.origin
+        else []
+    )
 
 
 def differing_bits(expected: Packet, actual: Packet) -> int:

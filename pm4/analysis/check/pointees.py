@@ -1,13 +1,14 @@
-"""Holding what a dispatch points at to the trace: its code, its descriptors and its constants.
+"""Holding what a dispatch or a draw points at to the trace: its code, its descriptors and its constants.
 
 Where the dump has no memory, two dispatches of one submit that need different words still cannot share a pointer.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from pm4.analysis.check.dispatch_match import register_problems
-from pm4.analysis.check.expected import DispatchDemand, Site, TransferDemand
+from pm4.analysis.check.expected import DispatchDemand, DrawDemand, Site, TransferDemand
 from pm4.analysis.check.transfer_match import own_addresses
 from pm4.analysis.check.verdict import Sighting, Verdict
 from pm4.execution.descriptors import read_descriptor
@@ -17,11 +18,17 @@ from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch
 from pm4.hardware.fields import Value
 from pm4.lowering.core.compute_program import code_signature
-from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, binding_offsets, buffer_descriptor, element_offset, label_of
+from pm4.lowering.core.descriptors import (
+    DESCRIPTOR_BYTES,
+    binding_offsets,
+    buffer_descriptor,
+    element_offset,
+    label_of,
+    vertex_sources,
+)
 from pm4.lowering.core.program import Program, UserData
 from pm4.lowering.core.unknowns import NULL
 from pm4.lowering.lowered import Lowered
-from pm4.shader.model import Shader
 from pm4.stream.memory import CapturedMemory, DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
@@ -35,10 +42,22 @@ _NO_MEMORY = "{}, which this dump does not hold"
 _BUFFERS = ("STORAGE_BUFFER", "UNIFORM_BUFFER")
 
 
+class _Stage(NamedTuple):
+    """A program of a dispatch or a draw, with what is bound for it."""
+
+    site: Site
+    pipeline: str
+    program: Program
+    layout: UserData
+    sets: Mapping[int, BoundSet]
+    push: Mapping[int, int | None]
+    pushed: Mapping[int, DwordValue]
+
+
 class Pointees:
     def __init__(self, lowered: Lowered, stream: Stream) -> None:
         self._trace, self._addresses, self._gpu = lowered.trace, lowered.addresses, lowered.gpu
-        self._memories, self._own_code = stream.memories, lowered.own_code
+        self._memories, self._own_code = stream.memories, lowered.facts.own
         self._is_modelled_driver = is_modelled_driver(stream.dump.driver)
         self._needed: dict[Hashable, tuple[Hashable, CommandRef]] = {}  # By submit, pointer and place behind it.
         self._done: dict[Hashable, Verdict] = {}
@@ -58,7 +77,73 @@ class Pointees:
         if program.shader.code_object:
             verdict.unverified.append("kernel arguments, which are behind a pointer")
             return
-        for number, pointer in self._set_pointers(layout, program.shader, values, memory, verdict):
+        self._inputs(
+            _Stage(demand.site, program.name, program, layout, demand.sets, demand.push, demand.pushed),
+            values,
+            memory,
+            verdict,
+        )
+        if layout.grid is not None and demand.groups and not self._gpu.chip.loads_grid_size_into_registers:
+            address = (values[layout.grid] or 0) | (values[layout.grid + 1] or 0) << 32
+            self._words(demand.site, "the grid's size", address, enumerate(demand.groups), memory, verdict)
+
+    def stage(
+        self,
+        demand: DrawDemand,
+        program: Program,
+        launch: Launch,
+        code: int,
+        values: Sequence[int | None],
+        verdict: Verdict,
+    ) -> None:
+        """One program of a draw, whose facts are known. `code` is the low half of its address."""
+        memory, site = self._memories.get(launch.packet.buffer), demand.site
+        verdict.addresses.append(Sighting("the code", program.address, code, DWORD_MASK))
+        known = KnownCode(program.code_hash, program.code_size, {})
+        self._once(
+            verdict,
+            (site.submit, program, code),
+            partial(self._known_code, known, program.name, full_address(self._gpu, code), memory),
+        )
+        for register, dword in enumerate(program.user_data.inline, program.user_data.first_inline):
+            if (wanted := demand.push.get(dword)) not in (None, values[register]):
+                verdict.problems.append(
+                    f"{program.user_data_register(register)} should hold push constant byte {4 * dword}, {wanted:#x}, "
+                    f"and the dump has {values[register] or 0:#x}"
+                )
+        self._inputs(
+            _Stage(site, demand.pipeline.name, program, program.user_data, demand.sets, demand.push, demand.pushed),
+            values,
+            memory,
+            verdict,
+        )
+        if "vertex_buffers" in program.slots:
+            self._vertex_buffers(
+                demand, full_address(self._gpu, values[program.slots["vertex_buffers"]] or 0), memory, verdict
+            )
+        verdict.unverified += ["the buffers of transform feedback"] * ("streamout" in program.slots)
+
+    def _vertex_buffers(self, demand: DrawDemand, address: int, memory: DumpMemory | None, verdict: Verdict) -> None:
+        sources = vertex_sources(self._trace, demand.pipeline, demand.vertex_input)
+        words = words_at(memory, address, 4 * len(sources))
+        if len(sources) != demand.pipeline.vertex_descriptors:
+            verdict.unverified.append("vertex buffers of which the compiler has dropped some")
+        elif words is None:
+            self._lacks("the vertex buffers' descriptors", address, memory, verdict)
+        else:
+            for i, (binding, offset) in enumerate(sources):
+                if (region := demand.vertex_buffers.get(binding)) and words[4 * i + 2]:
+                    found = words[4 * i] | (words[4 * i + 1] & 0xFFFF) << 32
+                    verdict.addresses.append(
+                        Sighting(f"vertex binding {binding}", self._addresses.of(region) + offset, found)
+                    )
+            verdict.unverified.append("the strides, sizes and formats in vertex buffers' descriptors")
+
+    def _inputs(
+        self, demand: _Stage, values: Sequence[int | None], memory: DumpMemory | None, verdict: Verdict
+    ) -> None:
+        program, layout = demand.program, demand.layout
+        for number, pointer in self._set_pointers(layout, program, values, memory, verdict):
             if bound := demand.sets.get(number):
                 key = (demand.site.submit, program, number, pointer, bound.name or id(bound))
                 self._once(verdict, key, partial(self._set, demand, number, bound, pointer, memory))
@@ -69,10 +154,9 @@ class Pointees:
             if at is not None and (value := values[at]) is not None:
                 behind(demand, value, memory, verdict)
             elif at is not None:
-                verdict.problems.append(f"COMPUTE_USER_DATA_{at} should point at its constants, and is not set")
-        if layout.grid is not None and demand.groups and not self._gpu.chip.loads_grid_size_into_registers:
-            address = (values[layout.grid] or 0) | (values[layout.grid + 1] or 0) << 32
-            self._words(demand.site, "the grid's size", address, enumerate(demand.groups), memory, verdict)
+                verdict.problems.append(
+                    f"{program.user_data_register(at)} should point at its constants, and is not set"
+                )
 
     def _once(self, verdict: Verdict, key: Hashable, judge: Callable[[Verdict], None]) -> None:
         """The same question is asked of many dispatches. Its addresses need taking in only once."""
@@ -82,7 +166,7 @@ class Pointees:
         verdict.problems += self._done[key].problems
         verdict.unverified += self._done[key].unverified
 
-    def _need(self, site: Site, place: Hashable, wanted: Hashable, what: str, verdict: Verdict) -> None:
+    def need(self, site: Site, place: Hashable, wanted: Hashable, what: str, verdict: Verdict) -> None:
         earlier, command = self._needed.setdefault((site.submit, place), (wanted, site.command))
         if earlier != wanted:
             verdict.problems.append(f"{what} is at the same address as for {command}, which needs it to be different")
@@ -93,17 +177,18 @@ class Pointees:
         program, facts = demand.program, demand.program.facts
         if program.shader and not program.shader.code_object:
             signature = code_signature(program.shader, self._trace.pipelines[program.name], self._trace.recorded)
-            self._need(demand.site, ("code", state.shader_address), signature, f"the code of {program.name}", verdict)
+            self.need(demand.site, ("code", state.shader_address), signature, f"the code of {program.name}", verdict)
         verdict.addresses.append(Sighting("the code", program.address, state.shader_address or 0, DWORD_MASK))
         known = KnownCode(facts.code_hash, facts.code_size, {}) if facts else None
-        self._known_code(known, program.name, state, memory, verdict)
+        self._known_code(known, program.name, self._code_address(state), memory, verdict)
+
+    def _code_address(self, state: DispatchState) -> int:
+        address = state.shader_address or 0
+        return address if state.has_high_address_bits else full_address(self._gpu, address & DWORD_MASK)
 
     def _known_code(
-        self, known: KnownCode | None, name: str, state: DispatchState, memory: DumpMemory | None, verdict: Verdict
+        self, known: KnownCode | None, name: str, address: int, memory: DumpMemory | None, verdict: Verdict
     ) -> None:
-        address = state.shader_address or 0
-        if not state.has_high_address_bits:
-            address = full_address(self._gpu, address & DWORD_MASK)
         if not isinstance(memory, CapturedMemory):
             verdict.unverified.append(_NO_MEMORY.format("the shaders' code"))
         elif known is None or not known.hash:
@@ -114,19 +199,21 @@ class Pointees:
     def _set_pointers(
         self,
         layout: UserData,
-        shader: Shader,
+        program: Program,
         values: Sequence[int | None],
         memory: DumpMemory | None,
         verdict: Verdict,
     ) -> Iterator[tuple[int, int]]:
         for number, register in layout.sets.items():
             if (pointer := values[register]) is None:
-                verdict.problems.append(f"COMPUTE_USER_DATA_{register} should point at set {number}, and is not set")
+                verdict.problems.append(
+                    f"{program.user_data_register(register)} should point at set {number}, and is not set"
+                )
             else:
                 yield number, pointer
         if layout.set_table is not None:
             table = full_address(self._gpu, values[layout.set_table] or 0)
-            for number in shader.sets:
+            for number in program.shader.sets if program.shader else ():
                 if words := words_at(memory, table + 4 * number, 1):
                     yield number, words[0]
                 else:
@@ -145,7 +232,7 @@ class Pointees:
 
     def _set(
         self,
-        demand: DispatchDemand,
+        demand: _Stage,
         number: int,
         bound: BoundSet,
         pointer: int,
@@ -169,8 +256,8 @@ class Pointees:
                 else:
                     verdict.unverified.append("sets with images, whose layout is known only for RADV 25.0")
 
-    def _dynamic(self, demand: DispatchDemand, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
-        program, layout = demand.program, self._trace.pipelines[demand.program.name].layout
+    def _dynamic(self, demand: _Stage, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
+        program, layout = demand.program, self._trace.pipelines[demand.pipeline].layout
         if program.dynamic_buffers and not (program.has_facts or self._is_modelled_driver):
             verdict.unverified.append("dynamic buffers, which only facts can place for this version of the driver")
             return
@@ -213,7 +300,7 @@ class Pointees:
             size = self._trace.buffers[given.buffer].extent(given.offset, given.range)
         words = words_at(memory, address, 4)
         if words is None:
-            self._need(site, place, (placed, size), label, verdict)
+            self.need(site, place, (placed, size), label, verdict)
             self._lacks("the descriptors", address, memory, verdict)
             return
         verdict.addresses.append(Sighting(label, placed, words[0] | (words[1] & 0xFFFF) << 32))
@@ -233,9 +320,10 @@ class Pointees:
                 Sighting("a pushed address", self._addresses.buffer(value.buffer, value.offset), found, DWORD_MASK)
             )
 
-    def _constants(self, demand: DispatchDemand, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
-        shader, layout = demand.program.shader, verdict.user_data
-        assert shader is not None and layout is not None
+    def _constants(self, demand: _Stage, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
+        shader, layout = demand.program.shader, demand.layout
+        if shader is None:
+            return
         read = shader.other_push_dwords | shader.unrolled_push_dwords | shader.push_dwords.difference(layout.inline)
         wanted = [
             (dword, demand.push[dword])
@@ -266,7 +354,7 @@ class Pointees:
             if value is None or len(verdict.problems) > count:
                 continue
             if words is None:
-                self._need(site, address + 4 * i, value, f"byte {4 * i} of {what}", verdict)
+                self.need(site, address + 4 * i, value, f"byte {4 * i} of {what}", verdict)
             elif words[i] != value:
                 verdict.problems.append(
                     f"byte {4 * i} of {what} at {address & ADDRESS_MASK:#x} should be"
@@ -280,8 +368,8 @@ class Pointees:
         if isinstance(work, Launch):
             state, kind = dispatch_state(work), "fill" if demand.kind == "fill" else "copy"
             name, known = own_shader_name(kind), self._own_code.get(kind)
-            self._need(demand.site, ("code", state.shader_address), name, name, verdict)
-            self._known_code(known, name, state, memory, verdict)
+            self.need(demand.site, ("code", state.shader_address), name, name, verdict)
+            self._known_code(known, name, self._code_address(state), memory, verdict)
             verdict.problems += register_problems(known.registers if known else {}, work)
             if known and known.wave_size != state.wave_size:
                 verdict.problems.append(

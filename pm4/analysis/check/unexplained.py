@@ -1,15 +1,17 @@
 """Work in a dump that no command accounts for. It fails if it touches what is the trace's, and is listed otherwise."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from pm4.analysis.check.address_book import AddressBook
+from pm4.analysis.check.expected import Allowance
+from pm4.analysis.check.own_match import may_be_own
 from pm4.analysis.check.report import Report
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.effects import Poll, SeenWork, Transfer, describe
 from pm4.execution.names import AddressNames
 from pm4.execution.pointers import PointerFollower
-from pm4.execution.registers import Launch
+from pm4.execution.registers import DrawLaunch, Launch
 from pm4.lowering.lowered import Lowered
 from pm4.stream.memory import NamedRange
 from pm4.stream.stream import Stream
@@ -41,7 +43,7 @@ class Unexplained:
                 self._is_all_placed = False
             else:
                 ranges.append(NamedRange(base + placed.offset & ADDRESS_MASK, size, name))
-        self._names = AddressNames(ranges)
+        self._names, self._ranges = AddressNames(ranges), {each.name: each for each in ranges}
         # Any work may be that of a command which pm4 cannot follow.
         self._may_be_the_traces = bool(lowered.not_lowered)
         self._is_recorded = trace.recorded
@@ -58,31 +60,38 @@ class Unexplained:
                 if item.descriptor and item.descriptor.address:
                     yield item.descriptor.address, 1
 
-    def _offence(self, work: SeenWork) -> str | None:
+    def _offence(self, work: SeenWork, is_allowed: bool, allowed: Collection[str]) -> str | None:
         if isinstance(work, Launch) and work.is_dispatch and dispatch_state(work).shader_address in self._shaders:
             return "runs one of the trace's shaders"
         if self._may_be_the_traces:
             return None
-        if isinstance(work, Launch) and not work.is_dispatch:
-            return "is a draw, where the trace has none"
-        if isinstance(work, Poll):
-            found = self._names.find(work.wait.address)
-            return found and f"waits on {found.name}"
-        return next(
-            (f"touches {found.name}" for each in self._touched(work) if (found := self._names.find(*each))), None
-        )
+        if isinstance(work, DrawLaunch):
+            return (
+                None if is_allowed else "is not the driver's own" if not may_be_own(work) else "no command there needs"
+            )
+        places = [(work.wait.address, 1)] if isinstance(work, Poll) else self._touched(work)
+        its_own = AddressNames([self._ranges[name] for name in allowed if name in self._ranges])
+        names = (found.name for each in places if (found := self._names.find(*each)) and not its_own.find(*each))
+        return next((f"{'waits on' if isinstance(work, Poll) else 'touches'} {name}" for name in names), None)
 
-    def report(self, works: Iterable[SeenWork], report: Report) -> None:
-        for work in works:
+    def report(self, works: Iterable[tuple[SeenWork, Sequence[Allowance]]], report: Report) -> None:
+        for work, allowances in works:
             is_own = not isinstance(work, Launch) and (
                 work.is_bookkeeping or (isinstance(work, Transfer) and work.may_only_realign)
             )
+            is_allowed = bool(allowances) and may_be_own(work)
             # The driver may copy a condition or a grid's size out of the trace's buffers.
-            offence = None if is_own and self._is_recorded else self._offence(work)
+            offence = (
+                None
+                if is_own and self._is_recorded
+                else self._offence(work, is_allowed, {name for each in allowances for name in each.names})
+            )
             if offence:
                 report.add(
                     "error", "extra-work", f"no command accounts for {in_a_phrase(work)}, which {offence}", work.packet
                 )
+            elif is_allowed and not is_own:
+                report.leave_unverified("what more the driver does for layouts, clears, copies and queries")
             elif not is_own:
                 report.note(
                     "drivers-choice",

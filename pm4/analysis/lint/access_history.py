@@ -1,12 +1,14 @@
 """The recent accesses of one queue, and how far Vulkan's barriers and events have carried each."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from pm4.support.findings import CommandRef
 from pm4.trace.model import Trace
-from pm4.trace.work import Access, Ordering, Signalling
+from pm4.trace.record import IMAGES
+from pm4.trace.work import Access, Barrier, Ordering, Region, Signalling, regions_of_view
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
 
@@ -24,12 +26,20 @@ class Extent(NamedTuple):
         return self.memory == other.memory and self.start < other.end and other.start < self.end
 
 
-def extent_of(trace: Trace, buffer: str, offset: int, size: int) -> Extent:
-    held = trace.buffers[buffer]
-    start = held.allocation_offset + offset
-    return Extent(
-        ("memory", held.allocation) if held.allocation else ("buffer", buffer), start, start + held.extent(offset, size)
-    )
+def extent_of(trace: Trace, region: Region) -> Extent:
+    if region.section is IMAGES:
+        return Extent(("image", region.name), region.offset, region.offset + region.size)
+    held = trace.buffers[region.name]
+    start = held.allocation_offset + region.offset
+    memory = ("memory", held.allocation) if held.allocation else ("buffer", region.name)
+    return Extent(memory, start, start + held.extent(region.offset, region.size))
+
+
+def _regions(barrier: Barrier) -> Iterable[Region]:
+    """None for a barrier on all memory."""
+    if barrier.change:
+        return regions_of_view(barrier.change.view)
+    return [Region(barrier.buffer, barrier.offset, barrier.size)] if barrier.buffer else []
 
 
 @dataclass(slots=True)
@@ -37,6 +47,7 @@ class Use:
     """An access, after `barriers` barriers of its queue. The rest are stages, or kinds of read by stage."""
 
     command: CommandRef
+    run: int  # Its place among all the commands that run.
     submit: int
     barriers: int
     access: Access
@@ -45,6 +56,10 @@ class Use:
     available_before: int = 0
     visible_to: frozenset[tuple[int, int]] = frozenset()
     events: frozenset[str] = frozenset()  # Those that were set after it.
+
+    def meets(self, other: "Use") -> bool:
+        mine, theirs = self.access.area, other.access.area
+        return self.extent.meets(other.extent) and (mine is None or theirs is None or mine.meets(theirs))
 
     def lack(self, later: Access) -> str | None:
         """What is missing between it and a later access that conflicts with it."""
@@ -65,19 +80,21 @@ class AccessHistory:
 
     def conflicts(self, use: Use) -> list[Use]:
         """The latest first."""
-        extent, is_write = use.extent, use.access.is_write
-        return [
-            each for each in reversed(self._uses) if (is_write or each.access.is_write) and extent.meets(each.extent)
-        ]
+        is_write = use.access.is_write
+        return [each for each in reversed(self._uses) if (is_write or each.access.is_write) and use.meets(each)]
 
     def add(self, use: Use) -> list[Use]:
         """A write hides all that lies under it, and a read hides reads of its own kind. Returns what is forgotten."""
-        _, stage, kind, is_write = use.access
+        _, stage, kind, is_write, area = use.access
         self._split(use.extent)
         self._uses = [
             each
             for each in self._uses
-            if not (use.extent.meets(each.extent) and (is_write or each.access[1:] == (stage, kind, False)))
+            if not (
+                use.extent.meets(each.extent)
+                and area in (None, each.access.area)
+                and (is_write or each.access[1:4] == (stage, kind, False))
+            )
         ]
         forgotten, self._uses = self._uses[:-_USES_KEPT], [*self._uses[-_USES_KEPT:], use]
         return forgotten
@@ -100,21 +117,18 @@ class AccessHistory:
                 use.events |= {work.event}
 
     def order(self, work: Ordering) -> None:
-        extents = [
-            extent_of(self._trace, each.buffer, each.offset, each.size) if each.buffer else None
-            for each in work.barriers
-        ]
-        for edges in filter(None, extents):
+        extents = [[extent_of(self._trace, region) for region in _regions(each)] for each in work.barriers]
+        for edges in chain(*extents):
             self._split(edges)
         uses = [each for each in self._uses if not work.events or not each.events.isdisjoint(work.events)]
         # The barriers of one command do not chain with each other.
         before = [(each.ordered_before, each.available_before) for each in uses]
-        for barrier, extent in zip(work.barriers, extents, strict=True):
+        for barrier, covered in zip(work.barriers, extents, strict=True):
             sources, destinations = (
                 sync_scopes.waited_for(barrier.src_stages),
                 sync_scopes.held_back(barrier.dst_stages),
             )
-            writers = 0 if barrier.image else sync_scopes.accessing(barrier.src_stages)
+            writers = sync_scopes.accessing(barrier.src_stages)
             writes = sync_scopes.writes_made_available(barrier.src_stages, barrier.src_access)
             reads = (
                 sync_scopes.accessing(barrier.dst_stages),
@@ -126,8 +140,10 @@ class AccessHistory:
                     use.ordered_before |= destinations
                 if not access.is_write:
                     continue
-                is_covered = not barrier.image and (not extent or extent.meets(use.extent))
+                is_covered = not covered or any(each.meets(use.extent) for each in covered)
                 if sources & available or (is_covered and writers & access.stage and writes & access.kind):
                     use.available_before |= destinations
                     if is_covered and reads not in use.visible_to:
                         use.visible_to |= {reads}
+            if barrier.change and barrier.change.old == "UNDEFINED":  # The image starts anew.
+                self._uses = [use for use in self._uses if not any(each.meets(use.extent) for each in covered)]

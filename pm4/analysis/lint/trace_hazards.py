@@ -8,11 +8,17 @@ from pm4.support.findings import CommandRef, Finding
 from pm4.support.text import counted
 from pm4.trace.bind_state import BindState, as_run
 from pm4.trace.model import Trace
-from pm4.trace.work import Dispatching, Ordering, Signalling, Unmodelled, Work
+from pm4.trace.work import Attaching, Counting, Dispatching, Drawing, Ordering, Signalling, Unmodelled, Work
 from pm4.vk.registry import STAGE
 
 _HOST = STAGE("HOST")
 _SMALLEST_WAVE = 32
+_FOLLOWED = {f"{use}_{kind}" for use in ("STORAGE", "UNIFORM") for kind in ("BUFFER", "TEXEL_BUFFER")} | {
+    "STORAGE_IMAGE",
+    "SAMPLED_IMAGE",
+    "COMBINED_IMAGE_SAMPLER",
+    "SAMPLER",
+}
 
 
 class _Queue:
@@ -42,13 +48,19 @@ class _Queue:
 
 
 def _is_opaque(work: Work, bound: BindState) -> bool:
-    shaders = bound.compute.shaders.values() if isinstance(work, Dispatching) else ()
-    return isinstance(work, Unmodelled) or any(
-        each is None
-        or each.uses_addresses
-        or getattr(each, "code_object", None)
-        or any("BUFFER" not in one.kind for one in each.resources)
-        for each in shaders
+    point = bound.compute if isinstance(work, Dispatching) else bound.graphics if isinstance(work, Drawing) else None
+    return isinstance(work, Unmodelled | Counting) or (
+        point is not None
+        and (
+            point.pipeline is None
+            or any(
+                each is None
+                or each.uses_addresses
+                or getattr(each, "code_object", None)
+                or any(one.kind not in _FOLLOWED for one in each.resources)
+                for each in point.shaders.values()
+            )
+        )
     )
 
 
@@ -72,37 +84,53 @@ def _idle_lanes(trace: Trace, name: str, ref: CommandRef) -> Iterator[Finding]:
         yield Finding("note", "idle-lanes", message, command=ref)
 
 
+def _order(queue: _Queue, work: Ordering, ref: CommandRef, needed: set[CommandRef]) -> None:
+    queue.history.order(work)
+    queue.barriers.append(ref)
+    if any(each.change or each.is_of_pass or (each.src_stages | each.dst_stages) & _HOST for each in work.barriers):
+        needed.add(ref)
+
+
+def _hazards(queue: _Queue, uses: list[Use], said: set[Hashable]) -> Iterator[Finding]:
+    for use in uses:
+        for earlier in queue.history.conflicts(use):
+            queue.needs_barriers_since(earlier.barriers)
+            # What one command does, such as the regions of a copy, is the driver's to order.
+            is_same_run = (earlier.command, earlier.run) == (use.command, use.run)
+            if (
+                not is_same_run
+                and (use.command, use.access.region.name) not in said
+                and (lack := earlier.lack(use.access))
+            ):
+                said.add((use.command, use.access.region.name))
+                yield _hazard(use, earlier, lack)
+
+
 def find_hazards(trace: Trace) -> Iterator[Finding]:
     """A shader is taken to touch all of each range that it is given, so a hazard is likely but not certain."""
     queues = {queue: _Queue(trace) for queue in Queue}
     needed: set[CommandRef] = set()
     said: set[Hashable] = set()
-    for submit, primary, ref, command, bound in as_run(trace):
-        queue, uses = queues[trace.queue(primary)], []
-        for work in command.work(trace):
+    for run, (submit, primary, ref, command, bound) in enumerate(as_run(trace)):
+        queue = queues[trace.queue(primary)]
+        for work in command.parts_of_work(bound):
             if isinstance(work, Ordering):
-                queue.history.order(work)
-                queue.barriers.append(ref)
-                if work.has_images or any((each.src_stages | each.dst_stages) & _HOST for each in work.barriers):
-                    needed.add(ref)
+                _order(queue, work, ref, needed)
             elif isinstance(work, Signalling):
                 queue.history.signal(work)
             else:
                 queue.note_work(_is_opaque(work, bound))
-                for each in work.accesses(bound):
-                    uses.append(Use(ref, submit, len(queue.barriers), each, extent_of(trace, *each.region[:3])))
+                uses = [
+                    Use(ref, run, submit, len(queue.barriers), each, extent_of(trace, each.region))
+                    for each in work.accesses(bound)
+                ]
+                yield from () if isinstance(work, Attaching) and work.is_end else _hazards(queue, uses, said)
+                for use in sorted(uses, key=lambda each: not each.access.is_write):
+                    for forgotten in queue.history.add(use):
+                        queue.needs_barriers_since(forgotten.barriers)
             if isinstance(work, Dispatching) and (pipeline := bound.compute.pipeline) and pipeline not in said:
                 said.add(pipeline)
                 yield from _idle_lanes(trace, pipeline, ref)
-        for use in uses:
-            for earlier in queue.history.conflicts(use):
-                queue.needs_barriers_since(earlier.barriers)
-                if (ref, use.access.region.name) not in said and (lack := earlier.lack(use.access)):
-                    said.add((ref, use.access.region.name))
-                    yield _hazard(use, earlier, lack)
-        for use in sorted(uses, key=lambda each: not each.access.is_write):
-            for forgotten in queue.history.add(use):
-                queue.needs_barriers_since(forgotten.barriers)
     for queue in queues.values():
         needed.update(queue.needed())
     for ref in dict.fromkeys(ref for queue in queues.values() for ref in queue.barriers if ref not in needed):

@@ -203,8 +203,13 @@ def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable
                     yield Call(name, decoded[name, body] if len(body) < _SHORT_CALL else _decode((name, body)), place)
                 elif len(body) >= 8:
                     yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
-        except (struct.error, ValueError) as error:
+        except (struct.error, ValueError, LimitError) as error:
             if name.startswith("vkGet"):  # These only refine what has a good default.
                 continue
+            if name in ("vkCreateInstance", "vkCreateDevice"):
+                notes.append(f"{name} cannot be read, so the device is taken to have the usual features: {error}")
+                continue
+            if isinstance(error, LimitError):
+                raise
             why = "it is shorter than its parameters" if isinstance(error, struct.error) else error
             raise InputError(f"{place}: cannot read {name}: {why}") from None

@@ -6,15 +6,26 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any
 
+from msgspec.structs import replace
+
 from pm4.hardware.gpus import known_gpu
 from pm4.importers.gfxr.descriptor_sets import RecordedSets
 from pm4.importers.gfxr.records import to_record
 from pm4.importers.gfxr.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
-from pm4.trace.graphics_state import DynamicStates
+from pm4.trace.graphics_state import DynamicStates, GraphicsPipelineLibrary
 from pm4.trace.images import Extent3D, Format, Image, ImageView, Sampler
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, BufferView, DeviceBuffer, Pipeline, PipelineLayout, QueryPool, ShaderStage
+from pm4.trace.objects import (
+    Binding,
+    BufferView,
+    DeviceBuffer,
+    DeviceSettings,
+    Pipeline,
+    PipelineLayout,
+    QueryPool,
+    ShaderStage,
+)
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -35,10 +46,10 @@ from pm4.trace.record import (
     fields_of,
 )
 from pm4.trace.render_passes import Framebuffer, RenderPass, SubpassDependency
-from pm4.trace.scalars import U32, U64, ShaderStages, decode_scalar, mask_of
+from pm4.trace.scalars import U32, U64, DescriptorType, ShaderStages, decode_scalar, mask_of
 from pm4.vk.registry import MAX_SETS, names_of
 
-_FULL_SUBGROUPS = 2
+_FULL_SUBGROUPS, _OPTIMISE_WHEN_LINKING = 2, 0x400
 _LARGEST_BUFFER = (1 << 47) - 1
 _MEMORY = Section("", "memory")
 _PREFIXES = {
@@ -71,6 +82,7 @@ def _keep_own_state(pipeline: Pipeline, info: Args) -> None:
     parts = [link["flags"] for link in links if link.get("sType") in _LIBRARY_INFO]
     if parts or any(items(link, "pLibraries") for link in links):
         held = mask_of(_PARTS, parts[0]) if parts else 0
+        pipeline.libraries = [GraphicsPipelineLibrary(held)] if held else []
         for attribute, owners in _STATE_OF_PARTS.items():
             if not held & _PARTS(owners):
                 setattr(pipeline, attribute, [] if attribute == "color_attachment_formats" else None)
@@ -79,9 +91,10 @@ def _keep_own_state(pipeline: Pipeline, info: Args) -> None:
 def _link(pipeline: Pipeline, library: Pipeline) -> None:
     states = [each for part in (pipeline, library) if part.dynamic_state for each in part.dynamic_state.dynamic_states]
     for each in fields_of(Pipeline).values():
-        if not getattr(pipeline, each.attribute) and each.key != "stages":
+        if not getattr(pipeline, each.attribute) and each.key not in ("stages", "libraries"):
             setattr(pipeline, each.attribute, copy(getattr(library, each.attribute)))
     pipeline.stages += library.stages
+    pipeline.libraries += library.libraries
     pipeline.dynamic_state = DynamicStates(list(dict.fromkeys(states)))
 
 
@@ -96,6 +109,7 @@ class RecordedObjects:
         self._uses: Counter[str] = Counter()
         self._host_types: set[int] = set()
         self._host_memory: set[str] = set()
+        self._program = DeviceSettings()
         self._swapchains: dict[int, Image] = {}
 
     def new_name(self, section: Section, handle: Any) -> str:
@@ -150,6 +164,19 @@ class RecordedObjects:
 
     vkGetPhysicalDeviceQueueFamilyProperties2 = vkGetPhysicalDeviceQueueFamilyProperties
 
+    def vkCreateInstance(self, args: Args) -> None:
+        given = args["pCreateInfo"].get("pApplicationInfo") or {}
+        self._program = to_record(DeviceSettings, given, self.name)
+
+    def vkCreateDevice(self, args: Args) -> None:
+        info = args["pCreateInfo"]
+        groups = [info.get("pEnabledFeatures") or {}, *(link.get("features", link) for link in next_chain(info))]
+        features = [
+            name for each in groups for name, value in each.items() if value in (1, "VK_TRUE") and name != "sType"
+        ]
+        extensions = list(map(str, items(info, "ppEnabledExtensionNames")))
+        self.trace.device = replace(self._program, features=features, extensions=extensions)
+
     def vkAllocateMemory(self, args: Args) -> None:
         name = self.new_name(_MEMORY, args["pMemory"])
         if number(args["pAllocateInfo"]["memoryTypeIndex"]) in self._host_types:
@@ -174,6 +201,9 @@ class RecordedObjects:
 
     def vkCreateImage(self, args: Args) -> None:
         self._create(IMAGES, Image, args, "pImage")
+        image = self.trace.images[self.name(IMAGES, args["pImage"])]
+        if image.sharing_mode == "EXCLUSIVE":
+            image.queue_family_indices = []
 
     def vkCreateImageView(self, args: Args) -> None:
         self._create(IMAGE_VIEWS, ImageView, args, "pView")
@@ -187,7 +217,7 @@ class RecordedObjects:
             member: info[f"image{member[0].upper()}{member[1:]}"]
             for member in ("format", "extent", "arrayLayers", "usage")
         }
-        self._swapchains[number(args["pSwapchain"])] = to_record(Image, described, self.name)
+        self._swapchains[number(args["pSwapchain"])] = to_record(Image, described, self.name, swapchain=True)
 
     def vkGetSwapchainImages(self, args: Args) -> None:
         for handle in items(args, "pSwapchainImages") if number(args["swapchain"]) in self._swapchains else ():
@@ -226,9 +256,16 @@ class RecordedObjects:
             _keep_own_state(pipeline, info)
             for library in (each for link in next_chain(info) for each in items(link, "pLibraries")):
                 _link(pipeline, self.trace.pipelines[self.name(PIPELINES, library)])
+            if has_flag(info["flags"], "LINK_TIME_OPTIMIZATION", _OPTIMISE_WHEN_LINKING):
+                pipeline.libraries = []
 
     def vkCreateDescriptorSetLayout(self, args: Args) -> None:
         bindings = [to_record(Binding, each, self.name) for each in items(args["pCreateInfo"], "pBindings")]
+        for link in next_chain(args["pCreateInfo"]):
+            for binding, given in zip(bindings, items(link, "pMutableDescriptorTypeLists"), strict=False):
+                binding.descriptor_types = [
+                    decode_scalar(DescriptorType, each) for each in items(given, "pDescriptorTypes")
+                ]
         bindings.sort(key=lambda each: each.binding)
         self.trace.set_layouts[self.new_name(SET_LAYOUTS, args["pSetLayout"])] = bindings
 

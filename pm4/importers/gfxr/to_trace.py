@@ -13,7 +13,8 @@ from pm4.importers.gfxr.binary import Call
 from pm4.importers.gfxr.commands import imported_as, to_command
 from pm4.importers.gfxr.descriptor_sets import LiveSet, RecordedSets
 from pm4.importers.gfxr.objects import RecordedObjects
-from pm4.importers.gfxr.values import Args, items, number
+from pm4.importers.gfxr.records import to_record
+from pm4.importers.gfxr.values import Args, has_flag, items, number
 from pm4.support import limits
 from pm4.support.errors import Error, InputError, LimitError
 from pm4.support.text import counted
@@ -22,6 +23,7 @@ from pm4.trace.commands import record_of
 from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline
 from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.model import CommandBuffer, Submit, Trace
+from pm4.trace.objects import Inheritance
 from pm4.trace.record import COMMAND_BUFFERS
 from pm4.trace.scalars import QueueName, decode_scalar
 from pm4.vk.registry import core_name
@@ -32,6 +34,7 @@ _OWN_CALLS = (
     "vkQueueSubmit", "vkQueueSubmit2", "vkCreateCommandPool", "vkAllocateCommandBuffers", "vkBeginCommandBuffer",
     "vkEndCommandBuffer",
 )  # fmt: skip
+_CONTINUES_PASS = 2
 _SUCCESS = (0, "VK_SUCCESS", "VK_PIPELINE_COMPILE_REQUIRED")
 
 
@@ -43,6 +46,7 @@ class _Recording:
     queue: str | None
     commands: list[Command] = field(default_factory=list)
     is_open: bool = True
+    inheritance: Inheritance | None = None
     sets: dict[str, LiveSet] = field(default_factory=dict)
     secondaries: dict[str, "_Recording"] = field(default_factory=dict)
     names: dict[tuple[Any, ...], str] = field(default_factory=dict)  # By the state of its sets when submitted.
@@ -81,9 +85,12 @@ class _Importer:
             handle = number(args["commandBuffer"])
             families = self._objects.queue_families or _USUAL_FAMILIES
             family = self._families.get(handle, 0)
-            self._recordings[self._key(handle)] = _Recording(
+            self._recordings[self._key(handle)] = begun = _Recording(
                 handle, families[family] if family < len(families) else None
             )
+            info = args.get("pBeginInfo") or {}
+            if info.get("pInheritanceInfo") and has_flag(info["flags"], "RENDER_PASS_CONTINUE", _CONTINUES_PASS):
+                begun.inheritance = to_record(Inheritance, info["pInheritanceInfo"], self._objects.name)
         elif name == "vkEndCommandBuffer":
             if recording := self._recordings.get(self._key(args["commandBuffer"])):
                 recording.is_open = False
@@ -138,7 +145,7 @@ class _Importer:
             recording.names[state] = name = key if self._submissions[key] == 1 else f"{key}#{self._submissions[key]}"
             commands = [self._settled(command, called) for command in recording.commands]
             self._trace.command_buffers[name] = CommandBuffer(
-                commands, decode_scalar(QueueName, recording.queue or "compute")
+                commands, decode_scalar(QueueName, recording.queue or "compute"), inheritance=recording.inheritance
             )
         return recording.names[state]
 
@@ -165,6 +172,8 @@ class _Importer:
         used = {stage.module for each in pipelines.values() for stage in each.shader_stages}
         trace.modules = {name: code for name, code in trace.modules.items() if name in used}
         trace.notes = notes
+        if not trace.has_graphics_objects:
+            trace.device = None
         if lacking := sum(any(stage.module is None for stage in each.shader_stages) for each in pipelines.values()):
             notes.append(
                 f"the file lacks the SPIR-V of {counted(lacking, 'pipeline')}, so their registers"

@@ -1,5 +1,27 @@
 """The lowering of each Vulkan command, a module a family. Importing a module enters its lowerings in the table."""
 
-from pm4.lowering.commands import dispatch, predication, queries, secondaries, synchronisation, transfers, user_data
+from pm4.lowering.commands import (
+    binding,
+    dispatch,
+    draws,
+    images,
+    passes,
+    predication,
+    queries,
+    secondaries,
+    synchronisation,
+    transfers,
+)
 
-__all__ = ["dispatch", "predication", "queries", "secondaries", "synchronisation", "transfers", "user_data"]
+__all__ = [
+    "binding",
+    "dispatch",
+    "draws",
+    "images",
+    "passes",
+    "predication",
+    "queries",
+    "secondaries",
+    "synchronisation",
+    "transfers",
+]

@@ -1,13 +1,19 @@
 """Running secondary command buffers, and labels."""
 
-from pm4.hardware.generations import Queue
-from pm4.lowering.commands import cp_dma
+from pm4.hardware.generations import GFX8, Queue
+from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.core.emitter import CHAIN_DWORDS
+from pm4.lowering.core.graphics_state import GraphicsState
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.table import lowers
 from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.drawing.binding import forget_vertex_parameters
+from pm4.lowering.drawing.targets import emit_targets, return_to_level_0
+from pm4.lowering.launching import cp_dma
 from pm4.packets.type3.flow import INDIRECT_BUFFER
 from pm4.trace.commands.control import CmdExecuteCommands, CmdInsertDebugUtilsLabel
+
+_PIXEL_INPUTS = range(0x28644, 0x286E4)  # SPI_PS_INPUT_CNTL_0 and on.
 
 
 def address_of(state: CommandBufferState) -> GpuAddress:
@@ -17,15 +23,37 @@ def address_of(state: CommandBufferState) -> GpuAddress:
     )
 
 
+def _take_over(primary: GraphicsState, secondary: GraphicsState) -> None:
+    """The registers are now as the secondary left them."""
+    primary.emitted_pipeline = secondary.emitted_pipeline or primary.emitted_pipeline
+    primary.tracked = {
+        offset: value for offset, value in primary.tracked.items() if offset not in _PIXEL_INPUTS
+    } | secondary.tracked
+    primary.last.pop("instances", None)
+    primary.last |= {name: secondary.last[name] for name in ("instances", "index_type") if name in secondary.last}
+    primary.colour_slots = secondary.colour_slots
+    primary.is_l2_stale |= secondary.is_l2_stale
+    primary.has_indirect_draws |= secondary.has_indirect_draws
+    primary.uses_gds |= secondary.uses_gds
+
+
 @lowers(CmdExecuteCommands)
 def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
     """Call the secondaries, or copy them in: there is one level of calls, and none on a compute queue."""
     secondaries = [state.device.recorded(name, state.target.queue) for name in command.command_buffers]
+    return_to_level_0(state)
     state.emit_cache_flush()
     cp_dma.wait_until_idle(state)
     can_call = state.target.queue is Queue.GRAPHICS and state.trace.command_buffers[state.name].level == "primary"
     for secondary in secondaries:
-        if can_call:
+        if (
+            state.graphics.is_rendering
+            and state.graphics.dirty & BIT["targets"]
+            and not secondary.graphics.targets.attached
+        ):
+            emit_targets(state)
+        # The oldest firmware cannot run an indirect draw in a buffer that was called.
+        if can_call and not (secondary.graphics.has_indirect_draws and state.chip.generation < GFX8):
             state.secondaries.append(secondary)
             why = f"call the secondary command buffer {secondary.name}"
             state.cs.emit(INDIRECT_BUFFER, why, address=address_of(secondary), ib_size=secondary.cs.size)
@@ -36,7 +64,13 @@ def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
         for bind_point, point in secondary.bind_points.items():
             if point.emitted_programs:
                 state.bind_points[bind_point].emitted_programs = point.emitted_programs
+        _take_over(state.graphics, secondary.graphics)
+        state.rings |= secondary.rings
         state.scratch_bytes = max(state.scratch_bytes, secondary.scratch_bytes)
+    state.graphics.dirty |= ALL_DYNAMIC | bits(
+        "pipeline index_buffer guardband ngg_user_data occlusion shader_control exports"
+    )
+    forget_vertex_parameters(state.graphics)
     for point in state.bind_points.values():
         point.dirty_sets.update(point.set_addresses)
 

@@ -1,10 +1,11 @@
 """Barriers and events."""
 
-from pm4.lowering.commands import cp_dma
-from pm4.lowering.core.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES, cache_actions, waits_for
+from pm4.lowering.core.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.table import lowers
 from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.launching import cp_dma
+from pm4.lowering.meta.barriers import barrier
 from pm4.packets.type3.memory import WRITE_DATA
 from pm4.trace.commands.synchronisation import (
     CmdPipelineBarrier,
@@ -19,25 +20,9 @@ from pm4.trace.record import EVENTS
 from pm4.trace.work import Barrier, Region
 from pm4.vk.registry import STAGE
 
-_TOP, _BOTTOM, _COMPUTE = STAGE("TOP_OF_PIPE"), STAGE("BOTTOM_OF_PIPE"), STAGE("COMPUTE_SHADER")
+_TOP, _COMPUTE = STAGE("TOP_OF_PIPE"), STAGE("COMPUTE_SHADER")
 _UP_TO_FETCH = _TOP | STAGE("DRAW_INDIRECT VERTEX_INPUT")
 _UP_TO_PIXELS = _TOP | VERTEX_STAGES | STAGE("FRAGMENT_SHADING_RATE_ATTACHMENT EARLY_FRAGMENT_TESTS FRAGMENT_SHADER")
-
-
-def barrier(state: CommandBufferState, barriers: list[Barrier], has_images: bool = False) -> None:
-    """Leave what the barriers need pending, as radv_barrier does. Only a wait for DMA is emitted at once."""
-    if has_images:
-        state.device.not_lowered[state.cs.command] = f"{state.cs.command.cmd} (image layouts)"
-    sources = destinations = actions = 0
-    for each in barriers:
-        sources |= each.src_stages
-        destinations |= each.dst_stages
-        actions |= cache_actions(each, state.chip)
-    if has_images or destinations not in (0, _BOTTOM):
-        actions |= waits_for(sources)
-    state.add_flush_bits(actions)
-    if sources & DMA_STAGES:
-        cp_dma.wait_until_idle(state)
 
 
 def _event(state: CommandBufferState, name: str) -> GpuAddress:
@@ -72,7 +57,7 @@ def signal_event(state: CommandBufferState, command: CmdSetEvent | CmdSetEvent2 
 
 @lowers(CmdPipelineBarrier, CmdPipelineBarrier2)
 def pipeline_barrier(state: CommandBufferState, command: CmdPipelineBarrier2) -> None:
-    barrier(state, command.barriers(), command.has_images())
+    barrier(state, command.barriers(state.trace))
 
 
 @lowers(CmdWaitEvents, CmdWaitEvents2)
@@ -83,4 +68,4 @@ def wait_events(state: CommandBufferState, command: CmdWaitEvents | CmdWaitEvent
         state.flusher.wait_for(_event(state, name), 1, f"wait until event {name} is set")
     if isinstance(command, CmdWaitEvents):
         barrier(state, [Barrier(command.src_stage_mask, 0, command.src_stage_mask, 0)])
-    barrier(state, command.barriers(), command.has_images())
+    barrier(state, command.barriers(state.trace))

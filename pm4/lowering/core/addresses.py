@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
+from pm4.lowering.core.query_layout import pool_bytes
 from pm4.lowering.core.unknowns import LOST, GpuAddress, Number
 from pm4.stream.memory import NamedRange
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
@@ -33,7 +34,7 @@ class AddressSpace:
     def __init__(self, trace: Trace, chip: Chip) -> None:
         self.identities: dict[str, str] = {}
         self.sizes: dict[str, int] = {}  # By symbol.
-        self._trace = trace
+        self._trace, self._chip = trace, chip
         self._placed: dict[str, GpuAddress] = {}
         window = chip.address32_base
         self._next_32bit = window + (1 << 20)
@@ -77,13 +78,20 @@ class AddressSpace:
             return start + buffer.allocation_offset + offset
         return self.alloc_64bit(f"buffer {name}", buffer.size, identity=f"buffer {name}") + offset
 
+    def image(self, name: str, size: int, given: int | None) -> GpuAddress:
+        if given is None:
+            return self.alloc_64bit(f"image {name}", size, identity=f"image {name}")
+        return GpuAddress(given, None)
+
     def of(self, region: Region) -> GpuAddress:
         """Where a region starts."""
         if region.section is BUFFERS:
             return self.buffer(region.name, region.offset)
         pool = self._trace.query_pools[region.name] if region.section is QUERY_POOLS else None
         symbol = f"{region.section.noun} {region.name}"
-        return self.alloc_64bit(symbol, TIMESTAMP_BYTES * (pool.query_count if pool else 1), symbol) + region.offset
+        return (
+            self.alloc_64bit(symbol, pool_bytes(pool, self._chip) if pool else TIMESTAMP_BYTES, symbol) + region.offset
+        )
 
     def objects(self) -> Iterator[tuple[str, GpuAddress, int]]:
         """The name, address and size of each of the trace's buffers, events and query pools."""
@@ -91,7 +99,7 @@ class AddressSpace:
         regions = [Region(name, 0, each.size) for name, each in trace.buffers.items()]
         regions += [Region(name, 0, TIMESTAMP_BYTES, EVENTS) for name in trace.events]
         regions += [
-            Region(name, 0, TIMESTAMP_BYTES * each.query_count, QUERY_POOLS) for name, each in trace.query_pools.items()
+            Region(name, 0, pool_bytes(each, self._chip), QUERY_POOLS) for name, each in trace.query_pools.items()
         ]
         for each in regions:
             yield each.name if each.section is BUFFERS else f"{each.section.noun} {each.name}", self.of(each), each.size

@@ -80,8 +80,21 @@ class CacheFlusher:
             return
         first, fence_value = len(self.cs.packets), self.fence_value
         (self._flush_with_gcr if self.chip.has_gcr else self._flush_with_coher_cntl)(actions, causes)
+        self._switch_statistics(actions, causes)
         if self.fence_value is fence_value:
             self._repeatable[actions] = self.cs.packets[first:]
+
+    def _switch_statistics(self, actions: int, causes: Causes) -> None:
+        if actions & flush_bits.START_STATISTICS:
+            self.cs.emit(EVENT_WRITE, "let pipeline statistics count", causes, event_type="PIPELINESTAT_START")
+        elif actions & flush_bits.STOP_STATISTICS:
+            self.cs.emit(EVENT_WRITE, "stop pipeline statistics from counting", causes, event_type="PIPELINESTAT_STOP")
+
+    def _flush_vgt(self, actions: int, causes: Causes) -> None:
+        if actions & flush_bits.FLUSH_VGT:
+            self.cs.emit(
+                EVENT_WRITE, "reset the geometry engine, which may be leaving NGG", causes, event_type="VGT_FLUSH"
+            )
 
     def _wait(self, actions: int, causes: Causes) -> None:
         for bit, event, why in _WAITS:
@@ -100,12 +113,14 @@ class CacheFlusher:
         why = "keep the prefetch parser from reading ahead of the work just ordered"
         self.cs.emit(PFP_SYNC_ME, why, causes, predicate=predicate)
 
-    def wait_for(self, address: GpuAddress, value: Number, why: str, causes: Causes = ()) -> None:
+    def wait_for(
+        self, address: GpuAddress, value: Number, why: str, causes: Causes = (), function: str = "EQUAL"
+    ) -> None:
         self.cs.emit(
             WAIT_REG_MEM,
             why,
             causes,
-            function="EQUAL",
+            function=function,
             mem_space="MEMORY",
             address=address,
             reference=value,
@@ -128,6 +143,7 @@ class CacheFlusher:
         else:
             self._wait(actions, causes)
             left = actions
+        self._flush_vgt(actions, causes)
         if fields.keys() - {"seq"}:
             self.cs.emit(
                 ACQUIRE_MEM, _in_words(left), causes, coher_size=(1 << 56) - 1, poll_interval=_POLL_INTERVAL, **fields
@@ -194,6 +210,7 @@ class CacheFlusher:
             }
             self._release_and_wait("CACHE_FLUSH_AND_INV_TS_EVENT", done, released, causes)
             actions &= ~(done | (flush_bits.WRITE_BACK_L2 if done & flush_bits.INVALIDATE_L2 else 0))
+        self._flush_vgt(actions, causes)
         steps = self._l2_and_vector_steps(actions)
         if not self.target.is_mec and (fields or steps or actions & flush_bits.WAIT_COMPUTE):
             self.pfp_sync_me(causes)

@@ -35,7 +35,7 @@ RegisterContents = Number | Mapping[str, Number]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ComputeProgram(Program):
-    user_data_prefix = "COMPUTE_USER_DATA_"
+    user_data_prefix: str = "COMPUTE_USER_DATA_"
     shader: ComputeShader | None
     lds_bytes: int = 0
     rsrc: tuple[RegisterContents, RegisterContents, RegisterContents] = (0, 0, 0)

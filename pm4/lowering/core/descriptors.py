@@ -9,15 +9,18 @@ from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.core.addresses import MemoryRow
+from pm4.lowering.core.graphics_pipeline import COMPILER, VERTEX, GraphicsPipeline
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import DeviceState
-from pm4.lowering.core.unknowns import Number
+from pm4.lowering.core.unknowns import Estimate, Number
 from pm4.shader.model import ComputeShader
 from pm4.stream.memory import GRID_SIZE, KnownShader, Slot
 from pm4.support.dwords import DWORD_MASK, align_up
 from pm4.trace.bind_state import BoundSet
+from pm4.trace.draw_state import VertexInput
 from pm4.trace.model import Trace
 from pm4.trace.objects import Binding, Descriptor
+from pm4.trace.work import Region
 
 DESCRIPTOR_BYTES, _IMAGE_BYTES = 16, 32
 _MOST_SLOTS = 1024  # Of one binding.
@@ -61,7 +64,9 @@ def binding_offsets(layout: list[Binding]) -> tuple[dict[int, int], int]:
 
 
 def _size(binding: Binding) -> int:
-    return _OTHER_SIZES.get(binding.descriptor_type, DESCRIPTOR_BYTES)
+    return max(
+        _OTHER_SIZES.get(each, DESCRIPTOR_BYTES) for each in binding.descriptor_types or [binding.descriptor_type]
+    )
 
 
 def element_offset(offsets: Mapping[int, int], binding: Binding, element: int) -> int:
@@ -87,10 +92,10 @@ def set_slots(layout: list[Binding], number: int) -> Iterator[Slot]:
                 yield Slot(at + _size(binding) - DESCRIPTOR_BYTES, "sampler", 4, label)
 
 
-def known_shader(trace: Trace, program: Program, identity: str, chip: Chip) -> KnownShader:
+def known_shader(trace: Trace, pipeline: str, program: Program, identity: str, chip: Chip) -> KnownShader:
     """What lies behind each of a program's pointers."""
     user_data, shader = program.user_data, program.shader
-    layout = trace.pipelines[program.name].layout if program.name in trace.pipelines else ""
+    layout = trace.pipelines[pipeline].layout if pipeline in trace.pipelines else ""
     slots = {
         number: tuple(set_slots(trace.bindings(layout, number), number))
         for number in (user_data.sets or (shader.sets if shader else ()))
@@ -144,3 +149,35 @@ def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[MemoryRow]:
 
 def value_rows(words: Sequence[Number]) -> list[MemoryRow]:
     return [(4 * i, words[i : i + 4], "values") for i in range(0, len(words), 4)]
+
+
+def vertex_sources(trace: Trace, pipeline: GraphicsPipeline, given: VertexInput) -> list[tuple[int, int]]:
+    """The binding and the offset of each descriptor. With a prolog or robustness, each attribute has its own."""
+    vertex, attributes = pipeline.interfaces.get(VERTEX), {each.location: each for each in given.attributes}
+    read = sorted(vertex.inputs if vertex else attributes)
+    if "prolog" in pipeline.programs[VERTEX].slots:
+        return [
+            (attributes[i].binding, attributes[i].offset) if i in attributes else (-1, 0)
+            for i in range(max(read, default=-1) + 1)
+        ]
+    sources = [(attributes[i].binding, 0) for i in read if i in attributes]
+    return sources if trace.device is None or trace.enables("robustBufferAccess") else sorted(set(sources))
+
+
+def vertex_rows(
+    device: DeviceState,
+    pipeline: GraphicsPipeline,
+    given: VertexInput,
+    bound: Mapping[int, Region | None],
+    strides: Mapping[int, int],
+) -> Iterator[MemoryRow]:
+    for i, (binding, offset) in enumerate(vertex_sources(device.trace, pipeline, given)):
+        if region := bound.get(binding):
+            address, stride = device.addresses.of(region).stand_in + offset, strides.get(binding, 0)
+            low, high, *rest = buffer_descriptor(device.gpu, address, region.size)
+            words: list[Number] = [low, high | (stride & 0x3FFF) << 16, *(Estimate(each, COMPILER) for each in rest)]
+            yield (
+                DESCRIPTOR_BYTES * i,
+                words,
+                f"vertex binding {binding}: {region.name} at {address:#x}, {stride} bytes a vertex",
+            )

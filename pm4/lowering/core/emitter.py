@@ -1,19 +1,23 @@
 """Making packets through their schemas, each with the command that caused it and the reason."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5
 from pm4.hardware.gpus import Target
-from pm4.hardware.registers import registers_of, space_of
+from pm4.hardware.registers import SH, UCONFIG, Register, registers_of, space_of
 from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number, stand_in
 from pm4.packets.codec import codec_for, encode
 from pm4.packets.engines import schema_named
+from pm4.packets.language.parts import Where, only, since, until
 from pm4.packets.language.schema import Schema
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
 from pm4.packets.type3.flow import NOP
+from pm4.packets.type3.sync import EVENT_WRITE
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
@@ -23,12 +27,58 @@ CHAIN_DWORDS = 4
 
 Causes = tuple[CommandRef, ...]
 _Made = tuple[bytes, Layout, tuple[Unresolved, ...]]
+# Registers that the firmware must treat specially. An index in the packet tells it how.
+_INDEXES: dict[str, tuple[tuple[Where, int], ...]] = {
+    "VGT_PRIMITIVE_TYPE": ((since(GFX7), 1),),
+    "VGT_INDEX_TYPE": ((since(GFX9), 2),),
+    "VGT_LS_HS_CONFIG": ((since(GFX7), 2),),
+    "IA_MULTI_VGT_PARAM": ((only(GFX7, GFX8), 1), (only(GFX9), 4)),
+    **dict.fromkeys(
+        ("SPI_SHADER_PGM_RSRC3_VS", "SPI_SHADER_PGM_RSRC3_GS", "SPI_SHADER_PGM_RSRC4_GS"), ((until(GFX11_5), 3),)
+    ),
+}
+_HAS_INDEX_PACKET = {SH: since(GFX10), UCONFIG: since(GFX9)}
+
+
+class Write(NamedTuple):
+    """A run of registers, each a number or its fields. A tracked one is skipped if they hold those values already.
+
+    A field that the generation lacks is left out, and one that is too wide is cut, as the driver cuts it.
+    """
+
+    first: str
+    values: Sequence[Any]
+    why: str
+    is_tracked: bool = False
+
+
+class Event(NamedTuple):
+    name: str
+    why: str
+
+
+class Prepared(NamedTuple):
+    """A packet that is ready to be emitted many times. `tracked` has each of its registers with its value."""
+
+    data: bytes
+    layout: Layout
+    why: str
+    unresolved: tuple[Unresolved, ...]
+    tracked: frozenset[tuple[int, Number]] = frozenset()
 
 
 def _unresolved(register: str | None, field: str | None, value: object) -> list[Unresolved]:
     if isinstance(value, GpuAddress):
         return [Unresolved(register, field, "", value.symbol, value.offset, value.shift)] if value.symbol else []
     return [Unresolved(register, field, value.about)] if isinstance(value, Estimate) else []
+
+
+def _fitted(register: Register, fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        each.name: value & each.mask >> each.low if isinstance(value := fields[each.name], int) else value
+        for each in register.fields
+        if each.name in fields
+    }
 
 
 class Emitter:
@@ -45,8 +95,19 @@ class Emitter:
         self._codec = codec_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
+        self._estimated: tuple[Unresolved, ...] = ()
+
+    @contextmanager
+    def estimating(self, about: str | None) -> Iterator[None]:
+        """Mark as estimates, whole, the packets that are made meanwhile."""
+        before = self._estimated
+        self._estimated = (Unresolved(None, None, about),) if about else before
+        yield
+        self._estimated = before
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
+        if self._estimated:
+            origin = origin._replace(unresolved=origin.unresolved + self._estimated)
         self.packets.append(Packet(data, layout, self.name, self.size, origin))
         self.size += len(data) >> 2
 
@@ -59,11 +120,11 @@ class Emitter:
         data, layout, unresolved = self._made[schema, tuple(fields.items())]
         self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
-    def emit_counts(self, schema: Schema, why: str, counts: Sequence[int], /, **fields: Any) -> None:
-        """For a packet whose body starts with plain numbers. They seldom repeat, so they bypass the cache."""
+    def launch(self, schema: Schema, why: str, program: str, counts: Sequence[int] = (), /, **fields: Any) -> None:
+        """A draw or a dispatch. The `counts` that its body starts with seldom repeat, so they bypass the cache."""
         data, layout, unresolved = self._made[schema, tuple(fields.items())]
         data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
-        self.add(data, layout, Origin(self.command, why, (), unresolved))
+        self.add(data, layout, Origin(self.command, why, (), unresolved, program))
 
     def emit_data(self, schema: Schema, why: str, data: Sequence[Number], /, **fields: Any) -> None:
         """For a packet that ends in a list of dwords."""
@@ -81,6 +142,10 @@ class Emitter:
 
     def set_registers(self, first: str, values: Sequence[Any], why: str, causes: Causes = ()) -> None:
         """Write a run of registers, each given as a number or as its fields."""
+        data, layout, unresolved = self._pack(first, values)
+        self.add(data, layout, Origin(self.command, why, causes, unresolved))
+
+    def _pack(self, first: str, values: Sequence[Any]) -> _Made:
         start, layout = self._runs(first, len(values))
         words, unresolved = [], []
         for (_, register), value in zip(layout.registers, values, strict=True):
@@ -91,14 +156,36 @@ class Emitter:
                 unresolved += _unresolved(register.name, None, value)
                 value = stand_in(value)
             words.append(value)
-        self.add(start + dwords.pack(words), layout, Origin(self.command, why, causes, tuple(unresolved)))
+        return start + dwords.pack(words), layout, tuple(unresolved)
+
+    def prepare(self, write: Write | Event) -> Prepared:
+        if isinstance(write, Event):
+            data, layout, _ = self._made[EVENT_WRITE, (("event_type", write.name),)]
+            return Prepared(data, layout, write.why, ())
+        registers = [register for _, register in self._runs(write.first, len(write.values))[1].registers]
+        values = [
+            _fitted(register, each) if type(each) is dict else each
+            for register, each in zip(registers, write.values, strict=True)
+        ]
+        data, layout, unresolved = self._pack(write.first, values)
+        offsets = (each.offset for each in registers) if write.is_tracked else ()
+        return Prepared(
+            data, layout, write.why, unresolved, frozenset(zip(offsets, dwords.unpack(data[8:]), strict=False))
+        )
+
+    def write(self, *writes: Write | Event, causes: Causes = ()) -> None:
+        for data, layout, why, unresolved, _ in map(self.prepare, writes):
+            self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
     def _run_start(self, first: str, count: int) -> tuple[bytes, Layout]:
         offset = registers_of(self.target.gpu)[first].offset
         space = space_of(offset)
         assert space is not None
-        schema = schema_named(f"SET_{space.name}_REG", self.target)
-        data = encode(schema, self.target, {"registers": [(offset + 4 * i, 0) for i in range(count)]})
+        index = next((index for where, index in _INDEXES.get(first, ()) if where.holds(self.target)), 0)
+        has_own_packet = index and space in _HAS_INDEX_PACKET and _HAS_INDEX_PACKET[space].holds(self.target)
+        schema = schema_named(f"SET_{space.name}_REG{'_INDEX' if has_own_packet else ''}", self.target)
+        fields = {"registers": [(offset + 4 * i, 0) for i in range(count)], **({"index": index} if index else {})}
+        data = encode(schema, self.target, fields)
         return data[: -4 * count], self._codec.packet(data).layout
 
     def fill(self, count: int, why: str) -> None:

@@ -1,7 +1,8 @@
 """What the driver makes of a shader of any stage: where its code is, and which user-data register holds what."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
@@ -75,7 +76,7 @@ def allocate_user_data(inputs: ShaderInputs, chip: Chip) -> UserData:
 class Program:
     """`shader` is None where a recording lacks the code; then only the address is of any use."""
 
-    user_data_prefix: ClassVar[str]  # Each hardware stage has user-data registers of its own.
+    user_data_prefix: str  # Each hardware stage has user-data registers of its own.
     name: str
     shader: Shader | None
     address: GpuAddress
@@ -87,6 +88,12 @@ class Program:
     dynamic_buffers: int = 0
     has_facts: bool = False
     facts: CompiledShaderInfo | None = None
+    slots: Mapping[str, int] = field(default_factory=dict)  # The user data that only graphics stages have.
+    has_estimated_slots: bool = False
+    code_register: str = "COMPUTE_PGM_LO"
+    code_hash: str = ""
+    code_size: int = 0
+    instance: int = 0
 
     @property
     def dynamic_start(self) -> int:
@@ -95,3 +102,6 @@ class Program:
 
     def user_data_register(self, number: int) -> str:
         return f"{self.user_data_prefix}{number}"
+
+    def register_of(self, slot: str) -> str:
+        return self.user_data_register(self.slots[slot])

@@ -1,27 +1,35 @@
 """The state that RADV keeps while it records: what is bound, what is dirty, and which flushes are pending."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
 from pm4.lowering.core.addresses import AddressSpace, DriverMemory, MemoryRow
+from pm4.lowering.core.barrier_flushes import ANY_MEMORY, after_writes, before_reads
 from pm4.lowering.core.cache_flush import CacheFlusher
 from pm4.lowering.core.compute_program import compute_program
-from pm4.lowering.core.emitter import Causes, Emitter
+from pm4.lowering.core.emitter import Causes, Emitter, Prepared
+from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.core.graphics_state import GraphicsState
+from pm4.lowering.core.pipeline_setup import graphics_pipeline
 from pm4.lowering.core.program import Program
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.core.surface import COMPUTE_QUEUE, GRAPHICS_QUEUE, Surface
+from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState
-from pm4.trace.captured_facts import KnownCode
+from pm4.trace.captured_facts import ReplayRecord, fingerprint, image_fingerprint
 from pm4.trace.model import Trace
-from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
+from pm4.trace.subresources import View
+from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, STAGE
 
 _FIRST_UPLOAD_BUFFER = 16384
 _CAUSES_KEPT = 8
+_ALL_COMMANDS = STAGE("ALL_COMMANDS")
 
 
 class DeviceState:
@@ -32,14 +40,23 @@ class DeviceState:
         trace: Trace,
         gpu: Gpu,
         record: Callable[["DeviceState", str, Queue], "CommandBufferState"],
-        own_code: Mapping[str, KnownCode],
+        facts: ReplayRecord,
     ) -> None:
-        self.own_code = own_code
+        self.facts = facts
         self.trace = trace
         self.gpu = gpu
         self.addresses = AddressSpace(trace, gpu.chip)
         self.programs: dict[str, Mapping[int, Program]] = {}
         self.blocks: dict[str, Callable[[], DriverMemory]] = {}  # Their words are worked out only if someone asks.
+        self.graphics_pipelines: dict[str, GraphicsPipeline] = {}  # The driver's own too.
+        self.surface = cache(self._surface)
+        self.prepared: dict[Hashable, Sequence[Prepared]] = {}  # Groups of registers, by their maker and its inputs.
+        self.own_work: dict[CommandRef, dict[str, None]] = defaultdict(
+            dict
+        )  # The driver's shaders that each command runs.
+        self.estimates: dict[
+            str, None
+        ] = {}  # The pipelines and images for which even the packets' number is estimated.
         self.dma_packets = 0
         self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
@@ -48,6 +65,29 @@ class DeviceState:
         """Note what the driver puts at an address."""
         name = address.symbol or ""
         self.blocks.setdefault(name, lambda: DriverMemory(name, address, list(rows())))
+
+    def _surface(self, image: str) -> Surface:
+        facts = self.facts.images.get(image_fingerprint(self.trace, image))
+        if facts is None:
+            self.estimates[f"image {image}"] = None
+        return Surface(
+            self.trace,
+            image,
+            self.gpu.chip,
+            self.addresses,
+            facts,
+            self.facts.image_addresses.get(image) if facts else None,
+        )
+
+    def graphics_pipeline(self, name: str) -> GraphicsPipeline:
+        if name not in self.graphics_pipelines:
+            facts = self.facts.pipelines.get(fingerprint(self.trace, name)) if self.facts.pipelines else None
+            if facts is None:
+                self.estimates[f"pipeline {name}"] = None
+            self.graphics_pipelines[name] = graphics_pipeline(
+                self.trace, name, Target(self.gpu, Queue.GRAPHICS), self.addresses, facts
+            )
+        return self.graphics_pipelines[name]
 
     def programs_of(self, pipeline: str) -> Mapping[int, Program]:
         """A pipeline's programs, by shader stage."""
@@ -81,14 +121,21 @@ class CommandBufferState:
         self.bound = BindState(device.trace)
         self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
+        self.graphics = GraphicsState(device.trace)
         self.dirty_push_stages = 0
+        self.own_push: tuple[Sequence[Number], str] | None = (
+            None  # What the driver gives its own shader, and what that means.
+        )
+        self.is_reset_pending = False  # Whether a shader is resetting queries.
         self.is_dma_busy = False
         self.is_predicated = False
+        self.predicate: tuple[GpuAddress, str, bool] | None = None  # What SET_PREDICATION was given for the program.
         self.inverted_condition: GpuAddress | None = None
         self.is_inversion_done = False
         self.pending_flush_bits = 0
         self.query_flush_bits = 0  # Emitted only before a pool is reset, and at the end.
         self.scratch_bytes = 0
+        self.rings: set[str] = set()  # Those that its draws need the preamble to set up.
         self.secondaries: list[CommandBufferState] = []
         self._flush_causes: list[CommandRef] = []
         self._uploads = 0
@@ -100,6 +147,33 @@ class CommandBufferState:
         if actions and self.cs.command not in self._flush_causes and len(self._flush_causes) < _CAUSES_KEPT:
             self._flush_causes.append(self.cs.command)
 
+    @contextmanager
+    def unconditional(self) -> Iterator[None]:
+        """Conditional rendering does not apply to transfers."""
+        was_predicated, self.is_predicated = self.is_predicated, False
+        yield
+        self.is_predicated = was_predicated
+
+    @property
+    def queue_family(self) -> int:
+        return GRAPHICS_QUEUE if self.target.queue is Queue.GRAPHICS else COMPUTE_QUEUE
+
+    def surface(self, view: View) -> Surface:
+        return self.device.surface(view.image)
+
+    def queues(self, view: View) -> int:
+        """The families that may be using an image that this command buffer uses."""
+        return self.surface(view).queues(self.queue_family)
+
+    def after_writes(self, access: str, view: View | None = None, is_whole: bool = False) -> int:
+        """The cache actions for writes by the driver's own work, to an image or to any memory."""
+        memory = self.surface(view).memory(None if is_whole else view) if view else ANY_MEMORY
+        return after_writes(_ALL_COMMANDS, ACCESS(access), memory)
+
+    def before_reads(self, access: str, view: View | None = None, is_whole: bool = False) -> int:
+        memory = self.surface(view).memory(None if is_whole else view) if view else ANY_MEMORY
+        return before_reads(_ALL_COMMANDS, ACCESS(access), self.chip, memory, self.graphics.is_l2_stale)
+
     def emit_cache_flush(self) -> None:
         """Emit the waits and cache actions that earlier commands left pending."""
         if self.target.queue is Queue.COMPUTE:
@@ -108,7 +182,8 @@ class CommandBufferState:
             causes: Causes = tuple([each for each in self._flush_causes if each is not self.cs.command])
             self.flusher.flush(self.pending_flush_bits, causes)
             self.query_flush_bits &= ~self.pending_flush_bits
-            self.pending_flush_bits = 0
+            self.graphics.is_l2_stale &= not self.pending_flush_bits & flush_bits.INVALIDATE_L2
+            self.pending_flush_bits, self.is_reset_pending = 0, False
         self._flush_causes.clear()
 
     def upload(self, what: str, size: int, alignment: int = 4) -> GpuAddress:

@@ -8,6 +8,8 @@ from typing import NoReturn
 
 import msgspec
 
+from pm4.hardware.fields import Field
+
 
 class Unknown(msgspec.Struct, frozen=True, gc=False):
     stand_in: int
@@ -71,3 +73,9 @@ def at_most(number: Number, limit: int) -> Number:
     if isinstance(number, Unknown):
         return msgspec.structs.replace(number, stand_in=min(number.stand_in, limit))
     return min(number, limit)
+
+
+def field_of(register: Number, field: Field) -> Number:
+    """One field of a register's value."""
+    part = field.number(stand_in(register))
+    return Estimate(part, register.about) if isinstance(register, Estimate) else part

@@ -1,6 +1,6 @@
 """The small buffers that RADV submits before and after a program's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import groupby
 
@@ -13,6 +13,7 @@ from pm4.lowering.core.addresses import AddressSpace
 from pm4.lowering.core.cache_flush import CacheFlusher
 from pm4.lowering.core.emitter import Emitter
 from pm4.lowering.core.unknowns import Estimate
+from pm4.lowering.submit.graphics_preamble import set_draw_state, set_rings
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
 from pm4.packets.type3.sync import EVENT_WRITE
@@ -113,10 +114,15 @@ def _set_scratch(out: Emitter, addresses: AddressSpace, bytes_per_wave: int) -> 
     out.set_registers("COMPUTE_TMPRING_SIZE", [size], "say how many waves have scratch memory, and how much each")
 
 
-def preamble(name: str, target: Target, addresses: AddressSpace, scratch_bytes: int, submit: CommandRef) -> Emitter:
-    """A graphics queue's real preamble also sets the state for drawing, which is not modelled."""
+def preamble(
+    name: str, target: Target, addresses: AddressSpace, scratch_bytes: int, rings: Collection[str], submit: CommandRef
+) -> Emitter:
     out = Emitter(name, target, submit)
+    if target.queue is Queue.GRAPHICS:
+        set_draw_state(out)
     _set_state(out)
+    if target.queue is Queue.GRAPHICS:
+        set_rings(out, addresses, rings)
     if scratch_bytes:
         _set_scratch(out, addresses, scratch_bytes)
     CacheFlusher(out).flush(_ALL_CACHES)

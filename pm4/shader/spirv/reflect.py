@@ -1,6 +1,7 @@
 """Reflecting a SPIR-V shader, with its specialization constants applied."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pm4.hardware.compute import Triple
 from pm4.shader.model import ComputeShader, Resource, Shader, pick_entry_point
@@ -11,6 +12,7 @@ from pm4.shader.spirv.grammar import BuiltIn, Capability, Decoration, Dim, Mode,
 from pm4.shader.spirv.input_bits import PUSH_BYTES, Use
 from pm4.shader.spirv.liveness import Liveness
 from pm4.shader.spirv.module import Instruction, Module
+from pm4.shader.spirv.stage_interface import stage_interface
 from pm4.shader.spirv.unrolling import Unrolling
 from pm4.support.dwords import align_up
 from pm4.support.errors import InputError, LimitError
@@ -61,7 +63,9 @@ class _Reflection:
 def reflect_graphics(module: Module, stage: int, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:
     entries = module.entry_points[_MODELS[stage]]
     name = pick_entry_point(entry_point, list(entries), f"{SHADER_STAGE.in_words(stage).lower()} shader")
-    return _Reflection(Evaluator(module, specialization), specialization, name, entries[name], (1, 1, 1)).shader
+    evaluator = Evaluator(module, specialization)
+    found = _Reflection(evaluator, specialization, name, entries[name], (1, 1, 1))
+    return replace(found.shader, interface=stage_interface(module, evaluator.types, entries[name], found.variables))
 
 
 def reflect_compute(module: Module, entry_point: str | None, specialization: Mapping[int, int]) -> ComputeShader:

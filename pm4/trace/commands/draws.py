@@ -1,17 +1,26 @@
 """Draws, and the buffers of vertices, indices and transform feedback."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import ClassVar
 
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState
 from pm4.trace.command import GraphicsCommand
-from pm4.trace.errors import Broken, require_multiple
+from pm4.trace.errors import Broken, refuse_command, require_multiple
 from pm4.trace.graphics_state import IndexType
 from pm4.trace.model import Trace
 from pm4.trace.ranges import check_range
 from pm4.trace.record import BufferName, Record
 from pm4.trace.scalars import I32, U32, U64, ByteSize
-from pm4.vk.registry import GRAPHICS_BIND_POINT, WHOLE_SIZE
+from pm4.trace.work import Access, Counting, Drawing, Region, Work
+from pm4.vk.registry import ACCESS, STAGE, WHOLE_SIZE
+
+INDEX_BYTES = {"UINT8": 1, "UINT16": 2, "UINT32": 4}
+
+
+def _region(trace: Trace, buffer: str | None, offset: int, size: int) -> Region | None:
+    return None if buffer is None else Region(buffer, offset, trace.buffers[buffer].extent(offset, size))
 
 
 class CmdBindVertexBuffers(GraphicsCommand):
@@ -29,10 +38,24 @@ class CmdBindVertexBuffers(GraphicsCommand):
         for key, given in (("offsets", self.offsets), ("sizes", self.sizes), ("strides", self.strides)):
             if given and len(given) != len(self.buffers):
                 raise Broken(f"there must be one for each of the {len(self.buffers)} buffers", key)
+        for name, offset in zip(self.buffers, self.offsets, strict=True):
+            if name is not None:
+                check_range(trace, name, offset, 0, "offsets")
+
+    def regions(self, trace: Trace) -> dict[int, Region | None]:
+        given = zip(self.buffers, self.offsets, self.sizes or [WHOLE_SIZE] * len(self.buffers), strict=True)
+        return dict(enumerate((_region(trace, *each) for each in given), self.first_binding))
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.vertex_buffers.update(self.regions(bound.trace))
+        bound.state_commands["vertex_buffers"] = ref
 
 
 class CmdBindTransformFeedbackBuffers(CmdBindVertexBuffers):
     also = ()
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.feedback_buffers.update({i: each for i, each in self.regions(bound.trace).items() if each})
 
 
 class CmdBindIndexBuffer(GraphicsCommand):
@@ -42,6 +65,19 @@ class CmdBindIndexBuffer(GraphicsCommand):
     size: ByteSize = WHOLE_SIZE
     index_type: IndexType = IndexType("UINT16")
 
+    def check(self, trace: Trace) -> None:
+        if self.index_type not in INDEX_BYTES:
+            raise Broken(f"it is one of {', '.join(INDEX_BYTES)}", "indexType")
+        if self.buffer is not None:
+            check_range(trace, self.buffer, self.offset, self.size, "buffer")
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.index_buffer, bound.index_type = (
+            _region(bound.trace, self.buffer, self.offset, self.size),
+            self.index_type,
+        )
+        bound.state_commands["index_buffer"] = ref
+
 
 class CmdBeginTransformFeedback(GraphicsCommand):
     also = ("vkCmdEndTransformFeedback",)
@@ -49,12 +85,46 @@ class CmdBeginTransformFeedback(GraphicsCommand):
     counter_buffers: list[BufferName | None] = []
     counter_buffer_offsets: list[U64] = []
 
+    @property
+    def begins(self) -> bool:
+        return "Begin" in self.cmd
+
+    @property
+    def counters(self) -> dict[int, Region]:
+        given = enumerate(zip_longest(self.counter_buffers, self.counter_buffer_offsets), self.first_counter_buffer)
+        return {i: Region(name, offset or 0, 4) for i, (name, offset) in given if name is not None}
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.is_feeding_back = self.begins
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        kind = ACCESS(f"TRANSFORM_FEEDBACK_COUNTER_{'READ' if self.begins else 'WRITE'}")
+        return (
+            Counting(
+                "begin" if self.begins else "end",
+                [Access(each, STAGE("TRANSFORM_FEEDBACK"), kind, not self.begins) for each in self.counters.values()],
+            ),
+        )
+
 
 class Draws(GraphicsCommand):
+    @property
+    def is_indexed(self) -> bool:
+        return "Indexed" in self.cmd
+
+    def records(self, count: int, stride: int) -> int:
+        """The bytes of so many indirect draws."""
+        return stride * (count - 1) + (20 if self.is_indexed else 16) if count else 0
+
     def apply(self, bound: BindState, ref: CommandRef) -> None:
-        if not bound.trace.recorded:  # A real program may have bound shader objects, which have no record.
-            bound.points[GRAPHICS_BIND_POINT].require_inputs(ref)
+        if not bound.trace.recorded:  # A trimmed recording may lack what was bound.
+            bound.graphics.require_inputs(ref)
             bound.require_pass(ref, is_inside=True)
+            if bound.index_type is None and self.is_indexed:
+                raise refuse_command(ref, "has no index buffer bound")
+
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        raise NotImplementedError
 
 
 class CmdDraw(Draws):
@@ -63,6 +133,9 @@ class CmdDraw(Draws):
     first_vertex: U32 = 0
     first_instance: U32 = 0
 
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        return (Drawing(((self.vertex_count, self.first_vertex, 0),), self.instance_count, self.first_instance),)
+
 
 class CmdDrawIndexed(Draws):
     index_count: U32
@@ -70,6 +143,16 @@ class CmdDrawIndexed(Draws):
     first_index: U32 = 0
     vertex_offset: I32 = 0
     first_instance: U32 = 0
+
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        return (
+            Drawing(
+                ((self.index_count, self.first_index, self.vertex_offset),),
+                self.instance_count,
+                self.first_instance,
+                True,
+            ),
+        )
 
 
 class CmdDrawIndirect(Draws):
@@ -82,8 +165,11 @@ class CmdDrawIndirect(Draws):
     def check(self, trace: Trace) -> None:
         require_multiple(self.offset, 4, "offset")
         if self.draw_count:
-            record = 20 if "Indexed" in self.cmd else 16
-            check_range(trace, self.buffer, self.offset, self.stride * (self.draw_count - 1) + record, "buffer")
+            check_range(trace, self.buffer, self.offset, self.records(self.draw_count, self.stride), "buffer")
+
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        records = Region(self.buffer, self.offset, self.records(self.draw_count, self.stride))
+        return (Drawing(is_indexed=self.is_indexed, indirect=records, most=self.draw_count, stride=self.stride),)
 
 
 class CmdDrawIndirectCount(Draws):
@@ -97,6 +183,20 @@ class CmdDrawIndirectCount(Draws):
 
     def check(self, trace: Trace) -> None:
         check_range(trace, self.count_buffer, self.count_buffer_offset, 4, "countBuffer")
+        require_multiple(self.offset, 4, "offset")
+
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        records = Region(self.buffer, self.offset, self.records(self.max_draw_count, self.stride))
+        counter = Region(self.count_buffer, self.count_buffer_offset, 4)
+        return (
+            Drawing(
+                is_indexed=self.is_indexed,
+                indirect=records,
+                most=self.max_draw_count,
+                stride=self.stride,
+                counter=counter,
+            ),
+        )
 
 
 class CmdDrawIndirectByteCount(Draws):
@@ -106,6 +206,19 @@ class CmdDrawIndirectByteCount(Draws):
     first_instance: U32 = 0
     counter_buffer_offset: U64 = 0
     counter_offset: U32 = 0
+
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        counter = Region(self.counter_buffer, self.counter_buffer_offset, 4)
+        return (
+            Drawing(
+                ((0, 0, 0),),
+                self.instance_count,
+                self.first_instance,
+                stride=self.vertex_stride,
+                counter=counter,
+                counter_bias=self.counter_offset,
+            ),
+        )
 
 
 class VertexRange(Record):
@@ -126,6 +239,15 @@ class CmdDrawMulti(Draws):
     instance_count: U32 = 1
     first_instance: U32 = 0
 
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        return (
+            Drawing(
+                [(each.vertex_count, each.first_vertex, 0) for each in self.vertex_info],
+                self.instance_count,
+                self.first_instance,
+            ),
+        )
+
 
 class CmdDrawMultiIndexed(Draws):
     ignored = ("stride",)
@@ -134,3 +256,11 @@ class CmdDrawMultiIndexed(Draws):
     instance_count: U32 = 1
     first_instance: U32 = 0
     vertex_offset: I32 | None = None
+
+    def work(self, trace: Trace) -> Sequence[Drawing]:
+        shared = self.vertex_offset
+        ranges = [
+            (each.index_count, each.first_index, each.vertex_offset if shared is None else shared)
+            for each in self.index_info
+        ]
+        return (Drawing(ranges, self.instance_count, self.first_instance, True),)

@@ -1,17 +1,32 @@
 """The commands that set one piece of a graphics pipeline's state, as a table of their parameters."""
 
 import re
-from typing import Any, cast
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, ClassVar, TypeVar, cast
 
 import msgspec
 
+from pm4.support.findings import CommandRef
+from pm4.trace.bind_state import BindState
 from pm4.trace.command import Command, GraphicsCommand
+from pm4.trace.draw_state import (
+    MOST_VIEWPORTS,
+    DrawState,
+    StencilOps,
+    as_bits,
+    equation_of,
+    overwritten,
+    vertex_input_of,
+    window_of,
+)
 from pm4.trace.errors import Broken
 from pm4.trace.graphics_state import (
     BlendEquation,
     ColorComponent,
     CullMode,
     DynamicVertexBinding,
+    FragmentShadingRateCombinerOp,
     FrontFace,
     LineRasterizationMode,
     LogicOp,
@@ -24,9 +39,18 @@ from pm4.trace.graphics_state import (
     VertexAttribute,
     Viewport,
 )
-from pm4.trace.images import CompareOp, Rect2D, SampleCount
+from pm4.trace.images import CompareOp, Extent2D, Rect2D, SampleCount
 from pm4.trace.model import Trace
+from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32, Bool32
+from pm4.trace.subresources import area_of
+
+T = TypeVar("T")
+
+
+def _in_lower_case(name: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", name).lower()
+
 
 _SWITCHES = (
     "DepthTest", "DepthWrite", "DepthBoundsTest", "StencilTest", "RasterizerDiscard", "DepthBias", "PrimitiveRestart",
@@ -35,7 +59,7 @@ _SWITCHES = (
 _FIRST, _FACES = (U32, 0), (StencilFace, StencilFace.of("FRONT BACK"))
 # A parameter is a type, or a type and its default.
 _PARAMETERS: dict[str, dict[str, Any]] = {
-    **{f"{name}Enable": {re.sub("(?<=.)(?=[A-Z])", "_", f"{name}Enable").lower(): Bool32} for name in _SWITCHES},
+    **{f"{name}Enable": {_in_lower_case(f"{name}Enable"): Bool32} for name in _SWITCHES},
     "Viewport": {"viewports": list[Viewport], "first_viewport": _FIRST},
     "ViewportWithCount": {"viewports": list[Viewport]},
     "Scissor": {"scissors": list[Rect2D], "first_scissor": _FIRST},
@@ -57,6 +81,7 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "LineStippleEnable": {"stippled_line_enable": Bool32},
     "LineStipple": {"line_stipple_factor": U32, "line_stipple_pattern": U32},
     "DepthBias": {f"depth_bias_{name}": (float, 0.0) for name in ("constant_factor", "clamp", "slope_factor")},
+    "FragmentShadingRate": {"fragment_size": Extent2D, "combiner_ops": list[FragmentShadingRateCombinerOp]},
     "RasterizationSamples": {"rasterization_samples": SampleCount},
     "SampleMask": {"samples": SampleCount, "sample_mask": list[U32]},
     "DepthCompareOp": {"depth_compare_op": CompareOp},
@@ -80,15 +105,92 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
 }
 
 
+def _for_faces(old: tuple[T, T], faces: int, new: T) -> tuple[T, T]:
+    return new if faces & 1 else old[0], new if faces & 2 else old[1]
+
+
+# The entry that a command makes of its parameters and the old entry. Any other takes its parameters as they are.
+_ENTRIES: dict[str, Callable[[Any, Any], Any]] = {
+    "viewport": lambda given, old: overwritten(
+        old, getattr(given, "first_viewport", 0), map(window_of, given.viewports)
+    ),
+    "scissor": lambda given, old: overwritten(old, getattr(given, "first_scissor", 0), map(area_of, given.scissors)),
+    "vertex_input": lambda given, _: vertex_input_of(
+        given.vertex_binding_descriptions,
+        given.vertex_attribute_descriptions,
+        {each.binding: each.divisor for each in given.vertex_binding_descriptions},
+    ),
+    "fragment_shading_rate": lambda given, _: (
+        given.fragment_size.width,
+        given.fragment_size.height,
+        *given.combiner_ops,
+    ),
+    "sample_mask": lambda given, _: given.sample_mask[0] & 0xFFFF,
+    "stencil_op": lambda given, old: _for_faces(
+        old, given.face_mask, StencilOps(given.fail_op, given.depth_fail_op, given.pass_op, given.compare_op)
+    ),
+    "stencil_compare_mask": lambda given, old: _for_faces(old, given.face_mask, given.compare_mask & 0xFF),
+    "stencil_write_mask": lambda given, old: _for_faces(old, given.face_mask, given.write_mask & 0xFF),
+    "stencil_reference": lambda given, old: _for_faces(old, given.face_mask, given.reference & 0xFF),
+    "blend_constants": lambda given, _: as_bits(*given.blend_constants),
+    "depth_bounds": lambda given, _: as_bits(given.min_depth_bounds, given.max_depth_bounds),
+    "depth_bias": lambda given, _: as_bits(
+        given.depth_bias_constant_factor, given.depth_bias_clamp, given.depth_bias_slope_factor
+    ),
+    "color_write_enable": lambda given, old: overwritten((0,) * len(old), 0, given.color_write_enables),
+    "color_blend_enable": lambda given, old: overwritten(old, given.first_attachment, given.color_blend_enables),
+    "color_write_mask": lambda given, old: overwritten(old, given.first_attachment, given.color_write_masks),
+    "color_blend_equation": lambda given, old: overwritten(
+        old, given.first_attachment, map(equation_of, given.color_blend_equations)
+    ),
+}
+_LENGTHS = {
+    "blendConstants": (4, 4),
+    "combinerOps": (2, 2),
+    "sampleMask": (1, 2),
+    "viewports": (1, MOST_VIEWPORTS),
+    "scissors": (1, MOST_VIEWPORTS),
+}
+
+
 class SetsState(GraphicsCommand):
+    key: ClassVar[str]  # In the table of `draw_state`.
+    parameters: ClassVar[Callable[[Any], Any]]
+
     def check(self, trace: Trace) -> None:
-        if len(getattr(self, "blend_constants", "RGBA")) != 4:
-            raise Broken("there are four of them", "blendConstants")
+        for name, field in fields_of(type(self)).items():
+            least, most = _LENGTHS.get(name, (0, 0))
+            if most and not least <= len(getattr(self, field.attribute)) <= most:
+                raise Broken(
+                    f"there are {least} to {most} of them" if most > least else f"there are {most} of them", name
+                )
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.state_commands[self.key] = ref
+        if self.key == "vertex_input":
+            bound.dynamic_vertex_input = _ENTRIES[self.key](self, None)
+        elif self.key == "viewport_with_count":
+            bound.viewport_count = len(type(self).parameters(self))
+
+    def entries(self, state: DrawState) -> DrawState:
+        """What it changes in a table of state."""
+        key = self.key.removesuffix("_with_count")
+        make = _ENTRIES.get(key)
+        entries = {key: make(self, state[key]) if make else type(self).parameters(self)}
+        if key != self.key:
+            entries[self.key] = len(type(self).parameters(self))
+        return entries
 
 
-def _record(name: str, parameters: dict[str, Any]) -> type[Command]:
+def _record(name: str, parameters: dict[str, Any]) -> type[SetsState]:
     fields: list[Any] = [(key, *each) if isinstance(each, tuple) else (key, each) for key, each in parameters.items()]
-    return cast(type[Command], msgspec.defstruct(f"CmdSet{name}", fields, bases=(SetsState,), module=__name__))
+    shared = {"key": _in_lower_case(name), "parameters": attrgetter(*parameters)}
+    return cast(
+        type[SetsState],
+        msgspec.defstruct(f"CmdSet{name}", fields, bases=(SetsState,), module=__name__, namespace=shared),
+    )
 
 
-STATE_RECORDS = {f"vkCmdSet{name}": _record(name, parameters) for name, parameters in _PARAMETERS.items()}
+STATE_RECORDS: dict[str, type[Command]] = {
+    f"vkCmdSet{name}": _record(name, parameters) for name, parameters in _PARAMETERS.items()
+}

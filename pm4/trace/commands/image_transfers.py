@@ -21,11 +21,67 @@ from pm4.trace.images import (
 from pm4.trace.model import Trace
 from pm4.trace.record import BufferName, ImageName, Record
 from pm4.trace.scalars import U32, U64
+from pm4.trace.subresources import COLOUR, STENCIL, Area, area_between, in_blocks, part_of, whole_level
+from pm4.trace.work import Access, ImageWork, Region, Work, clearing, view_accesses
+from pm4.vk import sync_scopes
+from pm4.vk.formats import texel_format
+from pm4.vk.registry import ACCESS
+
+_READ, _WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
 
 
 def _check_level(trace: Trace, image: str, layers: SubresourceLayers, number: int) -> None:
     if not trace.recorded and layers.mip_level >= (count := trace.images[image].mip_levels):
         raise Broken(f"image {image!r} has {counted(count, 'mip level')}", "regions", number)
+
+
+def _pixels(offset: Offset3D | None, extent: Extent3D) -> Area:
+    return Area(offset.x if offset else 0, offset.y if offset else 0, extent.width, extent.height)
+
+
+def _touching(
+    trace: Trace, image: str, part: SubresourceLayers, slices: Sequence[int], area: Area, stage: int, is_write: bool
+) -> list[Access]:
+    """`slices` are the first and the number, which count for a 3D image."""
+    view = part_of(trace, image, part)
+    view = view._replace(layer=slices[0], layers=slices[1]) if trace.images[image].image_type == "3D" else view
+    return view_accesses(view, stage, _WRITE if is_write else _READ, is_write, area)
+
+
+def _with_buffer(trace: Trace, buffer: str, image: str, region: "BufferImageRegion", is_upload: bool) -> ImageWork:
+    extent, view = region.image_extent, part_of(trace, image, region.image_subresource)
+    format, area = texel_format(trace.images[image].format), _pixels(region.image_offset, extent)
+    blocks = in_blocks(area, format)
+    rows = in_blocks(
+        Area(0, 0, region.buffer_row_length or extent.width, region.buffer_image_height or extent.height), format
+    )
+    block_bytes = (
+        format.block_bytes
+        if view.aspects == COLOUR
+        else 1
+        if view.aspects == STENCIL
+        else 2
+        if "16" in format.name
+        else 4
+    )
+    size = (
+        ((max(extent.depth, view.layers) - 1) * rows.height + blocks.height - 1) * rows.width + blocks.width
+    ) * block_bytes
+    touched = _touching(
+        trace,
+        image,
+        region.image_subresource,
+        ((region.image_offset or Offset3D()).z, extent.depth),
+        area,
+        sync_scopes.COPY,
+        is_upload,
+    )
+    touched.append(
+        Access(
+            Region(buffer, region.buffer_offset, size), sync_scopes.COPY, _READ if is_upload else _WRITE, not is_upload
+        )
+    )
+    return ImageWork("copy", sync_scopes.COPY, blocks, view.aspects, touched)
 
 
 class BufferImageRegion(Record):
@@ -48,6 +104,9 @@ class CmdCopyBufferToImage(GraphicsCommand):
         for number, each in enumerate(self.regions):
             _check_level(trace, self.dst_image, each.image_subresource, number)
 
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return [_with_buffer(trace, self.src_buffer, self.dst_image, each, is_upload=True) for each in self.regions]
+
 
 class CmdCopyImageToBuffer(GraphicsCommand):
     also = ("vkCmdCopyImageToBuffer2",)
@@ -59,6 +118,9 @@ class CmdCopyImageToBuffer(GraphicsCommand):
     def check(self, trace: Trace) -> None:
         for number, each in enumerate(self.regions):
             _check_level(trace, self.src_image, each.image_subresource, number)
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return [_with_buffer(trace, self.dst_buffer, self.src_image, each, is_upload=False) for each in self.regions]
 
 
 class _BetweenImages(Record, kw_only=True):
@@ -100,6 +162,32 @@ class CmdCopyImage(_ImageToImage):
     def check(self, trace: Trace) -> None:
         self._check_regions(trace, self.regions)
 
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return [self._work(trace, each) for each in self.regions]
+
+    def _work(self, trace: Trace, region: ImageRegion) -> ImageWork:
+        is_resolve, extent = "Resolve" in self.cmd, region.extent
+        stage, touched = sync_scopes.RESOLVE if is_resolve else sync_scopes.COPY, []
+        sides = (
+            (self.src_image, region.src_subresource, region.src_offset),
+            (self.dst_image, region.dst_subresource, region.dst_offset),
+        )
+        for is_write, (image, part, offset) in enumerate(sides):
+            touched += _touching(
+                trace,
+                image,
+                part,
+                (offset.z if offset else 0, extent.depth),
+                _pixels(offset, extent),
+                stage,
+                bool(is_write),
+            )
+        source, target = (
+            in_blocks(_pixels(offset, extent), texel_format(trace.images[image].format)) for image, _, offset in sides
+        )
+        aspects = part_of(trace, self.dst_image, region.dst_subresource).aspects
+        return ImageWork("resolve" if is_resolve else "copy", stage, Area(*target[:2], *source[2:]), aspects, touched)
+
 
 class CmdBlitImage(_ImageToImage):
     also = ("vkCmdBlitImage2",)
@@ -109,16 +197,59 @@ class CmdBlitImage(_ImageToImage):
     def check(self, trace: Trace) -> None:
         self._check_regions(trace, self.regions)
 
+    def work(self, trace: Trace) -> Sequence[Work]:
+        def side(image: str, part: SubresourceLayers, corners: list[Offset3D], is_write: bool) -> list[Access]:
+            near, far = sorted(each.z for each in corners)
+            return _touching(trace, image, part, (near, far - near), area_between(*corners), sync_scopes.BLIT, is_write)
+
+        return [
+            ImageWork(
+                "blit",
+                sync_scopes.BLIT,
+                area_between(*each.dst_offsets),
+                part_of(trace, self.dst_image, each.dst_subresource).aspects,
+                side(self.src_image, each.src_subresource, each.src_offsets, False)
+                + side(self.dst_image, each.dst_subresource, each.dst_offsets, True),
+            )
+            for each in self.regions
+        ]
+
 
 class ClearsImage(GraphicsCommand, kw_only=True):
     image: ImageName
     image_layout: ImageLayout = GENERAL_LAYOUT
     ranges: list[SubresourceRange] = []
 
+    @property
+    def value(self) -> Sequence[int]:
+        raise NotImplementedError
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        image, views = trace.images[self.image], [part_of(trace, self.image, each) for each in self.ranges]
+        return [
+            clearing(
+                image.format,
+                view.aspects,
+                whole_level(image, view.level),
+                self.value,
+                sync_scopes.CLEAR,
+                view_accesses(view, sync_scopes.CLEAR, _WRITE, True),
+            )
+            for view in views
+        ]
+
 
 class CmdClearColorImage(ClearsImage):
     color: ClearColor
 
+    @property
+    def value(self) -> Sequence[int]:
+        return self.color.dwords
+
 
 class CmdClearDepthStencilImage(ClearsImage):
     depth_stencil: ClearDepthStencil
+
+    @property
+    def value(self) -> Sequence[int]:
+        return self.depth_stencil.dwords

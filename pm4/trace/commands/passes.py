@@ -1,9 +1,12 @@
 """Beginning and ending render passes and dynamic rendering, and clearing inside them."""
 
+from collections.abc import Sequence
+
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState
 from pm4.trace.command import GraphicsCommand
-from pm4.trace.errors import Broken
+from pm4.trace.draw_state import MOST_TARGETS
+from pm4.trace.errors import Broken, refuse_command
 from pm4.trace.images import GENERAL_LAYOUT, ClearValue, ImageAspect, ImageLayout, Rect2D
 from pm4.trace.model import Trace
 from pm4.trace.record import FramebufferName, ImageViewName, Record, RenderPassName
@@ -16,12 +19,20 @@ from pm4.trace.render_passes import (
     ResolveMode,
     SubpassContents,
 )
+from pm4.trace.rendering import Attached, EndOfRendering, PassInstance, Resolve, Targets, resumed
 from pm4.trace.scalars import U32
+from pm4.trace.subresources import COLOUR, DEPTH, STENCIL, Area, area_of, view_named
+from pm4.trace.work import ClearingTargets, Passing, Work
 
 _INLINE = SubpassContents("INLINE")
 
 
-class Begins(GraphicsCommand):
+class PassCommand(GraphicsCommand):
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return (Passing(),)
+
+
+class Begins(PassCommand):
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.require_pass(ref, is_inside=False)
         bound.is_in_pass = True
@@ -48,10 +59,27 @@ class CmdBeginRenderPass(Begins):
         if not trace.recorded and cleared and cleared[-1] >= len(self.clear_values):
             raise Broken(f"attachment {cleared[-1]} is cleared, and has no value", "clearValues")
 
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        super().apply(bound, ref)
+        trace = bound.trace
+        framebuffer = trace.framebuffers[self.framebuffer]
+        area = area_of(self.render_area) if self.render_area else Area(0, 0, framebuffer.width, framebuffer.height)
+        views = self.attachments or framebuffer.attachments
+        bound.render_pass = PassInstance(
+            trace, trace.render_passes[self.render_pass], views, area, framebuffer.layers, self.clear_values
+        )
+        bound.take_steps(bound.render_pass.begin_subpass())
 
-class CmdNextSubpass(GraphicsCommand):
+
+class CmdNextSubpass(PassCommand):
     also = ("vkCmdNextSubpass2",)
     contents: SubpassContents = _INLINE
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        current = bound.render_pass
+        if (current is None or current.is_in_last_subpass) and not bound.trace.recorded:
+            raise refuse_command(ref, "has no subpass to go on to")
+        bound.take_steps(current.end_subpass() + current.begin_subpass() if current else [])
 
 
 class RenderingAttachment(Record):
@@ -63,6 +91,16 @@ class RenderingAttachment(Record):
     resolve_mode: ResolveMode = ResolveMode(0)
     resolve_image_view: ImageViewName | None = None
     resolve_image_layout: ImageLayout = GENERAL_LAYOUT
+
+    def attached(self, trace: Trace, aspect: int) -> Attached | None:
+        if self.image_view is None:
+            return None
+        clear = (self.clear_value or ClearValue()).dwords if self.load_op == "CLEAR" else None
+        resolve = None
+        if self.resolve_mode and self.resolve_image_view is not None:
+            resolve = Resolve(view_named(trace, self.resolve_image_view), self.resolve_image_layout, self.resolve_mode)
+        view = view_named(trace, self.image_view)._replace(aspects=aspect)
+        return Attached(view, self.image_layout, clear, resolve, None, self.load_op, self.store_op)
 
 
 class CmdBeginRendering(Begins):
@@ -87,14 +125,32 @@ class CmdBeginRendering(Begins):
     def check(self, trace: Trace) -> None:
         if self.render_area is None and not self.attachments:
             raise Broken("with no attachment, the key 'renderArea' is needed")
+        if len(self.color_attachments) > MOST_TARGETS:
+            raise Broken(f"there can be {MOST_TARGETS} at the most", "colorAttachments")
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        super().apply(bound, ref)
+        trace = bound.trace
+        targets = Targets(
+            area_of(self.render_area) if self.render_area else Area(0, 0, 0, 0),
+            tuple(each.attached(trace, COLOUR) for each in self.color_attachments),
+            self.depth_attachment.attached(trace, DEPTH) if self.depth_attachment else None,
+            self.stencil_attachment.attached(trace, STENCIL) if self.stencil_attachment else None,
+            self.layer_count,
+            self.view_mask,
+        )
+        bound.take_steps([resumed(targets) if self.flags & Rendering.of("RESUMING") else targets])
 
 
-class CmdEndRenderPass(GraphicsCommand):
+class CmdEndRenderPass(PassCommand):
     also = ("vkCmdEndRenderPass2", "vkCmdEndRendering")
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.require_pass(ref, is_inside=True)
-        bound.is_in_pass = False
+        bound.take_steps(
+            bound.render_pass.end() if bound.render_pass else [EndOfRendering(bound.targets)] if bound.targets else []
+        )
+        bound.is_in_pass, bound.render_pass = False, None
 
 
 class ClearedAttachment(Record):
@@ -115,3 +171,7 @@ class CmdClearAttachments(GraphicsCommand):
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.require_pass(ref, is_inside=True)
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        cleared = [(each.aspect_mask, each.color_attachment, each.clear_value.dwords) for each in self.attachments]
+        return (ClearingTargets(cleared, [area_of(each.rect) for each in self.rects]),)

@@ -6,10 +6,12 @@ from pm4.support.dwords import DWORD_MASK
 from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.errors import Broken
 from pm4.trace.model import Trace
-from pm4.trace.objects import TIMESTAMPS
+from pm4.trace.objects import TIMESTAMPS, QueryControl
 from pm4.trace.record import QUERY_POOLS, BufferName, QueryPoolName
 from pm4.trace.scalars import U32, U64, Flags, Stages
-from pm4.trace.work import TIMESTAMP_BYTES, Region, Timestamping, Transferring, Unmodelled, Work
+from pm4.trace.work import TIMESTAMP_BYTES, Access, Counting, Region, Timestamping, Transferring, Work
+from pm4.vk import sync_scopes
+from pm4.vk.registry import ACCESS
 
 
 class QueryCommand(Command, kw_only=True):
@@ -63,12 +65,8 @@ class CmdResetQueryPool(QueryCommand, kw_only=True):
     def work(self, trace: Trace) -> Sequence[Work]:
         """Ones mark a timestamp that is not there yet."""
         if trace.query_pools[self.query_pool].query_type != TIMESTAMPS:
-            return (Unmodelled(),)
+            return (Counting("reset", (), self.query_pool, self.queries),)
         return (Transferring("fill", self.results, data=(DWORD_MASK,)),)
-
-
-class QueryControl(Flags):
-    pass
 
 
 class QueryResult(Flags):
@@ -79,6 +77,9 @@ class CmdBeginQuery(OneQueryCommand, GraphicsCommand):
     also = ("vkCmdBeginQueryIndexed", "vkCmdEndQuery", "vkCmdEndQueryIndexed")
     flags: QueryControl = QueryControl(0)
     index: U32 = 0
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        return (Counting("begin" if "Begin" in self.cmd else "end", (), self.query_pool, self.queries),)
 
 
 class CmdCopyQueryPoolResults(QueryCommand, GraphicsCommand, kw_only=True):
@@ -92,3 +93,23 @@ class CmdCopyQueryPoolResults(QueryCommand, GraphicsCommand, kw_only=True):
     @property
     def queries(self) -> range:
         return range(self.first_query, self.first_query + self.query_count)
+
+    def work(self, trace: Trace) -> Sequence[Work]:
+        pool = trace.query_pools[self.query_pool]
+        numbers = pool.pipeline_statistics.bit_count() or 1 + (pool.query_type == "TRANSFORM_FEEDBACK_STREAM")
+        size = (numbers + bool(self.flags & QueryResult.of("WITH_AVAILABILITY"))) * (
+            8 if self.flags & QueryResult.of("64") else 4
+        )
+        written = Region(self.dst_buffer, self.dst_offset, self.stride * (self.query_count - 1) + size)
+        return (
+            (
+                Counting(
+                    "copy",
+                    [Access(written, sync_scopes.COPY, ACCESS("TRANSFER_WRITE"), True)],
+                    self.query_pool,
+                    self.queries,
+                ),
+            )
+            if self.query_count
+            else ()
+        )

@@ -11,8 +11,9 @@ from pm4.trace.model import Trace
 from pm4.trace.ranges import check_range
 from pm4.trace.record import BufferName, EventName, ImageName, Record
 from pm4.trace.scalars import U32, U64, Accesses, ByteSize, DependencyFlags, Stages
-from pm4.trace.work import Barrier, Ordering, Signalling, Work
-from pm4.vk.registry import WHOLE_SIZE
+from pm4.trace.subresources import part_of
+from pm4.trace.work import Barrier, LayoutChange, Ordering, Signalling, Work
+from pm4.vk.registry import ANY_FAMILY, WHOLE_SIZE
 
 
 class MemoryBarrier(Record):
@@ -25,14 +26,20 @@ class MemoryBarrier(Record):
     buffer: BufferName | None = None
     offset: U64 = 0
     size: ByteSize = WHOLE_SIZE
-    src_queue_family_index: U32 = 0
-    dst_queue_family_index: U32 = 0
+    src_queue_family_index: U32 = ANY_FAMILY
+    dst_queue_family_index: U32 = ANY_FAMILY
     image: ImageName | None = None
     old_layout: ImageLayout = UNDEFINED_LAYOUT
     new_layout: ImageLayout = UNDEFINED_LAYOUT
     subresource_range: SubresourceRange | None = None
 
-    def between(self, sources: int, destinations: int) -> Barrier:
+    def between(self, trace: Trace, sources: int, destinations: int) -> Barrier:
+        change = None
+        if self.image is not None:
+            families = self.src_queue_family_index, self.dst_queue_family_index
+            change = LayoutChange(
+                part_of(trace, self.image, self.subresource_range), self.old_layout, self.new_layout, families
+            )
         return Barrier(
             sources,
             self.src_access_mask,
@@ -41,7 +48,7 @@ class MemoryBarrier(Record):
             self.buffer,
             self.offset,
             self.size,
-            self.image,
+            change,
         )
 
 
@@ -66,8 +73,8 @@ class Synchronising(Command):
     def has_images(self) -> bool:
         return bool(self.image_memory_barriers)
 
-    def barriers(self) -> list[Barrier]:
-        return [each.between(each.src_stage_mask, each.dst_stage_mask) for each in self.parts()]
+    def barriers(self, trace: Trace) -> list[Barrier]:
+        return [each.between(trace, each.src_stage_mask, each.dst_stage_mask) for each in self.parts()]
 
     def check(self, trace: Trace) -> None:
         for each in self.parts():
@@ -77,16 +84,18 @@ class Synchronising(Command):
 
 class CmdPipelineBarrier2(Synchronising):
     def work(self, trace: Trace) -> Sequence[Work]:
-        return (Ordering(self.barriers(), (), self.has_images()),)
+        return (Ordering(self.barriers(trace)),)
 
 
 class CmdPipelineBarrier(CmdPipelineBarrier2, kw_only=True):
     src_stage_mask: Stages
     dst_stage_mask: Stages
 
-    def barriers(self) -> list[Barrier]:
+    def barriers(self, trace: Trace) -> list[Barrier]:
         sources, destinations = self.src_stage_mask, self.dst_stage_mask
-        return [each.between(sources, destinations) for each in self.parts()] or [Barrier(sources, 0, destinations, 0)]
+        return [each.between(trace, sources, destinations) for each in self.parts()] or [
+            Barrier(sources, 0, destinations, 0)
+        ]
 
     def check(self, trace: Trace) -> None:
         super().check(trace)
@@ -98,7 +107,7 @@ class CmdWaitEvents(CmdPipelineBarrier, kw_only=True):
     events: list[EventName]
 
     def work(self, trace: Trace) -> Sequence[Work]:
-        return (Ordering(self.barriers(), self.events, self.has_images()),) if self.events else ()
+        return (Ordering(self.barriers(trace), self.events),) if self.events else ()
 
 
 class CmdWaitEvents2(Synchronising, kw_only=True):
@@ -116,7 +125,7 @@ class CmdWaitEvents2(Synchronising, kw_only=True):
         ]
 
     def work(self, trace: Trace) -> Sequence[Work]:
-        return (Ordering(self.barriers(), self.events, self.has_images()),)
+        return (Ordering(self.barriers(trace), self.events),)
 
 
 class CmdSetEvent2(Synchronising, kw_only=True):

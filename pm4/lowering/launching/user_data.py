@@ -1,36 +1,23 @@
 """Getting descriptor sets, push constants and kernel arguments into the shader's user-data registers."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from pm4.lowering.core.addresses import MemoryRow
-from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, binding_offsets, descriptor_row, set_rows, value_rows
+from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, descriptor_row, value_rows
 from pm4.lowering.core.emitter import Causes
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import BindPointState, CommandBufferState
-from pm4.lowering.core.table import lowers
-from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
+from pm4.lowering.core.unknowns import NULL, Estimate, GpuAddress, Number
 from pm4.shader.model import CodeObject, ComputeShader
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import Bindings, BoundSet
-from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
 from pm4.trace.scalars import DwordValue
 from pm4.vk.registry import MAX_SETS
 
 _DISPATCH_PACKET_BYTES = 64
 _FROM_RUNTIME = "a value that the ROCm runtime supplies"
-
-
-@lowers(CmdBindPipeline)
-def bind_pipeline(state: CommandBufferState, command: CmdBindPipeline) -> None:
-    bind_programs(state, command.pipeline_bind_point, state.device.programs_of(command.pipeline))
-
-
-@lowers(CmdPushConstants)
-def push_constants(state: CommandBufferState, command: CmdPushConstants) -> None:
-    state.dirty_push_stages |= command.stage_flags
 
 
 def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[int, Program]) -> None:
@@ -44,51 +31,34 @@ def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[
             state.scratch_bytes = max(state.scratch_bytes, program.scratch_bytes)
 
 
-@lowers(CmdBindDescriptorSets)
-def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None:
-    point = state.bind_points[command.pipeline_bind_point]
-    for number, name in enumerate(command.descriptor_sets, command.first_set):
-        if name is None:
-            continue
-        bound, symbol = state.bound.points[command.pipeline_bind_point].sets[number], f"descriptor set {name}"
-        size = 0 if symbol in state.device.blocks else binding_offsets(bound.layout)[1]
-        address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
-        if point.set_addresses.get(number) is not address:
-            point.set_addresses[number] = address
-            point.dirty_sets.add(number)
-            state.device.describe(address, partial(set_rows, state.device, bound))
-        for each in bound.layout if bound.dynamic_offsets else ():
-            state.dirty_push_stages |= each.stage_flags if each.is_dynamic else 0
-
-
-@lowers(CmdPushDescriptorSet)
-def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -> None:
-    point = state.bind_points[command.pipeline_bind_point]
-    bound = state.bound.points[command.pipeline_bind_point].sets[command.set]
-    point.set_addresses[command.set] = address = state.upload("push descriptors", binding_offsets(bound.layout)[1])
-    point.dirty_sets.add(command.set)
-    state.device.describe(address, partial(set_rows, state.device, bound))
-
-
 def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
     """Point each stage at the sets that have changed (radv_flush_descriptors)."""
     point = state.bind_points[bind_point]
     if point.dirty_sets:
-        for program in point.programs.values():
-            _point_at_sets(state, point, program, state.bound.points[bind_point].sets)
+        programs, bound = (
+            dict.fromkeys(point.programs.values()),
+            {} if state.own_push else state.bound.points[bind_point].sets,
+        )
+        table = _table_of_sets(state, point) if any(each.user_data.set_table is not None for each in programs) else NULL
+        for program in programs:
+            _point_at_sets(state, point, program, bound, table)
         point.dirty_sets.clear()
 
 
+def _table_of_sets(state: CommandBufferState, point: BindPointState) -> GpuAddress:
+    table = state.upload("table of sets", 4 * MAX_SETS)
+    rows: list[MemoryRow] = [
+        (4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
+    ]
+    state.device.describe(table, lambda: rows)
+    return table
+
+
 def _point_at_sets(
-    state: CommandBufferState, point: BindPointState, program: Program, bound: Mapping[int, BoundSet]
+    state: CommandBufferState, point: BindPointState, program: Program, bound: Mapping[int, BoundSet], table: GpuAddress
 ) -> None:
     user_data = program.user_data
     if user_data.set_table is not None:
-        table = state.upload("table of sets", 4 * MAX_SETS)
-        rows: list[MemoryRow] = [
-            (4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
-        ]
-        state.device.describe(table, lambda: rows)
         why = "point at a table of the sets, since they are more than the free registers"
         state.cs.set_registers(
             program.user_data_register(user_data.set_table),
@@ -99,12 +69,15 @@ def _point_at_sets(
     wanted = sorted(point.dirty_sets & user_data.sets.keys())
     for _, run in groupby(enumerate(wanted), lambda pair: pair[1] - pair[0]):
         numbers = [number for _, number in run]
-        names = ", ".join(f"set {number} ({bound[number].name or 'pushed'})" for number in numbers)
+        names = ", ".join(
+            f"set {number} ({bound[number].name or 'pushed'})" if number in bound else "the driver's own set"
+            for number in numbers
+        )
         state.cs.set_registers(
             program.user_data_register(user_data.sets[numbers[0]]),
             [point.set_addresses[number].low for number in numbers],
             f"point the shader at the descriptors of {names}",
-            _once(bound[number].command for number in numbers),
+            _once(bound[number].command for number in numbers if number in bound),
         )
 
 
@@ -114,36 +87,47 @@ def _once(commands: Iterable[CommandRef | None]) -> Causes:
 
 def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
     """Give each stage its push constants and dynamic buffers, if they have changed (radv_flush_constants)."""
-    for stage, program in state.bind_points[bind_point].programs.items():
-        if state.dirty_push_stages & stage and (program.push_bytes or program.dynamic_buffers):
-            state.dirty_push_stages &= ~stage
-            _give_push_constants(state, program, state.bound.points[bind_point])
+    programs, bound = state.bind_points[bind_point].programs, state.bound.points[bind_point]
+    dirty = [
+        each
+        for stage, each in programs.items()
+        if state.dirty_push_stages & stage and (each.push_bytes or each.dynamic_buffers)
+    ]
+    if not dirty:
+        return
+    state.dirty_push_stages &= ~bound.stages
+    for program in dirty:
+        if program.user_data.inline:
+            _give_inline(state, program, bound)
+    if pointing := [each for each in dict.fromkeys(dirty) if each.user_data.push_pointer is not None]:
+        _give_pointer(state, pointing, bound)
 
 
-def _give_push_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
-    user_data = program.user_data
-    if user_data.inline:
-        push, dword = state.bound.push, state.addresses.dword
-        state.cs.set_registers(
-            program.user_data_register(user_data.first_inline),
-            [value if type(value := push.get(i)) is int else dword(value) for i in user_data.inline],
-            "put the push constants that the shader reads straight into its registers",
-            _once(map(bound.push_commands.get, user_data.inline)),
-        )
-    if user_data.push_pointer is not None:
-        address = state.upload("push constants", program.push_bytes + DESCRIPTOR_BYTES * program.dynamic_buffers)
-        dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]
-        _describe_push(state, address, program.push_bytes, dict(state.bound.push), dynamic)
-        what = (
-            " and the dynamic buffers' descriptors" if program.dynamic_buffers else ", for those that have no register"
-        )
-        causes = _once([*bound.push_commands.values(), *(each.command for each in dynamic)])
-        state.cs.set_registers(
-            program.user_data_register(user_data.push_pointer),
-            [address.low],
-            f"point at a copy of the push constants{what}",
-            causes,
-        )
+def _give_inline(state: CommandBufferState, program: Program, bound: Bindings) -> None:
+    inline, register = program.user_data.inline, program.user_data_register(program.user_data.first_inline)
+    if state.own_push:
+        values, meaning = state.own_push
+        state.cs.set_registers(register, [values[i] for i in inline], f"tell the driver's shader {meaning}")
+        return
+    push, dword = state.bound.push, state.addresses.dword
+    state.cs.set_registers(
+        register,
+        [value if type(value := push.get(i)) is int else dword(value) for i in inline],
+        "put the push constants that the shader reads straight into its registers",
+        _once(map(bound.push_commands.get, inline)),
+    )
+
+
+def _give_pointer(state: CommandBufferState, programs: Sequence[Program], bound: Bindings) -> None:
+    size, buffers = programs[0].push_bytes, programs[0].dynamic_buffers
+    address = state.upload("push constants", size + DESCRIPTOR_BYTES * buffers)
+    dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]
+    _describe_push(state, address, size, dict(state.bound.push), dynamic)
+    what = " and the dynamic buffers' descriptors" if buffers else ", for those that have no register"
+    causes = _once([*bound.push_commands.values(), *(each.command for each in dynamic)])
+    for program in programs:
+        register = program.user_data_register(program.user_data.push_pointer or 0)
+        state.cs.set_registers(register, [address.low], f"point at a copy of the push constants{what}", causes)
 
 
 def _describe_push(

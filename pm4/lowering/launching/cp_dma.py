@@ -10,6 +10,7 @@ from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.unknowns import NULL, GpuAddress, Number, at_most
 from pm4.packets.type3.memory import CP_DMA, DMA_DATA
 from pm4.support import limits
+from pm4.support.dwords import align_up
 from pm4.support.errors import LimitError
 
 
@@ -67,11 +68,18 @@ def _done(state: CommandBufferState) -> None:
         state.add_flush_bits(flush_bits.INVALIDATE_L2)
 
 
-def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number) -> None:
+def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number, why: str = "") -> None:
     state.is_dma_busy, step = True, state.chip.largest_dma
     for done in range(0, size, step):
         piece = min(step, size - done)
-        _transfer(state, f"fill {piece} bytes by DMA", value, destination + done, piece, done + piece == size)
+        _transfer(
+            state,
+            f"fill {piece} bytes by DMA{why and ': '}{why}",
+            value,
+            destination + done,
+            piece,
+            done + piece == size,
+        )
     _done(state)
 
 
@@ -113,3 +121,17 @@ def prefetch(state: CommandBufferState, program: Program) -> None:
         size = at_most(program.code_bytes, state.chip.largest_dma)
         why = f"prefetch the code of {program.name} into L2"
         _emit(state, why, program.address, program.address, size, through_l2=True, disable_wr_confirm=1)
+
+
+def prefetch_descriptors(state: CommandBufferState, address: GpuAddress, size: int) -> None:
+    if state.chip.has_dma_data:
+        start, end = address % DMA_ALIGNMENT, align_up(address % DMA_ALIGNMENT + size, DMA_ALIGNMENT)
+        _emit(
+            state,
+            "prefetch the vertex buffers' descriptors into L2",
+            address + -start,
+            address + -start,
+            end,
+            through_l2=True,
+            disable_wr_confirm=1,
+        )

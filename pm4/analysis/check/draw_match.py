@@ -1,0 +1,161 @@
+"""Holding a draw to the trace: its packet, the meaning of its registers, its targets and its shaders' inputs."""
+
+from pm4.analysis.check.expected import DrawDemand
+from pm4.analysis.check.model_draws import ModelDraws
+from pm4.analysis.check.pointees import Pointees
+from pm4.analysis.check.verdict import Sighting, Verdict
+from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
+from pm4.execution.effects import SeenWork
+from pm4.execution.registers import DrawLaunch
+from pm4.hardware.registers import registers_of
+from pm4.lowering.core.graphics_pipeline import VERTEX
+from pm4.lowering.lowered import Lowered
+from pm4.support.dwords import DWORD_MASK
+
+_COUNTS = {
+    "index_count": "the count",
+    "count": "the number of draws",
+    "stride": "the stride",
+    "source_select": "the source of indices",
+    "use_opaque": "the use of a byte count",
+    "count_indirect_enable": "the use of a count buffer",
+}
+_PARAMETERS = {
+    "base_vertex": "the first vertex",
+    "draw_id": "the draw's number",
+    "base_instance": "the first instance",
+    "view_index": "the view",
+}
+_SLOT_FIELDS = ("base_vtx_loc", "start_vtx_loc", "start_inst_loc", "draw_index_loc", "draw_index_enable")
+_BASE_BITS = DWORD_MASK << 8
+_NEEDS_FACTS = "{} of draws, which only the compiler's facts can place"
+
+
+class DrawMatch:
+    def __init__(self, lowered: Lowered, models: ModelDraws, pointees: Pointees) -> None:
+        self._models, self._pointees = models, pointees
+        self._addresses, self._table, self._is_recorded = (
+            lowered.addresses,
+            registers_of(lowered.gpu),
+            lowered.trace.recorded,
+        )
+
+    def judge(self, demand: DrawDemand, work: SeenWork) -> Verdict:
+        wanted = demand.model.packet
+        if not isinstance(work, DrawLaunch) or work.packet.name != wanted.name:
+            return Verdict(problems=[f"it should be a {wanted.name}, and the dump has {work.packet.name} here"])
+        verdict, mine, theirs = Verdict(), DrawRegisters(demand.model), DrawRegisters(work)
+        for field, what in _COUNTS.items():
+            if wanted.number(field) != work.packet.number(field):
+                verdict.problems.append(
+                    f"{what} should be {wanted.number(field)}, and the dump has {work.packet.number(field)}"
+                )
+        found = draw_meaning(theirs, demand.viewports)
+        for what, value in draw_meaning(mine, demand.viewports).items():
+            if what in found and spelt(value) != spelt(found[what]):
+                verdict.problems.append(f"{what} should be {spelt(value)}, and the dump has {spelt(found[what])}")
+        if theirs.unset - mine.unset:
+            verdict.unverified.append("state that the dump never sets, and that was taken to be zero")
+        self._buffers(demand, mine, theirs, verdict)
+        verdict.hold_to_condition(demand.condition, work.condition)
+        return verdict
+
+    def _buffers(self, demand: DrawDemand, mine: DrawRegisters, theirs: DrawRegisters, verdict: Verdict) -> None:
+        work, found = demand.work, theirs.launch.packet
+        if work.indirect:
+            address = (theirs.launch.indirect_base or 0) + found.number("data_offset")
+            verdict.addresses.append(Sighting("the arguments", self._addresses.of(work.indirect), address))
+        if work.counter and work.indirect:
+            verdict.addresses.append(
+                Sighting("the count", self._addresses.of(work.counter), found.number("count_address"))
+            )
+        elif work.counter:
+            verdict.unverified.append("where a draw's byte count is loaded from")
+        if not work.is_indexed:
+            return
+        if work.indirect:
+            placed = self._models.address_in(demand.model, self._table["VGT_DMA_BASE"])
+            assert placed is not None
+            seen, sizes = (
+                Sighting("the indices", placed, theirs.value("VGT_DMA_BASE"), DWORD_MASK),
+                [each.value("VGT_DMA_MAX_SIZE") for each in (mine, theirs)],
+            )
+        else:
+            seen = Sighting(
+                "the indices", self._models.address_of(demand.model, "index_address"), found.number("index_address")
+            )
+            sizes = [each.number("max_size") for each in (demand.model.packet, found)]
+        verdict.addresses.append(seen)
+        if sizes[0] != sizes[1]:
+            verdict.problems.append(
+                f"the index buffer should have {sizes[0]} indices left, and the dump has {sizes[1]}"
+            )
+
+    def follow(self, demand: DrawDemand, launch: DrawLaunch, verdict: Verdict) -> None:
+        """What is worth looking at only once a draw has been paired."""
+        mine, theirs = DrawRegisters(demand.model), DrawRegisters(launch)
+        for name, image in demand.images.items():
+            if (placed := self._models.address_in(demand.model, self._table[name], 8)) is not None:
+                verdict.addresses.append(Sighting(f"the target {image}", placed, theirs.value(name) << 8, _BASE_BITS))
+                if not self._is_recorded:  # A real program's images may share memory.
+                    self._pointees.need(
+                        demand.site, ("target", theirs.value(name)), image, f"the target {image}", verdict
+                    )
+                verdict.unverified += ["the layout of targets, which only the driver's facts give"] * (
+                    placed.symbol or ""
+                ).startswith("the ")
+        if demand.pipeline.is_estimated:
+            self._without_facts(demand, mine, theirs, verdict)
+        else:
+            self._with_facts(demand, mine, theirs, verdict)
+
+    def _without_facts(self, demand: DrawDemand, mine: DrawRegisters, theirs: DrawRegisters, verdict: Verdict) -> None:
+        """A vertex shader is always given its first vertex. Whatever else it declares may have been compiled away."""
+        vertex, given = demand.pipeline.programs[VERTEX], theirs.user_data()
+        if not demand.work.indirect and (first := mine.value(vertex.register_of("base_vertex"))) not in given:
+            verdict.problems.append(f"the first vertex should be {first}, and no user data of the dump is")
+        shaders = [each.shader for each in demand.pipeline.all_programs if each.shader]
+        kinds = {
+            "the code": True,
+            "the first instance": "base_instance" in vertex.slots,
+            "the vertex buffers": bool(demand.vertex_input.attributes),
+            "the bindings": any(each.sets for each in shaders),
+            "the push constants": any(each.push_dwords or each.other_push_dwords for each in shaders),
+        }
+        verdict.unverified += [_NEEDS_FACTS.format(kind) for kind, is_there in kinds.items() if is_there]
+
+    def _with_facts(self, demand: DrawDemand, mine: DrawRegisters, theirs: DrawRegisters, verdict: Verdict) -> None:
+        pipeline = demand.pipeline
+        set_up = (
+            self._table.at(self._table[each.first].offset + 4 * i).name
+            for each in pipeline.writes
+            for i in range(len(each.values))
+        )
+        held = {
+            name: name
+            for name in (*set_up, "SPI_SHADER_COL_FORMAT", "SPI_SHADER_Z_FORMAT", "CB_SHADER_MASK", "DB_SHADER_CONTROL")
+            if "_PGM_LO_" not in name
+        }
+        held |= {
+            program.register_of(slot): what
+            for program in pipeline.all_programs
+            for slot, what in _PARAMETERS.items()
+            if slot in program.slots
+        }
+        for name, what in held.items():
+            if mine.value(name) != theirs.value(name):
+                verdict.problems.append(
+                    f"{what} should be {mine.value(name):#x}, and the dump has {theirs.value(name):#x}"
+                )
+        for field in _SLOT_FIELDS:
+            if (wanted := demand.model.packet.number(field)) != (found := theirs.launch.packet.number(field)):
+                verdict.problems.append(f"{field} should be {wanted}, and the dump has {found}")
+        for program in pipeline.all_programs:
+            base = self._table[program.user_data_register(0)].offset
+            values = [theirs.launch.registers.get(base + 4 * i, (None,))[0] for i in range(32)]
+            code = (
+                theirs.value(program.register_of("prolog"))
+                if "prolog" in program.slots
+                else theirs.value(program.code_register) << 8
+            )
+            self._pointees.stage(demand, program, theirs.launch, code & DWORD_MASK, values, verdict)

@@ -1,0 +1,154 @@
+"""An image's layout: each level's registers as a target, and where the fills of its first use find its metadata."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pm4.capture.graphics_probes.steps import Json, Plan, Results, Step
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.effects import Transfer
+from pm4.execution.registers import DispatchLaunch
+from pm4.hardware.compute import RESERVED_REGISTERS
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Target
+from pm4.hardware.targets import address_register
+from pm4.lowering.drawing.target_registers import target_runs
+from pm4.support.dwords import ADDRESS_MASK
+from pm4.trace.graphics_facts import Extent, ImageFacts, LevelFacts
+from pm4.trace.images import Image, aspects_of
+from pm4.trace.subresources import COLOUR, DEPTH, STENCIL
+from pm4.vk.formats import texel_format
+
+_PLAIN_FMASKS = (0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)
+_ODD_COLOURS = {True: {"uint32": [5] * 4}, False: {"float32": [0.3] * 4}}  # No key of DCC stands for these.
+_COMPRESSION_SWITCHES = {
+    "CB_COLOR0_INFO": "dcc_enable",
+    "CB_COLOR0_FDCC_CONTROL": "fdcc_enable",
+    "DB_Z_INFO": "tile_surface_enable",
+}
+
+
+def _as_target(plan: Plan, name: str, level: int) -> list[Json]:
+    """Depth is bound in the general layout, in which only an HTILE that shaders can read stays in use."""
+    format, pixel = texel_format(plan.trace.images[name].format), {"width": 1, "height": 1}
+    if format.is_compressed:
+        region = {"imageExtent": pixel, "imageSubresource": {"mipLevel": level}}
+        return [{"cmd": "vkCmdCopyBufferToImage", "srcBuffer": plan.spare, "dstImage": name, "regions": [region]}]
+    view = plan.add("imageViews", {"image": name, "subresourceRange": {"baseMipLevel": level, "levelCount": 1}})
+    aspects = {"depthAttachment": format.has_depth, "stencilAttachment": format.has_stencil}
+    attachments: Json = {key: {"imageView": view} for key, has_it in aspects.items() if has_it}
+    colour = {"colorAttachments": [{"imageView": view, "imageLayout": "COLOR_ATTACHMENT_OPTIMAL"}]}
+    cleared = {"clearValue": {"color": {"uint32": [0] * 4}}, "aspectMask": int(aspects_of(format.name))}
+    nothing = {"rect": {"extent": {"width": 0, "height": 0}}}
+    return [
+        {"cmd": "vkCmdBeginRendering", "renderArea": {"extent": pixel}, **(attachments or colour)},
+        {"cmd": "vkCmdClearAttachments", "attachments": [cleared], "rects": [nothing]},
+        {"cmd": "vkCmdEndRendering"},
+    ]
+
+
+def add_image(plan: Plan, name: str) -> list[Json]:
+    image = plan.trace.images[name]
+    format, commands = texel_format(image.format), list[Json]()
+    layout = "COLOR_ATTACHMENT_OPTIMAL" if format.is_colour else "DEPTH_STENCIL_ATTACHMENT_OPTIMAL"
+
+    def first_use(**part: int) -> Json:
+        part["aspectMask"] = (
+            COLOUR if format.is_colour else DEPTH | STENCIL
+        )  # With one aspect, HTILE is not simply filled.
+        return {
+            "cmd": "vkCmdPipelineBarrier2",
+            "imageMemoryBarriers": [{"image": name, "newLayout": layout, "subresourceRange": part}],
+        }
+
+    for level in range(image.mip_levels):
+        commands += plan.step((name, "target", level), *_as_target(plan, name, level))
+        commands += plan.step((name, "first use", level), first_use(baseMipLevel=level, levelCount=1))
+    commands += plan.step((name, "first use"), first_use())
+    if format.is_colour and not format.is_compressed:
+        clear = {
+            "cmd": "vkCmdClearColorImage",
+            "image": name,
+            "imageLayout": layout,
+            "color": _ODD_COLOURS[format.is_integer],
+        }
+        commands += plan.step((name, "fast clear"), clear | {"ranges": [{"levelCount": 1}]})
+    return commands
+
+
+def can_probe(image: Image) -> bool:
+    format = texel_format(image.format)
+    return bool(format.channels) and not (format.is_colour and format.block_bytes in (3, 6, 12))
+
+
+def _fills(step: Step, base: int) -> Iterator[tuple[Extent, int]]:
+    for each in step.effects:
+        if isinstance(each, Transfer) and each.is_dma:
+            yield (each.destination - base, each.size), each.data[0]
+        elif isinstance(each, DispatchLaunch):
+            low, high, last, value = (word or 0 for word in dispatch_state(each).user_data[-4:])
+            yield (((low | high << 32) & ADDRESS_MASK) - base, last + 16), value
+
+
+def _written(step: Step) -> list[int]:
+    """Where the driver writes the words that it keeps behind the image."""
+    return [each.destination for each in step.effects if isinstance(each, Transfer) and not each.is_dma]
+
+
+def _level(results: Results, step: Step, base: int, is_colour: bool) -> LevelFacts:
+    """A register's first write counts. A later one is for a fast clear."""
+    values = {write.name: write.value for packet in reversed(step.packets) for write in packet.registers}
+    names = [each.name for run in target_runs(Target(results.gpu, Queue.GRAPHICS), is_colour) for each in run]
+    facts, addresses = LevelFacts(), Counter[str]()
+    for name in names:
+        low, is_high = address_register(name)
+        if low:
+            addresses[low] |= values.get(name, 0) << (40 if is_high else 8)
+        elif values.get(name):
+            facts.registers[name] = values[name]
+    facts.offsets = {name: (address - base) % (1 << 40) for name, address in addresses.items() if address}
+    return facts
+
+
+def _has(results: Results, level: LevelFacts, register: str, field: str) -> bool:
+    return register in level.registers and bool(results.table[register].unpack(level.registers[register]).get(field))
+
+
+def _read_colour(results: Results, name: str, base: int, facts: ImageFacts) -> None:
+    """CMASK is filled first, then FMASK, then DCC with zeros, then what is left of DCC."""
+    for level in range(facts.compressed_levels):
+        fills = _fills(results.steps[name, "first use", level], base)
+        facts.metadata.append(next((extent for extent, value in fills if value == 0), (0, 0)))
+    for i, (extent, value) in enumerate(_fills(results.steps[name, "first use"], base)):
+        if value in _PLAIN_FMASKS:
+            facts.fmask = extent
+        elif value == 0:
+            facts.metadata += [extent] * (extent not in facts.metadata)
+        elif i == 0:
+            facts.cmask = extent
+        else:
+            facts.dcc_tail = extent
+    # Unless shaders can store to it, the driver notes of each target that it is compressed.
+    facts.has_dcc_stores = bool(facts.compressed_levels) and not _written(results.steps[name, "target", 0])
+    for launch in results.steps.get((name, "fast clear"), Step([], [])).launches:
+        if launch.is_dispatch and len(given := dispatch_state(launch).user_data) > RESERVED_REGISTERS + 6:
+            facts.dcc_block = given[-6] or 1, given[-5] or 1
+
+
+def read_image(results: Results, name: str, image: Image, base: int, size: int) -> ImageFacts:
+    is_colour, base = texel_format(image.format).is_colour, base & ADDRESS_MASK
+    facts = ImageFacts(
+        [_level(results, results.steps[name, "target", i], base, is_colour) for i in range(image.mip_levels)]
+    )
+    facts.compressed_levels = (
+        sum(any(_has(results, level, *each) for each in _COMPRESSION_SWITCHES.items()) for level in facts.levels)
+        * results.gpu.chip.has_htile
+    )
+    facts.values_offset = min(_written(results.steps[name, "first use"]), default=base + size) - base & ~7
+    if is_colour:
+        _read_colour(results, name, base, facts)
+    elif facts.compressed_levels:
+        levels = (results.steps[name, "first use", i] for i in range(facts.compressed_levels))
+        facts.metadata = [next(_fills(step, base), ((0, 0), 0))[0] for step in levels]
+        facts.all_htile = next(_fills(results.steps[name, "first use"], base))[0]
+        facts.has_texture_htile = not _has(results, facts.levels[0], "DB_RENDER_CONTROL", "depth_compress_disable")
+    return facts

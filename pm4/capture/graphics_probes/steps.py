@@ -1,0 +1,98 @@
+"""Probes as named steps. A marker in the stream tells where each step starts."""
+
+import json
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from pm4.capture.probe_readback import prefetch_sizes
+from pm4.execution.effects import Effect, effects_of
+from pm4.execution.pointers import code_at, full_address
+from pm4.execution.registers import Launch
+from pm4.hardware.registers import registers_of
+from pm4.packets.packet import Packet
+from pm4.stream.stream import Stream
+from pm4.support.dwords import DWORD_MASK
+from pm4.trace.captured_facts import KnownCode, code_hash
+from pm4.trace.default_layouts import unused_name
+from pm4.trace.model import Trace
+
+_MARKER = 0x5A5A_0000
+_SPARE_BYTES = 1 << 12
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+class Plan:
+    """A trace's JSON, as probes add to it. `spare` is a buffer for any of them to use."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.document: Json = json.loads(trace.to_json()) | {"recorded": True}
+        self.spare = self.add("buffers", {"size": _SPARE_BYTES})
+        self.primaries: list[str] = []
+        self.labels: list[Hashable] = []
+
+    def add(self, section: str, described: object) -> str:
+        objects = self.document.setdefault(section, {})
+        objects[name := unused_name(f"probe {len(objects)}", objects)] = described
+        return name
+
+    def step(self, label: Hashable, *commands: Json) -> list[Json]:
+        self.labels.append(label)
+        marker = {"cmd": "vkCmdUpdateBuffer", "dstBuffer": self.spare, "data": [_MARKER, len(self.labels) - 1]}
+        return [marker, *commands]
+
+    def submit(self, commands: list[Json], queue: str = "graphics") -> None:
+        self.primaries.append(self.add("commandBuffers", {"queue": queue, "commands": [*commands, *self.step(None)]}))
+
+
+class Step(NamedTuple):
+    packets: list[Packet]
+    effects: list[Effect]
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [each for each in self.effects if isinstance(each, Launch)]
+
+
+def marked_step(packet: Packet) -> int | None:
+    """The number of the step that a packet starts, if it does."""
+    words = packet.dwords if packet.name == "WRITE_DATA" else ()
+    return words[-1] if len(words) == 6 and words[-2] == _MARKER else None
+
+
+def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Sequence[Hashable]) -> dict[Hashable, list[T]]:
+    """What follows each step's marker, the last time that it runs."""
+    found: dict[Hashable, list[T]] = {}
+    current: list[T] = []
+    for each in items:
+        if (number := marked_step(packet_of(each))) is None:
+            current.append(each)
+        else:
+            found[labels[number]] = current = []
+    return found
+
+
+class Results:
+    """What the driver made of a plan."""
+
+    def __init__(self, stream: Stream, labels: Sequence[Hashable]) -> None:
+        self.stream, self.gpu, self.table = stream, stream.gpu, registers_of(stream.gpu)
+        packets = split(stream.packets(as_run=True), lambda each: each, labels)
+        effects = split(effects_of(stream, []), lambda each: each.packet, labels)
+        self.steps = {label: Step(each, effects[label]) for label, each in packets.items()}
+        self._prefetched = prefetch_sizes(stream)
+
+    def value(self, launch: Launch, register: str) -> int:
+        return launch.registers.get(self.table[register].offset, (0,))[0] or 0
+
+    def code(self, launch: Launch, shifted_address: int) -> tuple[int, KnownCode]:
+        """The shader that a PGM_LO register points at, with its address."""
+        address, memory = (
+            full_address(self.gpu, shifted_address << 8 & DWORD_MASK),
+            self.stream.memories.get(launch.packet.buffer),
+        )
+        code = code_at(memory, address) if memory else None
+        return address, KnownCode(
+            code_hash(code) if code else "", len(code or b""), {}, self._prefetched.get(address, 0)
+        )

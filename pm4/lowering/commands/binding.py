@@ -1,0 +1,50 @@
+"""Binding pipelines, descriptor sets and push constants."""
+
+from functools import partial
+
+from pm4.lowering.core.descriptors import binding_offsets, set_rows
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
+from pm4.lowering.drawing import binding
+from pm4.lowering.launching.user_data import bind_programs
+from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
+from pm4.vk.registry import GRAPHICS_BIND_POINT
+
+
+@lowers(CmdBindPipeline)
+def bind_pipeline(state: CommandBufferState, command: CmdBindPipeline) -> None:
+    if command.pipeline_bind_point == GRAPHICS_BIND_POINT:
+        binding.bind_pipeline(state, state.device.graphics_pipeline(command.pipeline))
+    else:
+        bind_programs(state, command.pipeline_bind_point, state.device.programs_of(command.pipeline))
+
+
+@lowers(CmdPushConstants)
+def push_constants(state: CommandBufferState, command: CmdPushConstants) -> None:
+    state.dirty_push_stages |= command.stage_flags
+
+
+@lowers(CmdBindDescriptorSets)
+def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None:
+    point = state.bind_points[command.pipeline_bind_point]
+    for number, name in enumerate(command.descriptor_sets, command.first_set):
+        if name is None:
+            continue
+        bound, symbol = state.bound.points[command.pipeline_bind_point].sets[number], f"descriptor set {name}"
+        size = 0 if symbol in state.device.blocks else binding_offsets(bound.layout)[1]
+        address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
+        if point.set_addresses.get(number) is not address:
+            point.set_addresses[number] = address
+            point.dirty_sets.add(number)
+            state.device.describe(address, partial(set_rows, state.device, bound))
+        for each in bound.layout if bound.dynamic_offsets else ():
+            state.dirty_push_stages |= each.stage_flags if each.is_dynamic else 0
+
+
+@lowers(CmdPushDescriptorSet)
+def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -> None:
+    point = state.bind_points[command.pipeline_bind_point]
+    bound = state.bound.points[command.pipeline_bind_point].sets[command.set]
+    point.set_addresses[command.set] = address = state.upload("push descriptors", binding_offsets(bound.layout)[1])
+    point.dirty_sets.add(command.set)
+    state.device.describe(address, partial(set_rows, state.device, bound))

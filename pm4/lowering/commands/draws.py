@@ -1,0 +1,70 @@
+"""Draws, their state and their buffers."""
+
+from pm4.lowering.core.dirty import BIT, bits
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
+from pm4.lowering.drawing import binding, streamout
+from pm4.lowering.drawing.draw import draw
+from pm4.trace.commands.draws import (
+    INDEX_BYTES,
+    CmdBeginTransformFeedback,
+    CmdBindIndexBuffer,
+    CmdBindTransformFeedbackBuffers,
+    CmdBindVertexBuffers,
+    CmdDraw,
+    CmdDrawIndexed,
+    CmdDrawIndirect,
+    CmdDrawIndirectByteCount,
+    CmdDrawIndirectCount,
+    CmdDrawMulti,
+    CmdDrawMultiIndexed,
+    Draws,
+)
+from pm4.trace.commands.dynamic_state import STATE_RECORDS, SetsState
+
+
+@lowers(*STATE_RECORDS.values())
+def set_state(state: CommandBufferState, command: SetsState) -> None:
+    binding.set_state(state, command.entries(state.graphics.values))
+
+
+@lowers(CmdBindVertexBuffers)
+def bind_vertex_buffers(state: CommandBufferState, command: CmdBindVertexBuffers) -> None:
+    state.graphics.strides.update(enumerate(command.strides, command.first_binding))
+    state.graphics.dirty |= bits("vertex_buffers vertex_input")
+
+
+@lowers(CmdBindIndexBuffer)
+def bind_index_buffer(state: CommandBufferState, command: CmdBindIndexBuffer) -> None:
+    graphics = state.graphics
+    graphics.values["index_bytes"] = INDEX_BYTES.get(command.index_type, 2)
+    graphics.dirty |= BIT["index_buffer"] | BIT["primitive_restart_enable"] * bool(
+        graphics.values["primitive_restart_enable"]
+    )
+
+
+@lowers(
+    CmdDraw,
+    CmdDrawIndexed,
+    CmdDrawMulti,
+    CmdDrawMultiIndexed,
+    CmdDrawIndirect,
+    CmdDrawIndirectCount,
+    CmdDrawIndirectByteCount,
+)
+def draw_command(state: CommandBufferState, command: Draws) -> None:
+    if state.bound.graphics.pipeline is None:
+        state.device.not_lowered[state.cs.command] = f"{command.cmd} (with no pipeline that the trace describes)"
+    else:
+        draw(state, command.work(state.trace)[0])
+
+
+@lowers(CmdBindTransformFeedbackBuffers)
+def bind_feedback_buffers(state: CommandBufferState, command: CmdBindTransformFeedbackBuffers) -> None:
+    state.graphics.dirty |= BIT["streamout_buffers"]
+
+
+@lowers(CmdBeginTransformFeedback)
+def switch_feedback(state: CommandBufferState, command: CmdBeginTransformFeedback) -> None:
+    counters = {i: state.addresses.of(each) for i, each in command.counters.items()}
+    (streamout.begin if command.begins else streamout.end)(state, counters)

@@ -1,0 +1,53 @@
+"""Copies, blits, resolves and clears of images."""
+
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
+from pm4.lowering.meta import blits, clears, copies, resolves
+from pm4.trace.commands.image_transfers import (
+    ClearsImage,
+    CmdBlitImage,
+    CmdClearColorImage,
+    CmdClearDepthStencilImage,
+    CmdCopyBufferToImage,
+    CmdCopyImage,
+    CmdCopyImageToBuffer,
+)
+from pm4.trace.subresources import part_of
+
+
+@lowers(CmdCopyBufferToImage)
+def copy_to_image(state: CommandBufferState, command: CmdCopyBufferToImage) -> None:
+    for region in command.regions:
+        copies.buffer_to_image(state, command.dst_image, command.dst_image_layout, region)
+
+
+@lowers(CmdCopyImageToBuffer)
+def copy_to_buffer(state: CommandBufferState, command: CmdCopyImageToBuffer) -> None:
+    for region in command.regions:
+        copies.image_to_buffer(state, command.src_image, command.src_image_layout, region)
+
+
+@lowers(CmdCopyImage)
+def copy_or_resolve(state: CommandBufferState, command: CmdCopyImage) -> None:
+    if "Resolve" in command.cmd:
+        with state.unconditional():
+            resolves.resolve_image(state, command)
+        return
+    for region in command.regions:
+        copies.image_to_image(state, command, region)
+
+
+@lowers(CmdBlitImage)
+def blit(state: CommandBufferState, command: CmdBlitImage) -> None:
+    for region in command.regions:
+        blits.blit(state, command, region)
+
+
+@lowers(CmdClearColorImage, CmdClearDepthStencilImage)
+def clear(state: CommandBufferState, command: ClearsImage) -> None:
+    clears.clear_image(
+        state,
+        [part_of(state.trace, command.image, each) for each in command.ranges],
+        command.image_layout,
+        command.value,
+    )

@@ -1,0 +1,69 @@
+"""Render passes and dynamic rendering. The trace has turned both into the same steps."""
+
+from itertools import groupby, product
+
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.table import lowers
+from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, unbind_targets
+from pm4.lowering.meta import clears
+from pm4.lowering.meta.barriers import barrier, change_layout
+from pm4.lowering.meta.own_work import own_work
+from pm4.lowering.meta.resolves import resolve_targets
+from pm4.trace.commands.passes import (
+    CmdBeginRendering,
+    CmdBeginRenderPass,
+    CmdClearAttachments,
+    CmdEndRenderPass,
+    CmdNextSubpass,
+    PassCommand,
+)
+from pm4.trace.images import aspects_of
+from pm4.trace.rendering import EndOfRendering, Targets, bits_of
+from pm4.trace.subresources import COLOUR, DEPTH, STENCIL, area_of
+from pm4.trace.work import LayoutChange
+
+
+def _enter_layouts(state: CommandBufferState, targets: Targets) -> None:
+    """An attachment that is about to be cleared whole changes its layout with no barrier."""
+    runs = [list(run) for _, run in groupby(enumerate(bits_of(targets.view_mask)), lambda pair: pair[1] - pair[0])]
+    for each in filter(None, (*targets.colours, targets.depth_stencil)):
+        whole = each.view._replace(aspects=int(aspects_of(state.surface(each.view).image.format)), levels=1)
+        for layer, layers in [(run[0][1], len(run)) for run in runs] or [(0, targets.layers)]:
+            if each.old_layout:
+                change_layout(
+                    state,
+                    LayoutChange(
+                        whole._replace(layer=whole.layer + layer, layers=layers), each.old_layout, each.layout, (0, 0)
+                    ),
+                )
+
+
+@lowers(CmdBeginRenderPass, CmdNextSubpass, CmdBeginRendering, CmdEndRenderPass)
+def take_steps(state: CommandBufferState, command: PassCommand) -> None:
+    for step in state.bound.steps:
+        if isinstance(step, Targets):
+            _enter_layouts(state, step)
+            bind_targets(state, step)
+            clears.clear_on_load(state, step)
+        elif isinstance(step, EndOfRendering):
+            note_stale_l2(state)
+            resolve_targets(state, step.targets)
+            unbind_targets(state)
+        else:
+            barrier(state, step)
+
+
+@lowers(CmdClearAttachments)
+def clear_attachments(state: CommandBufferState, command: CmdClearAttachments) -> None:
+    flushes = clears.Flushes()
+    with own_work(state, draws=True):
+        for cleared, given in product(command.attachments, command.rects):
+            rect, values = (
+                clears.Rect(area_of(given.rect), given.base_array_layer, given.layer_count),
+                cleared.clear_value.dwords,
+            )
+            if cleared.aspect_mask & COLOUR:
+                clears.clear_colour(state, cleared.color_attachment, values, rect, flushes)
+            elif cleared.aspect_mask & (DEPTH | STENCIL):
+                clears.clear_depth_stencil(state, cleared.aspect_mask, values, rect, flushes)
+    state.add_flush_bits(flushes.after)

@@ -1,0 +1,41 @@
+"""One bit for each piece of graphics state that RADV can mark as dirty."""
+
+from functools import cache
+
+from pm4.trace.draw_state import Formats, pipeline_state
+from pm4.trace.objects import Pipeline
+
+# Those of the table in `draw_state`, and three that a trace cannot change but that the driver writes all the same.
+DYNAMIC = (
+    *pipeline_state(Pipeline(), Formats()),
+    "discard_rectangles",
+    "conservative_rasterization",
+    "sample_locations",
+)
+_OTHERS = (
+    "pipeline",
+    "targets",
+    "guardband",
+    "rbplus",
+    "occlusion",
+    "exports",
+    "shader_control",
+    "index_buffer",
+    "vertex_buffers",
+    "streamout_buffers",
+    "streamout",
+    "pixel_user_data",
+    "ngg_user_data",
+)
+BIT = {name: 1 << i for i, name in enumerate((*DYNAMIC, *_OTHERS))}
+ALL_DYNAMIC = (1 << len(DYNAMIC)) - 1
+
+
+@cache
+def bits(names: str) -> int:
+    return sum(BIT[each] for each in set(names.split()))
+
+
+@cache
+def names_in(mask: int) -> tuple[str, ...]:
+    return tuple(name for name, bit in BIT.items() if mask & bit)

@@ -1,0 +1,156 @@
+"""What the driver makes of a graphics pipeline: its programs, the registers that set them up, and its static state."""
+
+import operator
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, bits
+from pm4.lowering.core.emitter import Write
+from pm4.lowering.core.program import Program
+from pm4.lowering.core.unknowns import Number
+from pm4.shader.model import StageInterface
+from pm4.trace.draw_state import MOST_TARGETS, DrawState, Formats
+from pm4.vk.registry import SHADER_STAGE
+
+VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (
+    SHADER_STAGE(each) for each in ("VERTEX", "TESSELLATION_CONTROL", "TESSELLATION_EVALUATION", "GEOMETRY", "FRAGMENT")
+)
+POINTS, LINES, TRIANGLES, RECTANGLES = range(4)  # What reaches the rasteriser, as VGT_GS_OUT_PRIM_TYPE has it.
+COMPILER = "the compiler's choice"
+_WITHOUT_RASTER = bits(
+    "primitive_topology primitive_restart_enable rasterizer_discard_enable vertex_input patch_control_points"
+    " tessellation_domain_origin"
+)
+_STENCIL = bits("stencil_op stencil_compare_mask stencil_write_mask stencil_reference")
+
+
+class Exports(NamedTuple):
+    """The formats in which a pixel shader hands over each colour and depth, and the channels that it writes."""
+
+    colours: tuple[int, ...] = (0,) * MOST_TARGETS
+    depth: int = 0
+    mask: int = 0
+    is_estimated: bool = False
+
+
+class Patches(NamedTuple):
+    """How tessellation is set up for one size of patch. `count` patches share a work-group."""
+
+    writes: Sequence[Write]
+    count: Number  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
+
+
+@dataclass(eq=False, kw_only=True)
+class GraphicsPipeline:
+    """`programs` are by Vulkan stage; merged stages share one. `writes` bind them all."""
+
+    name: str
+    programs: Mapping[int, Program]
+    writes: Sequence[Write]
+    exports: Exports
+    shader_control: Number
+    copy_program: Program | None = None  # It moves a geometry shader's output to the rasteriser, where NGG does not.
+    is_ngg: bool = False
+    is_estimated: bool = False  # Whether even the packets' places and number may be wrong.
+    vertex_descriptors: int = 0
+    prolog_writes: Sequence[Write] = ()
+    epilog_writes: Sequence[Write] = ()
+    patches: Callable[[int], Patches] = lambda _: Patches((), 0)
+    primitives_per_group: Number = 0  # Of a geometry shader without NGG.
+    interfaces: Mapping[int, StageInterface] = field(default_factory=dict)
+    static: DrawState = field(default_factory=dict)
+    needed: int = ALL_DYNAMIC  # The state that its draws emit.
+    sample_shading: float | None = None  # The share of samples that it asks to have shaded.
+    has_dynamic_strides: bool = False
+    declared_topology: str = "NONE"  # Even if it is dynamic.
+    colour_mode: int = 0  # Only the driver's own have these two.
+    render_control: tuple[str, ...] = ()
+
+    @cached_property
+    def stages(self) -> int:
+        return sum(self.programs)
+
+    @cached_property
+    def all_programs(self) -> list[Program]:
+        """In the order of the pipeline."""
+        *before, last = dict.fromkeys(self.programs.values())
+        return [*before, *filter(None, [self.copy_program]), last]
+
+    @cached_property
+    def last_geometry_stage(self) -> int:
+        return max(each for each in self.programs if each != FRAGMENT)
+
+    @property
+    def before_raster(self) -> Program:
+        return self.programs[self.last_geometry_stage]
+
+    def modes(self, stages: int) -> dict[str, int]:
+        return {
+            name: value
+            for stage, each in self.interfaces.items()
+            if stage & stages
+            for name, value in each.modes.items()
+        }
+
+    def reads(self, built_in: str, stages: int) -> bool:
+        return any(built_in in each.built_ins for stage, each in self.interfaces.items() if stage & stages)
+
+    @cached_property
+    def reads_coverage(self) -> bool:
+        return self.reads("SAMPLE_MASK", FRAGMENT)
+
+    @cached_property
+    def has_epilog(self) -> bool:
+        return FRAGMENT in self.programs and "epilog" in self.programs[FRAGMENT].slots
+
+    @cached_property
+    def rings(self) -> frozenset[str]:
+        """Those through which its stages hand on their results."""
+        return frozenset(["tessellation"] * (CONTROL in self.programs) + ["geometry"] * bool(self.copy_program))
+
+    @cached_property
+    def is_per_sample(self) -> bool:
+        return FRAGMENT in self.interfaces and self.interfaces[FRAGMENT].is_per_sample
+
+    @cached_property
+    def output_primitive(self) -> int | None:
+        """None if the topology decides it."""
+        modes = self.modes(GEOMETRY if GEOMETRY in self.programs else CONTROL | EVALUATION)
+        if not self.stages & (GEOMETRY | CONTROL):
+            return None
+        is_lines = modes.keys() & {"OUTPUT_LINE_STRIP", "ISOLINES"}
+        return POINTS if modes.keys() & {"OUTPUT_POINTS", "POINT_MODE"} else LINES if is_lines else TRIANGLES
+
+    def take_state(self, given: DrawState, dynamic: Collection[str], formats: Formats) -> None:
+        """Keep the static state that its draws need. What they do not need is neither bound nor emitted."""
+
+        def may_be(key: str) -> bool:
+            return key in dynamic or bool(given[key])
+
+        blends = {"color_blend_enable", "color_write_mask"} & {*dynamic} or any(
+            mask and is_on for mask, is_on in zip(given["color_write_mask"], given["color_blend_enable"], strict=True)
+        )
+        unneeded = {
+            BIT["depth_bias"]: not may_be("depth_bias_enable"),
+            BIT["depth_bounds"]: not may_be("depth_bounds_test_enable"),
+            _STENCIL: not may_be("stencil_test_enable"),
+            BIT["blend_constants"]: not (blends and formats.has_colour),
+            bits("patch_control_points tessellation_domain_origin"): CONTROL not in self.programs,
+            ALL_DYNAMIC & ~_WITHOUT_RASTER: given["rasterizer_discard_enable"]
+            and "rasterizer_discard_enable" not in dynamic,
+        }
+        self.needed = ALL_DYNAMIC & ~reduce(
+            operator.or_, (mask for mask, is_unneeded in unneeded.items() if is_unneeded), 0
+        )
+        given = given if may_be("logic_op_enable") else given | {"logic_op": "CLEAR"}
+        self.has_dynamic_strides = "vertex_input_binding_stride" in dynamic
+        self.declared_topology = given["primitive_topology"]
+        self.static = {key: value for key, value in given.items() if self.needed & BIT[key] and key not in dynamic}
+
+    @property
+    def pixel_code(self) -> str | None:
+        """The same for pipelines that share their pixel shader."""
+        program = self.programs.get(FRAGMENT)
+        return None if program is None else f"{program.code_hash or program.name} {program.instance}"

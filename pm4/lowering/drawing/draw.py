@@ -1,0 +1,229 @@
+"""A draw: it emits all that has only been marked, then the draw packets (radv_before_draw, radv_after_draw)."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from pm4.hardware import flush_bits
+from pm4.hardware.generations import GFX7, GFX12
+from pm4.hardware.registers import SH, registers_of
+from pm4.lowering.core.dirty import BIT
+from pm4.lowering.core.emitter import Event
+from pm4.lowering.core.graphics_pipeline import COMPILER, CONTROL, GEOMETRY, VERTEX, GraphicsPipeline
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.unknowns import NULL, Estimate, GpuAddress
+from pm4.lowering.drawing import streamout
+from pm4.lowering.drawing.binding import forget_vertex_parameters
+from pm4.lowering.drawing.order import emit_dirty_state
+from pm4.lowering.drawing.targets import load_registers
+from pm4.lowering.drawing.vertex_input import emit_vertex_buffers, indices
+from pm4.lowering.launching import cp_dma
+from pm4.lowering.launching.user_data import emit_push_constants, emit_set_pointers
+from pm4.packets.engines import schema_named
+from pm4.packets.type3.draw import DRAW_INDEX_2, DRAW_INDEX_AUTO, NUM_INSTANCES
+from pm4.packets.type3.flow import SET_BASE
+from pm4.packets.type3.memory import COPY_DATA
+from pm4.packets.type3.sync import RELEASE_MEM
+from pm4.support.dwords import DWORD_MASK
+from pm4.support.text import counted
+from pm4.trace.rendering import bits_of
+from pm4.trace.work import Drawing
+from pm4.vk.registry import GRAPHICS_BIND_POINT
+
+_ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE
+_PARAMETERS = ("base_vertex", "draw_id", "base_instance")
+
+
+def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
+    """`why` is the driver's reason for a draw of its own."""
+    graphics, pipeline = state.graphics, state.graphics.pipeline
+    assert pipeline is not None
+    if work.is_empty:
+        return
+    if not work.is_indexed and state.chip.generation >= GFX7:
+        graphics.last.pop("index_type", None)  # Such a draw changes the register behind the driver's back.
+    # With a wait to come, registers are best set while earlier waves still run.
+    if state.pending_flush_bits & _ANY_WAIT:
+        emit_dirty_state(state, pipeline, work)
+        state.emit_cache_flush()
+        _give_inputs(state, pipeline)
+    else:
+        state.emit_cache_flush()
+        _prefetch(state, pipeline, is_early=True)
+        _give_inputs(state, pipeline)
+        emit_dirty_state(state, pipeline, work)
+    if work.indirect:
+        _draw_indirect(state, pipeline, work, state.addresses.of(work.indirect))
+    else:
+        _draw_direct(state, pipeline, work, why)
+    _prefetch(state, pipeline, is_early=False)
+
+
+def _prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: bool) -> None:
+    """The vertex shader and its descriptors are needed at once. The rest is fetched while the draw starts."""
+    graphics = state.graphics
+    programs = graphics.programs_to_prefetch
+    if (
+        programs
+        and programs[0] is pipeline.programs[VERTEX]
+        and programs[0] not in [pipeline.programs.get(CONTROL), pipeline.programs.get(GEOMETRY)]
+    ):
+        cp_dma.prefetch(state, programs[0])
+        programs = programs[1:]
+    if graphics.descriptors_to_prefetch:
+        cp_dma.prefetch_descriptors(state, *graphics.descriptors_to_prefetch)
+    for program in () if is_early else programs:
+        cp_dma.prefetch(state, program)
+    graphics.programs_to_prefetch, graphics.descriptors_to_prefetch = programs if is_early else (), None
+
+
+def _slots(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractContextManager[None]:
+    return state.cs.estimating("which register holds what") if pipeline.is_estimated else _AS_IS
+
+
+_AS_IS = nullcontext()
+
+
+def _give_inputs(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+    graphics = state.graphics
+    with _slots(state, pipeline):
+        if graphics.dirty & BIT["vertex_buffers"]:
+            emit_vertex_buffers(state, pipeline)
+        if graphics.dirty & BIT["streamout_buffers"]:
+            streamout.emit_descriptors(state, pipeline)
+            graphics.dirty &= ~BIT["streamout_buffers"]
+        emit_set_pointers(state, GRAPHICS_BIND_POINT)
+        emit_push_constants(state, GRAPHICS_BIND_POINT)
+
+
+def _give_parameters(
+    state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, number: int, vertex: int
+) -> None:
+    """The hardware counts vertices and instances from 0, and the shader adds the first of each."""
+    program, last = pipeline.programs[VERTEX], state.graphics.last
+    given = dict(zip(_PARAMETERS, (vertex & DWORD_MASK, number, work.first_instance), strict=True))
+    names = [each for each in _PARAMETERS if each in program.slots]
+    changed = [each for each in names if last.get(each) != given[each]]
+    if number and not (work.is_indexed and "draw_id" not in names):
+        names = names[1 if work.is_indexed and "base_vertex" not in changed else 0 : 1 + ("draw_id" in names)]
+    elif not changed:
+        return
+    last.update({each: given[each] for each in names})
+    with _slots(state, pipeline):
+        why = "tell the vertex shader its " + " and ".join(each.replace("_", " ") for each in names)
+        state.cs.set_registers(program.register_of(names[0]), [given[each] for each in names], why)
+
+
+def _each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator[None]:
+    """With multiview, a draw is repeated for each view."""
+    for view in bits_of(state.graphics.targets.view_mask) or [-1]:
+        for program in () if view < 0 else (*pipeline.programs.values(), pipeline.copy_program):
+            if program and "view_index" in program.slots:
+                with _slots(state, pipeline):
+                    state.cs.set_registers(
+                        program.register_of("view_index"), [view], f"the next draw is for view {view}"
+                    )
+        yield
+        if state.graphics.values["has_hiz"]:
+            state.cs.emit(
+                RELEASE_MEM,
+                "HiZ can hang unless an event follows each draw",
+                event_type="BOTTOM_OF_PIPE_TS",
+                event_index=5,
+            )
+
+
+def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, why: str) -> None:
+    cs, graphics, ranges = state.cs, state.graphics, work.ranges
+    if graphics.last.get("instances") != work.instances:
+        graphics.last["instances"] = work.instances
+        cs.emit(NUM_INSTANCES, f"draw {counted(work.instances, 'instance')}", num_instances=work.instances)
+    if work.counter:
+        _load_byte_count(state, work, state.addresses.of(work.counter))
+    may_share_waves = (
+        state.chip.has_ngg
+        and state.chip.generation < GFX12
+        and not graphics.targets.view_mask
+        and "draw_id" not in pipeline.programs[VERTEX].slots
+    )
+    for number, (count, first, added) in enumerate(ranges):
+        address, left = indices(state, first) if work.is_indexed else (NULL, 0)
+        _give_parameters(state, pipeline, work, number, added if work.is_indexed else first)
+        for _ in _each_view(state, pipeline):
+            if work.is_indexed:
+                goes_on = may_share_waves and number + 1 < len(ranges) and ranges[number + 1][2] == added
+                fields = {"max_size": left, "index_address": address, "index_count": count, "not_eop": goes_on}
+                cs.launch(
+                    DRAW_INDEX_2,
+                    f"draw {count} indices from index {first} on",
+                    pipeline.name,
+                    predicate=state.is_predicated,
+                    **fields,
+                )
+            else:
+                reason = why or (
+                    "draw as many vertices as transform feedback wrote" if work.counter else f"draw {count} vertices"
+                )
+                cs.launch(
+                    DRAW_INDEX_AUTO,
+                    reason,
+                    pipeline.name,
+                    (count,),
+                    source_select=2,
+                    use_opaque=bool(work.counter),
+                    predicate=state.is_predicated,
+                )
+    if work.counter and state.chip.generation >= GFX12:
+        cs.write(*[Event("SQ_NON_EVENT", "keep the next draw from overtaking this one's registers")] * 3)
+
+
+def _load_byte_count(state: CommandBufferState, work: Drawing, address: GpuAddress) -> None:
+    register, why = "VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE", "load the number of bytes that were written"
+    state.cs.set_registers("VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE", [work.stride], "give the size of a vertex")
+    if state.chip.has_ngg:
+        state.flusher.pfp_sync_me()
+        load_registers(state, register, 1, address, why)
+    else:
+        index = registers_of(state.target.gpu)[register].offset // 4
+        state.cs.emit(
+            COPY_DATA, why, src_sel="MEMORY", dst_sel="REGISTER", wr_confirm=1, src_address=address, dst_reg=index
+        )
+    state.cs.set_registers("VGT_STRMOUT_DRAW_OPAQUE_OFFSET", [work.counter_bias], "say how many of them to leave out")
+
+
+def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, records: GpuAddress) -> None:
+    program, table = pipeline.programs[VERTEX], registers_of(state.target.gpu)
+    places = {
+        each: (table[program.register_of(each)].offset - SH.start) // 4 for each in _PARAMETERS if each in program.slots
+    }
+    vertex, number, instance = (
+        Estimate(places.get(each, 0), COMPILER) if pipeline.is_estimated else places.get(each, 0)
+        for each in _PARAMETERS
+    )
+    fields: dict[str, Any] = {
+        "base_vtx_loc" if work.is_indexed else "start_vtx_loc": vertex,
+        "start_inst_loc": instance,
+    }
+    fields |= {"source_select": 0 if work.is_indexed else 2, "predicate": state.is_predicated}
+    is_single = work.most == 1 and not work.counter and "draw_id" not in places
+    if not is_single:
+        fields |= {
+            "draw_index_loc": number,
+            "draw_index_enable": "draw_id" in places,
+            "count": work.most,
+            "stride": work.stride,
+        }
+    if work.counter:
+        fields |= {"count_indirect_enable": 1, "count_address": state.addresses.of(work.counter)}
+    schema = schema_named(f"DRAW{'_INDEX' * work.is_indexed}_INDIRECT{'' if is_single else '_MULTI'}", state.target)
+    state.cs.emit(SET_BASE, "say where the draws' arguments are", base_index="INDIRECT_ARGUMENTS", address=records)
+    for _ in _each_view(state, pipeline):
+        state.cs.launch(
+            schema,
+            f"{'up to ' * bool(work.counter)}{counted(work.most, 'draw')}, as the buffer says",
+            pipeline.name,
+            **fields,
+        )
+    forget_vertex_parameters(state.graphics)
+    state.graphics.last.pop("instances", None)
+    state.graphics.has_indirect_draws = True

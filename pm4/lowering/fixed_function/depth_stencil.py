@@ -1,0 +1,151 @@
+"""The depth and stencil tests, and what else the depth block does."""
+
+from collections.abc import Iterator, Sequence
+
+from pm4.hardware.chips import Chip
+from pm4.hardware.generations import GFX6, GFX7, GFX11, GFX12
+from pm4.hardware.gpus import find_gpu
+from pm4.hardware.registers import registers_of
+from pm4.lowering.core.emitter import Write
+from pm4.lowering.core.unknowns import Number, field_of
+from pm4.support.dwords import as_float, float_bits, log2
+from pm4.trace.draw_state import Formats, StencilOps
+from pm4.trace.images import CompareOp
+from pm4.vk.formats import texel_format
+
+_STENCIL_OPS = {
+    "KEEP": 0, "ZERO": 1, "REPLACE": 3, "INCREMENT_AND_CLAMP": 5, "DECREMENT_AND_CLAMP": 6, "INVERT": 7,
+    "INCREMENT_AND_WRAP": 8, "DECREMENT_AND_WRAP": 9,
+}  # fmt: skip
+_FACES = ("", "_bf")
+Pair = tuple[int, int]  # For the front and the back.
+
+
+def _tests_stencil(stencil_test_enable: int, formats: Formats) -> bool:
+    return bool(stencil_test_enable) and formats.stencil != "UNDEFINED"
+
+
+def tests(
+    chip: Chip,
+    depth_test_enable: int,
+    depth_write_enable: int,
+    depth_compare_op: str,
+    depth_bounds_test_enable: int,
+    stencil_test_enable: int,
+    stencil_op: Sequence[StencilOps],
+    formats: Formats,
+) -> Iterator[Write]:
+    has_stencil = _tests_stencil(stencil_test_enable, formats)
+    if chip.generation >= GFX12:
+        depends_on_depth = has_stencil and any(each.passed != each.depth_fail for each in stencil_op)
+        yield Write(
+            "DB_RENDER_OVERRIDE",
+            [{"force_stencil_read": 1, "force_stencil_valid": depends_on_depth}],
+            "always read stencil, to avoid a flaw",
+        )
+    fields = {
+        "z_enable": depth_test_enable,
+        "z_write_enable": depth_write_enable,
+        "zfunc": CompareOp(depth_compare_op).number,
+        "depth_bounds_enable": depth_bounds_test_enable,
+        "stencil_enable": has_stencil,
+        "backface_enable": has_stencil,
+        **{f"stencilfunc{face}": CompareOp(each.compare).number for face, each in zip(_FACES, stencil_op, strict=True)},
+    }
+    depth = f"the depth test is {depth_compare_op}" if depth_test_enable else "there is no depth test"
+    yield Write("DB_DEPTH_CONTROL", [fields], f"{depth}, and {'a' if has_stencil else 'no'} stencil test", True)
+
+
+def stencil(
+    chip: Chip,
+    stencil_test_enable: int,
+    formats: Formats,
+    stencil_op: Sequence[StencilOps],
+    stencil_reference: Pair,
+    stencil_compare_mask: Pair,
+    stencil_write_mask: Pair,
+) -> Iterator[Write]:
+    if not _tests_stencil(stencil_test_enable, formats):
+        return
+    actions = {
+        f"stencil{case}{face}": _STENCIL_OPS[action]
+        for face, each in zip(_FACES, stencil_op, strict=True)
+        for case, action in (("fail", each.fail), ("zpass", each.passed), ("zfail", each.depth_fail))
+    }
+    yield Write("DB_STENCIL_CONTROL", [actions], "say what happens to stencil when a test fails or passes", True)
+    if chip.generation >= GFX12:
+        reference, *masks = (
+            front | back << 8 for front, back in (stencil_reference, stencil_compare_mask, stencil_write_mask)
+        )
+        yield Write("DB_STENCIL_REF", [reference], "give the value that stencil is compared with", True)
+        yield Write(
+            "DB_STENCIL_READ_MASK", masks, "say which bits of stencil are compared, and which are written", True
+        )
+        return
+    each_face = zip(stencil_reference, stencil_compare_mask, stencil_write_mask, strict=True)
+    values = [int.from_bytes([*each, 1], "little") for each in each_face]
+    yield Write("DB_STENCILREFMASK", values, "give the stencil test's reference and masks, for each face", True)
+
+
+def bounds(depth_bounds_test_enable: int, depth_bounds: Pair) -> Iterator[Write]:
+    if depth_bounds_test_enable:
+        yield Write(
+            "DB_DEPTH_BOUNDS_MIN", depth_bounds, "drop fragments where the stored depth is outside these bounds", True
+        )
+
+
+def bias(depth_bias: tuple[int, int, int], formats: Formats) -> Iterator[Write]:
+    constant, clamp, slope = depth_bias
+    format = texel_format(formats.stencil if formats.depth == "UNDEFINED" else formats.depth)
+    is_float = format.has_depth and not format.name.startswith("D16")
+    unit = {
+        "poly_offset_neg_num_db_bits": -23 if is_float else -16 * format.has_depth,
+        "poly_offset_db_is_float_fmt": is_float,
+    }
+    yield Write(
+        "PA_SU_POLY_OFFSET_CLAMP",
+        [clamp, *[float_bits(16 * as_float(slope)), constant] * 2],
+        "give the depth bias, for each face",
+    )
+    yield Write("PA_SU_POLY_OFFSET_DB_FMT_CNTL", [unit], "say what one step of depth is")
+
+
+def occlusion(chip: Chip, occlusion: str | None, samples: int) -> Iterator[Write]:
+    """`occlusion` is None, "any" or "precise"."""
+    fields: dict[str, int] = {"zpass_increment_disable": chip.generation < GFX11}
+    if occlusion:
+        fields = {"perfect_zpass_counts": 1} | dict.fromkeys(
+            ("zpass_enable", "slice_even_enable", "slice_odd_enable"), chip.generation >= GFX7
+        )
+        fields |= {"disable_conservative_zpass_counts": occlusion == "precise", "sample_rate": log2(samples)}
+    yield Write(
+        "DB_COUNT_CONTROL",
+        [fields],
+        "count the samples that pass the tests" if occlusion else "no occlusion query is counting",
+        True,
+    )
+
+
+def shader_control(
+    chip: Chip,
+    shader_control: Number,
+    attachment_feedback_loop_enable: bool,
+    line_mode: str,
+    samples: int,
+    color_write_mask: Sequence[int],
+    color_blend_enable: Sequence[int],
+    alpha_to_coverage_enable: int,
+    alpha_to_one_enable: int,
+) -> Iterator[Write]:
+    register = registers_of(find_gpu(chip.name))["DB_SHADER_CONTROL"]
+    fields: dict[str, Number] = {each.name: field_of(shader_control, each) for each in register.fields}
+    if attachment_feedback_loop_enable or (chip.generation == GFX6 and line_mode == "RECTANGULAR_SMOOTH"):
+        fields["z_order"] = 0  # After the shader.
+    if chip.has_export_conflict_bug:
+        blends = samples == 1 and any(
+            mask and is_on for mask, is_on in zip(color_write_mask, color_blend_enable, strict=True)
+        )
+        fields |= {"override_intrinsic_rate_enable": blends, "override_intrinsic_rate": 2 * blends}
+    if chip.generation < GFX11:
+        fields["coverage_to_mask_enable"] = alpha_to_coverage_enable and alpha_to_one_enable
+    yield Write(register.name, [fields], "say whether depth is tested before the pixel shader or after it", True)

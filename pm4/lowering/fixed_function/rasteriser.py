@@ -1,0 +1,188 @@
+"""Assembling and rasterising primitives."""
+
+from collections.abc import Iterator
+
+from pm4.hardware.chips import Chip
+from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX11, GFX12
+from pm4.lowering.core.emitter import Event, Write
+from pm4.lowering.core.graphics_pipeline import (
+    CONTROL,
+    EVALUATION,
+    LINES,
+    POINTS,
+    RECTANGLES,
+    TRIANGLES,
+    GraphicsPipeline,
+)
+from pm4.lowering.fixed_function.viewports import clips_depth
+from pm4.support.dwords import single
+from pm4.trace.graphics_state import FragmentShadingRateCombinerOp
+
+# Each topology's name in VGT_PRIMITIVE_TYPE, the vertices of its first primitive, and those of each further one.
+TOPOLOGIES = {
+    "NONE": ("NONE", 0, 0),
+    "POINT_LIST": ("POINTLIST", 1, 1),
+    "LINE_LIST": ("LINELIST", 2, 2),
+    "LINE_STRIP": ("LINESTRIP", 2, 1),
+    "TRIANGLE_LIST": ("TRILIST", 3, 3),
+    "TRIANGLE_FAN": ("TRIFAN", 3, 1),
+    "TRIANGLE_STRIP": ("TRISTRIP", 3, 1),
+    "PATCH_LIST": ("PATCH", 0, 0),
+    "LINE_LIST_WITH_ADJACENCY": ("LINELIST_ADJ", 4, 4),
+    "LINE_STRIP_WITH_ADJACENCY": ("LINESTRIP_ADJ", 4, 1),
+    "TRIANGLE_LIST_WITH_ADJACENCY": ("TRILIST_ADJ", 6, 6),
+    "TRIANGLE_STRIP_WITH_ADJACENCY": ("TRISTRIP_ADJ", 6, 2),
+    "RECTANGLE_LIST": ("RECTLIST", 3, 3),  # Only the driver draws these.
+}
+_FILLS = {"POINT": 0, "LINE": 1, "FILL": 2}
+
+
+def primitive_of(topology: str, is_ngg: bool) -> int:
+    if topology == "RECTANGLE_LIST":
+        return RECTANGLES if is_ngg else TRIANGLES
+    return TRIANGLES if topology.startswith("TRIANGLE") else LINES if topology.startswith("LINE") else POINTS
+
+
+def topology(chip: Chip, primitive_topology: str, patch_control_points: int, primitive: int) -> Iterator[Write]:
+    fields = {"prim_type": f"DI_PT_{TOPOLOGIES[primitive_topology][0]}", "num_input_cp": patch_control_points}
+    yield Write(
+        "VGT_PRIMITIVE_TYPE", [fields], f"assemble vertices as a {primitive_topology.lower().replace('_', ' ')}"
+    )
+    yield Write(
+        "VGT_GS_OUT_PRIM_TYPE",
+        [primitive],
+        "say what kind of primitive reaches the rasteriser",
+        chip.generation < GFX11,
+    )
+
+
+def restart(chip: Chip, primitive_restart_enable: int, index_bytes: int) -> Iterator[Write | Event]:
+    if chip.needs_event_before_restart:
+        yield Event("SQ_NON_EVENT", "the next write would otherwise overtake earlier draws")
+    name = "GE_MULTI_PRIM_IB_RESET_EN" if chip.generation >= GFX10 else "VGT_MULTI_PRIM_IB_RESET_EN"
+    fields = {"reset_en": primitive_restart_enable, "disable_for_auto_index": 1}
+    yield Write(
+        name, [fields], f"an index of all ones {'starts' if primitive_restart_enable else 'does not start'} a new strip"
+    )
+    if primitive_restart_enable and chip.generation <= GFX7:
+        yield Write("VGT_MULTI_PRIM_IB_RESET_INDX", [(1 << 8 * index_bytes) - 1], "say what that index is", True)
+
+
+def lines(
+    chip: Chip, line_width: float, line_stipple: tuple[int, int], primitive_topology: str, line_mode: str
+) -> Iterator[Write]:
+    factor, pattern = line_stipple
+    stipple = {
+        "line_pattern": pattern,
+        "repeat_count": factor - 1,
+        "auto_reset_cntl": _stipple_reset(chip, primitive_topology),
+    }
+    yield Write(
+        "PA_SU_LINE_CNTL", [min(max(int(single(line_width) * 8), 0), 0xFFFF)], f"lines are {line_width:g} wide", True
+    )
+    yield Write("PA_SC_LINE_STIPPLE", [stipple], "give the pattern of stippled lines", True)
+    yield Write(
+        "PA_SC_LINE_CNTL", [{"perpendicular_endcap_ena": line_mode == "RECTANGULAR"}], "say how lines end", True
+    )
+
+
+def _stipple_reset(chip: Chip, topology: str) -> int:
+    """After each line of a list, and otherwise after each draw."""
+    return 1 if topology.startswith("LINE_LIST") else 0 if chip.generation == GFX9 else 2
+
+
+def clipping(
+    chip: Chip,
+    rasterizer_discard_enable: int,
+    depth_clip_enable: int | None,
+    depth_clamp_enable: int,
+    depth_clip_negative_one_to_one: int,
+    primitive_topology: str,
+) -> Iterator[Write]:
+    is_open = not clips_depth(depth_clip_enable, depth_clamp_enable)
+    fields = {
+        "dx_rasterization_kill": rasterizer_discard_enable,
+        "zclip_near_disable": is_open,
+        "zclip_far_disable": is_open,
+        "dx_clip_space_def": not depth_clip_negative_one_to_one,
+        "dx_linear_attr_clip_ena": 1,
+    }
+    yield Write(
+        "PA_CL_CLIP_CNTL",
+        [fields],
+        "discard all primitives" if rasterizer_discard_enable else "say how primitives are clipped",
+        True,
+    )
+    if chip.generation >= GFX12:
+        yield Write(
+            "PA_SC_LINE_STIPPLE_RESET",
+            [_stipple_reset(chip, primitive_topology)],
+            "say when a stipple starts anew",
+            True,
+        )
+
+
+def faces(
+    chip: Chip,
+    cull_mode: int,
+    front_face: str,
+    depth_bias_enable: int,
+    polygon_mode: str,
+    provoking_vertex_mode: str,
+    line_mode: str,
+) -> Iterator[Write]:
+    is_outline = polygon_mode != "FILL"
+    fields = {
+        "cull_front": cull_mode & 1,
+        "cull_back": cull_mode >> 1,
+        "face": front_face == "CLOCKWISE",
+        **dict.fromkeys((f"poly_offset_{each}_enable" for each in ("front", "back", "para")), depth_bias_enable),
+        "poly_mode": is_outline,
+        **dict.fromkeys(("polymode_front_ptype", "polymode_back_ptype"), _FILLS.get(polygon_mode, 0)),
+        "provoking_vtx_last": provoking_vertex_mode == "LAST_VERTEX",
+        "keep_together_enable": chip.generation < GFX12 and (is_outline or line_mode == "RECTANGULAR"),
+    }
+    culled = ("no", "front", "back", "all")[cull_mode & 3]
+    yield Write("PA_SU_SC_MODE_CNTL", [fields], f"cull {culled} faces, and say how polygons are filled", True)
+
+
+def conservative(chip: Chip) -> Iterator[Write]:
+    if chip.generation >= GFX9:
+        yield Write(
+            "PA_SC_CONSERVATIVE_RASTERIZATION_CNTL",
+            [{"null_squad_aa_mask_enable": 1}],
+            "rasterise as usual, not conservatively",
+        )
+
+
+def shading_rate(
+    chip: Chip, fragment_shading_rate: tuple[int, int, str, str], forces_fine_rate: bool
+) -> Iterator[Write]:
+    width, height, with_primitive, with_attachment = fragment_shading_rate
+    if with_attachment in ("MIN", "REPLACE"):  # The attachment that is not there says 1 x 1.
+        width, height, with_primitive = 1, 1, "KEEP"
+    combiners = {
+        "vertex_rate_combiner_mode": FragmentShadingRateCombinerOp(with_primitive).number,
+        "htile_rate_combiner_mode": FragmentShadingRateCombinerOp(with_attachment).number,
+        "sample_iter_combiner_mode": forces_fine_rate,
+    }
+    if chip.has_shading_rates:
+        yield Write(
+            "GE_VRS_RATE",
+            [{"rate_x": width > 1, "rate_y": height > 1}],
+            f"shade once for {min(width, 2)} x {min(height, 2)} pixels",
+        )
+        yield Write("PA_CL_VRS_CNTL", [combiners], "say how shading rates combine")
+
+
+def tessellator(chip: Chip, pipeline: GraphicsPipeline, tessellation_domain_origin: str) -> Iterator[Write]:
+    modes = pipeline.modes(CONTROL | EVALUATION)
+    is_counter_clockwise = ("VERTEX_ORDER_CW" not in modes) == (tessellation_domain_origin == "UPPER_LEFT")
+    fields = {
+        "type": 0 if "ISOLINES" in modes else 2 if "QUADS" in modes else 1,
+        "partitioning": 2 if "SPACING_FRACTIONAL_ODD" in modes else 3 if "SPACING_FRACTIONAL_EVEN" in modes else 0,
+        "topology": 0 if "POINT_MODE" in modes else 1 if "ISOLINES" in modes else 2 + is_counter_clockwise,
+        "distribution_mode": 3 * chip.has_distributed_tessellation,
+        "temporal": 3,
+    }
+    yield Write("VGT_TF_PARAM", [fields], "say how the tessellator divides a patch")

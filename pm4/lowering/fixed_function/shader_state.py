@@ -1,0 +1,82 @@
+"""Fixed-function state that shaders apply themselves, and so are given in user data."""
+
+from collections.abc import Iterator, Sequence
+
+from pm4.lowering.core.emitter import Write
+from pm4.lowering.core.graphics_pipeline import FRAGMENT, GEOMETRY, TRIANGLES, VERTEX, GraphicsPipeline
+from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.fixed_function.rasteriser import primitive_of
+from pm4.lowering.fixed_function.viewports import transform
+from pm4.support.dwords import log2
+from pm4.trace.draw_state import Window, as_bits
+
+_LINE_MODES = ("DEFAULT", "RECTANGULAR", "BRESENHAM", "RECTANGULAR_SMOOTH")
+_SHADED_MASKS = {1: 0xFF, 2: 0x55, 4: 0x11, 8: 0x01}
+_INPUT_VERTICES = {"INPUT_LINES": 2, "TRIANGLES": 3, "INPUT_LINES_ADJACENCY": 4, "INPUT_TRIANGLES_ADJACENCY": 6}
+_SUBPIXEL_BITS = 8
+
+
+def culling_viewport(
+    pipeline: GraphicsPipeline, viewport: Sequence[Window], rasterization_samples: int
+) -> Iterator[Write]:
+    program = pipeline.before_raster
+    if "culling_viewport" in program.slots:
+        half_width, x, half_height, y = (each * rasterization_samples for each in transform(viewport[0]))
+        values = as_bits(half_width, abs(half_height), x, -y if half_height < 0 else y)
+        yield Write(
+            program.register_of("culling_viewport"),
+            values,
+            "give the viewport to the shader, which culls small triangles itself",
+        )
+
+
+def culling(
+    pipeline: GraphicsPipeline,
+    viewport: Sequence[Window],
+    primitive_topology: str,
+    rasterizer_discard_enable: int,
+    front_face: str,
+    cull_mode: int,
+    samples: int,
+) -> Iterator[Write]:
+    program, is_counter_clockwise = (
+        pipeline.before_raster,
+        (front_face == "COUNTER_CLOCKWISE") != (viewport[0].height < 0),
+    )
+    settings = cull_mode & 3 | is_counter_clockwise << 2 | 1 << 3 | (log2(samples) - _SUBPIXEL_BITS & 0xFF) << 24
+    settings = (
+        0 if primitive_of(primitive_topology, True) != TRIANGLES else 3 if rasterizer_discard_enable else settings
+    )
+    if "culling" in program.slots:
+        yield Write(program.register_of("culling"), [settings], "tell the shader which triangles to cull")
+
+
+def pixel(
+    pipeline: GraphicsPipeline, samples: int, shaded_samples: int, line_mode: str, primitive: int
+) -> Iterator[Write]:
+    program = pipeline.programs.get(FRAGMENT)
+    if program and "pixel_state" in program.slots:
+        value = (
+            samples | _LINE_MODES.index(line_mode) << 4 | _SHADED_MASKS.get(shaded_samples, 1) << 6 | primitive << 22
+        )
+        yield Write(
+            program.register_of("pixel_state"), [value], "tell the pixel shader the samples and the kind of primitive"
+        )
+
+
+def ngg(
+    pipeline: GraphicsPipeline, primitive_topology: str, provoking_vertex_mode: str, counted: int, counters: GpuAddress
+) -> Iterator[Write]:
+    program, stage = pipeline.before_raster, pipeline.last_geometry_stage
+    if "ngg_state" not in program.slots:
+        return
+    corners = primitive_of(primitive_topology, True) + 1 if stage == VERTEX else 0
+    given = max([corners, 1, *(_INPUT_VERTICES.get(each, 1) for each in pipeline.modes(stage & GEOMETRY))])
+    provoking = given - 1 if provoking_vertex_mode == "LAST_VERTEX" else 0
+    yield Write(
+        program.register_of("ngg_state"),
+        [corners | provoking << 3 | counted << 6],
+        "tell the shader a primitive's vertices, and which queries count",
+    )
+    if "counters" in program.slots:
+        yield Write(program.register_of("counters"), [counters.low], "point at the counters of those queries")

@@ -1,0 +1,1 @@
+"""What draws and dispatches share: user data, DMA and conditions; and the dispatch itself."""

@@ -1,0 +1,60 @@
+"""Blits: a textured rectangle for each layer."""
+
+from collections.abc import Sequence
+
+from pm4.hardware.targets import MOST_LAYERS
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.meta.own_work import SAMPLED, SAMPLER, bind_own, cover, draw_rectangle, drawing_to, own_work, writing
+from pm4.support.dwords import single
+from pm4.trace.commands.image_transfers import BlitRegion, CmdBlitImage
+from pm4.trace.draw_state import Window, as_bits
+from pm4.trace.images import Image, Offset3D
+from pm4.trace.subresources import View, area_between, level_size, part_of, whole_level
+
+_COORDINATES = {"1D": (0, 2), "2D": range(5), "3D": range(5)}  # The push constants that the vertex shader reads.
+
+
+def _span(image: Image, view: View, corners: Sequence[Offset3D]) -> tuple[int, int]:
+    return (corners[0].z, corners[1].z) if image.image_type == "3D" else (view.layer, view.layer + view.layers)
+
+
+def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -> None:
+    source, target = (
+        part_of(state.trace, command.src_image, region.src_subresource),
+        part_of(state.trace, command.dst_image, region.dst_subresource),
+    )
+    image, other = state.surface(source).image, state.surface(target).image
+    (near, far), (first, end) = _span(image, source, region.src_offsets), _span(other, target, region.dst_offsets)
+    if first > end:
+        near, far, first, end = far, near, end, first
+    step = single((far - near) / max(end - first, 1))
+    width, height, depth = level_size(image, source.level)
+    (start, stop), (a, b) = region.src_offsets, region.dst_offsets
+    area = area_between(a, b)
+    layout = "GENERAL" if command.dst_image_layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
+    own = writing(
+        f"blit from a {image.image_type} image",
+        target._replace(aspects=target.aspects & -target.aspects),
+        state.chip,
+        vertex_reads=_COORDINATES.get(image.image_type, ()),
+        has_coordinates=True,
+        set_bytes=SAMPLED + SAMPLER,
+    )
+    with own_work(state, draws=True, is_conditional=False):
+        cover(state, area, Window(a.x, a.y, b.x - a.x, b.y - a.y))
+        for i in range(min(end - first, MOST_LAYERS)):
+            middle = single(single(near + single(i * step)) + step / 2 * (image.image_type == "3D"))
+            bind_own(
+                state,
+                own,
+                as_bits(start.x / width, start.y / height, stop.x / width, stop.y / height, middle / depth),
+                "the corners of the source",
+            )
+            with drawing_to(
+                state, target._replace(layer=first + i, layers=1), layout, whole_level(other, target.level)
+            ):
+                draw_rectangle(
+                    state,
+                    f"blit {abs(stop.x - start.x)} x {abs(stop.y - start.y)} of {source.image} to {area} of"
+                    f" {target.image}",
+                )

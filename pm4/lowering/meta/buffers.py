@@ -1,0 +1,60 @@
+"""Filling and copying memory. Small ranges go by DMA, and large ones become dispatches of the driver's own shaders."""
+
+from collections.abc import Sequence
+
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.unknowns import GpuAddress, Number
+from pm4.lowering.launching import cp_dma
+from pm4.lowering.meta.own_work import OwnKernel, own_work, run_kernel
+from pm4.support.dwords import ceil_div
+
+SHADER_FROM_BYTES = 4096
+_BYTES_PER_ITEM = 16
+_FILL = OwnKernel("fill", range(4), (64, 1, 1), 1, set_bytes=0)
+_COPY = OwnKernel("copy", range(5), (64, 1, 1), 1, set_bytes=0)
+
+
+def _prefers_shader(state: CommandBufferState, size: int, is_in_host_memory: bool) -> bool:
+    return size >= SHADER_FROM_BYTES and not (is_in_host_memory and state.chip.prefers_dma_for_host_memory)
+
+
+def _run(
+    state: CommandBufferState, kernel: OwnKernel, size: int, values: Sequence[Number], meaning: str, why: str = ""
+) -> None:
+    with own_work(state, draws=False):
+        meaning = f"{meaning}; each work-item moves {_BYTES_PER_ITEM} bytes"
+        run_kernel(state, kernel, [ceil_div(size, _BYTES_PER_ITEM)], why, values, meaning)
+
+
+def fill(
+    state: CommandBufferState,
+    destination: GpuAddress,
+    size: int,
+    value: Number,
+    is_in_host_memory: bool = False,
+    why: str = "",
+) -> bool:
+    """Returns whether a shader did it."""
+    if _prefers_shader(state, size, is_in_host_memory):
+        _run(
+            state,
+            _FILL,
+            size,
+            [*destination.halves, size - _BYTES_PER_ITEM, value],
+            "the address, the last offset and the value",
+            why,
+        )
+        return True
+    if size:
+        cp_dma.fill(state, destination, size, value, why)
+    return False
+
+
+def copy(
+    state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int, is_in_host_memory: bool = False
+) -> None:
+    if not (size % 4 or source % 4 or destination % 4) and _prefers_shader(state, size, is_in_host_memory):
+        values: list[Number] = [*source.halves, *destination.halves, size - _BYTES_PER_ITEM]
+        _run(state, _COPY, size, values, "the source, the destination and the last offset")
+    elif size:
+        cp_dma.copy(state, source, destination, size)

@@ -1,0 +1,355 @@
+"""Clearing attachments and images: by writing metadata where that is possible, and otherwise by drawing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.surface import GRAPHICS_QUEUE, LAYOUT, Surface
+from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.drawing import binding
+from pm4.lowering.drawing.target_registers import coarse_zrange
+from pm4.lowering.meta import metadata
+from pm4.lowering.meta.clear_colours import (
+    KEY_IN_PIXEL,
+    KEY_IN_PIXEL_GFX11,
+    KEY_IN_REGISTER,
+    clear_words,
+    constant_key,
+    packed,
+)
+from pm4.lowering.meta.own_work import (
+    STORED,
+    TEXELS,
+    OwnKernel,
+    OwnPipeline,
+    bind_own,
+    cover,
+    draw_rectangle,
+    drawing_to,
+    export_class,
+    own_work,
+    run_kernel,
+)
+from pm4.support.dwords import as_float, ceil_div, float_bits
+from pm4.trace.draw_state import Formats, StencilOps
+from pm4.trace.rendering import Attached, Targets, bits_of
+from pm4.trace.subresources import DEPTH, STENCIL, Area, View, level_size, whole_level
+from pm4.vk.formats import texel_format
+
+_CLEARS_CMASK, _CLEARS_CMASK_UNDER_DCC = 0, 0xCCCC_CCCC
+_DYNAMIC = ("viewport", "scissor", "stencil_reference")
+_REPLACES_FRONT = (StencilOps(passed="REPLACE", compare="ALWAYS"), StencilOps())
+Colour = Sequence[int]
+
+
+class Rect(NamedTuple):
+    area: Area
+    layer: int = 0
+    layers: int = 1
+
+
+class Flushes:
+    """What the fast clears of one command have flushed before them, and need after them."""
+
+    def __init__(self) -> None:
+        self.before = self.after = 0
+
+    def flush_once(self, state: CommandBufferState, actions: int) -> None:
+        state.add_flush_bits(actions & ~self.before)
+        self.before |= state.pending_flush_bits
+
+
+def _why_not_fast(state: CommandBufferState, view: View | None, rect: Rect, view_mask: int) -> str | None:
+    if view is None:
+        return "a secondary command buffer does not know the image"
+    surface = state.surface(view)
+    layers = surface.image.array_layers
+    if not surface.can_fast_clear or not (
+        surface.facts.cmask or surface.is_compressed_at(view.level + view.levels - 1)
+    ):
+        return "the image has no metadata that could stand for the value"
+    has_all_layers = view_mask == (1 << layers) - 1 if view_mask else rect[1:] == (0, layers)
+    if rect.area != whole_level(surface.image, 0) or (view.layer, view.layers) != (0, layers) or not has_all_layers:
+        return "only a part of the image is cleared"
+    return None
+
+
+def _dcc_key(surface: Surface, view: View, colour: Colour) -> int | None:
+    chip, format = surface.chip, texel_format(view.format)
+    if not chip.has_fmask and format.block_bytes <= 2:
+        return None
+    key = constant_key(format, colour, chip, surface.changes_sign_in_views)
+    if surface.keeps_clear_colour:
+        return (KEY_IN_PIXEL if chip.has_fmask else KEY_IN_PIXEL_GFX11) if key is None else key
+    return KEY_IN_REGISTER if key is None and chip.has_fmask else key
+
+
+def _why_colour_is_slow(
+    state: CommandBufferState, view: View | None, layout: str, rect: Rect, colour: Colour, view_mask: int
+) -> str | None:
+    if (reason := _why_not_fast(state, view, rect, view_mask)) or view is None:
+        return reason
+    surface = state.surface(view)
+    if not surface.may_be_fast_cleared(layout, state.queues(view)):
+        return f"in the layout {layout} the pixels themselves must be right"
+    fits = surface.keeps_clear_colour or clear_words(texel_format(view.format), colour)
+    return (
+        None
+        if fits and not (surface.has_dcc and _dcc_key(surface, view, colour) is None)
+        else "the metadata cannot stand for this colour"
+    )
+
+
+def _clear_colour_fast(
+    state: CommandBufferState, view: View, colour: Colour, slot: int, flushes: Flushes | None
+) -> None:
+    surface, format = state.surface(view), texel_format(view.format)
+    key, words = (
+        _dcc_key(surface, view, colour) if surface.has_dcc else KEY_IN_REGISTER,
+        clear_words(format, colour) or (0, 0),
+    )
+    assert key is not None
+    why = "a fast clear: only the metadata is written"
+    if flushes:
+        flushes.flush_once(state, state.after_writes("COLOR_ATTACHMENT_WRITE", view, is_whole=True))
+    actions = metadata.fill_cmask(state, view, _CLEARS_CMASK_UNDER_DCC if surface.has_dcc else _CLEARS_CMASK, why)
+    actions |= metadata.fill_dcc(state, view, key * 0x0101_0101, why) if surface.has_dcc else 0
+    if key in (KEY_IN_PIXEL, KEY_IN_PIXEL_GFX11):
+        _write_first_pixels(state, view, colour if format.block_bytes == 16 else (*words, 0, 0))
+        actions |= metadata.after_shader(state, view)
+    if flushes:
+        flushes.after |= actions
+    metadata.note_fast_clear(state, view, key == KEY_IN_REGISTER)
+    if not surface.keeps_clear_colour:
+        metadata.store_clear_colour(state, view, words)
+        if any(each and each.view.image == view.image for each in state.graphics.targets.colours[slot : slot + 1]):
+            state.cs.set_registers(f"CB_COLOR{slot}_CLEAR_WORD0", words, "give the colour that cleared blocks have")
+            state.graphics.has_rolled_context = True
+
+
+def _write_first_pixels(state: CommandBufferState, view: View, pixel: Colour) -> None:
+    surface = state.surface(view)
+    kernel, block = (
+        OwnKernel(
+            "clear of DCC blocks" + " with samples" * (surface.image.samples > 1),
+            range(6),
+            dimensions=3,
+            set_bytes=STORED,
+        ),
+        surface.facts.dcc_block,
+    )
+    with state.cs.estimating(surface.estimated), own_work(state, draws=False):
+        for level in filter(surface.is_compressed_at, view.level_numbers):
+            size = [*map(ceil_div, level_size(surface.image, level), block), view.layers]
+            run_kernel(
+                state,
+                kernel,
+                size,
+                "a fast clear: the colour goes in the first pixel of each block",
+                (*block, *pixel),
+                "a block's size and the colour",
+            )
+
+
+def _draw(state: CommandBufferState, rect: Rect, view_mask: int, why: str) -> None:
+    cover(state, rect.area)
+    for layer, layers in [(each, 1) for each in bits_of(view_mask)] or [rect[1:]]:
+        draw_rectangle(state, why, layers, layer)
+
+
+def _samples(state: CommandBufferState, attached: Attached | None) -> int:
+    return state.surface(attached.view).image.samples if attached else state.graphics.targets.inherited_samples
+
+
+def clear_colour(state: CommandBufferState, slot: int, colour: Colour, rect: Rect, flushes: Flushes | None) -> None:
+    targets = state.graphics.targets
+    attached, format = [*targets.colours[slot:], None][0], [*targets.formats.colours[slot:], "UNDEFINED"][0]
+    if format == "UNDEFINED":
+        return
+    reason = _why_colour_is_slow(
+        state, attached and attached.view, attached.layout if attached else "", rect, colour, targets.view_mask
+    )
+    if attached and not reason:
+        _clear_colour_fast(state, attached.view, colour, slot, flushes)
+        return
+    samples = _samples(state, attached)
+    own = OwnPipeline(
+        f"clear of target {slot} for {export_class(format, state.chip)} at {samples}x",
+        Formats(("UNDEFINED",) * slot + (format,)),
+        {"rasterization_samples": samples},
+        fragment_reads=range(4),
+        is_layered=True,
+        outputs=[slot],
+        dynamic=_DYNAMIC,
+    )
+    bind_own(state, own, colour, "the colour")
+    _draw(state, rect, targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
+
+
+def _why_depth_is_slow(
+    state: CommandBufferState, view: View | None, layout: str, rect: Rect, values: Sequence[int], view_mask: int
+) -> str | None:
+    if (reason := _why_not_fast(state, view, rect, view_mask)) or view is None:
+        return reason
+    surface, depth = state.surface(view), as_float(values[0]) if view.aspects & DEPTH else 0
+    if not surface.uses_htile(layout, state.queues(view)):
+        return f"HTILE is not in use in the layout {layout}"
+    if surface.facts.has_texture_htile and (depth not in (0, 1) or (view.aspects & STENCIL and values[1])):
+        return "shaders read this image's HTILE, and know only a depth of 0 or 1 and a stencil of 0"
+    return None if 0 <= depth <= 1 or not state.graphics.values["has_any_depth"] else "HTILE cannot hold such a depth"
+
+
+def _clear_depth_fast(state: CommandBufferState, view: View, values: Sequence[int], flushes: Flushes | None) -> None:
+    surface, (depth, stencil) = state.surface(view), values[:2]
+    if flushes:
+        flushes.flush_once(
+            state, state.after_writes("DEPTH_STENCIL_ATTACHMENT_WRITE", view) | state.before_reads("SHADER_READ", view)
+        )
+    actions = metadata.fill_htile(
+        state,
+        view,
+        metadata.cleared_htile(surface, as_float(depth)),
+        "a fast clear: only the metadata is written",
+        True,
+    )
+    if surface.format.has_stencil and view.aspects != DEPTH | STENCIL:
+        state.add_flush_bits(actions)
+    if flushes:
+        flushes.after |= actions
+    metadata.store_depth_values(state, view, depth, stencil, not as_float(depth))
+    bound = state.graphics.targets.depth_stencil
+    if bound and bound.view.image == view.image:
+        given = [stencil] * bool(view.aspects & STENCIL) + [depth] * bool(view.aspects & DEPTH)
+        state.cs.set_registers(
+            "DB_STENCIL_CLEAR" if view.aspects & STENCIL else "DB_DEPTH_CLEAR",
+            given,
+            "give the values that cleared tiles have",
+        )
+        if view.aspects & DEPTH and not as_float(depth) and surface.value_address("cleared_to_zero", 0) is not None:
+            state.cs.write(coarse_zrange(surface, view, state.target))
+        state.graphics.has_rolled_context = True
+
+
+def _clear_depth_slowly(
+    state: CommandBufferState, aspects: int, values: Sequence[int], rect: Rect, reason: str
+) -> None:
+    graphics, has_depth, has_stencil = state.graphics, bool(aspects & DEPTH), bool(aspects & STENCIL)
+    samples, is_in_fragment, references = (
+        _samples(state, graphics.targets.depth_stencil),
+        graphics.values["has_any_depth"],
+        graphics.values["stencil_reference"],
+    )
+    tests = {
+        "depth_test_enable": has_depth,
+        "depth_write_enable": has_depth,
+        "depth_compare_op": "ALWAYS",
+        "rasterization_samples": samples,
+    }
+    own = OwnPipeline(
+        f"clear of {' and '.join(['depth'] * has_depth + ['stencil'] * has_stencil)} at {samples}x",
+        Formats(depth="D32_SFLOAT"),
+        tests | {"stencil_test_enable": has_stencil, "stencil_op": _REPLACES_FRONT, "stencil_write_mask": (255, 0)},
+        vertex_reads=[0] * (not is_in_fragment),
+        fragment_reads=[0] * is_in_fragment,
+        built_ins=["FRAG_DEPTH"] * is_in_fragment,
+        is_layered=True,
+        dynamic=_DYNAMIC,
+    )
+    if has_stencil:
+        binding.set_state(state, {"stencil_reference": (values[1] & 0xFF, references[1])})
+    bind_own(state, own, [values[0] if has_depth else float_bits(1)], "the depth")
+    _draw(state, rect, graphics.targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
+    if has_stencil:
+        binding.set_state(state, {"stencil_reference": references})
+
+
+def clear_depth_stencil(
+    state: CommandBufferState, aspects: int, values: Sequence[int], rect: Rect, flushes: Flushes | None
+) -> None:
+    targets = state.graphics.targets
+    if not targets.formats.has_depth_or_stencil:
+        return
+    view = targets.depth_stencil and targets.depth_stencil.view._replace(aspects=aspects)
+    reasons = {
+        aspect: _why_depth_is_slow(state, view, each.layout if each else "UNDEFINED", rect, values, targets.view_mask)
+        for aspect, each in ((DEPTH, targets.depth), (STENCIL, targets.stencil))
+        if aspects & aspect
+    }
+    if len({bool(each) for each in reasons.values()}) == 1:
+        reasons = {aspects: reasons[min(reasons)]}
+    for aspect, reason in reasons.items():
+        if view and not reason:
+            _clear_depth_fast(state, view._replace(aspects=aspect), values, flushes)
+        else:
+            _clear_depth_slowly(state, aspect, values, rect, reason or "")
+
+
+def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
+    if not any(each.clear for each in targets.attached):
+        return
+    rect, flushes = Rect(targets.area, 0, targets.layers), Flushes()
+    with own_work(state, draws=True, is_conditional=False):
+        for slot, each in enumerate(targets.colours):
+            if each and each.clear:
+                clear_colour(state, slot, each.clear, rect, flushes)
+        depth, stencil = (each.clear if each else None for each in (targets.depth, targets.stencil))
+        if depth or stencil:
+            values = depth[0] if depth else 0, stencil[1] if stencil else 0
+            clear_depth_stencil(state, DEPTH * bool(depth) | STENCIL * bool(stencil), values, rect, flushes)
+    state.add_flush_bits(flushes.after)
+
+
+def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> None:
+    surface = state.surface(view)
+    image, is_volume = surface.image, surface.image.image_type == "3D"
+    kernel = OwnKernel(
+        f"clear of {'a 3D image' if is_volume else 'an image'} at {int(image.samples)}x",
+        range(5),
+        set_bytes=STORED,
+    )
+    values: list[Number] = [*colour, view.layer]
+    if surface.format.block_bytes == 12:
+        kernel, values = (
+            OwnKernel("clear of 96-bit pixels", range(4), set_bytes=TEXELS),
+            [*colour[:3], Estimate(image.extent.width, LAYOUT)],
+        )
+    run_kernel(
+        state,
+        kernel,
+        level_size(image, 0)[:2],
+        f"clear {view.image}, which cannot be drawn to here",
+        values,
+        "the colour",
+    )
+
+
+def clear_image(state: CommandBufferState, views: Sequence[View], layout: str, values: Sequence[int]) -> None:
+    surface = state.surface(views[0])
+    is_colour, draws = surface.format.is_colour, state.queue_family == GRAPHICS_QUEUE and surface.is_renderable
+    with own_work(state, draws=draws or not is_colour, is_conditional=False):
+        for view in views:
+            rect = Rect(whole_level(surface.image, view.level), view.layer, view.layers)
+            if draws and is_colour and not _why_colour_is_slow(state, view, layout, rect, values, 0):
+                _clear_colour_fast(state, view, values, 0, None)
+            elif not is_colour and not _why_depth_is_slow(state, view, layout, rect, values, 0):
+                _clear_depth_fast(state, view, values, None)
+            else:
+                for level in view.each_level():
+                    _clear_level(state, level, layout, values, draws or not is_colour)
+
+
+def _clear_level(state: CommandBufferState, view: View, layout: str, values: Sequence[int], draws: bool) -> None:
+    surface = state.surface(view)
+    view = view._replace(layers=level_size(surface.image, view.level)[2]) if surface.image.image_type == "3D" else view
+    if "E" in surface.format.order and not (draws and state.chip.has_shading_rates):
+        view, values = view._replace(format="R32_UINT"), (packed(surface.format, values), *values[1:])
+    rect = Rect(whole_level(surface.image, view.level), 0, view.layers)
+    if not draws:
+        for layer in view.each_layer():
+            _clear_by_kernel(state, layer, values)
+        return
+    with drawing_to(state, view, layout, rect.area):
+        if surface.format.is_colour:
+            clear_colour(state, 0, values, rect, None)
+        else:
+            clear_depth_stencil(state, view.aspects, values, rect, None)

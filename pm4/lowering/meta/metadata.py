@@ -1,0 +1,157 @@
+"""Filling an image's metadata: DCC, CMASK, FMASK and HTILE. Each function returns the flush that its writes need."""
+
+import math
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+from pm4.hardware import flush_bits
+from pm4.hardware.generations import GFX9
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.surface import Surface
+from pm4.lowering.drawing.targets import note_compression, store_value
+from pm4.lowering.meta import buffers
+from pm4.lowering.meta.own_work import TEXELS, OwnKernel, own_work, run_kernel
+from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
+from pm4.trace.graphics_facts import Extent
+from pm4.trace.subresources import DEPTH, STENCIL, View
+
+UNCOMPRESSED = DWORD_MASK  # As a key of DCC.
+_PLAIN_CMASK = (0xFFFF_FFFF, 0xDDDD_DDDD, 0xEEEE_EEEE, 0xFFFF_FFFF)  # By the logarithm of the samples.
+_PLAIN_FMASK = (0, 0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)  # Each sample has a fragment of its own.
+_STENCIL_BITS, _RATE_BITS = 0x3F0, 0xCC0  # Of a dword of HTILE.
+_MASKED_CLEAR = OwnKernel("masked clear of HTILE", (0, 1), (64, 1, 1), 1, TEXELS)
+
+
+def after_shader(state: CommandBufferState, view: View | None, is_whole: bool = True) -> int:
+    return flush_bits.WAIT_COMPUTE | state.after_writes("SHADER_WRITE", view, is_whole)
+
+
+def _fill(
+    state: CommandBufferState, view: View, part: str, extent: Extent, value: int, why: str, is_by_layer: bool = True
+) -> int:
+    surface, (offset, size) = state.surface(view), extent
+    layer_bytes = size // surface.image.array_layers
+    address = surface.at(offset, part)
+    if is_by_layer:
+        address, size = address + layer_bytes * view.layer, layer_bytes * view.layers
+    with state.cs.estimating(surface.estimated):
+        is_by_shader = buffers.fill(
+            state, address, size, value, why=f"{why}, so fill the {part} of {view.image} with {value:#x}"
+        )
+    return after_shader(state, view) | flush_bits.INVALIDATE_VECTOR if is_by_shader else 0
+
+
+def fill_cmask(state: CommandBufferState, view: View, value: int | None, why: str) -> int:
+    surface = state.surface(view)
+    value = _PLAIN_CMASK[log2(surface.image.samples) & 3] if value is None else value
+    return (
+        _fill(state, view, "CMASK", surface.facts.cmask, value, why, state.chip.generation != GFX9)
+        if surface.facts.cmask
+        else 0
+    )
+
+
+def reset_fmask(state: CommandBufferState, view: View, why: str) -> int:
+    surface = state.surface(view)
+    return (
+        _fill(state, view, "FMASK", surface.facts.fmask, _PLAIN_FMASK[log2(surface.image.samples) & 3], why)
+        if surface.facts.fmask
+        else 0
+    )
+
+
+def fill_dcc(state: CommandBufferState, view: View, value: int, why: str) -> int:
+    note_compression(state, view, True)
+    extents = list(enumerate(state.surface(view).facts.metadata))[view.level : view.level + view.levels]
+    return reduce(
+        operator.or_, [_fill(state, view, f"DCC of level {level}", each, value, why) for level, each in extents], 0
+    )
+
+
+def reset_dcc(state: CommandBufferState, view: View, value: int, why: str) -> int:
+    actions, tail = fill_dcc(state, view, value, why), state.surface(view).facts.dcc_tail
+    return actions | (_fill(state, view, "rest of the DCC", tail, UNCOMPRESSED, why, False) if tail else 0)
+
+
+def expanded_htile(surface: Surface) -> int:
+    """The value that says that a tile is stored plainly, and that nothing is known of its range."""
+    return 0xFFFC_000F if not surface.htile_holds_stencil else 0xFFFF_F33F if surface.has_rate_htile else 0xFFFF_F3FF
+
+
+def cleared_htile(surface: Surface, depth: float) -> int:
+    bound = math.floor(single(depth * 0x3FFF) + 0.5) & 0x3FFF if math.isfinite(depth) else 0
+    return bound << 18 | ((0x30 if surface.has_rate_htile else 0xF0) if surface.htile_holds_stencil else bound << 4)
+
+
+def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_clear: bool = False) -> int:
+    surface, mask, actions = state.surface(view), DWORD_MASK, 0
+    if surface.htile_holds_stencil:
+        mask = (DWORD_MASK & ~_STENCIL_BITS) * bool(view.aspects & DEPTH) | _STENCIL_BITS * bool(view.aspects & STENCIL)
+        mask &= ~_RATE_BITS if is_clear and surface.has_rate_htile else DWORD_MASK
+    parts = [
+        (f"HTILE of level {level}", each)
+        for level, each in enumerate(surface.facts.metadata)
+        if level in view.level_numbers
+    ]
+    if view.levels == surface.image.mip_levels and surface.facts.all_htile:
+        parts = [("HTILE", surface.facts.all_htile)]
+    for part, extent in parts:
+        if mask == DWORD_MASK:
+            actions |= _fill(state, view, part, extent, value, why)
+            continue
+        groups = ceil_div(extent[1] // surface.image.array_layers * view.layers, 1024)
+        with state.cs.estimating(surface.estimated), own_work(state, draws=False):
+            reason = f"{why}, so change some bits of the {part} of {view.image}"
+            run_kernel(
+                state,
+                _MASKED_CLEAR,
+                [groups],
+                reason,
+                (value & mask, ~mask),
+                "the bits to set and to keep",
+                in_groups=True,
+            )
+        actions |= after_shader(state, view)
+    return actions
+
+
+def store_depth_values(state: CommandBufferState, view: View, depth: int, stencil: int, is_zero: bool) -> None:
+    why = "keep the values of the fast clear behind the image, for later passes to load"
+    if view.aspects == DEPTH | STENCIL:
+        store_value(state, view, "clear_value", (stencil, depth), why, is_conditional=True)
+    for level in view.each_level() if view.aspects != DEPTH | STENCIL else ():
+        store_value(
+            state,
+            level,
+            "clear_value",
+            [depth if view.aspects == DEPTH else stencil],
+            why,
+            4 * (view.aspects == DEPTH),
+            True,
+        )
+    if view.aspects & DEPTH:
+        store_value(
+            state,
+            view,
+            "cleared_to_zero",
+            [DWORD_MASK * is_zero],
+            "note whether the depth is cleared to 0",
+            is_conditional=True,
+        )
+
+
+def note_fast_clear(state: CommandBufferState, view: View, is_pending: bool) -> None:
+    why = f"note that {'a' if is_pending else 'no'} fast clear has yet to be written to the pixels"
+    store_value(state, view, "needs_eliminating", (int(is_pending), 0), why)
+
+
+def store_clear_colour(state: CommandBufferState, view: View, words: Sequence[int]) -> None:
+    store_value(
+        state,
+        view,
+        "clear_value",
+        words,
+        "keep the colour of the fast clear behind the image, for later passes to load",
+        is_conditional=True,
+    )

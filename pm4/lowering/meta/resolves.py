@@ -1,0 +1,271 @@
+"""Resolving the samples of one image into another: by the colour block, by a draw, or by a dispatch."""
+
+from typing import Literal, NamedTuple
+
+from pm4.hardware import flush_bits
+from pm4.hardware.chips import Chip
+from pm4.hardware.registers import registers_of
+from pm4.lowering.core.barrier_flushes import after_writes, before_reads
+from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.core.surface import Surface
+from pm4.lowering.fixed_function.blending import RESOLVE_MODE
+from pm4.lowering.meta import decompress, metadata
+from pm4.lowering.meta.barriers import barrier
+from pm4.lowering.meta.own_work import (
+    OwnKernel,
+    OwnPipeline,
+    as_target,
+    bind_own,
+    cover,
+    draw_rectangle,
+    drawing_to,
+    export_class,
+    own_work,
+    run_kernel,
+    writing,
+)
+from pm4.support.dwords import DWORD_MASK
+from pm4.trace.commands.image_transfers import CmdCopyImage
+from pm4.trace.draw_state import Formats, StencilOps
+from pm4.trace.images import Offset3D
+from pm4.trace.rendering import Attached, Resolve, Targets
+from pm4.trace.subresources import DEPTH, Area, View, part_of, whole_level
+from pm4.trace.work import Barrier, LayoutChange
+from pm4.vk import sync_scopes
+from pm4.vk.formats import texel_format
+from pm4.vk.registry import ACCESS, STAGE
+
+_Method = Literal["hardware", "fragment", "compute"]
+_TILE_MODES_BY_ORDER = ((8, 9, 10, 11, 12), (13, 14, 15, 16, 17))  # Up to gfx8: those for display, and the thin ones.
+
+
+class Side(NamedTuple):
+    view: View
+    layout: str
+    x: int = 0
+    y: int = 0
+
+
+def _pixel_order(state: CommandBufferState, surface: Surface) -> object:
+    """The colour block can resolve only between images whose pixels are in the same order."""
+    if surface.is_estimated:
+        return surface.image.swapchain or surface.image.tiling == "LINEAR"
+    table, registers = registers_of(state.target.gpu), surface.facts.levels[0].registers
+    fields = {
+        name: value
+        for each in ("CB_COLOR0_ATTRIB", "CB_COLOR0_ATTRIB3")
+        if each in registers
+        for name, value in table[each].unpack(registers[each]).items()
+    }
+    return (
+        fields["color_sw_mode"]
+        if state.chip.has_swizzle_modes
+        else [fields["tile_mode_index"] in each for each in _TILE_MODES_BY_ORDER]
+    )
+
+
+def _method(state: CommandBufferState, source: Side, to: Side, method: _Method) -> _Method:
+    """`method` is the choice so far. It carries over from one attachment to the next."""
+    first, second, format = state.surface(source.view), state.surface(to.view), texel_format(source.view.format)
+    is_layered = first.image.array_layers > 1 or second.image.array_layers > 1
+    if not format.is_colour:
+        return "compute" if is_layered or not second.is_renderable else "fragment"
+    if is_layered or format.is_integer or format.name in ("R16G16_UNORM", "R16G16_SNORM"):
+        return "compute"
+    if second.uses_dcc(to.view.level, to.layout, state.queues(to.view)):
+        return "fragment"
+    return method if _pixel_order(state, first) == _pixel_order(state, second) else "compute"
+
+
+def _make_readable(state: CommandBufferState, source: Side) -> None:
+    change = LayoutChange(source.view, source.layout, "TRANSFER_SRC_OPTIMAL", (0, 0))
+    barrier(
+        state,
+        [
+            Barrier(
+                STAGE("TOP_OF_PIPE"),
+                ACCESS("TRANSFER_WRITE"),
+                STAGE("BOTTOM_OF_PIPE"),
+                ACCESS("TRANSFER_READ"),
+                change=change,
+            )
+        ],
+    )
+
+
+def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Area, is_in_pass: bool) -> None:
+    layouts = (source.layout, to.layout) if is_in_pass else ("COLOR_ATTACHMENT_OPTIMAL",) * 2
+    own = OwnPipeline(
+        f"resolve by the colour block for {export_class(to.view.format, state.chip)}",
+        Formats((to.view.format,)),
+        decompress.THIN_LINES,
+        outputs=[0],
+        colour_mode=RESOLVE_MODE,
+    )
+    view_mask = state.graphics.targets.view_mask
+    with own_work(state, draws=True, keeps_targets=is_in_pass):
+        cover(state, area)
+        with drawing_to(
+            state, source.view, layouts[0], area, Attached(as_target(state, to.view), layouts[1]), view_mask=view_mask
+        ):
+            state.add_flush_bits(
+                state.after_writes("COLOR_ATTACHMENT_WRITE", source.view, True)
+                | state.before_reads("COLOR_ATTACHMENT_READ", source.view, True)
+            )
+            bind_own(state, own)
+            draw_rectangle(state, f"the colour block resolves {area} of {source.view.image} into {to.view.image}")
+            state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view, True))
+
+
+def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Area, is_in_pass: bool) -> None:
+    layout = to.layout if is_in_pass or to.layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
+    own = writing(
+        f"resolve of {int(state.surface(source.view).image.samples)} samples",
+        to.view,
+        state.chip,
+        fragment_reads=(0, 1),
+    )
+    view_mask = state.graphics.targets.view_mask
+    with own_work(state, draws=True, keeps_targets=is_in_pass):
+        cover(state, area)
+        with drawing_to(state, to.view, layout, area, view_mask=view_mask):
+            state.add_flush_bits(
+                state.before_reads("SHADER_READ", source.view) | state.before_reads("COLOR_ATTACHMENT_READ", to.view)
+            )
+            bind_own(
+                state, own, (source.x - to.x & DWORD_MASK, source.y - to.y & DWORD_MASK), "how far off the source is"
+            )
+            draw_rectangle(state, f"a pixel shader resolves {area} of {source.view.image} into {to.view.image}")
+            state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view))
+
+
+def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Area) -> None:
+    surface, format = state.surface(to.view), texel_format(source.view.format)
+    bypasses_dcc = (
+        surface.uses_dcc(to.view.level, to.layout, state.queues(to.view)) and not surface.facts.has_dcc_stores
+    )
+    if bypasses_dcc and area != whole_level(surface.image, 0):
+        decompress.decompress_dcc(state, to.view, "a shader is about to write a part of it")
+    kind = "integer " if format.is_integer else "sRGB " if format.numeric == "SRGB" else ""
+    kernel = OwnKernel(f"resolve of {int(state.surface(source.view).image.samples)} {kind}samples by compute", range(4))
+    with own_work(state, draws=False):
+        for _ in range(source.view.layers):
+            why = (
+                f"resolve {area} of {source.view.image} into {to.view.image}, which the colour block cannot do"
+                " for these images"
+            )
+            run_kernel(state, kernel, area[2:], why, (source.x, source.y, to.x, to.y), "the places in the two images")
+    if bypasses_dcc:
+        state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR)
+        state.add_flush_bits(
+            metadata.reset_dcc(state, to.view, metadata.UNCOMPRESSED, "a shader wrote the pixels plainly")
+        )
+
+
+def _resolve_colour(
+    state: CommandBufferState, source: Side, to: Side, area: Area, method: _Method, is_in_pass: bool
+) -> _Method:
+    method = _method(state, source, to, method)
+    if method == "hardware":
+        _by_hardware(state, source, to, area, is_in_pass)
+        return method
+    _make_readable(state, source)
+    if method == "fragment":
+        _by_draw(state, source, to, area, is_in_pass)
+    else:
+        _by_dispatch(state, source, to, area)
+        state.add_flush_bits(metadata.after_shader(state, None) | flush_bits.INVALIDATE_VECTOR if is_in_pass else 0)
+    return method
+
+
+def _best_method(chip: Chip) -> _Method:
+    return "hardware" if chip.has_fmask else "fragment"
+
+
+def resolve_image(state: CommandBufferState, command: CmdCopyImage) -> None:
+    method = _best_method(state.chip) if len(command.regions) == 1 else "compute"
+    for each in command.regions:
+        start, end = each.src_offset or Offset3D(), each.dst_offset or Offset3D()
+        source = Side(
+            part_of(state.trace, command.src_image, each.src_subresource), command.src_image_layout, start.x, start.y
+        )
+        to = Side(part_of(state.trace, command.dst_image, each.dst_subresource), command.dst_image_layout, end.x, end.y)
+        area = Area(end.x, end.y, each.extent.width, each.extent.height)
+        is_whole = area == whole_level(state.surface(source.view).image, 0) and not (start.x or start.y)
+        method = _resolve_colour(state, source, to, area, method if is_whole else "compute", False)
+
+
+def _wait_for_targets(state: CommandBufferState, written: str, read: str) -> None:
+    """Both sets of actions are for the stages of colour output and of resolves, whatever the accesses are."""
+    memories = [state.surface(each.view).memory(each.view) for each in state.graphics.targets.attached]
+    for memory in memories:
+        state.add_flush_bits(after_writes(sync_scopes.COLOUR_OUTPUT, ACCESS(written), memory) | flush_bits.WAIT_PIXEL)
+        state.add_flush_bits(
+            before_reads(STAGE("RESOLVE"), ACCESS(read), state.chip, memory, state.graphics.is_l2_stale)
+        )
+
+
+def _resolve_aspect(
+    state: CommandBufferState, targets: Targets, source: Side, to: Side, mode: int, method: _Method
+) -> None:
+    area, samples = targets.area, int(state.surface(source.view).image.samples)
+    what, why = (
+        f"resolve of {samples} samples by mode {mode}",
+        f"resolve {area} of {source.view.image} into {to.view.image}",
+    )
+    if method == "fragment":
+        _wait_for_targets(state, "DEPTH_STENCIL_ATTACHMENT_WRITE", "INPUT_ATTACHMENT_READ")
+        _make_readable(state, source)
+        tests = {"depth_test_enable": 1} | (
+            {"stencil_op": (StencilOps(compare="ALWAYS"),) * 2} if to.view.aspects == DEPTH else {}
+        )
+        with (
+            own_work(state, draws=True, keeps_targets=True),
+            drawing_to(state, to.view, to.layout, area, view_mask=targets.view_mask),
+        ):
+            bind_own(state, writing(what, to.view, state.chip, state=tests))
+            cover(state, area)
+            draw_rectangle(state, why)
+        return
+    state.add_flush_bits(state.after_writes("DEPTH_STENCIL_ATTACHMENT_WRITE") | state.before_reads("SHADER_READ"))
+    _make_readable(state, source)
+    surface, kernel = (
+        state.surface(to.view),
+        OwnKernel(f"{what} for {'depth' if to.view.aspects == DEPTH else 'stencil'} by compute", (0, 1), dimensions=3),
+    )
+    with own_work(state, draws=False):
+        run_kernel(state, kernel, (*area[2:], source.view.layers), why, area[:2], "where the area starts")
+        state.add_flush_bits(metadata.after_shader(state, None) | flush_bits.INVALIDATE_VECTOR)
+        if surface.uses_htile(to.layout, state.queues(to.view)):
+            state.add_flush_bits(
+                metadata.fill_htile(
+                    state, to.view, metadata.expanded_htile(surface), "a shader wrote the pixels plainly"
+                )
+            )
+
+
+def resolve_targets(state: CommandBufferState, targets: Targets) -> None:
+    def sides(attached: Attached, into: Resolve) -> tuple[Side, ...]:
+        return tuple(
+            Side(
+                each.view._replace(layers=targets.layers_drawn, levels=1, aspects=attached.view.aspects),
+                each.layout,
+                *targets.area[:2],
+            )
+            for each in (attached, into)
+        )
+
+    method = _best_method(state.chip)
+    resolved = [(each, each.resolve) for each in (targets.depth, targets.stencil) if each and each.resolve]
+    for each, into in resolved:
+        source, to = sides(each, into)
+        method = _method(state, source, to, method)
+        _resolve_aspect(state, targets, source, to, into.mode, method)
+    for _, into in resolved[:1]:
+        state.add_flush_bits(flush_bits.FLUSH_DEPTH | state.surface(into.view).memory().depth_metadata)
+    resolved = [(each, each.resolve) for each in targets.colours if each and each.resolve]
+    if resolved:
+        _wait_for_targets(state, "COLOR_ATTACHMENT_WRITE", "SHADER_READ SHADER_WRITE")
+    for each, into in resolved:
+        source, to = sides(each, into)
+        method = _resolve_colour(state, source, to, targets.area, method, True)

@@ -1,0 +1,265 @@
+"""The fixed-function state of a draw as one flat table. Each key is the name of a dynamic state, in lower case.
+
+A pipeline gives the entries that it does not declare dynamic, and a `vkCmdSet…` gives those of its name.
+All values can be hashed.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pm4.support.dwords import float_bits
+from pm4.trace.graphics_state import (
+    BlendEquation,
+    ColorBlendState,
+    DepthStencilState,
+    InputAssemblyState,
+    MultisampleState,
+    RasterizationState,
+    StencilState,
+    TessellationState,
+    VertexAttribute,
+    VertexBinding,
+    VertexInputState,
+    Viewport,
+    ViewportState,
+)
+from pm4.trace.images import Extent2D
+from pm4.trace.objects import Inheritance, Pipeline
+from pm4.trace.render_passes import UNUSED
+from pm4.trace.subresources import area_of
+from pm4.vk.formats import texel_format
+
+if TYPE_CHECKING:
+    from pm4.trace.model import Trace
+
+MOST_TARGETS, MOST_VIEWPORTS = 8, 16
+T = TypeVar("T")
+DrawState = dict[str, Any]
+
+
+class Window(NamedTuple):
+    """A viewport."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    min_depth: float = 0.0
+    max_depth: float = 1.0
+
+
+class StencilOps(NamedTuple):
+    fail: str = "KEEP"
+    depth_fail: str = "KEEP"
+    passed: str = "KEEP"
+    compare: str = "NEVER"
+
+
+class Blend(NamedTuple):
+    """Half of a blend equation: that of the colour, or that of alpha."""
+
+    source: str = "ZERO"
+    destination: str = "ZERO"
+    operation: str = "ADD"
+
+
+class Attribute(NamedTuple):
+    location: int
+    binding: int
+    format: str
+    offset: int
+    divisor: int | None  # None for one that advances with each vertex.
+
+
+class VertexInput(NamedTuple):
+    attributes: tuple[Attribute, ...] = ()
+    strides: tuple[tuple[int, int], ...] = ()  # Each with its binding before it.
+
+
+class Formats(NamedTuple):
+    """Those of the attachments that a pipeline or a secondary command buffer is made for."""
+
+    colours: tuple[str, ...] = ()
+    depth: str = "UNDEFINED"
+    stencil: str = "UNDEFINED"
+    view_mask: int = 0
+    reads_own_depth: bool = False
+
+    @property
+    def has_colour(self) -> bool:
+        return any(each != "UNDEFINED" for each in self.colours)
+
+    @property
+    def has_depth_or_stencil(self) -> bool:
+        return (self.depth, self.stencil) != ("UNDEFINED", "UNDEFINED")
+
+
+def overwritten(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]:
+    """`old` with `new` from `first` on. It never grows."""
+    given = tuple(new)
+    return (*old[:first], *given, *old[first + len(given) :])[: len(old)]
+
+
+def as_bits(*floats: float) -> tuple[int, ...]:
+    """As a float, -0.0 would pass for 0.0."""
+    return tuple(map(float_bits, floats))
+
+
+def window_of(given: Viewport) -> Window:
+    return Window(given.x, given.y, given.width, given.height, given.min_depth, given.max_depth)
+
+
+def equation_of(given: BlendEquation) -> tuple[Blend, Blend]:
+    return (
+        Blend(given.src_color_blend_factor, given.dst_color_blend_factor, given.color_blend_op),
+        Blend(given.src_alpha_blend_factor, given.dst_alpha_blend_factor, given.alpha_blend_op),
+    )
+
+
+def vertex_input_of(
+    bindings: Sequence[VertexBinding], attributes: Sequence[VertexAttribute], divisors: Mapping[int, int]
+) -> VertexInput:
+    steps = {each.binding: divisors.get(each.binding, 1) for each in bindings if each.input_rate == "INSTANCE"}
+    return VertexInput(
+        tuple(
+            sorted(
+                (
+                    Attribute(each.location, each.binding, each.format, each.offset, steps.get(each.binding))
+                    for each in attributes
+                ),
+                key=lambda each: each.location,
+            )
+        ),
+        tuple((each.binding, each.stride) for each in bindings),
+    )
+
+
+def static_vertex_input(pipeline: Pipeline) -> VertexInput:
+    given = pipeline.vertex_input_state or VertexInputState()
+    divisors = {each.binding: each.divisor for each in given.vertex_binding_divisors}
+    return vertex_input_of(given.vertex_binding_descriptions, given.vertex_attribute_descriptions, divisors)
+
+
+def formats_of(trace: "Trace", made_for: "Pipeline | Inheritance") -> Formats:
+    described = trace.render_passes.get(made_for.render_pass or "")
+    if described is None or made_for.subpass >= len(described.subpasses):
+        return Formats(
+            tuple(made_for.color_attachment_formats),
+            made_for.depth_attachment_format or "UNDEFINED",
+            made_for.stencil_attachment_format or "UNDEFINED",
+            made_for.view_mask or 0,
+        )
+    subpass, formats = (
+        described.subpasses[made_for.subpass],
+        {i: each.format for i, each in enumerate(described.attachments)},
+    )
+    number = subpass.depth_stencil_attachment.attachment if subpass.depth_stencil_attachment else UNUSED
+    shared = texel_format(formats.get(number, "UNDEFINED"))
+    return Formats(
+        tuple(formats.get(each.attachment, "UNDEFINED") for each in subpass.color_attachments),
+        shared.name if shared.has_depth else "UNDEFINED",
+        shared.name if shared.has_stencil else "UNDEFINED",
+        subpass.view_mask,
+        number != UNUSED and any(each.attachment == number for each in subpass.input_attachments),
+    )
+
+
+# RADV's values for a pipeline that has no depth or stencil attachment.
+_OPEN_FACE = StencilState(compare_mask=0xFF, write_mask=0xFF)
+_NO_TESTS = DepthStencilState(front=_OPEN_FACE, back=_OPEN_FACE, max_depth_bounds=1.0)
+
+
+def _each_target(values: Iterable[T], otherwise: T) -> tuple[T, ...]:
+    return overwritten((otherwise,) * MOST_TARGETS, 0, values)
+
+
+def _depth_stencil(tests: DepthStencilState) -> DrawState:
+    faces = tests.front or StencilState(), tests.back or StencilState()
+    return {
+        "depth_test_enable": tests.depth_test_enable,
+        "depth_write_enable": tests.depth_write_enable,
+        "depth_compare_op": tests.depth_compare_op,
+        "depth_bounds_test_enable": tests.depth_bounds_test_enable,
+        "depth_bounds": as_bits(tests.min_depth_bounds, tests.max_depth_bounds),
+        "stencil_test_enable": tests.stencil_test_enable,
+        "stencil_op": tuple(
+            StencilOps(each.fail_op, each.depth_fail_op, each.pass_op, each.compare_op) for each in faces
+        ),
+        "stencil_compare_mask": tuple(each.compare_mask & 0xFF for each in faces),
+        "stencil_write_mask": tuple(each.write_mask & 0xFF for each in faces),
+        "stencil_reference": tuple(each.reference & 0xFF for each in faces),
+    }
+
+
+def _colour(blend: ColorBlendState) -> DrawState:
+    targets = blend.attachments
+    return {
+        "logic_op_enable": blend.logic_op_enable,
+        "logic_op": blend.logic_op,
+        "color_write_enable": _each_target(blend.color_write_enables, int(not blend.color_write_enables)),
+        "color_write_mask": _each_target((int(each.color_write_mask) for each in targets), 0),
+        "color_blend_enable": _each_target((each.blend_enable for each in targets), 0),
+        "color_blend_equation": _each_target(map(equation_of, targets), (Blend(), Blend())),
+        "blend_constants": overwritten((0,) * 4, 0, as_bits(*blend.blend_constants)),
+    }
+
+
+def _raster(raster: RasterizationState, dynamic: Collection[str]) -> DrawState:
+    clips = None if "depth_clamp_enable" in dynamic else int(not raster.depth_clamp_enable)
+    return {
+        "rasterizer_discard_enable": raster.rasterizer_discard_enable,
+        "depth_clamp_enable": raster.depth_clamp_enable,
+        "depth_clip_enable": clips
+        if raster.depth_clip_enable is None
+        else raster.depth_clip_enable,  # None: unless clamped.
+        "polygon_mode": raster.polygon_mode,
+        "cull_mode": int(raster.cull_mode),
+        "front_face": raster.front_face,
+        "depth_bias_enable": raster.depth_bias_enable,
+        "depth_bias": as_bits(
+            raster.depth_bias_constant_factor, raster.depth_bias_clamp, raster.depth_bias_slope_factor
+        ),
+        "provoking_vertex_mode": raster.provoking_vertex_mode or "FIRST_VERTEX",
+        "line_width": raster.line_width,
+        "line_rasterization_mode": raster.line_rasterization_mode or "DEFAULT",
+        "line_stipple_enable": raster.stippled_line_enable or 0,
+        "line_stipple": (raster.line_stipple_factor or 0, raster.line_stipple_pattern or 0)
+        if raster.stippled_line_enable or "line_stipple_enable" in dynamic
+        else (0, 0),
+    }
+
+
+def dynamic_keys(pipeline: Pipeline) -> frozenset[str]:
+    keys = {each.lower() for each in pipeline.dynamic_state.dynamic_states} if pipeline.dynamic_state else set()
+    return frozenset(keys | {each.removesuffix("_with_count") for each in keys})
+
+
+def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
+    """All that a pipeline says, the dynamic entries too. The tests and the blending of absent attachments are off."""
+    assembly = pipeline.input_assembly_state or InputAssemblyState()
+    patches, view = pipeline.tessellation_state or TessellationState(), pipeline.viewport_state or ViewportState()
+    samples, rate = pipeline.multisample_state or MultisampleState(), pipeline.fragment_size or Extent2D(1, 1)
+    tests = pipeline.depth_stencil_state if formats.has_depth_or_stencil else None
+    blend = pipeline.color_blend_state if formats.has_colour else None
+    return {
+        "vertex_input": static_vertex_input(pipeline),
+        "primitive_topology": assembly.topology,
+        "primitive_restart_enable": assembly.primitive_restart_enable,
+        "patch_control_points": patches.patch_control_points,
+        "tessellation_domain_origin": patches.domain_origin or "UPPER_LEFT",
+        "viewport": tuple(map(window_of, view.viewports)),
+        "viewport_with_count": min(view.viewport_count or len(view.viewports), MOST_VIEWPORTS),
+        "scissor": tuple(map(area_of, view.scissors)),
+        "scissor_with_count": min(view.scissor_count or len(view.scissors), MOST_VIEWPORTS),
+        "depth_clip_negative_one_to_one": view.negative_one_to_one or 0,
+        **_raster(pipeline.rasterization_state or RasterizationState(), dynamic_keys(pipeline)),
+        "fragment_shading_rate": (rate.width, rate.height, *(pipeline.combiner_ops or ("KEEP", "KEEP"))),
+        "rasterization_samples": int(samples.rasterization_samples),
+        "sample_mask": [*samples.sample_mask, 0xFFFF][0] & 0xFFFF,
+        "alpha_to_coverage_enable": samples.alpha_to_coverage_enable,
+        "alpha_to_one_enable": samples.alpha_to_one_enable,
+        "attachment_feedback_loop_enable": formats.reads_own_depth,
+        **_depth_stencil(tests or _NO_TESTS),
+        **_colour(blend or ColorBlendState()),
+        **({} if blend else {"color_write_enable": (0,) * MOST_TARGETS}),
+    }

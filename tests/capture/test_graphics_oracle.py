@@ -1,0 +1,32 @@
+"""Random graphics traces on real RADV. PM4_ORACLE_CASES sets how many there are for each GPU."""
+
+import os
+
+import pytest
+from hypothesis import Phase, given, seed, settings
+
+import pm4
+from tests.helpers import GPUS, errors, need_radv
+from tests.random_graphics import graphics_traces
+
+CASES = int(os.environ.get("PM4_ORACLE_CASES", "1"))
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+def test_lowering_equals_radv_with_facts_and_agrees_in_effect_without(gpu, tmp_path):
+    need_radv()
+
+    @seed(GPUS.index(gpu))
+    @settings(max_examples=CASES, phases=[Phase.generate])
+    @given(graphics_traces(gpu))
+    def case(document):
+        trace, capture = pm4.load_trace(document), tmp_path / "capture"
+        pm4.capture_trace(trace, capture, gpu)
+        report = pm4.check(trace, capture, exact=True)
+        assert [finding for finding in report.findings if finding.severity != "note"] == []
+        assert report.equal == report.compared > 0
+        assert errors(pm4.check(trace, capture, facts=False).findings) == []
+        estimated = pm4.lower(trace, gpu).to_dump()
+        assert errors(pm4.check(trace, estimated).findings) == errors(pm4.lint(estimated)) == []
+
+    case()
