@@ -88,8 +88,8 @@ def reference_document(name):
 
 def example_document(name):
     loaded = json.loads((EXAMPLES / f"{name}.json").read_text())
-    for pipeline in loaded["pipelines"].values():
-        pipeline["spirv"] = str(EXAMPLES / pipeline["spirv"])
+    for stage in (stage for each in loaded["pipelines"].values() for stage in each.get("stages", [each])):
+        stage["spirv"] = str(EXAMPLES / stage["spirv"])
     return loaded
 
 

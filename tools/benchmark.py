@@ -94,10 +94,30 @@ def long_trace(folder: Path, count: int) -> Path:
     barrier = {"cmd": "vkCmdPipelineBarrier", "srcStageMask": stage, "dstStageMask": stage, "memoryBarriers": memory}
     while (i := len(commands)) < count:
         commands += [barrier, push | {"values": [i]}, dispatch | {"groupCountX": 1 + i % 60_000}]
-    made = folder / f"trace{count}"
+    return _for_replay(folder / f"trace{count}", document)
+
+
+def many_draws(folder: Path, count: int) -> Path:
+    """The triangle, drawn so many times with another viewport, scissor and count each time."""
+    document = json.loads(pm4.load_trace(EXAMPLE.with_name("triangle.json")).to_json())
+    commands = document["commandBuffers"]["main"]["commands"]
+    viewport, scissor, draw = commands[3:6]
+    for i in range(count):
+        size = {"width": 1 + i % 256, "height": 1 + i // 256 % 256}
+        commands[-1:-1] = (
+            viewport | {"viewports": [size]},
+            scissor | {"scissors": [{"extent": size}]},
+            draw | {"vertexCount": 3 + i},
+        )
+    return _for_replay(folder / f"draws{count}", document)
+
+
+def _for_replay(made: Path, document: object) -> Path:
     made.mkdir()
     (made / "trace.json").write_text(json.dumps(document))
-    (made / "job.json").write_text(json.dumps({"device": None, "reads_back": False, "probes": []}))
+    (made / "job.json").write_text(
+        json.dumps({"device": None, "reads_back": False, "probes": [], "graphics_probes": []})
+    )
     return made
 
 
@@ -191,6 +211,15 @@ def lowering(folder: Path) -> None:
         return ours("lower", trace, "-o", trace.parent / "ib.bin")
 
     compare(folder, "replay on RADV", replay(long), {"`lower -o`, 100,000 commands": lower(long / "trace.json")})
+    few, many = many_draws(folder, 2_000), many_draws(folder, 20_000)
+    compare(folder, "replay on RADV", replay(many), {"`lower -o`, 20,000 draws": lower(many / "trace.json")})
+    compare(
+        folder,
+        "2,000 draws",
+        lower(few / "trace.json"),
+        {"`lower -o`, 20,000 draws": lower(many / "trace.json")},
+        FEW_ROUNDS,
+    )
     jobs: dict[str, Callable[[Path], Job]] = {
         "lower -o": lambda trace: lower(trace / "trace.json"),
         "lower -o` of a `.gfxr": lambda trace: lower(recorded(trace)),

@@ -18,6 +18,7 @@ from pm4.dumps.reader import read_dump
 from pm4.hardware.chips import CHIPS
 from pm4.stream.dump import Dump
 from pm4.support import dwords
+from tools.wrong_draws import CHANGED, FLIPPED, flipped, right_draws
 from tools.wrong_trace import VARIANTS, Json, right_trace
 
 Edit = dict[int, int]  # New dwords, by their place in a packet.
@@ -92,6 +93,7 @@ FAULTS = {
     "invalidation of a short range": (in_field(_ACQUIRE, {"coher_size": lambda old: 1}), None, True),
 }
 KINDS = (*FAULTS, *VARIANTS)
+KINDS_IN_DRAWS = (*FLIPPED, *CHANGED)
 
 
 def edited(dump: Dump, edits: list[tuple[pm4.Packet, Edit]]) -> Dump:
@@ -143,8 +145,16 @@ def wrong_dumps(right: Dump, gpu: str, queue: str, kinds: Iterable[str]) -> Iter
         yield kind, captured(variant(queue), gpu), excuse
 
 
-def answer(trace: pm4.Trace, dump: Dump, excuse: str | None) -> str:
-    report = pm4.check(trace, dump)
+def wrong_draw_dumps(right: Dump, gpu: str, kinds: Iterable[str]) -> Iterator[tuple[str, Dump, str | None]]:
+    for kind in kinds:
+        if kind in FLIPPED:
+            yield kind, edited(right, [flipped(right, FLIPPED[kind])]), None
+        else:
+            yield kind, captured(right_draws(**CHANGED[kind][0]), gpu), CHANGED[kind][1]
+
+
+def answer(trace: pm4.Trace, dump: Dump, excuse: str | None, facts: bool | Dump = True) -> str:
+    report = pm4.check(trace, dump, facts=facts)
     if not report.passed:
         return "fails"
     return "not verified" if excuse and any(excuse in what for what in report.unverified) else "PASSES"
@@ -163,15 +173,26 @@ def measure(gpu: str, queue: str, kinds: Iterable[str] = KINDS) -> Counter[tuple
     return counts
 
 
+def measure_draws(gpu: str, kinds: Iterable[str] = KINDS_IN_DRAWS) -> Counter[tuple[str, str, str]]:
+    trace, right = pm4.load_trace(right_draws()), captured(right_draws(), gpu)
+    assert pm4.check(trace, right, exact=True).passed and pm4.check(trace, bare(right)).passed, gpu
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for kind, dump, excuse in wrong_draw_dumps(right, gpu, kinds):
+        # A capture of a trace that binds another pipeline has no facts for the right one.
+        counts[kind, "capture", answer(trace, dump, None, right if "bind" in CHANGED.get(kind, [()])[0] else True)] += 1
+        counts[kind, "bare", answer(trace, bare(dump), excuse)] += 1
+    return counts
+
+
 def main(gpus: list[str]) -> None:
     counts: Counter[tuple[str, str, str]] = Counter()
     for gpu in gpus:
-        for queue in ("compute", "graphics"):
-            found = measure(gpu, queue)
+        for queue in ("compute", "graphics", "draws"):
+            found = measure_draws(gpu) if queue == "draws" else measure(gpu, queue)
             print(gpu, queue, *(key[:2] for key in found if key[2] == "PASSES"), file=sys.stderr)
             counts += found
     print("| fault | seeded | capture: fails | bare: fails | bare: not verified | passes |\n" + "| --- " * 6 + "|")
-    for kind in KINDS:
+    for kind in (*KINDS, *KINDS_IN_DRAWS):
         caught, missed = counts[kind, "capture", "fails"], counts[kind, "capture", "PASSES"]
         cells = (
             caught + missed,

@@ -27,12 +27,17 @@ void main() {
 
 
 @cache
-def _module(operator: str) -> str:
+def compiled(source: str, stage: str = "comp") -> str:
+    """GLSL as SPIR-V, in the form that a trace's `modules` have."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "out.spv")
-        command = ["glslangValidator", "--stdin", "-S", "comp", "--target-env", "vulkan1.2", "-o", str(output)]
-        subprocess.run(command, input=_KERNEL.replace("OPERATOR", operator), text=True, capture_output=True, check=True)
+        command = ["glslangValidator", "--stdin", "-S", stage, "--target-env", "vulkan1.2", "-o", str(output)]
+        subprocess.run(command, input=source, text=True, capture_output=True, check=True)
         return base64.b64encode(output.read_bytes()).decode()
+
+
+def _module(operator: str) -> str:
+    return compiled(_KERNEL.replace("OPERATOR", operator))
 
 
 def barrier(

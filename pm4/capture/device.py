@@ -40,6 +40,7 @@ _FOR_GRAPHICS = {
     "VK_EXT_depth_clip_control": "DepthClipControlFeaturesEXT",
     "VK_KHR_fragment_shading_rate": "FragmentShadingRateFeaturesKHR",
     "VK_EXT_mutable_descriptor_type": "MutableDescriptorTypeFeaturesEXT",
+    "VK_EXT_shader_object": "ShaderObjectFeaturesEXT",
     "VK_KHR_pipeline_library": None,
     "VK_EXT_graphics_pipeline_library": "GraphicsPipelineLibraryFeaturesEXT",
     "VK_EXT_index_type_uint8": "IndexTypeUint8FeaturesEXT",
@@ -67,6 +68,7 @@ def _extensions_for(trace: Trace) -> set[str]:
         for each in pipeline.dynamic_state.dynamic_states
     }
     unused = set() if "VERTEX_INPUT" in states else {"VK_EXT_vertex_input_dynamic_state"}
+    unused |= set() if trace.shader_objects else {"VK_EXT_shader_object"}
     asked = set(filter(trace.enables, _ON_REQUEST))
     return asked | {*_EXTENSIONS, *(_FOR_GRAPHICS if trace.has_graphics_objects else ())} - unused
 

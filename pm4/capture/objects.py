@@ -33,10 +33,12 @@ from pm4.trace.record import (
     RENDER_PASSES,
     SAMPLERS,
     SET_LAYOUTS,
+    SHADER_OBJECTS,
     Record,
     Section,
 )
 from pm4.trace.scalars import AddressPart, DwordValue
+from pm4.trace.shaders import shader_of
 from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")
@@ -48,6 +50,7 @@ _USAGE_AS_CONDITION = _usage("CONDITIONAL_RENDERING")
 _WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
 _PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
 _KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
+_SPIRV = 1
 _LIBRARY = names_of("VkPipelineCreateFlagBits")("LIBRARY")
 _part, _FRAGMENT = GraphicsPipelineLibrary.of, SHADER_STAGE("FRAGMENT")
 _FULL_SUBGROUPS = names_of("VkPipelineShaderStageCreateFlagBits")("REQUIRE_FULL_SUBGROUPS")
@@ -82,6 +85,7 @@ class DeviceObjects:
             SET_LAYOUTS: self._set_layout,
             PIPELINE_LAYOUTS: self._layout,
             PIPELINES: self._pipeline,
+            SHADER_OBJECTS: self._shader_object,
             DESCRIPTOR_SETS: self._descriptor_set,
             EVENTS: lambda name: device.create("Event"),
             QUERY_POOLS: lambda name: self._create("QueryPool", trace.query_pools[name]),
@@ -231,20 +235,23 @@ class DeviceObjects:
             pBindings=bindings,
         )
 
-    def _layout(self, name: str) -> Any:
+    def _layout_members(self, name: str) -> dict[str, Any]:
         layout = self.trace.pipeline_layouts[name]
         sets = [self.handle(SET_LAYOUTS, each) for each in layout.set_layouts]
         stages = COMPUTE_STAGE | GRAPHICS_STAGES * self.trace.has_graphics_objects
         ranges = [Struct("PushConstantRange", stageFlags=stages, size=layout.push_constant_size)] * bool(
             layout.push_constant_size
         )
+        return {
+            "setLayoutCount": len(sets),
+            "pSetLayouts": sets,
+            "pushConstantRangeCount": len(ranges),
+            "pPushConstantRanges": ranges,
+        }
+
+    def _layout(self, name: str) -> Any:
         return self.device.create(
-            "PipelineLayout",
-            flags=layout.flags,
-            setLayoutCount=len(sets),
-            pSetLayouts=sets,
-            pushConstantRangeCount=len(ranges),
-            pPushConstantRanges=ranges,
+            "PipelineLayout", flags=self.trace.pipeline_layouts[name].flags, **self._layout_members(name)
         )
 
     def _stage(self, stage: ShaderStage, shader: Shader | None) -> Struct:
@@ -285,6 +292,25 @@ class DeviceObjects:
             layout=self.handle(PIPELINE_LAYOUTS, pipeline.layout),
         )
         return self._api.make("CreateComputePipelines", self.device.handle, None, 1, info, None)
+
+    def _shader_object(self, name: str) -> Any:
+        self.device.require("VK_EXT_shader_object")
+        given = self.trace.shader_objects[name]
+        layout = given.layout or next(
+            each.layout for key, each in self.trace.pipelines.items() if name in key.split(" + ")
+        )
+        stage, code = (
+            self._stage(given, shader_of(given, self.trace.modules)).fields,
+            self.trace.modules[given.module or ""],
+        )
+        shared = {key: stage[key] for key in ("pNext", "stage", "pName", "pSpecializationInfo")} | self._layout_members(
+            layout
+        )
+        next_stage = given.next_stage or _FRAGMENT * (given.stage < _FRAGMENT)
+        info = Struct(
+            "ShaderCreateInfo", nextStage=next_stage, codeType=_SPIRV, codeSize=len(code), pCode=code, **shared
+        )
+        return self._api.make("CreateShadersEXT", self.device.handle, 1, info, None)
 
     def _graphics_pipeline(self, pipeline: Pipeline, stages: list[Struct], flags: int) -> Any:
         def create(flags: int, stages: list[Struct], link: str = "", /, **given: Any) -> Any:

@@ -85,6 +85,13 @@ class DrawRegisters:
         masks = ((slot, self.value("CB_TARGET_MASK") >> 4 * slot & 15) for slot in range(MOST_TARGETS))
         return {slot: mask for slot, mask in masks if mask and self.field(f"CB_COLOR{slot}_INFO", "format")}
 
+    @property
+    def viewports_set(self) -> int:
+        """As many as may be in use."""
+        return sum(
+            self.table[f"PA_SC_VPORT_SCISSOR_{i}_BR"].offset in self.launch.registers for i in range(_MOST_VIEWPORTS)
+        )
+
 
 def _assembly(read: DrawRegisters) -> _Entries:
     name = read.launch.packet.name

@@ -17,6 +17,8 @@ from pm4.trace.from_json import to_trace
 from pm4.trace.graphics_defaults import complete_graphics
 from pm4.trace.model import Trace
 from pm4.trace.normalise import normalise
+from pm4.trace.objects import ShaderStage
+from pm4.trace.shader_objects import derive_pipelines
 from pm4.trace.validate import validate
 
 TraceSource = Trace | Mapping[str, Any] | files.Source
@@ -94,6 +96,7 @@ def from_document(document: Any, folder: str) -> Trace:
 
 def _completed(trace: Trace, folder: str) -> Trace:
     _read_modules(trace, folder)
+    derive_pipelines(trace)
     normalise(trace)
     validate(trace)
     complete_graphics(trace)
@@ -104,17 +107,25 @@ def _completed(trace: Trace, folder: str) -> Trace:
 
 
 def _read_modules(trace: Trace, folder: str) -> None:
+    def read(stage: ShaderStage, path: str | None, *keys: str | int) -> None:
+        if path is not None:
+            try:
+                trace.modules[path] = trace.modules.get(path) or files.read(
+                    os.path.join(folder, path.replace("\\", "/"))
+                )
+            except InputError as error:
+                raise refuse(path_of(*keys, "spirv" if stage.spirv else "codeObject"), str(error)) from None
+            stage.module, stage.spirv = path, None
+
     for name, pipeline in trace.pipelines.items():
         for number, stage in enumerate(pipeline.shader_stages):
-            path = stage.spirv or pipeline.code_object
-            if path is None:
-                continue
-            if path not in trace.modules:
-                try:
-                    trace.modules[path] = files.read(os.path.join(folder, path.replace("\\", "/")))
-                except InputError as error:
-                    keys = ("stages", number) if pipeline.stages else ()
-                    raise refuse(
-                        path_of("pipelines", name, *keys, "spirv" if stage.spirv else "codeObject"), str(error)
-                    ) from None
-            stage.module, stage.spirv, pipeline.code_object = path, None, None
+            read(
+                stage,
+                stage.spirv or pipeline.code_object,
+                "pipelines",
+                name,
+                *(("stages", number) if pipeline.stages else ()),
+            )
+        pipeline.code_object = None
+    for name, each in trace.shader_objects.items():
+        read(each, each.spirv, "shaderObjects", name)

@@ -3,6 +3,7 @@
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.lowering.commands import synchronisation
+from pm4.lowering.core.emitter import FIRST_PIECE_DWORDS
 from pm4.lowering.core.query_layout import GEOMETRY_PRIMITIVES
 from pm4.lowering.core.state import CommandBufferState, DeviceState
 from pm4.lowering.core.table import LOWERINGS
@@ -21,6 +22,8 @@ _COUNTER_BYTES = 16
 def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
     """Lower one command buffer for a queue."""
     state = CommandBufferState(device, name, queue)
+    if device.trace.command_buffers[name].level == "primary":
+        state.cs.room = FIRST_PIECE_DWORDS
     _begin(state)
     if inherited := device.trace.command_buffers[name].inheritance:
         _inherit(state, inherited)

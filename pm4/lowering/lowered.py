@@ -1,8 +1,9 @@
 """The result of lowering: the command buffers, what surrounds them, and what their pointers lead to."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from pm4.dumps.binary import ring_file
@@ -18,6 +19,7 @@ from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.core.modelled_memory import ModelledMemory
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import CommandBufferState, DeviceState
+from pm4.lowering.core.unknowns import GpuAddress
 from pm4.lowering.submit import preamble
 from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
 from pm4.packets.packet import Packet
@@ -30,8 +32,6 @@ from pm4.support.findings import CommandRef, Finding
 from pm4.trace.captured_facts import ReplayRecord, fingerprint
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
-
-_LARGEST_IB = (1 << 20) - 1
 
 ESTIMATES = (
     "register counts, code lengths and COMPUTE_PGM_RSRC3 are estimates, since only the compiler knows them;"
@@ -48,6 +48,7 @@ class Ib(NamedTuple):
     address: int
     packets: list[Packet]
     command_buffer: str | None = None
+    is_chained: bool = False  # Whether it is a later piece of a long command buffer, which the one before jumps to.
 
     @property
     def data(self) -> bytes:
@@ -55,7 +56,7 @@ class Ib(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.packets[-1].offset + len(self.packets[-1].data) // 4 if self.packets else 0
+        return _size(self.packets)
 
 
 class Submission(NamedTuple):
@@ -78,7 +79,7 @@ class Lowered:
             for submit in trace.submits
         ]
         # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
-        size = sum(state.cs.size for submit in self._submitted for state in submit)
+        size = sum(_size(piece) for submit in self._submitted for state in submit for piece in _pieces(state))
         self.address = self._device.addresses.alloc_64bit("command buffers", 4 * size).stand_in
         self.ibs: list[Ib] = []
         self._primaries: list[list[Ib]] = []
@@ -86,12 +87,20 @@ class Lowered:
         for submit in self._submitted:
             self._primaries.append([])
             for state in submit:
-                self._primaries[-1].append(self._add(state, "commands", address))
-                address += 4 * state.cs.size
+                for piece, following in pairwise([*_pieces(state), []]):
+                    start, address = address, address + 4 * _size(piece)
+                    packets = (
+                        state.cs.chained(piece, GpuAddress(address, f"the piece at {address:#x}"), _size(following))
+                        if following
+                        else piece
+                    )
+                    self._primaries[-1].append(
+                        self._add(state, packets, "commands", start, piece is not _pieces(state)[0])
+                    )
                 for secondary in state.secondaries:
                     if secondary not in called:
                         called.add(secondary)
-                        self._add(secondary, "secondary", address_of(secondary).stand_in)
+                        self._add(secondary, secondary.cs.packets, "secondary", address_of(secondary).stand_in)
 
     def _unique(self, wanted: str) -> str:
         while True:
@@ -100,11 +109,13 @@ class Lowered:
             if name == wanted or name not in self.trace.command_buffers:
                 return name
 
-    def _add(self, state: CommandBufferState, role: str, address: int) -> Ib:
-        name, packets = self._unique(state.name), state.cs.packets
+    def _add(
+        self, state: CommandBufferState, packets: list[Packet], role: str, address: int, is_chained: bool = False
+    ) -> Ib:
+        name = self._unique(state.name)
         if name != state.name:
             packets = [Packet(each.data, each.layout, name, each.offset, each.origin) for each in packets]
-        self.ibs.append(Ib(name, role, state.target.queue, address, packets, state.name))
+        self.ibs.append(Ib(name, role, state.target.queue, address, packets, state.name, is_chained))
         return self.ibs[-1]
 
     def __iter__(self) -> Iterator[Packet]:
@@ -128,6 +139,11 @@ class Lowered:
     @property
     def addresses(self) -> AddressSpace:
         return self._device.addresses
+
+    @property
+    def needing_facts(self) -> list[str]:
+        """The pipelines and images for which even the number of packets is an estimate."""
+        return list(self._device.estimates)
 
     def memory(self) -> Iterator[DriverMemory]:
         """The descriptors, push constants and arguments that the registers point at."""
@@ -175,7 +191,7 @@ class Lowered:
             queue = ibs[0].queue
             if queue not in rings:
                 rings[queue] = KernelRing(self._unique(f"{queue}_ring"), Target(self.gpu, queue), command)
-            rings[queue].submit(command, [call for ib in ibs for call in _calls(ib)])
+            rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in ibs if not ib.is_chained])
         return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
 
     def _ring_contents(self, ring: Ib) -> bytes:
@@ -203,10 +219,12 @@ class Lowered:
 
     def known_shaders(self) -> Iterator[tuple[Program, KnownShader]]:
         """Each program, with what lies behind its pointers."""
-        for name, stages in self._device.programs.items():
+        drawing = {name: each.programs for name, each in self.graphics_pipelines.items()}
+        for name, stages in (self._device.programs | drawing).items():
             identity = fingerprint(self.trace, name) if name in self.trace.pipelines else name
             yield from (
-                (each, known_shader(self.trace, name, each, identity, self.gpu.chip)) for each in stages.values()
+                (each, known_shader(self.trace, name, each, identity, self.gpu.chip))
+                for each in dict.fromkeys(stages.values())
             )
 
     @property
@@ -227,12 +245,9 @@ class Lowered:
         return findings
 
 
-def _calls(ib: Ib) -> Iterator[tuple[int, int, str]]:
-    """A call's size has 20 bits, so a longer buffer takes several."""
-    start = 0
-    if ib.size > _LARGEST_IB:
-        for packet in ib.packets:
-            if packet.offset + len(packet.data) // 4 - start > _LARGEST_IB:
-                yield ib.address + 4 * start, packet.offset - start, ib.name
-                start = packet.offset
-    yield ib.address + 4 * start, ib.size - start, ib.name
+def _size(packets: Sequence[Packet]) -> int:
+    return packets[-1].offset + len(packets[-1].data) // 4 if packets else 0
+
+
+def _pieces(state: CommandBufferState) -> list[list[Packet]]:
+    return [*state.cs.full_pieces, state.cs.packets]

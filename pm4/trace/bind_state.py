@@ -18,6 +18,7 @@ from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGES_OF_BIND_POINT
 
 _STORAGE_READ, _STORAGE_WRITE = ACCESS("SHADER_STORAGE_READ"), ACCESS("SHADER_STORAGE_WRITE")
+_ALWAYS_NEEDED = frozenset(("viewport", "scissor"))
 _UNIFORM_READ, _SAMPLED_READ = ACCESS("UNIFORM_READ"), ACCESS("SHADER_SAMPLED_READ")
 
 
@@ -135,6 +136,8 @@ class BindState:
         self.index_type: str | None = None
         self.feedback_buffers: dict[int, Region] = {}
         self.is_feeding_back = False
+        self._state_given = frozenset[str]()
+        self.shader_objects: dict[int, str | None] = {}
 
     def take_steps(self, steps: list[Step]) -> None:
         self.steps = steps
@@ -156,6 +159,19 @@ class BindState:
     @property
     def vertex_bindings(self) -> list[int]:
         return sorted({each.binding for each in self.vertex_input.attributes})
+
+    def require_state(self, ref: CommandRef) -> None:
+        """Refuse a draw without the dynamic state that every draw needs. The rest matters only at times."""
+        if len(self._state_given) < len(_ALWAYS_NEEDED):
+            self._state_given = _ALWAYS_NEEDED & {each.removesuffix("_with_count") for each in self.state_commands}
+            if (
+                missing := dynamic_keys(self.trace.pipelines[self.graphics.pipeline or ""])
+                & _ALWAYS_NEEDED - self._state_given
+            ):
+                call = "vkCmdSet" + min(missing).title().replace("_", "")
+                raise refuse_command(
+                    ref, f"needs a {call} before it, since that state is dynamic in pipeline {self.graphics.pipeline!r}"
+                )
 
     def require_pass(self, ref: CommandRef, is_inside: bool) -> None:
         is_secondary = self.trace.command_buffers[ref.command_buffer].level == "secondary"

@@ -15,6 +15,7 @@ from pm4.trace.graphics_facts import ImageFacts, PipelineFacts
 from pm4.trace.model import Trace
 from pm4.trace.objects import CompiledShaderInfo, PipelineLayout
 from pm4.trace.scalars import U64, decode_scalar
+from pm4.trace.to_json import record_json
 
 
 class KnownCode(msgspec.Struct, frozen=True):
@@ -63,13 +64,13 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
         codes = [code_hash(trace.modules.get(each.module or "", b"")) for each in pipeline.stages]
         stages = [msgspec.structs.replace(each, module=None, spirv=None) for each in pipeline.stages]
         described = msgspec.structs.replace(pipeline, stages=stages, layout="", render_pass=None)
-        inputs = (codes, repr(described), formats_of(trace, pipeline), *inputs[-2:], repr(trace.device))
+        inputs = (codes, record_json(described), formats_of(trace, pipeline), *inputs[-2:], record_json(trace.device))
     return code_hash(json.dumps(inputs).encode())
 
 
 def image_fingerprint(trace: Trace, name: str) -> str:
     """With its place among the images, which decides how its addresses are swizzled."""
-    return code_hash(repr((name, trace.images[name])).encode())
+    return code_hash(f"{name} {record_json(trace.images[name])}".encode())
 
 
 def read_replay(record: dict[str, Any] | None) -> ReplayRecord:

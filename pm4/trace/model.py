@@ -20,6 +20,7 @@ from pm4.trace.objects import (
     Pipeline,
     PipelineLayout,
     QueryPool,
+    ShaderObject,
 )
 from pm4.trace.record import CommandBufferName, Record, Section
 from pm4.trace.render_passes import Framebuffer, RenderPass
@@ -62,6 +63,7 @@ class Trace(Record):
     set_layouts: dict[str, list[Binding]] = {}
     pipeline_layouts: dict[str, PipelineLayout] = {}
     pipelines: dict[str, Pipeline] = {}
+    shader_objects: dict[str, ShaderObject] = {}
     descriptor_sets: dict[str, DescriptorSet] = {}
     events: dict[str, DeviceEvent] = {}
     query_pools: dict[str, QueryPool] = {}
@@ -77,7 +79,12 @@ class Trace(Record):
     def has_graphics_objects(self) -> bool:
         """Release 1.0 had none, and took any parameters for the commands that would need them."""
         is_other_query = any(each.query_type != TIMESTAMPS for each in self.query_pools.values())
-        return bool(self.images) or is_other_query or any(each.stages for each in self.pipelines.values())
+        return (
+            bool(self.images)
+            or is_other_query
+            or bool(self.shader_objects)
+            or any(each.stages for each in self.pipelines.values())
+        )
 
     def enables(self, feature_or_extension: str) -> bool:
         """For those that change the packets. A trace that says nothing of its device has only what it needs."""

@@ -176,6 +176,13 @@ class ShaderStage(Record):
     facts: CompiledShaderInfo | None = None
 
 
+class ShaderObject(ShaderStage):
+    """A shader that is bound on its own, with all fixed-function state dynamic."""
+
+    layout: PipelineLayoutName = ""
+    next_stage: ShaderStages = ShaderStages(0)
+
+
 class Pipeline(ShaderStage):
     """A compute pipeline is its own one stage, whose code may also be in the file `code_object`.
 
@@ -206,6 +213,7 @@ class Pipeline(ShaderStage):
     fragment_size: Extent2D | None = None
     combiner_ops: list[FragmentShadingRateCombinerOp] = []
     libraries: list[GraphicsPipelineLibrary] = []  # The parts that each holds, if they are linked without optimising.
+    is_of_shader_objects: bool = False  # Whether it only stands for some that are bound together.
 
     @property
     def shader_stages(self) -> Sequence[ShaderStage]:

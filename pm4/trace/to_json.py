@@ -9,6 +9,11 @@ from pm4.trace.record import Record
 from pm4.trace.scalars import encode_scalar
 
 
+def record_json(record: Record | None) -> str:
+    """Defaults are left out, so a field that is added later does not change it."""
+    return json.dumps(msgspec.to_builtins(record, enc_hook=encode_scalar, str_keys=True))
+
+
 def trace_json(trace: Record) -> str:
     document = msgspec.to_builtins(trace, enc_hook=encode_scalar, str_keys=True)
     for buffer in document.get("buffers", {}).values():

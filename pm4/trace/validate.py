@@ -21,6 +21,7 @@ from pm4.trace.record import (
     PIPELINES,
     RENDER_PASSES,
     SET_LAYOUTS,
+    SHADER_OBJECTS,
     Record,
     Section,
     references,
@@ -136,7 +137,7 @@ def _check_pipeline(trace: Trace, name: str) -> None:
 
 def _check_graphics_pipeline(trace: Trace, name: str) -> None:
     pipeline = trace.pipelines[name]
-    if trace.recorded:
+    if trace.recorded or pipeline.is_of_shader_objects:  # Those may be bound one at a time.
         return
     for number, each in enumerate(pipeline.stages):
         if each.stage.bit_count() != 1 or not each.stage & GRAPHICS_STAGES:
@@ -199,6 +200,7 @@ _CHECKS: dict[Section, Callable[[Trace, str], None] | None] = {
     FRAMEBUFFERS: None,
     SET_LAYOUTS: _check_set_layout,
     PIPELINE_LAYOUTS: _check_pipeline_layout,
+    SHADER_OBJECTS: None,
     PIPELINES: _check_pipeline,
     DESCRIPTOR_SETS: _check_set,
 }

@@ -6,9 +6,11 @@ import pytest
 
 import pm4
 from tests.helpers import SAMPLES, errors, need_radv, program
+from tools.wrong_draws import FLIPPED, right_draws
 from tools.wrong_streams import (
     FAULTS,
     KINDS,
+    KINDS_IN_DRAWS,
     answer,
     bare,
     captured,
@@ -16,6 +18,8 @@ from tools.wrong_streams import (
     edited,
     in_field,
     in_register,
+    measure_draws,
+    wrong_draw_dumps,
     wrong_dumps,
 )
 from tools.wrong_trace import VARIANTS, barrier, call, changing, right_trace
@@ -200,3 +204,13 @@ def test_mesa_26_2_keeps_no_user_data_for_scratch():
     for each in (dump, bare(dump), replace(bare(dump), driver=None)):
         assert said(right_trace("compute"), each, facts=False) == ""
         assert "push constant at byte 0" in said(VARIANTS["constant in a register"][0]("compute"), each, facts=False)
+
+
+@pytest.mark.parametrize("kind", KINDS_IN_DRAWS)
+def test_no_wrong_draw_passes(kind):
+    gpu = "navi21" if kind in FLIPPED else "polaris10"
+    assert {answer for _, _, answer in measure_draws(gpu, [kind])} <= {"fails", "not verified"}
+    right = captured(right_draws(), gpu)
+    ((_, dump, _),) = wrong_draw_dumps(right, gpu, [kind])
+    assert not pm4.check(right_draws(), dump, exact=True, facts=kind != "draw's shader" or right).passed
+    assert not pm4.diff(right, dump).is_same

@@ -12,6 +12,7 @@ from tests.helpers import (
     barrier,
     commands_of,
     document,
+    example_document,
     glsl,
     need_lavapipe,
     need_radv,
@@ -151,3 +152,19 @@ def test_facts_from_one_capture_serve_for_another_dump(cli, tmp_path):
     pm4.capture_trace(trace, tmp_path / "dump", "navi21", facts=False)
     assert cli("check", trace, tmp_path / "dump", "--exact").status == 1
     assert cli("check", trace, tmp_path / "dump", "--exact", "--facts", tmp_path / "facts").status == 0
+
+
+@pytest.mark.parametrize("work", ["draws", "dispatches"])
+def test_a_long_command_buffer_is_cut_where_radv_cuts_it(work, tmp_path):
+    need_radv()
+    if work == "draws":
+        trace = example_document("triangle")
+        trace["commands"][-1:-1] = trace["commands"][3:6] * 2500
+    else:
+        trace = commands_of(*[barrier(), {"cmd": "vkCmdDispatch", "groupCountX": 1}] * 5000)
+    pm4.capture_trace(trace, tmp_path / "capture", "navi21")
+    pieces = [ib.size for ib in pm4.lower(trace, facts=tmp_path / "capture").ibs]
+    assert len(pieces) > 2 and pieces == [
+        each.size for each in pm4.decode(tmp_path / "capture").dump.buffers if each.size > 500
+    ]
+    assert pm4.check(trace, tmp_path / "capture", exact=True).passed

@@ -59,5 +59,11 @@ def test_the_graphics_preamble_leaves_the_registers_as_radvs_does(gpu):
         {write.name: write.value for each in side for write in each.registers} for side in (packets, real[:end])
     )
     open_ones = {each.register for packet in packets for each in packet.origin.unresolved}
-    assert ours.keys() == theirs.keys() and len(open_ones) <= 12
+    old_depth_ranges = {
+        write.name
+        for each in real
+        for write in each.registers
+        if 0x282D0 <= write.register.offset < 0x28350 and gpu == "gfx12"
+    }
+    assert ours.keys() == theirs.keys() - old_depth_ranges and len(open_ones) <= 12
     assert {name for name in ours if ours[name] != theirs[name]} <= open_ones

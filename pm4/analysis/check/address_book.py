@@ -29,10 +29,14 @@ class AddressBook:
                 more = (
                     slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1
                 ) << slot.unresolved.shift
-                seen[key] = (mask | more) & _ADDRESS_BITS, bits | slot.read(actual) << slot.unresolved.shift, label
+                seen[key] = (
+                    (mask | more) & (ADDRESS_MASK if slot.unresolved.shift % 32 else _ADDRESS_BITS),
+                    bits | slot.read(actual) << slot.unresolved.shift,
+                    label,
+                )
         for (symbol, offset), (mask, bits, label) in seen.items():
-            # Without its low bits, an offset cannot be taken off.
-            if (mask & 1 or not offset) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):
+            # An offset can be taken off only if the packet shows the bits that it would carry from.
+            if not offset % (mask & -mask) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):
                 yield f"{label} {problem}"
 
     def bind(self, symbol: str, mask: int, base: int, packet: Packet) -> str | None:

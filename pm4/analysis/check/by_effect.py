@@ -49,7 +49,7 @@ from pm4.trace.subresources import COLOUR
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
 _PAST_GRAPHICS = "what barriers need for the commands that are not lowered"
 _OWN_ALLOCATIONS = ("event ", "query pool ", "memory ")  # RADV gives each of these a buffer object of its own.
-_OPEN_ADDRESSES = "where the buffers, events and query pools lie: their addresses were only held to each other"
+_OPEN_ADDRESSES = "where the buffers, images, events and query pools lie: their addresses were only held to each other"
 
 
 class _Outcome(NamedTuple):
@@ -265,7 +265,7 @@ class _Check:
                     f" {seen.found & ADDRESS_MASK:#x} is not that far into any allocation"
                 )
             verdict.unverified += [_OPEN_ADDRESSES] * symbol.startswith("memory ")
-        elif symbol.startswith((*_OWN_ALLOCATIONS, "buffer ")):
+        elif symbol.startswith((*_OWN_ALLOCATIONS, "buffer ", "image ")):
             verdict.unverified.append(_OPEN_ADDRESSES)
 
     def _barrier_outcome(self, command: CommandRef, needs: list[Need]) -> _Outcome:

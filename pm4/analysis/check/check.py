@@ -51,12 +51,21 @@ def check(
     stream = Stream(dump, as_gpu(stated) if stated else None, as_queue(queue) if queue else None)
     capture = _capture_with_facts(facts, dump)
     lowered = lower(loaded, stream.gpu, facts=capture)
+    needs_facts = exact and lowered.needing_facts
+    exact = exact and not needs_facts
     report = Report(
         lowered.gpu,
         "packets" if exact else "commands",
         stream.gpu_assumptions + lowered.assumptions,
         findings=list(lowered.findings),
     )
+    if needs_facts:
+        message = (
+            f"the packets for {needs_facts[0]} depend on the driver's facts, so only effects are compared;"
+            f" `pm4 capture --gpu {lowered.gpu.name} -o FILE TRACE` gets them, and --facts FILE gives them"
+        )
+        report.add("warning", "unverified", message)
+        report.leave_unverified("the packets one by one, which needs the driver's facts")
     if not exact:
         check_by_effect(lowered, stream, report)
     else:

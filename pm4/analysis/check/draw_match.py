@@ -10,6 +10,7 @@ from pm4.execution.registers import DrawLaunch
 from pm4.hardware.registers import registers_of
 from pm4.lowering.core.graphics_pipeline import VERTEX
 from pm4.lowering.lowered import Lowered
+from pm4.packets.packet import Packet
 from pm4.support.dwords import DWORD_MASK
 
 _COUNTS = {
@@ -31,6 +32,13 @@ _BASE_BITS = DWORD_MASK << 8
 _NEEDS_FACTS = "{} of draws, which only the compiler's facts can place"
 
 
+def _counts(packet: Packet) -> dict[str, int]:
+    """One indirect draw takes the packet for several if its shader reads the draw's number."""
+    numbers = {"count": 1} | packet.numbers()
+    numbers["stride"] = packet.number("stride") * (numbers["count"] > 1)
+    return {what: numbers.get(field, 0) for field, what in _COUNTS.items()}
+
+
 class DrawMatch:
     def __init__(self, lowered: Lowered, models: ModelDraws, pointees: Pointees) -> None:
         self._models, self._pointees = models, pointees
@@ -42,14 +50,15 @@ class DrawMatch:
 
     def judge(self, demand: DrawDemand, work: SeenWork) -> Verdict:
         wanted = demand.model.packet
-        if not isinstance(work, DrawLaunch) or work.packet.name != wanted.name:
+        if not isinstance(work, DrawLaunch) or work.packet.name.removesuffix("_MULTI") != wanted.name.removesuffix(
+            "_MULTI"
+        ):
             return Verdict(problems=[f"it should be a {wanted.name}, and the dump has {work.packet.name} here"])
         verdict, mine, theirs = Verdict(), DrawRegisters(demand.model), DrawRegisters(work)
-        for field, what in _COUNTS.items():
-            if wanted.number(field) != work.packet.number(field):
-                verdict.problems.append(
-                    f"{what} should be {wanted.number(field)}, and the dump has {work.packet.number(field)}"
-                )
+        counts = _counts(work.packet)
+        for what, count in _counts(wanted).items():
+            if count != counts.get(what):
+                verdict.problems.append(f"{what} should be {count}, and the dump has {counts.get(what)}")
         found = draw_meaning(theirs, demand.viewports)
         for what, value in draw_meaning(mine, demand.viewports).items():
             if what in found and spelt(value) != spelt(found[what]):

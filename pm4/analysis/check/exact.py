@@ -1,13 +1,13 @@
 """`check --exact`: a dump against the lowered trace, packet by packet."""
 
-from collections.abc import Hashable, Iterator
-from itertools import groupby
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import dropwhile, groupby
 
 from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.packet_match import differences, differing_bits, packet_title, slots
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.execution.registers import is_launch
-from pm4.lowering.core.emitter import CHAIN_DWORDS
+from pm4.lowering.core.emitter import CHAIN_DWORDS, FIRST_PIECE_DWORDS
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.packet_runs import Run
@@ -17,7 +17,7 @@ from pm4.support.findings import CommandRef, Finding
 _PROBE = 48  # Packets that are compared to find where a command buffer starts.
 _LOOKAHEAD = 12
 _SEARCH = 4096
-_FIRST_CHUNK_DWORDS = 20 * 1024 - 256  # Near here RADV's first piece of memory is full, and it chains to more.
+_FIRST_CHUNK_DWORDS = FIRST_PIECE_DWORDS - 8192  # From here on RADV may find its memory too full, and chain to more.
 
 _Pair = tuple[Packet | None, Packet | None]
 
@@ -100,10 +100,11 @@ class _Comparison:
     def _pairs(self, ib: Ib, may_chain: bool, put_off: list[Ib]) -> Iterator[_Pair]:
         """Expected and actual packets side by side. None stands opposite one that the other side lacks."""
         expected, end = ib.packets, len(ib.packets) - CHAIN_DWORDS
-        is_shifted, i = False, 0
+        is_shifted, i, length = ib.is_chained, 0, 0
         while i < end:
             wanted, found = expected[i], self._peek()
-            if found and wanted.offset > _FIRST_CHUNK_DWORDS and (_is_padding(found) or _is_chain(found)):
+            length = max(length, wanted.offset)
+            if found and length > _FIRST_CHUNK_DWORDS and (_is_padding(found) or _is_chain(found)):
                 self._at += 1
                 is_shifted = True
             elif _is_padding(wanted) and is_shifted and not (found and _is_padding(found) and i + 1 < end):
@@ -211,8 +212,20 @@ class _Comparison:
                 self._report.note("estimate", message, actual, command)
 
 
+def _whole(pieces: Iterable[Ib]) -> list[Ib]:
+    """Long command buffers in one piece each. Where one that is recorded again gets full depends on its past."""
+    joined: list[Ib] = []
+    for piece in pieces:
+        if piece.is_chained:
+            body = list(dropwhile(_is_padding, joined[-1].packets[-2::-1]))[::-1]
+            joined[-1] = joined[-1]._replace(packets=body + piece.packets, is_chained=True)
+        else:
+            joined.append(piece)
+    return joined
+
+
 def check_exact(lowered: Lowered, stream: Stream, report: Report) -> None:
     comparison = _Comparison(lowered, stream, report)
     for submission in lowered.submissions:
-        comparison.submit([ib for ib in submission.ibs if ib.role == "commands"])
+        comparison.submit(_whole(ib for ib in submission.ibs if ib.role == "commands"))
     comparison.finish()

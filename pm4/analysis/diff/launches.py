@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pm4.analysis.diff.addresses import AddressPairs
 from pm4.analysis.diff.comparison import Remark
 from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
 from pm4.execution.pointers import Pointee, PointerFollower, code_at, full_address
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import COMPUTE_REGISTERS, RESERVED_REGISTERS
@@ -28,6 +29,10 @@ _GRID = {
 _COMPILED = Remark("addresses and the compiler's registers differ", "note")
 _CODE = Remark("the shaders' code, which one side does not hold or another compiler made", "unverified")
 _BEHIND = Remark("descriptors and constants behind pointers, which one side does not hold", "unverified")
+_TUNED = Remark(
+    "registers of draws differ that only tune them, lay out their targets or follow from their shaders", "note"
+)
+_DRAWS_USER_DATA = Remark("user data of draws, which two compilers place differently", "unverified")
 _GUESSED = Remark("user data that differs and looks like pointers", "unverified")
 
 
@@ -56,27 +61,70 @@ class LaunchComparison:
         self._streams, self._addresses = (a, b), addresses
         self._followers = PointerFollower(a), PointerFollower(b)
         self._table = registers_of(a.gpu)
+        self._is_one_compiler = a.dump.driver == b.dump.driver and (a.dump.format == "lowered") == (
+            b.dump.format == "lowered"
+        )
         self._codes: dict[object, list[Remark]] = {}
 
     def compare(self, a: Launch, b: Launch) -> Iterator[Remark]:
-        if a.is_dispatch:
-            yield from self._dispatch(a, b)
-        else:
-            ours, others = a.packet.fields, b.packet.fields
-            if a.packet.name != b.packet.name:
-                yield Remark(f"A draws by {a.packet.name}, and B by {b.packet.name}")
-            for name in sorted((ours.keys() & others.keys()) - a.packet.addresses().keys()):
-                if ours[name] != others[name]:
-                    yield Remark(f"{name} is {ours[name]} in A and {others[name]} in B")
-            yield from (_CODE, _BEHIND)
+        yield from self._dispatch(a, b) if a.is_dispatch else self._draw(a, b)
+        followed = {
+            each.register
+            for launch, follower in zip((a, b), self._followers, strict=True)
+            for each in ([] if a.is_dispatch else follower.follow(launch))
+        }
         for offset in sorted({offset for offset, _ in self._values(a).items() ^ self._values(b).items()}):
             one, other, register = a.registers.get(offset), b.registers.get(offset), self._table.at(offset)
-            if register.name.startswith(_SUMMED_UP):
+            if register.name.startswith(_SUMMED_UP) or register.name in followed:
                 continue
-            if one and other:
-                yield from self._register(register, one[0], other[0])
-            else:
+            if not (one and other):
                 yield Remark(f"registers that only {'A' if one else 'B'} sets", "unverified")
+            elif a.is_dispatch or "USER_DATA" not in register.name or self._is_one_compiler:
+                for remark in self._register(register, one[0], other[0]):
+                    is_meaningful = a.is_dispatch or remark.weight != "differs" or "USER_DATA" in register.name
+                    yield remark if is_meaningful else _TUNED
+            else:
+                yield _DRAWS_USER_DATA
+
+    def _draw(self, a: Launch, b: Launch) -> Iterator[Remark]:
+        ours, others, addresses = a.packet.fields, b.packet.fields, [each.packet.addresses() for each in (a, b)]
+        if a.packet.name != b.packet.name:
+            yield Remark(f"A draws by {a.packet.name}, and B by {b.packet.name}")
+        for name in sorted(ours.keys() & others.keys()):
+            if name in addresses[0]:
+                yield from self._addresses.compare(name, a.packet.number(name), b.packet.number(name))
+            elif ours[name] != others[name]:
+                yield Remark(
+                    f"{name} is {ours[name]} in A and {others[name]} in B",
+                    "note" if name.endswith("_loc") else "differs",
+                )
+        if "INDIRECT" in a.packet.name and a.indirect_base and b.indirect_base:
+            yield from self._addresses.compare("the arguments", a.indirect_base, b.indirect_base)
+        reads = DrawRegisters(a), DrawRegisters(b)
+        mine, theirs = (draw_meaning(each, min(one.viewports_set for one in reads)) for each in reads)
+        for what in (what for what in mine if what in theirs and spelt(mine[what]) != spelt(theirs[what])):
+            yield Remark(f"{what} is {spelt(mine[what])} in A and {spelt(theirs[what])} in B")
+        for slot in reads[0].colour_targets().keys() & reads[1].colour_targets().keys():
+            if not self._addresses.pair(*(("target", each.value(f"CB_COLOR{slot}_BASE")) for each in reads)):
+                yield Remark(f"colour target {slot} is not the image that it is paired with elsewhere")
+        yield Remark("which images the targets are", "unverified")
+        places = [follower.shader_addresses(each) for follower, each in zip(self._followers, (a, b), strict=True)]
+        for pair in zip(*places, strict=False) if self._is_one_compiler else ():
+            yield from self._same_code(pair, a, b)
+        followed = [
+            {each.register: each for each in follower.follow(launch)}
+            for follower, launch in zip(self._followers, (a, b), strict=True)
+        ]
+        for name in sorted(followed[0].keys() & followed[1].keys()) if self._is_one_compiler else ():
+            yield from self._pointees(followed[0][name], followed[1][name])
+        yield from (_BEHIND,) if self._is_one_compiler else (_CODE, _BEHIND)
+
+    def _same_code(self, places: Sequence[int], a: Launch, b: Launch) -> list[Remark]:
+        known = [stream.dump.shaders.get(place) for stream, place in zip(self._streams, places, strict=True)]
+        memories = [stream.memories.get(each.packet.buffer) for stream, each in zip(self._streams, (a, b), strict=True)]
+        if (key := (*places, *memories)) not in self._codes:
+            self._codes[key] = list(self._code(list(places), known, memories))
+        return self._codes[key]
 
     @staticmethod
     def _values(launch: Launch) -> dict[int, int | None]:
@@ -116,11 +164,7 @@ class LaunchComparison:
             for stream, state in zip(self._streams, (mine, theirs), strict=True)
         ]
         known = [stream.dump.shaders.get(place) for stream, place in zip(self._streams, places, strict=True)]
-        memories = [stream.memories.get(each.packet.buffer) for stream, each in zip(self._streams, (a, b), strict=True)]
-        key = (*places, *memories)
-        if key not in self._codes:
-            self._codes[key] = list(self._code(places, known, memories))
-        yield from self._codes[key]
+        yield from self._same_code(places, a, b)
         yield from self._user_data((a, b), mine.user_data, theirs.user_data, known)
 
     def _code(

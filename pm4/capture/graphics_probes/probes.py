@@ -34,7 +34,8 @@ class GraphicsProbes:
             plan.submit(add_image(plan, name))
         self._pipelines = PipelineProbes(plan)
         for name in filter(None, dict.fromkeys(bound.graphics.pipeline for *_, bound in as_run(trace))):
-            self._pipelines.add(name)
+            if not trace.pipelines[name].is_of_shader_objects:
+                self._pipelines.add(name)
         self.trace, self.primaries = load_trace(plan.document), plan.primaries
 
     def read(self, stream: Stream, images: Mapping[str, Extent]) -> tuple[ReplayRecord, dict[int, KnownShader]]:

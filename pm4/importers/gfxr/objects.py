@@ -24,6 +24,7 @@ from pm4.trace.objects import (
     Pipeline,
     PipelineLayout,
     QueryPool,
+    ShaderObject,
     ShaderStage,
 )
 from pm4.trace.record import (
@@ -41,6 +42,7 @@ from pm4.trace.record import (
     RENDER_PASSES,
     SAMPLERS,
     SET_LAYOUTS,
+    SHADER_OBJECTS,
     Record,
     Section,
     fields_of,
@@ -53,10 +55,18 @@ _FULL_SUBGROUPS, _OPTIMISE_WHEN_LINKING = 2, 0x400
 _LARGEST_BUFFER = (1 << 47) - 1
 _MEMORY = Section("", "memory")
 _PREFIXES = {
+    SHADER_OBJECTS: "shader",
     BUFFER_VIEWS: "texels", IMAGE_VIEWS: "view", SET_LAYOUTS: "setLayout", PIPELINE_LAYOUTS: "layout",
     DESCRIPTOR_SETS: "set", QUERY_POOLS: "pool", RENDER_PASSES: "pass", COMMAND_BUFFERS: "commands",
 }  # fmt: skip
 _LIBRARY_INFO = (1000320002, "VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT")
+_UNMODELLED = {
+    "conservativeRasterizationMode": "conservative rasterisation",
+    "sampleLocationsEnable": "custom sample locations",
+    "discardRectangleCount": "discard rectangles",
+    "rasterizationStream": "the stream to rasterise",
+}
+_SPIRV_CODE = (1, "VK_SHADER_CODE_TYPE_SPIRV_EXT")
 _PARTS = names_of("VkGraphicsPipelineLibraryFlagBitsEXT")
 _STATE_OF_PARTS = {
     **dict.fromkeys(("vertex_input_state", "input_assembly_state"), "VERTEX_INPUT_INTERFACE"),
@@ -110,6 +120,7 @@ class RecordedObjects:
         self._host_types: set[int] = set()
         self._host_memory: set[str] = set()
         self._program = DeviceSettings()
+        self.unmodelled: set[str] = set()
         self._swapchains: dict[int, Image] = {}
 
     def new_name(self, section: Section, handle: Any) -> str:
@@ -136,6 +147,7 @@ class RecordedObjects:
             SET_LAYOUTS: list,
             PIPELINE_LAYOUTS: lambda: PipelineLayout([None] * MAX_SETS),
             PIPELINES: Pipeline,
+            SHADER_OBJECTS: ShaderObject,
             RENDER_PASSES: lambda: RenderPass([]),
             FRAMEBUFFERS: lambda: Framebuffer(self.name(RENDER_PASSES, 0), 1, 1),
         }
@@ -254,10 +266,29 @@ class RecordedObjects:
                 pipeline.stages.append(ShaderStage(decode_scalar(ShaderStages, given["stage"])))
                 self._fill_stage(pipeline.stages[-1], given, f"{name}.module{i}")
             _keep_own_state(pipeline, info)
+            self._note_unmodelled(info, *(info.get(key) or {} for key in ("pRasterizationState", "pMultisampleState")))
             for library in (each for link in next_chain(info) for each in items(link, "pLibraries")):
                 _link(pipeline, self.trace.pipelines[self.name(PIPELINES, library)])
             if has_flag(info["flags"], "LINK_TIME_OPTIMIZATION", _OPTIMISE_WHEN_LINKING):
                 pipeline.libraries = []
+
+    def _note_unmodelled(self, *infos: Args) -> None:
+        for link in (link for info in infos for link in next_chain(info)):
+            self.unmodelled |= {
+                what
+                for member, what in _UNMODELLED.items()
+                if link.get(member) not in (None, 0, "VK_FALSE") and "DISABLED" not in str(link[member])
+            }
+
+    def vkCreateShaders(self, args: Args) -> None:
+        """One that is made from a driver's binary has no code in the trace."""
+        for info, handle in zip(items(args, "pCreateInfos"), items(args, "pShaders"), strict=False):
+            name = self.new_name(SHADER_OBJECTS, handle)
+            self._add_layout(layout := f"{name}.layout", info | {"flags": 0})
+            stages = (decode_scalar(ShaderStages, info[key]) for key in ("stage", "nextStage"))
+            self.trace.shader_objects[name] = made = ShaderObject(next(stages), layout=layout, next_stage=next(stages))
+            code = {"pCode": info["pCode"]} if info["codeType"] in _SPIRV_CODE else None
+            self._fill_stage(made, info | {"module": 0, "flags": 0, "pNext": code}, f"{name}.module")
 
     def vkCreateDescriptorSetLayout(self, args: Args) -> None:
         bindings = [to_record(Binding, each, self.name) for each in items(args["pCreateInfo"], "pBindings")]
@@ -270,10 +301,12 @@ class RecordedObjects:
         self.trace.set_layouts[self.new_name(SET_LAYOUTS, args["pSetLayout"])] = bindings
 
     def vkCreatePipelineLayout(self, args: Args) -> None:
-        info = args["pCreateInfo"]
+        self._add_layout(self.new_name(PIPELINE_LAYOUTS, args["pPipelineLayout"]), args["pCreateInfo"])
+
+    def _add_layout(self, name: str, info: Args) -> None:
         ends = [number(each["offset"]) + number(each["size"]) for each in items(info, "pPushConstantRanges")]
         layout = to_record(PipelineLayout, info, self.name, push_constant_size=decode_scalar(U32, max(ends, default=0)))
-        self.trace.pipeline_layouts[self.new_name(PIPELINE_LAYOUTS, args["pPipelineLayout"])] = layout
+        self.trace.pipeline_layouts[name] = layout
 
     def vkCreateShaderModule(self, args: Args) -> None:
         self._add_module(self.new_name(MODULES, args["pShaderModule"]), args["pCreateInfo"])

@@ -170,6 +170,7 @@ class _Importer:
         bound = {command.pipeline for command in commands if isinstance(command, CmdBindPipeline)}
         trace.pipelines = pipelines = {name: each for name, each in trace.pipelines.items() if name in bound}
         used = {stage.module for each in pipelines.values() for stage in each.shader_stages}
+        used |= {each.module for each in trace.shader_objects.values()}
         trace.modules = {name: code for name, code in trace.modules.items() if name in used}
         trace.notes = notes
         if not trace.has_graphics_objects:
@@ -183,6 +184,7 @@ class _Importer:
             notes.append(
                 f"the file lacks the values of {counted(lacking, 'command')}, so they are unknown; {_HOW_TO_GET_IT}"
             )
+        notes += [f"a pipeline sets {each}, which the trace leaves out" for each in sorted(self._objects.unmodelled)]
         if self._skipped:
             notes.append(
                 f"{counted(self._skipped, 'command buffer')} for transfer or video"

@@ -3,12 +3,20 @@
 from functools import partial
 
 from pm4.lowering.core.descriptors import binding_offsets, set_rows
+from pm4.lowering.core.graphics_pipeline import VERTEX
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.table import lowers
 from pm4.lowering.drawing import binding
 from pm4.lowering.launching.user_data import bind_programs
-from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
-from pm4.vk.registry import GRAPHICS_BIND_POINT
+from pm4.trace.commands.binding import (
+    CmdBindDescriptorSets,
+    CmdBindPipeline,
+    CmdBindShaders,
+    CmdPushConstants,
+    CmdPushDescriptorSet,
+)
+from pm4.trace.scalars import BindPoint
+from pm4.vk.registry import COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT
 
 
 @lowers(CmdBindPipeline)
@@ -17,6 +25,16 @@ def bind_pipeline(state: CommandBufferState, command: CmdBindPipeline) -> None:
         binding.bind_pipeline(state, state.device.graphics_pipeline(command.pipeline))
     else:
         bind_programs(state, command.pipeline_bind_point, state.device.programs_of(command.pipeline))
+
+
+@lowers(CmdBindShaders)
+def bind_shaders(state: CommandBufferState, command: CmdBindShaders) -> None:
+    """RADV sets shader objects up in an order of their own, which is not modelled."""
+    state.device.estimates["shader objects"] = None
+    for point in command.pipelines(state.bound.shader_objects):
+        name = state.bound.points[point].pipeline
+        if name and (point == COMPUTE_BIND_POINT or VERTEX in state.bound.graphics.shaders):
+            bind_pipeline(state, CmdBindPipeline(command.cmd, name, BindPoint(point)))
 
 
 @lowers(CmdPushConstants)

@@ -53,7 +53,7 @@ def bind_index_buffer(state: CommandBufferState, command: CmdBindIndexBuffer) ->
     CmdDrawIndirectByteCount,
 )
 def draw_command(state: CommandBufferState, command: Draws) -> None:
-    if state.bound.graphics.pipeline is None:
+    if state.graphics.pipeline is None:
         state.device.not_lowered[state.cs.command] = f"{command.cmd} (with no pipeline that the trace describes)"
     else:
         draw(state, command.work(state.trace)[0])

@@ -114,6 +114,10 @@ def known_shader(trace: Trace, pipeline: str, program: Program, identity: str, c
             Slot(program.dynamic_start + DESCRIPTOR_BYTES * i, "buffer", 4, f"dynamic buffer {i}")
             for i in range(program.dynamic_buffers)
         )
+    if "vertex_buffers" in program.slots:
+        pointers[program.slots["vertex_buffers"]] = tuple(
+            Slot(DESCRIPTOR_BYTES * i, "buffer", 4, f"vertex buffer {i}") for i in range(program.vertex_descriptors)
+        )
     if user_data.grid is not None and not chip.loads_grid_size_into_registers:
         pointers[user_data.grid] = (Slot(0, "constants", 3, GRID_SIZE),)
     if isinstance(shader, ComputeShader) and shader.code_object and program.push_bytes:

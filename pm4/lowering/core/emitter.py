@@ -1,5 +1,6 @@
 """Making packets through their schemas, each with the command that caused it and the reason."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -16,14 +17,17 @@ from pm4.packets.language.schema import Schema
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
-from pm4.packets.type3.flow import NOP
+from pm4.packets.type3.flow import INDIRECT_BUFFER, NOP
 from pm4.packets.type3.sync import EVENT_WRITE
 from pm4.support import dwords
+from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
 
 _ALIGNMENT = 8
 CHAIN_DWORDS = 4
+FIRST_PIECE_DWORDS = 20 * 1024 - CHAIN_DWORDS
+_LARGEST_PIECE, _PIECE_ALIGNMENT = (1 << 20) - 1, 256  # In bytes.
 
 Causes = tuple[CommandRef, ...]
 _Made = tuple[bytes, Layout, tuple[Unresolved, ...]]
@@ -92,6 +96,8 @@ class Emitter:
         self.command = command
         self.packets: list[Packet] = []
         self.size = 0
+        self.full_pieces: list[list[Packet]] = []  # Each ends in room for the jump to the next. `packets` is the last.
+        self.room = sys.maxsize  # The dwords that the present piece can take.
         self._codec = codec_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
@@ -106,10 +112,33 @@ class Emitter:
         self._estimated = before
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
+        if self.size + (len(data) >> 2) > self.room:
+            self.reserve(len(data) >> 2)
         if self._estimated:
             origin = origin._replace(unresolved=origin.unresolved + self._estimated)
         self.packets.append(Packet(data, layout, self.name, self.size, origin))
         self.size += len(data) >> 2
+
+    def reserve(self, count: int) -> None:
+        """Go on in a new piece of memory, twice as large, unless so many dwords fit (radeon_check_space)."""
+        if self.size + count > self.room:
+            room, self.room = self.room, sys.maxsize
+            self.finish()
+            self.full_pieces.append(self.packets)
+            self.packets, self.size = [], 0
+            self.room = (
+                align_up(min(max(4 * count + 16, 8 * room), _LARGEST_PIECE), _PIECE_ALIGNMENT) // 4 - CHAIN_DWORDS
+            )
+
+    def chained(self, piece: list[Packet], address: GpuAddress, size: int) -> list[Packet]:
+        """A full piece, with the jump to the next in place of its last fillers."""
+        *body, first = piece[: 1 - CHAIN_DWORDS]
+        assert first.origin is not None
+        data, layout, unresolved = self._make(
+            (INDIRECT_BUFFER, (("address", address), ("ib_size", size), ("chain", 1), ("valid", 1)))
+        )
+        origin = Origin(first.origin.command, "this piece of memory is full, so jump to the next", (), unresolved)
+        return [*body, Packet(data, layout, self.name, first.offset, origin)]
 
     def repeat(self, packet: Packet, causes: Causes) -> None:
         """An earlier packet again, for the present command."""
@@ -196,6 +225,7 @@ class Emitter:
             self.add(data, layout, origin)
 
     def finish(self) -> None:
+        self.room = sys.maxsize
         gap = -(self.size + CHAIN_DWORDS) % _ALIGNMENT
         why = f"pad the buffer to a multiple of {_ALIGNMENT} dwords"
         if gap == 1:

@@ -123,7 +123,9 @@ class GraphicsPipeline:
         is_lines = modes.keys() & {"OUTPUT_LINE_STRIP", "ISOLINES"}
         return POINTS if modes.keys() & {"OUTPUT_POINTS", "POINT_MODE"} else LINES if is_lines else TRIANGLES
 
-    def take_state(self, given: DrawState, dynamic: Collection[str], formats: Formats) -> None:
+    def take_state(
+        self, given: DrawState, dynamic: Collection[str], formats: Formats, is_of_objects: bool = False
+    ) -> None:
         """Keep the static state that its draws need. What they do not need is neither bound nor emitted."""
 
         def may_be(key: str) -> bool:
@@ -136,7 +138,7 @@ class GraphicsPipeline:
             BIT["depth_bias"]: not may_be("depth_bias_enable"),
             BIT["depth_bounds"]: not may_be("depth_bounds_test_enable"),
             _STENCIL: not may_be("stencil_test_enable"),
-            BIT["blend_constants"]: not (blends and formats.has_colour),
+            BIT["blend_constants"]: not (blends and (formats.has_colour or is_of_objects)),
             bits("patch_control_points tessellation_domain_origin"): CONTROL not in self.programs,
             ALL_DYNAMIC & ~_WITHOUT_RASTER: given["rasterizer_discard_enable"]
             and "rasterizer_discard_enable" not in dynamic,

@@ -98,6 +98,7 @@ def programs_from(
                 code_register=each.code_register,
                 code_hash=each.code_hash,
                 instance=each.instance,
+                vertex_descriptors=facts.vertex_descriptors,
                 code_size=each.code_size,
                 **shared,
             )
@@ -292,5 +293,5 @@ def graphics_pipeline(
         interfaces=interfaces,
         sample_shading=samples.min_sample_shading if samples.sample_shading_enable and may_rasterise else None,
     )
-    made.take_state(state, dynamic_keys(pipeline), formats)
+    made.take_state(state, dynamic_keys(pipeline), formats, pipeline.is_of_shader_objects)
     return made

@@ -94,6 +94,7 @@ class Program:
     code_hash: str = ""
     code_size: int = 0
     instance: int = 0
+    vertex_descriptors: int = 0
 
     @property
     def dynamic_start(self) -> int:

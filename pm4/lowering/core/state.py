@@ -180,6 +180,7 @@ class CommandBufferState:
             self.pending_flush_bits &= ~flush_bits.GRAPHICS_ONLY
         if self.pending_flush_bits:
             causes: Causes = tuple([each for each in self._flush_causes if each is not self.cs.command])
+            self.cs.reserve(128)
             self.flusher.flush(self.pending_flush_bits, causes)
             self.query_flush_bits &= ~self.pending_flush_bits
             self.graphics.is_l2_stale &= not self.pending_flush_bits & flush_bits.INVALIDATE_L2

@@ -40,6 +40,7 @@ def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
     assert pipeline is not None
     if work.is_empty:
         return
+    state.cs.reserve(4096 + 128 * max(len(work.ranges) - 1, 0))
     if not work.is_indexed and state.chip.generation >= GFX7:
         graphics.last.pop("index_type", None)  # Such a draw changes the register behind the driver's back.
     # With a wait to come, registers are best set while earlier waves still run.

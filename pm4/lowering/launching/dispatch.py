@@ -51,6 +51,7 @@ def dispatch(state: CommandBufferState, grid: Grid) -> None:
         user_data.emit_push_constants(state, COMPUTE_BIND_POINT)
     if is_new and not will_wait:
         _set_program(state, program)
+    state.cs.reserve(30)
     if grid.indirect is None:
         _launch(state, program, grid)
     else:
@@ -63,6 +64,7 @@ def dispatch(state: CommandBufferState, grid: Grid) -> None:
 
 def _set_program(state: CommandBufferState, program: ComputeProgram) -> None:
     state.compute.emitted_programs = state.compute.programs
+    state.cs.reserve(25 if state.chip.has_workgroup_processors else 22)
     bind = state.bound.compute.pipeline_command
     causes = (bind,) if bind and state.bound.compute.pipeline == program.name else ()
     state.cs.set_registers(

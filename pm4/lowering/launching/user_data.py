@@ -17,6 +17,7 @@ from pm4.trace.scalars import DwordValue
 from pm4.vk.registry import MAX_SETS
 
 _DISPATCH_PACKET_BYTES = 64
+_POINTERS_ROOM = 56  # The dwords that RADV reserves for a pointer to each of its stages.
 _FROM_RUNTIME = "a value that the ROCm runtime supplies"
 
 
@@ -40,6 +41,7 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
             {} if state.own_push else state.bound.points[bind_point].sets,
         )
         table = _table_of_sets(state, point) if any(each.user_data.set_table is not None for each in programs) else NULL
+        state.cs.reserve(MAX_SETS * _POINTERS_ROOM)
         for program in programs:
             _point_at_sets(state, point, program, bound, table)
         point.dirty_sets.clear()
@@ -125,6 +127,7 @@ def _give_pointer(state: CommandBufferState, programs: Sequence[Program], bound:
     _describe_push(state, address, size, dict(state.bound.push), dynamic)
     what = " and the dynamic buffers' descriptors" if buffers else ", for those that have no register"
     causes = _once([*bound.push_commands.values(), *(each.command for each in dynamic)])
+    state.cs.reserve(_POINTERS_ROOM)
     for program in programs:
         register = program.user_data_register(program.user_data.push_pointer or 0)
         state.cs.set_registers(register, [address.low], f"point at a copy of the push constants{what}", causes)

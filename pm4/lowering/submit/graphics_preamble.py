@@ -1,7 +1,7 @@
 """The state for drawing that no command buffer sets, and the rings through which stages hand on their results.
 
 The registers end up as RADV's preamble leaves them (radv_emit_graphics). It keeps them in a buffer that it calls,
-and in another order.
+and in another order. On gfx12 it also writes depth ranges to where older chips had them, which is left out.
 """
 
 from collections.abc import Callable, Collection
@@ -48,8 +48,8 @@ def _streaming(apu: int, card: int) -> _Value:
 # By reason: where, the registers, and their value.
 _STATE: dict[str, list[tuple[Where, str, _Value]]] = {
     _NOT_CLEARED: [
-        # The depth ranges of the viewports. RADV writes these offsets on gfx12 too, where they are other registers.
-        *((where, f"{0x282D0 + 4 * i:#x}", _ONE * (i % 2)) for where in (only(GFX6), since(GFX12)) for i in range(32)),
+        (only(GFX6), _numbered("PA_SC_VPORT_ZMIN_{}", 16), 0),
+        (only(GFX6), _numbered("PA_SC_VPORT_ZMAX_{}", 16), _ONE),
         *((where, "PA_SC_EDGERULE", 0xAAAA_AAAA) for where in (only(GFX6), since(GFX12))),
         *(
             (where, "PA_SU_HARDWARE_SCREEN_OFFSET VGT_HOS_MIN_TESS_LEVEL PA_CL_NANINF_CNTL VGT_PRIMITIVEID_RESET", 0)
@@ -215,18 +215,12 @@ def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[str]) -> 
         return addresses.alloc_64bit(f"the {name} ring", 1 << 20)
 
     if rings:
-        out.write(
-            *(
-                Event(each, "let earlier draws finish before the rings change")
-                for each in ("VS_PARTIAL_FLUSH", "VGT_FLUSH")
-            )
-        )
+        why = "let earlier draws finish before the rings change"
+        out.emit(EVENT_WRITE, why, event_type="VS_PARTIAL_FLUSH", event_index=4)
+        out.write(Event("VGT_FLUSH", why))
     if "geometry" in rings:
-        out.set_registers(
-            f"{registers_of(out.target.gpu)['VGT_GSVS_RING_SIZE'].offset - 4:#x}",
-            [size, size],
-            "say how large the rings into and out of geometry shaders are",
-        )
+        for name in ("VGT_ESGS_RING_SIZE", "VGT_GSVS_RING_SIZE")[chip.merges_stages :]:
+            out.set_registers(name, [size], "say how large a ring of the geometry shaders is")
     if "tessellation" in rings:
         why = "set up the rings that hold patches and their tessellation factors"
         out.write(

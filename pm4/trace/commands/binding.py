@@ -1,16 +1,25 @@
 """Commands that bind pipelines, descriptors and push constants."""
 
+from itertools import zip_longest
+
 from pm4.shader.model import ComputeShader
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState, BoundSet
-from pm4.trace.command import StateCommand
+from pm4.trace.command import GraphicsCommand, StateCommand
 from pm4.trace.errors import Broken, refuse_command, require_multiple
 from pm4.trace.model import Trace
 from pm4.trace.objects import Descriptor
 from pm4.trace.ranges import check_addresses, check_descriptors
-from pm4.trace.record import BufferViewName, DescriptorSetName, PipelineLayoutName, PipelineName, Record
+from pm4.trace.record import (
+    BufferViewName,
+    DescriptorSetName,
+    PipelineLayoutName,
+    PipelineName,
+    Record,
+    ShaderObjectName,
+)
 from pm4.trace.scalars import U32, BindPoint, DescriptorType, ShaderStages, Values
-from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, PUSH_CONSTANT_BYTES
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, PUSH_CONSTANT_BYTES, STAGES_OF_BIND_POINT
 
 UPDATE_BYTES = 65536  # The most that a command can carry.
 
@@ -25,6 +34,27 @@ class CmdBindPipeline(StateCommand):
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.points[self.pipeline_bind_point].bind_pipeline(self.pipeline, ref)
+
+
+class CmdBindShaders(GraphicsCommand):
+    """The shader objects that are bound together stand for a pipeline, which `shader_objects.py` derives."""
+
+    stages: list[ShaderStages]
+    shaders: list[ShaderObjectName | None] = []
+
+    def pipelines(self, bound: dict[int, str | None]) -> dict[int, list[str]]:
+        """Change what is `bound` to each stage. Returns the objects of each bind point that it changes."""
+        bound.update(zip_longest(self.stages, self.shaders[: len(self.stages)]))
+        return {
+            point: [name for stage, name in sorted(bound.items()) if name and stage & own]
+            for point, own in STAGES_OF_BIND_POINT.items()
+            if any(stage & own for stage in self.stages)
+        }
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        for point, names in self.pipelines(bound.shader_objects).items():
+            if names:
+                bound.points[point].bind_pipeline(" + ".join(names), ref)
 
 
 class CmdBindDescriptorSets(StateCommand):

@@ -120,6 +120,7 @@ class Draws(GraphicsCommand):
         if not bound.trace.recorded:  # A trimmed recording may lack what was bound.
             bound.graphics.require_inputs(ref)
             bound.require_pass(ref, is_inside=True)
+            bound.require_state(ref)
             if bound.index_type is None and self.is_indexed:
                 raise refuse_command(ref, "has no index buffer bound")
 
