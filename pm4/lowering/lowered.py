@@ -113,7 +113,7 @@ class Lowered:
         self, state: CommandBufferState, packets: list[Packet], role: str, address: int, is_chained: bool = False
     ) -> Ib:
         name = self._unique(state.name)
-        if name != state.name:
+        if name != packets[0].buffer:
             packets = [Packet(each.data, each.layout, name, each.offset, each.origin) for each in packets]
         self.ibs.append(Ib(name, role, state.target.queue, address, packets, state.name, is_chained))
         return self.ibs[-1]

@@ -4,10 +4,10 @@ A pipeline gives the entries that it does not declare dynamic, and a `vkCmdSetâ€
 All values can be hashed.
 """
 
+from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from pm4.support.dwords import float_bits
 from pm4.trace.graphics_state import (
     BlendEquation,
     ColorBlendState,
@@ -100,9 +100,15 @@ def overwritten(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]
     return (*old[:first], *given, *old[first + len(given) :])[: len(old)]
 
 
+def laid_over(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]:
+    """For viewports and scissors, of which only as many are kept as have been set."""
+    given = tuple(new)
+    return (*old[:first], *given[:1] * (first - len(old)), *given, *old[first + len(given) :])[:MOST_VIEWPORTS]
+
+
 def as_bits(*floats: float) -> tuple[int, ...]:
     """As a float, -0.0 would pass for 0.0."""
-    return tuple(map(float_bits, floats))
+    return tuple(array("I", array("f", floats).tobytes()))
 
 
 def window_of(given: Viewport) -> Window:

@@ -26,6 +26,7 @@ from pm4.support.memo import Memo
 
 _ALIGNMENT = 8
 CHAIN_DWORDS = 4
+_NUMBERS = frozenset([int])
 FIRST_PIECE_DWORDS = 20 * 1024 - CHAIN_DWORDS
 _LARGEST_PIECE, _PIECE_ALIGNMENT = (1 << 20) - 1, 256  # In bytes.
 
@@ -89,7 +90,7 @@ class Emitter:
     """The packets of one buffer. `command` is the one that is being lowered."""
 
     def __init__(self, name: str, target: Target, command: CommandRef) -> None:
-        self.name = name
+        self.name = self._first_name = name
         self.target = target
         self.generation = target.generation
         self.chip = target.gpu.chip
@@ -125,7 +126,7 @@ class Emitter:
             room, self.room = self.room, sys.maxsize
             self.finish()
             self.full_pieces.append(self.packets)
-            self.packets, self.size = [], 0
+            self.packets, self.size, self.name = [], 0, f"{self._first_name}#{len(self.full_pieces) + 1}"
             self.room = (
                 align_up(min(max(4 * count + 16, 8 * room), _LARGEST_PIECE), _PIECE_ALIGNMENT) // 4 - CHAIN_DWORDS
             )
@@ -138,7 +139,7 @@ class Emitter:
             (INDIRECT_BUFFER, (("address", address), ("ib_size", size), ("chain", 1), ("valid", 1)))
         )
         origin = Origin(first.origin.command, "this piece of memory is full, so jump to the next", (), unresolved)
-        return [*body, Packet(data, layout, self.name, first.offset, origin)]
+        return [*body, Packet(data, layout, first.buffer, first.offset, origin)]
 
     def repeat(self, packet: Packet, causes: Causes) -> None:
         """An earlier packet again, for the present command."""
@@ -176,6 +177,8 @@ class Emitter:
 
     def _pack(self, first: str, values: Sequence[Any]) -> _Made:
         start, layout = self._runs(first, len(values))
+        if _NUMBERS.issuperset(map(type, values)):
+            return start + dwords.pack(values), layout, ()
         words, unresolved = [], []
         for (_, register), value in zip(layout.registers, values, strict=True):
             if type(value) is dict:
@@ -191,6 +194,9 @@ class Emitter:
         if isinstance(write, Event):
             data, layout, _ = self._made[EVENT_WRITE, (("event_type", write.name),)]
             return Prepared(data, layout, write.why, ())
+        if not write.is_tracked and _NUMBERS.issuperset(map(type, write.values)):
+            start, layout = self._runs(write.first, len(write.values))
+            return Prepared(start + dwords.pack(write.values), layout, write.why, ())
         registers = [register for _, register in self._runs(write.first, len(write.values))[1].registers]
         values = [
             _fitted(register, each) if type(each) is dict else each

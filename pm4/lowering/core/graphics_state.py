@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from pm4.hardware.chips import Chip
 from pm4.lowering.core.dirty import ALL_DYNAMIC, bits
 from pm4.lowering.core.graphics_pipeline import Exports, GraphicsPipeline
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.unknowns import NULL, GpuAddress, Number
-from pm4.trace.draw_state import MOST_TARGETS, MOST_VIEWPORTS, DrawState, Formats, Window, as_bits, pipeline_state
+from pm4.trace.draw_state import MOST_TARGETS, DrawState, Formats, Window, as_bits, pipeline_state
 from pm4.trace.model import Trace
 from pm4.trace.objects import Pipeline
 from pm4.trace.rendering import Targets
@@ -18,8 +19,8 @@ _AT_START = ALL_DYNAMIC | bits("guardband occlusion shader_control exports rbplu
 # Before anything is bound the driver's copy of the state is zeroed. These are not what a zeroed pipeline would say.
 _ZEROED: DrawState = {
     "primitive_topology": "NONE",
-    "viewport": (Window(0, 0, 0, 0, 0, 0),) * MOST_VIEWPORTS,
-    "scissor": (Area(0, 0, 0, 0),) * MOST_VIEWPORTS,
+    "viewport": (Window(0, 0, 0, 0, 0, 0),),
+    "scissor": (Area(0, 0, 0, 0),),
     "polygon_mode": "POINT",
     "depth_clip_enable": 0,
     "rasterization_samples": 0,
@@ -35,9 +36,10 @@ _INITIAL = pipeline_state(Pipeline(), Formats()) | _ZEROED
 class GraphicsState:
     """`values` is the table. Beside the dynamic state it has all else that a group of registers is made from."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, chip: Chip) -> None:
         self.values: DrawState = _INITIAL | {"exports": Exports(), "occlusion": None, "counted": 0, "index_bytes": 2}
         self.values |= {
+            "chip": chip,
             "counters": NULL,
             "colour_mode": 0,
             "has_any_depth": trace.enables("VK_EXT_depth_range_unrestricted"),

@@ -50,7 +50,8 @@ class DeviceState:
         self.blocks: dict[str, Callable[[], DriverMemory]] = {}  # Their words are worked out only if someone asks.
         self.graphics_pipelines: dict[str, GraphicsPipeline] = {}  # The driver's own too.
         self.surface = cache(self._surface)
-        self.prepared: dict[Hashable, Sequence[Prepared]] = {}  # Groups of registers, by their maker and its inputs.
+        # Groups of registers, by their maker and its inputs.
+        self.prepared: dict[Hashable, dict[Hashable, Sequence[Prepared]]] = defaultdict(dict)
         self.own_work: dict[CommandRef, dict[str, None]] = defaultdict(
             dict
         )  # The driver's shaders that each command runs.
@@ -121,7 +122,7 @@ class CommandBufferState:
         self.bound = BindState(device.trace)
         self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
-        self.graphics = GraphicsState(device.trace)
+        self.graphics = GraphicsState(device.trace, self.chip)
         self.dirty_push_stages = 0
         self.own_push: tuple[Sequence[Number], str] | None = (
             None  # What the driver gives its own shader, and what that means.

@@ -10,13 +10,13 @@ from pm4.lowering.core.graphics_pipeline import CONTROL, FRAGMENT, Exports, Grap
 from pm4.lowering.core.graphics_state import GraphicsState
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.launching.user_data import bind_programs
-from pm4.trace.draw_state import DrawState, overwritten
+from pm4.trace.draw_state import DrawState, laid_over
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _GUARDBAND_INPUTS = bits("viewport polygon_mode line_width primitive_topology")
 _SAMPLING = bits("rasterization_samples fragment_shading_rate")
 _FOR_FIRST_PIPELINE = _SAMPLING | bits("conservative_rasterization shader_control")
-_VERTEX_PARAMETERS = ("base_vertex", "draw_id", "base_instance")
+_VERTEX_PARAMETERS = ("base_vertex", "draw_id", "base_instance", "parameters")
 _IMPLIED = {
     "viewport": bits("guardband"),
     "viewport_with_count": bits("viewport"),
@@ -47,7 +47,7 @@ def _bind_static(graphics: GraphicsState, pipeline: GraphicsPipeline) -> None:
     values, changed = graphics.values, 0
     for key, value in pipeline.static.items():
         if values[key] != value and key != "vertex_input":
-            value = overwritten(values[key], 0, value) if key in ("viewport", "scissor") else value
+            value = laid_over(values[key], 0, value) if key in ("viewport", "scissor") else value
             changed |= BIT[key] | _IMPLIED.get(key, 0) if values[key] != value else 0
             values[key] = value
     graphics.dirty |= changed | (BIT["guardband"] if changed & _GUARDBAND_INPUTS else 0)

@@ -64,6 +64,8 @@ def _prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: b
     """The vertex shader and its descriptors are needed at once. The rest is fetched while the draw starts."""
     graphics = state.graphics
     programs = graphics.programs_to_prefetch
+    if not (programs or graphics.descriptors_to_prefetch):
+        return
     if (
         programs
         and programs[0] is pipeline.programs[VERTEX]
@@ -102,6 +104,9 @@ def _give_parameters(
 ) -> None:
     """The hardware counts vertices and instances from 0, and the shader adds the first of each."""
     program, last = pipeline.programs[VERTEX], state.graphics.last
+    if not number and last.get("parameters") == (vertex, work.first_instance):
+        return
+    last["parameters"] = None if number else (vertex, work.first_instance)
     given = dict(zip(_PARAMETERS, (vertex & DWORD_MASK, number, work.first_instance), strict=True))
     names = [each for each in _PARAMETERS if each in program.slots]
     changed = [each for each in names if last.get(each) != given[each]]

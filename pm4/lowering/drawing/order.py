@@ -34,18 +34,14 @@ _Step = Callable[[CommandBufferState], None]
 
 
 def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
-    """The step that emits a group, whose parameters are the chip and entries of the table of state."""
-    names = [each for each in inspect.signature(make).parameters if each != "chip"]
-    takes_chip, fetch = "chip" in inspect.signature(make).parameters, operator.itemgetter(*names, "counted")
-    settable = [each for each in names if each in DYNAMIC]
+    """The step that emits a group, whose parameters are entries of the table of state."""
+    names = list(inspect.signature(make).parameters)
+    fetch, settable = operator.itemgetter(*names, "chip", "chip"), [each for each in names if each in DYNAMIC]
 
     def emit(state: CommandBufferState) -> None:
-        inputs, set_by = fetch(state.graphics.values)[:-1] if names else (), state.bound.state_commands
-        packets = state.device.prepared.get((make, inputs))
-        if packets is None:
-            packets = prepared(state, (make, inputs), lambda: make(*[state.chip] * takes_chip, *inputs))
-        causes = () if state.graphics.is_suspended else tuple([set_by[each] for each in settable if each in set_by])
-        emit_prepared(state, packets, causes)
+        graphics = state.graphics
+        causes = () if graphics.is_suspended else tuple(filter(None, map(state.bound.state_commands.get, settable)))
+        emit_prepared(state, prepared(state, make, fetch(graphics.values)[:-2]), causes)
 
     return emit
 
@@ -66,6 +62,10 @@ def _break_batch_for_masks(state: CommandBufferState) -> None:
         state.cs.write(
             Event("BREAK_BATCH", "end the batch of binned primitives, which cannot span a change of write masks")
         )
+
+
+def _shaders(pipeline: GraphicsPipeline) -> Iterable[Write]:
+    return pipeline.writes
 
 
 def _patches(pipeline: GraphicsPipeline, patch_control_points: int) -> Iterable[Write]:
@@ -212,7 +212,7 @@ def _emit_shaders(state: CommandBufferState, pipeline: GraphicsPipeline) -> None
     with state.cs.estimating(COMPILER if pipeline.is_estimated else None):
         emit_prepared(
             state,
-            prepared(state, pipeline, lambda: pipeline.writes),
+            prepared(state, _shaders, (pipeline,)),
             (bind,) if bind and not graphics.is_suspended else (),
         )
     if binning.batches_states(state.chip) and (old is None or old.pixel_code != pipeline.pixel_code):

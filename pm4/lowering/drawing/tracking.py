@@ -6,7 +6,8 @@ from pm4.lowering.core.emitter import Causes, Event, Prepared, Write
 from pm4.lowering.core.state import CommandBufferState
 from pm4.packets.packet import Origin
 
-_GROUPS_KEPT = 1 << 15
+_KEPT_OF_A_GROUP = 1024
+_Group = Callable[..., Iterable[Write | Event]]
 
 
 def emit_prepared(state: CommandBufferState, packets: Iterable[Prepared], causes: Causes = ()) -> None:
@@ -20,16 +21,14 @@ def emit_prepared(state: CommandBufferState, packets: Iterable[Prepared], causes
         cs.add(data, layout, Origin(cs.command, why, causes, unresolved))
 
 
-def prepared(
-    state: CommandBufferState, key: Hashable, writes: Callable[[], Iterable[Write | Event]]
-) -> Sequence[Prepared]:
-    kept = state.device.prepared
-    if (packets := kept.get(key)) is None:
-        if len(kept) >= _GROUPS_KEPT:
+def prepared(state: CommandBufferState, group: _Group, inputs: tuple[Hashable, ...]) -> Sequence[Prepared]:
+    kept = state.device.prepared[group]
+    if (packets := kept.get(inputs)) is None:
+        if len(kept) >= _KEPT_OF_A_GROUP:
             kept.clear()
-        packets = kept[key] = list(map(state.cs.prepare, writes()))
+        packets = kept[inputs] = list(map(state.cs.prepare, group(*inputs)))
     return packets
 
 
-def emit_kept(state: CommandBufferState, group: Callable[..., Iterable[Write | Event]], *inputs: Hashable) -> None:
-    emit_prepared(state, prepared(state, (group, inputs), lambda: group(*inputs)))
+def emit_kept(state: CommandBufferState, group: _Group, *inputs: Hashable) -> None:
+    emit_prepared(state, prepared(state, group, inputs))

@@ -153,6 +153,12 @@ def _has_small_instances(pipeline: GraphicsPipeline, values: DrawState, draw: Dr
 def emit_grouping(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
     """The registers that depend on the draw itself (radv_emit_draw_registers)."""
     graphics, chip, values = state.graphics, state.chip, state.graphics.values
+    if (
+        pipeline.is_ngg
+        and not (draw.is_indexed or draw.indirect or draw.instances > 1)
+        and not graphics.last.get("index_type", -1) & _NO_INSTANCE_PACKING
+    ):
+        return
     topology, points, has_rolled = (
         values["primitive_topology"],
         values["patch_control_points"],

@@ -1,7 +1,9 @@
 """Viewports, scissors and the guard band."""
 
 import math
+from array import array
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 
 from pm4.hardware.chips import Chip
@@ -9,17 +11,19 @@ from pm4.hardware.generations import GFX12
 from pm4.lowering.core.emitter import Write
 from pm4.lowering.core.graphics_pipeline import LINES, POINTS
 from pm4.support.dwords import DWORD_MASK, single
-from pm4.trace.draw_state import Window, as_bits
+from pm4.trace.draw_state import MOST_VIEWPORTS, Window, as_bits
 from pm4.trace.subresources import Area
 
 _FARTHEST = 32767.0  # In pixels, that the rasteriser can reach.
+_NO_WINDOW_OFFSET = 1 << 31
 _LARGEST_POINT = 8191.875
 
 
-def transform(window: Window) -> tuple[float, float, float, float]:
+@lru_cache(maxsize=MOST_VIEWPORTS)
+def transform(window: Window) -> tuple[float, ...]:
     """The scale and the offset of x, then those of y."""
-    half_width, half_height = single(window.width) / 2, single(window.height) / 2
-    return half_width, single(single(window.x) + half_width), half_height, single(single(window.y) + half_height)
+    x, y, width, height = array("f", window[:4])
+    return tuple(array("f", (width / 2, x + width / 2, height / 2, y + height / 2)))
 
 
 def clips_depth(depth_clip_enable: int | None, depth_clamp_enable: int) -> bool:
@@ -42,7 +46,7 @@ def viewports(
     keeps_range = depth_clamp_enable or _is_unclamped(depth_clip_enable, depth_clamp_enable, has_any_depth)
     transforms, ranges = [], []
     for each in viewport[:viewport_with_count]:
-        near, far = single(each.min_depth), single(each.max_depth)
+        near, far = array("f", each[4:])
         depth = (
             (single(far - near) / 2, single(near + far) / 2) if depth_clip_negative_one_to_one else (far - near, near)
         )
@@ -62,24 +66,27 @@ def viewports(
         yield Write("PA_SC_VPORT_ZMIN_0", list(chain(*ranges)), "give the range that depth is clamped to")
 
 
-def corners(chip: Chip, left: int, top: int, right: int, bottom: int) -> list[dict[str, int]]:
+def corners(chip: Chip, left: int, top: int, right: int, bottom: int) -> list[int]:
     """The two registers of a rectangle whose right and bottom edges are outside it."""
-    inside = chip.has_inclusive_scissors
-    return [{"tl_x": left, "tl_y": top}, {"br_x": right - inside, "br_y": bottom - inside}]
+    inside, mask = (1, 0xFFFF) if chip.has_inclusive_scissors else (0, 0x7FFF)
+    return [left & mask | (top & mask) << 16, right - inside & mask | (bottom - inside & mask) << 16]
 
 
 def scissors(
     chip: Chip, viewport: Sequence[Window], scissor: Sequence[Area], scissor_with_count: int
 ) -> Iterator[Write]:
-    values = []
+    values, is_inclusive = list[int](), chip.has_inclusive_scissors
     for window, area in zip(viewport[:scissor_with_count], scissor, strict=False):
         half_width, x, half_height, y = transform(window)
-        left, top = max(area.x, int(single(x - abs(half_width)))), max(area.y, int(single(y - abs(half_height))))
-        right = min(area.x + area.width, math.ceil(single(x + abs(half_width))) & DWORD_MASK)
-        bottom = min(area.y + area.height, math.ceil(single(y + abs(half_height))) & DWORD_MASK)
-        is_unwritable = chip.has_inclusive_scissors and not (right and bottom)
+        edges = array("f", (x - abs(half_width), y - abs(half_height), x + abs(half_width), y + abs(half_height)))
+        left, top = max(area.x, int(edges[0])), max(area.y, int(edges[1]))
+        right, bottom = (
+            min(area.x + area.width, math.ceil(edges[2]) & DWORD_MASK),
+            min(area.y + area.height, math.ceil(edges[3]) & DWORD_MASK),
+        )
+        is_unwritable = is_inclusive and not (right and bottom)
         first, second = corners(chip, 1, 1, 1, 1) if is_unwritable else corners(chip, left, top, right, bottom)
-        values += [first | {"window_offset_disable": not chip.has_inclusive_scissors}, second]
+        values += first if is_inclusive else first | _NO_WINDOW_OFFSET, second
     if values:
         yield Write("PA_SC_VPORT_SCISSOR_0_TL", values, "cut off what lies outside the scissor or the viewport")
 
@@ -89,19 +96,17 @@ def guardband(
 ) -> Iterator[Write]:
     """Primitives are clipped only at the edge of the band. Points and lines reach in from further out than they are."""
     is_points, is_lines = primitive == POINTS or polygon_mode == "POINT", primitive == LINES or polygon_mode == "LINE"
-    values: list[float] = []
+    reach, values = _LARGEST_POINT if is_points else single(line_width) if is_lines else None, list[float]()
+    transforms = list(map(transform, viewport[:viewport_with_count]))
     for axis in (2, 0):
         band, discard = math.inf, 1.0
-        for each in viewport[:viewport_with_count]:
-            scale, offset = map(abs, transform(each)[axis : axis + 2])
-            scale = max(scale, 0.5)
-            band = min(band, single(single(_FARTHEST - offset) / scale))
-            if is_points or is_lines:
-                discard = min(
-                    single(discard + (_LARGEST_POINT if is_points else single(line_width)) / (2 * scale)), band
-                )
+        for each in transforms:
+            scale = max(abs(each[axis]), 0.5)
+            band = min(band, single(_FARTHEST - abs(each[axis + 1])) / scale)
+            if reach is not None:
+                discard = min(single(discard + reach / (2 * scale)), band)
         values += band, discard
-    if viewport_with_count:
+    if transforms:
         yield Write(
             "PA_CL_GB_VERT_CLIP_ADJ", as_bits(*values), "say how far outside the viewport primitives need no clipping"
         )

@@ -28,7 +28,7 @@ from pm4.lowering.launching.user_data import bind_programs
 from pm4.shader.model import ComputeShader, Resource, StageInterface
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
 from pm4.trace.captured_facts import own_shader_name
-from pm4.trace.draw_state import MOST_TARGETS, Formats, StencilOps, Window, overwritten, pipeline_state
+from pm4.trace.draw_state import MOST_TARGETS, Formats, StencilOps, Window, laid_over, overwritten, pipeline_state
 from pm4.trace.graphics_state import ColorBlendState, DepthStencilState
 from pm4.trace.objects import Pipeline
 from pm4.trace.rendering import Attached, Targets
@@ -261,8 +261,8 @@ def bind_own(state: CommandBufferState, own: OwnPipeline, values: Sequence[Numbe
 def cover(state: CommandBufferState, area: Area, window: Window | None = None) -> None:
     """Make the next rectangle cover an area."""
     values = state.graphics.values
-    viewport = overwritten(values["viewport"], 0, [window or Window(*area)])
-    binding.set_state(state, {"viewport": viewport, "scissor": overwritten(values["scissor"], 0, [area])})
+    viewport = laid_over(values["viewport"], 0, [window or Window(*area)])
+    binding.set_state(state, {"viewport": viewport, "scissor": laid_over(values["scissor"], 0, [area])})
 
 
 def draw_rectangle(state: CommandBufferState, why: str, layers: int = 1, first_layer: int = 0) -> None:

@@ -16,6 +16,7 @@ from pm4.trace.draw_state import (
     StencilOps,
     as_bits,
     equation_of,
+    laid_over,
     overwritten,
     vertex_input_of,
     window_of,
@@ -111,10 +112,8 @@ def _for_faces(old: tuple[T, T], faces: int, new: T) -> tuple[T, T]:
 
 # The entry that a command makes of its parameters and the old entry. Any other takes its parameters as they are.
 _ENTRIES: dict[str, Callable[[Any, Any], Any]] = {
-    "viewport": lambda given, old: overwritten(
-        old, getattr(given, "first_viewport", 0), map(window_of, given.viewports)
-    ),
-    "scissor": lambda given, old: overwritten(old, getattr(given, "first_scissor", 0), map(area_of, given.scissors)),
+    "viewport": lambda given, old: laid_over(old, getattr(given, "first_viewport", 0), map(window_of, given.viewports)),
+    "scissor": lambda given, old: laid_over(old, getattr(given, "first_scissor", 0), map(area_of, given.scissors)),
     "vertex_input": lambda given, _: vertex_input_of(
         given.vertex_binding_descriptions,
         given.vertex_attribute_descriptions,
