@@ -199,6 +199,8 @@ def capture_trace(
             record.image_addresses = {
                 name: extent[0] for name, extent in result["images"].items() if name in loaded.images
             }
+        elif graphics:
+            record.note = "the probes for graphics know only RADV 25.0, so its pipelines and images have no facts"
         source = f"{NO_GPU if chosen else REAL_GPU}: a trace"
         with open(draft, "w", encoding="utf-8") as file_out:
             file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], source))

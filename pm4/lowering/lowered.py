@@ -34,7 +34,7 @@ from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
 ESTIMATES = (
-    "register counts, code lengths and COMPUTE_PGM_RSRC3 are estimates, since only the compiler knows them;"
+    "what only the compiler or addrlib knows, such as register counts and the layout of images, is estimated;"
     " addresses that the trace does not give are made up"
 )
 

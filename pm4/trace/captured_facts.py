@@ -39,6 +39,7 @@ class ReplayRecord(msgspec.Struct):
     pipelines: dict[str, PipelineFacts] = {}
     images: dict[str, ImageFacts] = {}
     image_addresses: dict[str, U64] = {}
+    note: str = ""
 
 
 def fingerprint(trace: Trace, pipeline_name: str) -> str:
@@ -98,10 +99,13 @@ def with_replay(trace: Trace, replay: ReplayRecord, gpu: Gpu) -> tuple[Trace, st
         pipelines={name: replace(each, facts=facts.get(name, each.facts)) for name, each in trace.pipelines.items()},
         buffers={name: replace(each, address=placed.get(name, each.address)) for name, each in trace.buffers.items()},
     )
+    graphics = f"; also those of {counted(len(replay.pipelines), 'graphics pipeline')} and {counted(len(replay.images), 'image')}"
     return (
         trace,
         f"took from the capture the compiler's facts for {counted(len(facts), 'pipeline')} and the"
-        f" addresses of {counted(len(placed), 'buffer')}",
+        f" addresses of {counted(len(placed), 'buffer')}"
+        + graphics * bool(replay.pipelines or replay.images)
+        + f"; {replay.note}" * bool(replay.note),
     )
 
 
