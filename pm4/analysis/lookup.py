@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, TypeVar
 
 from pm4.hardware.fields import Field
-from pm4.hardware.generations import Generation
-from pm4.hardware.gpus import Gpu, Target, as_gpu, find_gpu
+from pm4.hardware.generations import PM4_QUEUES, Generation, Queue
+from pm4.hardware.gpus import Gpu, Target, as_gpu, as_queue, find_gpu
 from pm4.hardware.registers import SPACES, Register, registers_of
 from pm4.packets.engine import Engine
-from pm4.packets.engines import ENGINES, bare_name, packet_names, schemas_named
+from pm4.packets.engines import bare_name, engine_of, packet_names, schemas_named
 from pm4.packets.language.cells import Cell
 from pm4.packets.language.parts import Variant
 from pm4.packets.language.schema import Schema
@@ -36,7 +36,7 @@ class PacketEntry(NamedTuple):
 
 
 def _engine(schema: Schema) -> Engine:
-    return next(engine for engine in ENGINES if schema in engine.catalog.schemas)
+    return engine_of(schema.queue)
 
 
 class RegisterEntry(NamedTuple):
@@ -99,10 +99,19 @@ def _number(text: str) -> int | None:
     return None
 
 
-def _by_number(number: int, gpus: list[Gpu], value: int | None) -> list[Entry]:
+def _of_other_engine(first: int, gpus: list[Gpu], queue: Queue) -> list[Entry]:
+    found = dict.fromkeys(engine_of(queue).schema_of(first, Target(gpu, queue)) for gpu in gpus)
+    if not any(found):
+        raise InputError(f"{first:#x} starts no {engine_of(queue).name} packet")
+    return [packet_entry(schema, gpus) for schema in found if schema]
+
+
+def _by_number(number: int, gpus: list[Gpu], value: int | None, queue: Queue | None) -> list[Entry]:
     kind = header.TYPE.number(number)
     if number >> 32 or number < 0:
         raise InputError(f"{number:#x} does not fit a dword")
+    if queue and queue not in PM4_QUEUES:
+        return _of_other_engine(number, gpus, queue)
     if kind in (2, 3) or number >= 1 << 18:
         fields = {0: [header.COUNT, header.BASE_INDEX], 3: [header.COUNT, header.OPCODE, *header.FLAGS]}.get(kind, [])
         entry = HeaderEntry(
@@ -124,19 +133,26 @@ def _by_number(number: int, gpus: list[Gpu], value: int | None) -> list[Entry]:
     return entries
 
 
-def lookup(what: str | int, value: int | None = None, *, gpu: Gpu | str | None = None) -> list[Entry]:
-    """Without `gpu`, all generations are looked at, and those that agree share an entry."""
+def lookup(
+    what: str | int, value: int | None = None, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None
+) -> list[Entry]:
+    """Without `gpu`, all generations are looked at, and those that agree share an entry.
+
+    A number is taken for PM4's, unless `queue` is one of another engine.
+    """
+    kind = as_queue(queue) if queue else None
     gpus = [as_gpu(gpu)] if gpu else all_generations()
     if value is not None and not 0 <= value < 1 << 32:
         raise InputError(f"{value:#x} does not fit a dword")
     if isinstance(what, int):
-        return _by_number(what, gpus, value)
+        return _by_number(what, gpus, value, kind)
     require_text(what, "what is looked up, unless it is an int,")
     name = what.strip()
-    if schemas := schemas_named(name):
-        return [packet_entry(schema, gpus) for schema in schemas]
+    if schemas := [each for each in schemas_named(name) if not kind or engine_of(kind) is _engine(each)]:
+        packets = [packet_entry(schema, gpus) for schema in schemas]
+        return [each for each in packets if each.forms] or [*packets]
     if (number := _number(name)) is not None:
-        return _by_number(number, gpus, value)
+        return _by_number(number, gpus, value, kind)
     if entries := _registers(lambda gpu: registers_of(gpu).find(name), gpus, value):
         return entries
     if others := [str(each.generation) for each in all_generations() if registers_of(each).find(name)]:

@@ -36,7 +36,7 @@ class Summary:
 
     @property
     def dispatches(self) -> int:
-        return sum(count for name, count in self.packets.items() if name in DISPATCHES)
+        return sum(count for name, count in self.packets.items() if name in DISPATCHES or name == "KERNEL_DISPATCH")
 
     @property
     def draws(self) -> int:

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 from pm4.hardware.chips import Chip
+from pm4.hardware.generations import Generation
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 
@@ -22,6 +23,7 @@ _LIBRARY_FOLDERS = (
     "/usr/local/lib/*",
 )
 _LATER_NAMES = {"gfx1150": "strix1", "gfx12": "gfx1201"}  # As Mesa 26's drm-shim calls them.
+_SDMA_VERSIONS = dict(zip(Generation, ("1.0", "2.0", "3.1", "4.0", "5.0", "5.2", "6.0", "6.1", "7.0"), strict=True))
 _MESA_HINT = "on Debian 12 take it from bookworm-backports"
 
 
@@ -76,6 +78,12 @@ def on_drm_shim(chip: Chip) -> dict[str, str]:
     elif chip.name == "gfx12":  # Mesa 25.0 lacks the chip, but the driver can be told to treat another as one.
         variables.update(AMDGPU_GPU_ID="navi31", AMD_FORCE_FAMILY="gfx12")
     return variables
+
+
+def with_sdma(chip: Chip | None) -> dict[str, str]:
+    """The variables for RADV's transfer queue. The drm-shim has no SDMA engine, so the interposer reports one."""
+    tests = ",".join(filter(None, [os.environ.get("RADV_PERFTEST"), "transfer_queue"]))
+    return {"RADV_PERFTEST": tests} | ({"PM4_TAP_SDMA": _SDMA_VERSIONS[chip.generation]} if chip else {})
 
 
 def only_radv() -> dict[str, str]:

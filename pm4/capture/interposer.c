@@ -23,7 +23,7 @@
 #include <unistd.h>
 
 enum { DRM = 'd', VERSION = 0x00, GEM_CLOSE = 0x09, GEM_MMAP = 0x41, CS = 0x44, INFO = 0x45, GEM_VA = 0x48 };
-enum { VA_MAP = 1, VA_REPLACE = 4, CHUNK_IB = 1, QUERY_DEVICE = 0x16, IP_COMPUTE = 1 };
+enum { VA_MAP = 1, VA_REPLACE = 4, CHUNK_IB = 1, QUERY_ENGINE = 0x02, QUERY_DEVICE = 0x16, IP_COMPUTE = 1, IP_SDMA = 2 };
 enum { SET_BASE = 0x11, DISPATCH_INDIRECT = 0x16, INDIRECT_BUFFER = 0x3f };
 enum { DEEPEST_CALL = 8, MOST_IBS = 65536 };
 /* Memory is kept in chunks. A pointer does not say how much lies behind it, so each kind has a reach. */
@@ -35,7 +35,8 @@ struct gem_va { uint32_t handle, pad, operation, flags; uint64_t address, offset
 struct submission { uint32_t context, buffers, chunk_count, flags; uint64_t chunks; };
 struct chunk { uint32_t kind, dwords; uint64_t data; };
 struct ib_chunk { uint32_t pad, flags; uint64_t address; uint32_t bytes, engine, instance, ring; };
-struct query { uint64_t result; uint32_t size, kind; };
+struct query { uint64_t result; uint32_t size, kind, engine; };
+struct engine { uint32_t major, minor; uint64_t flags; uint32_t start_alignment, size_alignment, rings, discovered; };
 struct device { uint32_t id, chip_revision, revision, pci_revision, family; };
 
 struct span { uint64_t start, end; };
@@ -434,6 +435,16 @@ static void note_device(const struct device *device)
     append(line, (size_t)size);
 }
 
+static bool invent_sdma(const struct query *query)
+{
+    const char *version = getenv("PM4_TAP_SDMA");
+    struct engine engine = { .start_alignment = 256, .size_alignment = 4, .rings = 1 };
+    if (!version || sscanf(version, "%" SCNu32 ".%" SCNu32, &engine.major, &engine.minor) != 2)
+        return false;
+    memcpy((void *)(uintptr_t)query->result, &engine, query->size < sizeof engine ? query->size : sizeof engine);
+    return true;
+}
+
 int ioctl(int fd, unsigned long request, ...)
 {
     va_list rest;
@@ -450,6 +461,8 @@ int ioctl(int fd, unsigned long request, ...)
         return submit(fd, request, argument);
     if (kind == INFO) {
         const struct query *query = argument;
+        if (query->kind == QUERY_ENGINE && query->engine == IP_SDMA && invent_sdma(query))
+            return 0;
         int result = real_ioctl(fd, request, argument);
         if (result == 0 && query->kind == QUERY_DEVICE && query->size >= sizeof(struct device))
             note_device((const void *)(uintptr_t)query->result);

@@ -124,7 +124,7 @@ def _own_code(stream: Stream, launch: Launch, prefetched: Mapping[int, int]) -> 
         len(code or b""),
         registers,
         prefetched.get(_code_address(stream.gpu, launch), 0),
-        dispatch_state(launch).wave_size,
+        dispatch_state(launch).wave_size or 0,
     )
 
 

@@ -87,17 +87,24 @@ def ended(status: int) -> str:
 
 
 def capture_program(
-    command: Sequence[str], output: files.PathLike, gpu: Gpu | str | None = None, *, trace: files.PathLike | None = None
+    command: Sequence[str],
+    output: files.PathLike,
+    gpu: Gpu | str | None = None,
+    *,
+    trace: files.PathLike | None = None,
+    sdma: bool = False,
 ) -> int:
     """Record what a program submits, and return its exit status. Without `gpu` it runs on the real one.
 
-    With `trace`, GFXReconstruct's layer also records its Vulkan calls there.
+    With `trace`, GFXReconstruct's layer also records its Vulkan calls there. With `sdma`, RADV offers a transfer queue.
     """
     if isinstance(command, str | bytes) or not command:
         raise TypeError("a command is a list of the program and its arguments")
     chosen, command = _modelled(gpu), list(map(os.fspath, command))
     with files.replacing(output) as draft, ExitStack() as stack:
         variables = environment.recording_to(draft, chosen.chip if chosen else None)
+        if sdma:
+            variables |= environment.with_sdma(chosen.chip if chosen else None)
         driver = None
         with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
             variables |= environment.only_radv() if chosen else {}

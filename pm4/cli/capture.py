@@ -21,9 +21,11 @@ def run(options: Namespace) -> int:
             raise InputError("give either a trace or, after `--`, a program")
         if options.recording and os.path.abspath(options.recording) == os.path.abspath(options.output):
             raise InputError("--trace and -o need two different files")
-        status = capture_program(options.program, options.output, options.gpu, trace=options.recording)
-    elif options.recording:
-        raise InputError("--trace records a program, so give one after `--`")
+        status = capture_program(
+            options.program, options.output, options.gpu, trace=options.recording, sdma=options.sdma
+        )
+    elif options.recording or options.sdma:
+        raise InputError(f"{'--sdma is for' if options.sdma else '--trace records'} a program, so give one after `--`")
     else:
         path = trace_path(options)
         refuse_overwriting([path], [options.output])

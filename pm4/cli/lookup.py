@@ -8,7 +8,7 @@ from pm4.render.lookup import entry_json, lookup_text
 
 
 def run(options: Namespace) -> int:
-    entries = lookup(options.what, options.value, gpu=options.gpu)
+    entries = lookup(options.what, options.value, gpu=options.gpu, queue=options.queue)
     if options.json:
         terminal.show_json({"entries": list(map(entry_json, entries))})
     else:

@@ -141,6 +141,7 @@ def _add_capture(parser: _Parser) -> None:
     parser.add_argument(
         "--trace", dest="recording", metavar="FILE", help="also record the program's Vulkan calls, as a .gfxr file"
     )
+    parser.flag("--sdma", "give the drm-shim an SDMA engine, and a program RADV's transfer queue")
     parser.flag("--no-facts", "do not probe the compiler's choices for each pipeline")
 
 
@@ -237,9 +238,12 @@ def command_parser(name: str) -> argparse.ArgumentParser:
         parser.add_argument(
             "--gpu", metavar="G", help="a generation (gfx10.3), a chip (navi21) or an LLVM target (gfx1030)"
         )
-    if name in (*_READ_PACKETS, "encode"):
+    if name in (*_READ_PACKETS, "encode", "lookup"):
         parser.add_argument(
-            "--queue", choices=("graphics", "compute"), type=str.lower, help="the kind of queue that reads the packets"
+            "--queue",
+            choices=("graphics", "compute", "sdma", "aql"),
+            type=str.lower,
+            help="the kind of queue that reads the packets",
         )
     if name in _READ_PACKETS:
         parser.add_argument(

@@ -144,7 +144,7 @@ def _take(
             ring = Ring(int(record["rptr"]) % max(size, 1), int(record["wptr"]) % max(size, 1), size)
             dump.buffers.append(whole_ring(str(record["name"]), data, ring, Queue(record["queue"])))
         case "ib" if record["queue"] not in tuple(Queue):
-            rings.skip(dump, f"an IB of the {record['queue']} queue")
+            rings.skip(dump, f"an IB of the {record['queue']} queue", str(record["queue"]))
         case "ib":
             buffer = DumpBuffer(
                 str(record.get("name", f"ib{len(dump.buffers)}")), _data(record), Queue(record["queue"])

@@ -69,8 +69,8 @@ def _hang_record(head: str) -> HangRecord:
 
 
 def _add_ring(dump: Dump, name: str, body: str, may_be_cut: bool) -> None:
-    if not rings.holds_pm4(name):
-        rings.skip(dump, f"ring {name}")
+    if not rings.is_readable(name):
+        rings.skip(dump, f"ring {name}", name)
         return
     mask = _number(r"RB mask:\s*(?:0x)?([0-9a-fA-F]{1,8})", body, 16)
     size = _number(r"Ring size in dwords:\s*(\d{1,9})", body) if mask is None else mask + 1
@@ -87,8 +87,8 @@ def _add_ring(dump: Dump, name: str, body: str, may_be_cut: bool) -> None:
 
 def _add_ib(dump: Dump, name: str, address: int, size: int, body: str, may_be_cut: bool) -> None:
     ring = dump.hang.ring if dump.hang else None
-    if ring and not rings.holds_pm4(ring):
-        rings.skip(dump, f"{name}, of ring {ring},")
+    if ring and not rings.is_readable(ring):
+        rings.skip(dump, f"{name}, of ring {ring},", ring)
         return
     parts: list[list[int]] = [[]]
     for value, cut in _IB_ROW.findall(body):

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 
 from pm4.dumps import rings
-from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, known_gpu
 from pm4.stream.dump import Dump, DumpBuffer, HangRecord
 from pm4.support import dwords, limits
@@ -18,7 +17,6 @@ _LINE = re.compile(
         | (?P<label>Cmd\w+(?:[ ]->[ ]\w+)*):
     )"""
 )
-_QUEUES = {"GFX": Queue.GRAPHICS, "COMPUTE": Queue.COMPUTE}
 _CALL_DWORDS = 4
 
 
@@ -27,7 +25,7 @@ class _Open:
     """A buffer whose closing banner has not come yet."""
 
     buffer: DumpBuffer
-    is_pm4: bool = True
+    is_readable: bool = True
     words: list[int] = field(default_factory=list)
 
 
@@ -73,7 +71,7 @@ def read(text: str) -> Dump:
                 top.words.append(int(line["dword"], 16))
     for each in opened:
         each.buffer.data = dwords.pack(each.words)
-    dump.buffers = [each.buffer for each in opened if each.is_pm4]
+    dump.buffers = [each.buffer for each in opened if each.is_readable]
     return dump
 
 
@@ -85,10 +83,10 @@ def _begin(banner: re.Match[str], stack: list[_Open], number: int, dump: Dump) -
         buffer = DumpBuffer(f"ib{number}", b"", caller.buffer.queue, submission=caller.buffer.submission)
         if len(caller.words) >= _CALL_DWORDS:
             buffer.address = caller.words[-3] | caller.words[-2] << 32
-        return _Open(buffer, caller.is_pm4)
+        return _Open(buffer, caller.is_readable)
     kind = (banner["type"] or banner["name"]).upper()
-    is_pm4 = rings.holds_pm4(kind)
-    if not is_pm4:
-        rings.skip(dump, f"{banner['name']} ({kind})")
+    is_readable = rings.is_readable(kind)
+    if not is_readable:
+        rings.skip(dump, f"{banner['name']} ({kind})", kind)
     first = int(banner["dw"] or 0)
-    return _Open(DumpBuffer(f"ib{number}", b"", _QUEUES.get(kind), first=first, submission=number), is_pm4)
+    return _Open(DumpBuffer(f"ib{number}", b"", rings.queue_of_ring(kind), first=first, submission=number), is_readable)

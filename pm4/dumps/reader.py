@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pm4.dumps import rings
 from pm4.dumps.binary import holds_packets, read_binary
 from pm4.dumps.in_memory import InMemory, dump_in_memory
 from pm4.hardware.generations import Queue
@@ -88,14 +89,25 @@ def parse_dump(data: bytes, source: files.Source) -> Dump:
             raise InputError(f"{name} is {what}")
     content = None if holds_packets(data) else text.decode(data)
     if content is None:
-        return read_binary(data)
+        return _by_ring_name(read_binary(data), name)
     dump = _read_text(text.strip_log_noise(content), source)
     if (
         dump is None and b"\0" in data and ("\0" in content or not re.search(r"[ -~]{8}", content))
     ):  # It only passed for text.
-        return read_binary(data)
+        return _by_ring_name(read_binary(data), name)
     if dump is None:
         raise InputError(f"{name} {_what_text_is(content)}")
+    return dump
+
+
+def _by_ring_name(dump: Dump, path: str) -> Dump:
+    """debugfs names the file after the ring."""
+    found = re.search(r"amdgpu_ring_([a-z]\w*)", os.path.basename(path))
+    if found and not rings.is_readable(found[1]):
+        dump.buffers.clear()
+        rings.skip(dump, f"ring {found[1]}", found[1])
+    elif found:
+        dump.buffers[0].queue = rings.queue_of_ring(found[1])
     return dump
 
 

@@ -6,23 +6,36 @@ from pm4.hardware.generations import Queue
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.support import dwords
 
-_NOT_PM4 = ("sdma", "page", "mes", "vcn", "jpeg", "uvd", "vce", "vpe", "umsch")
+_VIDEO = ("vcn", "jpeg", "uvd", "vce", "vpe", "umsch", "video")
+_QUEUES = {
+    "gfx": Queue.GRAPHICS,
+    "comp": Queue.COMPUTE,
+    "kiq": Queue.COMPUTE,
+    "mes_kiq": Queue.COMPUTE,
+    "sdma": Queue.SDMA,
+    "dma": Queue.SDMA,
+    "page": Queue.SDMA,
+}
 
 
-def holds_pm4(ring_name: str) -> bool:
-    name = ring_name.lower()
-    return name.startswith("mes_kiq") or not name.startswith(_NOT_PM4)
+def is_readable(ring_name: str) -> bool:
+    """Whether a ring of this name may hold packets that pm4 knows."""
+    return queue_of_ring(ring_name) is not None or not ring_name.lower().startswith((*_VIDEO, "mes"))
 
 
 def queue_of_ring(ring_name: str) -> Queue | None:
-    name = ring_name.lower()
-    if name.startswith(("comp", "kiq", "mes_kiq")):
-        return Queue.COMPUTE
-    return Queue.GRAPHICS if name.startswith("gfx") else None
+    return next((queue for start, queue in _QUEUES.items() if ring_name.lower().startswith(start)), None)
 
 
-def skip(dump: Dump, name: str) -> None:
-    dump.note("not-pm4", f"{name} does not hold PM4, and is skipped")
+def skip(dump: Dump, what: str, ring_name: str) -> None:
+    owner = (
+        "a video engine"
+        if ring_name.lower().startswith(_VIDEO)
+        else "the MES scheduler"
+        if ring_name.lower().startswith("mes")
+        else "another engine"
+    )
+    dump.note("not-pm4", f"{what} is for {owner}, whose packets pm4 does not read, and is skipped")
 
 
 def stretches(rows: dict[int, int], size: int | None = None) -> Iterator[tuple[int, bytes]]:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pm4.dumps import rings
-from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_target, find_gpu, known_gpu
 from pm4.hardware.registers import RegisterTable, registers_of, space_of
+from pm4.packets.sdma.engine import SDMA
 from pm4.packets.type3 import header
 from pm4.packets.type3.set_registers import SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import Dump, DumpBuffer, Ring
@@ -15,7 +17,8 @@ from pm4.support.errors import LimitError
 from pm4.support.text import counted
 
 _NUMBER = r"(?:0x)?([0-9a-fA-F]{1,16})"
-_ROW = rf"\[{_NUMBER}@{_NUMBER}\s*\+\s*{_NUMBER}\s*\]\s*\[\s*0x([0-9a-fA-F]{{1,8}})\]"
+_ROW = rf"\[(0x[0-9a-fA-F]{{1,8}}|\d{{1,8}})@{_NUMBER}\s*\+\s*{_NUMBER}\s*\]\s*\[\s*0x([0-9a-fA-F]{{1,16}})\]"
+_VIDEO_NAME = re.compile(r"\[(?:mm|reg)?(UVD|VCN|JPEG|VPE|RDECODE|RENCODE|RADEON_VCN)")
 _LINE = re.compile(rf"(?m)^[ \t]*(?:{_ROW}(.*)|Decoding IB at.*?(?:\(type (\d{{1,3}})\))?[ \t]*$)")
 _OLD_IB_ROW = re.compile(rf"IB\[(\d{{1,3}})@{_NUMBER}\s*\+\s*{_NUMBER}\s*\]\s*=\s*0x([0-9a-fA-F]{{8}})")
 _OLD_RING_ROW = re.compile(
@@ -32,6 +35,8 @@ class _Section(NamedTuple):
     vmid: int
     address: int
     rows: dict[int, tuple[int, str]]  # By offset in dwords: the dword and umr's text for it.
+    kind: str | None  # The type that its heading gives.
+    queue: Queue | None = None  # Unless it is PM4.
 
 
 def recognises(text: str) -> bool:
@@ -52,14 +57,22 @@ def read(text: str) -> Dump:
         name = f"{kind}{sum(buffer.name.startswith(kind) for buffer in dump.buffers[-1000:])}"
         first, last = min(section.rows), max(section.rows)
         value, words = section.rows[last]
-        is_nop = "Opcode" in words and header.OPCODE.number(value) == header.NOP_OPCODE
+        is_nop = not section.queue and "Opcode" in words and header.OPCODE.number(value) == header.NOP_OPCODE
         end = last + (header.claimed_dwords(value) if is_nop else 1)
+        if section.queue is Queue.SDMA and "Opcode" in words and not value & 0xFFFF:
+            end = last + SDMA.claimed_dwords([value], as_target(DEFAULT_GPU, Queue.SDMA))
         budget -= end - first - len(section.rows)
         if budget < 0:
             raise LimitError(f"umr's text lacks more than the limit of {limits.REBUILT_DWORDS:,} dwords")
-        data, missing = _rebuild(section, range(first, end), table, header.NOP_FILLER if is_ring else 0, dump)
+        if section.queue:  # Of these umr leaves out only what a NOP skips.
+            missing = [offset for offset in range(first, end) if offset not in section.rows]
+            data = dwords.pack([section.rows.get(offset, (0,))[0] for offset in range(first, end)])
+        else:
+            data, missing = _rebuild(section, range(first, end), table, header.NOP_FILLER if is_ring else 0, dump)
         base = section.address // 4 if is_ring else 0
-        buffer = DumpBuffer(name, data, first=base + first, rebuilt=[base + offset for offset in missing])
+        buffer = DumpBuffer(
+            name, data, section.queue, first=base + first, rebuilt=[base + offset for offset in missing]
+        )
         if is_ring:
             buffer.ring = Ring(buffer.first, buffer.first + buffer.size, None)
         else:
@@ -81,21 +94,50 @@ def _gpu(text: str) -> Gpu | None:
 
 
 def _sections(text: str, dump: Dump) -> Iterator[_Section]:
-    section, is_pm4 = None, True
+    for section in _all_sections(text):
+        titles = [words for _, words in section.rows.values() if "Opcode" in words]
+        if video := next(filter(None, map(_VIDEO_NAME.search, titles)), None):
+            rings.skip(dump, f"the {video[1]} buffer at {section.address:#x}", "video")
+        elif any("[MES_" in title for title in titles):
+            rings.skip(dump, f"the buffer at {section.address:#x}", "mes")
+        elif any("[HSA_" in title for title in titles):
+            yield section._replace(queue=Queue.AQL)
+        elif any("[PKT" in title for title in titles) or section.kind in (None, _PM4_TYPE):
+            yield section
+        elif titles and SDMA.schema_of(
+            section.rows[min(section.rows)][0], as_target(dump.gpu or DEFAULT_GPU, Queue.SDMA)
+        ):
+            yield section._replace(queue=Queue.SDMA)
+        else:
+            rings.skip(dump, f"umr's buffer of type {section.kind}", "")
+
+
+def _all_sections(text: str) -> Iterator[_Section]:
+    section, kind = None, None
     for line in _LINE.finditer(text):
-        place = line[1] and (int(line[1], 16), int(line[2], 16))
+        place = line[1] and (int(line[1], 16 if "x" in line[1] else 10), int(line[2], 16))
         if section and place != section[:2]:
             yield section
             section = None
         if not place:
-            is_pm4 = line[6] in (None, _PM4_TYPE)
-            if not is_pm4:
-                rings.skip(dump, f"umr's buffer of type {line[6]}")
-        elif is_pm4:
-            section = section or _Section(*place, {})
-            section.rows.setdefault(int(line[3], 16) // 4, (int(line[4], 16), line[5]))
+            kind = line[6]
+            continue
+        section = section or _Section(place[0], place[1], {}, kind)
+        _add_row(section.rows, int(line[3], 16), line[4], line[5])
     if section:
         yield section
+
+
+def _add_row(rows: dict[int, tuple[int, str]], byte: int, digits: str, words: str) -> None:
+    """An AQL packet has a row for each field, of two, four or eight bytes."""
+    offset, value = byte // 4, int(digits, 16)
+    if byte % 4:
+        low, words = rows.get(offset, (0, words))
+        rows[offset] = (low & 0xFFFF | value << 16) & dwords.DWORD_MASK, words
+    else:
+        rows.setdefault(offset, (value & dwords.DWORD_MASK, words))
+        if len(digits) > 8:
+            rows.setdefault(offset + 1, (value >> 32, ""))
 
 
 def _rebuild(
@@ -153,8 +195,8 @@ def read_old(text: str) -> Dump:
         else:
             rows[int(offset)] = int(dword, 16)
     for name, rows in contents.items():
-        if not rings.holds_pm4(name):
-            rings.skip(dump, f"ring {name}")
+        if not rings.is_readable(name):
+            rings.skip(dump, f"ring {name}", name)
             continue
         has_wrapped = 0 in rows and next(iter(rows)) != 0
         known = pointers.get(name, {})

@@ -24,7 +24,7 @@ class DispatchState(NamedTuple):
     indirect_address: int | None
     workgroup_size: Triple | None
     last_group: Triple | None
-    wave_size: int
+    wave_size: int | None
     lds_bytes: int | None
     user_data: tuple[int | None, ...]
     has_high_address_bits: bool
@@ -32,7 +32,7 @@ class DispatchState(NamedTuple):
 
     @property
     def waves(self) -> int | None:
-        if self.groups is None or self.workgroup_size is None:
+        if self.groups is None or self.workgroup_size is None or self.wave_size is None:
             return None
         x, y, z = self.workgroup_size
         return self.groups[0] * self.groups[1] * self.groups[2] * ceil_div(x * y * z, self.wave_size)
@@ -48,12 +48,12 @@ class DispatchState(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _shader_words(
-    size: Triple | None, wave_size: int, lds_bytes: int | None, address: int | None, has_high_bits: bool
+    size: Triple | None, wave_size: int | None, lds_bytes: int | None, address: int | None, has_high_bits: bool
 ) -> tuple[str, str]:
     lds = f"{lds_bytes} bytes of LDS, " if lds_bytes else ""
     where = "shader at" if has_high_bits else "shader's low 40 address bits"
     shader = "shader not set" if address is None else f"{where} {address:#x}"
-    return by(size) if size else "unknown size", f"{wave_size}, {lds}{shader}"
+    return by(size) if size else "unknown size", f"{wave_size or '32 or 64'}, {lds}{shader}"
 
 
 _UNSET = (None,)

@@ -10,6 +10,7 @@ from pm4.execution.conditions import CONDITIONAL, Condition, Conditions
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_state import describe_draw
 from pm4.execution.memory import MEMORY_WRITERS, Wait, memory_write, wait_of
+from pm4.execution.operations import OPERATIONS, phrase_of
 from pm4.execution.registers import DispatchLaunch, Launch, run_state
 from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of, range_of
 from pm4.hardware import flush_bits
@@ -22,7 +23,7 @@ from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.findings import Finding
 
-_WATCHED = SYNCHRONISING | MEMORY_WRITERS | CONDITIONAL | {"LOAD_SH_REG_INDEX"}
+_WATCHED = SYNCHRONISING | MEMORY_WRITERS | CONDITIONAL | OPERATIONS | {"LOAD_SH_REG_INDEX"}
 _DMA_IRREGULAR = ("sas", "das", "saic", "daic", "src_swap", "dst_swap", "src_indirect", "dst_indirect")
 
 
@@ -81,6 +82,16 @@ class Store(NamedTuple):
         return f"a write of {what} by {self.packet.name}"
 
 
+class Operation(Store):
+    """An SDMA or AQL packet. Its size is 0 unless it writes a run of bytes."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        phrase = phrase_of(self.packet)
+        return f"{self.packet.name} ({phrase})" if phrase else self.packet.name
+
+
 class Poll(NamedTuple):
     """A wait for something in memory."""
 
@@ -127,7 +138,10 @@ class _Effects:
 
     def take(self, packet: Packet) -> None:
         name = packet.name
-        if name in ("DMA_DATA", "CP_DMA"):
+        if name in OPERATIONS:
+            address, size = (write.address, write.size) if (write := memory_write(packet)) else (0, 0)
+            self.effects.append(Operation(packet, address, size, "other", None, 0, None, False))
+        elif name in ("DMA_DATA", "CP_DMA"):
             self.effects += self._dma(packet)
         elif name == "WRITE_DATA":
             self._write(packet)

@@ -4,10 +4,12 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pm4.execution.operations import OPERATIONS, written_by
 from pm4.packets.packet import Packet
+from pm4.packets.type3.common import Compare
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 
-WAITS = ("WAIT_REG_MEM", "WAIT_REG_MEM64")
+WAITS = ("WAIT_REG_MEM", "WAIT_REG_MEM64", "POLL_REGMEM")
 MEMORY_WRITERS = frozenset(
     {
         "WRITE_DATA",
@@ -76,7 +78,7 @@ def wait_of(packet: Packet) -> Wait | None:
     if packet.name not in WAITS:
         return None
     numbers = packet.numbers()
-    function = str(packet.layout.cells[1].by_name["function"].names.get(numbers["function"]))
+    function = str(Compare.get(numbers["function"]))
     if "address" not in numbers or function not in _TESTS:
         return None
     return Wait(packet, numbers["address"] & ADDRESS_MASK, function, numbers["reference"], numbers["mask"])
@@ -84,6 +86,9 @@ def wait_of(packet: Packet) -> Wait | None:
 
 def memory_write(packet: Packet) -> MemoryWrite | None:
     name, numbers = packet.name, packet.numbers()
+    if name in OPERATIONS:
+        written = written_by(packet)
+        return written and MemoryWrite(packet, written.address & ADDRESS_MASK, written.size, written.value)
     address = numbers.get("dst_address", numbers.get("write_address", numbers.get("address")))
     if address is None:
         return None

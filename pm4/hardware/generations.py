@@ -38,6 +38,15 @@ GFX12 = Generation.GFX12
 class Queue(StrEnum):
     GRAPHICS = "graphics"
     COMPUTE = "compute"
+    SDMA = "sdma"
+    AQL = "aql"
+
+    @property
+    def with_article(self) -> str:
+        return f"a {self}" if self in PM4_QUEUES else f"an {self.name}"
+
+
+PM4_QUEUES = (Queue.GRAPHICS, Queue.COMPUTE)
 
 
 class Processor(Enum):

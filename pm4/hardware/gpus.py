@@ -158,7 +158,7 @@ def as_queue(queue: Queue | str) -> Queue:
     try:
         return Queue(queue.lower())
     except ValueError:
-        raise InputError(f"unknown queue {queue!r}; the choices are {' and '.join(Queue)}") from None
+        raise InputError(f"unknown queue {queue!r}; the choices are {', '.join(Queue)}") from None
 
 
 def as_target(gpu: Gpu | str, queue: Queue | str) -> Target:

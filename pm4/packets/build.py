@@ -9,22 +9,22 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_target
 from pm4.hardware.registers import registers_of, space_of
 from pm4.packets.codec import codec_for, encode
-from pm4.packets.engines import schema_named
+from pm4.packets.engines import schema_named, usual_queue
 from pm4.packets.language.schema import Schema
 from pm4.packets.packet import Packet
 from pm4.support import dwords
 from pm4.support.errors import EncodeError, InputError
 
 
-def schema(name: str, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS) -> Schema:
+def schema(name: str, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str | None = None) -> Schema:
     """The Construct of a packet, which parses and builds for this GPU and queue unless it is told another."""
-    target = as_target(gpu, queue)
+    target = as_target(gpu, queue or usual_queue(name))
     return schema_named(name, target).for_target(target)
 
 
-def packet(name: str, /, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS, **fields: Any) -> Packet:
+def packet(name: str, /, *, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str | None = None, **fields: Any) -> Packet:
     """Build a packet from its fields. Those left out are zero, and the count is derived."""
-    target = as_target(gpu, queue)
+    target = as_target(gpu, queue or usual_queue(name))
     return codec_for(target).packet(encode(schema_named(name, target), target, fields))
 
 

@@ -9,13 +9,13 @@ from pm4.packets.catalog import Catalog
 from pm4.packets.framing import Frameable, Framing
 from pm4.packets.language.schema import Schema
 from pm4.packets.layout import UNDECODABLE, Layout, opaque_layout
-from pm4.support import dwords
 
 
 class Engine(ABC):
     """The first dword of a packet is enough to pick its schema."""
 
     name: str
+    package: str  # The folder that has its glossary.
     queues: tuple[Queue, ...]  # Those that speak it.
     catalog: Catalog
 
@@ -24,30 +24,23 @@ class Engine(ABC):
         """The schema that a header names."""
 
     @abstractmethod
+    def claimed_dwords(self, words: Sequence[int], target: Target) -> int:
+        """The whole length of the packet that starts `words`."""
+
+    @abstractmethod
+    def frame(self, buffer: Frameable, readers: tuple[Target, ...]) -> Framing:
+        """Cut a buffer into packets. `readers` are the targets that it may be for, the likeliest first."""
+
+    @abstractmethod
+    def padding(self, length: int, target: Target) -> bytes:
+        """What makes a buffer of this many dwords as long as its queue needs."""
+
     def describe(self, packet: str, field: str) -> str:
         """What a field means, in a phrase."""
+        from pm4.packets.glossary import meaning_of  # Only `lookup` and the reference need it.
 
-    def claimed_dwords(self, words: Sequence[int], target: Target) -> int:
-        """The whole length of the packet that starts `words`. Unless a header states it, the schema gives it."""
-        schema = self.schema_of(words[0], target)
-        return schema.read(target, words).position if schema else len(words)
+        return meaning_of(self.package, packet, field)
 
     def layout_without_schema(self, words: Sequence[int], target: Target) -> Layout:
         """The reading of dwords whose header names no schema."""
         return opaque_layout(UNDECODABLE, target, len(words))
-
-    def frame(self, buffer: Frameable, readers: tuple[Target, ...]) -> Framing:
-        """Cut a buffer into packets. `readers` are the targets that it may be for, the likeliest first."""
-        framing, words, target = Framing(buffer), dwords.view(buffer.data), readers[0]
-        at = 0
-        while at < len(words):
-            schema, length = self.schema_of(words[at], target), self.claimed_dwords(words[at:], target)
-            framing.starts.append(at)
-            if schema is None:  # With no length to go by, the next header cannot be told from data.
-                framing.irregular[at] = UNDECODABLE
-                framing.report(at, "error", "unknown-opcode", f"{words[at]:#010x} starts no {self.name} packet")
-            elif at + length > len(words):
-                framing.truncated(at, schema.packet_name, length)
-            at += length
-        framing.starts.append(len(words))
-        return framing

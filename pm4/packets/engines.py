@@ -4,11 +4,14 @@ from functools import lru_cache, reduce
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
+from pm4.packets.aql.engine import AQL
 from pm4.packets.engine import Engine
 from pm4.packets.language.schema import Schema
+from pm4.packets.sdma.engine import SDMA
 from pm4.packets.type3.engine import PM4
+from pm4.support.errors import EncodeError
 
-ENGINES: list[Engine] = [PM4]
+ENGINES: list[Engine] = [PM4, SDMA, AQL]
 
 
 def engine_of(queue: Queue) -> Engine:
@@ -17,7 +20,18 @@ def engine_of(queue: Queue) -> Engine:
 
 @lru_cache(maxsize=1024)
 def schema_named(name: str, target: Target) -> Schema:
-    return engine_of(target.queue).catalog.named(name, target)
+    catalog = engine_of(target.queue).catalog
+    if catalog.bare_name(name) not in catalog.by_name and (elsewhere := schemas_named(name)):
+        engine = engine_of(elsewhere[0].queue)
+        raise EncodeError(
+            f"{elsewhere[0].packet_name} is a packet of {engine.name}, and not for {target.queue.with_article} queue"
+        )
+    return catalog.named(name, target)
+
+
+def usual_queue(name: str) -> Queue:
+    """The queue that is meant where a packet is named without one."""
+    return next((schema.queue for schema in schemas_named(name)), Queue.GRAPHICS)
 
 
 def schemas_named(name: str) -> list[Schema]:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pm4.hardware.fields import Style
-from pm4.hardware.generations import Generation, Queue
+from pm4.hardware.generations import PM4_QUEUES, Generation
 from pm4.hardware.gpus import Target, find_gpu
 from pm4.packets.engines import ENGINES
 from pm4.packets.layout import Fields, Layout, RegisterWrite
@@ -127,9 +127,9 @@ class Packet:
 @cache
 def _is_field_name(name: str) -> bool:
     schemas = [schema for engine in ENGINES for schema in engine.catalog.schemas]
-    if any(name in schema.declared or name in schema.header.by_name for schema in schemas):
+    if any(name in schema.declared for schema in schemas):
         return True
     # The rest come from registers, such as a dispatch's initiator, and differ by generation.
-    targets = (Target(find_gpu(str(generation)), queue) for generation in Generation for queue in Queue)
+    targets = (Target(find_gpu(str(generation)), queue) for generation in Generation for queue in PM4_QUEUES)
     variants = (each for target in targets for schema in schemas for each in schema.variants(target))
     return any(name in cell.by_name for variant in variants for cell in variant.cells)

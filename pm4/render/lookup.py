@@ -10,6 +10,7 @@ from pm4.hardware.gpus import Target
 from pm4.hardware.registers import space_of
 from pm4.packets.language.cells import Role
 from pm4.packets.language.parts import Variant
+from pm4.packets.type3.header import TYPE3_CELL
 from pm4.render.packet_text import field_text
 from pm4.render.style import Paint, table
 
@@ -24,7 +25,7 @@ def targets_text(targets: list[Target]) -> str:
     texts = {
         queue: generations_text([each.gpu.generation for each in targets if each.queue == queue]) for queue in Queue
     }
-    if len(set(texts.values())) == 1:
+    if texts[Queue.GRAPHICS] == texts[Queue.COMPUTE] != "":
         return f"{texts[Queue.GRAPHICS]}, both queues"
     return "; ".join(f"{text} on {queue}" for queue, text in texts.items() if text)
 
@@ -44,13 +45,13 @@ def _values(field: Field) -> str:
 
 
 def variant_rows(variant: Variant) -> Iterator[tuple[str, str, str, str]]:
-    """For each field after the header: its dwords, its bits, its name and its named values."""
+    """For each field but those that all PM4 headers have: its dwords, its bits, its name and its named values."""
     position = 0
     for cell in variant.cells:
         where = f"{position}..." if cell.role is Role.DATA else "-".join(str(position + i) for i in range(cell.dwords))
         if cell.role in (Role.DATA, Role.VALUE):
             yield where, "31:0", cell.name if cell.role is Role.DATA else "register value", ""
-        elif position:
+        elif position or cell is not TYPE3_CELL:
             yield from ((where, _bits(field), field.name, _values(field)) for field in cell.fields)
         position += cell.dwords
 
@@ -75,8 +76,10 @@ def shared_rows(variants: list[Variant]) -> Iterator[tuple[str, list[tuple[str, 
 
 
 def field_meanings(entry: PacketEntry) -> dict[str, str]:
-    """Each field that follows the header in any form, with what it means."""
-    cells = (cell for form in entry.forms for variant in form.variants for cell in variant.cells[1:])
+    """Each field of `variant_rows` in any form, with what it means."""
+    cells = (
+        cell for form in entry.forms for variant in form.variants for cell in variant.cells if cell is not TYPE3_CELL
+    )
     names = (name for cell in cells for name in ([cell.name] if cell.role is Role.DATA else cell.by_name))
     return {name: entry.meaning(name) for name in names}
 

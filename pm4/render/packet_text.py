@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import call
 from typing import Any
 
+from pm4.execution.operations import OPERATIONS, phrase_of
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.language.cells import Cell, Role
@@ -97,7 +98,10 @@ class PacketText:
 
     def _text(self, key: tuple[Layout, bytes]) -> str:
         layout, data = key
-        return "".join(map(call, self._formats[layout], layout.unpack(data)))
+        text = "".join(map(call, self._formats[layout], layout.unpack(data)))
+        if layout.name in OPERATIONS and (phrase := phrase_of(Packet(data, layout))):
+            return f"{text}{MARGIN}{self._paint('good', f'= {phrase}')}\n"
+        return text
 
     def _format(self, layout: Layout) -> list[Callable[[Any], str]]:
         name = self._paint("bold" if layout.schema or layout.name.startswith("TYPE") else "error", layout.name)

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.effects import describe
+from pm4.execution.operations import OPERATIONS, describe_operation, kernel_dispatch
 from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import Launch, Registers, run_state
 from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.generations import Queue
 from pm4.hardware.registers import Register, registers_of
+from pm4.packets.packet import Packet
 from pm4.render.packet_text import has_parts, register_fields
 from pm4.render.pointees import PointeeWriter
 from pm4.render.records import address_json, finding_json, header_line, line
@@ -21,7 +23,6 @@ from pm4.render.stream_text import about
 from pm4.render.style import Paint, finding_line, preface
 from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.stream import Stream
-from pm4.support.findings import Finding
 from pm4.support.memo import Memo
 from pm4.support.text import printable
 
@@ -98,7 +99,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
     follower, pointees = PointerFollower(stream), PointeeWriter(stream)
     count = 0
-    for event in run_state(events):
+    for event in run_state(events, OPERATIONS):
         if isinstance(event, Launch):
             count += 1
             packet, rows = event.packet, "".join(queues[event.queue].at(event))
@@ -106,7 +107,10 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
             yield f"\n{paint('bold', f'{packet.place} {packet.name}')}: {words}\n{rows}"
             if stream.memories:
                 yield from (pointees.text(paint, each, "  ") for each in follower.follow(event))
-        elif isinstance(event, Finding):
+        elif isinstance(event, Packet):
+            count += 1
+            yield f"{paint('bold', f'{event.place} {event.name}')}: {describe_operation(event)}\n"
+        else:
             yield finding_line(paint, event)
     if not count:
         yield "The stream has no dispatch and no draw.\n"
@@ -139,7 +143,7 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
 
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
     follower, pointees = PointerFollower(stream), PointeeWriter(stream)
-    for event in run_state(events):
+    for event in run_state(events, OPERATIONS):
         if isinstance(event, Launch):
             packet, rows = event.packet, ", ".join(queues[event.queue].at(event))
             kind, summary = (
@@ -153,5 +157,11 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
                 f'{{"kind": "{kind}", "buffer": {quoted[packet.buffer]}, "offset": {packet.offset}, "name":'
                 f' "{packet.name}", {summary}, "registers": [{rows}]}}\n'
             )
-        elif isinstance(event, Finding):
+        elif isinstance(event, Packet):
+            where = {"buffer": event.buffer, "offset": event.offset, "name": event.name}
+            is_dispatch = event.name == "KERNEL_DISPATCH"
+            grid = dispatch_json(kernel_dispatch(event)) if is_dispatch else {}
+            kind = "dispatch" if is_dispatch else "operation"
+            yield line(kind, **where, **grid, summary=describe_operation(event), registers=[])
+        else:
             yield line("finding", **finding_json(event))

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from pm4.execution.pointers import Pointee, with_pointees
 from pm4.packets.packet import Packet
+from pm4.packets.sdma.engine import SDMA_FILLERS
 from pm4.packets.type3 import header
 from pm4.render.packet_text import MARGIN, PacketText, format_run
 from pm4.render.pointees import PointeeWriter
@@ -16,7 +17,7 @@ from pm4.stream.stream import Stream
 from pm4.support import dwords
 from pm4.support.text import counted
 
-FILLERS = frozenset(dwords.pack([filler]) for filler in (header.NOP_FILLER, header.TYPE2_FILLER))
+FILLERS = frozenset(dwords.pack([filler]) for filler in (header.NOP_FILLER, header.TYPE2_FILLER, *SDMA_FILLERS))
 
 
 def about(stream: Stream) -> str:

@@ -10,7 +10,7 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_gpu, as_queue, find_gpu
 from pm4.hardware.registers import registers_of
 from pm4.packets import codec
-from pm4.packets.engines import packet_names, schema_named, schemas_named
+from pm4.packets.engines import packet_names, schema_named, schemas_named, usual_queue
 from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
 from pm4.support import dwords, limits
@@ -163,8 +163,10 @@ class Assembler:
         except EncodeError as error:
             if self._has_queue:
                 raise
+            other = usual_queue((_TOKEN.findall(statement) or [""])[0])
+            other = Queue.COMPUTE if other is Queue.GRAPHICS else other
             try:
-                return assemble_packet(statement, target._replace(queue=Queue.COMPUTE))
+                return assemble_packet(statement, target._replace(queue=other))
             except EncodeError:
                 raise error from None
 

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
+from pm4.hardware.generations import Queue
 from pm4.packets.packet import Packet
 from pm4.stream.dump import DumpBuffer
 from pm4.stream.packet_runs import Framed, Run
@@ -142,7 +143,7 @@ class IbFollower:
             yield from self._emit(Span(framed, at, number + 1))
             at = number + 1
             caller = framed.packet(number)
-            if caller.layout.target.is_mec and not caller.number("valid"):
+            if (caller.layout.target.is_mec or caller.name == "PM4_IB") and not caller.number("valid"):
                 message = f"{caller.name} lacks the VALID bit, so a compute queue never runs it"
                 severity: Severity = "warning" if framed.codec.any_queue else "error"
                 yield Finding(severity, "ib-not-valid", message, caller.buffer, caller.offset)
@@ -221,8 +222,9 @@ def _marks_of(framed: Framed) -> dict[int, list[Mark]]:
     if ring and ring.rptr is not None and not ring.is_idle:
         index = buffer.index(ring.rptr)
         inside = 0 <= index < buffer.size and framed.start(framed.number_at(index)) != index
+        reader = "engine" if framed.codec.target.queue is Queue.SDMA else "command processor"
         where = ", inside the next packet" if inside else ""
-        places.append((index, f"rptr {ring.rptr}{where}: the command processor has fetched up to here"))
+        places.append((index, f"rptr {ring.rptr}{where}: the {reader} has fetched up to here"))
     if ring and ring.wptr is not None:
         index = buffer.index(ring.wptr)
         text = (

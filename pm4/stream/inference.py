@@ -1,7 +1,7 @@
 """Telling the generation and the queue from the packets, for dumps that name neither."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from pm4.hardware.generations import (
     GFX6,
@@ -19,15 +19,18 @@ from pm4.hardware.generations import (
 from pm4.hardware.gpus import Gpu, Target, find_gpu
 from pm4.packets.codec import codec_for
 from pm4.packets.packet import Packet
+from pm4.packets.sdma.engine import SDMA
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG
 from pm4.packets.type3.set_registers import SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG
 from pm4.stream.dump import DumpBuffer
+from pm4.stream.engine_inference import fit
 from pm4.support import dwords
 
 _LIKELIEST_FIRST = (GFX10_3, GFX10, GFX11, GFX11_5, GFX12, GFX9, GFX8, GFX7, GFX6)
 _SAMPLE_DWORDS = 4000
 _SAMPLE_PACKETS = 160
+_SAMPLE_BUFFERS = 4
 _REGISTER_SETTERS = {schema.opcode for schema in (SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG)}
 
 
@@ -82,14 +85,18 @@ def _broken_habits(packets: list[Packet], generation: Generation) -> Iterator[bo
             yield (fields["dst_sel"] == "NOWHERE") != (generation >= GFX9)
 
 
-def infer_generations(buffers: list[DumpBuffer], queue: Queue | None) -> list[Generation]:
-    """The generations that fit best, likeliest first."""
-    sample = _sample(buffers)
+def infer_generations(buffers: Mapping[DumpBuffer, Queue | None]) -> list[Generation]:
+    """The generations that fit best, likeliest first. Each buffer comes with its queue, if that is known."""
+    of_pm4 = [buffer for buffer, queue in buffers.items() if queue not in (Queue.SDMA, Queue.AQL)]
+    of_sdma = [buffer for buffer, queue in buffers.items() if queue is Queue.SDMA][:_SAMPLE_BUFFERS]
+    sample, queue = _sample(of_pm4), buffers[of_pm4[0]] if of_pm4 else None
     scores = {}
     for generation in _LIKELIEST_FIRST:
-        codec = codec_for(Target(find_gpu(str(generation)), queue or Queue.GRAPHICS), any_queue=True)
+        gpu = find_gpu(str(generation))
+        codec = codec_for(Target(gpu, queue or Queue.GRAPHICS), any_queue=True)
         packets = [codec.packet(data) for data in sample]
         scores[generation] = sum(map(_misfit, packets)) + sum(_broken_habits(packets, generation))
+        scores[generation] += sum(fit(SDMA, buffer, gpu)[1] for buffer in of_sdma)
     return [generation for generation, score in scores.items() if score == min(scores.values())]
 
 

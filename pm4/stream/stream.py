@@ -7,8 +7,10 @@ from functools import cached_property
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target, find_gpu
 from pm4.packets.codec import codec_for
+from pm4.packets.engines import engine_of
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Dump, DumpBuffer
+from pm4.stream.engine_inference import other_engine
 from pm4.stream.follow_ibs import IbFollower, StreamEvent
 from pm4.stream.inference import infer_generations, infer_queue
 from pm4.stream.memory import DumpMemory
@@ -29,13 +31,12 @@ class Stream:
         self.is_gpu_assumed = not (gpu or dump.gpu)
         self.gpu = gpu or dump.gpu or self._infer_gpu()
         if dump.buffers and not (queue or dump.buffers[0].queue):
-            self.assumptions.append(
-                f"assumed a {self.queue_of(dump.buffers[0])} queue from the packets; --queue sets it"
-            )
+            assumed = self.queue_of(dump.buffers[0])
+            self.assumptions.append(f"assumed {assumed.with_article} queue from the packets; --queue sets it")
 
     def _infer_gpu(self) -> Gpu:
-        buffers = self.dump.buffers
-        best, *others = infer_generations(buffers, self._queue or (buffers[0].queue if buffers else None))
+        queues = {each: self.stated_queue(each) or other_engine(each, None) for each in self.dump.buffers}
+        best, *others = infer_generations(queues)
         also = f" ({', '.join(map(str, sorted(others)))} would fit as well)" if others else ""
         self.gpu_assumptions.append(f"assumed {best!s} from the packets{also}; --gpu sets it")
         self.assumptions += self.gpu_assumptions
@@ -56,19 +57,25 @@ class Stream:
         return bool(lost and lost.intersection(range(packet.offset, packet.offset + len(packet.data) // 4)))
 
     def stated_queue(self, buffer: DumpBuffer) -> Queue | None:
-        """The queue, if the user or the file gave it."""
+        """The queue, if the user or the file gave it. The user's does not move a buffer to another engine."""
+        if self._queue and buffer.queue and engine_of(self._queue) is not engine_of(buffer.queue):
+            return buffer.queue
+        if self._queue is Queue.AQL and buffer.address is not None and buffer is not self.dump.buffers[0]:
+            return other_engine(buffer, None) or Queue.COMPUTE  # What a vendor packet calls.
         return self._queue or buffer.queue
 
     def queue_of(self, buffer: DumpBuffer) -> Queue:
         if stated := self.stated_queue(buffer):
             return stated
         if buffer not in self._inferred_queues:
-            self._inferred_queues[buffer] = infer_queue(buffer, self.gpu)
+            self._inferred_queues[buffer] = other_engine(buffer, self.gpu) or infer_queue(buffer, self.gpu)
         return self._inferred_queues[buffer]
 
     def framed(self, buffer: DumpBuffer, caller: DumpBuffer | None = None) -> Framed:
         if buffer not in self._framed:
-            if caller is not None:
+            if caller is not None and self.queue_of(caller) is Queue.AQL:
+                buffer.queue = Queue.COMPUTE
+            elif caller is not None:
                 buffer.queue = buffer.queue or caller.queue
                 self._inferred_queues.setdefault(buffer, self.queue_of(caller))
             target = Target(self.gpu, self.queue_of(buffer))

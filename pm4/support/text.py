@@ -1,6 +1,7 @@
 """Text as people save and paste it, and text that is safe to print."""
 
 import re
+from collections.abc import Sequence
 
 from pm4.support.dwords import align_up
 
@@ -53,7 +54,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def by(numbers: tuple[int | None, ...]) -> str:
+def by(numbers: Sequence[int | None]) -> str:
     """A size in several dimensions, such as `64 x 1 x 1`."""
     text = f"{numbers[0]} x {numbers[1]} x {numbers[2]}" if len(numbers) == 3 else " x ".join(map(str, numbers))
     return text.replace("None", "?")

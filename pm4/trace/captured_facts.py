@@ -99,7 +99,8 @@ def with_replay(trace: Trace, replay: ReplayRecord, gpu: Gpu) -> tuple[Trace, st
         pipelines={name: replace(each, facts=facts.get(name, each.facts)) for name, each in trace.pipelines.items()},
         buffers={name: replace(each, address=placed.get(name, each.address)) for name, each in trace.buffers.items()},
     )
-    graphics = f"; also those of {counted(len(replay.pipelines), 'graphics pipeline')} and {counted(len(replay.images), 'image')}"
+    pipelines, images = counted(len(replay.pipelines), "graphics pipeline"), counted(len(replay.images), "image")
+    graphics = f"; also those of {pipelines} and {images}"
     return (
         trace,
         f"took from the capture the compiler's facts for {counted(len(facts), 'pipeline')} and the"

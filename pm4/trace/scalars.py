@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import PM4_QUEUES, Queue
 from pm4.support import dwords, limits
 from pm4.support.errors import suggestion
 from pm4.vk.registry import ACCESS, BIND_POINT, SHADER_STAGE, STAGE, TABLES, WHOLE_SIZE, Names, names_of
@@ -235,8 +235,8 @@ def mask_of(names: Names, value: Any) -> int:
 
 def _queue(value: Any) -> str:
     name = str(value).strip().lower()
-    if name not in tuple(Queue):
-        raise ValueError(f"unknown queue {value!r}{suggestion(name, Queue)}")
+    if name not in PM4_QUEUES:
+        raise ValueError(f"unknown queue {value!r}{suggestion(name, PM4_QUEUES)}")
     return name
 
 

@@ -11,13 +11,15 @@ from pm4.analysis.diff.comparison import Comparison, Difference, Remark
 from pm4.analysis.diff.launches import LaunchComparison, register_remarks, words_remarks
 from pm4.execution.conditions import Condition
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
+from pm4.execution.effects import Operation, Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
 from pm4.execution.pointers import words_at
 from pm4.execution.registers import Launch
 from pm4.execution.sync_actions import CACHE_ACTIONS
 from pm4.hardware.flush_bits import in_words
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu
+from pm4.packets.packet import Packet
+from pm4.render.style import number_text
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding
@@ -49,12 +51,16 @@ def _steps(stream: Stream, findings: list[Finding]) -> tuple[list[_Step], int]:
 def _kind(work: SeenWork) -> str:
     if isinstance(work, Launch):
         return "dispatch" if work.is_dispatch else "draw"
+    if isinstance(work, Operation):
+        return work.packet.name
     return "transfer" if isinstance(work, Transfer) else "write" if isinstance(work, Store) else "wait"
 
 
 def _outline(work: SeenWork) -> object:
     if isinstance(work, Launch):
         return dispatch_state(work)[1:3] if work.is_dispatch else (work.packet.name, work.packet.number("index_count"))
+    if isinstance(work, Operation):
+        return work.packet.name, work.size
     if isinstance(work, Transfer):
         return work.is_dma, work.source is None, work.size
     return (work.kind, work.size, work.value) if isinstance(work, Store) else work.wait[2:]
@@ -98,6 +104,8 @@ class _Differences:
         yield from self._conditions(a.condition, b.condition)
         if isinstance(a, Launch) and isinstance(b, Launch):
             yield from self._launches.compare(a, b)
+        elif isinstance(a, Operation) and isinstance(b, Operation):
+            yield from self._operands(a.packet, b.packet)
         elif _outline(a) != _outline(b):
             yield Remark(f"A has {a}, and B {b}")
         elif isinstance(a, Poll) and isinstance(b, Poll):
@@ -108,6 +116,18 @@ class _Differences:
             yield from [Remark("what writes of unknown values write", "unverified")] * (a.kind == "other")
         elif isinstance(a, Transfer) and isinstance(b, Transfer):
             yield from self._transfers(a, b)
+
+    def _operands(self, a: Packet, b: Packet) -> Iterator[Remark]:
+        mine, theirs, addresses = a.fields, b.fields, a.addresses().keys() & b.addresses().keys()
+        for name in dict.fromkeys([*mine, *theirs]):
+            values = mine.get(name, 0), theirs.get(name, 0)
+            if name in addresses and all(values):
+                yield from self._addresses.compare(name, a.number(name), b.number(name))
+            elif values[0] != values[1]:
+                first, second = (number_text(each) if isinstance(each, int) else each for each in values)
+                yield Remark(f"{name} is {first} in A and {second} in B")
+        if a.name == "KERNEL_DISPATCH":
+            yield Remark("the code and the arguments that AQL packets point at", "unverified")
 
     def _transfers(self, a: Transfer, b: Transfer) -> Iterator[Remark]:
         if a.data != b.data:
@@ -190,7 +210,7 @@ def _compare(a: Stream, b: Stream) -> Comparison:
     )
     if not (mine or theirs):
         differences.of_registers()
-    counts = [sum(isinstance(step.work, Launch | Transfer) for step in steps) for steps in (mine, theirs)]
+    counts = [sum(isinstance(step.work, Launch | Transfer | Operation) for step in steps) for steps in (mine, theirs)]
     assumptions = [f"{side}: {each}" for side, stream in (("A", a), ("B", b)) for each in stream.gpu_assumptions]
     found = sorted(differences.found.values(), key=lambda each: each.is_note)
     return Comparison(a.gpu, assumptions, (counts[0], counts[1]), found, findings, dict(differences.unverified))

@@ -33,6 +33,7 @@ RULES = {
     "unknown-register": Rule("warning", "A packet names a register that this generation's table lacks."),
     "no-shader": Rule("error", "A dispatch's shader address is zero; a note if it is only not set in this stream."),
     "group-size": Rule("error", "A work-group has no work-items, or more than 1024."),
+    "grid-dimensions": Rule("error", "An AQL dispatch has no dimensions, or a size above 1 along one that it lacks."),
     "user-data-unset": Rule("note", "The shader declares user-data registers that this stream has not set."),
     "unsatisfied-wait": Rule(
         "warning", "Nothing earlier in the stream writes what a wait waits for; a note in a ring."

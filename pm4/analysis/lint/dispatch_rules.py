@@ -65,7 +65,7 @@ def _resources(launch: Launch, state: DispatchState) -> Iterator[tuple[str, str]
             f"it asks for {state.lds_bytes} bytes of LDS, and a work-group can have {gpu.chip.lds_bytes}",
         )
     vgprs = ((field("PGM_RSRC1", "vgprs") or 0) + 1) * (8 if state.wave_size == 32 else 4)
-    waves = ceil_div(ceil_div(size[0] * size[1] * size[2], state.wave_size), _SIMDS)
+    waves = ceil_div(ceil_div(size[0] * size[1] * size[2], state.wave_size or 64), _SIMDS)
     if vgprs > _MOST_VGPRS:
         yield "too-many-registers", f"it asks for {vgprs} VGPRs, and a wave can have {_MOST_VGPRS}"
     elif not gpu.chip.has_wave32 and vgprs * waves > _MOST_VGPRS and waves <= LARGEST_GROUP // 64 // _SIMDS:

@@ -1,12 +1,15 @@
 """`lint` on single packets whose fields are each well formed, and do not go together."""
 
+import math
 from collections.abc import Iterator
 
 from pm4.execution.memory import memory_write
 from pm4.execution.sync_actions import RELEASES
+from pm4.hardware.compute import LARGEST_GROUP
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
 from pm4.support.findings import Finding, Severity
+from pm4.support.text import by
 
 Fault = tuple[Severity, str, str]  # With a code and a message.
 
@@ -20,6 +23,7 @@ CE_PACKETS = frozenset(
         "WAIT_ON_DE_COUNTER_DIFF",
     }
 )
+_NEVER_NULL = ("address", "src_address", "dst_address", "tiled_address", "linear_address", "kernel_object")
 _RELEASED = ("END_OF_PIPE", "SHADER_DONE")
 _INDEXES = {
     "CS_DONE": "SHADER_DONE",
@@ -75,3 +79,26 @@ def packet_faults(packet: Packet) -> Iterator[Fault]:
                     "unknown-register",
                     f"{name} {verb} register {number:#x}, which {gpu}'s table does not have",
                 )
+
+
+def operation_faults(packet: Packet) -> Iterator[Fault]:
+    """Those of an SDMA or AQL packet."""
+    name, numbers = packet.name, packet.numbers()
+    for field, address in packet.addresses().items():
+        if not address and field in _NEVER_NULL:
+            yield "error", "null-address", f"{name}'s {field} is 0"
+    if name == "CONSTANT_FILL" and numbers.get("fillsize") == 2 and numbers["dst_address"] % 4:
+        yield "error", "misaligned-address", f"{name} of dwords starts at {numbers['dst_address']:#x}"
+    if name != "KERNEL_DISPATCH":
+        return
+    size, grid = ([numbers[f"{what}_size_{axis}"] for axis in "xyz"] for what in ("workgroup", "grid"))
+    if not 0 < math.prod(size) <= LARGEST_GROUP:
+        yield "error", "group-size", f"a work-group of {by(size)} is not between 1 and {LARGEST_GROUP} work-items"
+    if not (dimensions := numbers["dimensions"]) or max([1, *size[dimensions:], *grid[dimensions:]]) > 1:
+        yield (
+            "error",
+            "grid-dimensions",
+            f"dimensions is {dimensions}, and the grid is {by(grid)} in groups of {by(size)}",
+        )
+    if (asked := numbers["group_segment_size"]) > (most := packet.layout.target.gpu.chip.lds_bytes):
+        yield "error", "too-much-lds", f"it asks for {asked} bytes of LDS, and a work-group can have {most}"

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from pm4.analysis.lint.dispatch_rules import dispatch_rules
-from pm4.analysis.lint.packet_rules import CE_PACKETS, Fault, blaming, packet_faults
+from pm4.analysis.lint.packet_rules import CE_PACKETS, Fault, blaming, operation_faults, packet_faults
 from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, wait_of
+from pm4.execution.operations import OPERATIONS
 from pm4.execution.registers import Launch, run_state
 from pm4.packets.language.cells import Role
 from pm4.packets.layout import Layout
@@ -28,7 +29,7 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
     faults: dict[bytes, list[Fault]] = {}
     said: set[object] = set()  # A buffer that is called twice, or a state that lasts, is reported once.
     for event in run_state(
-        _with_packet_rules(stream, stream.events(as_run=True)), MEMORY_WRITERS | set(WAITS) | CE_PACKETS
+        _with_packet_rules(stream, stream.events(as_run=True)), MEMORY_WRITERS | OPERATIONS | set(WAITS) | CE_PACKETS
     ):
         if isinstance(event, Launch):
             launching.add(event.packet.buffer)
@@ -42,7 +43,7 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
                 of_constant_engine.setdefault(event.buffer, event)
             memory.take(event)
             if event.data not in faults:
-                faults[event.data] = list(packet_faults(event))
+                faults[event.data] = list((operation_faults if event.name in OPERATIONS else packet_faults)(event))
             is_kernels = event.buffer in rings  # The kernel uses registers that Mesa's tables lack.
             found = [
                 blaming("note" if is_kernels and severity == "warning" else severity, code, message, event)

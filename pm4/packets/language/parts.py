@@ -9,7 +9,7 @@ from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Space, registers_of
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.language.visitors import Reading, Visitor, Writing
-from pm4.support.errors import suggestion
+from pm4.support.errors import EncodeError, suggestion
 
 
 class Where(NamedTuple):
@@ -333,6 +333,37 @@ class Data(Part):
 
     def variants(self, target: Target) -> Iterator[Variant]:
         yield Variant((self._cell(0),), step=self.unit)
+
+
+class CountedData(Part):
+    """As many dwords as the earlier field `count` says, or one more where it is stored `less_one`."""
+
+    def __init__(self, count: str = "count", less_one: Where | None = None, name: str = "data") -> None:
+        self.count = count
+        self.name = name
+        self._less_one = less_one
+
+    def bias(self, target: Target) -> int:
+        return int(self._less_one is not None and self._less_one.holds(target))
+
+    def declare(self, earlier: Earlier) -> None:
+        require_selector(self.count, (), earlier)
+
+    def _cell(self, visitor: Visitor) -> Cell:
+        return Cell(int(visitor.selector(self.count)) + self.bias(visitor.target), role=Role.DATA, name=self.name)
+
+    def read(self, visitor: Reading) -> None:
+        visitor.add(self._cell(visitor))
+
+    def write(self, visitor: Writing) -> None:
+        cell = self._cell(visitor)
+        data = visitor.take_data(self.name) or [0] * cell.dwords
+        if len(data) != cell.dwords:
+            raise EncodeError(f"{self.count} announces {cell.dwords} dwords, and {self.name} has {len(data)}")
+        visitor.add_dwords(cell, data)
+
+    def variants(self, target: Target) -> Iterator[Variant]:
+        yield Variant((Cell(self.bias(target), role=Role.DATA, name=self.name),), step=1)
 
 
 class Filler(Dword):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
 from construct import Construct, ConstructError, SizeofError, Struct, ValidationError
-from construct.core import stream_read
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, as_target
@@ -30,7 +29,7 @@ class Schema(Construct):  # type: ignore[misc]
     Bits that no field takes come back as `reserved_N`, for dword N, so nothing is lost.
     """
 
-    header: ClassVar[Cell]  # The fields that the header has besides its opcode and its length.
+    queue: ClassVar[Queue] = Queue.GRAPHICS  # The one that is meant where none is given.
     most_dwords: ClassVar[int]
     count_words: ClassVar[str]  # What sets that limit.
 
@@ -40,9 +39,9 @@ class Schema(Construct):  # type: ignore[misc]
         self.opcode = opcode
         self.meaning = self.docs = meaning
         self.on = on
-        self.declared: Earlier = {}
+        self.declared = self.header_fields()
         self._body = Group(*parts)
-        self._default = as_target(DEFAULT_GPU, Queue.GRAPHICS)
+        self._default = as_target(DEFAULT_GPU, self.queue)
         self._variants: dict[Target, list[Variant]] = {}
         self._structs: dict[Target, tuple[Any, PacketBody]] = {}
         try:
@@ -53,11 +52,19 @@ class Schema(Construct):  # type: ignore[misc]
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.packet_name}>"
 
+    def header(self, target: Target) -> Cell:
+        """The fields that the first dword has besides those that name the packet and state its length."""
+        raise NotImplementedError
+
+    def header_fields(self) -> Earlier:
+        """Those of them that may select how the packet goes on."""
+        return {}
+
     def header_bits(self, length: int) -> int:
         """The header of a packet of this whole length, without the fields of `header`."""
         raise NotImplementedError
 
-    def header_construct(self, length: int | Callable[[Any], int]) -> Any:
+    def header_construct(self, target: Target, length: int | Callable[[Any], int]) -> Any:
         """The header's Construct. `length` is fixed, or is measured from the context of the packet being built."""
         raise NotImplementedError
 
@@ -66,8 +73,8 @@ class Schema(Construct):  # type: ignore[misc]
         raise NotImplementedError
 
     def take(self, stream: BinaryIO, target: Target, path: str) -> bytes:
-        """Read one whole packet. Unless the header states a length, the schema gives it."""
-        return bytes(stream_read(stream, self._size(target, path), path))
+        """Read one whole packet."""
+        raise NotImplementedError
 
     def for_target(self, target: Target) -> Self:
         """The same schema, with this GPU and queue as its defaults."""
@@ -78,7 +85,7 @@ class Schema(Construct):  # type: ignore[misc]
     def variants(self, target: Target) -> list[Variant]:
         """Every layout that the packet can have, header first."""
         if target not in self._variants:
-            start = Variant((self.header,))
+            start = Variant((self.header(target),))
             self._variants[target] = [start.then(body) for body in self._body.variants(target)]
         return self._variants[target]
 
@@ -91,7 +98,7 @@ class Schema(Construct):  # type: ignore[misc]
 
     def read(self, target: Target, words: Sequence[int]) -> Reading:
         visitor = Reading(target, words)
-        visitor.add(self.header)
+        visitor.add(self.header(target))
         self._body.read(visitor)
         return visitor
 
@@ -100,7 +107,7 @@ class Schema(Construct):  # type: ignore[misc]
             if not self.on.holds(target):
                 raise EncodeError(_lacking(target))
             visitor = Writing(target, fields)
-            visitor.add(self.header)
+            visitor.add(self.header(target))
             self._body.write(visitor)
             visitor.finish()
             if visitor.position > self.most_dwords:
@@ -123,10 +130,10 @@ class Schema(Construct):  # type: ignore[misc]
         from pm4.packets.language.structs import HEADER_MEMBER, PacketBody  # Bulk decoding never needs it.
 
         if target not in self._structs:
-            body = PacketBody(self._body, target, self.header.dwords, self.stated_length)
+            body = PacketBody(self._body, target, self.header(target), self.stated_length)
             measured = Struct(*body.members).build
             header = self.header_construct(
-                self._fixed_length(target) or (lambda packet: self.header.dwords + len(measured(_given(packet))) // 4)
+                target, self._fixed_length(target) or (lambda packet: 1 + len(measured(_given(packet))) // 4)
             )
             self._structs[target] = Struct(HEADER_MEMBER / header, *body.members), body
         return self._structs[target]
@@ -139,18 +146,13 @@ class Schema(Construct):  # type: ignore[misc]
         (length, step), *others = {(variant.dwords, variant.step) for variant in self.variants(target)}
         return None if step or others else length
 
-    def _size(self, target: Target, path: str) -> int:
-        if (length := self._fixed_length(target)) is None:
-            raise SizeofError(f"the size of {self.packet_name} depends on its contents", path=path)
-        return 4 * length
-
     def _parse(self, stream: BinaryIO, context: Any, path: str) -> Any:
         target = self._target(context)
         (struct, body), packet = self._struct(target), io.BytesIO(self.take(stream, target, path))
         parsed = struct.parse_stream(packet)
         if rest := packet.read():
             raise ValidationError(f"{self.packet_name}'s count takes in {len(rest) // 4} dwords too many", path=path)
-        return body.flat(parsed, self.header)
+        return body.flat(parsed)
 
     def _build(self, obj: Any, stream: BinaryIO, context: Any, path: str) -> Any:
         target = self._target(context)
@@ -163,7 +165,9 @@ class Schema(Construct):  # type: ignore[misc]
         return obj
 
     def _sizeof(self, context: Any, path: str) -> int:
-        return self._size(self._target(context), path)
+        if (length := self._fixed_length(self._target(context))) is None:
+            raise SizeofError(f"the size of {self.packet_name} depends on its contents", path=path)
+        return 4 * length
 
 
 def _given(container: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ from pm4.hardware.fields import Field, Style, Value
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of
 from pm4.packets.language.cells import Cell
-from pm4.packets.language.parts import ByField, Data, Dword, Group, IfLonger, On, Part
+from pm4.packets.language.parts import ByField, CountedData, Data, Dword, Group, IfLonger, On, Part
 from pm4.packets.language.register_parts import PackedPairs, RegisterData, RegisterPairs, RegisterRun
 from pm4.packets.language.visitors import Writing
 
@@ -83,7 +83,7 @@ def _is_one_number(cell: Cell) -> bool:
 def _member_name(cell: Cell, position: int | None) -> str:
     if _is_one_number(cell):
         return cell.fields[0].name
-    assert position is not None, "bit fields cannot follow parts whose length varies"
+    assert cell.alias or position is not None, "bit fields cannot follow parts whose length varies"
     return cell.alias or (f"dword{position}" if position else HEADER_MEMBER)
 
 
@@ -108,16 +108,18 @@ class _Scope:
 
 
 class PacketBody:
-    """The members that follow a header of `start` dwords. `length` finds the whole length in the packet's context."""
+    """The members that follow the header. `length` finds the whole length in the packet's context."""
 
-    def __init__(self, parts: Part, target: Target, start: int, length: Callable[[Any], Any]) -> None:
+    def __init__(self, parts: Part, target: Target, header: Cell, length: Callable[[Any], Any]) -> None:
         self._target = target
         self._length = length
         self._cells: dict[str, list[Cell]] = defaultdict(list)  # By member; a name may recur in another branch.
         self._positions: dict[str, int] = {HEADER_MEMBER: 0}
         self._branches: set[str] = set()
         self._optional_cells: set[Cell] = set()
-        self.members = list(self._members(parts, _Scope(0, start, {})))
+        self._cells[HEADER_MEMBER].append(header)
+        scope = _Scope(0, 1, {field.name: (0, (HEADER_MEMBER, field.name), field) for field in header.fields})
+        self.members = list(self._members(parts, scope))
 
     def _members(self, part: Part, scope: _Scope) -> Iterator[Any]:
         match part:
@@ -132,6 +134,8 @@ class PacketBody:
                     yield from self._members(each, scope)
             case ByField():
                 yield self._switch(part, scope)
+            case CountedData():
+                yield part.name / Default(Array(scope.value(part.count) + part.bias(self._target), Int32ul), [])
             case Data():
                 rest = self._rest(Int32ul, self._left(scope) // part.unit * part.unit, part.minimum)
                 yield part.name / rest
@@ -233,9 +237,9 @@ class PacketBody:
 
         return _REGISTERS / ExprAdapter(values, with_names, without_names)
 
-    def flat(self, parsed: Any, header: Cell) -> Any:
+    def flat(self, parsed: Any) -> Any:
         """A parsed packet as the fields that `pm4.packet` takes."""
-        fields, cells = Container(), self._cells | {HEADER_MEMBER: [header]}
+        fields, cells = Container(), self._cells
 
         def add_cell(name: str, bits: Mapping[str, Any], position: int) -> None:
             shown = {field.name: field for cell in cells[name] for field in cell.shown_fields}

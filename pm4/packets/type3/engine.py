@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import PM4_QUEUES
 from pm4.hardware.gpus import Target
 from pm4.packets.engine import Engine
 from pm4.packets.framing import Frameable, Framing
@@ -13,23 +13,27 @@ from pm4.packets.layout import Layout
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG, type3_schema
 from pm4.packets.type3.framing import RepairingFraming, headers_of
+from pm4.support import dwords
 
+_IB_ALIGNMENT = 8  # In dwords.
 _TYPE0_CELL = Cell(1, [header.BASE_INDEX], Role.INDEX, known=header.TYPE.mask | header.COUNT.mask)
 _TYPE2_CELL = Cell(1, known=header.TYPE.mask)
 
 
 class _Pm4(Engine):
     name = "PM4"
-    queues = (Queue.GRAPHICS, Queue.COMPUTE)
+    package = "type3"
+    queues = PM4_QUEUES
     catalog = CATALOG
 
     def schema_of(self, first: int, target: Target) -> Schema | None:
         return type3_schema(first, target) if header.TYPE.number(first) == 3 else None
 
-    def describe(self, packet: str, field: str) -> str:
-        from pm4.packets.type3.glossary import meaning_of  # Only `lookup` and the reference need it.
-
-        return meaning_of(packet, field)
+    def padding(self, length: int, target: Target) -> bytes:
+        missing = -length % _IB_ALIGNMENT
+        if target.gpu.chip.pads_with_type2:
+            return dwords.pack([header.TYPE2_FILLER] * missing)
+        return dwords.pack([header.type3_header(header.NOP_OPCODE, missing), *[0] * (missing - 1)] if missing else [])
 
     def claimed_dwords(self, words: Sequence[int], target: Target) -> int:
         return header.claimed_dwords(words[0])

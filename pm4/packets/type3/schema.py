@@ -7,6 +7,7 @@ from construct import BitsInteger, Const, Rebuild, ValidationError
 from construct.core import stream_read
 
 from pm4.hardware.gpus import Target
+from pm4.packets.language.cells import Cell
 from pm4.packets.language.schema import Schema
 from pm4.packets.type3.header import (
     COUNT,
@@ -23,14 +24,16 @@ from pm4.packets.type3.header import (
 
 
 class Packet3(Schema):
-    header = TYPE3_CELL
     most_dwords = MAX_DWORDS
     count_words = "the 14-bit count"
+
+    def header(self, target: Target) -> Cell:
+        return TYPE3_CELL
 
     def header_bits(self, length: int) -> int:
         return type3_header(self.opcode, length)
 
-    def header_construct(self, length: int | Callable[[Any], int]) -> Any:
+    def header_construct(self, target: Target, length: int | Callable[[Any], int]) -> Any:
         from pm4.packets.language.structs import bit_struct
 
         bits = {each.name: BitsInteger(each.mask.bit_count()) for each in (TYPE, COUNT, OPCODE)}

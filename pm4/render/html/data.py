@@ -5,10 +5,11 @@ from typing import Any
 
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.effects import describe
+from pm4.execution.operations import OPERATIONS, describe_operation
 from pm4.execution.registers import Launch, run_state
 from pm4.execution.sync_actions import SYNCHRONISING, actions_of
 from pm4.hardware.compute import COMPUTE_REGISTERS
-from pm4.hardware.fields import Style
+from pm4.hardware.fields import Field, Style
 from pm4.hardware.flush_bits import ACTION_NAMES
 from pm4.hardware.registers import registers_of
 from pm4.packets.language.cells import Cell
@@ -27,10 +28,11 @@ Json = dict[str, Any]
 _LONGEST_LINE = 300
 
 
-def _cell(cell: Cell) -> Json:
+def _cell(cell: Cell, fixed: Iterable[Field] = ()) -> Json:
     fields = cell.register.fields if cell.register else cell.fields
     if cell is header.TYPE3_CELL:
-        fields += (header.OPCODE, header.COUNT, header.TYPE)
+        fixed = (header.OPCODE, header.COUNT, header.TYPE)
+    fields += tuple(fixed)
     return {
         "dwords": cell.dwords,
         "name": cell.register.name if cell.register else cell.name,
@@ -82,7 +84,14 @@ class PageData:
 
     def follow(self, events: Iterable[StreamEvent]) -> None:
         """Add the steps and the launches, in the order in which the GPU meets them."""
-        for event in run_state(self._with_steps(events)):
+        for event in run_state(self._with_steps(events), OPERATIONS):
+            if isinstance(event, Packet):
+                text = f"{event.name} at {event.place}: {describe_operation(event)}."
+                self.step(
+                    "dispatch" if event.name == "KERNEL_DISPATCH" else "IB",
+                    text,
+                    packet=self.index.get((event.buffer, event.offset)),
+                )
             if (
                 isinstance(event, Launch)
                 and (at := self.index.get((event.packet.buffer, event.packet.offset))) is not None
@@ -164,7 +173,7 @@ class PageData:
                 {
                     "name": each.name,
                     "meaning": each.schema.meaning if each.schema else "",
-                    "cells": list(map(_cell, each.cells)),
+                    "cells": [_cell(each.cells[0], getattr(each.schema, "fixed", ())), *map(_cell, each.cells[1:])],
                 }
                 for each in self._layouts
             ],
