@@ -32,6 +32,8 @@ from .packets.build import set_registers as set_registers
 from .packets.packet import Packet as Packet
 from .packets.type3.header import HEADER as HEADER
 from .stream.assembler import encode as encode
+from .stream.builder import Builder as Builder
+from .stream.slots import Slot as Slot
 from .stream.stream import Stream as Stream
 from .support.errors import DriverError as DriverError
 from .support.errors import EncodeError as EncodeError

@@ -10,7 +10,7 @@ import pytest
 
 import pm4
 from tests.helpers import ROOT, need_lavapipe
-from tools import reference
+from tools import reference, stubs
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -58,6 +58,7 @@ def test_the_sample_trace_and_listing(monkeypatch):
 
 def test_generated_pages_are_current():
     assert [path.name for path, text in reference.pages().items() if path.read_text() != text] == []
+    assert stubs.PATH.read_text() == stubs.text()
 
 
 def test_links_lead_somewhere():

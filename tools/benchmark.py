@@ -22,6 +22,7 @@ from pm4.capture import environment
 from pm4.hardware.chips import CHIPS
 from pm4.packets.language.cells import Role
 from pm4.support import dwords
+from tools import builder_benchmark
 
 ROUNDS, FEW_ROUNDS = 9, 3
 GPU = "navi21"
@@ -240,6 +241,7 @@ def main() -> None:
         decoding(Path(folder), Path(sys.argv[1]))
         slower_views(Path(folder))
         lowering(Path(folder))
+    print(*builder_benchmark.rows(), sep="\n")
 
 
 if __name__ == "__main__":

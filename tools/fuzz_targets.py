@@ -41,6 +41,14 @@ def packets(data: bytes) -> None:
         raise AssertionError("the listing does not give the same bytes")
 
 
+def engines(data: bytes) -> None:
+    for gpu, queue in (("gfx6", "sdma"), ("gfx8", "sdma"), ("gfx10.3", "sdma"), ("gfx12", "sdma"), ("gfx11", "aql")):
+        stream = pm4.decode(data, raw=True, gpu=gpu, queue=queue)
+        _use(stream)
+        if pm4.encode("".join(line for line in listing(stream) if isinstance(line, str))) != data:
+            raise AssertionError("the listing does not give the same bytes")
+
+
 def dump(data: bytes) -> None:
     _use(pm4.decode(data))
 
@@ -61,9 +69,15 @@ def kernel(data: bytes) -> None:
 
 
 TARGETS: dict[str, Callable[[bytes], None]] = {
-    "packets": packets, "dump": dump, "listing": assembler, "trace": trace, "gfxr": trace, "spirv": kernel,
+    "packets": packets,
+    "engines": engines,
+    "dump": dump,
+    "listing": assembler,
+    "trace": trace,
+    "gfxr": trace,
+    "spirv": kernel,
     "code_object": kernel,
-}  # fmt: skip
+}
 
 
 def seeds(target: str) -> Iterator[bytes]:
@@ -71,6 +85,10 @@ def seeds(target: str) -> Iterator[bytes]:
     captures = [ROOT / "captures" / "reduce" / f"{gpu}.pm4" for gpu in ("pitcairn", "vega10", "navi21", "gfx12")]
     if target == "packets":
         yield from (buffer.data for path in captures for buffer in pm4.decode(path).dump.buffers)
+    elif target == "engines":
+        data = ROOT / "tests" / "data"
+        paths = [*sorted(data.glob("sdma/*.bin")), data / "cases/packets/sdma.hex", data / "cases/packets/aql.hex"]
+        yield from (pm4.decode(path).dump.buffers[0].data for path in paths)
     elif target == "listing":
         yield from (
             "".join(line for line in listing(pm4.decode(path)) if isinstance(line, str)).encode() for path in captures

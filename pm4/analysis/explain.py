@@ -162,13 +162,8 @@ def _through_push(
     vulkan = f"vkCmdPushConstants: {_pushed_value(argument, bound)}"
     if shader.code_object:
         registers = _registers(_kernarg_register(shader), 2)
-        return (
-            f"none: kernarg byte {argument.offset}",
-            vulkan,
-            f"{registers[0]} and the next -> byte {argument.offset}",
-            registers,
-            commands,
-        )
+        place = f"{registers[0]} and the next -> byte {argument.offset}"
+        return f"kernarg byte {argument.offset}", f"writes {_pushed_value(argument, bound)}", place, registers, commands
     registers = [_registers(layout.first_inline + layout.inline.index(i))[0] for i in span if i in layout.inline]
     places = (
         [registers[0] if len(registers) == 1 else f"{registers[0]} to _{registers[-1].rpartition('_')[2]}"]
@@ -221,7 +216,7 @@ def _paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
             length = bound.trace.pipelines[program.name].specialization.get(argument.spec_id, 1)
             spirv, vulkan = f"Workgroup, length by constant {argument.spec_id}", f"specialization: {length} elements"
             if shader.code_object:
-                spirv, vulkan = f"none: kernarg byte {argument.offset}", "its offset in LDS"
+                spirv, vulkan = f"kernarg byte {argument.offset}", "its offset in LDS"
             hardware = f"COMPUTE_PGM_RSRC2.lds_size: {program.lds_bytes} bytes in all"
             yield ArgumentPath(
                 argument.name,

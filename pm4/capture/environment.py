@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import Generation
+from pm4.hardware.gpus import find_gpu
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 
@@ -24,6 +25,11 @@ _LIBRARY_FOLDERS = (
 )
 _LATER_NAMES = {"gfx1150": "strix1", "gfx12": "gfx1201"}  # As Mesa 26's drm-shim calls them.
 _SDMA_VERSIONS = dict(zip(Generation, ("1.0", "2.0", "3.1", "4.0", "5.0", "5.2", "6.0", "6.1", "7.0"), strict=True))
+# Chips that the driver tells from their stand-ins only by the revision, which the interposer can change.
+REVISIONS = {
+    "hawaii": 0x28, "iceland": 0x01, "tonga": 0x14, "fiji": 0x3C, "vega12": 0x14, "vega20": 0x28, "navi22": 0x32,
+    "navi23": 0x3C, "navi24": 0x46,
+}  # fmt: skip
 _MESA_HINT = "on Debian 12 take it from bookworm-backports"
 
 
@@ -73,7 +79,9 @@ def on_drm_shim(chip: Chip) -> dict[str, str]:
     )
     variables = {"LD_PRELOAD": shim, "AMDGPU_GPU_ID": chip.name, "MESA_SHADER_CACHE_DISABLE": "true"}
     later_name = _LATER_NAMES.get(chip.name)
-    if later_name and f"{later_name}\0".encode() in files.read_stored(shim):
+    if chip.name in REVISIONS:
+        variables.update(AMDGPU_GPU_ID=find_gpu(chip.name).chip_name, PM4_TAP_REVISION=str(REVISIONS[chip.name]))
+    elif later_name and f"{later_name}\0".encode() in files.read_stored(shim):
         variables["AMDGPU_GPU_ID"] = later_name
     elif chip.name == "gfx12":  # Mesa 25.0 lacks the chip, but the driver can be told to treat another as one.
         variables.update(AMDGPU_GPU_ID="navi31", AMD_FORCE_FAMILY="gfx12")

@@ -464,8 +464,12 @@ int ioctl(int fd, unsigned long request, ...)
         if (query->kind == QUERY_ENGINE && query->engine == IP_SDMA && invent_sdma(query))
             return 0;
         int result = real_ioctl(fd, request, argument);
-        if (result == 0 && query->kind == QUERY_DEVICE && query->size >= sizeof(struct device))
-            note_device((const void *)(uintptr_t)query->result);
+        if (result == 0 && query->kind == QUERY_DEVICE && query->size >= sizeof(struct device)) {
+            struct device *device = (void *)(uintptr_t)query->result;
+            const char *revision = getenv("PM4_TAP_REVISION");
+            device->revision = revision ? (uint32_t)atoi(revision) : device->revision;
+            note_device(device);
+        }
         return result;
     }
 

@@ -79,7 +79,10 @@ class RunResult(_Buffers):
 
 
 def _modelled(gpu: Gpu | str | None) -> Gpu | None:
-    return find_gpu(as_gpu(gpu).chip_name) if gpu else None
+    if not gpu:
+        return None
+    chosen = as_gpu(gpu)
+    return chosen if chosen.name in environment.REVISIONS else find_gpu(chosen.chip_name)
 
 
 def ended(status: int) -> str:

@@ -8,8 +8,9 @@ from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
 from pm4.dumps import capture_file
 from pm4.lowering.lower import lower
 from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
-from pm4.render.lowered_text import lowered_text, memory_text
+from pm4.render.lowered_text import lowered_text, memory_text, rocm_json, rocm_text
 from pm4.render.packet_records import lowered_records
+from pm4.render.records import line
 from pm4.render.style import finding_line, preface
 from pm4.support import files
 from pm4.support.errors import InputError
@@ -52,10 +53,12 @@ def run(options: Namespace) -> int:
             terminal.say(f"{finding.severity}: {finding.message}")
     elif options.json:
         terminal.show(lowered_records(lowered, ibs, assumptions))
+        terminal.show(line("aql", **each) for each in rocm_json(lowered))
     else:
         terminal.show(preface(paint, lowered.gpu, "modelled on RADV 25.0.7", assumptions))
         if not options.output:
             terminal.show(lowered_text(paint, lowered, ibs, options.all_fields))
+            terminal.show(rocm_text(paint, lowered))
             terminal.show(memory_text(paint, lowered) if options.submit else ())
         terminal.show(finding_line(paint, finding) for finding in lowered.findings)
     for name, data in contents.items():

@@ -3,7 +3,7 @@
 import re
 
 from pm4.dumps import rings
-from pm4.hardware.gpus import Gpu, gpu_of_family, known_gpu
+from pm4.hardware.gpus import Gpu, gpu_of_core, gpu_of_family, known_gpu
 from pm4.stream.dump import Dump, DumpBuffer, HangRecord, Ring
 from pm4.support import dwords
 
@@ -41,8 +41,8 @@ def _number(pattern: str, text: str, base: int = 10) -> int | None:
 
 
 def _gpu(head: str) -> Gpu | None:
-    if version := re.search(r"HWIP: GC\[\d+\]\[\d+\]: v([1-9]\d?)\.(\d)\.", head):
-        return known_gpu(f"gfx{version[1]}.{version[2]}")
+    if version := re.search(r"HWIP: GC\[\d+\]\[\d+\]: v([1-9]\d?)\.(\d)\.(\d\d?)", head):
+        return gpu_of_core(*map(int, version.groups()))
     if family := _number(r"SOC Family: (\d{1,4})", head):
         return gpu_of_family(family, _number(r"SOC External Revision id: (\d{1,4})", head))
     version = re.search(r"IP: gfx_v(\d\d?)_(\d)", head)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pm4.dumps import rings
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_target, find_gpu, known_gpu
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_target, find_gpu, gpu_of_core, known_gpu
 from pm4.hardware.registers import RegisterTable, registers_of, space_of
 from pm4.packets.sdma.engine import SDMA
 from pm4.packets.type3 import header
@@ -89,7 +89,9 @@ def read(text: str) -> Dump:
 
 def _gpu(text: str) -> Gpu | None:
     """umr names a register after its block's version: gfx1101 is 11.0.1, gfx10110 is 10.1.10."""
-    match = re.search(r"\bgfx(1\d|[6-9])(\d)\d{0,2}\.(?:reg|mm)", text)
+    match = re.search(r"\bgfx(1\d|[6-9])(\d)(\d{0,2})\.(?:reg|mm)", text)
+    if match and (match[1], match[2]) in (("9", "4"), ("9", "5"), ("12", "1")):  # These differ from their generations.
+        return gpu_of_core(int(match[1]), int(match[2]), int(match[3] or 0))
     return known_gpu(f"gfx{match[1]}.{match[2]}") if match else None
 
 

@@ -6,7 +6,6 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from pm4.execution.registers import Launch
-from pm4.hardware.chips import lds_granule
 from pm4.hardware.compute import USER_DATA_REGISTERS, Triple
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.layout import Layout
@@ -79,7 +78,7 @@ class _Reader:
 
     def __init__(self, layout: Layout) -> None:
         self._table = registers_of(layout.target.gpu)
-        self._granule = lds_granule(layout.target.generation)
+        self._granule = layout.target.gpu.chip.lds_granule
         self.initiator = next(i for i, cell in enumerate(layout.cells) if cell.alias == "dispatch_initiator")
         self._flags = layout.cells[self.initiator].fields
         self.offsets = [self._register(name).offset for name in _PROGRAM]

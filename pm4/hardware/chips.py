@@ -34,6 +34,11 @@ class Chip(NamedTuple):
     has_zpass_packet: bool = False
     raster_config: int = 0  # Up to gfx8: PA_SC_RASTER_CONFIG, and above it PA_SC_RASTER_CONFIG_1.
     binned_allocations: int = 127  # What the binner may hold of the parameter cache.
+    counts_threads_on_compute: bool = False  # Whether a compute queue miscounts work-groups, and needs work-items.
+    vgprs_per_simd: int = 256  # For waves of 64.
+    has_unified_vgprs: bool = False  # Whether accumulation registers share that file.
+    more_lds: tuple[int, int] | None = None  # The most for a work-group, and the granule, where they are not the usual.
+    is_gfx125: bool = False
     swaps_lone_alpha: bool = False  # Where DCC takes alpha to be in a format of one channel.
 
     @property
@@ -242,7 +247,12 @@ class Chip(NamedTuple):
     @property
     def lds_bytes(self) -> int:
         """The most that one work-group can have."""
-        return 32768 if self.generation == GFX6 else 65536
+        return self.more_lds[0] if self.more_lds else 32768 if self.generation == GFX6 else 65536
+
+    @property
+    def lds_granule(self) -> int:
+        """The bytes that one unit of LDS_SIZE stands for."""
+        return self.more_lds[1] if self.more_lds else 256 if self.generation == GFX6 else 512
 
     @property
     def address32_base(self) -> int:
@@ -250,19 +260,15 @@ class Chip(NamedTuple):
         return 0xFFFF_8000_0000_0000 if self.generation >= GFX9 else 0
 
 
-def lds_granule(generation: Generation) -> int:
-    """The bytes that one unit of LDS_SIZE stands for."""
-    return 256 if generation == GFX6 else 512
-
-
 _COHERENT: dict[str, Any] = {"has_32bit_predication": True, "has_l2_coherent_backends": True}
 _APU = {**_COHERENT, "is_discrete": False}
 _OLD: dict[str, Any] = {"needs_aligned_dma": True, "loads_context_registers": False}
 _RBPLUS: dict[str, Any] = {"has_rbplus": True, "allows_rbplus": True}
 _TESSELLATES: dict[str, Any] = {"has_distributed_tessellation": True}
-_RAVEN2 = {**_APU, **_RBPLUS, "has_dcc_constant_encode": True, "swaps_lone_alpha": True}
-_RDNA = {**_RBPLUS, **_TESSELLATES, "has_dcc_constant_encode": True}
-_BIG_NAVI = {**_COHERENT, **_RDNA, "l2_blocks": 16, "pipes": 16, "needs_vgt_flush_for_ngg": True}
+_RAVEN2: dict[str, Any] = {**_APU, **_RBPLUS, "has_dcc_constant_encode": True, "swaps_lone_alpha": True}
+_RDNA: dict[str, Any] = {**_RBPLUS, **_TESSELLATES, "has_dcc_constant_encode": True, "vgprs_per_simd": 512}
+_MORE_VGPRS: dict[str, Any] = _RDNA | {"vgprs_per_simd": 768}
+_BIG_NAVI: dict[str, Any] = {**_COHERENT, **_RDNA, "l2_blocks": 16, "pipes": 16, "needs_vgt_flush_for_ngg": True}
 CHIPS = {
     chip.name: chip
     for chip in (
@@ -286,12 +292,22 @@ CHIPS = {
         ),
         Chip("raven2", GFX9, 1, 3, 3, 1, pipes=2, **_RAVEN2),
         Chip("renoir", GFX9, 1, 7, 7, 2, **_RAVEN2),
-        Chip("navi10", GFX10, 2, 40, 10, 16, binned_allocations=340, **_BIG_NAVI | {"allows_rbplus": False}),
+        Chip("navi10", GFX10, 2, 40, 10, 16, binned_allocations=340, **_BIG_NAVI)._replace(allows_rbplus=False),
         Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, binned_allocations=340, **_BIG_NAVI),
         Chip("vangogh", GFX10_3, 1, 8, 8, 2, binned_allocations=84, **_APU, **_RDNA),
         Chip("raphael_mendocino", GFX10_3, 1, 2, 2, 1, l2_blocks=2, binned_allocations=84, **_APU, **_RDNA),
         Chip(
-            "navi31", GFX11, 6, 96, 8, 24, l2_blocks=24, pipes=32, binned_allocations=16, has_zpass_packet=True, **_RDNA
+            "navi31",
+            GFX11,
+            6,
+            96,
+            8,
+            24,
+            l2_blocks=24,
+            pipes=32,
+            binned_allocations=16,
+            has_zpass_packet=True,
+            **_MORE_VGPRS,
         ),
         Chip("gfx1150", GFX11_5, 1, 16, 8, 4, binned_allocations=16, **_APU, **_RDNA),
         Chip(
@@ -305,7 +321,7 @@ CHIPS = {
             l2_blocks=24,
             pipes=16,
             has_zpass_packet=True,
-            **_RDNA,
+            **_MORE_VGPRS,
         ),
     )
 }

@@ -20,7 +20,11 @@ _GRAPHICS_HUB = {
     GFX12: (0x2895, 0x28EF),
 }
 # RADV writes these on one generation before the first whose table names them.
-_NAMED_LATE = {GFX8: {0xA20C: "PA_SU_SMALL_PRIM_FILTER_CNTL"}, GFX11: {0xA1B7: "SPI_BARYC_SSAA_CNTL"}}
+_NAMED_LATE = {
+    GFX6: {0x2E0A: "COMPUTE_PIPELINESTAT_ENABLE"},
+    GFX8: {0xA20C: "PA_SU_SMALL_PRIM_FILTER_CNTL"},
+    GFX11: {0xA1B7: "SPI_BARYC_SSAA_CNTL"},
+}
 
 
 def extra_registers(generation: Generation) -> dict[int, str]:

@@ -74,3 +74,16 @@ class Field:
 
     def __repr__(self) -> str:
         return f"Field({self.name!r}, {self.low}, {self.high})"
+
+
+class SometimesNamed(Field):
+    """An enum that is a plain number while any of some other bits of its dword is set."""
+
+    __slots__ = ("unless",)
+
+    def __init__(self, field: Field, unless: int) -> None:
+        super().__init__(field.name, field.low, field.high, field.names)
+        self.unless = unless
+
+    def read(self, word: int) -> Value:
+        return self.number(word) if word & self.unless else super().read(word)

@@ -19,11 +19,12 @@ from pm4.hardware.generations import (
     Processor,
     Queue,
 )
+from pm4.hardware.relatives import CHIP_OF_CORE, RELATIVES
 from pm4.support.errors import InputError, suggestion
 
 
 class Gpu(NamedTuple):
-    """What a name tells: enough to read packets. `chip` is what RADV's choices are modelled on."""
+    """What a name tells: enough to read packets. `chip_name` is the drm-shim's chip that is most like it."""
 
     name: str
     generation: Generation
@@ -32,10 +33,16 @@ class Gpu(NamedTuple):
 
     @property
     def chip(self) -> Chip:
-        return CHIPS[self.chip_name]
+        return _own_chip(self.name) if self.name in RELATIVES else CHIPS[self.chip_name]
 
     def __str__(self) -> str:
         return self.name if self.name == str(self.generation) else f"{self.name} ({self.generation!s})"
+
+
+@cache
+def _own_chip(name: str) -> Chip:
+    stand_in, own = RELATIVES[name]
+    return CHIPS[stand_in]._replace(name=name, **own)
 
 
 class Target(NamedTuple):
@@ -82,6 +89,8 @@ _SAME_CHIP = {
     "gfx902": "raven",
     "gfx909": "raven2",
     "gfx90c": "renoir",
+    "gfx94": "gfx9.4",
+    "gfx9_4": "gfx9.4",
     "gfx1010": "navi10",
     "gfx1030": "navi21",
     "gfx1033": "vangogh",
@@ -90,40 +99,22 @@ _SAME_CHIP = {
     "gfx1100": "navi31",
 }
 
-# Chips that the drm-shim lacks, under the chip that stands in for them.
-_RELATIVES = {
-    "pitcairn": "tahiti verde capeverde oland hainan",
-    "bonaire": "kaveri kabini mullins hawaii liverpool",
-    "stoney": "carrizo",
-    "polaris10": "tonga iceland topaz fiji polaris11 vegam",
-    "vega10": "vega12 vega20 arcturus aldebaran mi100 mi200 mi300",
-    "raven": "picasso",
-    "renoir": "cezanne lucienne barcelo green_sardine",
-    "navi10": "navi12 navi14 cyan_skillfish",
-    "navi21": "navi22 navi23 navi24 sienna_cichlid navy_flounder dimgrey_cavefish beige_goby",
-    "vangogh": "rembrandt yellow_carp",
-    "raphael_mendocino": "raphael mendocino",
-    "navi31": "navi32 navi33 phoenix phoenix2 hawk_point gfx1103_r1 gfx1103_r2",
-    "gfx1150": "strix strix1 strix_point strix_halo krackan krackan1",
-    "gfx12": "navi44 navi48",
-}
-_STAND_IN = {name: chip for chip, names in _RELATIVES.items() for name in names.split()}
-
 
 @cache
 def find_gpu(name: str) -> Gpu:
     """A generation, a chip or an LLVM target, in any letter case."""
     key = re.sub(r"(?<=[a-z])[ _-](?=\d)", "", name.strip().lower()).replace("-", "_").replace(" ", "_")
+    key = key.removesuffix("_generic")  # LLVM's targets for a whole generation.
     key = _SAME_CHIP.get(key, key)
     if key in CHIPS:
         return _gpu(key, key)
-    if key in _STAND_IN:
-        return _gpu(key, _STAND_IN[key])
+    if key in RELATIVES:
+        return _gpu(key, RELATIVES[key].stand_in)
     if match := re.fullmatch(r"gfx([6-9]|1[0-2])(?:[._]?(\d)([0-9a-f])?)?", key):
         generation = Generation.of_version(int(match[1]), int(match[2] or 0))
         assert generation is not None
         return _gpu(key if match[3] else str(generation), _CHIP_OF_GENERATION[generation])
-    known = [*CHIPS, *map(str, Generation), *_STAND_IN, *_SAME_CHIP]
+    known = [*CHIPS, *map(str, Generation), *RELATIVES, *_SAME_CHIP]
     hint = suggestion(key, known) or "; give a generation (gfx6 to gfx12), a chip (navi21) or an LLVM target"
     raise InputError(f"unknown GPU {name!r}{hint}")
 
@@ -136,12 +127,17 @@ def known_gpu(name: str) -> Gpu | None:
         return None
 
 
+def gpu_of_core(major: int, minor: int, revision: int) -> Gpu | None:
+    """The chip, or else the generation, whose graphics core has this version."""
+    return known_gpu(CHIP_OF_CORE.get(f"{major}.{minor}.{revision}", f"gfx{major}.{minor}"))
+
+
 def _gpu(name: str, chip: str) -> Gpu:
     generation = CHIPS[chip].generation
     table = str(generation)
     if name == "stoney":
         table = "gfx8.1"
-    elif name == "mi300" or name.startswith(("gfx94", "gfx95")):
+    elif name.startswith(("mi3", "gfx9.4", "gfx94", "gfx95")):
         table = "gfx9.4"
     return Gpu(name, generation, chip, table)
 

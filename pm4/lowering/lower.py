@@ -3,6 +3,7 @@
 from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.chips import CHIPS
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu, find_gpu
+from pm4.hardware.relatives import RELATIVES
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lowered import Lowered
 from pm4.trace.captured_facts import is_modelled_driver, read_replay, with_replay
@@ -19,6 +20,8 @@ def choose_gpu(trace: Trace, gpu: Gpu | str | None) -> tuple[Gpu, list[str]]:
     chosen = as_gpu(stated)
     if chosen.name in CHIPS:
         return chosen, []
+    if chosen.name in RELATIVES:
+        return chosen, [f"assumed that {chosen.name} has as many engines and compute units as {chosen.chip_name}"]
     return find_gpu(chosen.chip_name), [
         f"assumed {chosen.chip_name} for {chosen.name}: lowering needs one of the chips that it models"
     ]

@@ -145,6 +145,14 @@ class Lowered:
         """The pipelines and images for which even the number of packets is an estimate."""
         return list(self._device.estimates)
 
+    @property
+    def rocm_launches(self) -> list[tuple[CommandRef, Packet, DriverMemory | None]]:
+        """For each direct dispatch of a code object: the AQL packet and the arguments that ROCm would write."""
+        blocks: dict[GpuAddress | None, DriverMemory] = (
+            {block.address: block for block in self.memory()} if self._device.rocm_launches else {}
+        )
+        return [(each.command, each.packet, blocks.get(each.arguments)) for each in self._device.rocm_launches]
+
     def memory(self) -> Iterator[DriverMemory]:
         """The descriptors, push constants and arguments that the registers point at."""
         return (block() for block in self._device.blocks.values())

@@ -16,7 +16,9 @@ class Catalog:
         self, modules: Iterable[ModuleType], prefixes: Sequence[str] = (), other_names: Mapping[str, str] | None = None
     ) -> None:
         self.families = {
-            module.__name__.rpartition(".")[2]: [each for each in vars(module).values() if isinstance(each, Schema)]
+            module.__name__.rpartition(".")[2]: [
+                each for each in getattr(module, "SCHEMAS", vars(module).values()) if isinstance(each, Schema)
+            ]
             for module in modules
         }
         self.schemas = [schema for family in self.families.values() for schema in family]

@@ -9,7 +9,7 @@ from pm4.packets.engine import Engine
 from pm4.packets.engines import engine_of
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.language.schema import Schema
-from pm4.packets.language.visitors import Reading
+from pm4.packets.language.visitors import Reading, Writing
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.support import dwords
@@ -129,7 +129,10 @@ def codec_for(target: Target, any_queue: bool = False) -> Codec:
 
 def encode(schema: Schema, target: Target, fields: Mapping[str, Any]) -> bytes:
     """The bytes of a packet with these fields."""
-    visitor = schema.write(target, fields)
+    return assemble(schema, schema.write(target, fields))
+
+
+def assemble(schema: Schema, visitor: Writing) -> bytes:
     words: list[int] = []
     for cell, content in zip(visitor.cells, visitor.contents, strict=True):
         if isinstance(content, list):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pm4.hardware.fields import Style
 from pm4.hardware.generations import PM4_QUEUES, Generation
 from pm4.hardware.gpus import Target, find_gpu
-from pm4.packets.engines import ENGINES
+from pm4.packets.engines import ENGINES, schema_named
 from pm4.packets.layout import Fields, Layout, RegisterWrite
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
@@ -112,7 +112,8 @@ class Packet:
         """Code that builds the packet again."""
         target = self.layout.target
         where = f"gpu={target.gpu.name!r}, queue={target.queue.value!r}"
-        if self.layout.schema is None or self.layout.problems or not self.layout.is_whole:
+        is_regular = self.layout.schema and self.layout.is_whole and not self.layout.problems
+        if not is_regular or schema_named(self.name, target) is not self.layout.schema:
             return f"pm4.parse_packet(bytes.fromhex({self.data.hex()!r}), {where})"
         addresses = self.addresses()
         given = [

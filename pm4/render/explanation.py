@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pm4.analysis.explain import Batching, ExplainedDispatch, Explanation
 from pm4.lowering.lowered import ESTIMATES
-from pm4.render.lowered_text import lowered_text, memory_text
+from pm4.render.lowered_text import lowered_text, memory_text, rocm_json, rocm_text
 from pm4.render.records import command_json, finding_json
 from pm4.render.style import Paint, finding_line, preface, table
 from pm4.support.text import by, counted, printable
@@ -70,13 +70,13 @@ def explain_text(paint: Paint, explanation: Explanation) -> Iterator[str]:
     yield heading("1. Arguments: from the kernel to the registers")
     for dispatch in first_of_each(explanation.dispatches, lambda each: each.pipeline):
         yield f"\n{paint('good', dispatch.pipeline)}, at {printable(str(dispatch.command))}\n"
+        shader = lowered.programs[dispatch.pipeline].shader
+        layers = ("code object", "ROCm") if shader and shader.code_object else ("SPIR-V", "Vulkan")
         rows = [each[:5] for each in dispatch.arguments]
         yield from (
-            table(paint, ("argument", "kernel", "SPIR-V", "Vulkan", "register"), rows, "  ")
-            if rows
-            else ["  no arguments\n"]
+            table(paint, ("argument", "kernel", *layers, "register"), rows, "  ") if rows else ["  no arguments\n"]
         )
-    yield from memory_text(paint, lowered)
+    yield from rocm_text(paint, lowered) if lowered.rocm_launches else memory_text(paint, lowered)
     yield heading("2. Recording: each vkCmd* call writes packets into an IB")
     yield from lowered_text(paint, lowered, first_of_each(lowered.ibs, lambda ib: ib.command_buffer), is_brief=True)
     yield heading("3. Submit: the kernel's ring only points at the finished IBs")
@@ -114,6 +114,7 @@ def explain_json(explanation: Explanation) -> dict[str, object]:
             [{"name": ib.name, "role": ib.role, "address": hex(ib.address), "dwords": ib.size} for ib in ibs]
             for _, ibs in lowered.submissions
         ],
+        "aql": list(rocm_json(lowered)),
         "batching": batching
         and {
             "dispatches": batching.dispatches,

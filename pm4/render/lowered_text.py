@@ -6,11 +6,13 @@ from itertools import groupby
 
 import msgspec
 
+from pm4.lowering.core.addresses import DriverMemory
 from pm4.lowering.core.unknowns import stand_in
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet
 from pm4.render.packet_text import MARGIN, PacketText, one_line
+from pm4.render.records import command_json
 from pm4.render.stream_text import FILLERS, padding_line
 from pm4.render.style import Paint
 from pm4.support.findings import CommandRef
@@ -113,8 +115,37 @@ def lowered_text(
             yield "".join(lines)
 
 
+def _block_text(paint: Paint, block: DriverMemory) -> Iterator[str]:
+    yield f"\n{paint('bold', f'{block.name} at {block.address.stand_in:#x}')}\n"
+    for offset, words, meaning in block.rows:
+        yield f"{offset:+6}  {' '.join(f'{stand_in(word):08x}' for word in words)}  {printable(meaning)}\n"
+
+
 def memory_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
     for block in lowered.memory():
-        yield f"\n{paint('bold', f'{block.name} at {block.address.stand_in:#x}')}\n"
-        for offset, words, meaning in block.rows:
-            yield f"{offset:+6}  {' '.join(f'{stand_in(word):08x}' for word in words)}  {printable(meaning)}\n"
+        yield from _block_text(paint, block)
+
+
+def rocm_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
+    """The fences' scopes and the signal are the runtime's choice; these are what a first launch usually has."""
+    for command, packet, block in lowered.rocm_launches:
+        title = f"ROCm would do {command} with one AQL packet, and the firmware would set the registers"
+        yield f"\n{paint('bold', printable(title))}\n"
+        yield PacketText(paint).of(packet)
+        yield from _block_text(paint, block) if block else ()
+
+
+def rocm_json(lowered: Lowered) -> Iterator[dict[str, object]]:
+    for command, packet, block in lowered.rocm_launches:
+        addresses = {name: hex(address) for name, address in packet.addresses().items()}
+        rows = [
+            {"offset": at, "dwords": list(map(stand_in, words)), "meaning": meaning}
+            for at, words, meaning in (block.rows if block else ())
+        ]
+        yield {
+            "command": command_json(command),
+            "name": packet.name,
+            "dwords": packet.dwords,
+            "fields": packet.fields | addresses,
+            "arguments": rows,
+        }

@@ -9,7 +9,6 @@ import msgspec
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
-from pm4.hardware.chips import lds_granule
 from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX10
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
@@ -19,8 +18,9 @@ from pm4.support.errors import InputError
 
 _AMDGPU_MACHINES = (224, "EM_AMDGPU")
 _METADATA_NOTE = 32
-_DESCRIPTOR = struct.Struct("<III4xq20xIIIH")
-_WAVE32_PROPERTY = 1 << 10
+_DESCRIPTOR = struct.Struct("<III4xq20xIIIHH")
+_WAVE32_PROPERTY, _DYNAMIC_STACK_PROPERTY = 1 << 10, 1 << 11
+_PRELOAD_LENGTH_BITS = 7
 _USUAL_GROUP = 64
 # In the order of their bits in the descriptor, which is also their order in the registers.
 _USER_DATA = (
@@ -52,7 +52,7 @@ def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Tr
         if isinstance(section, SymbolTableSection)
         for symbol in section.iter_symbols()
     }
-    target = re.search(rb"amdgcn-amd-amd(?:hsa|pal)-\w*-(gfx[0-9a-f]+)", code)
+    target = re.search(rb"amdgcn-amd-amd(?:hsa|pal)-\w*-(gfx[0-9a-f]+(?:(?:-\d)?-generic)?)", code)
     gpu = known_gpu(target[1].decode()) if target else None
     if "amdhsa.kernels" in metadata:
         return _hsa_kernel(elf, symbols, metadata["amdhsa.kernels"], entry_point, workgroup_size, gpu)
@@ -100,8 +100,11 @@ def _hsa_kernel(
     symbol = symbols[kernel[".symbol"]]
     section = elf.get_section(symbol["st_shndx"])
     descriptor = _DESCRIPTOR.unpack_from(section.data(), symbol["st_value"] - section["sh_addr"])
-    lds, scratch, kernarg_bytes, _, rsrc3, rsrc1, rsrc2, properties = descriptor
+    lds, scratch, kernarg_bytes, entry_offset, rsrc3, rsrc1, rsrc2, properties, preload = descriptor
+    first, length = divmod(preload, 1 << _PRELOAD_LENGTH_BITS)
     size, caveats = _group(kernel.get(".reqd_workgroup_size"), workgroup_size, int(kernel[".max_flat_workgroup_size"]))
+    if properties & _DYNAMIC_STACK_PROPERTY:
+        caveats.append("the kernel's stack grows as it runs, so it may need more scratch memory than it states")
     arguments, implicit = [], []
     for ordinal, entry in enumerate(kernel.get(".args", [])):
         kind, offset, width = str(entry[".value_kind"]), int(entry[".offset"]), int(entry[".size"])
@@ -119,7 +122,10 @@ def _hsa_kernel(
         32 if properties & _WAVE32_PROPERTY else 64,
         symbols[name]["st_size"],
         kernarg_bytes,
-        tuple(entry for bit, entry in enumerate(_USER_DATA) if properties >> bit & 1),
+        tuple(entry for bit, entry in enumerate(_USER_DATA) if properties >> bit & 1)
+        + (("preloaded_arguments", length),) * bool(length),
+        first,
+        entry_offset,
     )
     return ComputeShader(
         name,
@@ -185,7 +191,10 @@ def _pal_kernel(
         0,
         user_data,
     )
-    lds, scratch = int(settings["lds_size"]) * lds_granule(generation), int(stage.get(".scratch_memory_size", 0))
+    lds, scratch = (
+        int(settings["lds_size"]) * (gpu or find_gpu(DEFAULT_GPU)).chip.lds_granule,
+        int(stage.get(".scratch_memory_size", 0)),
+    )
     return ComputeShader(
         name,
         workgroup_size=size,

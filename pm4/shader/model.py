@@ -67,6 +67,8 @@ class CodeObject(NamedTuple):
     code_bytes: int
     kernarg_bytes: int
     user_data: tuple[tuple[str, int], ...]
+    first_preloaded: int = 0  # The dword of the arguments at which `preloaded_arguments` start.
+    entry_offset: int = 0  # From the descriptor to the code; 0 until the object is linked.
 
 
 class StageInterface(NamedTuple):

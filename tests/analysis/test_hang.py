@@ -38,7 +38,7 @@ def test_a_devcoredump_whose_ibs_are_zeros():
 def test_a_devcoredump_that_is_cut_short(share):
     text = devcoredump()
     found = pm4.hang(text[: int(len(text) * share)].encode())
-    assert (found.ring, found.gpu.name) == ("gfx_0.0.0", "gfx11")
+    assert (found.ring, found.gpu.name) == ("gfx_0.0.0", "phoenix")
     assert found.dispatch is None
 
 

@@ -119,4 +119,4 @@ def test_a_ring_that_is_cut_short_keeps_its_pointers():
 def test_a_ring_that_is_not_pm4_is_named_and_skipped():
     stream = pm4.decode(SAMPLES / "dump" / "devcoredump.txt")
     assert [buffer.name for buffer in stream.dump.buffers] == ["comp_1.0.0", "ib0"]
-    assert any("sdma0" in finding.message for finding in stream.findings)
+    assert any("vcn_dec" in finding.message for finding in stream.findings)

@@ -1,11 +1,14 @@
 """Each field of AMD's gfx11 and gfx12 tables is at the same bits here, unless it is listed with a reason."""
 
+import itertools
 import json
+import re
+from functools import cache
 
 from pm4.hardware.gpus import as_target
 from pm4.packets.engines import schema_named
 from pm4.packets.language.cells import Role
-from tests.helpers import shared
+from tests.helpers import OUR_DATA, shared
 
 SPELT_OUT = {"dispatch_initiator", "draw_initiator", "gcr_cntl", "coher_cntl"}  # One field there, and its parts here.
 DISAGREEMENTS = {
@@ -39,6 +42,9 @@ def our_spans(schema, target):
             position += cell.dwords
         open_from = min(open_from, position) if variant.step else open_from
     return spans, open_from
+
+
+spans_of = cache(our_spans)
 
 
 def their_fields(table):
@@ -81,3 +87,42 @@ def test_opcodes_are_amds():
             assert {name: schema_named(name, target).opcode for name in tables} == {
                 name: opcodes[name] for name in tables
             }
+
+
+# Fields of PAL's and KFD's headers that are elsewhere here, on purpose.
+OLDER_DISAGREEMENTS = {
+    ("SET_SH_REG", "index"): "PAL has one struct for gfx6 to gfx8, and the field came with gfx7",
+    ("INDIRECT_BUFFER", "cachePolicy"): "likewise",
+    ("COND_INDIRECT_BUFFER", "cachePolicy1"): "likewise",
+    ("COND_INDIRECT_BUFFER", "cachePolicy2"): "likewise",
+    ("MEM_SEMAPHORE", "addrHi"): "gfx6's addresses have 40 bits",
+    ("INDIRECT_BUFFER", "vmid"): "the same struct gives its upper four bits to other fields too",
+    ("COND_EXEC", "control"): "PAL never sets it",
+    ("MAP_QUEUES", "queue"): "Linux's graphics driver splits it into queue, pipe and engine",
+    ("RELEASE_MEM", "pq_exe_status"): "KFD has one struct from gfx9 on, and PAL moves this bit with gfx10",
+}
+
+
+def older_fields():
+    for row in (OUR_DATA / "packet_headers.txt").read_text().splitlines():
+        if not row.startswith("#"):
+            name, queue, generations, *fields = row.split()
+            for generation, field in itertools.product(generations.split(","), fields):
+                label, *numbers = re.split("[:-]", field)
+                yield name, as_target(f"gfx{generation}", queue), label, *map(int, numbers)
+
+
+def test_older_fields_are_where_pal_and_kfd_have_them():
+    differing, compared = set(), 0
+    for name, target, field, dword, low, high in older_fields():
+        schema = schema_named(name, target)
+        assert schema.on.holds(target), (name, target)
+        spans, open_from = spans_of(schema, target)
+        ours = [(a, b) for at, a, b in spans if at == dword]
+        has_parts = field in {*SPELT_OUT, "coherCntl"} and sum(low <= a <= b <= high for a, b in ours) > 1
+        is_within = any((a <= low and high <= b) or (low, high) == (0, 31) for a, b in ours)
+        compared += 1
+        if dword < open_from and not is_within and not has_parts:
+            differing.add((name, field))
+    assert differing == OLDER_DISAGREEMENTS.keys()
+    assert compared > 3000

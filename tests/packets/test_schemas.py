@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 
 import pm4
 from pm4.analysis.lookup import all_generations, packet_entry
+from pm4.packets.engines import ENGINES, schema_named
 from pm4.packets.language.cells import Role
-from pm4.packets.type3 import header
-from pm4.packets.type3.catalog import CATALOG
+from pm4.packets.type3.schema import Packet3
 from pm4.render.lookup import field_meanings
 from pm4.support import dwords
+
+SCHEMAS = [schema for engine in ENGINES for schema in engine.catalog.schemas]
 
 
 @st.composite
@@ -20,7 +22,9 @@ def packets_of(draw, schema):
     form = draw(st.sampled_from(packet_entry(schema, all_generations()).forms))
     target, variant = draw(st.sampled_from(form.targets)), draw(st.sampled_from(form.variants))
     chosen = {name: draw(st.sampled_from(values)) for name, values in variant.selectors if values}
-    data = b""
+    data, extra = b"", variant.step * draw(st.integers(0, 2))
+    if variant.step and not isinstance(schema, Packet3):
+        chosen["count"] = extra
     for cell in variant.cells:
         word = draw(st.integers(0, 2 ** (32 * cell.dwords) - 1)) & ~cell.misaligned
         word &= ~cell.reserved if draw(st.integers(0, 3)) else -1
@@ -30,12 +34,14 @@ def packets_of(draw, schema):
             elif cell.role is Role.INDEX:
                 word &= ~field.mask | 0xFF << field.low
         data += word.to_bytes(4 * cell.dwords, "little")
-    data += dwords.pack([draw(st.integers(0, 0xFF)) for _ in range(variant.step * draw(st.integers(0, 2)))])
-    first = dwords.unpack(data)[0] & 0xFF | header.type3_header(schema.opcode, len(data) // 4)
+    data += dwords.pack([draw(st.integers(0, 0xFF)) for _ in range(extra)])
+    first = dwords.unpack(data)[0] & (0xFF if isinstance(schema, Packet3) else ~schema.mask) | schema.header_bits(
+        len(data) // 4
+    )
     return target, dwords.pack([first]) + data[4:]
 
 
-@pytest.mark.parametrize("schema", CATALOG.schemas, ids=lambda schema: schema.packet_name)
+@pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: schema.packet_name)
 @settings(max_examples=20)
 @given(data=st.data())
 def test_parse_and_build_are_inverses_and_the_bulk_codec_agrees(schema, data):
@@ -50,6 +56,11 @@ def test_parse_and_build_are_inverses_and_the_bulk_codec_agrees(schema, data):
     assert packet.fields == dict(parsed)
     assert [(each.name, each.value) for each in packet.registers] == registers
     assert bytes(eval(repr(packet), {"pm4": pm4})) == raw
+    fields = packet.fields | ({"registers": registers} if registers else {})
+    append = getattr(pm4.Builder(gpu, queue), packet.name.lower())
+    if schema is schema_named(packet.name, packet.layout.target):
+        append(**fields)
+        assert bytes(append(**fields)) == raw * 2  # The second goes the quick way.
 
 
 @pytest.mark.parametrize(
@@ -68,14 +79,14 @@ def test_header(word, kind, fields):
 
 
 def test_no_two_fields_share_a_bit():
-    forms = [(schema, form) for schema in CATALOG.schemas for form in packet_entry(schema, all_generations()).forms]
+    forms = [(schema, form) for schema in SCHEMAS for form in packet_entry(schema, all_generations()).forms]
     cells = [(schema, cell) for schema, form in forms for variant in form.variants for cell in variant.cells]
     pairs = [(schema.packet_name, a, b) for schema, cell in cells for a, b in pairwise(cell.fields)]
     assert [(name, a, b) for name, a, b in pairs if a.mask & b.mask] == []
 
 
 def test_every_field_has_a_meaning():
-    entries = [packet_entry(schema, all_generations()) for schema in CATALOG.schemas]
+    entries = [packet_entry(schema, all_generations()) for schema in SCHEMAS]
     assert [(each.schema, name) for each in entries for name, text in field_meanings(each).items() if not text] == []
 
 
@@ -85,7 +96,7 @@ def test_lookup_shows_the_meanings(cli):
 
 def test_every_schema_has_a_struct_wherever_it_exists():
     """Making one also holds each selector's values to the generation's enums."""
-    for schema in CATALOG.schemas:
+    for schema in SCHEMAS:
         for form in packet_entry(schema, all_generations()).forms:
             for gpu, queue in form.targets:
                 assert all(member.name for member in schema.struct(gpu=gpu, queue=queue).subcons)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, product
+from itertools import accumulate, product, takewhile
 from typing import NamedTuple
 
 from pm4.analysis.check.address_book import AddressBook
@@ -30,7 +30,7 @@ from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.check.transfer_match import TransferMatch, judge_store, judge_wait, stored
 from pm4.analysis.check.unexplained import Unexplained, in_a_phrase, is_incidental
 from pm4.analysis.check.verdict import Sighting, Verdict
-from pm4.analysis.common.alignment import align
+from pm4.analysis.common.alignment import Match, align
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters, draw_meaning
 from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
@@ -180,6 +180,7 @@ class _Check:
                 _REACH_PAST_GRAPHICS if self._has_others or self._allowances else _REACH,
             )
         )
+        self._prefer_synchronised(pairs, work, match)
         taken = ((i, indexes) for i, indexes in pairs if i is not None)
         barriers = BarrierCheck(self._effects, self._lowered.gpu.chip)
         needs: dict[int, list[Need]] = defaultdict(list)
@@ -201,6 +202,25 @@ class _Check:
             list(self._unpaired(pairs)),
             {need.at for each in needs.values() for need in each},
         )
+
+    def _prefer_synchronised(self, pairs: list[tuple[int | None, range]], work: list[WorkDemand], match: Match) -> None:
+        """The driver may do a command in several like pieces, and the last of those can pass for the next command.
+
+        Where spare work after a wait would do as well, that is taken to be the next command's.
+        """
+        for n, (i, indexes) in enumerate(pairs):
+            j = indexes.start
+            if (
+                i is None
+                or not (j and indexes and isinstance(work[i], OwnDemand))
+                or self._places[j] - self._places[j - 1] > 1
+            ):
+                continue
+            for m in takewhile(lambda m: pairs[m][0] is None, range(n + 1, min(n + _REACH, len(pairs)))):
+                k = pairs[m][1].start
+                if self._places[k] - self._places[j] > k - j and match(i, k) == 1:
+                    pairs[n], pairs[m] = (None, indexes), (i, pairs[m][1])
+                    break
 
     def _needs(self, barriers: BarrierCheck, demand: WorkDemand, indexes: range) -> Iterable[Need]:
         first, start = self._works[indexes[0]], self._places[indexes[0]]

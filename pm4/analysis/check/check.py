@@ -10,6 +10,7 @@ from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.chips import CHIPS
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
+from pm4.hardware.relatives import RELATIVES
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
 from pm4.lowering.lowered import Lowered
@@ -44,8 +45,10 @@ def check(
     dump = read_dump(dump)
     # A chip's name tells more than a generation does, wherever it comes from.
     named = [as_gpu(each) for each in (dump.gpu, loaded.gpu) if each]
+    if loaded.recorded and len(named) == 2 and named[1].chip_name == named[0].name:
+        del named[0]  # A recording has the driver's own name for a chip that the drm-shim stood in for.
     stated = gpu or next(
-        (each for each in named if each.name in CHIPS and each.generation == named[0].generation),
+        (each for each in named if each.name in CHIPS | RELATIVES and each.generation == named[0].generation),
         named[0] if named else None,
     )
     stream = Stream(dump, as_gpu(stated) if stated else None, as_queue(queue) if queue else None)

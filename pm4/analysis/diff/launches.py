@@ -64,10 +64,19 @@ class LaunchComparison:
         self._is_one_compiler = a.dump.driver == b.dump.driver and (a.dump.format == "lowered") == (
             b.dump.format == "lowered"
         )
+        # Two replays that made the same objects in the same order have put them at the same addresses.
+        replays = [each.dump.replay or {} for each in (a, b)]
+        self._is_one_placement = (
+            self._is_one_compiler
+            and bool(replays[0].get("images"))
+            and all(replays[0].get(key) == replays[1].get(key) for key in ("addresses", "images"))
+        )
         self._codes: dict[object, list[Remark]] = {}
 
     def compare(self, a: Launch, b: Launch) -> Iterator[Remark]:
         yield from self._dispatch(a, b) if a.is_dispatch else self._draw(a, b)
+        # What a register means for a draw depends on the others, so where those are missing every difference counts.
+        is_literal = a.is_dispatch or self._table["VGT_PRIMITIVE_TYPE"].offset not in a.registers.keys() & b.registers
         followed = {
             each.register
             for launch, follower in zip((a, b), self._followers, strict=True)
@@ -81,7 +90,7 @@ class LaunchComparison:
                 yield Remark(f"registers that only {'A' if one else 'B'} sets", "unverified")
             elif a.is_dispatch or "USER_DATA" not in register.name or self._is_one_compiler:
                 for remark in self._register(register, one[0], other[0]):
-                    is_meaningful = a.is_dispatch or remark.weight != "differs" or "USER_DATA" in register.name
+                    is_meaningful = is_literal or remark.weight != "differs" or "USER_DATA" in register.name
                     yield remark if is_meaningful else _TUNED
             else:
                 yield _DRAWS_USER_DATA
@@ -105,7 +114,10 @@ class LaunchComparison:
         for what in (what for what in mine if what in theirs and spelt(mine[what]) != spelt(theirs[what])):
             yield Remark(f"{what} is {spelt(mine[what])} in A and {spelt(theirs[what])} in B")
         for slot in reads[0].colour_targets().keys() & reads[1].colour_targets().keys():
-            if not self._addresses.pair(*(("target", each.value(f"CB_COLOR{slot}_BASE")) for each in reads)):
+            bases = [each.value(f"CB_COLOR{slot}_BASE") for each in reads]
+            if self._is_one_placement and bases[0] != bases[1]:
+                yield Remark(f"colour target {slot} is at {bases[0] << 8:#x} in A and {bases[1] << 8:#x} in B")
+            elif not self._addresses.pair(("target", bases[0]), ("target", bases[1])):
                 yield Remark(f"colour target {slot} is not the image that it is paired with elsewhere")
         yield Remark("which images the targets are", "unverified")
         places = [follower.shader_addresses(each) for follower, each in zip(self._followers, (a, b), strict=True)]

@@ -64,14 +64,15 @@ def _resources(launch: Launch, state: DispatchState) -> Iterator[tuple[str, str]
             "too-much-lds",
             f"it asks for {state.lds_bytes} bytes of LDS, and a work-group can have {gpu.chip.lds_bytes}",
         )
-    vgprs = ((field("PGM_RSRC1", "vgprs") or 0) + 1) * (8 if state.wave_size == 32 else 4)
+    vgprs = ((field("PGM_RSRC1", "vgprs") or 0) + 1) * (8 if state.wave_size == 32 or gpu.chip.has_unified_vgprs else 4)
+    most = _MOST_VGPRS << gpu.chip.has_unified_vgprs
     waves = ceil_div(ceil_div(size[0] * size[1] * size[2], state.wave_size or 64), _SIMDS)
-    if vgprs > _MOST_VGPRS:
-        yield "too-many-registers", f"it asks for {vgprs} VGPRs, and a wave can have {_MOST_VGPRS}"
-    elif not gpu.chip.has_wave32 and vgprs * waves > _MOST_VGPRS and waves <= LARGEST_GROUP // 64 // _SIMDS:
+    if vgprs > most:
+        yield "too-many-registers", f"it asks for {vgprs} VGPRs, and a wave can have {most}"
+    elif not gpu.chip.has_wave32 and vgprs * waves > most and waves <= LARGEST_GROUP // 64 // _SIMDS:
         yield (
             "too-many-registers",
-            f"a work-group puts {waves} waves of {vgprs} VGPRs on a SIMD, which has {_MOST_VGPRS}",
+            f"a work-group puts {waves} waves of {vgprs} VGPRs on a SIMD, which has {most}",
         )
     if (count := field("PGM_RSRC2", "user_sgpr") or 0) > USER_DATA_REGISTERS:
         yield "too-many-registers", f"it asks for {count} user-data registers, and there are {USER_DATA_REGISTERS}"

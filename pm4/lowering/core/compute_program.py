@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from pm4.hardware.chips import DMA_ALIGNMENT, Chip, lds_granule
+from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.compute import LARGEST_GROUP, SAFE_GROUP, USER_DATA_REGISTERS, Triple
 from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX6, GFX12
@@ -127,7 +127,7 @@ def compile_program(
         "scratch_en": scratch_bytes > 0, "user_sgpr": user_data.count, "tgid_x_en": x, "tgid_y_en": y, "tgid_z_en": z,
         "tg_size_en": facts.group_info if facts else shader.uses_group_info,
         "tidig_comp_cnt": min(max((facts or shader).local_id_dimensions - 1, 0), 2),
-        "lds_size": ceil_div(lds_bytes, lds_granule(chip.generation)),
+        "lds_size": ceil_div(lds_bytes, chip.lds_granule),
     }  # fmt: skip
     code_bytes: Number = Estimate(
         align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), DMA_ALIGNMENT), CODE_LENGTH
@@ -169,7 +169,7 @@ def _loaded_program(
     lds_bytes = align_up(shader.lds_bytes, 16) + dynamic_lds if dynamic_lds else shader.lds_bytes
     _check_fit(shader, lds_bytes, gpu.chip)
     field = registers_of(gpu)["COMPUTE_PGM_RSRC2"].field("lds_size")
-    rsrc2 = code.rsrc2 & ~field.mask | field.place(ceil_div(lds_bytes, lds_granule(gpu.generation)))
+    rsrc2 = code.rsrc2 & ~field.mask | field.place(ceil_div(lds_bytes, gpu.chip.lds_granule))
     count = sum(dwords for _, dwords in code.user_data)
     if count > USER_DATA_REGISTERS:
         raise InputError(f"it asks for {count} user-data registers, and there are {USER_DATA_REGISTERS}")

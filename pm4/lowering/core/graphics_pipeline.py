@@ -75,8 +75,8 @@ class GraphicsPipeline:
     @cached_property
     def all_programs(self) -> list[Program]:
         """In the order of the pipeline."""
-        *before, last = dict.fromkeys(self.programs.values())
-        return [*before, *filter(None, [self.copy_program]), last]
+        before = dict.fromkeys(program for stage, program in self.programs.items() if stage != FRAGMENT)
+        return [*before, *filter(None, [self.copy_program, self.programs.get(FRAGMENT)])]
 
     @cached_property
     def last_geometry_stage(self) -> int:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from typing import NamedTuple
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
@@ -19,6 +20,7 @@ from pm4.lowering.core.pipeline_setup import graphics_pipeline
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.surface import COMPUTE_QUEUE, GRAPHICS_QUEUE, Surface
 from pm4.lowering.core.unknowns import GpuAddress, Number
+from pm4.packets.packet import Packet
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import BindState
@@ -30,6 +32,14 @@ from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, STAGE
 _FIRST_UPLOAD_BUFFER = 16384
 _CAUSES_KEPT = 8
 _ALL_COMMANDS = STAGE("ALL_COMMANDS")
+
+
+class RocmLaunch(NamedTuple):
+    """What ROCm would put in its queue for a dispatch of a code object."""
+
+    command: CommandRef
+    packet: Packet
+    arguments: GpuAddress | None
 
 
 class DeviceState:
@@ -60,6 +70,7 @@ class DeviceState:
         ] = {}  # The pipelines and images for which even the packets' number is estimated.
         self.dma_packets = 0
         self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
+        self.rocm_launches: list[RocmLaunch] = []
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
 
     def describe(self, address: GpuAddress, rows: Callable[[], Iterable[MemoryRow]]) -> None:

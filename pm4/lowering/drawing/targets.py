@@ -24,6 +24,8 @@ from pm4.trace.subresources import View, in_blocks, whole_level
 _ON_BINDING = bits("targets rbplus depth_bias stencil_test_enable color_blend_enable fragment_shading_rate")
 _DEPTH_SLOT = -1
 
+_CLEAR_WORDS, _TARGET_STRIDE = 0x28C8C, 0x3C
+
 
 def set_targets(state: CommandBufferState, targets: Targets) -> None:
     samples = [
@@ -147,7 +149,8 @@ def _emit_colour(state: CommandBufferState, slot: int, attached: Attached) -> No
         and not surface.keeps_clear_colour
     ):
         why = "load the colour of the last fast clear, which is kept behind the image"
-        load_registers(state, f"CB_COLOR{slot}_CLEAR_WORD0", 2, address, why, state.is_predicated)
+        # RADV does this on gfx11 too, whose tables no longer name the register.
+        load_registers(state, hex(_CLEAR_WORDS + _TARGET_STRIDE * slot), 2, address, why, state.is_predicated)
 
 
 def _emit_depth(state: CommandBufferState, attached: Attached) -> None:

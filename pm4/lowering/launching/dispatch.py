@@ -10,10 +10,12 @@ from pm4.lowering.core.compute_program import ComputeProgram, may_hang, resource
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.core.unknowns import LOST, GpuAddress
 from pm4.lowering.launching import cp_dma, user_data
+from pm4.lowering.launching.code_object import emit_kernel_arguments
 from pm4.lowering.launching.predication import COPY_DWORDS, copy_dword, skip_unless_true
 from pm4.packets.type3.dispatch import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.set_registers import LOAD_SH_REG_INDEX
+from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import by
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
 
@@ -46,7 +48,7 @@ def dispatch(state: CommandBufferState, grid: Grid) -> None:
         cp_dma.prefetch(state, program)
     user_data.emit_set_pointers(state, COMPUTE_BIND_POINT)
     if program.shader and program.shader.code_object:
-        user_data.emit_kernel_arguments(state, program, program.shader, program.shader.code_object, grid.groups)
+        emit_kernel_arguments(state, program, program.shader, program.shader.code_object, grid.groups)
     else:
         user_data.emit_push_constants(state, COMPUTE_BIND_POINT)
     if is_new and not will_wait:
@@ -114,6 +116,11 @@ def _launch(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> N
         x, y, z = x + grid.base[0], y + grid.base[1], z + grid.base[2]
     else:
         fields["force_start_at_000"] = 1
+    if state.chip.counts_threads_on_compute and state.target.queue is Queue.COMPUTE and program.shader:
+        size = program.shader.workgroup_size
+        ends = zip((x, y, z), size, grid.last_group or size, strict=True)
+        x, y, z = (max(groups - 1, 0) * full + last * (groups > 0) & DWORD_MASK for groups, full, last in ends)
+        fields["use_thread_dimensions"] = 1
     skip_unless_true(state, 5)
     waves = f" in waves of {program.wave_size}" if program.shader else ""
     why = f"launch {by(grid.groups)} work-groups{waves}" + (f": {grid.why}" if grid.why else "")

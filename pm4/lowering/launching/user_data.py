@@ -8,17 +8,13 @@ from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, descriptor_row, valu
 from pm4.lowering.core.emitter import Causes
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import BindPointState, CommandBufferState
-from pm4.lowering.core.unknowns import NULL, Estimate, GpuAddress, Number
-from pm4.shader.model import CodeObject, ComputeShader
-from pm4.support import dwords
+from pm4.lowering.core.unknowns import NULL, GpuAddress
 from pm4.support.findings import CommandRef
 from pm4.trace.bind_state import Bindings, BoundSet
 from pm4.trace.scalars import DwordValue
 from pm4.vk.registry import MAX_SETS
 
-_DISPATCH_PACKET_BYTES = 64
 _POINTERS_ROOM = 56  # The dwords that RADV reserves for a pointer to each of its stages.
-_FROM_RUNTIME = "a value that the ROCm runtime supplies"
 
 
 def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[int, Program]) -> None:
@@ -124,7 +120,7 @@ def _give_pointer(state: CommandBufferState, programs: Sequence[Program], bound:
     size, buffers = programs[0].push_bytes, programs[0].dynamic_buffers
     address = state.upload("push constants", size + DESCRIPTOR_BYTES * buffers)
     dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]
-    _describe_push(state, address, size, dict(state.bound.push), dynamic)
+    describe_push(state, address, size, dict(state.bound.push), dynamic)
     what = " and the dynamic buffers' descriptors" if buffers else ", for those that have no register"
     causes = _once([*bound.push_commands.values(), *(each.command for each in dynamic)])
     state.cs.reserve(_POINTERS_ROOM)
@@ -133,7 +129,7 @@ def _give_pointer(state: CommandBufferState, programs: Sequence[Program], bound:
         state.cs.set_registers(register, [address.low], f"point at a copy of the push constants{what}", causes)
 
 
-def _describe_push(
+def describe_push(
     state: CommandBufferState, address: GpuAddress, size: int, push: Mapping[int, DwordValue], dynamic: list[BoundSet]
 ) -> None:
     def rows() -> Iterator[MemoryRow]:
@@ -142,48 +138,3 @@ def _describe_push(
             yield descriptor_row(state.device, size + DESCRIPTOR_BYTES * i, f"dynamic buffer {i}", given, extra)
 
     state.device.describe(address, rows)
-
-
-def emit_kernel_arguments(
-    state: CommandBufferState, program: Program, shader: ComputeShader, code: CodeObject, groups: tuple[int, ...]
-) -> None:
-    """A code object takes a pointer to its arguments, which the trace gives as push constants."""
-    size = dwords.align_up(max(code.kernarg_bytes, 4 * max(state.bound.push, default=0) + 4), 4)
-    push = dict(state.bound.push)
-    for each in shader.implicit:
-        if numbers := {"group_count": groups, "local_size": shader.workgroup_size}.get(each.name):
-            width = each.size // 3
-            for axis, number in enumerate(numbers):
-                index, byte = divmod(each.offset + width * axis, 4)
-                earlier, mask = push.get(index), (1 << 8 * min(width, 4)) - 1 << 8 * byte
-                push[index] = (
-                    (earlier if isinstance(earlier, int) else 0) & ~mask | number << 8 * byte & mask
-                ) & dwords.DWORD_MASK
-    values: list[Number] = []
-    for what, count in code.user_data:
-        if what == "kernarg":
-            address = state.upload("kernel arguments", size, alignment=16)
-            _describe_push(state, address, min(size, 1 << 16), push, [])
-            values += address.halves
-        elif what == "dispatch_packet":
-            values += _dispatch_packet(state, shader, groups).halves
-        else:
-            values += [Estimate(0, _FROM_RUNTIME)] * count
-    if values:
-        names = ", ".join(what.replace("_", " ") for what, count in code.user_data if count)
-        state.cs.set_registers(
-            program.user_data_register(0),
-            values,
-            f"give the kernel its pointers: {names}",
-            _once(state.bound.compute.push_commands.values()),
-        )
-
-
-def _dispatch_packet(state: CommandBufferState, shader: ComputeShader, groups: tuple[int, ...]) -> GpuAddress:
-    """Some kernels read their sizes from the AQL packet that would have launched them."""
-    address = state.upload("dispatch packet", _DISPATCH_PACKET_BYTES, alignment=64)
-    x, y, z = shader.workgroup_size
-    sizes = [count * size & dwords.DWORD_MASK for count, size in zip(groups, shader.workgroup_size, strict=False)]
-    rows: list[MemoryRow] = [(4, [x | y << 16, z], "the work-group's size"), (12, sizes, "the grid, in work-items")]
-    state.device.describe(address, lambda: rows)
-    return address

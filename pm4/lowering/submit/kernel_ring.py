@@ -35,7 +35,7 @@ class KernelRing(Emitter):
         super().__init__(name, target, command)
         self._sequence = 0
         self._is_graphics = target.queue is Queue.GRAPHICS
-        self._engine = {"engine_sel": "PFP"} if not target.is_mec else {}
+        self._engine = {"engine_sel": "PFP"} if self._is_graphics else {}
 
     def submit(self, command: CommandRef, calls: Sequence[tuple[int, int, str]]) -> None:
         """Each call is an address, a size in dwords and a name."""
@@ -50,7 +50,7 @@ class KernelRing(Emitter):
                 self._control_context(is_first)
             self._frame("BEGIN")
             for number, call in enumerate(calls):
-                if is_first and number == 0 and self._is_graphics and self.generation == GFX7:
+                if is_first and number == 0 and not self.target.is_mec and self.generation <= GFX7:
                     self._switch_buffers(1)
                 self._call(*call)
             self._frame("END")
@@ -64,7 +64,7 @@ class KernelRing(Emitter):
 
     @property
     def _ends_with_switch(self) -> bool:
-        return self.generation == GFX6 or (self._is_graphics and GFX8 <= self.generation <= GFX10_3)
+        return self._is_graphics and GFX8 <= self.generation <= GFX10_3
 
     def _switch_buffers(self, count: int) -> None:
         for _ in range(count):
@@ -95,7 +95,7 @@ class KernelRing(Emitter):
                 mask=DWORD_MASK,
                 poll_interval=4,
             )
-        self._switch_buffers(2 * (self._ends_with_switch or (self._is_graphics and self.generation == GFX7)))
+        self._switch_buffers(2 * (self._is_graphics and self.generation <= GFX10_3))
 
     def _index(self, register: str) -> int:
         return registers_of(self.target.gpu)[register].offset // 4
@@ -142,23 +142,22 @@ class KernelRing(Emitter):
                 address=_SAVE_AREA,
                 data=(0,) * _CE_STATE_DWORDS,
             )
-        if is_switch and self.generation <= GFX8:
+        if is_switch and GFX6 < self.generation <= GFX8:
             self.emit(
                 EVENT_WRITE,
                 "wait for the other process's vertices",
                 event_type="VS_PARTIAL_FLUSH",
                 event_index="PARTIAL_FLUSH",
             )
+        if is_switch and self.generation <= GFX8:
             self.emit(EVENT_WRITE, "reset the geometry engine", event_type="VGT_FLUSH")
-        loads = [
-            "global_config",
-            "per_context_state",
-            "gfx_sh_regs",
-            "cs_sh_regs",
-            *["global_uconfig"] * (self.generation > GFX6),
-        ]
+        loads = ["global_config", "per_context_state", "gfx_sh_regs", "cs_sh_regs", "global_uconfig"] * (
+            self.generation > GFX6
+        )
         why = (
             "another process ran before, so allow all state to be loaded"
+            if is_switch and loads
+            else "load nothing"
             if is_switch
             else "the same process goes on, so load nothing"
         )

@@ -128,7 +128,7 @@ def preamble(
     CacheFlusher(out).flush(_ALL_CACHES)
     why = "let pipeline statistics count"
     if target.queue is Queue.COMPUTE:
-        out.set_registers("0xb828", [1], why)  # COMPUTE_PIPELINESTAT_ENABLE, which gfx6's table does not name.
+        out.set_registers("COMPUTE_PIPELINESTAT_ENABLE", [1], why)
     else:
         out.emit(EVENT_WRITE, why, event_type="PIPELINESTAT_START")
     out.finish()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pm4.hardware.fields import Field, Style, Value
+from pm4.hardware.fields import Field, SometimesNamed, Style, Value
 from pm4.hardware.generations import GFX6, GFX12, Generation, Processor
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Space, registers_of
@@ -18,19 +18,26 @@ class Where(NamedTuple):
     first: Generation = GFX6
     last: Generation = GFX12
     processor: Processor | None = None
+    is_gfx125: bool | None = None  # gfx1250 counts as gfx12, but has other caches.
 
     def __and__(self, other: "Where") -> "Where":
-        return Where(max(self.first, other.first), min(self.last, other.last), self.processor or other.processor)
+        is_gfx125 = other.is_gfx125 if self.is_gfx125 is None else self.is_gfx125
+        return Where(
+            max(self.first, other.first), min(self.last, other.last), self.processor or other.processor, is_gfx125
+        )
 
     def holds(self, target: Target) -> bool:
-        return self.first <= target.gpu.generation <= self.last and (
-            self.processor is None or self.processor is target.processor
+        return (
+            self.first <= target.gpu.generation <= self.last
+            and self.processor in (None, target.processor)
+            and self.is_gfx125 in (None, target.gpu.chip.is_gfx125)
         )
 
 
 ANYWHERE = Where()
 GRAPHICS = Where(processor=Processor.ME)
 COMPUTE = Where(processor=Processor.MEC)
+GFX125, NOT_GFX125 = Where(first=GFX12, is_gfx125=True), Where(is_gfx125=False)
 
 
 def since(generation: Generation) -> Where:
@@ -66,6 +73,7 @@ class Bits(NamedTuple):
     align: int = 1
     base: int = 0
     quiet: bool = False
+    unnamed_by: str | None = None  # A field of the same dword that, when it is set, makes the names untrue.
 
     def field(self, name: str, target: Target) -> Field:
         names = self.names
@@ -190,12 +198,12 @@ class Dword(Part):
         return Cell(self.size, self._fields(target), self.role)
 
     def _fields(self, target: Target) -> list[Field]:
-        return [
-            bits.field(name, target)
-            for name, forms in self._declared.items()
-            for bits in forms
-            if bits.on.holds(target)
-        ]
+        present = {name: bits for name, forms in self._declared.items() for bits in forms if bits.on.holds(target)}
+        fields = {name: bits.field(name, target) for name, bits in present.items()}
+        for name, bits in present.items():
+            if bits.unnamed_by in fields:
+                fields[name] = SometimesNamed(fields[name], fields[bits.unnamed_by].mask)
+        return list(fields.values())
 
     def read(self, visitor: Reading) -> None:
         visitor.add(self.cell(visitor.target))

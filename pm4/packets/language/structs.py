@@ -35,7 +35,7 @@ from construct import (
     this,
 )
 
-from pm4.hardware.fields import Field, Style, Value
+from pm4.hardware.fields import Field, SometimesNamed, Style, Value
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of
 from pm4.packets.language.cells import Cell
@@ -245,6 +245,8 @@ class PacketBody:
             shown = {field.name: field for cell in cells[name] for field in cell.shown_fields}
             for key, value in bits.items():
                 is_name = isinstance(value, EnumIntegerString)
+                if isinstance(field := shown.get(key), SometimesNamed):
+                    is_name &= not any(each.mask & field.unless and bits.get(each.name) for each in shown.values())
                 if key in shown and (int(value) or not shown[key].quiet):
                     fields[key] = str(value) if is_name else int(value)
                 elif key.startswith(_RESERVED) and value:

@@ -15,6 +15,7 @@ class Visitor:
         self.target = target
         self.position = 0  # In dwords, from the header.
         self.cells: list[Cell] = []
+        self.selectors: set[str] = set()  # The fields that have decided how the packet goes on.
         self._fields: dict[str, tuple[Field, int]] = {}
 
     @property
@@ -29,6 +30,7 @@ class Visitor:
 
     def selector(self, name: str) -> Value:
         """The value of an earlier field that decides how the packet goes on; 0 where there is no such field."""
+        self.selectors.add(name)
         if name not in self._fields:
             return 0
         field, position = self._fields[name]

@@ -1,7 +1,7 @@
 """Packets that draw, and those that feed draws: index buffers, queries and stream-out."""
 
 from pm4.hardware.fields import Style
-from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
+from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
 from pm4.hardware.registers import SH
 from pm4.packets.language.parts import (
     GRAPHICS,
@@ -28,6 +28,7 @@ from pm4.packets.type3.schema import Packet3
 # A `_loc` field names the user-data register into which the firmware copies an argument.
 _LOW_LOC = RegisterIndex(0, 15, SH)
 _HIGH_LOC = RegisterIndex(16, 31, SH)
+_NO_STATE_MACHINE = Bits(26, 26, on=only(GFX10, GFX10_3), quiet=True)
 _COUNTED = Group(Dwords("count"), Qword(count_address=Address(4)), Dwords("stride"), DrawInitiator)
 _MULTI_FLAGS: dict[str, Declared] = {
     "bottom_of_pipe_ts_after_draw": OneBit(26, on=since(GFX12)),
@@ -97,7 +98,7 @@ DRAW_INDEX_INDIRECT = Packet3(
     "Draw with indices, with counts read from memory.",
     Dwords("data_offset"),
     Dword(base_vtx_loc=_LOW_LOC, start_indx_loc=_HIGH_LOC),
-    Dword(start_inst_loc=_LOW_LOC, start_indx_enable=OneBit(28)),
+    Dword(start_inst_loc=_LOW_LOC, disable_cpvgtdma_sm=_NO_STATE_MACHINE, start_indx_enable=OneBit(28)),
     DrawInitiator,
     on=GRAPHICS,
 )
@@ -121,6 +122,7 @@ DRAW_INDEX_INDIRECT_MULTI = Packet3(
     Dword(start_inst_loc=_LOW_LOC),
     Dword(
         draw_index_loc=_LOW_LOC,
+        disable_cpvgtdma_sm=_NO_STATE_MACHINE,
         task_shader_mode=OneBit(25, on=since(GFX10_3)),
         use_vgprs=OneBit(27, on=since(GFX10)),
         start_indx_enable=OneBit(28),
@@ -128,6 +130,18 @@ DRAW_INDEX_INDIRECT_MULTI = Packet3(
     ),
     _COUNTED,
     on=GRAPHICS,
+)
+DRAW_INDEX_MULTI_INST = Packet3(
+    "DRAW_INDEX_MULTI_INST",
+    0x3A,
+    "Draw instances with indices, each with an object id from memory.",
+    Dwords("instance_count"),
+    Qword(obj_id_address=Address()),
+    Dwords("max_size"),
+    Qword(index_address=Address()),
+    Dwords("index_count"),
+    DrawInitiator,
+    on=only(GFX9, GFX10_3) & GRAPHICS,
 )
 DRAW_PREAMBLE = Packet3(
     "DRAW_PREAMBLE",
@@ -150,7 +164,12 @@ DISPATCH_MESH_INDIRECT_MULTI = Packet3(
     "Draw with several grids of mesh shaders, with sizes read from memory.",
     Dwords("data_offset"),
     Dword(xyz_dim_loc=_LOW_LOC, draw_index_loc=_HIGH_LOC),
-    Dword(mode1_enable=OneBit(27, on=since(GFX11)), xyz_dim_enable=OneBit(28, on=since(GFX11)), **_MULTI_FLAGS),
+    Dword(
+        mode1_enable=OneBit(27, on=since(GFX11)),
+        xyz_dim_enable=OneBit(28, on=since(GFX11)),
+        use_vgprs=OneBit(28, on=only(GFX10_3)),
+        **_MULTI_FLAGS,
+    ),
     _COUNTED,
     on=since(GFX10_3) & GRAPHICS,
 )
@@ -186,7 +205,7 @@ INDEX_ATTRIBUTES_INDIRECT = Packet3(
     "Read the index buffer's address, size and type from memory.",
     Qword(indirect_mode=OneBit(0), address=Address(low=4)),
     Dword(attribute_index=Bits(0, 15)),
-    on=since(GFX8) & GRAPHICS,
+    on=since(GFX7) & GRAPHICS,
 )
 NUM_INSTANCES = Packet3(
     "NUM_INSTANCES", 0x2F, "Set how many instances later draws make.", Dwords("num_instances"), on=GRAPHICS
@@ -197,7 +216,7 @@ OCCLUSION_QUERY = Packet3(
     "Add up the occlusion counters of all render backends into one result.",
     Qword(start_address=Address(16)),
     Qword(query_address=Address(4)),
-    on=since(GFX7) & GRAPHICS,
+    on=GRAPHICS,
 )
 
 _STRMOUT_CONTROL: dict[str, Declared] = {

@@ -1,6 +1,6 @@
 """Packets that steer the command processor: padding, calls, conditions and generated commands."""
 
-from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10_3, GFX11, GFX11_5, GFX12
+from pm4.hardware.generations import GFX6, GFX7, GFX9, GFX10_3, GFX11, GFX11_5, GFX12
 from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
@@ -32,7 +32,7 @@ _CALL = Group(
     Dword(
         ib_size=Bits(0, 19),
         chain=OneBit(20),
-        pre_ena=OneBit(21, on=since(GFX8) & GRAPHICS),
+        pre_ena=OneBit(21, on=GRAPHICS),
         offload_polling=OneBit(21, on=COMPUTE),
         volatile=OneBit(22, on=only(GFX7)),
         inherit_vmid=[OneBit(22, on=since(GFX11) & GRAPHICS), OneBit(30, on=since(GFX11) & COMPUTE)],
@@ -40,7 +40,7 @@ _CALL = Group(
         valid=OneBit(23),
         vmid=Bits(24, 27),
         **caching(28),
-        pre_resume=OneBit(30, on=since(GFX8) & GRAPHICS),
+        pre_resume=OneBit(30, on=GRAPHICS),
         priv=OneBit(31, on=since(GFX9)),
     ),
 )
@@ -59,12 +59,9 @@ INDIRECT_BUFFER_CONST = Packet3(
     0x33,
     "Run another buffer on the constant engine.",
     _CALL,
-    on=only(GFX7, GFX10_3) & GRAPHICS,
+    on=until(GFX10_3) & GRAPHICS,
 )
-COND_INDIRECT_BUFFER = Packet3(
-    "COND_INDIRECT_BUFFER",
-    0x3F,
-    "Go on in one of two buffers, by a test on memory; told from a call by its length.",
+_BRANCH = Group(
     Dword(mode=Bits(0, 1, choice(IF_THEN=1, IF_THEN_ELSE=2)), function=Bits(8, 10, Compare)),
     Qword(compare_address=Address(8)),
     Qword(mask=HexBits(0, 63)),
@@ -73,6 +70,27 @@ COND_INDIRECT_BUFFER = Packet3(
     Dword(ib_size1=Bits(0, 19), **caching(28, suffix="1")),
     Qword(address2=Address(4)),
     Dword(ib_size2=Bits(0, 19), **caching(28, suffix="2")),
+)
+COND_INDIRECT_BUFFER = Packet3(
+    "COND_INDIRECT_BUFFER",
+    0x3F,
+    "Go on in one of two buffers, by a test on memory; told from a call by its length.",
+    _BRANCH,
+)
+COND_INDIRECT_BUFFER_CONST = Packet3(
+    "COND_INDIRECT_BUFFER_CONST",
+    0x33,
+    "COND_INDIRECT_BUFFER for the constant engine.",
+    _BRANCH,
+    on=until(GFX10_3) & GRAPHICS,
+)
+INDIRECT_BUFFER_PASID = Packet3(
+    "INDIRECT_BUFFER_PASID",
+    0x5C,
+    "Run another buffer in a process's address space.",
+    _CALL,
+    Dword(pasid=HexBits(0, 15)),
+    on=since(GFX9) & COMPUTE,
 )
 COND_EXEC = Packet3(
     "COND_EXEC",
@@ -85,9 +103,8 @@ COND_EXEC = Packet3(
 PRED_EXEC = Packet3(
     "PRED_EXEC",
     0x23,
-    "Run the next dwords only on the chosen GPUs of a linked group.",
+    "Run the next dwords only on the chosen GPUs of a linked group, or the chosen XCCs of a chip.",
     Dword(exec_count=Bits(0, 13), device_select=HexBits(24, 31)),
-    on=GRAPHICS,
 )
 
 
@@ -228,7 +245,7 @@ EXECUTE_INDIRECT_V2 = Packet3(
 PERF_COUNTER_WINDOW = Packet3(
     "PERF_COUNTER_WINDOW",
     0x3D,
-    "Unresolved or close the window in which performance counters count.",
+    "Open or close the window in which performance counters count.",
     Dword(op=Bits(0, 2, choice("STOP_WINDOW", START_WINDOW=7))),
     on=since(GFX11),
 )

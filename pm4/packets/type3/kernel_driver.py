@@ -8,6 +8,7 @@ from pm4.packets.language.parts import (
     Address,
     Bits,
     ByField,
+    Declared,
     Dword,
     Dwords,
     Filler,
@@ -16,6 +17,7 @@ from pm4.packets.language.parts import (
     IfLonger,
     On,
     OneBit,
+    Part,
     Qword,
     choice,
     only,
@@ -42,7 +44,7 @@ PREAMBLE_CNTL = Packet3(
     "PREAMBLE_CNTL",
     0x4A,
     "Bracket the register writes that define the default draw state.",
-    Dword(command=Bits(28, 31, _Preamble)),
+    Dword(ib_offset=Bits(0, 19, on=until(GFX8), quiet=True), command=Bits(28, 31, _Preamble)),
     on=GRAPHICS,
 )
 FRAME_CONTROL = Packet3(
@@ -72,6 +74,9 @@ CLEANER_SHADER = Packet3(
     Filler(),
     on=since(GFX9),
 )
+CLEANER_SHADER_9_0 = Packet3(
+    "CLEANER_SHADER_9_0", 0xD7, "CLEANER_SHADER as the firmware of Vega and Raven takes it.", Filler(), on=only(GFX9)
+)
 SET_Q_PREEMPTION_MODE = Packet3(
     "SET_Q_PREEMPTION_MODE",
     0xF0,
@@ -89,11 +94,22 @@ _OLD, _NEW = until(GFX8), since(GFX9)
 _QueueEngine = choice("COMPUTE", SDMA0=2, SDMA1=3, GFX=4, MES=5)
 _DOORBELL = [HexBits(2, 22, _OLD), HexBits(2, 27, _NEW)]
 
+
+def _with_engine(**fields: Declared) -> Part:
+    """With extended_engine_sel, the engine is the number of an SDMA engine among eight."""
+    return Dword(**fields, engine_sel=Bits(26, 28, _QueueEngine, unnamed_by="extended_engine_sel"))
+
+
 SET_RESOURCES = Packet3(
     "SET_RESOURCES",
     0xA0,
     "Tell the scheduler which VMIDs, hardware queues and shared memory it may hand out.",
-    Dword(vmid_mask=HexBits(0, 15), unmap_latency=Bits(16, 23), queue_type=Bits(29, 31, choice("KIQ", "HIQ", DIQ=4))),
+    Dword(
+        vmid_mask=HexBits(0, 15),
+        unmap_latency=Bits(16, 23),
+        enb_xnack_retry_disable_check=OneBit(28, on=_NEW),
+        queue_type=Bits(29, 31, choice("KIQ", "HIQ", DIQ=4)),
+    ),
     Qword(queue_mask=HexBits(0, 63)),
     Qword(gws_mask=HexBits(0, 63)),
     Dword(oac_mask=HexBits(0, 15)),
@@ -154,7 +170,7 @@ MAP_QUEUES = Packet3(
     "MAP_QUEUES",
     0xA2,
     "Hand a queue, by its descriptor and doorbell, to the hardware.",
-    Dword(
+    _with_engine(
         extended_engine_sel=Bits(2, 3, on=_NEW),
         queue_sel=Bits(4, 5, choice("SPECIFIED_SLOT", "SCHEDULER_PICKS")),
         vmid=Bits(8, 11),
@@ -164,7 +180,6 @@ MAP_QUEUES = Packet3(
         me_id=Bits(18, 20, on=_NEW),
         queue_type=Bits(21, 23, choice("NORMAL", "DEBUG", "NORMAL_LATENCY_STATIC", "LOW_LATENCY_STATIC")),
         alloc_format=Bits(24, 25),
-        engine_sel=Bits(26, 28, _QueueEngine),
         num_queues=Bits(29, 31),
     ),
     Dword(
@@ -182,11 +197,10 @@ UNMAP_QUEUES = Packet3(
     "UNMAP_QUEUES",
     0xA3,
     "Take queues off the hardware, or preempt or reset them.",
-    Dword(
+    _with_engine(
         action=Bits(0, 1, choice("PREEMPT", "RESET", "DISABLE_PROCESS", "PREEMPT_NO_UNMAP")),
         extended_engine_sel=Bits(2, 3, on=_NEW),
         queue_sel=Bits(4, 5, choice("SPECIFIED", "PASID", "ALL", "ALL_NON_STATIC")),
-        engine_sel=Bits(26, 28, _QueueEngine),
         num_queues=Bits(29, 31),
     ),
     ByField("queue_sel", {("PASID",): Dword(pasid=HexBits(0, 15))}, otherwise=Dword(doorbell_offset0=_DOORBELL)),
@@ -210,7 +224,7 @@ QUERY_STATUS = Packet3(
         "interrupt_sel",
         {("PROCESS",): Dword(pasid=HexBits(0, 15))},
         otherwise=Dword(
-            doorbell_offset=_DOORBELL, engine_sel=[Bits(26, 28, _QueueEngine, _OLD), Bits(28, 30, _QueueEngine, _NEW)]
+            doorbell_offset=_DOORBELL, engine_sel=[Bits(25, 27, _QueueEngine, _OLD), Bits(28, 30, _QueueEngine, _NEW)]
         ),
     ),
     Qword(address=Address()),

@@ -1,6 +1,6 @@
 """Packets with which the command processor itself writes, copies and prefetches memory."""
 
-from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11_5, GFX12
+from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10_3, GFX11_5, GFX12
 from pm4.packets.language.parts import (
     COMPUTE,
     GRAPHICS,
@@ -13,6 +13,7 @@ from pm4.packets.language.parts import (
     Dwords,
     Group,
     HexBits,
+    On,
     OneBit,
     Qword,
     RegisterIndex,
@@ -119,6 +120,7 @@ _DMA_COMMAND = Dword(
 )
 _CP_DMA_CONTROL: dict[str, Declared] = {
     "dst_sel": Bits(52, 53, _DmaTarget),
+    "m2m_opt": Bits(56, 56, quiet=True),
     "engine_sel": OneBit(59, choice("ME", "PFP")),
     "src_sel": Bits(61, 62, _DmaSource),
     "cp_sync": OneBit(63),
@@ -140,8 +142,8 @@ DMA_DATA = Packet3(
     "Copy or fill a block of memory, or prefetch it into L2.",
     Dword(
         engine_sel=OneBit(0, choice("ME", "PFP"), GRAPHICS),
-        src_indirect=OneBit(1, on=since(GFX10) & GRAPHICS),
-        dst_indirect=OneBit(2, on=since(GFX10) & GRAPHICS),
+        src_indirect=OneBit(1, on=since(GFX9) & GRAPHICS),
+        dst_indirect=OneBit(2, on=since(GFX9) & GRAPHICS),
         **atc_caching_volatile(13, "src_"),
         dst_sel=Bits(20, 21, _DmaTarget),
         **atc_caching_volatile(25, "dst_"),
@@ -260,4 +262,41 @@ BUILD_UNTYPED_SRD = Packet3(
     Dwords("dst_offset"),
     Dword(dword3=HexBits()),
     on=since(GFX10_3) & GRAPHICS,
+)
+
+
+GEN_PDEPTE = Packet3(
+    "GEN_PDEPTE",
+    0x5B,
+    "Write page table entries whose addresses rise by a step.",
+    Qword(dst_address=Address()),
+    *(Qword(**{name: HexBits(0, 63)}) for name in ("mask", "init_value", "incr")),
+    Dwords("loop_count"),
+    on=since(GFX9) & GRAPHICS,
+)
+SCRATCH_RAM_WRITE = Packet3(
+    "SCRATCH_RAM_WRITE",
+    0x7D,
+    "Write the firmware's own scratch memory.",
+    Dword(scratch_offset=Bits(0, 7), engine_sel=Bits(30, 31, EngineSel)),
+    Data(minimum=1),
+    on=until(GFX10_3),
+)
+GET_LOD_STATS = Packet3(
+    "GET_LOD_STATS",
+    0x8E,
+    "Write to memory which levels of textures have been sampled.",
+    Dwords("buffer_size"),
+    Qword(address=Address(64)),
+    On(
+        since(GFX9),
+        Dword(
+            interval=Bits(2, 9),
+            reset_cnt=Bits(10, 17),
+            reset_force=OneBit(18),
+            report_and_reset=OneBit(19),
+            **caching(28),
+        ),
+    ),
+    on=only(GFX7, GFX10_3) & GRAPHICS,
 )

@@ -60,7 +60,7 @@ SET_SH_REG_INDEX = Packet3(
     0x9B,
     "Write shader registers that the firmware adjusts, such as masks of compute units.",
     RegisterRun(SH, vmid_shift=_VMID_SHIFT, index=_INDEX),
-    on=since(GFX8),
+    on=since(GFX7),
 )
 SET_UCONFIG_REG = Packet3(
     "SET_UCONFIG_REG",
@@ -136,6 +136,14 @@ SET_SH_REG_OFFSET = Packet3(
         otherwise=Group(Dwords("data_offset"), Filler()),
     ),
     on=GRAPHICS,
+)
+SET_QUEUE_REG = Packet3(
+    "SET_QUEUE_REG",
+    0x78,
+    "Write one of the registers of a compute queue's own descriptor.",
+    Dword(queue_reg=HexBits(0, 7), defer_exec=OneBit(15), vqid=Bits(16, 25)),
+    Data(minimum=1),
+    on=since(GFX7),
 )
 CONTEXT_REG_RMW = Packet3(
     "CONTEXT_REG_RMW",

@@ -3,7 +3,9 @@
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11
 from pm4.packets.language.parts import (
     COMPUTE,
+    GFX125,
     GRAPHICS,
+    NOT_GFX125,
     Address,
     Bits,
     ByField,
@@ -46,7 +48,7 @@ _SyncEngine = choice("PFP", "ME")
 # What an end-of-pipe event does to the caches before gfx10: TCL1 is the vector cache and TC is L2.
 _TC_ACTIONS: dict[str, Declared] = {
     "tcl1_vol_action_ena": OneBit(12, on=only(GFX7, GFX9)),
-    "tc_vol_action_ena": OneBit(13, on=only(GFX7, GFX8)),
+    "tc_vol_action_ena": OneBit(13, on=only(GFX7, GFX9)),
     "tc_wb_action_ena": OneBit(15, on=only(GFX7, GFX9)),
     "tcl1_action_ena": OneBit(16, on=only(GFX7, GFX9)),
     "tc_action_ena": OneBit(17, on=only(GFX7, GFX9)),
@@ -63,8 +65,9 @@ EVENT_WRITE = Packet3(
     Dword(
         **_EVENT,
         invalidate_l2=OneBit(20, on=only(GFX6)),
+        atc=OneBit(24, on=only(GFX7)),
         samp_plst_cntr_mode=Bits(29, 30, choice("LEGACY", "MIXED1", "NEW", "MIXED3"), since(GFX11) & COMPUTE),
-        offload_enable=OneBit(31, on=COMPUTE),
+        offload_enable=[OneBit(31, on=COMPUTE), Bits(31, 31, on=until(GFX8) & GRAPHICS, quiet=True)],
     ),
     ByField(
         "event_type",
@@ -121,8 +124,9 @@ RELEASE_MEM = Packet3(
         wait_dma=OneBit(7, on=only(GFX10, GFX10_3) & GRAPHICS),
         wait_sync=OneBit(7, on=since(GFX11)),
         **_TC_ACTIONS,
-        glm_wb=OneBit(12, on=_GCR),
-        glm_inv=OneBit(13, on=_GCR),
+        glm_wb=OneBit(12, on=_GCR & NOT_GFX125),
+        glm_inv=OneBit(13, on=_GCR & NOT_GFX125),
+        gl2_scope=Bits(12, 13, on=GFX125),
         glv_inv=OneBit(14, on=_GCR),
         gl1_inv=OneBit(15, on=_GCR),
         gl2_us=OneBit(16, on=_GCR),
@@ -131,7 +135,8 @@ RELEASE_MEM = Packet3(
         gl2_inv=OneBit(20, on=_GCR),
         gl2_wb=OneBit(21, on=_GCR),
         seq=Bits(22, 23, _Sequence, _GCR),
-        glk_wb=OneBit(24, on=since(GFX11)),
+        glk_wb=OneBit(24, on=since(GFX11) & NOT_GFX125),
+        glv_wb=OneBit(24, on=GFX125),
         **atc_caching_volatile(25),
         execute=[OneBit(28, on=until(GFX10_3) & GRAPHICS), Bits(28, 29, on=since(GFX11) & GRAPHICS)],
         pq_exe_status=[OneBit(29, on=only(GFX9) & COMPUTE), OneBit(28, on=since(GFX10) & COMPUTE)],
@@ -161,10 +166,24 @@ RELEASE_MEM = Packet3(
     on=since(GFX7),
 )
 
-_COHERENCY = RegisterOperand("coher_cntl", "CP_COHER_CNTL", engine_sel=OneBit(31, _SyncEngine, GRAPHICS))
+# Mesa's tables drop these bits of the register with gfx10, but PAL still sets them.
+_DESTINATIONS = {
+    "dest_base_0_ena": 0,
+    "dest_base_1_ena": 1,
+    "db_dest_base_ena": 14,
+    "dest_base_2_ena": 19,
+    "dest_base_3_ena": 21,
+}
+_DESTINATIONS |= {f"cb{i}_dest_base_ena": 6 + i for i in range(8)}
+_COHERENCY = RegisterOperand(
+    "coher_cntl",
+    "CP_COHER_CNTL",
+    engine_sel=OneBit(31, _SyncEngine),  # A compute queue has one engine, but radeonsi sets this there too.
+    **{name: OneBit(bit, on=since(GFX9)) for name, bit in _DESTINATIONS.items()},
+)
 # Sizes and bases count blocks of 256 bytes.
 _COHERENCY_RANGE = Group(
-    Qword(coher_size=[HexBits(0, 55, until(GFX9)), HexBits(0, 56, _GCR)]),  # radeonsi sets one bit more than RADV.
+    Qword(coher_size=HexBits(0, 63)),  # The hardware reads fewer bits, but runtimes set them all to mean everything.
     Qword(coher_base=HexBits(0, 55)),
     Dword(poll_interval=Bits(0, 15)),
 )
@@ -184,7 +203,7 @@ ACQUIRE_MEM = Packet3(
     0x58,
     "Write back or invalidate caches, so that later work sees what earlier work wrote.",
     On(until(GFX10_3), _COHERENCY, _COHERENCY_RANGE),
-    On(since(GFX11) & COMPUTE, Dword(), _COHERENCY_RANGE),
+    On(since(GFX11) & COMPUTE, Dword(engine_sel=Bits(31, 31, _SyncEngine, quiet=True)), _COHERENCY_RANGE),
     On(
         since(GFX11) & GRAPHICS,
         Dword(
@@ -207,9 +226,11 @@ ACQUIRE_MEM = Packet3(
         Dword(
             gli_inv=Bits(0, 1, choice("NOP", "ALL", "RANGE", "FIRST_LAST")),
             gl1_range=Bits(2, 3, _Range),
-            glm_wb=OneBit(4),
-            glm_inv=OneBit(5),
-            glk_wb=OneBit(6),
+            glm_wb=OneBit(4, on=NOT_GFX125),
+            glm_inv=OneBit(5, on=NOT_GFX125),
+            gl2_scope=Bits(4, 5, on=GFX125),
+            glk_wb=OneBit(6, on=NOT_GFX125),
+            glv_wb=OneBit(6, on=GFX125),
             glk_inv=OneBit(7),
             glv_inv=OneBit(8),
             gl1_inv=OneBit(9),
