@@ -2,6 +2,8 @@ from .analysis.check.check import check as check
 from .analysis.check.report import Report as Report
 from .analysis.diff.comparison import Comparison as Comparison
 from .analysis.diff.diff import diff as diff
+from .analysis.disasm import Disassembly as Disassembly
+from .analysis.disasm import disasm as disasm
 from .analysis.explain import Explanation as Explanation
 from .analysis.explain import explain as explain
 from .analysis.hang.diagnosis import Diagnosis as Diagnosis

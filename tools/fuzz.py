@@ -15,7 +15,7 @@ with atheris.instrument_imports(include=["pm4"]):
 
     for public in dir(pm4):  # They are imported on first use, which would be too late to instrument them.
         getattr(pm4, public)
-    from pm4.dumps import devcoredump, hang_report, mesa, pasted_hex, run_list, umr  # noqa: F401
+    from pm4.dumps import hang_report, text_formats  # noqa: F401
     from pm4.shader import code_object  # noqa: F401
     from tools.fuzz_targets import TARGETS, seeds
 

@@ -53,6 +53,10 @@ def dump(data: bytes) -> None:
     _use(pm4.decode(data))
 
 
+def evidence(data: bytes) -> None:
+    deque(hang_text(Paint(), pm4.hang(data)), maxlen=0)
+
+
 def assembler(data: bytes) -> None:
     pm4.encode(text.decode(data) or "")
 
@@ -72,6 +76,8 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "packets": packets,
     "engines": engines,
     "dump": dump,
+    "evidence": evidence,
+    "pasted": dump,
     "listing": assembler,
     "trace": trace,
     "gfxr": trace,
@@ -89,6 +95,9 @@ def seeds(target: str) -> Iterator[bytes]:
         data = ROOT / "tests" / "data"
         paths = [*sorted(data.glob("sdma/*.bin")), data / "cases/packets/sdma.hex", data / "cases/packets/aql.hex"]
         yield from (pm4.decode(path).dump.buffers[0].data for path in paths)
+    elif target in ("evidence", "pasted"):
+        cases = ROOT / "tests" / "data" / "cases" / ("hang" if target == "evidence" else "files")
+        yield from (path.read_bytes()[:20_000] for path in sorted(cases.rglob("*.*")) if path.stat().st_size)
     elif target == "listing":
         yield from (
             "".join(line for line in listing(pm4.decode(path)) if isinstance(line, str)).encode() for path in captures

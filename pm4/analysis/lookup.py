@@ -1,5 +1,7 @@
 """`lookup`: a packet, a header dword or a register, by name or number, across generations."""
 
+import fnmatch
+import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, TypeVar
 
@@ -127,9 +129,28 @@ def _by_number(number: int, gpus: list[Gpu], value: int | None, queue: Queue | N
         *(space.start + 4 * number for space in SPACES[1:] if space.holds(space.start + 4 * number)),
     ]
     for offset in dict.fromkeys(offsets):
-        entries += _registers(lambda gpu, offset=offset: registers_of(gpu).at(offset), gpus, value)  # type: ignore[misc]
+        entries += _registers(lambda gpu, offset=offset: registers_of(gpu).any_at(offset), gpus, value)  # type: ignore[misc]
     if not entries:
         raise InputError(f"{number:#x} is neither an opcode nor a register's offset or index")
+    return entries
+
+
+def _register_names(gpus: list[Gpu]) -> set[str]:
+    return {name for table in map(registers_of, gpus) for name in (*table, *table.of_kernel)}
+
+
+def _matching(pattern: str, gpus: list[Gpu], value: int | None) -> list[Entry]:
+    wanted = re.sub("^(reg|mm)(?=[A-Z*])", "", pattern).upper()
+    packets = (
+        packet_entry(schema, gpus)
+        for name in fnmatch.filter(dict.fromkeys(packet_names()), bare_name(wanted))
+        for schema in schemas_named(name)
+    )
+    entries: list[Entry] = [each for each in packets if each.forms and value is None]
+    for name in sorted(fnmatch.filter(_register_names(gpus), wanted)):
+        entries += _registers(lambda gpu, name=name: registers_of(gpu).find_any(name), gpus, value)  # type: ignore[misc]
+    if not entries:
+        raise InputError(f"no packet or register matches {pattern!r}")
     return entries
 
 
@@ -148,14 +169,16 @@ def lookup(
         return _by_number(what, gpus, value, kind)
     require_text(what, "what is looked up, unless it is an int,")
     name = what.strip()
+    if re.search(r"[*?\[]", name):
+        return _matching(name, gpus, value)
     if schemas := [each for each in schemas_named(name) if not kind or engine_of(kind) is _engine(each)]:
         packets = [packet_entry(schema, gpus) for schema in schemas]
         return [each for each in packets if each.forms] or [*packets]
     if (number := _number(name)) is not None:
         return _by_number(number, gpus, value, kind)
-    if entries := _registers(lambda gpu: registers_of(gpu).find(name), gpus, value):
+    if entries := _registers(lambda gpu: registers_of(gpu).find_any(name), gpus, value):
         return entries
-    if others := [str(each.generation) for each in all_generations() if registers_of(each).find(name)]:
+    if others := [str(each.generation) for each in all_generations() if registers_of(each).find_any(name)]:
         raise InputError(f"{gpus[0]} has no register {name}; it is on {', '.join(others)}")
-    names = {*packet_names(), *(register for each in gpus for register in registers_of(each))}
+    names = {*packet_names(), *_register_names(gpus)}
     raise InputError(f"there is no packet or register {name!r}{suggestion(bare_name(name), sorted(names))}")

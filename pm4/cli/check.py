@@ -10,7 +10,10 @@ from pm4.render.comparisons import check_json, check_text
 
 
 def run(options: Namespace) -> int:
-    trace, dump = read_trace(options.trace), add_ibs(read_dump(options.dump), dict(options.ib))
+    trace, dump = (
+        read_trace(options.trace),
+        add_ibs(read_dump(options.dump, spelling=options.spelling), dict(options.ib)),
+    )
     facts = options.facts or not options.no_facts
     report = check(
         trace, dump, gpu=options.gpu, queue=options.queue, exact=options.exact, facts=facts, strict=options.strict

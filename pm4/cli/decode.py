@@ -5,7 +5,7 @@ from argparse import Namespace
 from pm4.cli import terminal
 from pm4.cli.inputs import refuse_overwriting
 from pm4.dumps.binary import read_binary
-from pm4.dumps.reader import decode, parse_dump, stream_of
+from pm4.dumps.reader import decode, parse_dump, stream_of, with_packets
 from pm4.render import records
 from pm4.render.packet_records import stream_records
 from pm4.render.stream_text import about, stream_text
@@ -20,7 +20,8 @@ def _for_listing(options: Namespace) -> Stream:
     """Any bytes at all have a listing, so what no reader takes is listed as it is."""
     stored = files.read_stored(options.dump)
     try:
-        dump = parse_dump(files.unpack(stored, files.source_name(options.dump)), options.dump)
+        data = files.unpack(stored, files.source_name(options.dump))
+        dump = with_packets(parse_dump(data, options.dump, options.spelling))
     except LimitError:
         raise
     except InputError as error:
@@ -37,7 +38,14 @@ def run(options: Namespace) -> int:
     if options.asm and not options.raw and not files.is_folder(options.dump):
         stream = _for_listing(options)
     else:
-        stream = decode(options.dump, gpu=options.gpu, queue=options.queue, ibs=dict(options.ib), raw=options.raw)
+        stream = decode(
+            options.dump,
+            gpu=options.gpu,
+            queue=options.queue,
+            ibs=dict(options.ib),
+            raw=options.raw,
+            spelling=options.spelling,
+        )
     outcome, paint = terminal.ExitStatus(), terminal.paint()
     events = outcome.watch(stream.events(pending=options.pending))
     if is_filtered:

@@ -33,11 +33,11 @@ def read_trace(path: str) -> "Trace":
         return load_trace(path, progress=report)
 
 
-def read_either(path: str) -> "Stream | Dump | Trace":
+def read_either(path: str, spelling: str | None = None) -> "Stream | Dump | Trace":
     from pm4.analysis.common.sources import read_input
 
     with progress("importing") as report:
-        return read_input(path, report)
+        return read_input(path, report, spelling)
 
 
 def refuse_overwriting(inputs: list[str | None], outputs: list[str | None]) -> None:

@@ -26,6 +26,7 @@ COMMANDS = {
     "hang": ("tell where the GPU stopped, and on what", "pm4 hang /sys/class/drm/card0/device/devcoredump/data"),
     "lint": ("find what is wrong with a dump or a trace", "pm4 lint ib.bin --gpu gfx11 --queue compute"),
     "state": ("show the registers at each dispatch and draw", "pm4 state ib.bin --changed --match USER_DATA"),
+    "disasm": ("show the instructions of shader code", "pm4 disasm shader.bin --gpu gfx1030"),
     "lookup": ("explain a packet, a header dword or a register", "pm4 lookup COMPUTE_PGM_RSRC2 0x88 --gpu navi21"),
 }
 _STATUS = "Exit status: 0 fine, 1 differences or errors in the stream, 2 unusable input. `-` is standard input."
@@ -184,7 +185,17 @@ def _add_explain(parser: _Parser) -> None:
 
 
 def _add_hang(parser: _Parser) -> None:
-    parser.add_argument("dump", metavar="DUMP", help="a devcoredump, a ring, umr's text or a RADV hang report")
+    parser.add_argument(
+        "dumps",
+        metavar="DUMP",
+        nargs="+",
+        help="all that you have: dmesg, a devcoredump, a RADV report, umr's text, a ring",
+    )
+    parser.add_argument("--html", metavar="FILE", help="write a page that opens where the GPU stopped")
+
+
+def _add_disasm(parser: _Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help="raw code, a code object, a capture or umr's text")
 
 
 def _add_lint(parser: _Parser) -> None:
@@ -209,7 +220,9 @@ def _add_state(parser: _Parser) -> None:
 
 def _add_lookup(parser: _Parser) -> None:
     parser.add_argument(
-        "what", metavar="WHAT", help="a name, an opcode, a header dword, or a register's offset or index"
+        "what",
+        metavar="WHAT",
+        help="a name, in which * is a wildcard; an opcode; a header; or a register's offset or index",
     )
     parser.add_argument(
         "value", metavar="VALUE", nargs="?", type=number, help="a register's value, to split into its fields"
@@ -219,7 +232,7 @@ def _add_lookup(parser: _Parser) -> None:
 _ADDERS = {
     "lower": _add_lower, "decode": _add_decode, "encode": _add_encode, "check": _add_check, "diff": _add_diff,
     "capture": _add_capture, "run": _add_run, "explain": _add_explain, "hang": _add_hang, "lint": _add_lint,
-    "state": _add_state, "lookup": _add_lookup,
+    "state": _add_state, "lookup": _add_lookup, "disasm": _add_disasm,
 }  # fmt: skip
 _READ_PACKETS = ("decode", "check", "diff", "hang", "lint", "state")
 
@@ -246,6 +259,11 @@ def command_parser(name: str) -> argparse.ArgumentParser:
             help="the kind of queue that reads the packets",
         )
     if name in _READ_PACKETS:
+        parser.add_argument(
+            "--spelling",
+            choices=("hex", "decimal", "octal", "bytes"),
+            help="how pasted numbers are meant, if that is in doubt",
+        )
         parser.add_argument(
             "--ib",
             metavar="ADDRESS=FILE",

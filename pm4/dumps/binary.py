@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
+from pm4.stream.engine_inference import other_engine
 from pm4.support import dwords
 from pm4.support.findings import Finding
 from pm4.support.text import counted
@@ -38,6 +39,20 @@ def holds_packets(data: bytes) -> bool:
         for words in (dwords.unpack(head), dwords.unpack(dwords.byte_swapped(head)))
         for at, word in enumerate(words)
     )
+
+
+def packet_share(data: bytes) -> float:
+    """How much of its start lies in packets of some engine, as a rough measure to compare readings by."""
+    words = dwords.unpack(data[: min(len(data) & ~3, _SAMPLE_BYTES)])
+    at = inside = 0
+    while at < len(words):
+        length = (
+            header.claimed_dwords(words[at]) if _looks_like_header(words[at]) or words[at] == header.TYPE2_FILLER else 0
+        )
+        inside, at = inside + length * (at + length <= max(len(words), len(data) // 4)), at + (length or 1)
+    if 2 * inside < len(words) and other_engine(DumpBuffer("", dwords.pack(words)), None):
+        return 1.0
+    return min(inside / len(words), 1.0) if words else 0.0
 
 
 def _is_byte_swapped(data: bytes) -> bool:

@@ -4,14 +4,17 @@ import re
 
 from pm4.dumps import rings
 from pm4.hardware.gpus import Gpu, gpu_of_core, gpu_of_family, known_gpu
-from pm4.stream.dump import Dump, DumpBuffer, HangRecord, Ring
+from pm4.stream.dump import Dump, DumpBuffer, Ring
+from pm4.stream.hang_record import Fault, HangRecord
 from pm4.support import dwords
+from pm4.support.text import counted
 
+SOURCE = "the devcoredump"
 _HEX = r"0x([0-9a-fA-F]{1,16})"
 _SECTION = re.compile(r"(?m)^[ \t]*(?:ring name:[ \t]*(\S+)|IB #(\d{1,9})[ \t]+" + _HEX + r"[ \t]+(\d{1,9}) dw)")
 _RING_ROW = re.compile(r"(?m)^[ \t]*0x([0-9a-fA-F]{1,8})[ \t]+0x([0-9a-fA-F]{1,8})[ \t]*$")
 _IB_ROW = re.compile(r"(?m)^[ \t]*(?:0x([0-9a-fA-F]{1,8})[ \t]*$|(\[?\.\.\.))")
-_REGISTER_ROW = re.compile(r"(?m)^[ \t]*(?:(?:reg|mm)(\w+)[ \t]+" + _HEX + r"|(mec?) (\d+), pipe (\d+), queue (\d+))")
+ROWS = r"[ \t]*0x[0-9a-fA-F]{1,8}(?:[ \t]+0x[0-9a-fA-F]{1,8})?[ \t]*$"
 
 
 def recognises(text: str) -> bool:
@@ -30,6 +33,8 @@ def read(text: str) -> Dump:
             _add_ring(dump, section[1], body, may_be_cut)
         else:
             _add_ib(dump, f"ib{int(section[2])}", int(section[3], 16), int(section[4]), body, may_be_cut)
+    if stray := len(_RING_ROW.findall(head)):
+        dump.warn("skipped-text", f"{counted(stray, 'row')} of a ring come before any ring's name, and are left out")
     if not sections:
         dump.warn("cut-short", "the devcoredump ends before its rings")
     return dump
@@ -50,21 +55,18 @@ def _gpu(head: str) -> Gpu | None:
 
 
 def _hang_record(head: str) -> HangRecord:
-    record = HangRecord()
+    record = HangRecord(sources=["a devcoredump"])
     if process := re.search(r"process_name:[ \t]*(.*)", head):
         record.process = " ".join(process[1].split()) or None
+    if kernel := re.search(r"(?m)^[ \t]*kernel:[ \t]*(\S+)", head):
+        record.kernel = kernel[1]
     if ring := re.search(r"Ring Name:[ \t]*(\S+)", head):
         record.ring = ring[1]
     address = _number(r"Faulty page starting at address:?\s*" + _HEX, head, 16)
     status = _number(r"Protection fault status register:\s*" + _HEX, head, 16)
     if address or status:  # The kernel prints this section even when there was no fault.
-        record.fault_address, record.fault_status = address or 0, status or 0
-    block = ""
-    for row in _REGISTER_ROW.finditer(head):
-        if row[3]:
-            block = f"{row[3]} {row[4]}.{row[5]}.{row[6]}"
-        else:
-            record.registers.setdefault(block, {}).setdefault(row[1], int(row[2], 16))
+        hub = re.search(r"\[(gfxhub|mmhub)\w*\] Page fault", head)
+        record.faults.append(Fault(SOURCE, address or 0, status, hub[1] if hub else None))
     return record
 
 
@@ -77,11 +79,18 @@ def _add_ring(dump: Dump, name: str, body: str, may_be_cut: bool) -> None:
     rptr, wptr = (_number(rf"{pointer}:\s*{_HEX}", body, 16) for pointer in ("Rptr", "Wptr"))
     rptr, wptr = (pointer % size if size and pointer else pointer for pointer in (rptr, wptr))
     rows = {int(offset, 16) // 4: int(value, 16) for offset, value in _RING_ROW.findall(body)}
+    if lost := len(_RING_ROW.findall(body)) - len(rows):
+        dump.warn("skipped-text", f"{counted(lost, 'row')} of ring {name} repeat an offset; the last of each counts")
     if len(rows) != size:
         if may_be_cut and rows:
             rows.popitem()
         held = f"{len(rows)} of its {size or 'many'} dwords" if rows else "none of its contents"
         dump.warn("cut-short", f"of ring {name} the file holds {held}")
+    if (stray := sum(bool(value) for value, _ in _IB_ROW.findall(body))) > may_be_cut:
+        dump.warn(
+            "skipped-text",
+            f"{counted(stray, 'dword')} after ring {name} have no offset and no IB's heading, and are left out",
+        )
     rings.add_ring(dump, name, rows, Ring(rptr, wptr, size or None))
 
 
@@ -97,11 +106,17 @@ def _add_ib(dump: Dump, name: str, address: int, size: int, body: str, may_be_cu
         else:
             parts[-1].append(int(value, 16))
     held = sum(map(len, parts))
+    if stray := len(_RING_ROW.findall(body)):
+        dump.warn(
+            "skipped-text", f"{counted(stray, 'row')} of a ring follow {name} without a ring's name, and are left out"
+        )
     if held < size:
         if may_be_cut and parts[-1]:
             parts[-1].pop()
         dump.warn("cut-short", f"of {name} at {address:#x} the file holds {sum(map(len, parts))} of its {size} dwords")
     queue = rings.queue_of_ring(ring) if ring else None
+    if dump.hang:
+        dump.hang.job_ibs.append(address)
     dump.buffers.append(DumpBuffer(name, dwords.pack(parts[0]), queue, address))
     # Rows have no offsets, so where those after a cut belong is not known.
     dump.buffers += [DumpBuffer(f"{name}.after_cut", dwords.pack(part), queue) for part in parts[1:] if part]

@@ -5,19 +5,23 @@ from dataclasses import dataclass, field
 
 from pm4.dumps import rings
 from pm4.hardware.gpus import Gpu, known_gpu
-from pm4.stream.dump import Dump, DumpBuffer, HangRecord
+from pm4.stream.dump import Dump, DumpBuffer
+from pm4.stream.hang_record import HangRecord
 from pm4.support import dwords, limits
 from pm4.support.errors import LimitError
+from pm4.support.text import counted
 
 _LINE = re.compile(
     r"""(?mx)^[ \t]*(?:
-          (?P<dword>[0-9a-f]{8})(?=\s|$)
+          (?P<dword>[0-9a-f]{8})(?=[ \t]*$|[ \t]+(?![0-9a-f]{8}\b)\S)
+      | Trace[ ]point[ ]ID:[ ](?P<reached>\d{1,9})\s+!*[ ]?This[ ]is[ ]the[ ]last
         | -{3,}[ ](?P<name>.{1,80}?)[ ](?P<edge>begin|end)
           (?:[ ]-[ ](?P<type>\w+)|[ ]\(dw[ ]=[ ](?P<dw>\d{1,9})\))?[ ]-{3}
         | (?P<label>Cmd\w+(?:[ ]->[ ]\w+)*):
     )"""
 )
 _CALL_DWORDS = 4
+ROWS = r"[ \t]*[0-9a-f]{8}(?:[ \t]*$|[ \t]+(?![0-9a-f]{8}\b))"
 
 
 @dataclass
@@ -36,7 +40,7 @@ def recognises(text: str) -> bool:
 
 
 def gpu_named_in(text: str) -> Gpu | None:
-    match = re.search(r"(?m)^\s*name = (\w+)|\(RADV (\w+)\)|\(radeonsi, (\w+)", text)
+    match = re.search(r"(?m)(?<!\w)name = (\w+)|\(RADV (\w+)\)|\(radeonsi, (\w+)", text)
     return known_gpu(match[match.lastindex or 0]) if match else None
 
 
@@ -52,8 +56,12 @@ def read(text: str) -> Dump:
     has_banners = bool(re.search(r" begin (?:- \w+|\(dw = \d+\)) ---", text))
     opened: list[_Open] = []
     stack: list[_Open] = []
+    outside = []
     for line in _LINE.finditer(text):
-        if line["edge"] == "begin":
+        if line["reached"]:
+            if dump.hang and len(stack) > 1:  # Mesa judges a called buffer's trace points by the secondaries' counter.
+                dump.hang.last_secondary_trace_point = int(line["reached"])
+        elif line["edge"] == "begin":
             if line["name"] != "nested":
                 stack.clear()
             stack.append(_begin(line, stack, len(opened), dump))
@@ -69,6 +77,19 @@ def read(text: str) -> Dump:
                 top.buffer.labels[top.buffer.first + len(top.words)] = line["label"]
             else:
                 top.words.append(int(line["dword"], 16))
+        elif line["dword"]:
+            outside.append(line.start())
+    if outside:
+        first = text.count("\n", 0, outside[0]) + 1
+        dump.warn(
+            "skipped-text",
+            f"{counted(len(outside), 'dword')} lie outside any IB's banners and are left out, the first on line "
+            f"{first}",
+        )
+    if has_banners and stack:
+        dump.warn("cut-short", f"the text ends inside {stack[0].buffer.name}, before its closing banner")
+    if dump.hang:
+        dump.hang.is_log_cut = has_banners and bool(stack)
     for each in opened:
         each.buffer.data = dwords.pack(each.words)
     dump.buffers = [each.buffer for each in opened if each.is_readable]

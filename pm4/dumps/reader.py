@@ -5,20 +5,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pm4.dumps import rings
+from pm4.dumps import pal, rings
 from pm4.dumps.binary import holds_packets, read_binary
 from pm4.dumps.in_memory import InMemory, dump_in_memory
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
-from pm4.stream.dump import Dump
+from pm4.stream.dump import EVIDENCE, Dump
 from pm4.stream.stream import Stream
-from pm4.support import files, magic, text
+from pm4.support import archives, files, magic, text
 from pm4.support.errors import InputError
+from pm4.support.findings import Finding
 
 _OTHER_FILES = {
     magic.GFXR: "a GFXReconstruct capture, which is a trace and not a dump; `pm4 lower` reads it",
     magic.SPIRV: "SPIR-V, not a dump; `pm4 explain` reads it",
-    magic.ELF: "an ELF file, not a dump; `pm4 explain` reads AMDGPU code objects",
+    magic.ELF: "an ELF file, not a dump; `pm4 explain` and `pm4 disasm` read AMDGPU code objects",
 }
 
 
@@ -32,17 +33,23 @@ def decode(
     queue: Queue | str | None = None,
     ibs: Mapping[int, DumpSource] | None = None,
     raw: bool = False,
+    spelling: str | None = None,
 ) -> Stream:
-    """Read a dump from a path or from memory. `ibs` adds buffers by address; `raw` rules out text and compression."""
+    """Read a dump from a path or from memory. `ibs` adds buffers by address; `raw` rules out text and compression.
+
+    `spelling` says how pasted numbers are meant, where that is in doubt: hex, decimal, octal or bytes.
+    """
     if isinstance(source, Stream) and not source.is_gpu_assumed:
         gpu = gpu or source.gpu
-    return stream_of(read_dump(source, raw), gpu, queue, ibs)
+    return stream_of(read_dump(source, raw, spelling), gpu, queue, ibs)
 
 
 def stream_of(
     dump: Dump, gpu: Gpu | str | None, queue: Queue | str | None, ibs: Mapping[int, DumpSource] | None
 ) -> Stream:
-    return Stream(add_ibs(dump, ibs or {}), as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None)
+    return Stream(
+        with_packets(add_ibs(dump, ibs or {})), as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None
+    )
 
 
 def add_ibs(dump: Dump, ibs: Mapping[int, DumpSource]) -> Dump:
@@ -66,7 +73,7 @@ def _file_or_dump(source: DumpSource) -> files.Source | Dump:
     return source if isinstance(source, str | bytes | os.PathLike) else dump_in_memory(source)
 
 
-def read_dump(source: DumpSource, raw: bool = False) -> Dump:
+def read_dump(source: DumpSource, raw: bool = False, spelling: str | None = None) -> Dump:
     given = _file_or_dump(source)
     if isinstance(given, Dump):
         return given
@@ -75,29 +82,61 @@ def read_dump(source: DumpSource, raw: bool = False) -> Dump:
     if not isinstance(given, bytes) and files.is_folder(given):
         from pm4.dumps import hang_report
 
-        return hang_report.read(given)
-    return parse_dump(files.read(given), given)
+        return hang_report.read_folder(given, _parse_file)
+    return parse_dump(files.read(given), given, spelling)
 
 
-def parse_dump(data: bytes, source: files.Source) -> Dump:
+def parse_dump(data: bytes, source: files.Source, spelling: str | None = None) -> Dump:
     """`data` is what `source` unpacks to."""
     name = files.source_name(source)
+    if archives.is_archive(data):
+        from pm4.dumps import hang_report
+
+        return hang_report.read(archives.members(data, name), name, _parse_file)
+    dump = _parse_file(data, name, spelling)
+    if os.path.basename(name).startswith("trace.log"):
+        from pm4.dumps import hang_report
+
+        hang_report.add_gpu_info(dump, files.source_folder(source))
+    return dump
+
+
+def _parse_file(data: bytes, name: str, spelling: str | None = None) -> Dump:
     if not data:
         raise InputError(f"{name} is empty")
     for start, what in _OTHER_FILES.items():
         if data.startswith(start):
             raise InputError(f"{name} is {what}")
+    if archives.is_archive(data):
+        raise InputError(f"{name} is an archive of several files inside another")
+    if pal.recognises(data):
+        return pal.read(data)
     content = None if holds_packets(data) else text.decode(data)
     if content is None:
         return _by_ring_name(read_binary(data), name)
-    dump = _read_text(text.strip_log_noise(content), source)
-    if (
-        dump is None and b"\0" in data and ("\0" in content or not re.search(r"[ -~]{8}", content))
-    ):  # It only passed for text.
-        return _by_ring_name(read_binary(data), name)
+    from pm4.dumps import text_formats  # Here, so that a binary ring does not wait for its patterns to compile.
+
+    dump = text_formats.read(content, name, spelling)
+    if dump is None and b"\0" in data and ("\0" in content or not re.search(r"[ -~]{8}", content)):
+        return _by_ring_name(read_binary(data), name)  # It only passed for text.
     if dump is None:
-        raise InputError(f"{name} {_what_text_is(content)}")
+        raise InputError(f"{name} {text_formats.what_it_is(content)}")
     return dump
+
+
+def with_packets(dump: Dump) -> Dump:
+    """For the commands that need packets: a dump without any is an error, unless its rings are another engine's."""
+    if (
+        dump.skipped
+        or any(buffer.size for buffer in dump.buffers)
+        or dump.odd_bytes
+        or dump.format in ("raw", "packets", "lowered")
+    ):
+        return dump
+    if dump.format == EVIDENCE and dump.hang:
+        raise InputError(f"the input has {' and '.join(dump.hang.sources)}, but no packets; `pm4 hang` reads it")
+    finding = Finding("error", "no-packets", f"this is read as {dump.format}, and has no packets")
+    return dump if finding in dump.findings else replace(dump, findings=[*dump.findings, finding])
 
 
 def _by_ring_name(dump: Dump, path: str) -> Dump:
@@ -109,42 +148,3 @@ def _by_ring_name(dump: Dump, path: str) -> Dump:
     elif found:
         dump.buffers[0].queue = rings.queue_of_ring(found[1])
     return dump
-
-
-def _read_text(content: str, source: files.Source) -> Dump | None:
-    # Imported here so that a binary ring does not wait for these readers' patterns to compile.
-    from pm4.dumps import capture_file, devcoredump, hang_report, mesa, pasted_hex, run_list, umr
-
-    name = files.source_name(source)
-    if capture_file.recognises(content):
-        return capture_file.read(content, name)
-    if devcoredump.recognises(content):
-        return devcoredump.read(content)
-    if mesa.recognises(content):
-        dump = mesa.read(content)
-        if os.path.basename(name).startswith("trace.log"):
-            hang_report.add_gpu_info(dump, files.source_folder(source))
-        return dump
-    if umr.recognises(content):
-        return umr.read(content)
-    if umr.recognises_old(content):
-        return umr.read_old(content)
-    if run_list.recognises(content):
-        return run_list.read(content)
-    return None if _looks_like_trace(content) or _looks_like_listing(content) else pasted_hex.read(content, name)
-
-
-def _looks_like_trace(content: str) -> bool:
-    return bool(re.search(r'"(?:pm4-trace|commandBuffers|gfxrecon-version|vkFunc)"', content))
-
-
-def _looks_like_listing(content: str) -> bool:
-    return bool(re.search(r"(?m)^\.(?:version|gpu) ", content))
-
-
-def _what_text_is(content: str) -> str:
-    if _looks_like_trace(content):
-        return "is a trace, not a dump; `pm4 lower` reads it"
-    if _looks_like_listing(content):
-        return "is a listing, not a dump; `pm4 encode` turns it into one"
-    return "is text, but no dump that pm4 knows: it holds no hex dwords and is not from the kernel, umr or Mesa"

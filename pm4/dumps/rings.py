@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pm4.hardware.generations import Queue
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.support import dwords
+from pm4.support.text import counted
 
 _VIDEO = ("vcn", "jpeg", "uvd", "vce", "vpe", "umsch", "video")
 _QUEUES = {
@@ -35,6 +36,7 @@ def skip(dump: Dump, what: str, ring_name: str) -> None:
         if ring_name.lower().startswith("mes")
         else "another engine"
     )
+    dump.skipped.append(what)
     dump.note("not-pm4", f"{what} is for {owner}, whose packets pm4 does not read, and is skipped")
 
 
@@ -56,7 +58,11 @@ def stretches(rows: dict[int, int], size: int | None = None) -> Iterator[tuple[i
 def add_ring(dump: Dump, name: str, rows: dict[int, int], ring: Ring) -> None:
     """Add a ring from the rows that the file has, by offset in dwords."""
     queue = queue_of_ring(name)
-    if ring.size:
+    if ring.size and (beyond := sum(offset >= ring.size for offset in rows)):
+        dump.warn(
+            "skipped-text",
+            f"ring {name} has {ring.size} dwords, so {counted(beyond, 'row')} past its end cannot be placed",
+        )
         rows = {offset: value for offset, value in rows.items() if offset < ring.size}
     if len(rows) == ring.size:
         dump.buffers.append(whole_ring(name, dwords.pack([rows[i] for i in range(len(rows))]), ring, queue))

@@ -26,6 +26,8 @@ _OLD_RING_ROW = re.compile(
     r"|ring\[\s*(\d{1,9})\]\s*==\s*0x([0-9a-fA-F]{8}))"
 )
 _REGISTER_NAME = re.compile(r"\b\w+\.(?:reg|mm)(\w+)")
+ROWS = rf"[ \t]*{_ROW}"
+OLD_ROWS = rf".*{_OLD_IB_ROW.pattern}|{_OLD_RING_ROW.pattern.removeprefix('(?m)^')}"
 _PM4_TYPE = "4"
 _RING_BYTES = 1 << 20  # umr gives a ring's part the address of its offset, and no IB lies this low.
 _SETTERS = {schema.opcode for schema in (SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH_REG, SET_UCONFIG_REG)}
@@ -40,7 +42,7 @@ class _Section(NamedTuple):
 
 
 def recognises(text: str) -> bool:
-    return "@" in text and bool(re.search(_ROW, text))
+    return "@" in text and bool(re.search(f"(?m)^{ROWS}", text))
 
 
 def recognises_old(text: str) -> bool:

@@ -142,6 +142,30 @@ def _gpu(name: str, chip: str) -> Gpu:
     return Gpu(name, generation, chip, table)
 
 
+_LLVM_TARGETS = {chip: target for target, chip in _SAME_CHIP.items() if chip in CHIPS} | {
+    "polaris12": "gfx803",
+    "gfx1150": "gfx1150",
+    "gfx12": "gfx1201",
+    "vega20": "gfx906",
+    "arcturus": "gfx908",
+    "mi100": "gfx908",
+    "aldebaran": "gfx90a",
+    "mi200": "gfx90a",
+    "mi300": "gfx942",
+    "gfx9.4": "gfx942",
+    "mi350": "gfx950",
+}
+
+
+def llvm_target(gpu: Gpu) -> str:
+    """One whose instructions this GPU has."""
+    return (
+        gpu.name
+        if re.fullmatch(r"gfx\w{3,4}", gpu.name)
+        else _LLVM_TARGETS.get(gpu.name) or _LLVM_TARGETS[gpu.chip_name]
+    )
+
+
 def as_gpu(gpu: Gpu | str) -> Gpu:
     if not isinstance(gpu, Gpu | str):
         raise TypeError(f"a GPU is given by its name, such as 'navi21', not as {type(gpu).__name__}")

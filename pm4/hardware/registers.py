@@ -1,6 +1,7 @@
 """Register tables. tools/register_tables.py derives the files in tables/; a register is parsed on first use."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -83,9 +84,28 @@ class RegisterTable:
             entry = self._entries.get(f"{offset:05x}")
             if entry is None:
                 return Register(self._extra.get(offset, f"{offset:#x}"), offset)
-            name, *rows = entry.split("\n")
-            register = self._parsed[offset] = Register(name, offset, tuple(map(self._field, rows)))
+            register = self._parsed[offset] = self._register(offset, entry)
         return register
+
+    def _register(self, offset: int, entry: str) -> Register:
+        name, *rows = entry.rstrip().split("\n")
+        return Register(name, offset, tuple(map(self._field, rows)))
+
+    @cached_property
+    def of_kernel(self) -> dict[str, Register]:
+        """By name: the status and queue registers that dumps of a hang show, and no driver's packets write."""
+        with open(_path(f"{self._gpu.generation!s}.kernel"), encoding="ascii") as file:
+            registers = (self._register(int(entry[:5], 16), entry[6:]) for entry in file.read().split("\n0x")[1:])
+            return {register.name: register for register in registers}
+
+    def find_any(self, name: str) -> Register | None:
+        """Like `find`, among the kernel's registers too."""
+        return self.find(name) or self.of_kernel.get(re.sub("^(REG|MM)", "", name.upper()))
+
+    def any_at(self, offset: int) -> Register:
+        """Like `at`, among the kernel's registers too."""
+        own = self.at(offset)
+        return own if own.is_known else next((each for each in self.of_kernel.values() if each.offset == offset), own)
 
     def find(self, name: str) -> Register | None:
         """The register of this name, with or without Linux's or Mesa's prefix, or at this `0x…` offset."""
@@ -131,9 +151,13 @@ class RegisterTable:
         return Field(name, int(low), int(high), names)
 
 
+def _path(name: str) -> str:
+    return os.path.join(os.path.dirname(__file__), "tables", f"{name}.txt")
+
+
 @cache
 def _read_table(name: str) -> tuple[dict[str, str], dict[str, str]]:
-    with open(os.path.join(os.path.dirname(__file__), "tables", f"{name}.txt"), encoding="ascii") as file:
+    with open(_path(name), encoding="ascii") as file:
         registers, *enums = file.read().split("\nenum ")
     entries = {entry[:5]: entry[6:] for entry in registers.split("\n0x")[1:]}
     return entries, dict(enum.split("\n", 1) for enum in enums)

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from pm4.analysis.hang.diagnosis import Diagnosis
+from pm4.render.disassembly import instruction_lines, shader_json
 from pm4.render.packet_text import one_line
 from pm4.render.records import address_json, finding_json, packet_json
 from pm4.render.state import dispatch_json
@@ -11,7 +12,7 @@ from pm4.render.style import Paint, finding_line, preface
 from pm4.support.text import counted, printable
 
 _WIDTH = 110
-_FINDINGS = 4
+_FINDINGS, _SHADERS = 4, 2
 
 
 def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
@@ -36,6 +37,16 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
         is_it = found.stopped_at is not None and packet.place == found.stopped_at.place
         text = textwrap.shorten(one_line(packet), _WIDTH - 16, placeholder=" ...")
         yield paint("warning" if is_it else "dim", f"  {'->' if is_it else '  '} {packet.place:10} {text}") + "\n"
+    for shader in found.shaders[:_SHADERS]:
+        yield f"\n{paint('bold', f'Around the waves in the shader at {shader.address:#x}')}\n"
+        busiest = max(shader.waves, key=shader.waves.__getitem__)
+        at = next(i for i, each in enumerate(shader.instructions) if each.offset == busiest)
+        yield from instruction_lines(paint, shader, shader.instructions[max(at - 3, 0) : at + 3])
+        yield f"  {shader.note}\n" * bool(shader.note)
+    yield f"\n{paint('bold', 'To learn more, collect')}\n" * bool(found.advice)
+    yield from (
+        textwrap.fill(each, _WIDTH, initial_indent="  - ", subsequent_indent="    ") + "\n" for each in found.advice
+    )
     findings = sorted((each for each in found.findings if each.severity != "note"), key=lambda each: each.severity)
     yield "\n" * bool(findings)
     yield from (finding_line(paint, each) for each in findings[:_FINDINGS])
@@ -62,6 +73,22 @@ def hang_json(found: Diagnosis) -> dict[str, object]:
         "last_launch": packet_json(found.last_launch),
         "dispatch": found.dispatch and dispatch_json(found.dispatch),
         "near_fault": list(map(packet_json, found.near_fault)),
+        "kernel": found.kernel,
+        "fault": found.fault and found.fault._asdict() | {"address": address_json(found.fault.address)},
+        "timeouts": [each._asdict() for each in found.timeouts],
+        "busy": found.busy,
+        "last_packets": found.last_packets,
+        "waves": [
+            each._asdict()
+            | {
+                "shader": address_json(each.shader),
+                "pc": hex(each.pc),
+                "launches": [packet.place for packet in each.launches],
+            }
+            for each in found.waves
+        ],
+        "shaders": list(map(shader_json, found.shaders)),
+        "advice": found.advice,
         "statements": [
             {"topic": topic, "text": text, "inferred": is_inferred} for topic, text, is_inferred in found.statements
         ],

@@ -3,7 +3,7 @@
 import io
 import re
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from elftools.elf.elffile import ELFFile
@@ -39,26 +39,59 @@ _SCALARS = {
 }  # fmt: skip
 
 
-def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Triple | None) -> ComputeShader:
+def _opened(code: bytes) -> ELFFile:
     elf = ELFFile(io.BytesIO(code))
     if elf["e_machine"] not in _AMDGPU_MACHINES:
         raise InputError(f"this ELF file is for {elf['e_machine']}, not for an AMD GPU")
     if elf["e_shnum"] * 64 > len(code) or any(section["sh_size"] > len(code) << 8 for section in elf.iter_sections()):
         raise InputError("the code object is cut short or damaged")
-    metadata = _metadata(elf)
-    symbols = {
+    return elf
+
+
+def _symbols(elf: ELFFile) -> dict[str, Any]:
+    return {
         symbol.name: symbol
         for section in elf.iter_sections()
         if isinstance(section, SymbolTableSection)
         for symbol in section.iter_symbols()
     }
+
+
+def _gpu(code: bytes) -> Gpu | None:
     target = re.search(rb"amdgcn-amd-amd(?:hsa|pal)-\w*-(gfx[0-9a-f]+(?:(?:-\d)?-generic)?)", code)
-    gpu = known_gpu(target[1].decode()) if target else None
+    return known_gpu(target[1].decode()) if target else None
+
+
+def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Triple | None) -> ComputeShader:
+    elf = _opened(code)
+    metadata, symbols, gpu = _metadata(elf), _symbols(elf), _gpu(code)
     if "amdhsa.kernels" in metadata:
         return _hsa_kernel(elf, symbols, metadata["amdhsa.kernels"], entry_point, workgroup_size, gpu)
     if "amdpal.pipelines" in metadata:
         return _pal_kernel(symbols, metadata["amdpal.pipelines"][0], entry_point, workgroup_size, gpu)
     raise InputError("the code object has no HSA or PAL metadata; version 3 or later is needed")
+
+
+class Function(NamedTuple):
+    name: str
+    address: int
+    code: bytes
+    wave_size: int | None
+
+
+def functions_of(code: bytes) -> tuple[Gpu | None, list[Function]]:
+    """The GPU that a code object is for, and the code of each of its functions."""
+    elf = _opened(code)
+    widths = {each.get(".name"): each.get(".wavefront_size") for each in _metadata(elf).get("amdhsa.kernels", [])}
+    functions = []
+    for name, symbol in _symbols(elf).items():
+        if symbol["st_info"]["type"] == "STT_FUNC" and isinstance(symbol["st_shndx"], int):
+            section = elf.get_section(symbol["st_shndx"])
+            start = symbol["st_value"] - section["sh_addr"]
+            functions.append(
+                Function(name, symbol["st_value"], section.data()[start : start + symbol["st_size"]], widths.get(name))
+            )
+    return _gpu(code), sorted(functions, key=lambda each: each.address)
 
 
 def _metadata(elf: ELFFile) -> dict[str, Any]:

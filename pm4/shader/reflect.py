@@ -25,22 +25,22 @@ def reflect(
 ) -> ComputeShader:
     """Reflect a compute shader. `workgroup_size` is for code objects that leave it open."""
     if not code.startswith(magic.ELF):
-        with _refusing_damage("the SPIR-V"):
+        with refusing_damage("the SPIR-V"):
             return reflect_compute(_module(code), entry_point, specialization or {})
     from pm4.shader.code_object import reflect_code_object
 
-    with _refusing_damage("the code object"):
+    with refusing_damage("the code object"):
         return reflect_code_object(code, entry_point, workgroup_size)
 
 
 def reflect_stage(code: bytes, stage: int, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:
     """Reflect the SPIR-V of a graphics stage."""
-    with _refusing_damage("the SPIR-V"):
+    with refusing_damage("the SPIR-V"):
         return reflect_graphics(_module(code), stage, entry_point, specialization)
 
 
 @contextmanager
-def _refusing_damage(what: str) -> Iterator[None]:
+def refusing_damage(what: str) -> Iterator[None]:
     """Neither format is validated first, so damage shows as an id, operand or section that is not there."""
     try:
         yield

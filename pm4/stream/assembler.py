@@ -17,7 +17,7 @@ from pm4.support import dwords, limits
 from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, require_text, suggestion
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
-from pm4.support.text import strip_log_noise
+from pm4.support.text import strip_log_noise, with_plain_spaces
 
 VERSION = 1
 
@@ -91,7 +91,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
     """Each statement with the number of its first line."""
     number = 0
     parts: list[str] = []
-    for line_number, line in enumerate(strip_log_noise(text).split("\n"), 1):
+    for line_number, line in enumerate(strip_log_noise(with_plain_spaces(text)).split("\n"), 1):
         line = _COMMENT.sub("", line)
         if not line.strip():
             continue

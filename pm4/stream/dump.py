@@ -1,13 +1,17 @@
 """What every reader returns: buffers of dwords, and what the file says about them."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
+from pm4.stream.hang_record import HangRecord
 from pm4.stream.memory import DumpMemory, KnownShader, NamedRange
 from pm4.support.findings import Finding
+
+EVIDENCE = "log"  # The format of a file that tells about a hang, and is no dump of packets.
 
 
 class Ring(NamedTuple):
@@ -72,18 +76,6 @@ def whole_ring(name: str, data: bytes, ring: Ring, queue: Queue | None = None) -
 
 
 @dataclass
-class HangRecord:
-    """What the kernel or the driver noted when it gave up waiting."""
-
-    process: str | None = None
-    ring: str | None = None
-    fault_address: int | None = None
-    fault_status: int | None = None
-    registers: dict[str, dict[str, int]] = field(default_factory=dict)  # By queue; "" is the whole chip.
-    last_trace_point: int | None = None
-
-
-@dataclass
 class Dump:
     format: str
     buffers: list[DumpBuffer]
@@ -94,6 +86,7 @@ class Dump:
     replay: dict[str, Any] | None = None  # From a captured trace: buffer addresses and the compiler's facts.
     shaders: dict[int, KnownShader] = field(default_factory=dict)  # By the address of their code.
     named_ranges: list[NamedRange] = field(default_factory=list)  # The trace's buffers and other objects.
+    skipped: list[str] = field(default_factory=list)  # The rings and buffers of engines that pm4 does not read.
     byte_swapped: bool = False
     odd_bytes: bytes = b""  # What a binary file holds after its last whole dword.
 
@@ -102,6 +95,36 @@ class Dump:
 
     def warn(self, code: str, message: str) -> None:
         self.findings.append(Finding("warning", code, message))
+
+
+def joined(dumps: Sequence[Dump]) -> Dump:
+    """Several files about one event as one dump. A chip's name counts for more than a generation's."""
+    if len(dumps) == 1:
+        return dumps[0]
+    gpus = [each.gpu for each in dumps if each.gpu]
+    whole = Dump(" and ".join(dict.fromkeys(each.format for each in dumps)), [])
+    whole.gpu = next((each for each in gpus if each.name != str(each.generation)), gpus[0] if gpus else None)
+    if len({each.generation for each in gpus}) > 1:
+        whole.warn(
+            "other-gpu",
+            f"the files are of different GPUs, {' and '.join(dict.fromkeys(map(str, gpus)))}; the first counts",
+        )
+    submissions: dict[tuple[int, int], int] = {}
+    for number, dump in enumerate(dumps):
+        for buffer in dump.buffers:
+            own = (
+                None
+                if buffer.submission is None
+                else submissions.setdefault((number, buffer.submission), len(submissions))
+            )
+            whole.buffers.append(replace(buffer, submission=own))
+        whole.findings += dump.findings
+        whole.skipped += dump.skipped
+        whole.shaders |= dump.shaders
+        whole.named_ranges += dump.named_ranges
+        whole.driver, whole.replay = whole.driver or dump.driver, whole.replay or dump.replay
+        whole.hang = whole.hang.joined(dump.hang) if whole.hang and dump.hang else whole.hang or dump.hang
+    return whole
 
 
 def mesa_version(driver: str | None) -> tuple[int, int] | None:

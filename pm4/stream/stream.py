@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import Gpu, Target, find_gpu
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, find_gpu
 from pm4.packets.codec import codec_for
 from pm4.packets.engines import engine_of
 from pm4.packets.packet import Packet
@@ -24,7 +24,7 @@ class Stream:
     def __init__(self, dump: Dump, gpu: Gpu | None = None, queue: Queue | None = None) -> None:
         self.dump = dump = replace(dump, buffers=_with_unique_names(dump.buffers))  # Reading fills in their queues.
         self.assumptions: list[str] = []
-        self._queue = queue
+        self.given_queue = queue
         self._framed: dict[DumpBuffer, Framed] = {}
         self._inferred_queues: dict[DumpBuffer, Queue] = {}
         self.gpu_assumptions: list[str] = []  # Those of `assumptions` that are about the GPU.
@@ -35,6 +35,10 @@ class Stream:
             self.assumptions.append(f"assumed {assumed.with_article} queue from the packets; --queue sets it")
 
     def _infer_gpu(self) -> Gpu:
+        if not self.dump.buffers:
+            self.gpu_assumptions.append(f"the GPU is not named, so {DEFAULT_GPU} is assumed; --gpu sets it")
+            self.assumptions += self.gpu_assumptions
+            return find_gpu(DEFAULT_GPU)
         queues = {each: self.stated_queue(each) or other_engine(each, None) for each in self.dump.buffers}
         best, *others = infer_generations(queues)
         also = f" ({', '.join(map(str, sorted(others)))} would fit as well)" if others else ""
@@ -58,11 +62,11 @@ class Stream:
 
     def stated_queue(self, buffer: DumpBuffer) -> Queue | None:
         """The queue, if the user or the file gave it. The user's does not move a buffer to another engine."""
-        if self._queue and buffer.queue and engine_of(self._queue) is not engine_of(buffer.queue):
+        if self.given_queue and buffer.queue and engine_of(self.given_queue) is not engine_of(buffer.queue):
             return buffer.queue
-        if self._queue is Queue.AQL and buffer.address is not None and buffer is not self.dump.buffers[0]:
+        if self.given_queue is Queue.AQL and buffer.address is not None and buffer is not self.dump.buffers[0]:
             return other_engine(buffer, None) or Queue.COMPUTE  # What a vendor packet calls.
-        return self._queue or buffer.queue
+        return self.given_queue or buffer.queue
 
     def queue_of(self, buffer: DumpBuffer) -> Queue:
         if stated := self.stated_queue(buffer):

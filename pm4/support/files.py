@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Protocol
 
-from pm4.support import limits
+from pm4.support import archives, limits
 from pm4.support.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
@@ -57,7 +57,7 @@ def read_stored(source: Source) -> bytes:
 
 
 def read(source: Source) -> bytes:
-    """The bytes of a file, unpacked if it is gzip, xz or zstd."""
+    """The bytes of a file, unpacked if it is compressed, or is an archive of one file."""
     return unpack(read_stored(source), source_name(source))
 
 
@@ -65,7 +65,11 @@ def unpack(data: bytes, name: str) -> bytes:
     for _ in range(limits.COMPRESSION_LAYERS + 1):
         packing = next((entry for entry in _PACKINGS if data.startswith(entry[0])), None)
         if packing is None:
-            return data
+            held = list(archives.members(data, name).values()) if archives.is_archive(data) else []
+            if len(held) != 1:
+                return data
+            data = held[0]
+            continue
         _, kind, opener = packing
         try:
             data = _read_at_most(opener(io.BytesIO(data)), limits.UNPACKED_BYTES, f"{name} unpacks to")
@@ -101,6 +105,12 @@ def _xz(file: io.BytesIO) -> _Readable:
     return lzma.LZMAFile(file)
 
 
+def _bzip2(file: io.BytesIO) -> _Readable:
+    import bz2
+
+    return bz2.BZ2File(file)
+
+
 def zstd_module() -> ModuleType:
     return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
@@ -114,6 +124,7 @@ _PACKINGS: list[tuple[bytes, str, Callable[[io.BytesIO], _Readable]]] = [
     (b"\x1f\x8b\x08", "gzip", _gzip),
     (b"\xfd7zXZ\x00", "xz", _xz),
     (b"\x28\xb5\x2f\xfd", "zstd", _zstd),
+    *((b"BZh%d1AY&SY" % level, "bzip2", _bzip2) for level in range(1, 10)),
 ]
 
 

@@ -12,11 +12,11 @@ _COLOUR = r"(?:\x1b|\^\[|#033|\\033|\\x1b|\u241b)\[[0-9;]*[mK]|\x1d[<>#$]?"
 _LOG_PREFIX = r"""(?mx)^(?:
       [ \t]{0,8}>[ ]?                                                 # mail quoting
     | (?:[A-Z][a-z]{2}[ ]+\d{1,2}[ ]|\d{4}-\d\d-\d\d[T ])\d\d:\d\d:\d\d\S*
-      (?:[ ]\S+[ ][\w./-]+(?:\[\d+\])?:)?[ ]?                         # journal, syslog
+      (?:[ ]\S+[ ](?:kernel|[\w./-]+\[\d+\]):)?[ ]?                      # journal, syslog
     | (?:<\d>)?\[[ ]*\d+\.\d+\](?:\[[ ]*[TC]\d+\])?
       (?:[ ]\S+[ ](?:kernel|[\w./-]+\[\d+\]):)?[ ]?                   # dmesg
     | \[[A-Z][a-z]{2}[ ][A-Z][a-z]{2}[ ]+\d+[ ][\d:]{8}[ ]\d{4}\][ ]? # dmesg -T
-    | kern[ ]*:\w+[ ]*:[ ] | kernel:[ ] | \[drm\][ ]
+    | kern[ ]*:\w+[ ]*:[ ] | kernel:[ ](?!\d+\.\d+\.\d\S*$) | \[drm\][ ]
     | amdgpu[ ][0-9a-f]{4}:[0-9a-f:.]{7}:[ ] | amdgpu:[ ]
 )++"""
 _FENCE = r"(?m)^[ \t]*(?:```|~~~).*$"
@@ -42,6 +42,11 @@ def strip_log_noise(text: str) -> str:
     return re.sub(_FENCE, "", text) if "```" in text or "~~~" in text else text
 
 
+def with_plain_spaces(text: str) -> str:
+    """Browsers and chat programs put other kinds of space in what is pasted."""
+    return text if text.isascii() else re.sub(r"[^\S\n\t]", " ", re.sub("[\u200b\u2060\ufeff]", "", text))
+
+
 def printable(text: str) -> str:
     """`text` with each character that could steer a terminal spelt out."""
     if text.isprintable():
@@ -52,6 +57,10 @@ def printable(text: str) -> str:
 def counted(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith(("ch", "sh")) else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def by(numbers: Sequence[int | None]) -> str:

@@ -74,6 +74,7 @@ CASES = {code: lambda text=text: lint(words(text)) for code, text in STREAMS.ite
     "ib-mismatch": lambda: lint(words(f"{CALL} 800009"), ibs={0x1000: words(DISPATCH)}),
     "wrong-engine": lambda: pm4.lint(OUR_DATA / "cases/lint/ce_packet_in_de.hex", gpu="gfx7"),
     "grid-dimensions": lambda: pm4.lint([pm4.packet("KERNEL_DISPATCH")]),
+    "no-packets": lambda: pm4.lint(b"Node 1, gpu_id 1234:\n"),
     "idle-lanes": lambda: pm4.lint(OUR_DATA / "cases/lint/independent.json"),
     "missing-barrier": lambda: pm4.lint(commands_of(COPY_OUT)),
     "useless-barrier": lambda: pm4.lint(commands_of(barrier())),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pm4.analysis.check.by_effect import check_by_effect
 from pm4.analysis.check.exact import check_exact
 from pm4.analysis.check.report import Report
-from pm4.dumps.reader import DumpSource, read_dump
+from pm4.dumps.reader import DumpSource, read_dump, with_packets
 from pm4.hardware.chips import CHIPS
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
@@ -14,7 +14,7 @@ from pm4.hardware.relatives import RELATIVES
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
 from pm4.lowering.lowered import Lowered
-from pm4.stream.dump import Dump
+from pm4.stream.dump import EVIDENCE, Dump
 from pm4.stream.stream import Stream
 from pm4.support.errors import InputError
 from pm4.support.text import counted
@@ -43,6 +43,7 @@ def check(
     if isinstance(dump, Stream) and not dump.is_gpu_assumed:
         gpu = gpu or dump.gpu
     dump = read_dump(dump)
+    dump = with_packets(dump) if dump.format == EVIDENCE else dump  # An empty capture may be right for an empty trace.
     # A chip's name tells more than a generation does, wherever it comes from.
     named = [as_gpu(each) for each in (dump.gpu, loaded.gpu) if each]
     if loaded.recorded and len(named) == 2 and named[1].chip_name == named[0].name:

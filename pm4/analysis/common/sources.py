@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 Input: TypeAlias = "DumpSource | Trace | Mapping[str, Any]"
 
 
-def read_input(source: Input, progress: Callable[[int, int], None] | None = None) -> "Stream | Dump | Trace":
+def read_input(
+    source: Input, progress: Callable[[int, int], None] | None = None, spelling: str | None = None
+) -> "Stream | Dump | Trace":
     if isinstance(source, Stream | Dump):
         return source
     if isinstance(source, Mapping) or hasattr(source, "command_buffers"):  # Naming `Trace` would import all of it.
@@ -39,7 +41,7 @@ def read_input(source: Input, progress: Callable[[int, int], None] | None = None
 
         if is_trace(data):
             return parse_trace(data, source, progress)
-    return parse_dump(data, source)
+    return parse_dump(data, source, spelling)
 
 
 def as_stream(

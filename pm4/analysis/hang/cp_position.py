@@ -1,16 +1,15 @@
-"""Where the command processor stood: by its registers, by RADV's trace points, or by a ring's pointers."""
+"""Where the command processor stood: by its registers, or by a ring's pointers."""
 
 import re
 from typing import NamedTuple
 
 from pm4.packets.packet import Packet
-from pm4.stream.dump import DumpBuffer, HangRecord
+from pm4.stream.dump import DumpBuffer
 from pm4.stream.follow_ibs import AddressMap, is_pending
-from pm4.stream.packet_runs import Framed, Run
+from pm4.stream.hang_record import CHIP, HangRecord
+from pm4.stream.packet_runs import Framed
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
-
-_TRACE_POINT = 0xCAFE
 
 
 class RingSubmission(NamedTuple):
@@ -33,9 +32,13 @@ class Fetching(NamedTuple):
     at: int  # The index in the buffer of the last dword fetched.
 
 
-class TracePoint(NamedTuple):
-    id: int
-    packet: Packet
+def _is_kernels_fence(framed: Framed, number: int, packet: Packet) -> bool:
+    """SDMA writes a user's fence as two halves, and the kernel's as one dword, with the interrupt right behind it."""
+    if packet.name != "FENCE":
+        return packet.fields.get("int_sel") == "INTERRUPT_AFTER_WRITE"
+    before, after = framed.packet(max(number - 1, 0)), framed.packet(min(number + 1, len(framed) - 1))
+    is_upper_half = before.name == "FENCE" and before.number("address") + 4 == packet.number("address")
+    return after.name == "TRAP" and not is_upper_half
 
 
 def submissions_of(framed: Framed) -> list[RingSubmission]:
@@ -48,9 +51,9 @@ def submissions_of(framed: Framed) -> list[RingSubmission]:
             continue
         packet = framed.packet(number)
         start = packet.offset if start is None and packet.name != "NOP" else start
-        if packet.name.startswith("INDIRECT_BUFFER"):
+        if packet.name.startswith("INDIRECT"):
             calls.append(packet)
-        elif calls and start is not None and packet.fields.get("int_sel") == "INTERRUPT_AFTER_WRITE":
+        elif calls and start is not None and _is_kernels_fence(framed, number, packet):
             found.append(RingSubmission(start, packet.number("data"), calls, is_pending(framed, number)))
             calls, start = [], None
     ring = framed.buffer.ring
@@ -59,20 +62,52 @@ def submissions_of(framed: Framed) -> list[RingSubmission]:
     return found
 
 
-def _registers_of_ring(record: HangRecord) -> dict[str, int]:
-    """The chip's registers, with those of the ring's own queue over them."""
-    registers = dict(record.registers.get("", {}))
-    if queue := re.fullmatch(r"(gfx|comp)_(\d{1,3})\.(\d+\.\d+)", record.ring or ""):
-        if queue[1] == "comp":  # The others describe the graphics queue. The dump counts these engines from 0.
-            return record.registers.get(f"mec {int(queue[2]) - 1}.{queue[3]}", {})
-        registers |= record.registers.get(f"me {queue[2]}.{queue[3]}", {})
+def blocks_of(ring: str | None) -> list[str]:
+    """The blocks of a dump's registers that describe this ring, the most particular first.
+
+    The chip-wide ones seem to be those of the first graphics pipe, so they count for no other ring.
+    """
+    if found := re.fullmatch(r"comp_(?:(\d{1,3})\.)?(\d{1,3})\.(\d+\.\d+)", ring or ""):
+        return [
+            f"{f'xcc {found[1]} ' if found[1] else ''}mec {int(found[2]) - 1}.{found[3]}"
+        ]  # The dump counts from 0.
+    if found := re.fullmatch(r"sdma(\d{1,2})(?:\.0)?", ring or ""):
+        return [f"sdma {found[1]}"]
+    if found := re.fullmatch(r"gfx_(\d+\.\d+\.\d+)", ring or ""):
+        return [f"me {found[1]}", *[CHIP] * (found[1] == "0.0.0")]
+    return [CHIP] if ring in (None, "gfx") else []
+
+
+def registers_of_ring(record: HangRecord, ring: str | None) -> dict[str, int]:
+    registers: dict[str, int] = {}
+    for block in reversed(blocks_of(ring)):
+        registers |= {
+            re.sub(r"^SDMA\d_(?:GFX|QUEUE0)_", "SDMA_", name): value
+            for name, value in record.registers.get(block, {}).items()
+        }
     return registers
 
 
-def fetching(stream: Stream) -> Fetching | None:
-    if stream.dump.hang is None:
+def live_rptr(record: HangRecord, buffer: DumpBuffer) -> tuple[str, int] | None:
+    """A ring's own rptr is written back late. A register's counts if it lies between that one and wptr."""
+    ring, known = buffer.ring, registers_of_ring(record, buffer.name.partition("#")[0])
+    name = next(
+        (each for each in ("CP_HQD_PQ_RPTR", "CP_GFX_HQD_RPTR", "CP_RB_RPTR", "SDMA_RB_RPTR") if each in known), None
+    )
+    if name is None or ring is None or not ring.size or ring.rptr is None or ring.wptr is None:
         return None
-    known = _registers_of_ring(stream.dump.hang)
+    rptr = known[name] // (4 if name.startswith("SDMA") else 1) % ring.size
+    return (name, rptr) if rptr != ring.rptr and (rptr == ring.wptr or ring.is_pending(rptr)) else None
+
+
+def find_ib(buffers: list[DumpBuffer], address: int, vmid: int | None) -> tuple[DumpBuffer, int] | None:
+    """A capture has an address many times over, and then the last submission is the likeliest."""
+    addresses = AddressMap(buffers)
+    submissions = dict.fromkeys([None, *(each.submission for each in reversed(buffers))])
+    return next(filter(None, (addresses.find(address, vmid, each) for each in submissions)), None)
+
+
+def fetching(stream: Stream, known: dict[str, int]) -> Fetching | None:
     candidates = [
         (name, known.get(f"{name}_BASE_LO"), known.get(f"{name}_BASE_HI"), size - left, size)
         for name in ("CP_IB2", "CP_IB1")
@@ -89,19 +124,12 @@ def fetching(stream: Stream) -> Fetching | None:
             size,
         )
     )
+    # IB_OFFSET counts bytes. Linux dumps no size for SDMA.
+    sdma = known.get("SDMA_IB_BASE_LO"), known.get("SDMA_IB_BASE_HI"), known.get("SDMA_IB_OFFSET", 0) // 4
+    candidates.append(("SDMA_IB", *sdma, known.get("SDMA_IB_SIZE", 0)))
     for name, low, high, fetched, size in candidates:
         if low or high:
             address = ((high or 0) << 32 | (low or 0)) & ADDRESS_MASK
-            buffer, index = AddressMap(stream.dump.buffers).find(address, None, None) or (None, 0)
+            buffer, index = find_ib(stream.dump.buffers, address, None) or (None, 0)
             return Fetching(name, address, max(fetched, 0), size, buffer, index + max(fetched, 1) - 1)
     return None
-
-
-def trace_points(stream: Stream) -> list[TracePoint]:
-    return [
-        TracePoint(packet.dwords[1] & 0xFFFF, packet)
-        for event in stream.events()
-        if isinstance(event, Run)
-        for packet in event.packets()
-        if packet.name == "NOP" and len(packet.data) == 8 and packet.dwords[1] >> 16 == _TRACE_POINT
-    ]

@@ -3,11 +3,36 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pm4.analysis.common.shader_code import ShaderCode
 from pm4.analysis.hang.cp_position import RingSubmission
 from pm4.execution.dispatch_state import DispatchState
 from pm4.hardware.gpus import Gpu
 from pm4.packets.packet import Packet
+from pm4.stream.hang_record import Timeout
 from pm4.support.findings import Finding
+
+LISTED = 4  # Of each kind of thing, so that the answer fits one screen.
+
+
+class PageFault(NamedTuple):
+    """None stands for what the files do not tell. `client` is the kernel's name, and `buffer` a phrase."""
+
+    address: int | None
+    hub: str | None
+    client: str | None
+    access: str | None
+    vmid: int | None
+    buffer: str | None
+
+
+class WaveGroup(NamedTuple):
+    """Waves at one place. `launches` are those that have this shader."""
+
+    shader: int | None
+    pc: int
+    count: int  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
+    instruction: str | None
+    launches: list[Packet]
 
 
 class Statement(NamedTuple):
@@ -34,6 +59,14 @@ class Diagnosis:
     last_launch: Packet | None = None
     dispatch: DispatchState | None = None
     near_fault: list[Packet] = field(default_factory=list)
+    kernel: str | None = None
+    fault: PageFault | None = None
+    timeouts: list[Timeout] = field(default_factory=list)
+    busy: list[str] = field(default_factory=list)
+    last_packets: dict[str, list[str]] = field(default_factory=dict)  # By engine, the newest first.
+    waves: list[WaveGroup] = field(default_factory=list)
+    shaders: list[ShaderCode] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 

@@ -1,193 +1,98 @@
-"""`hang`: where the GPU stopped."""
+"""`hang`: where the GPU stopped, and why, from all the files that there are."""
 
-from pm4.analysis.common.sources import Input, as_stream
-from pm4.analysis.hang import cp_position
-from pm4.analysis.hang.causes import LISTED, Reached, tell_causes
-from pm4.analysis.hang.diagnosis import Diagnosis
-from pm4.hardware.gpus import Gpu
-from pm4.packets.layout import EMPTY, UNDECODABLE
-from pm4.packets.packet import Packet
-from pm4.stream.dump import DumpBuffer, HangRecord
-from pm4.stream.follow_ibs import AddressMap
+from collections.abc import Mapping, Sequence
+
+from pm4.analysis.common.sources import Input, as_stream, read_input
+from pm4.analysis.hang.advice import advice
+from pm4.analysis.hang.causes import tell_causes
+from pm4.analysis.hang.cp_position import live_rptr
+from pm4.analysis.hang.diagnosis import LISTED, Diagnosis
+from pm4.analysis.hang.faults import tell_fault
+from pm4.analysis.hang.position import Position
+from pm4.analysis.hang.status import tell_status
+from pm4.analysis.hang.waves import tell_waves
+from pm4.dumps.reader import DumpSource, add_ibs
+from pm4.hardware.generations import Queue
+from pm4.hardware.gpus import Gpu, as_gpu, as_queue
+from pm4.stream.dump import Dump, joined
+from pm4.stream.hang_record import HangRecord
 from pm4.stream.stream import Stream
-from pm4.support.dwords import ADDRESS_MASK
-
-_NEIGHBOURS = 3
+from pm4.support.text import counted, listed
 
 
-def _call_words(call: Packet) -> str:
-    return f"{call.number('address'):#x} ({call.number('ib_size')} dwords, VMID {call.number('vmid')})"
+def evidence_of(
+    sources: Sequence[Input],
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    ibs: Mapping[int, DumpSource] | None = None,
+) -> Stream:
+    """All the files as one stream, which may have no packets."""
+    dumps = []
+    for read in map(read_input, sources):
+        if not isinstance(read, Dump):
+            read = as_stream(read, gpu)
+            gpu, queue = gpu or (None if read.is_gpu_assumed else read.gpu), queue or read.given_queue
+        dumps.append(read if isinstance(read, Dump) else read.dump)
+    return Stream(add_ibs(joined(dumps), ibs or {}), as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None)
 
 
-class _Doctor:
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._record = record = stream.dump.hang or HangRecord()
-        self._buffers = {buffer.name: buffer for buffer in stream.dump.buffers}
-        self._addresses = AddressMap(stream.dump.buffers)
-        assumptions = list(stream.gpu_assumptions)
-        self.result = Diagnosis(stream.gpu, assumptions, record.process, record.ring, record.fault_address)
-        self._suspect_call: Packet | None = None
-        self._reached = Reached()
-        self._say = self.result.say
-
-    def examine(self) -> None:
-        record = self._record
-        self._say("GPU", str(self._stream.gpu), self._stream.is_gpu_assumed)
-        if record.process:
-            self._say("process", record.process)
-        if record.fault_address is not None:
-            status = "" if record.fault_status is None else f", status {record.fault_status:#x}"
-            self._say("page fault", f"at {record.fault_address:#x}{status}")
-        elif self._stream.dump.format == "devcoredump":
-            self._say("page fault", "none is recorded")
-        ring = self._ring()
-        if not (self._by_registers() or self._by_trace_points() or self._by_pointers(ring)):
-            self._say("position", "the dump has no registers, trace points or pending packets that would tell it")
-        tell_causes(self._stream, self._reached, self.result)
-
-    def _ring(self) -> DumpBuffer | None:
-        rings = [buffer for buffer in self._buffers.values() if buffer.ring]
-        named = (
-            [each for each in rings if each.name.partition("#")[0] == self._record.ring] if self._record.ring else rings
+def _tell_log(record: HangRecord, result: Diagnosis) -> None:
+    firsts = list({each.ring: each for each in reversed(record.timeouts)}.values())
+    firsts.sort(key=record.timeouts.index)
+    for each in firsts[:LISTED]:
+        order = "" if len(firsts) == 1 else " first" if each is firsts[0] else " later"
+        fences = ", and was recovered without a reset" * each.is_recovered
+        if each.signaled is not None and each.emitted is not None:
+            owed = each.emitted - each.signaled
+            fences = (
+                f": fence {each.signaled + 1} is the first unfinished, of {owed} up to {each.emitted}"
+                if owed > 0
+                else f", though all its fences up to {each.emitted} are done"
+            )
+        again = sum(other.ring == each.ring for other in record.timeouts) - 1
+        result.say(
+            "timeout", f"{each.ring} timed out{order}{fences}" + f"; and again {counted(again, 'time')}" * bool(again)
         )
-        ring = max(named, key=lambda each: (bool(each.ring and not each.ring.is_idle), each.size), default=None)
-        if ring is None or ring.ring is None:
-            if self._record.ring:
-                self._say("ring", f"{self._record.ring} timed out; the dump does not hold its packets")
-            return None
-        self.result.ring = self._record.ring or ring.name
-        timed_out = " timed out" if self._record.ring else ""
-        self._say(
-            "ring",
-            f"{self.result.ring}{timed_out}: rptr {ring.ring.rptr}, wptr"
-            f" {ring.ring.wptr}{', idle' * ring.ring.is_idle}",
+    if len(firsts) > LISTED:
+        result.say("timeout", f"and later {listed([each.ring for each in firsts[LISTED:]], 8)}")
+    if record.events:
+        result.say("kernel log", listed(list(dict.fromkeys(record.events)), 2 * LISTED))
+    if any(each.startswith("Illegal") for each in record.events):
+        result.say(
+            "cause",
+            "the processor met a packet or register that it refuses, so the IB is wrong or was overwritten",
+            True,
         )
-        submissions = cp_position.submissions_of(self._stream.framed(ring))
-        self.result.pending = pending = [each for each in submissions if each.is_pending]
-        for each in pending[:LISTED]:
-            fence = "a fence that is cut off" if each.fence is None else f"fence {each.fence:#x}"
-            self._say(
-                "pending",
-                f"{fence}, from ring dword {each.offset}, runs {', '.join(map(_call_words, each.calls[:LISTED]))}",
-            )
-        if len(pending) > LISTED:
-            self._say("pending", f"and {len(pending) - LISTED} more")
-        fetched = [each for each in submissions if not each.is_pending and each.fence is not None]
-        if fetched:
-            last = fetched[-1]
-            self._say(
-                "fetched",
-                f"fence {last.fence:#x} and all before it; fetched is not finished, so its"
-                f" {_call_words(last.calls[-1])} may still have run",
-            )
-        elif not submissions:
-            self._say("pending", "no submission is to be seen in what the dump holds of the ring")
-        suspect = pending[0] if pending else fetched[-1] if fetched else None
-        self._suspect_call = suspect.calls[-1] if suspect else None
-        return ring
-
-    def _stop_at(self, buffer: DumpBuffer, index: int) -> Packet:
-        framed = self._stream.framed(buffer)
-        number = framed.number_at(max(min(index, buffer.size - 1), 0))
-        around = range(max(number - _NEIGHBOURS, 0), min(number + _NEIGHBOURS + 1, len(framed)))
-        self.result.neighbours = [framed.packet(each) for each in around]
-        self.result.stopped_at = packet = framed.packet(number)
-        self._reached = Reached(packet)
-        return packet
-
-    def _by_registers(self) -> bool:
-        found = cp_position.fetching(self._stream)
-        if found is None:
-            return False
-        self.result.running_ib = found.address
-        calls = [
-            (each, call)
-            for each in self.result.pending
-            for call in each.calls
-            if call.number("address") & ADDRESS_MASK == found.address
-        ]
-        called = ""
-        if calls:
-            self.result.running_ib = calls[0][1].number("address")
-            called = f", called from ring dword {calls[0][1].offset} for fence {calls[0][0].fence or 0:#x}"
-        self._say("running IB", f"{self.result.running_ib:#x}, by {found.registers}_BASE{called}")
-        self._say(
-            "position", f"{found.fetched} of its {found.size} dwords are fetched; execution may be further back", True
-        )
-        if found.buffer is None or found.at >= found.buffer.size:
-            self._say(
-                "position", f"the dump lacks that part of the IB; add it with --ib {self.result.running_ib:#x}=FILE"
-            )
-        elif (packet := self._stop_at(found.buffer, found.at)).name in (EMPTY, UNDECODABLE):
-            self.result.stopped_at, self.result.neighbours = None, []
-            self._say(
-                "position", f"{found.buffer.name} looks empty or stale there, so it is not what the GPU ran", True
-            )
-        else:
-            self._say("position", f"the last packet fetched is {packet.name} at {packet.place}", True)
-            return True
-        self._reached = Reached(is_blind=True)
-        return True
-
-    def _by_trace_points(self) -> bool:
-        last = self._record.last_trace_point
-        points = cp_position.trace_points(self._stream) if last is not None else []
-        if last is None or not points:
-            return False
-        unreached = next((i for i, point in enumerate(points) if point.id > last), None)
-        if unreached is None:
-            self._say(
-                "trace points", f"all {len(points)} were reached, so the hang came after the last packet of this IB"
-            )
-            return True
-        point, buffer = points[unreached], self._buffers[points[unreached].packet.buffer]
-        self.result.first_unreached_trace_point = point.id
-        reached = f"{last} is the last that was reached" if last else "none was reached"
-        self._say("trace points", f"{reached}; the first not reached is {point.id}, at {point.packet.place}")
-        self._stop_at(buffer, buffer.index(point.packet.offset))
-        since = points[unreached - 1].packet.place if unreached else "the start of the IB"
-        self._say("position", f"between {since} and {point.packet.place}", True)
-        labels = sorted(buffer.labels.items())
-        before = [label for offset, label in labels if offset <= point.packet.offset]
-        self.result.commands = (
-            (before[-1:] or [label for _, label in labels[:1]] or [""])[0].split(" -> ") if labels else []
-        )
-        if self.result.commands:
-            self._say("commands", f"{'at that point' if before else 'next'}: {', '.join(self.result.commands)}")
-        self._reached = Reached(self.result.stopped_at, looks_ahead=True)
-        return True
-
-    def _by_pointers(self, ring: DumpBuffer | None) -> bool:
-        if ring is None or ring.ring is None:
-            return False
-        if not ring.ring.is_idle and ring.ring.rptr is not None and 0 <= ring.index(ring.ring.rptr) < ring.size:
-            packet = self._stop_at(ring, ring.index(ring.ring.rptr))
-            self._say(
-                "position",
-                f"rptr is at {packet.name}, {packet.place}; it is written back late,"
-                " so the processor may be further on",
-                True,
-            )
-        call = self._suspect_call
-        if call is None:
-            return self.result.stopped_at is not None
-        self.result.running_ib = call.number("address")
-        which = "the oldest pending" if self.result.pending else "the last"
-        self._say("running IB", f"probably {_call_words(call)}, of {which} submission", True)
-        found = self._addresses.find(call.number("address"), call.number("vmid"), None)
-        if found is None:
-            self._say("running IB", f"the dump does not hold it; add it with --ib {call.number('address'):#x}=FILE")
-            self._reached = Reached(call, is_blind=True)
-        else:
-            framed = self._stream.framed(ring)
-            after_call = min(framed.number_at(ring.index(call.offset)) + 1, len(framed) - 1)
-            self._reached = Reached(framed.packet(after_call))
-        return True
 
 
-def hang(dump: Input, *, gpu: Gpu | str | None = None) -> Diagnosis:
-    """Where the GPU stopped, and on what."""
-    doctor = _Doctor(as_stream(dump, gpu))
-    doctor.examine()
-    return doctor.result
+def diagnose(stream: Stream) -> Diagnosis:
+    """It also moves a ring's rptr on to where the registers have it."""
+    record = stream.dump.hang or HangRecord()
+    ring = record.ring or next((each.ring for each in record.timeouts), None)
+    result = Diagnosis(
+        stream.gpu, list(stream.gpu_assumptions), record.process, ring, kernel=record.kernel, timeouts=record.timeouts
+    )
+    if stream.dump.buffers or not stream.is_gpu_assumed:
+        result.say("GPU", f"{stream.gpu}{', by the packets' * stream.is_gpu_assumed}", stream.is_gpu_assumed)
+    if versions := ", ".join(filter(None, [record.kernel and f"Linux {record.kernel}", stream.dump.driver])):
+        result.say("software", versions)
+    if record.process:
+        result.say("process", record.process)
+    _tell_log(record, result)
+    tell_fault(stream, record, result)
+    for buffer in stream.dump.buffers:
+        if buffer.ring and (live := live_rptr(record, buffer)):
+            if buffer.name == ring:
+                result.say("rptr", f"{live[0]} is {live[1]}, so the ring's own {buffer.ring.rptr} is out of date")
+            buffer.ring = buffer.ring._replace(rptr=live[1])
+    reached = Position(stream, record, result).find()
+    tell_status(stream.gpu, record, ring, result)
+    tell_causes(stream, reached, result)
+    tell_waves(stream, record, result)
+    result.advice = list(advice(record, result))
+    return result
+
+
+def hang(dump: Input, *more: Input, gpu: Gpu | str | None = None) -> Diagnosis:
+    """Where the GPU stopped, and why. Give all that there is: dmesg, a devcoredump, a RADV report, umr's text."""
+    return diagnose(evidence_of([dump, *more], gpu))

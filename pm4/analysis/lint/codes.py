@@ -13,6 +13,7 @@ class Rule(NamedTuple):
 RULES = {
     "truncated-packet": Rule("error", "A packet runs past the end of its buffer."),
     "truncated-dword": Rule("error", "The file ends inside a dword."),
+    "no-packets": Rule("error", "The file is in a known format, and holds no packets."),
     "unknown-opcode": Rule("error", "No generation has this opcode."),
     "wrong-generation": Rule("error", "This generation does not have the packet."),
     "wrong-queue": Rule("error", "This kind of queue does not have the packet."),

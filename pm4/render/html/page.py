@@ -15,6 +15,7 @@ from pm4.support.text import counted, printable
 
 if TYPE_CHECKING:
     from pm4.analysis.explain import Explanation
+    from pm4.analysis.hang.diagnosis import Diagnosis
     from pm4.lowering.lowered import Lowered
 
 
@@ -100,3 +101,7 @@ def explanation_page(name: str, explanation: "Explanation") -> bytes:
     for finding in lowered.findings:
         data.add_finding(finding)
     return _page(name, f"{lowered.gpu}, modelled on RADV 25.0.7", [*lowered.assumptions, ESTIMATES], data.to_json())
+
+
+def hang_page(name: str, stream: Stream, found: "Diagnosis") -> bytes:
+    return dump_page(name, stream, list(stream.events()))

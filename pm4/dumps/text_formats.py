@@ -1,0 +1,74 @@
+"""Text: which format it is in, and what else it tells about a hang."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pm4.dumps import capture_file, devcoredump, evidence, mesa, run_list, umr
+from pm4.dumps.pasted import reader as pasted
+from pm4.dumps.prefixes import without_prefix
+from pm4.dumps.unread import account_for
+from pm4.stream.dump import EVIDENCE, Dump
+from pm4.support import text
+
+
+class _Format(NamedTuple):
+    recognises: Callable[[str], bool]
+    read: Callable[[str], Dump]
+    rows: str
+
+
+_FORMATS = (
+    _Format(devcoredump.recognises, devcoredump.read, devcoredump.ROWS),
+    _Format(mesa.recognises, mesa.read, mesa.ROWS),
+    _Format(umr.recognises, umr.read, umr.ROWS),
+    _Format(umr.recognises_old, umr.read_old, umr.OLD_ROWS),
+    _Format(run_list.recognises, run_list.read, run_list.ROWS),
+)
+
+
+def _is_trace(content: str) -> bool:
+    return bool(re.search(r'"(?:pm4-trace|commandBuffers|gfxrecon-version|vkFunc)"', content))
+
+
+def _is_listing(content: str) -> bool:
+    return bool(re.search(r"(?m)^\.(?:version|gpu) ", content))
+
+
+def read(content: str, name: str, spelling: str | None = None) -> Dump | None:
+    """None if it holds neither dwords nor evidence."""
+    if (
+        capture_file.recognises(content)
+        and content.startswith("{")
+        and '\n{"kind"' in content
+        and content.isascii()
+        and "\x1b" not in content
+    ):
+        return capture_file.read(content, name)  # As the interposer wrote it, and perhaps very long.
+    content = text.strip_log_noise(text.with_plain_spaces(content))
+    content = content if (bare := without_prefix(content)) == content else text.strip_log_noise(bare)
+    if capture_file.recognises(content):
+        return capture_file.read(content, name)
+    if known := next((each for each in _FORMATS if each.recognises(content)), None):
+        dump = known.read(content)
+        evidence.add_evidence(dump, content)
+        account_for(dump, content, f"{known.rows}|{evidence.rows_in(content)}")
+        return dump
+    if _is_trace(content) or _is_listing(content):
+        return None
+    dump = Dump(EVIDENCE, [])
+    if not evidence.add_evidence(dump, content):
+        return pasted.read(content, name, spelling)
+    account_for(dump, content, evidence.rows_in(content))
+    return dump
+
+
+def what_it_is(content: str) -> str:
+    """For text that `read` does not take."""
+    if _is_trace(content):
+        return "is a trace, not a dump; `pm4 lower` reads it"
+    if _is_listing(content):
+        return "is a listing, not a dump; `pm4 encode` turns it into one"
+    if re.search(r"amdgpu|\[drm|(?m:^\[ *\d+\.\d{6}\])| kernel: ", content):
+        return "looks like a kernel log, but has no timeout, fault or reset of amdgpu's in it, and no dwords"
+    return "is text in which pm4 finds no dwords, and no row of a format that it knows"
