@@ -53,7 +53,7 @@ def _submitted(path: Path) -> Iterator[int]:
     latest: dict[int, int] = {}
     count = 0
     for call in binary.calls(
-        path.read_bytes(), [], lambda *_: None, lambda name: name.startswith(("vkBeginC", "vkQueueSubmit"))
+        path.read_bytes(), ".", [], lambda *_: None, lambda name: name.startswith(("vkBeginC", "vkQueueSubmit"))
     ):
         if call.name == "vkBeginCommandBuffer":
             latest[call.args["commandBuffer"]], count = count, count + 1

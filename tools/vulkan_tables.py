@@ -20,8 +20,14 @@ PLAIN = {
     "int32_t": "i", "int": "i", "float": "f", "double": "d", "uint64_t": "Q", "int64_t": "q", "size_t": "Q",
     "VkBool32": "I", "VkSampleMask": "I", "VkFlags": "I", "VkFlags64": "Q", "VkDeviceSize": "Q",
     "VkDeviceAddress": "Q", "DWORD": "I",
+    "zx_handle_t": "I", "xcb_window_t": "I", "xcb_visualid_t": "I", "GgpStreamDescriptor": "Q", "LPCWSTR": "*H",
 }  # fmt: skip
-_OPAQUE = ("void", "AHardwareBuffer", "ANativeWindow")  # A pointer to one of these is stored as its address.
+# A pointer to one of these is stored as its address.
+_OPAQUE = (
+    "void", "AHardwareBuffer", "ANativeWindow", "Display", "xcb_connection_t", "wl_display", "wl_surface", "IDirectFB",
+    "IDirectFBSurface", "CAMetalLayer", "_screen_buffer", "_screen_context", "_screen_window", "OH_NativeBuffer",
+)  # fmt: skip
+_SECURITY_ATTRIBUTES = ["nLength I", "lpSecurityDescriptor *B", "bInheritHandle i"]  # Windows's, and not in vk.xml.
 
 
 def for_vulkan(elements: list[Element]) -> list[Element]:
@@ -78,6 +84,11 @@ class Registry:
         """A struct's name, or a plain type's code."""
         if type_name in PLAIN:
             return PLAIN[type_name]
+        if type_name == "SECURITY_ATTRIBUTES":
+            self.structs[type_name] = _SECURITY_ATTRIBUTES
+            return type_name
+        if re.fullmatch(r"StdVideo\w+(Profile|Level)(Idc)?", type_name):  # The enums among the video codecs' types.
+            return "I"
         element = self.types[type_name]
         if alias := element.get("alias"):
             return self.code(alias)

@@ -136,7 +136,7 @@ def _through_descriptor(
     inside = f", byte {argument.offset}" if argument.carrier is Carrier.BLOCK else ""
     spirv = f"{storage}, set {argument.set}, binding {argument.binding}{inside}"
     buffers = ", ".join(
-        each.buffer or "null"
+        each.buffer or each.buffer_view or each.image_view or each.sampler or "null"
         for each in (given.descriptors.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS]
     )
     vulkan = (
@@ -210,7 +210,15 @@ def _paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
         for each in shader.implicit
         if each.size and not shader.code_object
     ]
-    for argument in (*shader.arguments, *implicit):
+    supplied = [
+        Argument(
+            f"({each.kind})", "added by clspv", Carrier.PUSH_CONSTANT, offset=each.offset, size=8 if each.data else 4
+        )
+        if each.set is None
+        else Argument(f"({each.kind})", "added by clspv", Carrier.DESCRIPTOR, set=each.set, binding=each.binding)
+        for each in shader.supplied
+    ]
+    for argument in (*shader.arguments, *implicit, *supplied):
         source = argument.type_name
         if argument.carrier is Carrier.LOCAL:
             length = bound.trace.pipelines[program.name].specialization.get(argument.spec_id, 1)

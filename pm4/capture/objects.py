@@ -1,7 +1,7 @@
 """A trace's buffers, layouts, pipelines and sets, made on a Vulkan device."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -198,7 +198,7 @@ class DeviceObjects:
             data = self.packed(self.trace.buffers[name].data)[: len(view)]
             view[: len(data)] = data
 
-    def packed(self, values: list[DwordValue]) -> bytes:
+    def packed(self, values: Iterable[DwordValue]) -> bytes:
         return dwords.pack(
             [
                 (self.addresses[each.buffer] + each.offset >> 32 * each.is_high) & dwords.DWORD_MASK

@@ -71,7 +71,7 @@ def parse_trace(data: bytes, source: files.Source, progress: Progress | None = N
 def _as_given(data: bytes, folder: str, progress: Progress) -> Trace:
     notes: list[str] = []
     if data.startswith(magic.GFXR):
-        return import_calls(binary.calls(data, notes, progress, is_needed), notes)
+        return import_calls(binary.calls(data, folder, notes, progress, is_needed), notes)
     content = text.decode(data)
     if content is None or not content.strip():
         why = "binary, but not a .gfxr capture; is it the dump, and not the trace?" if data.strip() else "empty"
@@ -101,7 +101,10 @@ def _completed(trace: Trace, folder: str) -> Trace:
     validate(trace)
     complete_graphics(trace)
     derive_pipeline_layouts(trace)
+    has_views = len(trace.image_views)
     expand_launches(trace)
+    if len(trace.image_views) > has_views:
+        complete_graphics(trace)
     derive_command_layouts(trace)
     return trace
 

@@ -18,6 +18,7 @@ from pm4.support.errors import DriverError, InputError, suggestion
 from pm4.trace import model
 from pm4.trace.scalars import SCALAR_CODES
 
+_LARGEST_IMAGE = 2048
 _COUNT_NAMES = ("n", "count", "size", "length", "len")
 
 
@@ -100,9 +101,9 @@ def _values(
                 assumed.append(f"{argument.name}={value}")
         if argument.carrier is Carrier.LOCAL or not argument.is_pointer:
             values.append(_parsed(argument, value) if isinstance(value, str) and not argument.is_pointer else value)
-        elif argument.type_name in ("image", "sampler") or (
-            argument.carrier is Carrier.DESCRIPTOR and not argument.type_name.endswith("*")
-        ):
+        elif argument.opaque:
+            values.append(argument.name)
+        elif argument.carrier is Carrier.DESCRIPTOR and not argument.type_name.endswith("*"):
             values.append(None)
         else:
             name = argument.name if argument.name not in buffers else f"{argument.name}{ordinal}"
@@ -110,6 +111,28 @@ def _values(
             buffers[name] = {"size": value, "type": kinds.pop() if len(kinds) == 1 else "u32"}
             values.append(name)
     return values, buffers, assumed
+
+
+def _opaque_objects(shader: ComputeShader, size: Sequence[int], buffers: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A sampler or an image for each such argument, with a texel for each work-item."""
+    made: dict[str, dict[str, Any]] = {}
+    width, height, depth = (min(each, _LARGEST_IMAGE) for each in (*size, 1, 1)[:3])
+    for argument in shader.arguments:
+        name, shape = argument.name, argument.opaque
+        format = "R32G32B32A32_" + {"i": "SINT", "u": "UINT"}.get(
+            argument.scalars[0][1][0] if argument.scalars else "", "SFLOAT"
+        )
+        if shape == "sampler":
+            made.setdefault("samplers", {})[name] = {}
+        elif shape == "BUFFER":
+            buffers[name] = {"size": 16 * size[0]}
+            made.setdefault("bufferViews", {})[name] = {"buffer": name, "format": format}
+        elif shape:
+            extent = {"width": width, "height": 1 if "1D" in shape else height, "depth": depth if shape == "3D" else 1}
+            image = {"imageType": shape[:2], "format": format, "extent": extent, "usage": ["SAMPLED", "STORAGE"]}
+            made.setdefault("images", {})[name] = image
+            made.setdefault("imageViews", {})[name] = {"image": name, "viewType": shape}
+    return made
 
 
 def kernel_trace(
@@ -143,7 +166,7 @@ def kernel_trace(
             "format": model.FORMAT, "version": model.VERSION, "buffers": buffers, "modules": {"kernel": code},
             "pipelines": {shader.entry_point: {"module": "kernel", "entryPoint": shader.entry_point}},
             "notes": [f"assumed {', '.join(assumed)}; --arg NAME=VALUE sets an argument"] if assumed else [],
-            "queue": queue, "commands": [launch],
+            "queue": queue, "commands": [launch], **_opaque_objects(shader, global_size, buffers),
         }  # fmt: skip
         return from_document(document, ".")
     except InputError as error:

@@ -1,5 +1,6 @@
 """Lowered packets as text, each under the Vulkan command that caused it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
@@ -19,9 +20,11 @@ from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
 from pm4.support.text import counted, printable
 from pm4.trace.command import Command, NotLowered
+from pm4.trace.model import Trace
 from pm4.trace.scalars import encode_scalar
 
 _LONGEST_ARGUMENTS = 90
+_NAME = re.compile(r"(?<=[=\[ ])[a-zA-Z][\w#@]*+(?!=)")
 _encode = msgspec.json.Encoder(enc_hook=encode_scalar).encode
 
 
@@ -30,10 +33,11 @@ def origin_of(packet: Packet) -> Origin:
     return packet.origin
 
 
-def arguments(command: Command) -> str:
+def arguments(command: Command, trace: Trace) -> str:
     """A command's parameters as its JSON gives them, without the punctuation."""
     text = _encode(command).decode()[1:-1].partition(",")[2].replace('"', "").replace(":", "=").replace(",", " ")
-    return text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}..."
+    text = text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}..."
+    return _NAME.sub(lambda name: trace.title(name[0]), text) if trace.recorded or trace.labels else text
 
 
 def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, Command | None, list[Packet]]]:
@@ -59,11 +63,11 @@ def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, Command |
         yield CommandRef(ib.command_buffer or "", position, recorded[position].cmd), recorded[position], []
 
 
-def ib_title(ib: Ib) -> str:
+def ib_title(ib: Ib, trace: Trace) -> str:
     what = {"commands": "command buffer", "secondary": "secondary command buffer", "ring": "kernel's ring"}.get(
         ib.role, ib.role
     )
-    return f"{ib.name}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + f" at {ib.address:#x}" * (
+    return f"{trace.title(ib.name)}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + f" at {ib.address:#x}" * (
         ib.role != "ring"
     )
 
@@ -83,10 +87,14 @@ def lowered_text(
     briefly: Memo[tuple[Layout, bytes], str] = Memo(lambda key: one_line(Packet(key[1], key[0])))
     not_lowered = set(lowered.not_lowered)
     for ib in ibs:
-        yield f"\n{paint('bold', ib_title(ib))}\n"
+        yield f"\n{paint('bold', printable(ib_title(ib, lowered.trace)))}\n"
         for ref, command, packets in by_command(lowered, ib):
             number = "" if ref.position is None else f"[{ref.position}] "
-            given = f" {printable(arguments(command))}" if command and not isinstance(command, NotLowered) else ""
+            given = (
+                f" {printable(arguments(command, lowered.trace))}"
+                if command and not isinstance(command, NotLowered)
+                else ""
+            )
             note = (
                 paint("error", " (not lowered)")
                 if ref in not_lowered

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pm4.hardware.compute import Triple
 from pm4.hardware.gpus import Gpu
@@ -45,6 +45,7 @@ class Argument(NamedTuple):
     size: int = 0
     spec_id: int = 0
     scalars: tuple[tuple[int, str], ...] = ()
+    opaque: str = ""  # `sampler`, or an image's kind: 1D, 2D, 3D, 1D_ARRAY, 2D_ARRAY or BUFFER.
 
 
 class Implicit(NamedTuple):
@@ -54,6 +55,28 @@ class Implicit(NamedTuple):
     offset: int = 0
     size: int = 0
     spec_ids: tuple[int, ...] = ()
+
+
+class Supplied(NamedTuple):
+    """What an OpenCL runtime makes and passes for a whole program: by descriptor, or at `offset` of the push constants.
+
+    The last three kinds are numbers that tell of the argument `ordinal`; with a binding, `offset` is in that buffer.
+    """
+
+    kind: Literal[
+        "literal sampler",
+        "constant data",
+        "program variables",
+        "printf buffer",
+        "channel order",
+        "channel type",
+        "sampler mask",
+    ]
+    set: int | None = None
+    binding: int = 0
+    offset: int = 0
+    data: bytes = b""
+    number: int = 0  # A sampler's mask, a buffer's size, or the ordinal.
 
 
 class CodeObject(NamedTuple):
@@ -121,6 +144,7 @@ class ComputeShader(Shader):
     size_spec_ids: tuple[int | None, ...] = (None, None, None)  # The constants that set the work-group size.
     arguments: tuple[Argument, ...] = ()
     implicit: tuple[Implicit, ...] = ()
+    supplied: tuple[Supplied, ...] = ()
     is_opencl: bool = False
     code_object: CodeObject | None = None
 

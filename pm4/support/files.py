@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
@@ -132,7 +133,7 @@ _PACKINGS: list[tuple[bytes, str, Callable[[io.BytesIO], _Readable]]] = [
 def replacing(path: PathLike) -> Iterator[str]:
     """Yield an empty file beside `path`, which takes its place only if the block succeeds."""
     target = os.path.realpath(path)
-    draft = f"{target}.{os.getpid()}.part"
+    draft = f"{target}.{os.getpid()}.{threading.get_ident()}.part"
     try:
         if os.path.exists(target) and not os.path.isfile(target):
             raise InputError(f"cannot write {path}: it is not a regular file")

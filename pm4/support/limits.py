@@ -18,3 +18,6 @@ SHADER_STEPS = 2_000_000
 
 ARCHIVE_MEMBERS = 10_000
 PASTED_NUMBERS = 16 * MIB
+
+
+COMMAND_DWORDS = 1 << 15  # Twice what vkCmdUpdateBuffer takes.

@@ -11,6 +11,7 @@ from pm4.trace.objects import Binding, Pipeline, PipelineLayout
 from pm4.trace.scalars import DescriptorType
 from pm4.vk.registry import GRAPHICS_BIND_POINT, GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES
 
+_DECLARED = {"": "STORAGE_BUFFER", "sampler": "SAMPLER", "BUFFER": "UNIFORM_TEXEL_BUFFER"}
 _WITH_LAYOUT = (CmdBindDescriptorSets, CmdPushDescriptorSet, CmdPushConstants)
 
 
@@ -29,7 +30,13 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
         sets: dict[int, dict[int, Binding]] = {}
         for each in shader.arguments:
             if each.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK):
-                sets.setdefault(each.set, {})[each.binding] = Binding(each.binding, DescriptorType("STORAGE_BUFFER"))
+                sets.setdefault(each.set, {})[each.binding] = Binding(
+                    each.binding, DescriptorType(_DECLARED.get(each.opaque, "SAMPLED_IMAGE"))
+                )
+        for given in shader.supplied:
+            if given.set is not None:
+                kind = DescriptorType("SAMPLER" if given.kind == "literal sampler" else "STORAGE_BUFFER")
+                sets.setdefault(given.set, {})[given.binding] = Binding(given.binding, kind)
         for used in shader.resources:
             sets.setdefault(used.set, {})[used.binding] = Binding(used.binding, DescriptorType(used.kind), used.count)
         if max(sets, default=0) >= MAX_SETS:
@@ -41,6 +48,11 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
             trace.set_layouts[set_name] = [binding for _, binding in sorted(sets.get(number, {}).items())]
         ends = [each.offset + each.size for each in shader.arguments if each.carrier is Carrier.PUSH_CONSTANT]
         ends += [each.offset + each.size for each in shader.implicit if not shader.code_object]
+        ends += [
+            each.offset + (8 if each.data or each.kind == "printf buffer" else 4)
+            for each in shader.supplied
+            if each.set is None
+        ]
         layout.push_constant_size = size = align_up(max([shader.push_bytes, *ends]), 4)
         if size > PUSH_CONSTANT_BYTES and not shader.code_object:
             why = f"the shader has {size} bytes of push constants, and RADV allows {PUSH_CONSTANT_BYTES}"

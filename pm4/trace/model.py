@@ -70,6 +70,7 @@ class Trace(Record):
     command_buffers: dict[str, CommandBuffer] = {}
     submits: list[Submit] = []
     modules: dict[str, bytes] = {}
+    labels: dict[str, str] = {}  # What the program itself calls its objects.
 
     def section(self, section: Section) -> dict[str, Any]:
         objects: dict[str, Any] = getattr(self, section.attribute)
@@ -92,6 +93,15 @@ class Trace(Record):
             counts_primitives = any(each.query_type == "PRIMITIVES_GENERATED" for each in self.query_pools.values())
             return feature_or_extension == "primitivesGeneratedQuery" and counts_primitives
         return feature_or_extension in (*self.device.features, *self.device.extensions)
+
+    def title(self, name: str) -> str:
+        """An object's name, with the program's own for it. A pipeline may go by its modules' or its entry point's."""
+        stages = self.pipelines[name].shader_stages if self.recorded and name in self.pipelines else []
+        others = [self.labels.get(each.module or "") or each.entry_point for each in stages]
+        own = self.labels.get(name.partition("@")[0]) or ", ".join(
+            dict.fromkeys(each for each in others if each and each != "main")
+        )
+        return f"{name} ({own})" if own else name
 
     def shaders(self, pipeline_name: str) -> dict[int, Shader | None]:
         """A pipeline's shaders by stage. None stands where a recording lacks the code."""

@@ -35,11 +35,11 @@ from pm4.trace.scalars import (
     Bool32,
     ByteSize,
     Constant,
+    Contents,
     DescriptorType,
     Enumerant,
     Flags,
     ShaderStages,
-    Values,
 )
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, WHOLE_SIZE
 
@@ -53,7 +53,7 @@ class DeviceBuffer(Record):
     allocation: str | None = None
     allocation_offset: U64 = 0
     type: Literal["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "f32", "f64"] = "u32"
-    data: Values = []
+    data: Contents = Contents()
 
     def extent(self, offset: int, size: int) -> int:
         """The bytes of a range that may be VK_WHOLE_SIZE."""
@@ -135,6 +135,7 @@ class CompiledShaderInfo(Record):
 class DescriptorSet(Record):
     bindings: dict[int, list[Descriptor]] = {}
     layout: SetLayoutName = ""
+    in_descriptor_buffer: bool = False  # Then its contents are unknown.
 
 
 class QueryType(Enumerant):

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -163,7 +163,7 @@ def scalar_bytes(kind: str, value: Any) -> bytes:
         raise ValueError(f"{value!r} does not fit {kind}") from None
 
 
-def typed_bytes(value: dict[str, Any]) -> bytes:
+def typed_bytes(value: dict[str, Any], most: int = 4 * limits.COMMAND_DWORDS) -> bytes:
     """`{"f32": 2.0}`, `{"f32": [1, 2]}`, or the ramp `{"f32": 0, "step": 1, "count": 8}`."""
     kinds = [key for key in value if key not in ("step", "count")]
     if len(kinds) != 1 or kinds[0] not in SCALAR_CODES:
@@ -173,8 +173,8 @@ def typed_bytes(value: dict[str, Any]) -> bytes:
     kind, given = kinds[0], value[kinds[0]]
     if not isinstance(given, list):
         count = _unsigned(value.get("count", 1), 32)
-        if count > limits.VALUE_DWORDS:
-            raise ValueError(f"count is past the limit of {limits.VALUE_DWORDS:,}")
+        if count > most:
+            raise ValueError(f"count is past the limit of {most:,}")
         convert: Callable[[Any], Any] = float if kind[0] == "f" else integer
         start, step = convert(given), convert(value.get("step", 0))
         given = [start + i * step if i else start for i in range(count)]
@@ -192,9 +192,9 @@ def address_parts(value: dict[str, Any]) -> list[DwordValue]:
     return [AddressPart(value["address"], offset, half) for half in ("low", "high") if value.get("half", half) == half]
 
 
-def _values(given: Any) -> list[DwordValue]:
+def _values(given: Any, first: int = 0, most: int = limits.COMMAND_DWORDS) -> list[DwordValue]:
     result: list[DwordValue] = []
-    for i, value in enumerate(given if isinstance(given, list) else [given]):
+    for i, value in enumerate(given if isinstance(given, list) else [given], first):
         if value is None or (type(value) is int and 0 <= value <= dwords.DWORD_MASK):
             result.append(value)
             continue
@@ -202,13 +202,62 @@ def _values(given: Any) -> list[DwordValue]:
             if isinstance(value, dict) and "address" in value:
                 result += address_parts(value)
             else:
-                data = typed_bytes(value) if isinstance(value, dict) else scalar_bytes("u32", value)
+                data = typed_bytes(value, 4 * most) if isinstance(value, dict) else scalar_bytes("u32", value)
                 result += dwords.unpack(data + bytes(-len(data) % 4))
         except (ValueError, TypeError) as error:
             raise ValueError(f"item {i}: {error}") from None
-        if len(result) > limits.VALUE_DWORDS:
-            raise ValueError(f"the values expand past the limit of {limits.VALUE_DWORDS:,} dwords")
+        if len(result) > most:
+            raise ValueError(f"the values expand past the limit of {most:,} dwords")
     return result
+
+
+class Contents:
+    """What a buffer starts with. Only a replay needs it, so a ramp stays as it was given until then."""
+
+    def __init__(self, given: Any = ()) -> None:
+        self.parts: list[Any] = []
+        self._dwords = 0
+        for i, value in enumerate(given if isinstance(given, list | tuple) else [given]):
+            is_ramp = isinstance(value, dict) and "count" in value
+            try:
+                own = _ramp_dwords(value) if is_ramp else 0
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"item {i}: {error}") from None
+            parts = [value] if own else _values([value], first=i, most=limits.VALUE_DWORDS)
+            self.parts += parts
+            self._dwords += own or len(parts)
+            if self._dwords > limits.VALUE_DWORDS:
+                raise ValueError(f"the values expand past the limit of {limits.VALUE_DWORDS:,} dwords")
+
+    def __len__(self) -> int:
+        return self._dwords
+
+    def __iter__(self) -> Iterator[DwordValue]:
+        for part in self.parts:
+            yield from _values([part], most=limits.VALUE_DWORDS) if isinstance(part, dict) else (part,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Contents) and self.parts == other.parts
+
+    def __hash__(self) -> int:
+        return self._dwords
+
+
+def contents_of(values: Sequence[DwordValue]) -> Contents:
+    contents = Contents([0] * len(values))
+    contents.parts = list(values)
+    return contents
+
+
+def _ramp_dwords(ramp: dict[str, Any]) -> int:
+    """Its length, once its two ends are seen to fit their type. 0 if it is no ramp after all."""
+    first, count = typed_bytes(ramp | {"count": 1}), _unsigned(ramp["count"], 32)
+    kind = next(key for key in ramp if key in SCALAR_CODES)
+    if isinstance(ramp[kind], list) or count < 2:
+        return 0
+    convert: Callable[[Any], Any] = float if kind[0] == "f" else integer
+    scalar_bytes(kind, convert(ramp[kind]) + (count - 1) * convert(ramp.get("step", 0)))
+    return dwords.ceil_div(count * len(first), 4)
 
 
 def _constant(value: Any) -> int:
@@ -264,6 +313,8 @@ def decode_scalar(kind: Any, value: Any) -> Any:
     """A value in any of its spellings, as one of the types above."""
     if kind is U32 and type(value) is int and not value >> 32:  # By far the commonest case.
         return U32(value)
+    if kind is Contents:
+        return Contents(value)
     if kind in _DECODERS:
         return kind(_DECODERS[kind](value))
     if issubclass(kind, Enumerant):
@@ -277,6 +328,8 @@ def decode_scalar(kind: Any, value: Any) -> Any:
 def encode_scalar(value: Any) -> Any:
     """The inverse of `decode_scalar`, in the spelling that Vulkan's specification uses."""
     kind = type(value)
+    if kind is Contents:
+        return value.parts
     if kind in (Stages, Accesses):
         return _FLAGS[kind].flags(value)
     if isinstance(value, Flags):

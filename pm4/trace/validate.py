@@ -80,7 +80,7 @@ def _check_buffer(trace: Trace, name: str) -> None:
     require_multiple(buffer.address, 4, "address")
     if 4 * len(buffer.data) >= buffer.size + 4:
         raise Broken(f"{4 * len(buffer.data)} bytes of data do not fit the buffer's {buffer.size}", "data")
-    check_addresses(trace, buffer.data, "data")
+    check_addresses(trace, buffer.data.parts, "data")
 
 
 def _check_set_layout(trace: Trace, name: str) -> None:

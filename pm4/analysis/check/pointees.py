@@ -240,7 +240,9 @@ class Pointees:
         verdict: Verdict,
     ) -> None:
         offsets, size = binding_offsets(bound.layout)
-        if bound.name and size:
+        if bound.name and self._trace.descriptor_sets[bound.name].in_descriptor_buffer:
+            verdict.unverified.append("descriptor buffers")
+        elif bound.name and size:
             placed = self._addresses.alloc_32bit(f"descriptor set {bound.name}", size)
             verdict.addresses.append(Sighting(f"set {number}", placed, pointer, DWORD_MASK))
         is_laid_out = self._is_modelled_driver or all("BUFFER" in each.descriptor_type for each in bound.layout)

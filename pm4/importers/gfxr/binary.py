@@ -1,10 +1,12 @@
 """GFXReconstruct's binary capture, read into the calls that its JSON converter would print."""
 
 import json
+import os
+import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 _METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31
 _COMPRESSION_OPTION, _VULKAN_FAMILY = 1, 1
 _SHORT_CALL = 4096
-_DEVICE_PROPERTIES, _MEMORY_PROPERTIES = 11, 12
+_DEVICE_PROPERTIES, _MEMORY_PROPERTIES, _BLOCKS_FROM_FILE = 11, 12, 34
+_ASSET_BLOCKS = struct.Struct("<12xIqI")  # How many, their offset, and the length of the file's name.
 _IS_NULL, _HAS_LENGTH, _IS_STRING, _HAS_ADDRESS, _HAS_DATA = 0x1, 0x11C, 0x8, 0x40, 0x80
 
 Progress = Callable[[int, int], None]
@@ -121,10 +124,15 @@ def _template_data(cursor: _Cursor) -> Any:
 @cache
 def _call_reader(name: str) -> _Reader:
     members = members_of(name)
-    if "WithTemplate" not in name or "WithTemplate2" in name:
+    if "WithTemplate" not in name:
         return _record_reader(members)
-    head = _record_reader(members[:-1])
-    return lambda cursor: head(cursor) | {"pData": _template_data(cursor)}
+    head = _record_reader(members if "WithTemplate2" in name else members[:-1])
+
+    def read(cursor: _Cursor) -> Any:
+        args = head(cursor)
+        return args if None in args.values() else args | {"pData": _template_data(cursor)}
+
+    return read
 
 
 @cache
@@ -161,22 +169,61 @@ def _metadata(body: bytes) -> tuple[str, dict[str, Any]] | None:
         name = body[60 : 60 + length].decode(errors="replace")
         return "SetDevicePropertiesCommand", {"physical_device_id": device, "device_name": name}
     if kind == _MEMORY_PROPERTIES:
-        (count,) = struct.unpack_from("<20xI", body)
+        device, count = struct.unpack_from("<12xQI", body)
         types = [{"property_flags": _U32.unpack_from(body, 28 + 8 * i)[0]} for i in range(min(count, 32))]
-        return "SetDeviceMemoryPropertiesCommand", {"memory_types": types}
+        return "SetDeviceMemoryPropertiesCommand", {"physical_device_id": device, "memory_types": types}
     return None
 
 
-def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable[[str], bool]) -> Iterator[Call]:
-    """Each call that `is_needed` asks for, and of every other command its name and command buffer."""
+def _header(data: bytes) -> tuple[int, int]:
+    """Where the blocks start, and how they are compressed."""
     try:
         _, _, _, option_count = _FILE_HEADER.unpack_from(data)
         options = dict(struct.iter_unpack("<II", data[_FILE_HEADER.size :][: 8 * min(option_count, 64)]))
     except struct.error:
         raise InputError("the capture is cut short inside its header") from None
-    at, method, unpacked = _FILE_HEADER.size + 8 * option_count, options.get(_COMPRESSION_OPTION, 0), 0
+    return _FILE_HEADER.size + 8 * option_count, options.get(_COMPRESSION_OPTION, 0)
+
+
+def _asset_calls(
+    body: bytes, folder: str, notes: list[str], is_needed: Callable[[str], bool], assets: Memo[str, bytes]
+) -> Iterator[Call]:
+    """A trimmed capture may keep its objects' state in a file of its own, which is sought only beside it."""
+    count, offset, length = _ASSET_BLOCKS.unpack_from(body)
+    name = re.split(r"[/\\]", body[_ASSET_BLOCKS.size :][:length].decode(errors="replace"))[-1]
+    if not os.path.isfile(path := os.path.join(folder, name)):
+        note = (
+            f"the asset file {name} is missing, so the descriptors that it holds are unknown; put it beside the capture"
+        )
+        notes += [note] * (note not in notes)
+        return
+    start, method = _header(assets[path])
+    yield from _blocks(
+        assets[path], max(offset, start), method, count or len(assets[path]), notes, lambda *_: None, is_needed, None
+    )
+
+
+def calls(
+    data: bytes, folder: str, notes: list[str], progress: Progress, is_needed: Callable[[str], bool]
+) -> Iterator[Call]:
+    """Each call that `is_needed` asks for, and of every other command its name and command buffer."""
+    in_assets = partial(_asset_calls, folder=folder, notes=notes, is_needed=is_needed, assets=Memo(files.read, 4))
+    return _blocks(data, *_header(data), len(data), notes, progress, is_needed, in_assets)
+
+
+def _blocks(
+    data: bytes,
+    at: int,
+    method: int,
+    most: int,
+    notes: list[str],
+    progress: Progress,
+    is_needed: Callable[[str], bool],
+    in_assets: Callable[[bytes], Iterator[Call]] | None,
+) -> Iterator[Call]:
+    unpacked = 0
     decoded = Memo(_decode, 1024)  # Programs repeat their commands, barriers above all.
-    while at < len(data):
+    while at < len(data) and (most := most - 1) >= 0:
         size, kind = _BLOCK_HEADER.unpack_from(data, at) if at + _BLOCK_HEADER.size <= len(data) else (0, 0)
         place, start = f"byte {at}", at + _BLOCK_HEADER.size
         at = start + size
@@ -188,6 +235,8 @@ def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable
         try:
             if kind == _METADATA and (found := _metadata(data[start : min(at, start + 1024)])):
                 yield Call(*found, place)
+            elif kind == _METADATA and in_assets and _U32.unpack_from(data, start)[0] & 0xFFFF == _BLOCKS_FROM_FILE:
+                yield from in_assets(data[start:at])
             elif kind & ~_COMPRESSED == _CALL:
                 number, _ = _CALL_HEADER.unpack_from(data, start)
                 name = _call_names().get(number, f"vkCmd#{number & 0xFFFF:04x}")
@@ -204,7 +253,7 @@ def calls(data: bytes, notes: list[str], progress: Progress, is_needed: Callable
                 elif len(body) >= 8:
                     yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
         except (struct.error, ValueError, LimitError) as error:
-            if name.startswith("vkGet"):  # These only refine what has a good default.
+            if name.startswith(("vkGet", "vkSetDebug", "vkDebugMarker")):  # These only refine what has a good default.
                 continue
             if name in ("vkCreateInstance", "vkCreateDevice"):
                 notes.append(f"{name} cannot be read, so the device is taken to have the usual features: {error}")

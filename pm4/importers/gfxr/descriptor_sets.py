@@ -27,6 +27,7 @@ class LiveSet:
     layout: str
     descriptors: dict[int, dict[int, Descriptor]] = field(default_factory=dict)
     version: int = 0
+    is_in_buffer: bool = False
 
     def snapshot(self) -> DescriptorSet:
         null = Descriptor()
@@ -34,7 +35,7 @@ class LiveSet:
             binding: [elements.get(i, null) for i in range(min(max(elements) + 1, _MOST_ELEMENTS))]
             for binding, elements in self.descriptors.items()
         }
-        return DescriptorSet(bindings, self.layout)
+        return DescriptorSet(bindings, self.layout, self.is_in_buffer)
 
 
 def _slots(layout: list[Binding], binding: Any, element: Any, count: int) -> Iterator[tuple[int, int]]:
@@ -63,7 +64,7 @@ class RecordedSets:
         self._name_of = name_of
         self._new_name = new_name
         self._live: dict[str, LiveSet] = {}
-        self._templates: dict[int, list[Args]] = {}
+        self._templates: dict[int, Args] = {}
 
     def __getitem__(self, name: str) -> LiveSet:
         if name not in self._live:
@@ -93,10 +94,23 @@ class RecordedSets:
             for (binding, element), info in zip(places, infos, strict=False):
                 yield binding, element, self._descriptor(kind, info)
 
+    def at(self, address: int, layout: str | None) -> str:
+        """The name of the set that a place in a descriptor buffer stands for."""
+        name = f"{layout}@{address:#x}"
+        self._live.setdefault(name, LiveSet(layout or self._name_of(SET_LAYOUTS, 0), is_in_buffer=True))
+        return name
+
+    def template_of(self, args: Args) -> Args:
+        """What a push by template does not say itself."""
+        template = self._templates.get(number(args.get("descriptorUpdateTemplate")), {})
+        return {"pipelineBindPoint": template["pipelineBindPoint"]} if "pipelineBindPoint" in template else {}
+
     def template_writes(self, args: Args) -> list[Args]:
         data = args.get("pData")
         left, writes = dict(data) if isinstance(data, dict) else {}, []
-        for entry in self._templates.get(number(args["descriptorUpdateTemplate"]), []):
+        for entry in items(
+            self._templates.get(number(args.get("descriptorUpdateTemplate")), {}), "pDescriptorUpdateEntries"
+        ):
             if keys := _keys_of(decode_scalar(DescriptorType, entry["descriptorType"])):
                 count, infos = number(entry["descriptorCount"]), items(left, keys[1])
                 writes.append(entry | {keys[0]: infos[:count]})
@@ -128,9 +142,7 @@ class RecordedSets:
             target.version += 1
 
     def vkCreateDescriptorUpdateTemplate(self, args: Args) -> None:
-        self._templates[number(args["pDescriptorUpdateTemplate"])] = items(
-            args["pCreateInfo"], "pDescriptorUpdateEntries"
-        )
+        self._templates[number(args["pDescriptorUpdateTemplate"])] = args["pCreateInfo"]
 
     def vkUpdateDescriptorSetWithTemplate(self, args: Args) -> None:
         self._write(args["descriptorSet"], self.template_writes(args))

@@ -1,6 +1,5 @@
 """The objects that a recorded program makes. Each gets a name of its own, since handles can come back."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from copy import copy
@@ -8,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pm4.hardware.gpus import known_gpu
 from pm4.importers.gfxr.descriptor_sets import RecordedSets
+from pm4.importers.gfxr.devices import RecordedDevices
 from pm4.importers.gfxr.records import to_record
 from pm4.importers.gfxr.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
@@ -32,6 +31,7 @@ from pm4.trace.record import (
     BUFFERS,
     COMMAND_BUFFERS,
     DESCRIPTOR_SETS,
+    EVENTS,
     FRAMEBUFFERS,
     IMAGE_VIEWS,
     IMAGES,
@@ -59,6 +59,7 @@ _PREFIXES = {
     BUFFER_VIEWS: "texels", IMAGE_VIEWS: "view", SET_LAYOUTS: "setLayout", PIPELINE_LAYOUTS: "layout",
     DESCRIPTOR_SETS: "set", QUERY_POOLS: "pool", RENDER_PASSES: "pass", COMMAND_BUFFERS: "commands",
 }  # fmt: skip
+_NAMED = (*_PREFIXES, BUFFERS, IMAGES, SAMPLERS, PIPELINES, MODULES, FRAMEBUFFERS, EVENTS)
 _LIBRARY_INFO = (1000320002, "VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT")
 _UNMODELLED = {
     "conservativeRasterizationMode": "conservative rasterisation",
@@ -114,10 +115,9 @@ class RecordedObjects:
     def __init__(self) -> None:
         self.trace = Trace(model.FORMAT, model.VERSION, recorded=True)
         self.sets = RecordedSets(self.trace, self.name, self.new_name)
-        self.queue_families: list[str | None] = []
+        self.devices = RecordedDevices()
         self._names: dict[tuple[Section, int], str] = {}
         self._uses: Counter[str] = Counter()
-        self._host_types: set[int] = set()
         self._host_memory: set[str] = set()
         self._program = DeviceSettings()
         self.unmodelled: set[str] = set()
@@ -157,25 +157,6 @@ class RecordedObjects:
         record = to_record(kind, args["pCreateInfo"], self.name)
         self.trace.section(section)[self.new_name(section, args[handle])] = record
 
-    def SetDevicePropertiesCommand(self, args: Args) -> None:
-        if (chip := re.search(r"RADV (\w+)", args["device_name"])) and (gpu := known_gpu(chip[1])):
-            self.trace.gpu = self.trace.gpu or gpu.name
-
-    def SetDeviceMemoryPropertiesCommand(self, args: Args) -> None:
-        flags = [each["property_flags"] for each in items(args, "memory_types")]
-        self._host_types = {i for i, each in enumerate(flags) if not has_flag(each, "DEVICE_LOCAL", 1)}
-
-    def vkGetPhysicalDeviceQueueFamilyProperties(self, args: Args) -> None:
-        families = [
-            each.get("queueFamilyProperties", each)["queueFlags"] for each in items(args, "pQueueFamilyProperties")
-        ]
-        self.queue_families = [
-            "graphics" if has_flag(flags, "GRAPHICS", 1) else "compute" if has_flag(flags, "COMPUTE", 2) else None
-            for flags in families
-        ] or self.queue_families
-
-    vkGetPhysicalDeviceQueueFamilyProperties2 = vkGetPhysicalDeviceQueueFamilyProperties
-
     def vkCreateInstance(self, args: Args) -> None:
         given = args["pCreateInfo"].get("pApplicationInfo") or {}
         self._program = to_record(DeviceSettings, given, self.name)
@@ -189,9 +170,18 @@ class RecordedObjects:
         extensions = list(map(str, items(info, "ppEnabledExtensionNames")))
         self.trace.device = replace(self._program, features=features, extensions=extensions)
 
+    def vkSetDebugUtilsObjectName(self, args: Args) -> None:
+        """Handles are unique across types in a recording."""
+        info = args["pNameInfo"]
+        handle, label = number(info.get("objectHandle", info.get("object"))), info.get("pObjectName")
+        known = [name for section in _NAMED if (name := self._names.get((section, handle)))]
+        self.trace.labels |= dict.fromkeys(known if label else (), str(label))
+
+    vkDebugMarkerSetObjectName = vkSetDebugUtilsObjectName
+
     def vkAllocateMemory(self, args: Args) -> None:
         name = self.new_name(_MEMORY, args["pMemory"])
-        if number(args["pAllocateInfo"]["memoryTypeIndex"]) in self._host_types:
+        if number(args["pAllocateInfo"]["memoryTypeIndex"]) in self.devices.of(args.get("device")).host_types:
             self._host_memory.add(name)
 
     def vkCreateBuffer(self, args: Args) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from pm4.importers.gfxr.binary import Call
-from pm4.importers.gfxr.commands import imported_as, to_command
+from pm4.importers.gfxr.commands import DESCRIPTOR_BUFFER_CALLS, imported_as, of_descriptor_buffers, to_commands
 from pm4.importers.gfxr.descriptor_sets import LiveSet, RecordedSets
+from pm4.importers.gfxr.devices import PhysicalDevice, RecordedDevices
 from pm4.importers.gfxr.objects import RecordedObjects
 from pm4.importers.gfxr.records import to_record
 from pm4.importers.gfxr.values import Args, has_flag, items, number
@@ -29,7 +30,6 @@ from pm4.trace.scalars import QueueName, decode_scalar
 from pm4.vk.registry import core_name
 
 _HOW_TO_GET_IT = "import the .gfxr itself, or convert it with gfxrecon-convert 1.0 or later and --include-binaries"
-_USUAL_FAMILIES = ("graphics", "compute")
 _OWN_CALLS = (
     "vkQueueSubmit", "vkQueueSubmit2", "vkCreateCommandPool", "vkAllocateCommandBuffers", "vkBeginCommandBuffer",
     "vkEndCommandBuffer",
@@ -44,8 +44,10 @@ class _Recording:
 
     handle: int
     queue: str | None
+    device: PhysicalDevice
     commands: list[Command] = field(default_factory=list)
     is_open: bool = True
+    descriptor_buffers: dict[int, int] = field(default_factory=dict)  # Their addresses, by index.
     inheritance: Inheritance | None = None
     sets: dict[str, LiveSet] = field(default_factory=dict)
     secondaries: dict[str, "_Recording"] = field(default_factory=dict)
@@ -58,11 +60,13 @@ class _Importer:
         self._objects = RecordedObjects()
         self._trace = self._objects.trace
         self._pools: dict[int, int] = {}
-        self._families: dict[int, int] = {}
+        self._owners: dict[int, tuple[PhysicalDevice, int]] = {}  # Each command buffer's device and queue family.
+        self._submitting: list[PhysicalDevice] = []
         self._recordings: dict[str, _Recording] = {}
-        self._latest: dict[str, tuple[Args | None, Command | None]] = {}  # By call, to serve one that is repeated.
+        self._latest: dict[str, tuple[Args | None, list[Command]]] = {}  # By call, to serve one that is repeated.
         self._submissions: Counter[str] = Counter()
         self._set_names: dict[tuple[str, int], str] = {}
+        self._has_descriptor_buffers = False
         self._commands = self._skipped = self._unrecorded = 0
 
     def take(self, call: Call) -> None:
@@ -79,15 +83,16 @@ class _Importer:
             self._pools[number(args["pCommandPool"])] = number(args["pCreateInfo"]["queueFamilyIndex"])
         elif name == "vkAllocateCommandBuffers":
             family = self._pools.get(number(args["pAllocateInfo"]["commandPool"]), 0)
-            self._families.update(dict.fromkeys(map(number, items(args, "pCommandBuffers")), family))
+            owner = self._objects.devices.of(args.get("device")), family
+            handles = list(map(number, items(args, "pCommandBuffers")))
+            self._owners.update(dict.fromkeys(handles, owner))
+            for handle in handles:
+                self._key(handle)  # So that the program can name it.
         elif name == "vkBeginCommandBuffer":
             # Beginning starts afresh, so resets of command buffers and of pools need no handling of their own.
             handle = number(args["commandBuffer"])
-            families = self._objects.queue_families or _USUAL_FAMILIES
-            family = self._families.get(handle, 0)
-            self._recordings[self._key(handle)] = begun = _Recording(
-                handle, families[family] if family < len(families) else None
-            )
+            device, family = self._owners.get(handle) or (self._objects.devices.of(None), 0)
+            self._recordings[self._key(handle)] = begun = _Recording(handle, device.queue(family), device)
             info = args.get("pBeginInfo") or {}
             if info.get("pInheritanceInfo") and has_flag(info["flags"], "RENDER_PASS_CONTINUE", _CONTINUES_PASS):
                 begun.inheritance = to_record(Inheritance, info["pInheritanceInfo"], self._objects.name)
@@ -95,7 +100,7 @@ class _Importer:
             if recording := self._recordings.get(self._key(args["commandBuffer"])):
                 recording.is_open = False
         elif name.startswith(("vk", "SetDevice")):
-            for taker in (self._objects, self._objects.sets):
+            for taker in (self._objects, self._objects.sets, self._objects.devices):
                 if method := getattr(taker, name, None):
                     method(args)
 
@@ -107,17 +112,23 @@ class _Importer:
         # A call whose number we cannot name is a command if its first handle is being recorded to.
         if recording is None or not recording.is_open:
             return
-        earlier_args, command = self._latest.get(call.name, (None, None))
-        if command is None or earlier_args is not call.args:
-            command = to_command(self._objects, call.name, call.args)
-            self._latest[call.name] = call.args, command
-        if isinstance(command, CmdBindDescriptorSets):
-            recording.sets |= {name: self._objects.sets[name] for name in command.descriptor_sets if name}
-        elif called := command.called():
-            found = {name: each for name in called if (each := self._recordings.get(name)) and not each.is_open}
-            recording.secondaries |= found
-            command = command if found.keys() == set(called) else NotLowered(call.name, False)
-        recording.commands.append(command)
+        earlier_args, commands = self._latest.get(call.name, (None, []))
+        if core_name(call.name) in DESCRIPTOR_BUFFER_CALLS:
+            commands = of_descriptor_buffers(
+                self._objects, core_name(call.name), call.args, recording.descriptor_buffers
+            )
+            self._has_descriptor_buffers = True
+        elif earlier_args is not call.args:
+            commands = to_commands(self._objects, call.name, call.args)
+            self._latest[call.name] = call.args, commands
+        for command in commands:
+            if isinstance(command, CmdBindDescriptorSets):
+                recording.sets |= {name: self._objects.sets[name] for name in command.descriptor_sets if name}
+            elif called := command.called():
+                found = {name: each for name in called if (each := self._recordings.get(name)) and not each.is_open}
+                recording.secondaries |= found
+                command = command if found.keys() == set(called) else NotLowered(call.name, False)
+            recording.commands.append(command)
 
     def _submit(self, cmd: str, args: Args) -> None:
         for submit in items(args, "pSubmits"):
@@ -126,6 +137,9 @@ class _Importer:
             ]
             recordings = [each for handle in handles if (each := self._recordings.get(self._key(handle)))]
             self._unrecorded += len(handles) - len(recordings)
+            self._submitting += [
+                each.device for each in recordings if all(each.device is not other for other in self._submitting)
+            ][:1]
             self._skipped += sum(each.queue is None for each in recordings)
             names = [self._as_submitted(each, 0) for each in recordings if each.queue]
             self._trace.submits.append(Submit(names, "vkQueueSubmit" if cmd == "vkQueueSubmit" else "vkQueueSubmit2"))
@@ -164,6 +178,13 @@ class _Importer:
             sets[unique] = live.snapshot()
         return self._set_names[name, live.version]
 
+    def _name_gpu(self) -> None:
+        devices = self._submitting or [self._objects.devices.of(None)]
+        self._trace.gpu = next(filter(None, (each.gpu for each in devices)), None)
+        if len(devices) > 1:
+            names = " and ".join(each.name or "one without a name" for each in devices)
+            self._notes.append(f"the program submits to {names}; the work of all is taken for one GPU's")
+
     def finish(self) -> Trace:
         trace, notes = self._trace, self._notes
         commands = [command for each in trace.command_buffers.values() for command in each.commands]
@@ -173,6 +194,7 @@ class _Importer:
         used |= {each.module for each in trace.shader_objects.values()}
         trace.modules = {name: code for name, code in trace.modules.items() if name in used}
         trace.notes = notes
+        self._name_gpu()
         if not trace.has_graphics_objects:
             trace.device = None
         if lacking := sum(any(stage.module is None for stage in each.shader_stages) for each in pipelines.values()):
@@ -185,6 +207,10 @@ class _Importer:
                 f"the file lacks the values of {counted(lacking, 'command')}, so they are unknown; {_HOW_TO_GET_IT}"
             )
         notes += [f"a pipeline sets {each}, which the trace leaves out" for each in sorted(self._objects.unmodelled)]
+        if self._has_descriptor_buffers:
+            notes.append(
+                "each place in a descriptor buffer is taken as a bound set, whose contents the file does not tell"
+            )
         if self._skipped:
             notes.append(
                 f"{counted(self._skipped, 'command buffer')} for transfer or video"
@@ -199,8 +225,12 @@ class _Importer:
 def is_needed(call: str) -> bool:
     """Whether importing reads a call's parameters."""
     name = core_name(call)
-    takers = (RecordedObjects, RecordedSets)
-    return bool(record_of(imported_as(call))) or name in _OWN_CALLS or any(hasattr(each, name) for each in takers)
+    takers = (RecordedObjects, RecordedSets, RecordedDevices)
+    return (
+        bool(record_of(imported_as(call)))
+        or name in (*_OWN_CALLS, *DESCRIPTOR_BUFFER_CALLS)
+        or any(hasattr(each, name) for each in takers)
+    )
 
 
 def import_calls(calls: Iterable[Call], notes: list[str]) -> Trace:

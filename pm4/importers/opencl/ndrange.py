@@ -1,5 +1,6 @@
 """OpenCL's launches as Vulkan commands, in the way that an OpenCL-on-Vulkan layer records them."""
 
+import os
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pm4.importers.opencl.arguments import ArgumentBlock, given_arguments, local_bytes
+from pm4.importers.opencl.supplied import buffer_for, fact_about, literal_sampler, opaque_descriptor
 from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
@@ -19,10 +21,11 @@ from pm4.trace.default_layouts import unused_name
 from pm4.trace.errors import Broken, named, path_of, refuse
 from pm4.trace.model import Trace
 from pm4.trace.objects import Descriptor, DescriptorSet, DeviceBuffer, Pipeline
-from pm4.trace.scalars import Accesses, Stages, Values
+from pm4.trace.scalars import Accesses, Stages, Values, contents_of
 from pm4.vk.registry import ACCESS, STAGE
 
 _USUAL_GROUP = 64
+_FACTS = ("channel order", "channel type", "sampler mask")
 Sizes = tuple[int, ...]
 
 
@@ -95,6 +98,7 @@ class _NdRange:
         self._offset = _triple(command.global_work_offset, 0)
         self._local = local_size(shader, command.global_work_size, command.local_work_size)
         self._arguments = given_arguments(shader, command.args)
+        self._program = os.path.basename(trace.pipelines[command.kernel].module or command.kernel)
         self._takes = {each.name for each in shader.implicit}
         if any(self._offset) and not self._takes & {"global_offset", "region_offset"}:
             raise Broken("this kernel cannot take an offset; clspv adds that with -global-offset", "globalWorkOffset")
@@ -191,6 +195,11 @@ class _NdRange:
         sets: dict[int, dict[int, list[Descriptor]]] = {}
         for argument, value in self._of(Carrier.DESCRIPTOR):
             names = value if isinstance(value, list) else [value]
+            if argument.opaque:
+                sets.setdefault(argument.set, {})[argument.binding] = [
+                    opaque_descriptor(trace, argument, name and str(name)) for name in names
+                ]
+                continue
             for name in names:
                 if name is not None:
                     named(trace.buffers, "buffer", str(name), "args")
@@ -198,10 +207,20 @@ class _NdRange:
         blocks: dict[tuple[int, int], ArgumentBlock] = {}
         for argument, value in self._of(Carrier.BLOCK):
             blocks.setdefault((argument.set, argument.binding), ArgumentBlock(trace)).put(argument, value)
+        for each in self._shader.supplied:
+            if each.set is None:
+                continue
+            if each.kind in _FACTS:
+                block = blocks.setdefault((each.set, each.binding), ArgumentBlock(trace))
+                block.put_numbers(each.offset, 4, [fact_about(trace, each, self._arguments)])
+            elif each.kind == "literal sampler":
+                sets.setdefault(each.set, {})[each.binding] = [literal_sampler(trace, self._program, each.number)]
+            else:
+                sets.setdefault(each.set, {})[each.binding] = [Descriptor(buffer_for(trace, self._program, each))]
         for (number, binding), block in blocks.items():
             name = unused_name(f"{kernel}.arguments", trace.buffers)
             values = block.values()
-            trace.buffers[name] = DeviceBuffer(align_up(4 * len(values), 16), memory="host", data=values)
+            trace.buffers[name] = DeviceBuffer(align_up(4 * len(values), 16), memory="host", data=contents_of(values))
             sets.setdefault(number, {})[binding] = [Descriptor(name)]
         for number, bindings in sorted(sets.items()):
             set_layouts = trace.pipeline_layouts[layout].set_layouts
@@ -219,6 +238,12 @@ class _NdRange:
             for argument, value in self._of(Carrier.LOCAL):
                 block.put_numbers(argument.offset, 4, [start])
                 start += align_up(local_bytes(argument, value), 16)
+        for given in (each for each in shader.supplied if each.set is None):
+            if given.kind in _FACTS:
+                block.put_numbers(given.offset, 4, [fact_about(self._trace, given, self._arguments)])
+            else:
+                pointer = Argument(given.kind, "void*", Carrier.PUSH_CONSTANT, True, offset=given.offset)
+                block.put(pointer, buffer_for(self._trace, self._program, given))
         implicit = self._implicit(region)
         for each in shader.implicit:
             # Lowering fills in a code object's hidden sizes, since a plain vkCmdDispatch needs them too.

@@ -51,7 +51,7 @@ def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None
         bound, symbol = state.bound.points[command.pipeline_bind_point].sets[number], f"descriptor set {name}"
         size = 0 if symbol in state.device.blocks else binding_offsets(bound.layout)[1]
         address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
-        if point.set_addresses.get(number) is not address:
+        if point.set_addresses.get(number) is not address or state.trace.descriptor_sets[name].in_descriptor_buffer:
             point.set_addresses[number] = address
             point.dirty_sets.add(number)
             state.device.describe(address, partial(set_rows, state.device, bound))

@@ -52,7 +52,7 @@ def _add_commands(data: PageData, lowered: "Lowered") -> dict[CommandRef, int]:
         for ref, command, packets in by_command(lowered, ib):
             if ref not in numbers:
                 numbers[ref] = len(data.commands)
-                given = "not lowered" if ref in not_lowered else arguments(command) if command else ""
+                given = "not lowered" if ref in not_lowered else arguments(command, lowered.trace) if command else ""
                 data.commands.append({"name": ref.cmd, "place": str(ref).rpartition(" ")[0], "text": given})
                 if ib.command_buffer:
                     size = counted(sum(len(packet.data) // 4 for packet in packets), "dword")

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
-from pm4.shader.model import Argument, Carrier, Implicit, Resource
+from pm4.shader.model import Argument, Carrier, Implicit, Resource, Supplied
 from pm4.shader.spirv.abstract_values import number_of
 from pm4.shader.spirv.constant_folding import Evaluator
 from pm4.shader.spirv.grammar import Decoration, Op, Storage
@@ -15,6 +16,13 @@ _MOST_SCALARS = 1024
 # Instructions of NonSemantic.ClspvReflection.
 _KERNEL, _ARGUMENT_INFO, _LOCAL = 1, 2, 11
 _OWN_DESCRIPTOR = {3: "", 4: "", 8: "image", 9: "image", 10: "sampler", 34: "image", 35: "image"}
+_DIMENSIONS = {0: "1D", 1: "2D", 2: "3D", 5: "BUFFER"}
+_SUPPLIED: dict[int, Any] = {
+    21: "constant data", 22: "constant data", 36: "constant data", 28: "program variables", 37: "program variables",
+    23: "literal sampler", 39: "printf buffer", 40: "printf buffer", 30: "channel order", 32: "channel order",
+    31: "channel type", 33: "channel type", 41: "sampler mask",
+}  # fmt: skip
+_WITH_DATA = (21, 22, 28, 36, 37)  # The last two are passed as pointers.
 _IN_BLOCK = {5: False, 6: False, 27: True}  # Whether the value is a pointer.
 _IN_PUSH_CONSTANTS = {7: False, 26: True}
 _BY_SPECIALIZATION = {12: "local_size", 13: "global_offset", 14: "work_dim"}
@@ -51,9 +59,38 @@ class Arguments:
             elif kind in _BY_PUSH_CONSTANT:
                 yield Implicit(_BY_PUSH_CONSTANT[kind], numbers[0], numbers[1])
 
+    def supplied(self, entry: int) -> Iterator[Supplied]:
+        kernels = self._kernels(entry)
+        for kind, *operands in self._reflection.values():
+            what, numbers = _SUPPLIED.get(kind), self._numbers(tuple(operands))
+            if kind in _WITH_DATA:
+                data = bytes.fromhex(self._module.names.get(operands[-1], ""))
+                yield (
+                    Supplied(_SUPPLIED[kind], numbers[0], numbers[1], data=data)
+                    if kind < 36
+                    else Supplied(_SUPPLIED[kind], offset=numbers[0], data=data)
+                )
+            elif kind in (23, 39):
+                yield Supplied(_SUPPLIED[kind], numbers[0], numbers[1], number=numbers[2])
+            elif kind == 40:
+                yield Supplied(_SUPPLIED[kind], offset=numbers[0], number=numbers[2])
+            elif what and operands[0] in kernels:
+                place = (numbers[1], numbers[2], numbers[3]) if kind in (32, 33) else (None, 0, numbers[1])
+                yield Supplied(_SUPPLIED[kind], place[0], place[1], place[2], number=numbers[0])
+
+    def _kernels(self, entry: int) -> set[int]:
+        return {result for result, (kind, *rest) in self._reflection.items() if kind == _KERNEL and rest[0] == entry}
+
+    def _opaque(self, variable: Instruction | None) -> tuple[str, tuple[tuple[int, str], ...]]:
+        """An image's kind, and the type of its texels' channels."""
+        op, _, _, operands = self._module.types[self._types.pointee(variable.type)] if variable else (0, 0, 0, ())
+        if op != Op.TYPE_IMAGE:
+            return "2D", ()
+        return _DIMENSIONS.get(operands[1], "2D") + "_ARRAY" * bool(operands[3]), self._scalars_of(operands[0])
+
     def of_kernel(self, entry: int, used: set[int]) -> list[Argument]:
         """`used` has the variables that the kernel refers to; a file's kernels may share bindings."""
-        kernels = {result for result, (kind, *rest) in self._reflection.items() if kind == _KERNEL and rest[0] == entry}
+        kernels = self._kernels(entry)
         found = {}
         for kind, *operands in self._reflection.values():
             if operands and operands[0] in kernels:
@@ -76,9 +113,17 @@ class Arguments:
             return Argument(
                 "", f"{self._local_type(numbers[0])}*", Carrier.LOCAL, True, spec_id=numbers[0], size=numbers[1]
             )
+        if _OWN_DESCRIPTOR.get(kind):
+            shape, scalars = (
+                ("sampler", ()) if kind == 10 else self._opaque(self._variable(used, (numbers[0], numbers[1])))
+            )
+            type_name = "sampler_t" if kind == 10 else f"image{shape.lower().replace('buffer', '1d_buffer')}_t"
+            return Argument(
+                "", type_name, Carrier.DESCRIPTOR, True, numbers[0], numbers[1], scalars=scalars, opaque=shape
+            )
         if kind in _OWN_DESCRIPTOR:
             scalars = self._scalars(self._variable(used, (numbers[0], numbers[1])))
-            type_name = _OWN_DESCRIPTOR[kind] or f"{c_name(scalars, False)}*"
+            type_name = f"{c_name(scalars, False)}*"
             return Argument("", type_name, Carrier.DESCRIPTOR, True, numbers[0], numbers[1], scalars=scalars)
         if kind in _IN_BLOCK:
             place, (offset, size), carrier = (numbers[0], numbers[1]), numbers[2:4], Carrier.BLOCK

@@ -34,6 +34,27 @@ _CHAINS = (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN, Op.PTR_ACCESS_CHAIN)
 _REGISTER_ARRAY_BYTES = 256  # RADV moves a larger array with a varying index to scratch memory.
 
 
+def _last_uses(function: Function) -> dict[int, int]:
+    """For each variable that is only loaded and stored whole: the place of the last block that can need it."""
+    blocks = list(function.blocks.values())
+    order = {label: i for i, label in enumerate(function.blocks)}
+    last = {each.result: 0 for each in blocks[0] if each.op == Op.VARIABLE and len(each.operands) == 1}
+    loop_end = 0
+    for place, block in enumerate(blocks):
+        for op, _, _, operands in block:
+            if op == Op.LOOP_MERGE:
+                loop_end = max(loop_end, *(order.get(label, 0) for label in operands[:2]))
+        if any(order.get(target, len(blocks)) <= place for target in block[-1].operands) and loop_end < place:
+            return {}  # A loop that the module does not declare.
+        for op, _, _, operands in block:
+            for position, operand in enumerate(operands):
+                if operand in last and position == 0 and op in (Op.LOAD, Op.STORE):
+                    last[operand] = max(place, loop_end)
+                elif operand in last and op not in grammar.INERT:
+                    del last[operand]
+    return last
+
+
 class Flow:
     """What is known so far of the ways through one call of a function."""
 
@@ -46,6 +67,7 @@ class Flow:
         self.phis: dict[int, dict[int, AbstractValue]] = defaultdict(dict)  # By block, then by result.
         self.waiting: list[int] = []  # A heap of places in `labels`.
         self.done: set[int] = set()
+        self.last_uses = _last_uses(function)
 
     def forget(self, labels: set[int]) -> None:
         self.done -= labels
@@ -102,6 +124,13 @@ class Liveness:
                 state = dict(flow.entering[label])
                 has_changed |= self._merge_phis(flow, label) and label in headers
                 last = self._block(flow.blocks[label], state)
+                # Each block keeps a copy of the memory, so that must not hold what is dead or still undefined.
+                place, uses = flow.order[label], flow.last_uses
+                state = {
+                    key: value
+                    for key, value in state.items()
+                    if key not in uses or (uses[key] > place and value is not UNKNOWN)
+                }
                 if last and last.op in (Op.RETURN, Op.RETURN_VALUE):
                     result = self._values[last.operands[0]] if last.operands else UNKNOWN
                     outcome = (either(outcome[0], result), _merged(outcome[1], state)) if outcome else (result, state)
@@ -177,7 +206,7 @@ class Liveness:
         self._calls = self._calls[:-1]
         if outcome is None:
             return None
-        memory.update({variable: outcome[1][variable] for variable in memory})
+        memory.update({variable: outcome[1].get(variable, UNKNOWN) for variable in memory})
         return outcome[0]
 
     def _step(self, instruction: Instruction, memory: PrivateMemory) -> AbstractValue:
@@ -221,7 +250,7 @@ class Liveness:
             return pointer  # An image or a sampler; what is done with it tells whether it is read or written.
         if storage not in (*_PRIVATE, Storage.INPUT):
             return Scalar(None, pointer.needs | self._inputs.bit(("read", pointer.variable)))
-        value = self._inputs.built_in(variable) if storage == Storage.INPUT else memory[pointer.variable]
+        value = self._inputs.built_in(variable) if storage == Storage.INPUT else memory.get(pointer.variable, UNKNOWN)
         for index in pointer.path:
             value = member(value, index)
         if None not in pointer.path:
@@ -241,7 +270,7 @@ class Liveness:
             part = Scalar(None, needs_of([pointer, value])) if None in pointer.path else value
             whole_type = self._types.pointee(variable.type)
             memory[pointer.variable] = self._evaluator.replaced(
-                memory[pointer.variable], whole_type, pointer.path, part
+                memory.get(pointer.variable, UNKNOWN), whole_type, pointer.path, part
             )
         elif variable.operands[0] == Storage.WORKGROUP:
             bit = self._inputs.bit(("use", pointer.variable))
@@ -261,4 +290,4 @@ def _indexed(base: AbstractValue, indexes: list[AbstractValue], op: int) -> Abst
 
 
 def _merged(a: PrivateMemory, b: PrivateMemory) -> PrivateMemory:
-    return a | {variable: either(a[variable], value) if variable in a else value for variable, value in b.items()}
+    return {variable: either(a.get(variable, UNKNOWN), b.get(variable, UNKNOWN)) for variable in a.keys() | b.keys()}

@@ -96,6 +96,7 @@ def reflect_compute(module: Module, entry_point: str | None, specialization: Map
             else arguments.of_declarations(list(found.shader.resources), found.referred_to)
         ),
         implicit=tuple(arguments.implicit()),
+        supplied=tuple(arguments.supplied(entry)),
         is_opencl=arguments.is_opencl,
     )
 
