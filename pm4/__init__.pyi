@@ -4,8 +4,10 @@ from .analysis.diff.comparison import Comparison as Comparison
 from .analysis.diff.diff import diff as diff
 from .analysis.disasm import Disassembly as Disassembly
 from .analysis.disasm import disasm as disasm
-from .analysis.explain import Explanation as Explanation
-from .analysis.explain import explain as explain
+from .analysis.explain.explain import DumpExplanation as DumpExplanation
+from .analysis.explain.explain import Explanation as Explanation
+from .analysis.explain.explain import explain as explain
+from .analysis.explain.explain import explain_dump as explain_dump
 from .analysis.hang.diagnosis import Diagnosis as Diagnosis
 from .analysis.hang.hang import hang as hang
 from .analysis.lint.lint import lint as lint

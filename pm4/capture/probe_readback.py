@@ -95,6 +95,7 @@ def _read_probe(
         lds_size=statistics["LDS size"],
         scratch_size=statistics["Scratch size"],
         subgroup_size=statistics["Subgroup size"],
+        subgroups_per_simd=statistics.get("Subgroups per SIMD", 0),
         sets=list(sets),
         indirect_sets=is_indirect,
         push_pointer=bool(push_pointer),

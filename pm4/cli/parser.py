@@ -20,7 +20,7 @@ COMMANDS = {
     ),
     "run": ("execute a trace on a Vulkan device and show its buffers", "pm4 run --example vector_add"),
     "explain": (
-        "follow a kernel's arguments all the way to waves",
+        "show what a program or a dump does, from its calls down to waves",
         "pm4 explain kernel.spv --global 1000000 --local 64 --arg n=1000000",
     ),
     "hang": ("tell where the GPU stopped, and on what", "pm4 hang /sys/class/drm/card0/device/devcoredump/data"),
@@ -162,7 +162,19 @@ def _add_run(parser: _Parser) -> None:
 
 
 def _add_explain(parser: _Parser) -> None:
-    _add_trace(parser, f"{_TRACE}; or a kernel as SPIR-V, OpenCL C or an AMDGPU code object")
+    _add_trace(parser, f"{_TRACE}; a dump; or a kernel as SPIR-V, OpenCL C or an AMDGPU code object")
+    parser.add_argument("--dump", metavar="DUMP", help="put the real driver's packets under the trace's commands")
+    parser.add_argument("--facts", metavar="CAPTURE", help="a capture of the trace, for what the compiler decides")
+    parser.flag("--summary", "only the first screen")
+    parser.add_argument(
+        "--command",
+        dest="commands",
+        metavar="WHICH",
+        action="append",
+        default=[],
+        help="details of these only, such as main[3], 3 or 'vkCmdDraw*'",
+    )
+    parser.add_argument("--pipeline", metavar="NAME", action="append", default=[], help="details of its work only")
     parser.add_argument("--global", dest="global_size", metavar="X[,Y,Z]", type=_sizes, help="a kernel's work-items")
     parser.add_argument("--local", metavar="X[,Y,Z]", type=_sizes, default=[], help="the work-items of one group")
     parser.add_argument("--offset", metavar="X[,Y,Z]", type=_sizes, default=[], help="the first global id")
@@ -174,9 +186,6 @@ def _add_explain(parser: _Parser) -> None:
         action="append",
         default=[],
         help="an argument; for a pointer, its bytes",
-    )
-    parser.add_argument(
-        "--queue", choices=("graphics", "compute"), type=str.lower, default="compute", help="the queue for a kernel"
     )
     parser.add_argument(
         "--batch", metavar="N", type=number, default=10, help="compare one submit of N dispatches with N submits"
@@ -234,7 +243,7 @@ _ADDERS = {
     "capture": _add_capture, "run": _add_run, "explain": _add_explain, "hang": _add_hang, "lint": _add_lint,
     "state": _add_state, "lookup": _add_lookup, "disasm": _add_disasm,
 }  # fmt: skip
-_READ_PACKETS = ("decode", "check", "diff", "hang", "lint", "state")
+_READ_PACKETS = ("decode", "check", "diff", "explain", "hang", "lint", "state")
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

@@ -59,7 +59,9 @@ def actions_of(fields: Fields) -> int:
         if fields.get(name) not in (None, 0, "NOP"):
             actions |= action
     for name in _NARROWING.keys() & fields.keys():
-        actions &= ~_NARROWING[name] if fields[name] else -1
+        # Linux's fence on gfx9 asks for the metadata beside a write-back, and relies on getting both.
+        is_beside = name == "tc_md_action_ena" and fields.get("tc_wb_action_ena")
+        actions &= ~_NARROWING[name] if fields[name] and not is_beside else -1
     for name, narrowed in (("gl2_range", _L2), ("gl1_range", _NEAR_CACHES)):
         actions &= ~narrowed if fields.get(name) == "VOLATILE" else -1
     return actions

@@ -36,6 +36,7 @@ class Chip(NamedTuple):
     binned_allocations: int = 127  # What the binner may hold of the parameter cache.
     counts_threads_on_compute: bool = False  # Whether a compute queue miscounts work-groups, and needs work-items.
     vgprs_per_simd: int = 256  # For waves of 64.
+    has_eight_wave_slots: bool = False  # For each SIMD, where its generation has ten.
     has_unified_vgprs: bool = False  # Whether accumulation registers share that file.
     more_lds: tuple[int, int] | None = None  # The most for a work-group, and the granule, where they are not the usual.
     is_gfx125: bool = False
@@ -266,6 +267,7 @@ _OLD: dict[str, Any] = {"needs_aligned_dma": True, "loads_context_registers": Fa
 _RBPLUS: dict[str, Any] = {"has_rbplus": True, "allows_rbplus": True}
 _TESSELLATES: dict[str, Any] = {"has_distributed_tessellation": True}
 _RAVEN2: dict[str, Any] = {**_APU, **_RBPLUS, "has_dcc_constant_encode": True, "swaps_lone_alpha": True}
+_POLARIS: dict[str, Any] = {**_TESSELLATES, "has_eight_wave_slots": True}
 _RDNA: dict[str, Any] = {**_RBPLUS, **_TESSELLATES, "has_dcc_constant_encode": True, "vgprs_per_simd": 512}
 _MORE_VGPRS: dict[str, Any] = _RDNA | {"vgprs_per_simd": 768}
 _BIG_NAVI: dict[str, Any] = {**_COHERENT, **_RDNA, "l2_blocks": 16, "pipes": 16, "needs_vgt_flush_for_ngg": True}
@@ -275,8 +277,8 @@ CHIPS = {
         Chip("pitcairn", GFX6, 2, 20, 5, 8, hangs_on_large_groups=True, pipes=8, raster_config=0x2A00_126A, **_OLD),
         Chip("bonaire", GFX7, 2, 14, 7, 4, hangs_on_large_groups=True, raster_config=0x1600_0012, **_OLD),
         Chip("stoney", GFX8, 1, 3, 3, 1, is_discrete=False, pipes=2, **_OLD, **_RBPLUS),
-        Chip("polaris10", GFX8, 4, 36, 9, 8, pipes=8, raster_config=0x2A_1600_0012, **_TESSELLATES),
-        Chip("polaris12", GFX8, 2, 8, 4, 4, raster_config=0x1600_0012, **_TESSELLATES),
+        Chip("polaris10", GFX8, 4, 36, 9, 8, pipes=8, raster_config=0x2A_1600_0012, **_POLARIS),
+        Chip("polaris12", GFX8, 2, 8, 4, 4, raster_config=0x1600_0012, **_POLARIS),
         Chip("vega10", GFX9, 4, 64, 16, 16, has_rbplus=True, has_scissor_bug=True, **_COHERENT, **_TESSELLATES),
         Chip(
             "raven",

@@ -19,6 +19,7 @@ _NO_HANG = {"hangs_on_large_groups": False}
 _LATE_VEGA = {"has_scissor_bug": False}
 _CDNA2 = {**_LATE_VEGA, "vgprs_per_simd": 512, "has_unified_vgprs": True}
 _SMALL_NAVI = {"needs_vgt_flush_for_ngg": False}
+_TEN_SLOTS = {"has_eight_wave_slots": False}
 _FEWER_VGPRS = {"vgprs_per_simd": 512}
 
 _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
@@ -27,9 +28,10 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     ("bonaire", "kaveri liverpool gfx700", _APU | _NO_HANG),
     ("bonaire", "kabini mullins gfx703 gfx705", _APU),
     ("stoney", "carrizo gfx801", {"has_rbplus": False, "allows_rbplus": False}),
-    ("polaris10", "tonga gfx802 gfx805", _COUNTS_THREADS),
-    ("polaris10", "iceland topaz", _COUNTS_THREADS | _ONE_ENGINE),
-    ("polaris10", "fiji polaris11 vegam", {}),
+    ("polaris10", "tonga gfx802 gfx805", _COUNTS_THREADS | _TEN_SLOTS),
+    ("polaris10", "iceland topaz", _COUNTS_THREADS | _ONE_ENGINE | _TEN_SLOTS),
+    ("polaris10", "fiji", _TEN_SLOTS),
+    ("polaris10", "polaris11 vegam", {}),
     ("vega10", "vega12 gfx904", _LATE_VEGA | {"allows_rbplus": True}),
     ("vega10", "vega20 gfx906 arcturus mi100 gfx908", _LATE_VEGA),
     ("vega10", "aldebaran mi200 gfx90a mi300 gfx9.4 gfx940 gfx941 gfx942", _CDNA2),

@@ -1,7 +1,7 @@
 """The result of lowering: the command buffers, what surrounds them, and what their pointers lead to."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -194,13 +194,7 @@ class Lowered:
     @cached_property
     def rings(self) -> list[Ib]:
         """The kernel's ring of each queue that is used, up to its write pointer."""
-        rings: dict[Queue, KernelRing] = {}
-        for command, ibs in self.submissions:
-            queue = ibs[0].queue
-            if queue not in rings:
-                rings[queue] = KernelRing(self._unique(f"{queue}_ring"), Target(self.gpu, queue), command)
-            rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in ibs if not ib.is_chained])
-        return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
+        return kernel_rings(self.gpu, self.submissions, self._unique)
 
     def _ring_contents(self, ring: Ib) -> bytes:
         size = max(SMALLEST_RING, 1 << ring.size.bit_length())
@@ -253,8 +247,18 @@ class Lowered:
         return findings
 
 
+def kernel_rings(gpu: Gpu, submissions: list[Submission], name_for: Callable[[str], str]) -> list[Ib]:
+    rings: dict[Queue, KernelRing] = {}
+    for command, ibs in submissions:
+        queue = ibs[0].queue
+        if queue not in rings:
+            rings[queue] = KernelRing(name_for(f"{queue}_ring"), Target(gpu, queue), command)
+        rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in ibs if not ib.is_chained])
+    return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
+
+
 def _size(packets: Sequence[Packet]) -> int:
-    return packets[-1].offset + len(packets[-1].data) // 4 if packets else 0
+    return packets[-1].offset + len(packets[-1].data) // 4 - packets[0].offset if packets else 0
 
 
 def _pieces(state: CommandBufferState) -> list[list[Packet]]:

@@ -8,11 +8,19 @@ from pm4.render.disassembly import instruction_lines, shader_json
 from pm4.render.packet_text import one_line
 from pm4.render.records import address_json, finding_json, packet_json
 from pm4.render.state import dispatch_json
-from pm4.render.style import Paint, finding_line, preface
+from pm4.render.style import Paint, Part, finding_line, preface
 from pm4.support.text import counted, printable
 
 _WIDTH = 110
 _FINDINGS, _SHADERS = 4, 2
+
+
+def diagnosis_parts(found: Diagnosis) -> Iterator[Part]:
+    for title, is_inferred in (("The dump shows", False), ("Inferred", True)):
+        if rows := [each[:2] for each in found.statements if each.is_inferred == is_inferred]:
+            yield Part(title, ("about", "what"), rows)
+    if found.advice:
+        yield Part("To learn more, collect", notes=found.advice)
 
 
 def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:

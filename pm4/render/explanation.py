@@ -1,16 +1,33 @@
 """`pm4 explain` as text and as JSON."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from math import prod
 from typing import TypeVar
 
-from pm4.analysis.explain import Batching, ExplainedDispatch, Explanation
-from pm4.lowering.lowered import ESTIMATES
-from pm4.render.lowered_text import lowered_text, memory_text, rocm_json, rocm_text
+from pm4.analysis.explain.batching import Batching
+from pm4.analysis.explain.dispatches import ExplainedDispatch
+from pm4.analysis.explain.explain import DumpExplanation, Explanation
+from pm4.analysis.explain.overview import PipelineUse
+from pm4.analysis.explain.picking import Pick, command_names
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.effects import describe
+from pm4.execution.operations import describe_operation, kernel_dispatch
+from pm4.execution.registers import Launch
+from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
+from pm4.packets.packet import Packet
+from pm4.render.lowered_text import by_command, lowered_text, memory_text, origin_of, rocm_json, rocm_text
+from pm4.render.overview import limit_text, occupancy_text, overview_json, overview_parts, part_text
 from pm4.render.records import command_json, finding_json
+from pm4.render.state import dispatch_json
+from pm4.render.stream_text import about
 from pm4.render.style import Paint, finding_line, preface, table
-from pm4.support.text import by, counted, printable
+from pm4.support.findings import CommandRef, Finding
+from pm4.support.text import by, counted, listed, printable
 
 T = TypeVar("T")
+_FINDINGS = 4
+_EVERYTHING = Pick()
+_PICKING = "Details follow. --summary leaves them out, and --command or --pipeline picks some."
 
 
 def first_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> list[T]:
@@ -59,47 +76,213 @@ def _batching_text(paint: Paint, batching: Batching) -> Iterator[str]:
     yield from table(paint, ("dispatches", "ring dwords", "IB dwords", "cache flushes", "fences"), rows, "  ")
 
 
-def explain_text(paint: Paint, explanation: Explanation) -> Iterator[str]:
+def _heading(paint: Paint, text: str) -> str:
+    return f"\n{paint('bold', f'== {text} ==')}\n"
+
+
+def about_explanation(explanation: Explanation) -> tuple[str, list[str]]:
+    """What it rests on, and what is assumed."""
+    lowered, dump, report = explanation.lowered, explanation.dump, explanation.report
+    if dump and report:
+        verdict = f"`pm4 check` {'passes' if report.passed else 'FAILS on'} this pair"
+        inferred = f"{verdict}; the packets are the dump's, and their commands and reasons are inferred from the model"
+        return about(dump), [*report.assumptions, inferred]
+    return "modelled on RADV 25.0.7", [*lowered.assumptions, ESTIMATES]
+
+
+def _pipeline_names(lowered: Lowered, name: str) -> list[str]:
+    title = lowered.trace.title(name)
+    return [name, title, title.removeprefix(name).strip(" ()")] if name else []
+
+
+def _picked(explanation: Explanation, pick: Pick) -> set[CommandRef]:
     lowered = explanation.lowered
+    refs = {ref for ib in explanation.ibs for ref, _, _ in by_command(lowered, ib)}
+    pipelines = {name: _pipeline_names(lowered, name) for name in {"", *explanation.pipelines_of.values()}}
+    pick.refuse_unknown({name for ref in refs for name in command_names(ref)}, set().union(*pipelines.values()))
+    return {ref for ref in refs if pick.takes(command_names(ref), pipelines[explanation.pipelines_of.get(ref, "")])}
 
-    def heading(text: str) -> str:
-        return f"\n{paint('bold', f'== {text} ==')}\n"
 
-    yield from preface(paint, lowered.gpu, "modelled on RADV 25.0.7", [*lowered.assumptions, ESTIMATES])
-    yield from (finding_line(paint, finding) for finding in lowered.findings)
-    yield heading("1. Arguments: from the kernel to the registers")
-    for dispatch in first_of_each(explanation.dispatches, lambda each: each.pipeline):
-        yield f"\n{paint('good', dispatch.pipeline)}, at {printable(str(dispatch.command))}\n"
+def _arguments_text(paint: Paint, lowered: Lowered, dispatches: list[ExplainedDispatch]) -> Iterator[str]:
+    for dispatch in first_of_each(dispatches, lambda each: each.pipeline):
+        yield f"\n{paint('good', lowered.trace.title(dispatch.pipeline))}, at {printable(str(dispatch.command))}\n"
         shader = lowered.programs[dispatch.pipeline].shader
         layers = ("code object", "ROCm") if shader and shader.code_object else ("SPIR-V", "Vulkan")
         rows = [each[:5] for each in dispatch.arguments]
         yield from (
             table(paint, ("argument", "kernel", *layers, "register"), rows, "  ") if rows else ["  no arguments\n"]
         )
-    yield from rocm_text(paint, lowered) if lowered.rocm_launches else memory_text(paint, lowered)
-    yield heading("2. Recording: each vkCmd* call writes packets into an IB")
-    yield from lowered_text(paint, lowered, first_of_each(lowered.ibs, lambda ib: ib.command_buffer), is_brief=True)
-    yield heading("3. Submit: the kernel's ring only points at the finished IBs")
+
+
+def _submits_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
     for command, ibs in lowered.submissions:
-        listed = ", ".join(f"{ib.name} ({counted(ib.size, 'dword')})" for ib in ibs)
-        yield printable(f"{command} hands over {listed}") + "\n"
-    yield from lowered_text(paint, lowered, lowered.rings, is_brief=True)
-    yield heading("4. Groups and waves")
-    yield "global_id = group_id x local_size + local_id\n"
-    for dispatch in explanation.dispatches:
-        yield f"\n{paint('good', str(dispatch.command))} runs {printable(dispatch.pipeline)}\n"
+        names = ", ".join(f"{ib.name} ({counted(ib.size, 'dword')})" for ib in ibs)
+        yield printable(f"{command} hands over {names}") + "\n"
+    first = {lowered.submissions[0].command} if lowered.submissions else set()
+    yield from lowered_text(paint, lowered, lowered.rings, is_brief=True, only=first)
+    if len(lowered.submissions) > 1:
+        yield "and the like for each later submit; `pm4 lower --ring FILE` writes them all\n"
+
+
+def _pipeline_text(
+    paint: Paint, title: str, use: PipelineUse, work: Iterable[tuple[str, Launch | Packet]]
+) -> Iterator[str]:
+    """Each of its draws or dispatches comes with its place. Like ones share a line."""
+    places: dict[str, list[str]] = {}
+    for place, each in work:
+        places.setdefault(describe(each) if isinstance(each, Launch) else describe_operation(each), []).append(place)
+    if not places:
+        return
+    yield f"\n{paint('good', title)}\n"
+    for stage in use.stages:
+        needs, limit = stage.needs, limit_text(stage)
+        counts = f", {needs.vgprs} VGPRs" if needs.vgprs else ""
+        yield (
+            f"  {stage.stage}, the {stage.job} shader: waves of {needs.wave_size}{counts},"
+            f" occupancy {occupancy_text(stage)}{f', limited by {limit}' * bool(limit)}\n"
+        )
+    yield from (printable(f"  {listed(where, 2)}: {text}") + "\n" for text, where in places.items())
+
+
+def _packet_of(work: Launch | Packet) -> Packet:
+    return work.packet if isinstance(work, Launch) else work
+
+
+def _waves_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:
+    for name, use in explanation.overview.pipelines.items():
+        origins = ((explanation.origin_at(_packet_of(each).buffer, _packet_of(each).offset), each) for each in use.work)
+        work = ((str(at.command), each) for at, each in origins if at and (picked is None or at.command in picked))
+        if not use.is_compute:
+            yield from _pipeline_text(paint, explanation.lowered.trace.title(name), use, work)
+    alike: dict[tuple[str, object], list[ExplainedDispatch]] = {}
+    for each in explanation.dispatches:
+        if picked is None or each.command in picked:
+            alike.setdefault((each.pipeline, each.groups), []).append(each)
+    yield "\nglobal_id = group_id x local_size + local_id\n" * bool(alike)
+    for dispatch, *others in alike.values():
+        more = f", as do {counted(len(others), 'other')} of this size" * bool(others)
+        title = printable(explanation.lowered.trace.title(dispatch.pipeline))
+        yield f"\n{paint('good', str(dispatch.command))} runs {title}{more}\n"
         yield from (f"  {line}\n" for line in arithmetic(dispatch))
-    if explanation.batching:
-        yield heading("5. One submit or many")
-        yield from _batching_text(paint, explanation.batching)
+        found = explanation.overview.pipelines.get(dispatch.pipeline)
+        for stage in found.stages if found else ():
+            limit = limit_text(stage)
+            yield f"  its occupancy is {occupancy_text(stage)}{f', limited by {limit}' * bool(limit)}\n"
 
 
-def explain_json(explanation: Explanation) -> dict[str, object]:
+def _details(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:
+    lowered, is_modelled = explanation.lowered, picked is None and not explanation.dump
+    dispatches = [each for each in explanation.dispatches if picked is None or each.command in picked]
+    arguments = list(_arguments_text(paint, lowered, dispatches))
+    if is_modelled:
+        arguments += rocm_text(paint, lowered) if lowered.rocm_launches else memory_text(paint, lowered)
+    ibs = explanation.ibs if explanation.dump or picked else first_of_each(lowered.ibs, _contents)
+    sections = {
+        "Arguments: from the shader to the registers": iter(arguments),
+        "Recording: each vkCmd* call writes packets into an IB (indirect buffer)": lowered_text(
+            paint, lowered, ibs, is_brief=True, only=picked
+        ),
+        "Submit: Linux's ring only points at the finished IBs": _submits_text(paint, lowered)
+        if is_modelled
+        else iter(()),
+        "Groups and waves": filter(None, _waves_text(paint, explanation, picked)),
+        "One submit or many": _batching_text(paint, explanation.batching)
+        if is_modelled and explanation.batching
+        else iter(()),
+    }
+    number = 0
+    for title, lines in sections.items():
+        if first := next(lines, None):
+            yield _heading(paint, f"{(number := number + 1)}. {title}") + first
+            yield from lines
+
+
+def _contents(ib: Ib) -> Hashable:
+    """The same for each submit of one command buffer."""
+    return ib.command_buffer, origin_of(ib.packets[0]).command
+
+
+def _findings_text(paint: Paint, findings: list[Finding]) -> Iterator[str]:
+    yield from (
+        finding_line(paint, each) for each in sorted(findings, key=lambda each: each.severity != "error")[:_FINDINGS]
+    )
+    if len(findings) > _FINDINGS:
+        yield f"and {counted(len(findings) - _FINDINGS, 'more finding')}; --json has all\n"
+
+
+def explain_text(
+    paint: Paint, explanation: Explanation, pick: Pick = _EVERYTHING, is_brief: bool = False
+) -> Iterator[str]:
+    """The overview and then the details. `is_brief` keeps to the first, and a `pick` to some of the second."""
+    lowered = explanation.lowered
+    picked = None if pick.is_all else _picked(explanation, pick)
+    yield from preface(paint, lowered.gpu, *about_explanation(explanation))
+    yield from _findings_text(paint, explanation.findings)
+    if picked is None or is_brief:
+        for part in overview_parts(explanation.overview, lowered.trace, explanation.merging):
+            yield from part_text(paint, part)
+    if not is_brief:
+        yield f"\n{paint('dim', _PICKING)}\n" * (picked is None)
+        yield from _details(paint, explanation, picked)
+
+
+def dump_explanation_text(
+    paint: Paint, found: DumpExplanation, pick: Pick = _EVERYTHING, is_brief: bool = False
+) -> Iterator[str]:
+    """Here a command is a packet, by its name or its place."""
+    stream, pipelines = found.stream, found.overview.pipelines
+    packets = (_packet_of(each) for use in pipelines.values() for each in use.work)
+    aliases = {name: [name, *name.replace(",", "").split()] for name in pipelines}
+    pick.refuse_unknown({name for each in packets for name in (each.name, each.place)}, set().union(*aliases.values()))
+    yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
+    yield from _findings_text(paint, [each for each in found.findings if each.severity != "note"])
+    if pick.is_all or is_brief:
+        for part in overview_parts(found.overview):
+            yield from part_text(paint, part)
+    if pipelines and not is_brief:
+        yield _heading(paint, "Draws and dispatches, by their shaders")
+        for name, use in pipelines.items():
+            named = ((_packet_of(each), each) for each in use.work)
+            work = ((at.place, each) for at, each in named if pick.takes([at.name, at.place], aliases[name]))
+            yield from _pipeline_text(paint, name, use, work)
+
+
+def dump_explanation_json(found: DumpExplanation) -> dict[str, object]:
+    dispatches = (
+        (name, _packet_of(each), dispatch_state(each) if isinstance(each, Launch) else kernel_dispatch(each))
+        for name, use in found.overview.pipelines.items()
+        for each in use.work
+        if use.is_compute
+    )
+    return {
+        "gpu": found.stream.gpu.name,
+        "assumptions": found.stream.assumptions,
+        "overview": overview_json(found.overview),
+        "dispatches": [
+            {"pipeline": name, "buffer": packet.buffer, "offset": packet.offset}
+            | dispatch_json(state)
+            | {"work_items": state.groups and state.workgroup_size and prod((*state.groups, *state.workgroup_size))}
+            for name, packet, state in dispatches
+        ],
+        "findings": list(map(finding_json, found.findings)),
+    }
+
+
+def _packets_json(explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[dict[str, object]]:
+    for packet in (each for ib in explanation.ibs for each in ib.packets):
+        if picked is None or origin_of(packet).command in picked:
+            where = {"buffer": packet.buffer, "offset": packet.offset, "name": packet.name, "dwords": packet.dwords}
+            yield where | {"why": origin_of(packet).why, "command": command_json(origin_of(packet).command)}
+
+
+def explain_json(explanation: Explanation, pick: Pick = _EVERYTHING) -> dict[str, object]:
     lowered, batching = explanation.lowered, explanation.batching
+    picked = None if pick.is_all else _picked(explanation, pick)
     numbers = ("pipeline", "groups", "workgroup_size", "work_items", "wave_size", "waves", "idle_lanes", "lds_bytes")
     return {
         "gpu": lowered.gpu.name,
-        "assumptions": [*lowered.assumptions, ESTIMATES],
+        "assumptions": about_explanation(explanation)[1],
+        "overview": overview_json(explanation.overview, explanation.merging),
         "dispatches": [
             {"command": command_json(each.command)}
             | {name: getattr(each, name) for name in numbers}
@@ -109,7 +292,9 @@ def explain_json(explanation: Explanation) -> dict[str, object]:
                 ]
             }
             for each in explanation.dispatches
+            if picked is None or each.command in picked
         ],
+        "packets": list(_packets_json(explanation, picked)) if explanation.dump or picked else None,
         "submissions": [
             [{"name": ib.name, "role": ib.role, "address": hex(ib.address), "dwords": ib.size} for ib in ibs]
             for _, ibs in lowered.submissions
@@ -121,5 +306,5 @@ def explain_json(explanation: Explanation) -> dict[str, object]:
             "together": batching.together._asdict(),
             "apart": batching.apart._asdict(),
         },
-        "findings": list(map(finding_json, lowered.findings)),
+        "findings": list(map(finding_json, explanation.findings)),
     }

@@ -1,7 +1,7 @@
 """Lowered packets as text, each under the Vulkan command that caused it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from itertools import groupby
 
@@ -43,7 +43,8 @@ def arguments(command: Command, trace: Trace) -> str:
 def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, Command | None, list[Packet]]]:
     """Every command of a buffer with its packets, those that make none too."""
     recorded = lowered.trace.command_buffers[ib.command_buffer].commands if ib.command_buffer else []
-    following, has_begun = 0, False
+    first, last = (origin_of(ib.packets[i]).command.position for i in (0, -1))
+    following, has_begun = (first or 0) if ib.is_chained else 0, False
     for ref, packets in groupby(ib.packets, lambda packet: origin_of(packet).command):
         is_own = ref.command_buffer == ib.command_buffer
         end = ref.position if ref.position is not None else len(recorded) * ("End" in ref.cmd or has_begun)
@@ -59,7 +60,8 @@ def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, Command |
             else lowered.trace.command_buffers[ref.command_buffer].commands[ref.position],
             list(packets),
         )
-    for position in range(following, len(recorded)):
+    goes_on = last is not None and ib.packets[-1].number("chain")
+    for position in range(following, 0 if goes_on else len(recorded)):
         yield CommandRef(ib.command_buffer or "", position, recorded[position].cmd), recorded[position], []
 
 
@@ -67,8 +69,9 @@ def ib_title(ib: Ib, trace: Trace) -> str:
     what = {"commands": "command buffer", "secondary": "secondary command buffer", "ring": "kernel's ring"}.get(
         ib.role, ib.role
     )
-    return f"{trace.title(ib.name)}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + f" at {ib.address:#x}" * (
-        ib.role != "ring"
+    return (
+        f"{trace.title(ib.name)}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}"
+        + f" at {ib.address:#x}" * bool(ib.address)
     )
 
 
@@ -78,7 +81,12 @@ def reason(origin: Origin) -> str:
 
 
 def lowered_text(
-    paint: Paint, lowered: Lowered, ibs: Iterable[Ib], all_fields: bool = False, is_brief: bool = False
+    paint: Paint,
+    lowered: Lowered,
+    ibs: Iterable[Ib],
+    all_fields: bool = False,
+    is_brief: bool = False,
+    only: Container[CommandRef] | None = None,
 ) -> Iterator[str]:
     """`is_brief` gives each packet one line, without its dwords."""
     text_of = PacketText(paint, all_fields).of
@@ -87,8 +95,10 @@ def lowered_text(
     briefly: Memo[tuple[Layout, bytes], str] = Memo(lambda key: one_line(Packet(key[1], key[0])))
     not_lowered = set(lowered.not_lowered)
     for ib in ibs:
-        yield f"\n{paint('bold', printable(ib_title(ib, lowered.trace)))}\n"
-        for ref, command, packets in by_command(lowered, ib):
+        commands = (each for each in by_command(lowered, ib) if only is None or each[0] in only)
+        for shown, (ref, command, packets) in enumerate(commands):
+            if not shown:
+                yield f"\n{paint('bold', printable(ib_title(ib, lowered.trace)))}\n"
             number = "" if ref.position is None else f"[{ref.position}] "
             given = (
                 f" {printable(arguments(command, lowered.trace))}"

@@ -1,12 +1,22 @@
 """What all text output shares: colour, tables, headings and findings."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from pm4.hardware.gpus import Gpu
 from pm4.support.findings import Finding
 from pm4.support.text import printable
 
 _CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "note": 34, "register": 36}
+
+
+class Part(NamedTuple):
+    """A sentence with its table, for the terminal and the page alike."""
+
+    text: str
+    heads: Sequence[str] = ()
+    rows: Sequence[Sequence[object]] = ()
+    notes: Sequence[str] = ()
 
 
 class Paint:

@@ -130,6 +130,7 @@ class CompiledShaderInfo(Record):
     prefetch_size: U32 = 0
     user_data: dict[str, U32] = {}  # The first register of each input: setN, sets, push, dynamic, inline, grid.
     registers: dict[str, U32] = {}  # The program's own, such as COMPUTE_PGM_RSRC1.
+    subgroups_per_simd: U32 = 0  # The driver's own figure for occupancy.
 
 
 class DescriptorSet(Record):

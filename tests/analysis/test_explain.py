@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import pm4
-from tests.helpers import EXAMPLES, OUR_DATA, glsl, need_lavapipe
+from tests.helpers import CAPTURES, EXAMPLES, OUR_DATA, document, glsl, need_lavapipe, need_radv, shared
 
 KERNEL = EXAMPLES / "vector_add.spv"
 
@@ -79,3 +79,117 @@ def test_opencl_source_is_given_to_clspv_on_the_path(cli, tmp_path, monkeypatch)
 def test_one_submit_saves_a_padded_ring_entry_and_two_fences_for_each_dispatch():
     _, together, apart = pm4.explain(EXAMPLES / "vector_add.json", batch=5).batching
     assert (apart.ring_dwords - together.ring_dwords, apart.fences - together.fences) == (4 * 256, 4 * 2)
+
+
+def hungry(floats, lds_bytes, size):
+    """A kernel that keeps this many floats alive at once."""
+    loads = " ".join(f"float f{i} = v[n + {i}];" for i in range(floats))
+    stores = " ".join(f"v[n + {i}] = f{i} * s[(n + 1) % {lds_bytes // 4}];" for i in range(floats))
+    return glsl(
+        f"#version 450\nlayout(local_size_x = {size}) in; layout(binding = 0) coherent volatile buffer B "
+        f"{{ float v[]; }};"
+        f" shared float s[{lds_bytes // 4}]; void main() {{ uint n = gl_LocalInvocationID.x * 256u; {loads}"
+        f" s[n % {lds_bytes // 4}] = f0; barrier(); {stores} }}"
+    )
+
+
+@pytest.mark.parametrize("gpu", ["pitcairn", "polaris10", "vega10", "navi10", "navi21", "navi31", "gfx12"])
+def test_occupancy_agrees_with_the_drivers_statistics(gpu, tmp_path):
+    need_radv()
+    needs = [(2, 16, 64), (45, 16, 32), (70, 16, 256), (120, 16, 64), (2, 20000, 64), (2, 5000, 128), (2, 16, 704)]
+    pipelines, commands = {}, []
+    for i, each in enumerate(needs):
+        (tmp_path / f"{i}.spv").write_bytes(hungry(*each))
+        pipelines[f"p{i}"] = {"spirv": str(tmp_path / f"{i}.spv")}
+        launch = {"globalWorkSize": [each[2]], "args": ["v"]}
+        commands.append({"cmd": "clEnqueueNDRangeKernel", "kernel": f"p{i}", **launch})
+    trace = pm4.load_trace(
+        document(
+            buffers={"v": {"size": 1 << 20}},
+            pipelines=pipelines,
+            commandBuffers={"main": {"commands": commands}},
+            submits=[{"commandBuffers": ["main"]}],
+        )
+    )
+    pm4.capture_trace(trace, capture := tmp_path / "capture.pm4", gpu)
+    for explanation in (pm4.explain(trace, facts=capture), pm4.explain(trace, dump=capture)):
+        found = [each.stages[0].occupancy for each in explanation.overview.pipelines.values()]
+        stated = [each.facts.subgroups_per_simd for each in explanation.lowered.programs.values()]
+        assert [each.as_radv_counts for each in found] == stated and len(set(stated)) > 3
+        assert [found[i].limit for i in (0, 3, 4, 6)] == [None, "VGPRs", "LDS", "group size"]
+        assert not explanation.findings
+    explanation = pm4.explain(trace, facts=capture)
+    explanation.lowered.programs["p0"].facts.subgroups_per_simd = 1
+    assert "the driver counts 1 " in explanation.findings[0].message
+
+
+def test_estimated_registers_give_only_a_bound(cli):
+    assert "<=16/16" in cli("explain", "--example", "saxpy", "--summary").out
+    assert "<=" not in cli("explain", "--example", "saxpy", "--facts", CAPTURES / "saxpy" / "navi21.pm4").out
+
+
+def test_the_answer_is_on_the_first_screen_and_the_real_driver_agrees(cli):
+    trace, dump = (shared(f"graphics/wgpu_shadow.navi21.{ending}") for ending in ("gfxr", "pm4.xz"))
+    assert len(cli("explain", trace, "--summary").out.splitlines()) < 40
+    model, real, alone = (
+        pm4.explain(trace).overview,
+        pm4.explain(trace, dump=dump).overview,
+        pm4.explain_dump(dump).overview,
+    )
+    assert (model.submits, model.passes, model.draws) == (alone.submits, alone.passes, alone.draws) == (2, 3, 3)
+    assert model.own_work == real.own_work and model.synchronisation["barriers"] == real.synchronisation["barriers"]
+    assert [each.stage for each in real.pipelines["pipeline53"].stages] == ["GS"]  # The shadow pass has only depth.
+
+
+def test_batching_the_programs_own_submits():
+    trace = pm4.load_trace(EXAMPLES / "vector_add.json")
+    trace.submits *= 3
+    now, merged = pm4.explain(trace).merging
+    assert (now.submits, merged.submits, now.ring_dwords - merged.ring_dwords, merged.fences) == (3, 1, 512, 2)
+
+
+def test_details_are_picked_by_command_or_pipeline(cli):
+    def commands(*options):
+        [result] = cli("explain", "--example", "triangle", "--json", *options).records
+        return {each["command"]["cmd"] for each in result["packets"]}
+
+    for options in (["--command", "main[5]"], ["--command", "5"], ["--command", "vkcmddr*"], ["--pipeline", "tri*"]):
+        assert commands(*options) == {"vkCmdDraw"}
+    text = cli("explain", "--example", "triangle", "--command", "Draw").out
+    assert "3 indices as triangles" in text and "vkCmdBeginRendering" not in text
+    assert "matches nothing" in cli("explain", "--example", "triangle", "--pipeline", "square").err
+
+
+def test_a_dump_alone(cli):
+    [result] = cli("explain", CAPTURES / "vector_add" / "vega10.pm4", "--json").records
+    assert [(each["work_items"], each["waves"]) for each in result["dispatches"]] == [(1024, 16)]
+    text = cli("explain", CAPTURES / "triangle" / "bonaire.pm4").out
+    assert "1 draw, 0 dispatches" in text and "own work, by its look: 1 draw" in text and "VS, the vertex" in text
+
+
+def under_commands(ibs):
+    return [(packet.data, packet.origin.command) for ib in ibs if ib.role == "commands" for packet in ib.packets]
+
+
+def test_the_drivers_packets_go_under_the_commands_that_lowering_gives_them():
+    explanation = pm4.explain(EXAMPLES / "triangle.json", dump=CAPTURES / "triangle" / "navi31.pm4")
+    real, model = (under_commands(each) for each in (explanation.ibs, explanation.lowered.ibs))
+    assert [command for _, command in real] == [command for _, command in model]
+
+
+@pytest.mark.parametrize(
+    "dump", sorted((OUR_DATA / "radv/mesa-26.1.6").glob("*.gfx1201.bin")), ids=lambda path: path.name
+)
+def test_a_later_mesa_has_each_packet_once_and_each_dispatch_under_its_command(dump, cli):
+    explanation = pm4.explain(OUR_DATA / "radv/traces" / f"{dump.name.partition('.')[0]}.json", "gfx1201", dump=dump)
+    packets = [packet for ib in explanation.ibs for packet in ib.packets]
+    assert b"".join(each.data for each in packets) == dump.read_bytes()
+    launched = {each.origin.command for each in packets if each.name.startswith("DISPATCH")}
+    assert launched >= {each.command for each in explanation.dispatches if each.group_count != 0}
+    trace = OUR_DATA / "radv/traces" / f"{dump.name.partition('.')[0]}.json"
+    assert "are inferred" in cli("explain", trace, "--dump", dump, "--gpu", "gfx1201").out
+
+
+def test_a_wrong_dump_is_not_explained_away(cli):
+    result = cli("explain", "--example", "saxpy", "--dump", CAPTURES / "reduce" / "navi21.pm4")
+    assert result.status == 1 and "FAILS" in result.out

@@ -1,11 +1,14 @@
-"""The pages in headless Chromium."""
+"""The pages in headless Chromium and Firefox, opened as files."""
 
 import json
+import socket
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import sync_playwright
 
-from tests.helpers import EXAMPLES, example_document, program, shared
+from tests.helpers import EXAMPLES, OUR_DATA, ROOT, example_document, program, shared
 
 FLAGS = [
     "--disable-gpu",
@@ -60,13 +63,14 @@ def test_the_keys_step_through_every_phase(opened):
         phases.append(page.inner_text("#phases [aria-current=true]"))
         page.keyboard.press("ArrowRight")
     assert list(dict.fromkeys(phases)) == ["record", "submit", "ring", "IB", "dispatch"]
+    assert page.inner_text("#phases [aria-current=true]") == "done"
 
 
 def test_a_barrier_shows_its_caches_and_a_work_item_its_ids(opened):
     page = opened("explain", EXAMPLES / "reduce.json")
-    page.click("#grid [data-item='5']")
-    page.focus("#grid svg")
-    page.keyboard.press("ArrowDown")
+    page.click("#lanes [data-item='5']")
+    page.focus("#groups")
+    page.keyboard.press("ArrowRight")
     assert "global_id (69,0,0)" in page.inner_text("#ids")
     page.click("#commands-3")
     assert "invalidate the vector cache" in page.get_attribute("#caches svg", "aria-label")
@@ -98,3 +102,153 @@ def test_names_stay_text(opened, tmp_path):
     page = opened("explain", tmp_path / "<b>.json")
     assert page.locator("img, b").count() == 0
     assert name in page.text_content("#commands") and "<b>.json" in page.inner_text("h1")
+
+
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
+LONG_IB = "hardware/ibs/navi10-vmid2-8000000a0000-10240dw.bin"
+TRIANGLE = ("explain", "--example", "triangle", "--dump", ROOT / "captures" / "triangle" / "navi21.pm4")
+IS_CUT = "row => row.scrollWidth > row.clientWidth || row.scrollHeight > row.clientHeight"
+
+
+def press(page, phase, times=1):
+    for _ in range(times):
+        page.click(f"#phases :text-is('{phase}')")
+
+
+def test_a_tap_on_a_phone_shows_the_row_whole(opened):
+    page = opened("explain", EXAMPLES / "vector_add.json", **PHONE)
+    page.tap("#arguments tbody tr:nth-child(4) td")
+    assert not page.locator("#packets .whole").evaluate(IS_CUT)
+    assert "0x000003e8 (1000)" in lit(page, "registers")
+    page.tap("#packets .row:has-text('DISPATCH_DIRECT')")
+    assert not page.locator("#packets .picked").evaluate(IS_CUT)
+    assert page.inner_text("#step-text").startswith("Dispatch 1 is")
+    assert page.locator("#lanes [data-item='0']").bounding_box()["width"] >= 16
+
+
+def test_search_reads_whole_packets_and_keeps_the_place(opened, cli):
+    name, dump = "SPI_SHADER_USER_DATA_GS_20", (shared(LONG_IB), "--gpu", "gfx10")
+    hits = sum(each["kind"] == "packet" for each in cli("decode", *dump, "--register", name, "--json").records)
+    page = opened("decode", *dump)
+    for query in (name, "spi_*_g?_20"):
+        page.fill("#search", query)
+        assert page.inner_text("#matches").startswith(f"{hits} of") and hits == 51
+    page.fill("#search", "force_start_at_000")
+    assert page.inner_text("#matches").startswith("1 of")
+    page.press("#search", "Enter")
+    page.click("#registers .row:has-text('COMPUTE_NUM_THREAD_X')")
+    assert "COMPUTE_NUM_THREAD_X" in lit(page, "packets")
+    page.fill("#search", "")
+    assert "COMPUTE_NUM_THREAD_X" in page.inner_text("#packets .whole")
+
+
+def test_a_draw_shows_its_stages_state_and_targets(opened):
+    page = opened(*TRIANGLE)
+    press(page, "draw", 2)
+    assert all(each in page.inner_text("#stages") for each in ("TRILIST", "vertex shader", "pixel shader", "8_8_8_8"))
+    assert "256 x 256 at (0, 0)" in page.inner_text("#draw-state") and "vkCmdDraw" in lit(page, "commands")
+    page.fill("#search", "vkCmdSetScissor")
+    assert "SCISSOR" in page.inner_text("#packets")
+
+
+def test_an_argument_lights_the_memory_behind_its_pointer_and_follows_the_keys(opened):
+    page = opened("explain", EXAMPLES / "vector_add.json")
+    page.click("#arguments tbody tr:nth-child(2)")
+    assert "binding 1: buffer" in lit(page, "memory")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowDown")
+    assert page.inner_text("#arguments .picked").startswith("n")
+    page.focus("#commands")
+    page.keyboard.press("ArrowDown")
+    assert "vkCmdDispatch" in page.inner_text("#commands .picked")
+    assert page.inner_text("#step-text").startswith("vkCmdDispatch writes")
+
+
+def test_the_ring_fills_at_the_submit_and_is_empty_at_the_end(opened):
+    page = opened("explain", EXAMPLES / "vector_add.json", "--gpu", "vega10")
+    assert page.locator("#queue-drawing rect[y='20'].pick").count() == 0
+    press(page, "submit")
+    assert page.locator("#queue-drawing rect[y='20'].pick").count() == 2
+    writes_back = []
+    while page.is_enabled("#next"):
+        page.click("#next")
+        if "write back L2" in page.inner_text("#step-text"):
+            writes_back.append("write back L2" in page.get_attribute("#caches svg", "aria-label"))
+    assert writes_back and all(writes_back)
+    assert "rptr = wptr" in page.text_content("#queue-drawing")
+
+
+def test_each_submit_has_its_own_ibs_and_its_own_preamble(opened, cli):
+    recording = shared("apps/llama.navi21.gfxr")
+    submissions, page = cli("explain", recording, "--json").records[0]["submissions"], opened("explain", recording)
+    for ibs in submissions[:10]:
+        press(page, "submit")
+        drawn = [each.split(" ")[0] for each in page.locator("#queue-drawing text").all_text_contents() if "·" in each]
+        assert drawn == [each["name"] for each in ibs]
+    submit = page.inner_text("#commands .picked")
+    press(page, "dispatch")
+    page.locator("#registers").press("End")
+    assert lit(page, "commands") == submit
+
+
+def test_any_group_can_be_picked_and_the_grid_keeps_its_shape(opened):
+    page = opened("explain", EXAMPLES / "vector_add.spv", "--global", "4096,100", "--local", "64,1")
+    first, last = (page.locator(f"[data-group='{x},0,0']").bounding_box() for x in (0, 63))
+    assert first["y"] == last["y"]
+    page.fill("#group-y", "99")
+    page.click("[data-group='63,99,0']")
+    assert "global_id (4032,99,0)" in page.inner_text("#ids")
+
+
+def test_the_theme_outlives_a_reload(opened):
+    page = opened("explain", EXAMPLES / "vector_add.json")
+    page.click("#theme")
+    page.reload()
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 22, 27)"
+
+
+def test_a_hang_opens_at_the_stop_and_goes_no_further(opened):
+    page = opened("hang", shared("dumps/devcoredump-constructed.phoenix.txt"))
+    assert "stopped about here DISPATCH_DIRECT" in page.inner_text("#packets .picked") and page.is_disabled("#next")
+    assert "gfx_0.0.0 timed out" in page.inner_text("#lead") and "rptr 522" in page.text_content("#queue-drawing")
+    page.fill("#search", "not in the dump")
+    assert "IB not in the dump INDIRECT_BUFFER" in page.inner_text("#packets")
+
+
+def test_a_report_marks_its_trace_point_and_a_log_has_only_the_diagnosis(opened):
+    page = opened("hang", OUR_DATA / "cases" / "hang" / "secondary")
+    page.fill("#search", "trace point")
+    assert "last trace point passed" in page.inner_text("#packets")
+    page = opened("hang", OUR_DATA / "cases" / "hang" / "dmesg.txt")
+    assert "fence 41" in page.inner_text("#lead") and page.is_hidden("#panes")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("arguments", [TRIANGLE, ("explain", "--example", "reduce")], ids=["draw", "dispatch"])
+def test_axe_finds_nothing(arguments, scheme, opened):
+    page = opened(*arguments, color_scheme=scheme, bypass_csp=True)
+    page.click("summary")
+    page.click("#commands-3")
+    results = Axe().run(page)
+    assert not results.violations_count, results.generate_report()
+
+
+def test_firefox_with_touch(cli, tmp_path):
+    cli("explain", "--example", "vector_add", "--html", tmp_path / "page.html")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    firefox = Marionette(
+        bin=program("firefox-esr", "firefox"), headless=True, port=port, gecko_log=str(tmp_path / "log")
+    )
+    try:
+        firefox.start_session()
+        firefox.set_window_rect(width=500, height=1200)
+        firefox.navigate((tmp_path / "page.html").as_uri())
+        row = firefox.find_element("css selector", "#arguments tbody tr:nth-child(4) td")
+        firefox.actions.sequence("pointer", "finger", {"pointerType": "touch"}).click(row).pause(500).perform()
+        assert firefox.find_element("css selector", "#packets .whole").text.endswith("COMPUTE_USER_DATA_3=1000")
+        firefox.find_element("id", "theme").click()
+        firefox.refresh()
+        assert firefox.execute_script("return document.documentElement.style.colorScheme") == "dark"
+    finally:
+        firefox.cleanup()

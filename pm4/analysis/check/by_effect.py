@@ -192,6 +192,7 @@ class _Check:
                 continue
             i, indexes = next(taken)
             outcomes.append((demand, self._outcome(demand, indexes, matches.pop((i, indexes.start), None))))
+            self._report.paired += [(demand.site.submit, demand.site.command, self._works[j].packet) for j in indexes]
             for need in self._needs(barriers, demand, indexes) if indexes else ():
                 needs[id(need.barrier)].append(need)
         for demand, outcome in outcomes:

@@ -39,7 +39,20 @@ def check(
     `facts` may also be such a capture itself, where the dump comes from another run.
     With `strict`, anything that could not be verified is an error.
     """
-    loaded = load_trace(trace)
+    return checked(load_trace(trace), dump, gpu=gpu, queue=queue, exact=exact, facts=facts, strict=strict)[2]
+
+
+def checked(
+    loaded: Trace,
+    dump: DumpSource,
+    *,
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    exact: bool = False,
+    facts: bool | DumpSource = True,
+    strict: bool = False,
+) -> tuple[Lowered, Stream, Report]:
+    """The report, with the two things that it compares."""
     if isinstance(dump, Stream) and not dump.is_gpu_assumed:
         gpu = gpu or dump.gpu
     dump = read_dump(dump)
@@ -82,7 +95,7 @@ def check(
         report.add("error" if strict else "note", "unverified", f"could not verify {what} ({counted(count, 'place')})")
     if not report.compared:
         report.add("warning", "nothing-checked", "the trace submits no commands that could be checked")
-    return report
+    return lowered, stream, report
 
 
 def _capture_with_facts(facts: bool | DumpSource, dump: Dump) -> Dump | None:

@@ -34,7 +34,7 @@ def _is_chain(packet: Packet) -> bool:
     return packet.name == "INDIRECT_BUFFER" and bool(packet.number("chain"))
 
 
-def _kind(packet: Packet) -> Hashable:
+def kind_of(packet: Packet) -> Hashable:
     registers = packet.layout.registers
     return packet.name, registers[0][1].offset if registers else packet.number("event_type")
 
@@ -88,7 +88,7 @@ class _Comparison:
             )
             if is_edge or not differing_bits(probe[0], here):
                 pairs = zip(probe, actual[start : start + len(probe)], strict=False)
-                score = 2 * sum((_kind(a) == _kind(b)) + (not differing_bits(a, b)) for a, b in pairs) + is_edge
+                score = 2 * sum((kind_of(a) == kind_of(b)) + (not differing_bits(a, b)) for a, b in pairs) + is_edge
                 if score > best_score:
                     best, best_score = start, score
                 if score > 4 * len(probe):
@@ -157,9 +157,12 @@ class _Comparison:
         found = self._peek()
         if found is None:
             return 1, 0
-        if _kind(expected[0]) == _kind(found):
+        if kind_of(expected[0]) == kind_of(found):
             return 0, 0
-        mine, theirs = list(map(_kind, expected)), list(map(_kind, self._actual[self._at : self._at + _LOOKAHEAD + 2]))
+        mine, theirs = (
+            list(map(kind_of, expected)),
+            list(map(kind_of, self._actual[self._at : self._at + _LOOKAHEAD + 2])),
+        )
         if mine[1:3] == theirs[1:3]:
             return 0, 0
         for total in range(1, _LOOKAHEAD + 1):

@@ -32,6 +32,7 @@ class Report:
     equal: int = 0
     compared: int = 0
     unverified: dict[str, int] = field(default_factory=dict)  # What was not compared, and in how many places.
+    paired: list[tuple[int, CommandRef, Packet]] = field(default_factory=list, repr=False)  # Submits and their work.
     _notes: dict[str, set[str]] = field(default_factory=dict, repr=False)
 
     @property

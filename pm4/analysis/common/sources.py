@@ -34,7 +34,12 @@ def read_input(
         return held if isinstance(held, Dump) else read_input(held, progress)
     if files.is_folder(source):
         return read_dump(source)
-    data = files.read(source)
+    return parse_input(files.read(source), source, progress, spelling)
+
+
+def parse_input(
+    data: bytes, source: files.Source, progress: Callable[[int, int], None] | None = None, spelling: str | None = None
+) -> "Dump | Trace":
     # A binary dump is told at once, without waiting for the Vulkan side to be imported.
     if data.startswith(GFXR) or not holds_packets(data):
         from pm4.importers.load import is_trace, parse_trace

@@ -46,12 +46,11 @@ function bitsDrawing(width, cell, words, half) {
   const step = (width - 2) / 32;
   const x = (bit) => 1 + (31 - bit) * step;
   const [parts, legend] = [[], []];
-  for (const [name, low, high, names, isAddress] of [...cell.fields].reverse()) {
+  for (const field of [...cell.fields].reverse()) {
+    const [name, low, high] = field;
     const [from, to] = [Math.max(low - 32 * half, 0), Math.min(high - 32 * half, 31)];
     if (from > to) continue;
-    const value = (whole >> BigInt(low)) & ((1n << BigInt(high - low + 1)) - 1n);
-    const number = isAddress ? value << BigInt(low) : value;
-    const text = names[value] ?? (number > 65535n ? `0x${number.toString(16)}` : `${number}`);
+    const [value, text] = fieldText(field, whole);
     const size = (to - from + 1) * step;
     parts.push(fill(box(x(to), 16, size, 46, value ? "on" : ""), {}, [svg("title", {}, `${name} = ${text}`)]));
     if (size > 30) parts.push(label(x(to) + size / 2, 55, fitted(name, size - 4), "faint"));
@@ -77,11 +76,11 @@ function cachesDrawing(actions, hasGl1) {
   unit(1, 43, 96, "instruction", /instruction/);
   unit(103, 43, 96, "scalar", /scalar/);
   unit(205, 43, 96, "vector", /vector/);
-  unit(307, 43, 92, "CB and DB", /targets/);
+  unit(307, 43, 92, "targets", /targets/);
   const l2 = hasGl1 ? 127 : 85;
   if (hasGl1) unit(1, 85, 398, "GL1", /GL1/);
   unit(1, l2, 398, "L2", /L2/);
-  unit(1, l2 + 42, 398, "memory: __global buffers");
+  unit(1, l2 + 42, 398, "memory: buffers and images");
   return canvas(400, l2 + 78, `Caches: ${actions.join(", ") || "none is touched"}`, parts);
 }
 
@@ -89,40 +88,41 @@ const product = (size) => size[0] * size[1] * size[2];
 const unflatten = (index, size) =>
   [index % size[0], Math.floor(index / size[0]) % size[1], Math.floor(index / (size[0] * size[1]))];
 
-// Above, a window on the groups. Below, the chosen group with a row for each wave and a cell for each lane.
-function gridDrawing({ groups, size, wave }, group, item, onPick) {
-  const parts = [];
-  const [total, items, perPage] = [groups ? product(groups) : 1, Math.min(product(size), 1024), 96];
-  const first = group - (group % perPage);
-  const count = Math.min(perPage, total - first);
-  const columns = groups && groups[1] > 1 && groups[0] <= 32 ? groups[0] : 32;
-  parts.push(label(0, 11, groups ? `groups ${first} to ${first + count - 1} of ${total}` : "any one group", "faint", "start"));
-  for (const i of upTo(count)) {
-    const kind = first + i === group ? "hot pick" : "on pick";
-    parts.push(box(1 + (i % columns) * 12.4, 18 + Math.floor(i / columns) * 12.4, 11, 11, kind, { onclick: () => onPick(first + i, item) }));
+const CELL = 18;
+const cell = (left, top, kind, more) => box(left, top, CELL - 2, CELL - 2, kind, more);
+const sized = (width, height, name, parts) => canvas(width, height, name, parts, { width, height, class: "sized" });
+
+// A window on one layer of the grid, in its own shape.
+function groupsDrawing({ groups }, [x, y, z], onPick) {
+  const [left, top] = [x - (x % 64), y - (y % 8)];
+  const [columns, rows] = [Math.min(64, groups[0] - left), Math.min(8, groups[1] - top)];
+  const margin = 12 + 8 * `${top + rows}`.length;
+  const parts = upTo(columns).filter((i) => i % 8 === 0).map((i) => label(margin + i * CELL, 11, `${left + i}`, "faint", "start"));
+  for (const row of upTo(rows)) {
+    parts.push(label(margin - 6, 28 + row * CELL, `${top + row}`, "faint", "end"));
+    for (const column of upTo(columns)) {
+      const id = [left + column, top + row, z];
+      const more = { onclick: () => onPick(id), "data-group": id };
+      parts.push(cell(margin + column * CELL, 16 + row * CELL, id[0] === x && id[1] === y ? "hot pick" : "on pick", more));
+    }
   }
-  const top = 42 + Math.ceil(count / columns) * 12.4;
-  const [waves, step] = [Math.ceil(items / wave), 372 / wave];
-  parts.push(label(0, top - 6, `waves of group ${group}, lane by lane`, "faint", "start"));
-  for (const i of upTo(waves * wave)) {
-    const y = top + Math.floor(i / wave) * 16;
-    const more = i < items ? { onclick: () => onPick(group, i), "data-item": i } : {};
-    if (i % wave === 0) parts.push(label(20, y + 11, `${i / wave}`, "faint", "end"));
-    parts.push(box(26 + (i % wave) * step, y, step, 14, i >= items ? "idle" : i === item ? "hot pick" : "on pick", more));
-  }
-  const onkeydown = (event) => {
-    const moves = { ArrowRight: [0, 1], ArrowLeft: [0, -1], ArrowDown: [1, 0], ArrowUp: [-1, 0], PageDown: [perPage, 0], PageUp: [-perPage, 0], End: [total, 0], Home: [-total, 0] };
-    if (!(event.key in moves)) return;
-    event.preventDefault();
-    onPick(clamp(group + moves[event.key][0], 0, total - 1), clamp(item + moves[event.key][1], 0, items - 1));
-    document.querySelector("#grid svg").focus();
-  };
-  const name = "The grid. Left and right pick a work-item, up and down a group.";
-  return canvas(400, top + waves * 16 + 2, name, parts, { tabindex: 0, role: "application", onkeydown });
+  return sized(margin + columns * CELL + 40, 18 + rows * CELL, `Groups from (${left}, ${top}, ${z}) on`, parts);
 }
 
-function idsText({ groups, base, size, wave }, group, item) {
-  const groupId = unflatten(group, groups ?? [1, 1, 1]).map((id, axis) => id + base[axis]);
+// Each wave of a group, with a cell for each lane.
+function lanesDrawing({ items, wave }, item, perRow, onPick) {
+  const top = (lane) => 1 + Math.floor(lane / perRow) * CELL + 6 * Math.floor(lane / wave);
+  const lanes = Math.ceil(items / wave) * wave;
+  const parts = upTo(lanes / wave).map((i) => label(18, top(i * wave) + 12, `${i}`, "faint", "end"));
+  for (const i of upTo(lanes)) {
+    const more = i < items ? { onclick: () => onPick(i), "data-item": i } : {};
+    parts.push(cell(24 + (i % perRow) * CELL, top(i), i >= items ? "idle" : i === item ? "hot pick" : "on pick", more));
+  }
+  return sized(24 + perRow * CELL, top(lanes - 1) + CELL, "The waves of the group, lane by lane", parts);
+}
+
+function idsText({ base, size, wave }, group, item) {
+  const groupId = group.map((id, axis) => id + base[axis]);
   const localId = unflatten(item, size);
   const globalId = groupId.map((id, axis) => id * size[axis] + localId[axis]);
   return `group_id  (${groupId})   local_id (${localId})\nglobal_id (${globalId})   wave ${Math.floor(item / wave)}, lane ${item % wave}`;

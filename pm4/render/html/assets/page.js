@@ -1,140 +1,22 @@
-const data = JSON.parse(byId("data").textContent);
-const { buffers, layouts, packets, launches, commands, steps } = data;
-const view = { step: -1, packet: null, launch: null, registers: new Map(), ring: buffers.findIndex((each) => each.ring) };
-
-const place = (packet) => `${buffers[packet.buffer].name}+${packet.offset}`;
-const where = (test) => upTo(packets.length).filter((i) => test(packets[i], i));
-const commandsOf = (i) => (packets[i]?.command === undefined ? [] : [packets[i].command, ...packets[i].causes]);
-const argumentsNow = () => launches[view.launch]?.arguments ?? [];
-const firstPackets = new Map(upTo(packets.length).reverse().map((i) => [packets[i].buffer, i]));
-const flagged = new Set(data.findings.filter((each) => each.severity !== "note").map((each) => each.packet));
-
-const commandList = new List("commands", (i) => [span("name", commands[i].name), span("faint", ` ${commands[i].place} `), commands[i].text], pickCommand);
-const packetList = new List("packets", (i) => {
-  const packet = packets[i];
-  const name = span(flagged.has(i) ? "error" : "name", layouts[packet.layout].name);
-  return [span("faint", `${place(packet).padEnd(9)} `), name, packet.count ? ` x ${packet.count}` : packet.text];
-}, pickPacket);
-const registerList = new List("registers", (offset) => {
-  const [, name, value, , fields] = view.registers.get(offset);
-  return [name.padEnd(24), span("name", value === null ? " unknown" : ` ${hex(value)}`), span("faint", ` ${fields}`)];
-}, pickRegister);
-const findingList = new List("findings", (i) => [span(data.findings[i].severity, `${data.findings[i].severity} `), data.findings[i].text], (i) => {
-  findingList.mark(i);
-  if (data.findings[i].packet !== null) pickPacket(data.findings[i].packet);
-});
-
-// The launch whose registers a packet takes part in: the next one, or else the last.
-function launchFor(packet) {
-  if (packets[packet]?.launch !== undefined) return packets[packet].launch;
-  const following = launches.findIndex((each) => each.packet >= packet && packets[each.packet].buffer === packets[packet]?.buffer);
-  return following >= 0 ? following : view.launch ?? (launches.length ? 0 : null);
-}
-
-function showLaunch(index) {
-  if (index === null || index === view.launch) return;
-  const launch = launches[index];
-  view.launch = index;
-  view.registers = new Map();
-  for (const earlier of launches.slice(0, index + 1).filter((each) => each.queue === launch.queue)) {
-    for (const write of earlier.writes) view.registers.set(write[0], write);
-  }
-  const isCompute = (offset) => offset >= data.computeRegisters[0] && offset < data.computeRegisters[1];
-  const isRecorded = (offset) => !commands.length || !commands[packets[view.registers.get(offset)[3]]?.command]?.name.startsWith("vkQueue");
-  const rank = (offset) => (isCompute(offset) === ("wave" in launch) ? 0 : 2) + (isRecorded(offset) ? 0 : 1);
-  registerList.setItems([...view.registers.keys()].sort((a, b) => rank(a) - rank(b) || a - b));
-  byId("registers-at").textContent = `at ${place(packets[launch.packet])}`;
-  byId("grid-text").textContent = launch.arithmetic?.join("; ") ?? launch.text;
-  showArguments();
-  showGrid(0, 0);
-}
-
-function showArguments() {
-  const heads = ["argument", "kernel", "SPIR-V", "Vulkan", "register"].map((text) => html("th", {}, text));
-  const rows = argumentsNow().map((each, i) => html("tr", {
-    tabindex: 0,
-    onclick: () => pickArgument(i),
-    onkeydown: (event) => event.key === "Enter" && pickArgument(i),
-  }, ...[span("name", each.name), each.source, each.spirv, each.vulkan, each.hardware].map((text) => html("td", {}, text))));
-  if (!rows.length) rows.push(html("tr", {}, html("td", { colspan: 5, class: "faint" }, "This launch has none that the trace knows of.")));
-  byId("arguments").replaceChildren(html("thead", {}, html("tr", {}, ...heads)), html("tbody", {}, ...rows));
-}
-
-function showGrid(group, item) {
-  const launch = launches[view.launch];
-  const canDraw = launch.size && product(launch.size) && (!launch.groups || product(launch.groups));
-  byId("grid").replaceChildren(...(canDraw ? [gridDrawing(launch, group, item, showGrid)] : []));
-  byId("ids").textContent = canDraw ? idsText(launch, group, item) : "";
-}
-
-function showBits(index, dword) {
-  const { words, layout, why } = packets[index];
-  const { name, meaning, cells } = layouts[layout];
-  byId("packet-text").replaceChildren(span("name", name), why ? `: ${why}. ` : ": ", span(why ? "faint" : "", meaning));
-  byId("dwords").replaceChildren(...words.slice(0, 512).map((word, i) => html("button", {
-    type: "button",
-    class: i === dword ? "picked" : "",
-    onclick: () => {
-      showBits(index, i);
-      byId("dwords").children[i].focus();
-    },
-  }, hex(word))));
-  let start = 0;
-  const cell = cells.find((each) => (start += each.dwords) > dword);
-  start -= cell.dwords;
-  const [own, half] = cell.fields.length ? [words.slice(start, start + cell.dwords), dword - start] : [[words[dword]], 0];
-  const title = html("p", { class: "legend" }, `dword ${dword}${cell.name ? `: ${cell.name}` : dword ? "" : ": the header"}`);
-  byId("bits").replaceChildren(title, ...bitsDrawing(byId("bits").clientWidth, cell, own, half));
-}
-
-function showCaches(indexes) {
-  const actions = [...new Set(indexes.flatMap((i) => packets[i].actions ?? []))];
-  byId("caches-text").textContent = actions.join(", ") || "Pick a barrier or one of its packets to see what it touches.";
-  byId("caches").replaceChildren(cachesDrawing(actions, data.hasGl1));
-}
-
-function showQueue() {
-  const packet = packets[view.packet];
-  const caller = packets.find((each) => each.callee === packet?.buffer && buffers[each.buffer].ring);
-  view.ring = buffers[packet?.buffer]?.ring ? packet.buffer : caller?.buffer ?? view.ring;
-  const buffer = buffers[view.ring];
-  const ring = buffer && { ...buffer.ring, shown: buffer.ring.size ?? buffer.first + buffer.size };
-  if (ring && commands.length) {
-    // In a lowered trace the pointers follow the stepper.
-    const past = steps.slice(0, view.step + 1).map((step) => packets[step.packet]).filter((each) => each?.buffer === view.ring);
-    const submit = steps.slice(0, view.step + 1).findLast((step) => step.phase === "submit")?.command;
-    const last = packets.findLast((each) => each.buffer === view.ring && each.command <= submit);
-    ring.shown = ring.wptr;
-    if (view.step >= 0) ring.wptr = last ? last.offset + last.words.length * (last.count ?? 1) : 0;
-    ring.rptr = past.length ? past.at(-1).offset + past.at(-1).words.length : 0;
-  }
-  const calls = where((each) => each.buffer === view.ring && layouts[each.layout].name.startsWith("INDIRECT_BUFFER"))
-    .slice(-200).map((i) => ({ packet: i, offset: packets[i].offset, callee: packets[i].callee }));
-  const width = byId("queue-drawing").clientWidth;
-  const all = buffers.map((each, index) => ({ ...each, index, packet: firstPackets.get(index) })).filter((each) => !each.ring && each.packet !== undefined);
-  const [room, current] = [Math.max(2, Math.floor(width / 170)), packet?.callee ?? packet?.buffer];
-  const first = clamp(all.findIndex((each) => each.index === current) - 1, 0, Math.max(0, all.length - room));
-  const position = packet?.buffer === current ? packet?.offset : -1;
-  byId("queue-drawing").replaceChildren(queueDrawing({ width, ring, calls, ibs: all.slice(first, first + room), current, position, onPick: pickPacket }));
-}
+// Picking, stepping and searching.
 
 // Light up one picked thing, and all that is linked to the packets that belong to it.
 function light(picked, own, moreCommands = []) {
   const mine = new Set(own);
-  const written = registerList.items.filter((offset) => mine.has(view.registers.get(offset)[3]));
-  const registers = picked.registers ?? written;
-  const names = new Set(registers.map((offset) => view.registers.get(offset)[1]));
+  const registers = picked.registers ?? registerList.items.filter((offset) => mine.has(view.registers.get(offset).packet));
+  const names = new Set(registers.map((offset) => view.registers.get(offset).name));
+  listPackets(own);
   packetList.mark(picked.packet ?? null, own);
   commandList.mark(picked.command ?? null, [...moreCommands, ...own.flatMap(commandsOf)]);
   registerList.mark(picked.register ?? null, registers);
-  argumentsNow().forEach((each, i) => {
-    const row = byId("arguments").tBodies[0].rows[i];
-    const isLinked = "command" in picked ? each.commands.includes(picked.command) : each.registers.some((name) => names.has(name));
-    row.className = i === picked.argument ? "picked" : isLinked ? "linked" : "";
+  argumentsNow().forEach(([, , , , , held, given], i) => {
+    const isLinked = "command" in picked ? given.includes(picked.command) : held.some((name) => names.has(name));
+    byId("arguments").tBodies[0].rows[i].className = i === picked.argument ? "picked" : isLinked ? "linked" : "";
   });
+  for (const block of byId("memory").children) block.classList.toggle("linked", names.has(block.dataset.register));
   view.packet = own[0] ?? view.packet;
   if (own.length) {
-    const { cells } = layouts[packets[own[0]].layout];
+    const { cells } = packets[own[0]].layout;
     const named = cells.findIndex((cell) => names.has(cell.name));
     showBits(own[0], cells.slice(0, Math.max(named, 0)).reduce((sum, cell) => sum + cell.dwords, 0));
   }
@@ -142,39 +24,80 @@ function light(picked, own, moreCommands = []) {
   showQueue();
 }
 
-function pickPacket(packet, launch = launchFor(packet)) {
+function stepText(step) {
+  const packet = packets[step.packet];
+  if (step.text) return step.text;
+  if (step.phase === "ring") return `${packet.layout.name} in the ring: ${packet.why || packet.layout.meaning}`;
+  return `${launches[step.launch].title} is ${packet.layout.name} at ${place(packet)}: ${texts[launches[step.launch].text]}.`;
+}
+
+function setStep(index) {
+  if (!steps[index]) return;
+  const step = steps[(view.step = index)];
+  view.submit = step.submit ?? view.submit;
+  byId("step-text").textContent = stepText(step);
+  byId("step-count").textContent = `step ${index + 1} of ${steps.length}`;
+  byId("back").disabled = index === 0;
+  byId("next").disabled = index === steps.length - 1;
+  for (const button of byId("phases").children) button.setAttribute("aria-current", button.textContent === step.phase);
+}
+
+// The step during which the GPU meets a packet: the last one in its buffer that is not past it.
+function stepOf(packet) {
+  const isBefore = (step) => step.packet <= packet && packets[step.packet].buffer === packets[packet].buffer;
+  const before = upTo(steps.length).filter((i) => isBefore(steps[i]));
+  const nearest = before.reduce((most, i) => Math.max(most, steps[i].packet), -1);
+  return inView(before.filter((i) => steps[i].packet === nearest).reverse().sort((a, b) => steps[a].submit - steps[b].submit), steps);
+}
+
+function showPacket(packet, launch = launchFor(packet)) {
   showLaunch(launch);
   light({ packet }, [packet]);
 }
 
-function pickCommand(command) {
+function showCommand(command) {
   const own = where((_, i) => commandsOf(i).includes(command));
-  if (own.length) showLaunch(launchFor(own[0]));
+  if (own.length) showLaunch(launchFor(own.findLast((i) => launchesAt.has(i)) ?? own[0]));
   light({ command }, own);
 }
 
-const writers = (offsets) => [...new Set(offsets.map((offset) => view.registers.get(offset)[3]))].filter((each) => each !== null);
-
-function pickRegister(register) {
-  light({ register, registers: [register] }, writers([register]));
+function pickPacket(packet) {
+  setStep(stepOf(packet));
+  showPacket(packet);
 }
 
+function pickCommand(command) {
+  setStep(steps.findIndex((step) => step.command === command));
+  showCommand(command);
+}
+
+function pickRegisters(picked, registers, moreCommands) {
+  const writers = [...new Set(registers.map((offset) => view.registers.get(offset).packet))].filter((each) => each !== null);
+  setStep(steps.findIndex((step) => step.launch === view.launch));
+  light({ ...picked, registers }, writers, moreCommands);
+}
+
+const pickRegister = (register) => pickRegisters({ register }, [register]);
+
 function pickArgument(argument) {
-  const { registers: names, commands: given } = argumentsNow()[argument];
-  const registers = registerList.items.filter((offset) => names.includes(view.registers.get(offset)[1]));
-  light({ argument, registers }, writers(registers), given);
+  const [, , , , , names, given] = argumentsNow()[argument];
+  pickRegisters({ argument }, registerList.items.filter((offset) => names.includes(view.registers.get(offset).name)), given);
+  reveal(byId("arguments").parentNode, byId("arguments").tBodies[0].rows[argument]);
+}
+
+function moveArgument(by) {
+  const rows = [...byId("arguments").tBodies[0].rows];
+  const lit = rows.indexOf(byId("arguments").querySelector(".picked") ?? byId("arguments").querySelector(".linked"));
+  pickArgument(clamp(lit + by, 0, rows.length - 1));
 }
 
 function goTo(index) {
   if (!steps.length) return;
-  const step = steps[(view.step = clamp(index, 0, steps.length - 1))];
-  byId("step-text").textContent = step.text;
-  byId("step-count").textContent = `step ${view.step + 1} of ${steps.length}`;
-  byId("back").disabled = view.step === 0;
-  byId("next").disabled = view.step === steps.length - 1;
-  for (const button of byId("phases").children) button.setAttribute("aria-current", button.textContent === step.phase);
-  if (step.command !== undefined) pickCommand(step.command);
-  else if (step.packet !== null) pickPacket(step.packet, step.launch);
+  setStep(clamp(index, 0, steps.length - 1));
+  const step = steps[view.step];
+  if ("command" in step) showCommand(step.command);
+  else if ("packet" in step) showPacket(step.packet, step.launch);
+  else light({}, []);
 }
 
 function goToPhase(phase) {
@@ -182,46 +105,68 @@ function goToPhase(phase) {
   goTo(following >= 0 ? following : steps.findIndex((step) => step.phase === phase));
 }
 
-let haystack;
+// The packets that the search finds, or null without one. What is lit is listed beside them.
+let found = null;
+const everyPacket = upTo(packets.length);
+function listPackets(lit) {
+  const items = found ? [...new Set([...found, ...lit])].sort((a, b) => a - b) : everyPacket;
+  if (items !== packetList.items) packetList.setItems(items);
+}
+
+function finder(term) {
+  const pattern = new RegExp(term.replace(/[.+^${}()|[\]\\]/g, "\\$&").replace(/\*+/g, "[^ =]*").replaceAll("?", "[^ =]"), "i");
+  const has = (text) => pattern.test(text);
+  const names = (layout) => [layout.name, ...layout.cells.flatMap((cell) => [cell.name, ...cell.fields.map(([name]) => `${name} ${cell.name}.${name}`)])];
+  const inLayouts = new Set(layouts.filter((layout) => names(layout).some(has)));
+  const inCommands = commands.map((each) => has(`${each.name} ${each.place}`));
+  return (packet, i) => inLayouts.has(packet.layout) || inCommands[packet.command] || packet.causes.some((each) => inCommands[each])
+    || has(`${place(packet)} ${packet.text} ${packet.why} ${marks[i] ?? ""} 0x${packet.digits.replaceAll(" ", " 0x")}`);
+}
+
 function search() {
-  const terms = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  haystack ??= packets.map((each) => `${place(each)} ${layouts[each.layout].name}${each.text} ${each.why ?? ""} ${each.words.map((word) => `0x${hex(word)}`).join(" ")}`.toLowerCase());
-  packetList.setItems(where((_, i) => terms.every((term) => haystack[i].includes(term))));
-  byId("matches").textContent = terms.length ? `${packetList.items.length} of ${packets.length}` : "";
+  const finders = byId("search").value.split(/\s+/).filter(Boolean).map(finder);
+  found = finders.length ? where((packet, i) => finders.every((finds) => finds(packet, i))) : null;
+  byId("matches").textContent = found ? `${found.length} of ${packets.length}` : "";
+  listPackets([]);
+  packetList.mark(packetList.picked, [...packetList.linked]);
+}
+
+function setTheme(theme) {
+  document.documentElement.style.colorScheme = theme ?? "";
 }
 
 function start() {
-  byId("commands-pane").hidden = byId("arguments-pane").hidden = !commands.length;
+  byId("commands-pane").hidden = !commands.length;
   byId("findings-pane").hidden = !data.findings.length;
+  byId("stepper").hidden = byId("panes").hidden = byId("drawings").hidden = !packets.length;
+  byId("controls").hidden = !steps.length;
   commandList.setItems(upTo(commands.length));
-  packetList.setItems(upTo(packets.length));
   findingList.setItems(upTo(data.findings.length));
-  const phases = ["record", "submit", "ring", "IB", "dispatch"].filter((phase) => steps.some((step) => step.phase === phase));
+  const phases = ["record", "submit", "ring", "IB", "draw", "dispatch", "done", "stop"].filter((phase) => steps.some((step) => step.phase === phase));
   byId("phases").append(...phases.map((phase) => html("button", { type: "button", onclick: () => goToPhase(phase) }, phase)));
   byId("back").onclick = () => goTo(view.step - 1);
   byId("next").onclick = () => goTo(view.step + 1);
+  byId("arguments").parentNode.onkeydown = onArrows(null, moveArgument);
   byId("search").oninput = search;
   byId("search").onkeydown = (event) => {
-    const { items } = packetList;
-    if (event.key === "Enter" && items.length) pickPacket(items[(items.indexOf(view.packet) + 1) % items.length]);
+    if (event.key === "Enter" && found?.length) pickPacket(found.find((i) => i > view.packet) ?? found[0]);
   };
   byId("theme").onclick = () => {
-    const { style } = document.documentElement;
-    const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    style.colorScheme = isDark ? "light" : "dark";
+    const isDark = (document.documentElement.style.colorScheme || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+    setTheme(isDark ? "light" : "dark");
+    localStorage.setItem("pm4-theme", isDark ? "light" : "dark");
   };
   addEventListener("resize", showQueue);
   addEventListener("keydown", (event) => {
-    if (event.defaultPrevented || event.target === byId("search") || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.defaultPrevented || event.target.matches("input") || event.altKey || event.ctrlKey || event.metaKey) return;
     const action = { ArrowRight: () => goTo(view.step + 1), ArrowLeft: () => goTo(view.step - 1), "/": () => byId("search").focus() }[event.key];
     if (!action) return;
     event.preventDefault();
     action();
   });
-  byId("grid-text").textContent = "There is no dispatch here.";
-  showCaches([]);
-  if (packets.length) pickPacket(0);
-  goTo(0);
+  if (packets.length) showPacket(0);
+  goTo(steps.at(-1)?.phase === "stop" ? steps.length : 0);
+  setTheme(localStorage.getItem("pm4-theme")); // Last, since a browser may refuse storage.
 }
 
 start();

@@ -1,29 +1,18 @@
-"""`explain`: the whole way from a kernel's arguments to waves."""
+"""The way of each of a kernel's arguments, from its source to a register."""
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
-
-from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of
-from pm4.hardware.gpus import Gpu
-from pm4.importers.load import TraceSource
 from pm4.lowering.core.compute_program import ComputeProgram
 from pm4.lowering.core.descriptors import binding_offsets
-from pm4.lowering.lower import lower
-from pm4.lowering.lowered import Lowered
 from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState, as_run
-from pm4.trace.model import CommandBuffer, Submit
+from pm4.trace.bind_state import BindState
 from pm4.trace.scalars import SCALAR_CODES, AddressPart
-from pm4.trace.work import Dispatching
 
-_USUAL_BATCH = 10
 _SHOWN_NUMBERS = 4
 
 
@@ -37,69 +26,6 @@ class ArgumentPath(NamedTuple):
     hardware: str
     registers: list[str]
     commands: list[CommandRef]
-
-
-class ExplainedDispatch(NamedTuple):
-    """`groups` is None for an indirect dispatch, and the sizes are None where a recording lacks the shader."""
-
-    command: CommandRef
-    pipeline: str
-    groups: tuple[int, int, int] | None
-    workgroup_size: tuple[int, int, int] | None
-    wave_size: int | None
-    lds_bytes: int
-    arguments: list[ArgumentPath]
-
-    @property
-    def group_count(self) -> int | None:
-        return self.groups and self.groups[0] * self.groups[1] * self.groups[2]
-
-    @property
-    def items_per_group(self) -> int | None:
-        return self.workgroup_size and self.workgroup_size[0] * self.workgroup_size[1] * self.workgroup_size[2]
-
-    @property
-    def waves_per_group(self) -> int | None:
-        return self.items_per_group and self.wave_size and ceil_div(self.items_per_group, self.wave_size)
-
-    def _over_all_groups(self, each: int | None) -> int | None:
-        return None if each is None or self.group_count is None else each * self.group_count
-
-    @property
-    def work_items(self) -> int | None:
-        return self._over_all_groups(self.items_per_group)
-
-    @property
-    def waves(self) -> int | None:
-        return self._over_all_groups(self.waves_per_group)
-
-    @property
-    def idle_lanes(self) -> int | None:
-        """Those of a group's last wave that have no work-item."""
-        return self._over_all_groups(self.items_per_group and self.wave_size and -self.items_per_group % self.wave_size)
-
-
-class Cost(NamedTuple):
-    submits: int
-    ring_dwords: int
-    ib_dwords: int
-    cache_flushes: int
-    fences: int
-
-
-class Batching(NamedTuple):
-    """The first dispatch, done `dispatches` times in two ways."""
-
-    dispatches: int
-    together: Cost
-    apart: Cost
-
-
-@dataclass
-class Explanation:
-    lowered: Lowered
-    dispatches: list[ExplainedDispatch]
-    batching: Batching | None
 
 
 def _registers(first: int, count: int = 1) -> list[str]:
@@ -194,7 +120,7 @@ def _kernarg_register(shader: ComputeShader) -> int:
     return start
 
 
-def _paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
+def argument_paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
     shader = program.shader
     if shader is None:
         return
@@ -240,56 +166,3 @@ def _paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
             source = f"__global {source}"
         through = _through_descriptor if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK) else _through_push
         yield ArgumentPath(argument.name, source, *through(argument, program, bound))
-
-
-def _cost(lowered: Lowered) -> Cost:
-    ibs = [ib for submission in lowered.submissions for ib in submission.ibs]
-    packets = [packet for ib in (*ibs, *lowered.rings) for packet in ib.packets if packet.name in SYNCHRONISING]
-    return Cost(
-        len(lowered.submissions),
-        sum(ring.size for ring in lowered.rings),
-        sum(ib.size for ib in ibs),
-        sum(packet.name != "EVENT_WRITE" and bool(actions_of(packet.fields)) for packet in packets),
-        sum(packet.name in RELEASES for ring in lowered.rings for packet in ring.packets),
-    )
-
-
-def _batching(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, count: int) -> Batching:
-    trace = lowered.trace
-    recorded = trace.command_buffers[ref.command_buffer].commands
-    causes = {
-        bound.compute.pipeline_command,
-        *bound.compute.push_commands.values(),
-        *(each.command for each in bound.compute.sets.values()),
-    }
-    setup = [recorded[position] for position in sorted(each.position or 0 for each in causes if each)]
-    launch = recorded[ref.position or 0]
-
-    def cost(dispatches: int, submits: int) -> Cost:
-        commands = CommandBuffer([*setup, *[launch] * dispatches], trace.queue(primary))
-        variant = msgspec.structs.replace(
-            trace, command_buffers={"main": commands}, submits=[Submit(["main"])] * submits
-        )
-        return _cost(lower(variant, lowered.gpu))
-
-    return Batching(count, cost(count, 1), cost(1, count))
-
-
-def explain(trace: TraceSource, gpu: Gpu | str | None = None, *, batch: int = _USUAL_BATCH) -> Explanation:
-    """`batch` is the number of dispatches for which one submit is compared with a submit each."""
-    lowered = lower(trace, gpu)
-    dispatches, batching = [], None
-    for _, primary, ref, command, bound in as_run(lowered.trace):
-        for work in command.work(lowered.trace):
-            if not isinstance(work, Dispatching):
-                continue
-            program = lowered.programs[bound.compute.pipeline or ""]
-            shader = program.shader
-            size, width = (shader.workgroup_size, program.wave_size) if shader else (None, None)
-            dispatches.append(
-                ExplainedDispatch(
-                    ref, program.name, work.groups, size, width, program.lds_bytes, list(_paths(program, bound))
-                )
-            )
-            batching = batching or _batching(lowered, primary, ref, bound, batch)
-    return Explanation(lowered, dispatches, batching)

@@ -1,0 +1,1 @@
+"""`explain`: what a program or a dump does, at a glance and in detail."""

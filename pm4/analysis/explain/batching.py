@@ -1,0 +1,89 @@
+"""What submits cost, and what fewer of them would save."""
+
+from collections import Counter
+from itertools import groupby
+from typing import NamedTuple
+
+import msgspec
+
+from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of
+from pm4.hardware.gpus import Gpu
+from pm4.lowering.lower import lower
+from pm4.lowering.lowered import Lowered, Submission, kernel_rings
+from pm4.packets.packet import Packet
+from pm4.support.findings import CommandRef
+from pm4.trace.bind_state import BindState
+from pm4.trace.model import CommandBuffer, Submit
+
+
+class Cost(NamedTuple):
+    submits: int
+    ring_dwords: int
+    ib_dwords: int
+    cache_flushes: int
+    fences: int
+
+
+class Batching(NamedTuple):
+    """The first dispatch, done `dispatches` times in two ways."""
+
+    dispatches: int
+    together: Cost
+    apart: Cost
+
+
+class Merging(NamedTuple):
+    """The program's own submits, and the same with each run of them on one queue made one."""
+
+    now: Cost
+    merged: Cost
+
+
+def _cost(gpu: Gpu, submissions: list[Submission]) -> Cost:
+    ibs = [ib for submission in submissions for ib in submission.ibs]
+    rings = kernel_rings(gpu, submissions, str)
+    packets = Counter(
+        (packet.layout, packet.data) for ib in (*ibs, *rings) for packet in ib.packets if packet.name in SYNCHRONISING
+    )
+    return Cost(
+        len(submissions),
+        sum(ring.size for ring in rings),
+        sum(ib.size for ib in ibs),
+        sum(
+            count
+            for (layout, data), count in packets.items()
+            if layout.name != "EVENT_WRITE" and actions_of(Packet(data, layout).fields)
+        ),
+        sum(packet.name in RELEASES for ring in rings for packet in ring.packets),
+    )
+
+
+def merging(lowered: Lowered) -> Merging:
+    merged = []
+    for _, group in groupby(lowered.submissions, lambda each: each.ibs[0].queue):
+        *earlier, (command, last) = group
+        start = [ib for ib in last if ib.role == "preamble"]
+        others = [ib for each in earlier for ib in each.ibs if ib.role == "commands"]
+        merged.append(Submission(command, [*start, *others, *last[len(start) :]]))
+    return Merging(_cost(lowered.gpu, lowered.submissions), _cost(lowered.gpu, merged))
+
+
+def repeated(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, count: int) -> Batching:
+    trace = lowered.trace
+    recorded = trace.command_buffers[ref.command_buffer].commands
+    causes = {
+        bound.compute.pipeline_command,
+        *bound.compute.push_commands.values(),
+        *(each.command for each in bound.compute.sets.values()),
+    }
+    setup = [recorded[position] for position in sorted(each.position or 0 for each in causes if each)]
+    launch = recorded[ref.position or 0]
+
+    def cost(dispatches: int, submits: int) -> Cost:
+        commands = CommandBuffer([*setup, *[launch] * dispatches], trace.queue(primary))
+        variant = msgspec.structs.replace(
+            trace, command_buffers={"main": commands}, submits=[Submit(["main"])] * submits
+        )
+        return _cost(lowered.gpu, lower(variant, lowered.gpu).submissions)
+
+    return Batching(count, cost(count, 1), cost(1, count))

@@ -1,0 +1,144 @@
+"""`explain`: of a trace, of a dump, or of a trace with the real driver's dump."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pm4.analysis.check.check import checked
+from pm4.analysis.check.report import Report
+from pm4.analysis.common.sources import Input, as_stream
+from pm4.analysis.explain.arguments import argument_paths
+from pm4.analysis.explain.attribution import attributed
+from pm4.analysis.explain.batching import Batching, Merging, merging, repeated
+from pm4.analysis.explain.dispatches import ExplainedDispatch
+from pm4.analysis.explain.overview import Overview, is_barrier, overview_of
+from pm4.analysis.hang.cp_position import submissions_of
+from pm4.dumps.reader import DumpSource
+from pm4.hardware.gpus import Gpu
+from pm4.importers.load import TraceSource, load_trace
+from pm4.lowering.lower import lower
+from pm4.lowering.lowered import Ib, Lowered
+from pm4.packets.packet import Origin
+from pm4.stream.stream import Stream
+from pm4.support.findings import CommandRef, Finding
+from pm4.trace.bind_state import as_run
+from pm4.trace.work import Dispatching, Drawing
+
+_USUAL_BATCH = 10
+
+
+@dataclass
+class DumpExplanation:
+    stream: Stream
+    overview: Overview
+    findings: list[Finding]
+
+
+@dataclass
+class Explanation:
+    """With a dump, `ibs` are the real driver's, and `report` is what `check` makes of them."""
+
+    lowered: Lowered
+    dispatches: list[ExplainedDispatch]
+    batching: Batching | None
+    dump: Stream | None = None
+    report: Report | None = None
+    pipelines_of: dict[CommandRef, str] = field(default_factory=dict)  # Of each draw and dispatch.
+
+    @cached_property
+    def ibs(self) -> list[Ib]:
+        if self.dump and self.report:
+            return attributed(self.lowered, self.dump, self.report)
+        around = {ib.name: ib for each in self.lowered.submissions for ib in each.ibs if not ib.command_buffer}
+        return [*self.lowered.ibs, *around.values()]
+
+    @cached_property
+    def _run(self) -> tuple[Stream, dict[str, dict[int, Origin | None]]]:
+        """The packets, and their origins by buffer and offset. A stream renames a buffer that comes again."""
+        origins: dict[str, dict[int, Origin | None]] = {}
+        for ib in self.ibs:
+            origins.setdefault(ib.name, {}).update((packet.offset, packet.origin) for packet in ib.packets)
+        if self.dump:
+            return self.dump, origins
+        stream = Stream(dump := self.lowered.to_dump())
+        return stream, {new.name: origins[old.name] for new, old in zip(stream.dump.buffers, dump.buffers, strict=True)}
+
+    def origin_at(self, buffer: str, offset: int) -> Origin | None:
+        """Of a packet that the overview names."""
+        return self._run[1].get(buffer, {}).get(offset)
+
+    @cached_property
+    def overview(self) -> Overview:
+        overview = overview_of(self._run[0], self.origin_at, [])
+        commands = [ref for _, _, ref, _, _ in as_run(self.lowered.trace)]
+        overview.submits, overview.barriers = len(self.lowered.trace.submits), sum(map(is_barrier, commands))
+        overview.passes = sum(each.cmd.startswith("vkCmdBeginRender") for each in commands)
+        return overview
+
+    @cached_property
+    def merging(self) -> Merging:
+        return merging(self.lowered)
+
+    @property
+    def findings(self) -> list[Finding]:
+        found = [each for each in self.report.findings if each.severity != "note"] if self.report else None
+        return [*(self.lowered.findings if found is None else found), *self._against_statistics()]
+
+    def _against_statistics(self) -> Iterator[Finding]:
+        for name, program in self.lowered.programs.items():
+            theirs = program.facts.subgroups_per_simd if program.facts else 0
+            if theirs and (use := self.overview.pipelines.get(name)):
+                ours = use.stages[0].occupancy.as_radv_counts
+                if ours != theirs:
+                    message = f"pipeline {name}: the driver counts {theirs} subgroups for a SIMD, and pm4 {ours}"
+                    yield Finding("warning", "assumed", message)
+
+
+def explain(
+    trace: TraceSource,
+    gpu: Gpu | str | None = None,
+    *,
+    batch: int = _USUAL_BATCH,
+    facts: DumpSource | None = None,
+    dump: DumpSource | None = None,
+) -> Explanation:
+    """`batch` is the number of dispatches for which one submit is compared with a submit each.
+
+    `facts` is a capture of the trace, for what the compiler decides. `dump` has the real driver's packets for it.
+    """
+    stream = report = None
+    if dump is None:
+        lowered = lower(trace, gpu, facts=facts)
+    else:
+        lowered, stream, report = checked(load_trace(trace), dump, gpu=gpu, facts=facts or True)
+    found = Explanation(lowered, [], None, stream, report)
+    for _, primary, ref, command, bound in as_run(lowered.trace):
+        for work in command.work(lowered.trace):
+            if isinstance(work, Drawing):
+                found.pipelines_of[ref] = bound.graphics.pipeline or ""
+            if not isinstance(work, Dispatching):
+                continue
+            program = lowered.programs[bound.compute.pipeline or ""]
+            size, width = (program.shader.workgroup_size, program.wave_size) if program.shader else (None, None)
+            paths = list(argument_paths(program, bound))
+            found.pipelines_of[ref] = program.name
+            found.dispatches.append(
+                ExplainedDispatch(ref, program.name, work.groups, size, width, program.lds_bytes, paths)
+            )
+            found.batching = found.batching or repeated(lowered, primary, ref, bound, batch)
+    return found
+
+
+def _submits(stream: Stream) -> int:
+    """0 where the dump does not tell."""
+    numbers = {each.submission for each in stream.dump.buffers} - {None}
+    rings = (each for each in stream.dump.buffers if each.ring)
+    return len(numbers) or sum(bool(each.calls) for ring in rings for each in submissions_of(stream.framed(ring)))
+
+
+def explain_dump(dump: Input, gpu: Gpu | str | None = None) -> DumpExplanation:
+    """The overview of a dump, as far as its packets tell."""
+    stream, findings = as_stream(dump, gpu), list[Finding]()
+    overview = overview_of(stream, lambda *_: None, findings)
+    overview.submits = _submits(stream)
+    return DumpExplanation(stream, overview, findings)

@@ -1,0 +1,191 @@
+"""The first screen of `explain`, as parts that the terminal and the page both show, and as JSON."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from pm4.analysis.explain.batching import Merging
+from pm4.analysis.explain.overview import WHOLE_DUMP, Overview, PipelineUse, StageUse
+from pm4.hardware import flush_bits
+from pm4.render.style import Paint, Part, table
+from pm4.support.text import counted, listed, printable
+from pm4.trace.model import Trace
+
+_WIDTH = 110
+_PIPELINES, _COMMANDS = 10, 4  # What fits one screen.
+_NEAR_CACHES = (
+    flush_bits.INVALIDATE_INSTRUCTIONS
+    | flush_bits.INVALIDATE_SCALAR
+    | flush_bits.INVALIDATE_VECTOR
+    | flush_bits.INVALIDATE_GL1
+)
+SYNC_COLUMNS = {
+    "shader waits": flush_bits.WAIT_COMPUTE | flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX,
+    "target flushes": flush_bits.FLUSH_TARGETS,
+    "L2 actions": flush_bits.WRITE_BACK_L2 | flush_bits.INVALIDATE_L2,
+    "small caches": _NEAR_CACHES,
+}
+
+
+def occupancy_text(use: StageUse) -> str:
+    fits = use.occupancy
+    return f"{'<=' * (use.needs.vgprs is None)}{round(fits.waves, 1):g}/{fits.slots}"
+
+
+def limit_text(use: StageUse) -> str:
+    needs = use.needs
+    return {
+        "VGPRs": f"{needs.vgprs} VGPRs",
+        "SGPRs": f"{needs.sgprs} SGPRs",
+        "LDS": f"{needs.lds_bytes:,} bytes of LDS",
+        "group size": f"groups of {counted(needs.waves_per_group, 'wave')}",
+    }.get(use.occupancy.limit or "", "")
+
+
+def _pipeline_row(use: PipelineUse, title: str) -> tuple[object, ...]:
+    about, is_open = "~" * (not use.is_compute), use.indirect == use.launches
+    waves = "?" if is_open else f"{about}{use.waves:,}{'+' * bool(use.indirect)}"
+    idle = "?" if is_open else f"{about}{use.idle_lanes:,} ({use.idle_lanes / (use.lanes or 1):.0%})"
+    prefixes = [(f"{each.stage} " * (not use.is_compute), each) for each in use.stages]
+    limits = ", ".join(prefix + limit_text(each) for prefix, each in prefixes if each.occupancy.limit)
+    is_known = bool(use.stages) and all(each.needs.vgprs for each in use.stages)
+    return (
+        title,
+        counted(use.launches, "dispatch" if use.is_compute else "draw"),
+        waves,
+        idle,
+        ", ".join(prefix + occupancy_text(each) for prefix, each in prefixes) or "?",
+        limits or ("nothing" if is_known else "?"),
+    )
+
+
+def _pipelines(overview: Overview, trace: Trace | None, most: int | None) -> Part:
+    uses = sorted(overview.pipelines.values(), key=lambda each: (-each.waves, -each.launches))
+    shown = uses[:most]
+    unknown = "`pm4 capture TRACE` and --facts give them" if trace else "the dump does not set them"
+    notes = {
+        f"and {len(uses) - len(shown):,} more, with fewer waves; see the details": len(uses) > len(shown),
+        "~ the first stage alone, at a lane for each index; pixel waves depend on what is covered": any(
+            not each.is_compute for each in shown
+        ),
+        "+ and ? are for sizes that the GPU reads from memory": any(each.indirect for each in shown),
+        f"<= the compiler's register counts may allow fewer; {unknown}": any(
+            stage.needs.vgprs is None for each in shown for stage in each.stages
+        ),
+    }
+    return Part(
+        "Pipelines. Occupancy is the waves that a SIMD can hold at once, of its slots.",
+        ("pipeline", "runs", "waves", "idle lanes", "occupancy", "limited by"),
+        [_pipeline_row(each, trace.title(each.name) if trace else each.name) for each in shown],
+        [note for note, applies in notes.items() if applies],
+    )
+
+
+def _synchronisation(overview: Overview) -> Part:
+    costs = overview.synchronisation
+    share = sum(each.dwords for each in costs.values()) / (overview.dwords or 1)
+    barriers = "" if overview.barriers is None else f"The program has {counted(overview.barriers, 'barrier')}. "
+    return Part(
+        f"{barriers}Waits and cache actions take {share:.0%} of the dwords. At a wait the GPU runs empty.",
+        ("for", "packets", "dwords", *SYNC_COLUMNS),
+        [
+            (cause, cost.packets, cost.dwords, *map(cost.times, SYNC_COLUMNS.values()))
+            for cause, cost in sorted(costs.items())
+        ],
+    )
+
+
+def _kinds(work: Counter[tuple[str, str]]) -> str:
+    kinds = Counter(kind for kind, _ in work.elements())
+    return ", ".join(counted(count, kind) for kind, count in sorted(kinds.items(), reverse=True))
+
+
+def _own_work(overview: Overview) -> Part:
+    if WHOLE_DUMP in overview.own_work:
+        work = _kinds(overview.own_work[WHOLE_DUMP])
+        return Part(f"The driver's own work, by its look: {work}. More may hide among the dispatches.")
+    commands = sorted(overview.own_work.items(), key=lambda each: -each[1].total())
+    return Part(
+        f"The driver adds work of its own: {_kinds(sum(overview.own_work.values(), Counter()))}.",
+        ("for", "it adds", "which are"),
+        [
+            (command, _kinds(work), listed(list(dict.fromkeys(what for (_, what), _ in work.most_common() if what)), 1))
+            for command, work in commands[:_COMMANDS]
+        ],
+        [f"and for {listed([command for command, _ in commands[_COMMANDS:]], 3)}"] * (len(commands) > _COMMANDS),
+    )
+
+
+def _merging(merging: Merging) -> Part:
+    now, merged = merging
+    if now.submits == merged.submits:
+        return Part("Batching would save nothing: no submit follows another on its queue.")
+    return Part(
+        f"Batching the {now.submits:,} submits that have work into {merged.submits:,} would save"
+        f" {counted(now.ring_dwords - merged.ring_dwords, 'ring dword')},"
+        f" {counted(now.ib_dwords - merged.ib_dwords, 'IB dword')},"
+        f" {counted(now.cache_flushes - merged.cache_flushes, 'cache flush')} and"
+        f" {counted(now.fences - merged.fences, 'fence')}, unless the program must wait or present between them."
+    )
+
+
+def overview_parts(
+    overview: Overview, trace: Trace | None = None, merging: Merging | None = None, is_whole: bool = False
+) -> Iterator[Part]:
+    """Without a `trace` it is of a dump alone."""
+    passes = f"{overview.passes:,} {'pass' if overview.passes == 1 else 'passes'}"
+    counts = [counted(overview.submits, "submit")] * bool(trace or overview.submits)
+    counts += [passes + " (by changes of targets)" * bool(overview.passes and not trace)]
+    counts += [counted(overview.draws, "draw"), counted(overview.dispatches, "dispatch")]
+    counts += [counted(overview.transfers, "DMA transfer")] * bool(overview.transfers and not trace)
+    yield Part(f"{', '.join(counts)}: {counted(overview.dwords, 'dword')} as run.")
+    if overview.pipelines:
+        yield _pipelines(overview, trace, None if is_whole else _PIPELINES)
+    if overview.synchronisation:
+        yield _synchronisation(overview)
+    if overview.own_work:
+        yield _own_work(overview)
+    if merging:
+        yield _merging(merging)
+
+
+def part_text(paint: Paint, part: Part) -> Iterator[str]:
+    yield f"\n{textwrap.fill(printable(part.text), _WIDTH)}\n"
+    if part.rows:
+        yield from table(paint, part.heads, part.rows, "  ")
+    yield from (f"  {paint('dim', note)}\n" for note in part.notes)
+
+
+def _stage_json(use: StageUse) -> dict[str, object]:
+    needs, fits = use.needs, use.occupancy
+    return {
+        "stage": use.stage,
+        "job": use.job,
+        **{name: getattr(needs, name) for name in ("wave_size", "vgprs", "sgprs", "lds_bytes")},
+        "occupancy": fits.waves,
+        "slots": fits.slots,
+        "limit": fits.limit,
+        "subgroups_per_simd": fits.as_radv_counts,
+    }
+
+
+def overview_json(overview: Overview, merging: Merging | None = None) -> dict[str, object]:
+    counts = ("submits", "passes", "draws", "dispatches", "transfers", "barriers", "dwords")
+    sizes = ("name", "is_compute", "launches", "indirect", "waves", "idle_lanes")
+    return {name: getattr(overview, name) for name in counts} | {
+        "pipelines": [
+            {name: getattr(each, name) for name in sizes} | {"stages": list(map(_stage_json, each.stages))}
+            for each in overview.pipelines.values()
+        ],
+        "synchronisation": [
+            {"for": cause, "packets": cost.packets, "dwords": cost.dwords}
+            | {name.lower().replace(" ", "_"): cost.times(actions) for name, actions in SYNC_COLUMNS.items()}
+            for cause, cost in overview.synchronisation.items()
+        ],
+        "own_work": [
+            {"for": command, "kind": kind, "purpose": purpose, "count": count}
+            for command, work in overview.own_work.items()
+            for (kind, purpose), count in work.items()
+        ],
+        "batching": merging and {"now": merging.now._asdict(), "merged": merging.merged._asdict()},
+    }
