@@ -1,19 +1,20 @@
 """Time pm4 against its peers: whole processes, in turn, with their output going to a file.
 
-Usage: python -m tools.benchmark STREAM.bin.xz, for a navi21 stream. It needs what `pm4 capture` needs,
-vulkaninfo and GFXReconstruct's layer.
+Usage: python -m tools.benchmark STREAM.bin.xz CAPTURE..., with a stream and captures of real programs, all for
+navi21. It needs what `pm4 capture` needs, vulkaninfo and GFXReconstruct's layer.
 """
 
 import json
 import lzma
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -141,68 +142,34 @@ def recorded(trace: Path) -> Path:
     return path
 
 
-def decoding(folder: Path, packed: Path) -> None:
-    stream, distinct, tenfold, ring = (
-        folder / name for name in ("stream.bin", "distinct.bin", "tenfold.bin", "ring.bin")
-    )
-    stream.write_bytes(lzma.decompress(packed.read_bytes()))
+def real_draws(captures: Iterable[Path], size: int) -> bytes:
+    """The IBs of real programs, over and over."""
+    once_through = b"".join(each.data for path in captures for each in pm4.decode(path).dump.buffers)
+    return once_through * -(-size // len(once_through))
+
+
+def decoding(folder: Path, packed: Path, captures: Iterable[Path]) -> None:
+    stream, distinct, draws, tenfold = (folder / f"{name}.bin" for name in ("stream", "distinct", "draws", "tenfold"))
+    stream.write_bytes(data := lzma.decompress(packed.read_bytes()))
     distinct.write_bytes(all_distinct(stream))
-    tenfold.write_bytes(stream.read_bytes() * 10)
-    lowered = pm4.lower(EXAMPLE, GPU)
-    ring.write_bytes(lowered.ring_file(lowered.rings[0]))
-    for name, path in (("", stream), (", no two packets alike", distinct)):
-        jobs = {
-            f"`{' '.join(['decode', *flags])}`{name}": ours("decode", path, *flags)
-            for flags in ([], ["--all-fields"], ["--json"])
-        }
+    draws.write_bytes(real_draws(captures, len(data)))
+    tenfold.write_bytes(data * 10)
+    for name, path in (("", stream), (", no two packets alike", distinct), (", real draws", draws)):
+        jobs = {f"`decode`{name}": ours("decode", path), f"`decode --json`{name}": ours("decode", path, "--json")}
         compare(folder, "Mesa's decoder", mesa(path), jobs)
-    compare(
-        folder,
-        "`decode`",
-        ours("decode", stream),
-        {f"`{name}`": ours(name, stream) for name in ("hang", "state", "lint")},
-    )
-    compare(
-        folder,
-        "`decode --json`",
-        ours("decode", stream, "--json"),
-        {f"`{name} --json`": ours(name, stream, "--json") for name in ("hang", "state", "lint")},
-    )
-    compare(
-        folder,
-        "`import construct`",
-        Job([sys.executable, "-c", "import construct"]),
-        {"`decode`, an 8 KB ring": Job(ours("decode", ring).command[:-2])},
-        3 * ROUNDS,
-    )
-    for name in ("decode", "hang", "state", "lint"):
-        compare(
-            folder,
-            "the stream once",
-            ours(name, stream),
-            {f"`{name}`, ten times the stream": ours(name, tenfold)},
-            FEW_ROUNDS,
-        )
-
-
-def slower_views(folder: Path) -> None:
-    """These are for streams that a person reads, so the whole stream is ten times their usual size."""
-    stream, tenth = folder / "stream.bin", folder / "tenth.bin"
-    packets = list(pm4.decode(stream, gpu=GPU))
-    tenth.write_bytes(b"".join(map(bytes, packets[: len(packets) // 10])))
-
-    def encode(path: Path) -> Job:
         once(ours("decode", path, "--asm"), folder)
-        return ours("encode", (folder / "output").rename(path.with_suffix(".txt")), "-o", folder / "encoded.bin")
-
-    jobs: dict[str, Callable[[Path], Job]] = {
-        "decode --summary": lambda path: ours("decode", path, "--summary"),
-        "decode --html": lambda path: ours("decode", path, "--html", folder / "page.html"),
-        "decode --asm": lambda path: ours("decode", path, "--asm"),
-        "encode": encode,
-    }
-    for name, make in jobs.items():
-        compare(folder, "a tenth of it", make(tenth), {f"`{name}`, the stream": make(stream)}, FEW_ROUNDS)
+        listing = (folder / "output").rename(path.with_suffix(".txt"))
+        jobs = {
+            f"`decode --asm`{name}": ours("decode", path, "--asm"),
+            f"`encode`{name}": ours("encode", listing, "-o", folder / "encoded.bin"),
+            f"`decode --html`{name}": ours("decode", path, "--html", folder / "page.html"),
+        }
+        if path is stream:
+            jobs |= {f"`{each}`": ours(each, path) for each in ("hang", "state", "lint", "explain")}
+        compare(folder, "`decode`", ours("decode", path), jobs, FEW_ROUNDS)
+    for name in ("decode", "hang", "state", "lint"):
+        jobs = {f"`{name}`, ten times the stream": ours(name, tenfold)}
+        compare(folder, "the stream once", ours(name, stream), jobs, FEW_ROUNDS)
 
 
 def lowering(folder: Path) -> None:
@@ -210,6 +177,12 @@ def lowering(folder: Path) -> None:
 
     def lower(trace: Path) -> Job:
         return ours("lower", trace, "-o", trace.parent / "ib.bin")
+
+    def run(trace: Path) -> Job:
+        """With one group in each dispatch, so that the time is pm4's and not lavapipe's."""
+        small = re.sub(r'"groupCountX": \d+', '"groupCountX": 1', (trace / "trace.json").read_text())
+        (trace / "small.json").write_text(small)
+        return Job([sys.executable, "-m", "pm4", "run", trace / "small.json"])
 
     compare(folder, "replay on RADV", replay(long), {"`lower -o`, 100,000 commands": lower(long / "trace.json")})
     few, many = many_draws(folder, 2_000), many_draws(folder, 20_000)
@@ -228,6 +201,8 @@ def lowering(folder: Path) -> None:
         "check --exact": lambda trace: ours("check", "--exact", trace / "trace.json", trace / "ib.bin"),
         "diff": lambda trace: ours("diff", trace / "ib.bin", trace / "ib.bin"),
         "explain": lambda trace: ours("explain", trace / "trace.json"),
+        "explain --html": lambda trace: ours("explain", trace / "trace.json", "--html", trace / "page.html"),
+        "run": run,
         "lint": lambda trace: ours("lint", trace / "trace.json"),
         "capture": lambda trace: ours("capture", trace / "trace.json", "-o", trace / "capture.pm4"),
     }
@@ -238,8 +213,7 @@ def lowering(folder: Path) -> None:
 def main() -> None:
     print("| pm4 | takes | peer | takes | ratio |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        decoding(Path(folder), Path(sys.argv[1]))
-        slower_views(Path(folder))
+        decoding(Path(folder), Path(sys.argv[1]), map(Path, sys.argv[2:]))
         lowering(Path(folder))
     print(*builder_benchmark.rows(), sep="\n")
 

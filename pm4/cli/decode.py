@@ -53,7 +53,7 @@ def run(options: Namespace) -> int:
     if options.html:
         from pm4.render.html.page import dump_page
 
-        kept = list(events)
+        kept = list(events) if options.json or options.summary else events
         files.write_all({options.html: dump_page(files.source_name(options.dump), stream, kept)})
         terminal.say(f"wrote {options.html}")
         if not (options.json or options.summary):

@@ -1,6 +1,7 @@
 """`pm4 explain`."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 
 from pm4.analysis.common.sources import as_stream, parse_input
 from pm4.analysis.explain.explain import explain, explain_dump
@@ -48,7 +49,7 @@ def _subject(options: Namespace, path: str) -> Stream | Dump | Trace:
         return parse_input(data, path, report, options.spelling)
 
 
-def _write_page(options: Namespace, page: bytes, findings: list[Finding]) -> None:
+def _write_page(options: Namespace, page: Iterable[bytes], findings: list[Finding]) -> None:
     files.write_all({options.html: page})
     terminal.say(f"wrote {options.html}")
     for finding in findings:

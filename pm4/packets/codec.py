@@ -1,7 +1,8 @@
 """The bulk codec: shifts and masks, derived from the schemas one shape of packet at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 from pm4.hardware.gpus import Target
@@ -15,9 +16,8 @@ from pm4.packets.packet import Packet
 from pm4.support import dwords
 from pm4.support.findings import Finding
 
-# These bound the memory that the caches take.
-_CELL_BUDGET = 200_000
-_VALID_PACKETS = 1 << 14
+_CELL_BUDGET = 200_000  # Bounds the memory that the layouts take.
+_from_bytes: Callable[[bytes, Any], int] = int.from_bytes
 
 
 class _Shape:
@@ -41,7 +41,6 @@ class Codec:
         self.readers = (target, *(Target(target.gpu, queue) for queue in others))
         self._shapes: dict[int, _Shape] = {}
         self._cells = 0
-        self._valid: dict[bytes, Layout] = {}
 
     def layout(self, data: bytes, number: int) -> Layout:
         """The layout of a packet as long as its header says. `number` is `data` as one little-endian integer."""
@@ -62,19 +61,15 @@ class Codec:
 
     def layouts(self, datas: list[bytes]) -> tuple[list[Layout], list[int]]:
         """The layout of each packet, and the indexes of those for which `Layout.check` has findings."""
-        valid, faulty = self._valid, []
-        if len(valid) > _VALID_PACKETS:
-            valid.clear()
-        found: list[Any] = list(map(valid.get, datas))
-        for i in [i for i, layout in enumerate(found) if layout is None]:
-            data = datas[i]
-            number = int.from_bytes(data, "little")
-            found[i] = layout = self.layout(data, number)
-            if number & layout.must_be_zero or layout.problems:
-                faulty.append(i)
-            else:
-                valid[data] = layout
-        return found, faulty
+        numbers, shapes = list(map(_from_bytes, datas, repeat("little"))), self._shapes.get
+        found = [
+            (
+                (shape := shapes(number & 0xFFFF_FFFF)) and shape.layouts.get(number & shape.deciding)
+            )  # As `layout` does.
+            or self.layout(data, number)
+            for data, number in zip(datas, numbers, strict=True)
+        ]
+        return found, [i for i, layout in enumerate(found) if numbers[i] & layout.must_be_zero or layout.problems]
 
     def packet(self, data: bytes) -> Packet:
         """One packet, which may be shorter or longer than its header says."""

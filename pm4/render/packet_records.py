@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from operator import call
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from pm4.execution.pointers import Pointee, with_pointees
 from pm4.hardware.fields import Field, Style
+from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
+from pm4.packets.spellers import PacketSpelling, Speller
 from pm4.render.packet_text import format_run
 from pm4.render.pointees import PointeeWriter
 from pm4.render.records import address_json, command_json, finding_json, header_line, line
@@ -24,83 +26,76 @@ from pm4.support.memo import Memo
 if TYPE_CHECKING:
     from pm4.lowering.lowered import Ib, Lowered
 
-_CELL_TEXTS = 512
+_NEVER = 1 << 64  # JSON has no hex numbers.
 
 
-def _members(cell: Cell, layout: Layout, position: int, word: int) -> str:
-    """A cell's share of `fields`, with a comma after each member."""
-    text = ""
-    for field in cell.shown_fields:
-        if word & field.mask or not field.quiet:
-            value = field.read(word)
-            value = hex(value) if field.style is Style.ADDRESS and isinstance(value, int) else value
-            text += f'"{field.name}": "{value}", ' if isinstance(value, str) else f'"{field.name}": {value}, '
-            if field.style is Style.REGISTER:
-                register = registers_of(layout.target.gpu).at(field.base + 4 * field.number(word))
-                text += f'"{field.name}_name": "{register.name}", '
-    return text + f'"reserved_{position}": {word & cell.reserved}, ' if word & cell.reserved else text
+def _member(target: Target, field: Field, word: int) -> str:
+    """Of a packet's `fields`, with a comma before it."""
+    if field.quiet and not word & field.mask:
+        return ""
+    value = field.read(word)
+    value = hex(value) if field.style is Style.ADDRESS and isinstance(value, int) else value
+    text = f', "{field.name}": {json.dumps(value)}'
+    if field.style is Style.REGISTER:
+        return f'{text}, "{field.name}_name": "{registers_of(target.gpu).at(field.base + 4 * field.number(word)).name}"'
+    return text
 
 
-def _number_format(field: Field, in_general: Callable[[int], str]) -> Callable[[int], str]:
-    template = f'"{field.name}": "%#x", ' if field.style is Style.ADDRESS else f'"{field.name}": %d, '
-    others, shift = ~field.mask, field.shift
-    return lambda word: in_general(word) if word & others else template % (word >> shift)
+@lru_cache(maxsize=4096)
+def _cell_speller(cell: Cell, target: Target) -> Callable[[int], str]:
+    speller = Speller()
+    for is_address, fields in groupby(cell.shown_fields, lambda field: field.style is Style.ADDRESS):
+        if not is_address:
+            speller.fields("w", fields, partial(_member, target), _NEVER)
+        for field in fields if is_address else ():
+            start = speller.constant(f', "{field.name}": "%#x"')
+            speller.add(f"({start} % (w & {field.mask}) if w & {field.mask} or {not field.quiet} else '')")
+    return speller.of_word()
 
 
-def _register_format(register: Register) -> Callable[[int], str]:
-    start = f'{{"name": "{register.name}", "value": '
-    if len(register.fields) == 1 and not register.fields[0].names:
-        field = register.fields[0]
-        middle, mask, shift = f', "fields": {{"{field.name}": ', field.mask, field.shift
-        return lambda word: f"{start}{word}{middle}{(word & mask) >> shift}}}}}, "
-    if not register.fields:
-        return lambda word: f'{start}{word}, "fields": {{}}}}, '
-    return Memo[int, str](
-        lambda word: f'{start}{word}, "fields": {json.dumps(register.unpack(word))}}}, ', _CELL_TEXTS
-    ).__getitem__
+@lru_cache(maxsize=4096)
+def _register_speller(register: Register) -> Callable[[int], str]:
+    speller = Speller()
+    speller.fields(
+        "w", register.fields, lambda field, word: f', "{field.name}": {json.dumps(field.read(word))}', _NEVER
+    )
+    return speller.of_word()
 
 
-def _data(name: str, data: bytes) -> str:
-    return f'"{name}": {list(dwords.unpack(data))}, '
+def _fields_speller(layout: Layout) -> Callable[[bytes], str]:
+    speller = Speller()
+    for i, (cell, position) in enumerate(zip(layout.cells, layout.positions, strict=True)):
+        if cell.role is Role.DATA:
+            speller.text(f', "{cell.name}": ')
+            speller.call(_as_list, f"w{i}")
+        elif cell.shown_fields:
+            speller.call(_cell_speller(cell, layout.target), f"w{i}")
+        if cell.reserved:
+            speller.add(f"""(', "reserved_{position}": ' + str(v) if (v := w{i} & {cell.reserved}) else '')""")
+    return speller.of_packet(layout)
 
 
-class PacketRecords:
-    """`bodies[layout, data]` is the part of a packet's record that does not depend on its place.
+def _as_list(data: bytes) -> str:
+    return str(list(dwords.unpack(data)))
 
-    It is written by hand, since `json.dumps` would take several times as long as decoding does.
-    """
 
-    def __init__(self) -> None:
-        self._registers: Memo[Register, Callable[[int], str]] = Memo(_register_format, 2048)
-        self._formats: Memo[Layout, tuple[list[Callable[[Any], str]], list[int], list[int]]] = Memo(self._format, 2048)
-        self.bodies: Memo[tuple[Layout, bytes], str] = Memo(self._body)
-
-    def _format(self, layout: Layout) -> tuple[list[Callable[[Any], str]], list[int], list[int]]:
-        formats: list[Callable[[Any], str]] = []
-        for cell, position in zip(layout.cells, layout.positions, strict=True):
-            if cell.register:
-                formats.append(self._registers[cell.register])
-            elif cell.role is Role.DATA:
-                formats.append(partial(_data, cell.name))
-            else:
-                members = partial(_members, cell, layout, position)
-                field = cell.lone_number
-                formats.append(_number_format(field, members) if field else Memo(members, _CELL_TEXTS).__getitem__)
-        return (
-            formats,
-            [i for i, cell in enumerate(layout.cells) if not cell.register],
-            [i for i, _ in layout.registers],
-        )
-
-    def _body(self, key: tuple[Layout, bytes]) -> str:
-        layout, data = key
-        formats, of_fields, of_registers = self._formats[layout]
-        part = list(map(call, formats, layout.unpack(data))).__getitem__
-        fields, registers = "".join(map(part, of_fields))[:-2], "".join(map(part, of_registers))[:-2]
-        return (
-            f'"name": "{layout.name}", "dwords": {list(dwords.unpack(data))}, "fields":'
-            f' {{{fields}}}, "registers": [{registers}]'
-        )
+def _body_speller(layout: Layout) -> Callable[[bytes], str]:
+    """For the part of a record that does not depend on its place. `json.dumps` would take longer than decoding."""
+    speller = Speller()
+    speller.text(f'"name": "{layout.name}", "dwords": ')
+    speller.call(_as_list, "data")
+    speller.text(', "fields": {')
+    speller.add(f"{speller.constant(_fields_speller(layout))}(data)[2:]")
+    speller.text('}, "registers": [')
+    for count, (i, register) in enumerate(layout.registers):
+        speller.text(", " * bool(count) + f'{{"name": "{register.name}", "value": ')
+        speller.add(f"str(w{i})")
+        speller.text(', "fields": {')
+        if register.fields:
+            speller.add(f"{speller.constant(_register_speller(register))}(w{i})[2:]")
+        speller.text("}}")
+    speller.text("]")
+    return speller.of_packet(layout)
 
 
 def _template(buffer: str) -> str:
@@ -109,7 +104,7 @@ def _template(buffer: str) -> str:
 
 def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[str]:
     yield header_line(stream.gpu, stream.assumptions, format=stream.dump.format, driver=stream.dump.driver)
-    bodies, entered = PacketRecords().bodies, set()
+    bodies, entered = PacketSpelling(_body_speller), set()
     pointees = PointeeWriter(stream)
     for event in with_pointees(stream, events):
         if isinstance(event, Run):
@@ -141,7 +136,7 @@ def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[st
 
 def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[str]) -> Iterator[str]:
     yield header_line(lowered.gpu, assumptions)
-    bodies, quoted = PacketRecords().bodies, Memo[str, str](json.dumps)
+    bodies, quoted = PacketSpelling(_body_speller), Memo[str, str](json.dumps)
 
     def command(ref: CommandRef) -> str:
         position = "null" if ref.position is None else ref.position
@@ -169,7 +164,7 @@ def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[s
             )
             yield template % (
                 packet.offset,
-                bodies[packet.layout, packet.data],
+                bodies.of(packet.layout, packet.data),
                 quoted[origin.why],
                 command(origin.command),
                 ", ".join(map(command, origin.causes)),

@@ -3,8 +3,9 @@
 from pm4.execution.names import AddressNames
 from pm4.execution.pointers import Item, Pointee
 from pm4.render.records import address_json
-from pm4.render.style import Paint, number_text
+from pm4.render.style import Paint
 from pm4.stream.stream import Stream
+from pm4.support.text import number_text
 
 _SHOWN_ITEMS = 32
 

@@ -48,7 +48,7 @@ class _Runs:
 
     def __init__(self, paint: Paint, all_fields: bool) -> None:
         self._paint = paint
-        self._texts = PacketText(paint, all_fields).texts
+        self._texts = PacketText(paint, all_fields).spelling
         self._filler: Packet | None = None
         self._count = 0
 

@@ -66,7 +66,3 @@ def finding_line(paint: Paint, finding: Finding, indent: str = "") -> str:
     where = " at ".join(filter(None, places))
     text = printable(f"{where}: {finding.message}" if where else finding.message)
     return f"{indent}{paint(finding.severity, finding.severity)}: {text} {paint('dim', f'[{finding.code}]')}\n"
-
-
-def number_text(value: int) -> str:
-    return str(value) if value < 1 << 16 else hex(value)

@@ -13,6 +13,7 @@ from pm4.packets import codec
 from pm4.packets.engines import packet_names, schema_named, schemas_named, usual_queue
 from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
+from pm4.stream.statement_forms import StatementForms
 from pm4.support import dwords, limits
 from pm4.support.errors import EncodeError, Error, InputError, LimitError, near_names, require_text, suggestion
 from pm4.support.findings import Finding
@@ -22,8 +23,9 @@ from pm4.support.text import strip_log_noise, with_plain_spaces
 VERSION = 1
 
 _TOKEN = re.compile(r"[\w.+-]+|[^\s,]")
-_COMMENT = re.compile(r"(?:#|;|//).*")
-_CONTINUATION = re.compile(r"\s*(?:[\w.]+\s*=|[\]}\d])")
+_CONTINUED = re.compile(r"\n(?<!\n\n)\s*+(?=[\w.]++[^\S\n]*+=|[\]}\d])")
+_BLANK = re.compile(r"\n[^\S\n]++(?=\n)")
+_JOINT = "\r"
 _REPEAT = re.compile(r"\*\s*(\w+)\s*$")
 _DIRECTIVES = (".version", ".gpu", ".queue", ".buffer", ".ring", ".byteswap", ".dword", ".byte")
 _RING_POINTERS = ("rptr", "wptr", "driver_wptr")
@@ -35,22 +37,29 @@ def encode(listing: str, *, gpu: Gpu | str | None = None, queue: Queue | str | N
     return Assembler(as_gpu(gpu) if gpu else None, as_queue(queue) if queue else None).assemble(listing, "listing")
 
 
-def assemble_packet(statement: str, target: Target) -> bytes:
+def assemble_packet(statement: str, target: Target, forms: StatementForms | None = None) -> bytes:
+    """Its form is added to `forms`."""
     name, *tokens = _TOKEN.findall(statement) or [statement]
     if name.upper() == "TYPE2" and not tokens:
         return dwords.pack([header.TYPE2_FILLER])
     schema = schema_named(name, target)
     known, takes_registers = _keywords(schema, target)
     fields: dict[str, Any] = {}
+    keys = []
     for key, value in _assignments(iter(tokens), None):
         is_register = takes_registers and key.lower() not in known and not key.lower().startswith(("data", "reserved_"))
-        if is_register and (key.isupper() or registers_of(target.gpu).find(key)):
+        is_register = is_register and bool(key.isupper() or registers_of(target.gpu).find(key))
+        keys.append((key.lower(), is_register))
+        if is_register:
             fields.setdefault("registers", []).append((key, value))
         elif key.lower() in fields:
             raise EncodeError(f"{key} is given twice")
         else:
             fields[key.lower()] = value
-    return codec.encode(schema, target, fields)
+    data = codec.assemble(schema, written := schema.write(target, fields))
+    if forms:
+        forms.learn(statement, keys, written, data)
+    return data
 
 
 @cache
@@ -87,21 +96,18 @@ def _items(tokens: Iterator[str]) -> Iterator[str]:
     raise EncodeError("a ] is missing")
 
 
-def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each statement with the number of its first line."""
-    number = 0
-    parts: list[str] = []
-    for line_number, line in enumerate(strip_log_noise(with_plain_spaces(text)).split("\n"), 1):
-        line = _COMMENT.sub("", line)
-        if not line.strip():
-            continue
-        if parts and not _CONTINUATION.match(line):
-            yield number, " ".join(parts)
-            parts = []
-        number = number if parts else line_number
-        parts.append(line.strip())
-    if parts:
-        yield number, " ".join(parts)
+def _statements(text: str) -> list[str]:
+    """A statement that spans lines keeps a mark for each line's end, so that lines can still be counted."""
+    text = strip_log_noise(with_plain_spaces(text)).replace(_JOINT, " ")
+    for comment in ("#.*", ";.*", "//.*"):
+        text = re.sub(comment, "", text)
+    text = _BLANK.sub("\n", text)  # So that a run of blank lines is tried once, and not from each of them.
+    return _CONTINUED.sub(lambda ends: ends[0].replace("\n", _JOINT), text).split("\n")
+
+
+def _line_number(statements: list[str], index: int) -> int:
+    before = statements[index].removesuffix(statements[index].lstrip())
+    return index + 1 + "".join([*statements[:index], before]).count(_JOINT)
 
 
 def _is_title(statement: str) -> bool:
@@ -125,12 +131,17 @@ class Assembler:
         self._buffer = bytearray()
         self._ring: dict[str, int] | None = None
         self._swap = False
-        self._packets: Memo[tuple[str, Target], bytes] = Memo(self._packet)
+        self._packets: Memo[str, bytes] = Memo(self._packet)  # For the present target.
+        self._forms: Memo[Target, StatementForms] = Memo(lambda _: StatementForms())
+        self._room = limits.UNPACKED_BYTES
 
     def assemble(self, text: str, name: str) -> bytes:
-        has_begun = False
-        for number, statement in _statements(text):
+        has_begun, statements = False, _statements(text)
+        for index, statement in enumerate(map(str.strip, statements)):
+            if not statement:
+                continue
             if not has_begun and _is_title(statement):
+                number = _line_number(statements, index)
                 self.findings.append(Finding("note", "skipped-text", f"line {number} is taken for a title"))
                 continue
             has_begun = True
@@ -138,7 +149,7 @@ class Assembler:
                 self._take(statement)
             except Error as error:
                 kind = LimitError if isinstance(error, LimitError) else InputError
-                raise kind(f"{name}, line {number}: {error}") from None
+                raise kind(f"{name}, line {_line_number(statements, index)}: {error}") from None
         if not has_begun:
             raise InputError(f"{name} holds no packets; a listing has lines such as `DISPATCH_DIRECT dim_x=4`")
         if not self._has_gpu:
@@ -149,17 +160,19 @@ class Assembler:
 
     def _take(self, statement: str) -> None:
         count = 1
-        if repeat := _REPEAT.search(statement[-40:]):
+        if "*" in statement and (repeat := _REPEAT.search(statement[-40:])):
             count, statement = Field("count", 0, 31).place(repeat[1]), statement[: -len(repeat[0])]
-        data = self._directive(statement) if statement.startswith(".") else self._packets[statement, self.target]
-        if len(self._done) + len(self._buffer) + len(data) * count > limits.UNPACKED_BYTES:
+        data = self._directive(statement) if statement.startswith(".") else self._packets[statement]
+        self._room -= len(data) * count
+        if self._room < 0:
             raise LimitError(f"the listing expands past the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB")
         self._buffer += data * count
 
-    def _packet(self, key: tuple[str, Target]) -> bytes:
-        statement, target = key
+    def _packet(self, statement: str) -> bytes:
+        target = self.target
+        forms = self._forms[target]
         try:
-            return assemble_packet(statement, target)
+            return forms.assemble(statement) or assemble_packet(statement, target, forms)
         except EncodeError as error:
             if self._has_queue:
                 raise
@@ -172,6 +185,8 @@ class Assembler:
 
     def _directive(self, statement: str) -> bytes:
         name, *words = _TOKEN.findall(statement)
+        if name.lower() in (".gpu", ".queue"):
+            self._packets.clear()
         match name.lower(), words:
             case ".dword", _:
                 return dwords.pack([Field(name, 0, 31).place(word) for word in words])

@@ -1,22 +1,29 @@
 """The listing that `decode --asm` prints: a line for each packet, which assembles to the same bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import groupby
+from operator import attrgetter
 
-from pm4.hardware.fields import Style
-from pm4.hardware.gpus import Target
-from pm4.packets.layout import RegisterWrite
-from pm4.packets.packet import Packet
+from pm4.hardware.fields import Field, Style, Value
+from pm4.hardware.registers import Register
+from pm4.packets.language.cells import Cell, Role
+from pm4.packets.layout import Layout
+from pm4.packets.spellers import PacketSpelling, Speller
 from pm4.stream.assembler import VERSION, assemble_packet
 from pm4.stream.dump import DumpBuffer
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
+from pm4.support import dwords
 from pm4.support.errors import Error
 from pm4.support.findings import Finding
-from pm4.support.memo import Memo
-from pm4.support.text import printable
+from pm4.support.text import number_text, printable
 
 _WIDTH = 100
+_INDENT = "    "
+_GAP = "\0"  # Stands for a space at which the line may be broken.
+_target_of = attrgetter("target")
 
 
 def listing(stream: Stream) -> Iterator[str | Finding]:
@@ -27,23 +34,20 @@ def listing(stream: Stream) -> Iterator[str | Finding]:
     yield from _commented(dump.findings)
     if dump.byte_swapped:
         yield ".byteswap\n"
-    statements: Memo[Packet, tuple[str, Target]] = Memo(_statement)
-    target = None
+    statements, target = PacketSpelling(_statement_speller), None
     for buffer in dump.buffers:
         yield _heading(buffer)
         framed = stream.framed(buffer)
-        statements.clear()
         for event in framed.read(0, len(framed)):
             if not isinstance(event, Run):
                 yield from _commented([event])
                 continue
-            for packet, same in groupby(event.packets()):
-                text, reader = statements[packet]
+            texts, start = statements.of_all(event.layouts, event.datas), 0
+            for reader, same in groupby(map(_target_of, event.layouts)):
                 if reader != target:
                     target = reader
                     yield f".queue {target.queue}\n"
-                count = sum(1 for _ in same)
-                yield f"{text} * {count}\n" if count > 1 and "\n" not in text else f"{text}\n" * count
+                yield _with_repeats(texts[start : (start := start + len(list(same)))])
     if dump.odd_bytes:
         yield f".byte {' '.join(f'{byte:#04x}' for byte in dump.odd_bytes)}\n"
 
@@ -64,53 +68,90 @@ def _heading(buffer: DumpBuffer) -> str:
     return heading
 
 
-def _statement(packet: Packet) -> tuple[str, Target]:
-    """By name if that is seen to give the same bytes again, else as raw dwords."""
-    target = packet.layout.target
-    text = _wrapped(packet.name, _assignments(packet))
-    try:
-        if assemble_packet(text, target) == packet.data:
-            return text, target
-    except Error:
-        pass
-    words = [f"{dword:#010x}" for dword in packet.dwords]
-    if len(set(words)) == 1 and len(words) > 1:
-        return f"# {packet.name}\n.dword {words[0]} * {len(words)}", target
-    rows = (f".dword {' '.join(words[i : i + 8])}" for i in range(0, len(words), 8))
-    return "\n".join([f"# {packet.name}", *rows]), target
+def _with_repeats(texts: list[str]) -> str:
+    counted = ((text, len(list(same))) for text, same in groupby(texts))
+    return "".join([f"{text} * {n}\n" if n > 1 and "\n" not in text else f"{text}\n" * n for text, n in counted])
 
 
-def _assignments(packet: Packet) -> Iterator[str]:
-    layout = packet.layout
-    if layout.schema is None:
-        return
-    styles = {field.name: field.style for cell in layout.cells for field in cell.fields}
-    for name, value in layout.fields(packet.data, brief=True).items():
-        if isinstance(value, list):
-            if value:
-                items = [f"{dword:#x}" for dword in value]
-                items[0] = f"{name}=[{items[0]}"
-                items[-1] += "]"
-                yield from items
-        elif isinstance(value, str) or (styles.get(name) is Style.NUMBER and value < 1 << 16):
-            yield f"{name}={value}"
-        else:
-            yield f"{name}={value:#x}"
-    yield from map(_register_assignment, packet.registers)
+def _statement_speller(layout: Layout) -> Callable[[bytes], str]:
+    """By name if that is seen to give the same bytes again, else as raw dwords.
+
+    Seeing it once is enough for a valid packet, since each of its bits is in one field or is the layout's own.
+    """
+    names = [field.name for cell in layout.cells for field in cell.shown_fields]
+    is_regular, has_passed = len(set(names)) == len(names) and not layout.problems, False
+    items, must_be_zero = _items_speller(layout), layout.must_be_zero
+
+    def statement(data: bytes) -> str:
+        nonlocal has_passed
+        text = _wrapped(items(data))
+        is_valid = not (must_be_zero and int.from_bytes(data, "little") & must_be_zero)
+        if has_passed and is_valid:
+            return text
+        with suppress(Error):
+            if assemble_packet(text, layout.target) == data:
+                has_passed = has_passed or (is_regular and is_valid)
+                return text
+        words = [f"{dword:#010x}" for dword in dwords.unpack(data)]
+        if len(set(words)) == 1 and len(words) > 1:
+            return f"# {layout.name}\n.dword {words[0]} * {len(words)}"
+        rows = (f".dword {' '.join(words[i : i + 8])}" for i in range(0, len(words), 8))
+        return "\n".join([f"# {layout.name}", *rows])
+
+    return statement
 
 
-def _register_assignment(write: RegisterWrite) -> str:
-    register = write.register
-    if len(register.fields) < 2 or not write.value or register.unnamed_bits(write.value):
-        return f"{register.name}={write.value:#x}"
-    fields = (f"{field.name}={field.read(write.value)}" for field in register.fields if write.value & field.mask)
-    return f"{register.name}={{{' '.join(fields)}}}"
+def _value(field: Field, word: int) -> Value:
+    """A name that several values share would not say which."""
+    value = field.read(word)
+    return value if field.place(value) == word & field.mask else field.number(word)
 
 
-def _wrapped(name: str, items: Iterator[str]) -> str:
-    lines = [name]
-    for item in items:
-        if len(lines[-1]) + len(item) >= _WIDTH and lines[-1] != name:
-            lines.append("   ")
-        lines[-1] += f" {item}"
-    return "\n".join(lines)
+def _assignment(cell: Cell, field: Field, word: int) -> str:
+    if not word & field.mask and (field.quiet or len(cell.fields) > 1):
+        return ""
+    value = _value(field, word)
+    text = value if isinstance(value, str) else number_text(value) if field.style is Style.NUMBER else hex(value)
+    return f"{_GAP}{field.name}={text}"
+
+
+def _list(name: str, data: bytes) -> str:
+    return f"{_GAP}{name}=[{_GAP.join(map(hex, dwords.unpack(data)))}]" if data else ""
+
+
+@lru_cache(maxsize=4096)
+def _register_speller(register: Register) -> Callable[[int], str]:
+    speller = Speller()
+    speller.fields(
+        "w", register.fields, lambda each, w: f" {each.name}={_value(each, w)}" * bool(w & each.mask), 1 << 32
+    )
+    fields, unnamed = speller.of_word(), register.unnamed_bits(dwords.DWORD_MASK)
+    return lambda word: f"{{{fields(word)[1:]}}}" if word and not word & unnamed else hex(word)
+
+
+def _items_speller(layout: Layout) -> Callable[[bytes], str]:
+    speller = Speller()
+    speller.text(layout.name)
+    for i, cell in enumerate(layout.cells if layout.schema else ()):
+        if cell.role is Role.DATA:
+            speller.call(partial(_list, cell.name), f"w{i}")
+        speller.fields(f"w{i}", cell.shown_fields, partial(_assignment, cell))
+        if cell.reserved:
+            start = speller.constant(f"{_GAP}reserved_{layout.positions[i]}=")
+            speller.add(f"({start} + hex(v) if (v := w{i} & {cell.reserved}) else '')")
+    for i, register in layout.registers if layout.schema else ():
+        speller.text(f"{_GAP}{register.name}=")
+        speller.call(_register_speller(register) if len(register.fields) > 1 else hex, f"w{i}")
+    return speller.of_packet(layout)
+
+
+def _wrapped(text: str) -> str:
+    """The first item stays beside the name, however long it is."""
+    lines, start, room, first = [], 0, _WIDTH, text.find(_GAP) + 1
+    while len(text) - start > room:
+        end = text.rfind(_GAP, max(start, first), start + room + 1)
+        if end < 0 and (end := text.find(_GAP, max(start, first))) < 0:
+            break
+        lines.append(text[start:end])
+        start, room = end + 1, _WIDTH - len(_INDENT)
+    return (f"\n{_INDENT}".join([*lines, text[start:]]) if lines else text).replace(_GAP, " ")

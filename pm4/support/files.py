@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from types import ModuleType
@@ -147,13 +147,14 @@ def replacing(path: PathLike) -> Iterator[str]:
             os.unlink(draft)
 
 
-def write_all(contents: Mapping[str, bytes]) -> None:
+def write_all(contents: Mapping[str, bytes | Iterable[bytes]]) -> None:
     """Write several files so that a failure leaves none of them changed; `-` is standard output."""
     with ExitStack() as stack:
         for path, data in contents.items():
+            pieces = [data] if isinstance(data, bytes) else data
             if path == "-":
-                sys.stdout.buffer.write(data)
+                sys.stdout.buffer.writelines(pieces)
                 continue
             is_device = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
             with open(path if is_device else stack.enter_context(replacing(path)), "wb") as file:
-                file.write(data)
+                file.writelines(pieces)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from pm4.support.dwords import align_up
 
+DECIMAL_BELOW = 1 << 16
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be", "latin_1"]  # The likeliest first.
 # Mesa's dumps mark their nesting with the first of these, and logs have colour codes. Neither makes a file binary.
 _MARKERS_AS_SPACES = bytes.maketrans(b"\x1d\x1b\x1a\x07\x08", b"     ")
 _COLOUR = r"(?:\x1b|\^\[|#033|\\033|\\x1b|\u241b)\[[0-9;]*[mK]|\x1d[<>#$]?"
-_LOG_PREFIX = r"""(?mx)^(?:
+_LOG_PREFIX = r"""(?mx)\n(?:
       [ \t]{0,8}>[ ]?                                                 # mail quoting
     | (?:[A-Z][a-z]{2}[ ]+\d{1,2}[ ]|\d{4}-\d\d-\d\d[T ])\d\d:\d\d:\d\d\S*
       (?:[ ]\S+[ ](?:kernel|[\w./-]+\[\d+\]):)?[ ]?                      # journal, syslog
@@ -38,7 +39,9 @@ def decode(data: bytes) -> str | None:
 
 def strip_log_noise(text: str) -> str:
     """Drop colour codes, log prefixes, mail quoting and Markdown fences. Line numbers stay the same."""
-    text = re.sub(_LOG_PREFIX, "", re.sub(_COLOUR, "", text))
+    if "\x1d" in text or re.search(r"\[[0-9;]*+[mK]", text):  # A search that starts with one letter is far quicker.
+        text = re.sub(_COLOUR, "", text)
+    text = re.sub(_LOG_PREFIX, "\n", f"\n{text}")[1:]
     return re.sub(_FENCE, "", text) if "```" in text or "~~~" in text else text
 
 
@@ -67,3 +70,7 @@ def by(numbers: Sequence[int | None]) -> str:
     """A size in several dimensions, such as `64 x 1 x 1`."""
     text = f"{numbers[0]} x {numbers[1]} x {numbers[2]}" if len(numbers) == 3 else " x ".join(map(str, numbers))
     return text.replace("None", "?")
+
+
+def number_text(value: int) -> str:
+    return str(value) if value < DECIMAL_BELOW else hex(value)

@@ -1,6 +1,7 @@
 """From parsed JSON to the model. Each error gives its JSON path, and a misspelt name gets a suggestion."""
 
-from functools import cache
+from collections import deque
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,6 +21,7 @@ from pm4.trace.scalars import QueueName, decode_scalar, integer, mask_of
 from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, STAGES_OF_BIND_POINT, TABLES, members_of, spellings
 
 T = TypeVar("T")
+_Barriers = deque[tuple[dict[str, Any], Command]]  # Each as it was given, and as it was read.
 _KINDS = RECORDS | {EnqueueKernel.call: EnqueueKernel}
 _VULKAN_COMMANDS = {name for name in TABLES["commands"] if name.startswith("vkCmd")}
 
@@ -79,7 +81,7 @@ def to_trace(document: Any) -> model.Trace:
     trace = _convert(document, model.Trace)
     if sum(map(len, commands.values())) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
-    barriers: dict[str, Command] = {}
+    barriers: _Barriers = deque(maxlen=8)
     has_graphics = trace.has_graphics_objects
     for name, given in commands.items():
         trace.command_buffers[name].commands = [
@@ -146,35 +148,40 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _command(
-    given: Any, command_buffer: str, position: int, barriers: dict[str, Command], has_graphics: bool
-) -> Command:
-    """Barriers are slow to convert, and programs repeat them, so `barriers` keeps those that were seen."""
+def _command(given: Any, command_buffer: str, position: int, barriers: _Barriers, has_graphics: bool) -> Command:
+    """Barriers are slow to convert, and programs repeat them, so `barriers` keeps the last few."""
     keys = ("commandBuffers", command_buffer, "commands", position)
     cmd = given.get("cmd") if isinstance(given, dict) else None
     if not isinstance(cmd, str):
         _convert(given, Command, *keys)
         raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
-    kind = _KINDS.get(cmd) or record_of(cmd)
-    if (
-        given.get("lowered") is False
-        or (kind is None and cmd in _VULKAN_COMMANDS)
-        or _is_for_elsewhere(given, has_graphics)
-    ):
-        return NotLowered(cmd, False)
-    if kind and issubclass(kind, GraphicsCommand) and not has_graphics:
-        return NotLowered(cmd, False)
-    if kind is None:
-        hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
-        raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{hint}")
-    for key in _info_structs(cmd).intersection(given):
-        if isinstance(given[key], dict):
-            given = {name: value for name, value in (given | given[key]).items() if name != key}
-    if not issubclass(kind, Synchronising):
+    kind, special_keys, is_barrier = _reading_of(cmd, has_graphics)
+    if kind is None or not special_keys.isdisjoint(given):
+        is_known = cmd in _VULKAN_COMMANDS or cmd in _KINDS or record_of(cmd)
+        if given.get("lowered") is False or (kind is None and is_known) or _is_for_elsewhere(given, has_graphics):
+            return NotLowered(cmd, False)
+        if kind is None:
+            hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
+            raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{hint}")
+        for key in _info_structs(cmd).intersection(given):
+            if isinstance(given[key], dict):
+                given = {name: value for name, value in (given | given[key]).items() if name != key}
+    if not is_barrier:
         return _convert(given, kind, *keys)
-    if (text := repr(given)) not in barriers:
-        barriers[text] = _convert(given, kind, *keys)
-    return barriers[text]
+    for seen, command in barriers:
+        if seen == given:
+            return command
+    barriers.appendleft((given, command := _convert(given, kind, *keys)))
+    return command
+
+
+@lru_cache(maxsize=1024)
+def _reading_of(cmd: str, has_graphics: bool) -> tuple[type[Command] | None, set[str], bool]:
+    """Its record, the keys that need a closer look, and whether it is a barrier."""
+    kind = _KINDS.get(cmd) or record_of(cmd)
+    if kind is None or (issubclass(kind, GraphicsCommand) and not has_graphics):
+        return None, set(), False
+    return kind, _info_structs(cmd) | {"lowered", "pipelineBindPoint"}, issubclass(kind, Synchronising)
 
 
 @cache

@@ -104,7 +104,8 @@ def complete_graphics(trace: Trace) -> None:
             _complete_pipeline(trace, pipeline)
     for command_buffer in trace.command_buffers.values() if trace.images else ():
         _inherit(trace, command_buffer)
-    for command in (command for each in trace.command_buffers.values() for command in each.commands):
+    buffers = trace.command_buffers.values() if trace.has_graphics_objects else ()
+    for command in (command for each in buffers for command in each.commands):
         if isinstance(command, CmdBeginRendering | CmdBeginRenderPass):
             command.render_area = command.render_area or Rect2D(_area(trace, command))
         elif isinstance(command, ClearsImage):

@@ -125,6 +125,11 @@ def _referring_fields(kind: type[Record]) -> list[RecordField]:
 Reference = tuple[Section, str, Keys]
 
 
+@cache
+def has_references(kind: type[Record]) -> bool:
+    return bool(_referring_fields(kind))
+
+
 def references(record: Record) -> list[Reference]:
     """Each object that a record names, with the keys that lead to the name."""
     found: list[Reference] = []

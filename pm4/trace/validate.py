@@ -24,6 +24,7 @@ from pm4.trace.record import (
     SHADER_OBJECTS,
     Record,
     Section,
+    has_references,
     references,
 )
 from pm4.trace.render_passes import UNUSED
@@ -53,7 +54,8 @@ def validate(trace: Trace) -> None:
             for position, command in enumerate(command_buffer.commands):
                 if command is not checked:
                     keys = ("commandBuffers", name, "commands", position)
-                    _check_references(trace, command)
+                    if has_references(type(command)):
+                        _check_references(trace, command)
                     command.check(trace)
                     checked = command if isinstance(command, Synchronising) else checked
         for number, submit in enumerate(trace.submits):

@@ -19,10 +19,10 @@ from pm4.hardware.flush_bits import in_words
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu
 from pm4.packets.packet import Packet
-from pm4.render.style import number_text
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support.findings import Finding
+from pm4.support.text import number_text
 
 _REACH = 64
 _ON_A_RANGE = 32  # Actions that are confined to a range are kept this many bits up.

@@ -113,12 +113,13 @@ class Emitter:
         self._estimated = before
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
-        if self.size + (len(data) >> 2) > self.room:
-            self.reserve(len(data) >> 2)
+        count = len(data) >> 2
+        if self.size + count > self.room:
+            self.reserve(count)
         if self._estimated:
             origin = origin._replace(unresolved=origin.unresolved + self._estimated)
         self.packets.append(Packet(data, layout, self.name, self.size, origin))
-        self.size += len(data) >> 2
+        self.size += count
 
     def reserve(self, count: int) -> None:
         """Go on in a new piece of memory, twice as large, unless so many dwords fit (radeon_check_space)."""

@@ -59,6 +59,12 @@ def _cell(cell: Cell, fixed: Iterable[Field] = ()) -> Json:
     return {"dwords": cell.dwords, "name": named.name, "fields": _fields((*named.fields, *fixed))}
 
 
+def _form(number: int, key: tuple[Layout, bytes]) -> tuple[int, str, str, int]:
+    layout, packet = key[0], Packet(key[1], key[0])
+    actions = actions_of(packet.fields) if layout.name in SYNCHRONISING and layout.is_whole else 0
+    return number, dwords.to_hex(packet.data), one_line(packet)[len(layout.name) :], actions
+
+
 class PageData:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
@@ -96,11 +102,7 @@ class PageData:
 
     def to_json(self) -> Json:
         stream, layouts, table = self.stream, Numbering[Layout](), registers_of(self.stream.gpu)
-        forms = []
-        for layout, data in self._forms:
-            packet = Packet(data, layout)
-            actions = actions_of(packet.fields) if layout.name in SYNCHRONISING and layout.is_whole else 0
-            forms.append((layouts[layout], dwords.to_hex(data), one_line(packet)[len(layout.name) :], actions))
+        numbers = [layouts[layout] for layout, _ in self._forms]
         return {
             "buffers": [
                 {
@@ -124,7 +126,7 @@ class PageData:
                 each.offset: [each.name, _fields(each.fields if has_parts(each) else ())]
                 for each in map(table.at, self.registers)
             },
-            "forms": forms,
+            "forms": map(_form, numbers, self._forms),
             "packets": self.packets,
             "texts": list(self.texts),
             "commands": self.commands,

@@ -1,7 +1,8 @@
 """The one-file pages of `decode`, `explain` and `hang`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import jinja2
@@ -23,19 +24,35 @@ if TYPE_CHECKING:
     from pm4.lowering.lowered import Ib, Lowered
     from pm4.packets.packet import Packet
 
+_ITEMS_AT_ONCE = 4096
 _DATA = b'<script id="data" type="application/json">'
 
 
 def _page(
     name: str, subtitle: str, notes: list[str], data: PageData, stepper: Stepper, lead: tuple[str, Sequence[Part]]
-) -> bytes:
+) -> Iterator[bytes]:
     """`lead` is the title and the parts of what the page starts with."""
     environment = jinja2.Environment(loader=jinja2.PackageLoader("pm4.render.html", "assets"), autoescape=True)
     title = printable(os.path.basename(name.rstrip("/")))
     text = environment.get_template("page.html").render(title=title, subtitle=subtitle, notes=notes, lead=lead)
     start, _, end = text.encode(errors="backslashreplace").partition(_DATA)
-    encoded = msgspec.json.encode(data.to_json() | stepper.to_json()).replace(b"<", b"\\u003c")
-    return b"".join((start, _DATA, encoded, end))
+    yield start + _DATA + b"{"
+    for number, (key, value) in enumerate((data.to_json() | stepper.to_json()).items()):
+        yield f'{"," * bool(number)}"{key}":'.encode()
+        yield from (piece.replace(b"<", b"\\u003c") for piece in _in_pieces(value))
+    yield b"}" + end
+
+
+def _in_pieces(value: object) -> Iterator[bytes]:
+    """Its JSON. That of a long list is never held whole."""
+    if not isinstance(value, list | Iterator):
+        yield msgspec.json.encode(value)
+        return
+    items, start = iter(value), b"["
+    while some := list(islice(items, _ITEMS_AT_ONCE)):
+        yield start + msgspec.json.encode(some)[1:-1]
+        start = b","
+    yield b"[]" if start == b"[" else b"]"
 
 
 def _listed(stream: Stream, events: Iterable[StreamEvent]) -> PageData:
@@ -51,7 +68,9 @@ def _listed(stream: Stream, events: Iterable[StreamEvent]) -> PageData:
     return data
 
 
-def dump_page(name: str, stream: Stream, events: Iterable[StreamEvent], overview: Sequence[Part] = ()) -> bytes:
+def dump_page(
+    name: str, stream: Stream, events: Iterable[StreamEvent], overview: Sequence[Part] = ()
+) -> Iterator[bytes]:
     stepper = Stepper(data := _listed(stream, events))
     stepper.follow(stream.events())
     return _page(name, f"{stream.gpu}, {about(stream)}", stream.assumptions, data, stepper, ("Overview", overview))
@@ -71,7 +90,7 @@ def _last_reached(stream: Stream, found: "Diagnosis") -> "Packet | None":
     return found.stopped_at or next(running, None) or next(iter(calls + ahead), None)
 
 
-def hang_page(name: str, stream: Stream, found: "Diagnosis") -> bytes:
+def hang_page(name: str, stream: Stream, found: "Diagnosis") -> Iterator[bytes]:
     from pm4.analysis.hang.trace_points import stretch_of, trace_points
     from pm4.render.diagnosis import diagnosis_parts
 
@@ -124,7 +143,7 @@ def _add_commands(data: PageData, stepper: Stepper, lowered: "Lowered", ibs: "li
     return numbers
 
 
-def explanation_page(name: str, explanation: "Explanation") -> bytes:
+def explanation_page(name: str, explanation: "Explanation") -> Iterator[bytes]:
     from pm4.render.explanation import about_explanation, arithmetic
     from pm4.render.overview import overview_parts
 

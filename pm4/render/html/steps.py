@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Raw, Struct, json
 
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
@@ -52,7 +52,7 @@ class LaunchRow(Struct, omit_defaults=True, gc=False):
     packet: int
     queue: str
     text: int
-    writes: list[int | None]
+    writes: Raw
     submit: int | None = None
     grid: int | None = None
     stages: int | None = None
@@ -174,7 +174,7 @@ class Stepper:
             for register, (value, buffer, offset, _) in launch.written.items()
             for each in (register, value, data.index(buffer, offset))
         ]
-        row = LaunchRow(at, launch.queue, data.texts[describe(launch)], writes, self._submit)
+        row = LaunchRow(at, launch.queue, data.texts[describe(launch)], Raw(json.encode(writes)), self._submit)
         if launch.is_dispatch:
             state = dispatch_state(launch)
             row.grid = self.shared[state.groups, state.base, state.workgroup_size, state.wave_size]

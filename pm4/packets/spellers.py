@@ -1,0 +1,136 @@
+"""Compiled functions that spell a dword or a packet. A loop over its fields would take several times as long."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
+from operator import call
+from typing import Any
+
+from pm4.hardware.fields import Field, SometimesNamed, Style
+from pm4.packets.layout import Layout
+from pm4.support.memo import Memo
+from pm4.support.text import DECIMAL_BELOW
+
+_SHORT = 128
+_REST = 15  # Runs that go past the cache, after one that it hardly helped.
+_TABLE_BITS = 11  # Fields of so many bits in all share a table of their texts.
+
+Spell = Callable[[Field, int], str]  # A field's text, given its whole cell.
+
+
+@lru_cache(maxsize=1024)
+def _maker(source: str) -> Callable[[list[object]], Callable[[Any], str]]:
+    namespace: dict[str, Any] = {}
+    exec(source, namespace)  # The text has only numbers and names that are made here.
+    return namespace["make"]  # type: ignore[no-any-return]
+
+
+class Speller:
+    """Collects the expressions whose texts are joined. Strings stay out of the source, so like shapes share code."""
+
+    def __init__(self) -> None:
+        self._constants: list[object] = ["".join]
+        self._parts: list[str] = []
+        self._text = ""
+
+    def constant(self, value: object) -> str:
+        self._constants.append(value)
+        return f"c{len(self._constants) - 1}"
+
+    def text(self, text: str) -> None:
+        self._text += text
+
+    def add(self, expression: str) -> None:
+        self._end_text()
+        self._parts.append(expression)
+
+    def call(self, function: Callable[[Any], str], word: str) -> None:
+        self.add(f"{self.constant(function)}({word})")
+
+    def fields(self, word: str, fields: Iterable[Field], spell: Spell, hex_from: int = DECIMAL_BELOW) -> None:
+        """The text of a wide number must end with it, in hex if that is its style or from `hex_from` on."""
+        narrow: list[Field] = []
+        for field in fields:
+            is_wide = field.mask.bit_count() > _TABLE_BITS and not field.names and field.style is not Style.REGISTER
+            if is_wide or sum(each.mask.bit_count() for each in (*narrow, field)) > _TABLE_BITS:
+                self._table(word, narrow, spell)
+                narrow = []
+            if not is_wide:
+                narrow.append(field)
+                continue
+            whole = spell(field, field.mask)
+            is_hex = whole.endswith(hex(field.number(field.mask)))
+            below = 0 if field.style is not Style.NUMBER and is_hex else hex_from
+            start = whole.removesuffix((hex if is_hex else str)(field.number(field.mask)))
+            value = number(f"({word} & {field.mask}) >> {field.shift}", below)
+            self.add(
+                f"({self.constant(start)} + {value} if {word} & {field.mask} else {self.constant(spell(field, 0))})"
+            )
+        self._table(word, narrow, spell)
+
+    def _table(self, word: str, fields: list[Field], spell: Spell) -> None:
+        mask = 0
+        for field in fields:
+            mask |= field.mask | (field.unless if isinstance(field, SometimesNamed) else 0)
+        if fields:
+            self.add(f"{self.constant(Memo(partial(_spelt, fields, spell)))}[{word} & {mask}]")
+
+    def _end_text(self) -> None:
+        if self._text:
+            self._parts.append(self.constant(self._text))
+            self._text = ""
+
+    def of_word(self) -> Callable[[int], str]:
+        """A function of `w`."""
+        return self._compile("w", [])
+
+    def of_packet(self, layout: Layout) -> Callable[[bytes], str]:
+        """A function of a packet's bytes, in which cell i is `wi`, and `digits` may be used."""
+        words = "".join(f"w{i}, " for i in range(len(layout.cells)))
+        first = [f"{words}= {self.constant(layout.unpack)}(data)"]
+        return self._compile("data", first + ["h = data[::-1].hex()"] * any("h[" in each for each in self._parts))
+
+    def _compile(self, parameter: str, first: Sequence[str]) -> Callable[[Any], str]:
+        self._end_text()
+        names = "".join(f"c{i}, " for i in range(len(self._constants)))
+        # An f-string is the quickest to run, but a long one is slow to compile.
+        is_short = len(self._parts) <= _SHORT
+        joined = "".join(f"{{{each}}}" if is_short else f"{each}, " for each in self._parts)
+        body = "; ".join([*first, f'return f"""{joined}"""' if is_short else f"return c0(({joined}))"])
+        return _maker(f"def make(c):\n {names}= c\n def spell({parameter}): {body}\n return spell")(self._constants)
+
+
+def _spelt(fields: list[Field], spell: Spell, word: int) -> str:
+    return "".join([spell(field, word) for field in fields])
+
+
+def number(expression: str, hex_from: int) -> str:
+    return f"(str(v) if (v := {expression}) < {hex_from} else hex(v))" if hex_from else f"hex({expression})"
+
+
+def digits(position: int) -> str:
+    """The eight hex digits of a packet's dword. They are cut from those of all, which takes a third of the time."""
+    return f"h[{-8 * position - 8}:{-8 * position or ''}]"
+
+
+class PacketSpelling:
+    """The texts of packets, by a function for each layout. Those of recent packets are kept, since streams repeat."""
+
+    def __init__(self, speller_of: Callable[[Layout], Callable[[bytes], str]]) -> None:
+        self._spellers = Memo(speller_of, 2048)
+        self._recent: dict[tuple[Layout, bytes], str] = {}
+        self._resting = 0
+
+    def of(self, layout: Layout, data: bytes) -> str:
+        return self._recent.get((layout, data)) or self.of_all([layout], [data])[0]
+
+    def of_all(self, layouts: list[Layout], datas: list[bytes]) -> list[str]:
+        recent, spellers = self._recent, self._spellers
+        if self._resting:
+            self._resting -= 1
+            return list(map(call, map(spellers.__getitem__, layouts), datas))
+        if len(recent) > 1 << 14:
+            recent.clear()
+        get, keep, before = recent.get, recent.setdefault, len(recent)
+        texts = [get(key) or keep(key, spellers[key[0]](key[1])) for key in zip(layouts, datas, strict=True)]
+        self._resting = _REST * (len(recent) - before > max(len(datas) * 7 // 8, _SHORT))
+        return texts
