@@ -176,7 +176,7 @@ def lowering(folder: Path) -> None:
     short, long = long_trace(folder, 10_000), long_trace(folder, 100_000)
 
     def lower(trace: Path) -> Job:
-        return ours("lower", trace, "-o", trace.parent / "ib.bin")
+        return ours("lower", trace, "-o", trace.parent / ("ib.bin" if trace.suffix == ".json" else "recorded.bin"))
 
     def run(trace: Path) -> Job:
         """With one group in each dispatch, so that the time is pm4's and not lavapipe's."""

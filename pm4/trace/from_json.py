@@ -1,13 +1,14 @@
 """From parsed JSON to the model. Each error gives its JSON path, and a misspelt name gets a suggestion."""
 
 from collections import deque
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError, suggestion
+from pm4.support.memo import Memo
 from pm4.trace import model
 from pm4.trace.command import Command, GraphicsCommand, NotLowered
 from pm4.trace.commands import RECORDS, record_of
@@ -21,7 +22,6 @@ from pm4.trace.scalars import QueueName, decode_scalar, integer, mask_of
 from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, STAGES_OF_BIND_POINT, TABLES, members_of, spellings
 
 T = TypeVar("T")
-_Barriers = deque[tuple[dict[str, Any], Command]]  # Each as it was given, and as it was read.
 _KINDS = RECORDS | {EnqueueKernel.call: EnqueueKernel}
 _VULKAN_COMMANDS = {name for name in TABLES["commands"] if name.startswith("vkCmd")}
 
@@ -81,12 +81,9 @@ def to_trace(document: Any) -> model.Trace:
     trace = _convert(document, model.Trace)
     if sum(map(len, commands.values())) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
-    barriers: _Barriers = deque(maxlen=8)
-    has_graphics = trace.has_graphics_objects
+    reader = _CommandReader(has_graphics := trace.has_graphics_objects)
     for name, given in commands.items():
-        trace.command_buffers[name].commands = [
-            _command(each, name, i, barriers, has_graphics) for i, each in enumerate(given)
-        ]
+        trace.command_buffers[name].commands = [reader.read(each, name, i) for i, each in enumerate(given)]
     for each in trace.command_buffers.values() if has_graphics else ():
         if any(isinstance(command, Begins | Draws) for command in each.commands):
             each.queue = decode_scalar(QueueName, "graphics")
@@ -148,40 +145,48 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _command(given: Any, command_buffer: str, position: int, barriers: _Barriers, has_graphics: bool) -> Command:
-    """Barriers are slow to convert, and programs repeat them, so `barriers` keeps the last few."""
-    keys = ("commandBuffers", command_buffer, "commands", position)
-    cmd = given.get("cmd") if isinstance(given, dict) else None
-    if not isinstance(cmd, str):
-        _convert(given, Command, *keys)
-        raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
-    kind, special_keys, is_barrier = _reading_of(cmd, has_graphics)
-    if kind is None or not special_keys.isdisjoint(given):
-        is_known = cmd in _VULKAN_COMMANDS or cmd in _KINDS or record_of(cmd)
-        if given.get("lowered") is False or (kind is None and is_known) or _is_for_elsewhere(given, has_graphics):
-            return NotLowered(cmd, False)
-        if kind is None:
-            hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
-            raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{hint}")
-        for key in _info_structs(cmd).intersection(given):
-            if isinstance(given[key], dict):
-                given = {name: value for name, value in (given | given[key]).items() if name != key}
-    if not is_barrier:
-        return _convert(given, kind, *keys)
-    for seen, command in barriers:
-        if seen == given:
-            return command
-    barriers.appendleft((given, command := _convert(given, kind, *keys)))
-    return command
+class _CommandReader:
+    def __init__(self, has_graphics: bool) -> None:
+        self._has_graphics = has_graphics
+        self._readings = Memo(self._reading)
+        # Barriers are slow to convert, and programs repeat them. These are the last few, as given and as read.
+        self._barriers: deque[tuple[dict[str, Any], Command]] = deque(maxlen=8)
 
+    def _reading(self, cmd: str) -> tuple[type[Command] | None, set[str], bool]:
+        """Its record, the keys that need a closer look, and whether it is a barrier."""
+        kind = _KINDS.get(cmd) or record_of(cmd)
+        if kind is None or (issubclass(kind, GraphicsCommand) and not self._has_graphics):
+            return None, set(), False
+        return kind, _info_structs(cmd) | {"lowered", "pipelineBindPoint"}, issubclass(kind, Synchronising)
 
-@lru_cache(maxsize=1024)
-def _reading_of(cmd: str, has_graphics: bool) -> tuple[type[Command] | None, set[str], bool]:
-    """Its record, the keys that need a closer look, and whether it is a barrier."""
-    kind = _KINDS.get(cmd) or record_of(cmd)
-    if kind is None or (issubclass(kind, GraphicsCommand) and not has_graphics):
-        return None, set(), False
-    return kind, _info_structs(cmd) | {"lowered", "pipelineBindPoint"}, issubclass(kind, Synchronising)
+    def read(self, given: Any, command_buffer: str, position: int) -> Command:
+        keys = ("commandBuffers", command_buffer, "commands", position)
+        cmd = given.get("cmd") if isinstance(given, dict) else None
+        if not isinstance(cmd, str):
+            _convert(given, Command, *keys)
+            raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
+        kind, special_keys, is_barrier = self._readings[cmd]
+        if kind is None or not special_keys.isdisjoint(given):
+            is_known = cmd in _VULKAN_COMMANDS or cmd in _KINDS or record_of(cmd)
+            if (
+                given.get("lowered") is False
+                or (kind is None and is_known)
+                or _is_for_elsewhere(given, self._has_graphics)
+            ):
+                return NotLowered(cmd, False)
+            if kind is None:
+                hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
+                raise refuse(path_of(*keys, "cmd"), f"unknown command {cmd!r}{hint}")
+            for key in _info_structs(cmd).intersection(given):
+                if isinstance(given[key], dict):
+                    given = {name: value for name, value in (given | given[key]).items() if name != key}
+        if not is_barrier:
+            return _convert(given, kind, *keys)
+        for seen, command in self._barriers:
+            if seen == given:
+                return command
+        self._barriers.appendleft((given, command := _convert(given, kind, *keys)))
+        return command
 
 
 @cache
