@@ -194,3 +194,7 @@ def test_an_unknown_value_cannot_lose_its_mark(value, use):
     assert value != value.stand_in and len({value, value.stand_in}) == 2
     with pytest.raises(TypeError):
         use(value)
+
+
+def test_descriptors_that_only_lie_behind_those_of_the_drivers_clear_are_not_its_own():
+    assert errors(pm4.check(SAMPLES / "mesa26" / "draws.json.xz", SAMPLES / "mesa26" / "draws.pm4.xz").findings) == []

@@ -48,7 +48,7 @@ class Unexplained:
         self._may_be_the_traces = bool(lowered.not_lowered)
         self._is_recorded = trace.recorded
 
-    def _touched(self, work: SeenWork) -> Iterator[tuple[int, int]]:
+    def _touched(self, work: SeenWork, is_allowed: bool) -> Iterator[tuple[int, int]]:
         if isinstance(work, Poll):
             return
         if not isinstance(work, Launch):
@@ -56,9 +56,12 @@ class Unexplained:
             yield from [(work.source, work.size)] if isinstance(work, Transfer) and work.source is not None else []
         elif work.is_dispatch:
             yield from (((low or 0) | high << 32, 1) for low, high in pairwise(dispatch_state(work).user_data) if high)
-            for item in (item for pointee in self._follower.follow(work) for item in pointee.items):
-                if item.descriptor and item.descriptor.address:
-                    yield item.descriptor.address, 1
+            for pointee in self._follower.follow(work):
+                # Nothing says where a set of the driver's ends, and the next upload may be the program's descriptors.
+                items = pointee.items[:1] if is_allowed and pointee.is_by_look else pointee.items
+                yield from (
+                    (each.descriptor.address, 1) for each in items if each.descriptor and each.descriptor.address
+                )
 
     def _offence(self, work: SeenWork, is_allowed: bool, allowed: Collection[str]) -> str | None:
         if isinstance(work, Launch) and work.is_dispatch and dispatch_state(work).shader_address in self._shaders:
@@ -69,7 +72,7 @@ class Unexplained:
             return (
                 None if is_allowed else "is not the driver's own" if not may_be_own(work) else "no command there needs"
             )
-        places = [(work.wait.address, 1)] if isinstance(work, Poll) else self._touched(work)
+        places = [(work.wait.address, 1)] if isinstance(work, Poll) else self._touched(work, is_allowed)
         its_own = AddressNames([self._ranges[name] for name in allowed if name in self._ranges])
         names = (found.name for each in places if (found := self._names.find(*each)) and not its_own.find(*each))
         return next((f"{'waits on' if isinstance(work, Poll) else 'touches'} {name}" for name in names), None)
