@@ -7,6 +7,7 @@ from tests.helpers import (
     OUR_DATA,
     SAMPLES,
     TRACES,
+    barrier,
     changed,
     codes,
     document,
@@ -198,3 +199,28 @@ def test_an_unknown_value_cannot_lose_its_mark(value, use):
 
 def test_descriptors_that_only_lie_behind_those_of_the_drivers_clear_are_not_its_own():
     assert errors(pm4.check(SAMPLES / "mesa26" / "draws.json.xz", SAMPLES / "mesa26" / "draws.pm4.xz").findings) == []
+
+
+def test_on_gfx8_a_flush_that_names_the_targets_waits_for_their_draw():
+    document = example_document("triangle") | {"buffers": {"out": {"size": 1 << 18}}}
+    document["commands"] += [
+        barrier("COLOR_ATTACHMENT_OUTPUT", "COLOR_ATTACHMENT_WRITE", "TRANSFER", "TRANSFER_READ"),
+        {
+            "cmd": "vkCmdCopyImageToBuffer",
+            "srcImage": "picture",
+            "srcImageLayout": "GENERAL",
+            "dstBuffer": "out",
+            "regions": [{"imageExtent": {"width": 256, "height": 256}}],
+        },
+    ]
+    lowered = pm4.lower(document, "polaris10")
+    packets = [each for submission in lowered.submissions for ib in submission.ibs for each in ib.packets]
+    kept = [each for each in packets if each.fields.get("event_type") != "PS_PARTIAL_FLUSH"]
+    assert len(kept) < len(packets) and pm4.check(document, kept, gpu="polaris10").passed
+    unnamed = [
+        pm4.packet(each.name, gpu="polaris10", **each.fields | {"cb0_dest_base_ena": 0})
+        if each.name == "SURFACE_SYNC"
+        else each
+        for each in kept
+    ]
+    assert "wait for pixel shaders" in first_error(document, unnamed, "polaris10").message

@@ -11,7 +11,7 @@ from pm4.execution.sync_actions import CACHE_ACTIONS
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import GFX8, Queue
 from pm4.trace.work import Barrier
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
@@ -25,6 +25,7 @@ _BACKEND_WRITES = {
     flush_bits.FLUSH_COLOUR: ACCESS("COLOR_ATTACHMENT_WRITE"),
     flush_bits.FLUSH_DEPTH: ACCESS("DEPTH_STENCIL_ATTACHMENT_WRITE"),
 }
+_NAMES_TARGETS = {flush_bits.FLUSH_COLOUR: "cb0_dest_base_ena", flush_bits.FLUSH_DEPTH: "db_dest_base_ena"}
 # The backends' flushes follow the draws down the pipeline. What DMA writes past L2, nothing may read until the barrier.
 _NEED_NO_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.INVALIDATE_L2
 _READS_OF_STAGES = {
@@ -161,6 +162,7 @@ class BarrierCheck:
         start = earlier.last
         if wait := _wait(earlier, later, stage, self._chip, sync_scopes.waited_for(barrier.src_stages)):
             at = self._first(wait, start, later.first)
+            at = self._flush_that_waits(earlier, later) if at is None else at
             yield Need(owner, wait, earlier, later, at)
             start = start if at is None else at  # A cache that is emptied before the wait can fill again.
         actions = _cache_actions(barrier, earlier, later, stage, self._chip)
@@ -168,6 +170,14 @@ class BarrierCheck:
             if actions & action:
                 at = self._first(action, earlier.last if action & _NEED_NO_WAIT else start, later.first)
                 yield Need(owner, action, earlier, later, at, at is not None and self._syncs[at].addresses is not None)
+
+    def _flush_that_waits(self, earlier: Done, later: Done) -> int | None:
+        """Up to gfx8, a flush that names a draw's targets by their DEST_BASE bits also waits until the draw is done."""
+        for flush, field in _NAMES_TARGETS.items():
+            at = self._first(flush, earlier.last, later.first) if (earlier.backends or 0) & flush else None
+            if at is not None and self._chip.generation <= GFX8 and self._syncs[at].packet.number(field):
+                return at
+        return None
 
     def _first(self, action: int, start: int, end: int) -> int | None:
         """One for all addresses, or else one for a range."""
