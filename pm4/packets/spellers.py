@@ -128,7 +128,7 @@ class PacketSpelling:
         if self._resting:
             self._resting -= 1
             return list(map(call, map(spellers.__getitem__, layouts), datas))
-        if len(recent) > 1 << 14:
+        if len(recent) > 1 << 15:
             recent.clear()
         get, keep, before = recent.get, recent.setdefault, len(recent)
         texts = [get(key) or keep(key, spellers[key[0]](key[1])) for key in zip(layouts, datas, strict=True)]

@@ -59,7 +59,8 @@ class _Runs:
 
     def text(self, run: Run) -> Iterator[str]:
         start = 0
-        for is_filler, group in groupby(run.datas, FILLERS.__contains__):
+        groups = [(False, run.datas)] if FILLERS.isdisjoint(run.datas) else groupby(run.datas, FILLERS.__contains__)
+        for is_filler, group in groups:
             part = run.part(start, start := start + len(list(group)))
             if is_filler and part.layouts[0].name in ("NOP", "TYPE2") and len(set(part.datas)) == 1:
                 if self._filler and self._filler.data != part.datas[0]:
