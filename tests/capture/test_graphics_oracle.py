@@ -6,7 +6,7 @@ import pytest
 from hypothesis import Phase, given, seed, settings
 
 import pm4
-from tests.helpers import GPUS, errors, need_radv
+from tests.helpers import GPUS, document, errors, need_radv
 from tests.random_graphics import graphics_traces
 
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "1"))
@@ -19,8 +19,8 @@ def test_lowering_equals_radv_with_facts_and_agrees_in_effect_without(gpu, tmp_p
     @seed(GPUS.index(gpu))
     @settings(max_examples=CASES, phases=[Phase.generate])
     @given(graphics_traces(gpu))
-    def case(document):
-        trace, capture = pm4.load_trace(document), tmp_path / "capture"
+    def case(written):
+        trace, capture = pm4.load_trace(written), tmp_path / "capture"
         pm4.capture_trace(trace, capture, gpu)
         report = pm4.check(trace, capture, exact=True)
         assert [finding for finding in report.findings if finding.severity != "note"] == []
@@ -30,3 +30,15 @@ def test_lowering_equals_radv_with_facts_and_agrees_in_effect_without(gpu, tmp_p
         assert errors(pm4.check(trace, estimated).findings) == errors(pm4.lint(estimated)) == []
 
     case()
+
+
+@pytest.mark.parametrize("gpu", ["pitcairn", "navi21"])
+def test_a_compressed_texture_has_facts(gpu, tmp_path):
+    need_radv()
+    extent = {"width": 64, "height": 64}
+    upload = {"cmd": "vkCmdCopyBufferToImage", "srcBuffer": "b", "dstImage": "i", "regions": [{"imageExtent": extent}]}
+    image = {"format": "BC7_UNORM_BLOCK", "extent": extent}
+    trace = document(buffers={"b": {"size": 4096}}, images={"i": image}, commands=[upload])
+    pm4.capture_trace(trace, tmp_path / "capture", gpu)
+    report = pm4.check(trace, tmp_path / "capture", exact=True)
+    assert report.passed and report.unit == "packets"

@@ -76,8 +76,10 @@ def add_image(plan: Plan, name: str) -> list[Json]:
 
 
 def can_probe(image: Image) -> bool:
+    """Whether the driver can draw to it. It draws BC's blocks as pixels, but emulates the other compressed formats."""
     format = texel_format(image.format)
-    return bool(format.channels) and not (format.is_colour and format.block_bytes in (3, 6, 12))
+    is_native = bool(format.channels) or format.name.startswith("BC")
+    return is_native and not (format.is_colour and format.block_bytes in (3, 6, 12))
 
 
 def _fills(step: Step, base: int) -> Iterator[tuple[Extent, int]]:
