@@ -17,6 +17,8 @@ from pm4.stream.memory import NamedRange
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
 
+_IMAGE_GROUP = (8, 8, 1)
+
 
 def is_incidental(work: SeenWork) -> bool:
     """What may stand between two commands' work without putting the pairing in doubt."""
@@ -55,7 +57,10 @@ class Unexplained:
             yield work.destination, work.size
             yield from [(work.source, work.size)] if isinstance(work, Transfer) and work.source is not None else []
         elif work.is_dispatch:
-            yield from (((low or 0) | high << 32, 1) for low, high in pairwise(dispatch_state(work).user_data) if high)
+            state = dispatch_state(work)
+            # The driver's shaders for images are given coordinates, and reach memory only through descriptors.
+            if not (is_allowed and state.workgroup_size == _IMAGE_GROUP):
+                yield from (((low or 0) | high << 32, 1) for low, high in pairwise(state.user_data) if high)
             for pointee in self._follower.follow(work):
                 # Nothing says where a set of the driver's ends, and the next upload may be the program's descriptors.
                 items = pointee.items[:1] if is_allowed and pointee.is_by_look else pointee.items
