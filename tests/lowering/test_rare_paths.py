@@ -5,7 +5,9 @@ import json
 import pytest
 
 import pm4
-from tests.helpers import ROOT, commands_of, errors, need_radv
+from tests.helpers import ROOT, commands_of, document, errors, need_radv
+from tools.wrong_draws import right_draws
+from tools.wrong_trace import call
 
 EVERY_COMMAND = ROOT / "tests" / "release_1_0" / "trace.json"
 
@@ -41,3 +43,24 @@ def test_lower_writes_a_capture_that_checks(cli, tmp_path):
     assert cli("lower", EVERY_COMMAND, "--capture", tmp_path / "capture").status == 0
     stream = pm4.decode(tmp_path / "capture")
     assert stream.dump.buffers[0].ring and pm4.check(EVERY_COMMAND, stream, exact=True).passed
+
+
+@pytest.mark.parametrize("gpu", ["vega10", "gfx12"])
+def test_a_secondary_leaves_known_what_it_does_not_set(gpu, tmp_path):
+    need_radv()
+    trace = right_draws()
+    drawing, again = trace.pop("commands")[:-2], right_draws(bind={"pipeline": "other"})["commands"][1:]
+    main = [*drawing, call("ExecuteCommands", commandBuffers=["inner"]), *again]
+    inner = [call("FillBuffer", dstBuffer="pixels", size=4, data=0)]
+    trace["commandBuffers"] = {"main": {"commands": main}, "inner": {"commands": inner}}
+    lowered_as_radv_does(trace | {"submits": [{"commandBuffers": ["main"]}]}, gpu, tmp_path)
+
+
+def test_the_coordinates_of_a_clear_are_not_taken_for_an_address():
+    """Those of the second slice read as 1 << 32, where lowering puts the first thing that it places."""
+    image = {"format": "R16G16_UNORM", "imageType": "3D", "extent": {"width": 16, "height": 16, "depth": 3}}
+    clear = call("ClearColorImage", image="i", color={"float32": [0] * 4}, ranges=[{"aspectMask": "COLOR"}])
+    commands = [call("FillBuffer", dstBuffer="b", size=4, data=0), clear]
+    trace = document(buffers={"b": {"size": 4}}, images={"i": image}, submits=[{"commandBuffers": ["main"]}])
+    trace["commandBuffers"] = {"main": {"queue": "compute", "commands": commands}}
+    assert errors(pm4.check(trace, pm4.lower(trace, "bonaire").to_dump()).findings) == []

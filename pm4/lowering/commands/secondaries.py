@@ -1,6 +1,8 @@
 """Running secondary command buffers, and labels."""
 
 from pm4.hardware.generations import GFX8, Queue
+from pm4.hardware.gpus import Gpu
+from pm4.hardware.registers import registers_of
 from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.core.emitter import CHAIN_DWORDS
 from pm4.lowering.core.graphics_state import GraphicsState
@@ -13,8 +15,6 @@ from pm4.lowering.launching import cp_dma
 from pm4.packets.type3.flow import INDIRECT_BUFFER
 from pm4.trace.commands.control import CmdExecuteCommands, CmdInsertDebugUtilsLabel
 
-_PIXEL_INPUTS = range(0x28644, 0x286E4)  # SPI_PS_INPUT_CNTL_0 and on.
-
 
 def address_of(state: CommandBufferState) -> GpuAddress:
     """Where a secondary lies."""
@@ -23,11 +23,13 @@ def address_of(state: CommandBufferState) -> GpuAddress:
     )
 
 
-def _take_over(primary: GraphicsState, secondary: GraphicsState) -> None:
-    """The registers are now as the secondary left them."""
+def _take_over(primary: GraphicsState, secondary: GraphicsState, gpu: Gpu) -> None:
+    """The registers are now as the secondary left them. Of SPI_PS_INPUT_CNTL, only those that it set stay known."""
+    table = registers_of(gpu)
+    forgotten = range(table["SPI_PS_INPUT_CNTL_0"].offset, table["SPI_PS_INPUT_CNTL_31"].offset + 4)
     primary.emitted_pipeline = secondary.emitted_pipeline or primary.emitted_pipeline
     primary.tracked = {
-        offset: value for offset, value in primary.tracked.items() if offset not in _PIXEL_INPUTS
+        offset: value for offset, value in primary.tracked.items() if offset not in forgotten
     } | secondary.tracked
     primary.last.pop("instances", None)
     primary.last |= {name: secondary.last[name] for name in ("instances", "index_type") if name in secondary.last}
@@ -64,7 +66,7 @@ def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
         for bind_point, point in secondary.bind_points.items():
             if point.emitted_programs:
                 state.bind_points[bind_point].emitted_programs = point.emitted_programs
-        _take_over(state.graphics, secondary.graphics)
+        _take_over(state.graphics, secondary.graphics, state.target.gpu)
         state.rings |= secondary.rings
         state.scratch_bytes = max(state.scratch_bytes, secondary.scratch_bytes)
     state.graphics.dirty |= ALL_DYNAMIC | bits(
