@@ -27,6 +27,7 @@ class KnownCode(msgspec.Struct, frozen=True):
     prefetch_size: int = 0
     wave_size: int = 64
     fragment: "KnownCode | None" = None  # For a draw: its second shader. The first has the registers of both.
+    instance: int = 0  # Equal for two pixel shaders only if the driver keeps one copy for both.
 
 
 class ReplayRecord(msgspec.Struct):

@@ -64,3 +64,16 @@ def test_the_coordinates_of_a_clear_are_not_taken_for_an_address():
     trace = document(buffers={"b": {"size": 4}}, images={"i": image}, submits=[{"commandBuffers": ["main"]}])
     trace["commandBuffers"] = {"main": {"queue": "compute", "commands": commands}}
     assert errors(pm4.check(trace, pm4.lower(trace, "bonaire").to_dump()).findings) == []
+
+
+def test_a_batch_is_broken_between_two_of_the_drivers_shaders_with_the_same_code(tmp_path):
+    images = {name: {"format": "R16G16_UNORM", "extent": {"width": 16, "height": 16}} for name in "ab"}
+    rectangle = {"rect": {"extent": {"width": 8, "height": 8}}, "layerCount": 1}
+    cleared = [{"aspectMask": "COLOR", "colorAttachment": slot, "clearValue": {}} for slot in (0, 1)]
+    commands = [
+        call("BeginRendering", colorAttachments=[{"imageView": name} for name in images]),
+        call("ClearAttachments", attachments=cleared, rects=[rectangle]),
+        call("EndRendering"),
+    ]
+    trace = document(images=images, imageViews={name: {"image": name} for name in images}, commands=commands)
+    assert any("change of pixel shader" in each.origin.why for each in lowered_as_radv_does(trace, "raven2", tmp_path))

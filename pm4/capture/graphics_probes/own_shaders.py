@@ -68,7 +68,7 @@ def _known(results: Results, launch: Launch, pipeline: GraphicsPipeline | None) 
         results.code(launch, results.value(launch, each)) for each in names if "_PGM_LO_" in each
     )
     registers = {each: results.value(launch, each) for each in (*names, "DB_SHADER_CONTROL") if "_PGM_LO_" not in each}
-    return [first, second], replace(code, registers=registers, fragment=fragment)
+    return [first, second], replace(code, registers=registers, fragment=replace(fragment, instance=second))
 
 
 def read_own_work(

@@ -216,6 +216,7 @@ def _graphics_pipeline(state: CommandBufferState, own: OwnPipeline) -> GraphicsP
     for program, code in zip(facts.programs, (known, known and known.fragment), strict=True):
         if code:
             program.code_hash, program.code_size, program.prefetch_size = code.hash, code.size, code.prefetch_size
+            program.instance = code.instance
     masks = overwritten((0,) * MOST_TARGETS, 0, (15 * (each != "UNDEFINED") for each in own.formats.colours))
     given = pipeline_state(_ZEROED, own.formats) | {"primitive_topology": "RECTANGLE_LIST", "color_write_mask": masks}
     given |= {"viewport_with_count": 1, "scissor_with_count": 1, **own.state}
