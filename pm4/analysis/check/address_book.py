@@ -56,13 +56,21 @@ class AddressBook:
         mask, base, _ = self._known.get(symbol, (0, 0, None))
         return base & ADDRESS_MASK if mask & ADDRESS_MASK == ADDRESS_MASK else None
 
+    def contradicts(self, seen: Sighting) -> bool:
+        """Whether the address is known to be another. It is not taken in."""
+        _, placed, found, mask = seen
+        if not placed.symbol:
+            return bool((found ^ placed.stand_in) & mask)
+        known_mask, base, _ = self._known.get(placed.symbol, (0, 0, None))
+        return bool((found - placed.offset ^ base) & known_mask & mask)
+
     def sight(self, seen: Sighting, packet: Packet) -> str | None:
         """Take in one address, and word what is wrong with it."""
         what, placed, found, mask = seen
         if placed.symbol:
             clash = self.bind(placed.symbol, mask, (found - placed.offset) & mask, packet)
             return clash and f"for {what}, {packet.name} {clash}"
-        if (found ^ placed.stand_in) & mask:
+        if self.contradicts(seen):
             return f"{what} should be at {placed.stand_in & mask:#x}, and the dump has {found & mask:#x}"
         return None
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, product, takewhile
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from pm4.analysis.check.address_book import AddressBook
@@ -27,10 +27,11 @@ from pm4.analysis.check.model_draws import ModelDraws
 from pm4.analysis.check.own_match import judge_own, judge_sample, may_be_own
 from pm4.analysis.check.pointees import Pointees
 from pm4.analysis.check.report import Report, Row, Status, span
+from pm4.analysis.check.rivals import Rivals
 from pm4.analysis.check.transfer_match import TransferMatch, judge_store, judge_wait, stored
 from pm4.analysis.check.unexplained import Unexplained, in_a_phrase, is_incidental
 from pm4.analysis.check.verdict import Sighting, Verdict
-from pm4.analysis.common.alignment import Match, align
+from pm4.analysis.common.alignment import align
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters, draw_meaning
 from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
@@ -141,7 +142,7 @@ class _Check:
         if isinstance(demand, OwnDemand):
             return judge_own(demand, work)
         if isinstance(demand, SampleDemand):
-            return judge_sample(demand, work, self._works[start + 1 : start + 3])
+            return judge_sample(demand, work, self._works[start + 1 : start + 2])
         if isinstance(demand, TransferDemand):
             return self._transfers.judge(demand, start)
         return judge_store(demand, work) if isinstance(demand, StoreDemand) else judge_wait(demand, work)
@@ -164,23 +165,22 @@ class _Check:
         work = [each for each in self._demands if not isinstance(each, BarrierDemand)]
         matches: dict[tuple[int, int], Verdict] = {}
 
-        def match(i: int, j: int) -> int:
+        def agreement(i: int, j: int) -> Verdict | None:
             verdict = matches.get((i, j)) or self._judge(work[i], j)
-            if verdict.problems:
-                return 0
-            matches[i, j] = verdict
-            return verdict.taken
+            return None if verdict.problems else matches.setdefault((i, j), verdict)
 
         pairs = list(
             align(
                 (len(work), len(self._works)),
-                match,
+                lambda i, j: verdict.taken if (verdict := agreement(i, j)) else 0,
                 lambda i, j: _is_alike(work[i], self._works[j]),
                 lambda j: self._is_incidental(self._works[j]),
                 _REACH_PAST_GRAPHICS if self._has_others or self._allowances else _REACH,
             )
         )
-        self._prefer_synchronised(pairs, work, match)
+        rivals = Rivals(pairs, work, agreement)
+        rivals.prefer_synchronised(self._places)
+        rivals.prefer_placed(self._works, AddressBook(self._lowered.addresses.identities))
         taken = ((i, indexes) for i, indexes in pairs if i is not None)
         barriers = BarrierCheck(self._effects, self._lowered.gpu.chip)
         needs: dict[int, list[Need]] = defaultdict(list)
@@ -203,25 +203,6 @@ class _Check:
             list(self._unpaired(pairs)),
             {need.at for each in needs.values() for need in each},
         )
-
-    def _prefer_synchronised(self, pairs: list[tuple[int | None, range]], work: list[WorkDemand], match: Match) -> None:
-        """The driver may do a command in several like pieces, and the last of those can pass for the next command.
-
-        Where spare work after a wait would do as well, that is taken to be the next command's.
-        """
-        for n, (i, indexes) in enumerate(pairs):
-            j = indexes.start
-            if (
-                i is None
-                or not (j and indexes and isinstance(work[i], OwnDemand))
-                or self._places[j] - self._places[j - 1] > 1
-            ):
-                continue
-            for m in takewhile(lambda m: pairs[m][0] is None, range(n + 1, min(n + _REACH, len(pairs)))):
-                k = pairs[m][1].start
-                if self._places[k] - self._places[j] > k - j and match(i, k) == 1:
-                    pairs[n], pairs[m] = (None, indexes), (i, pairs[m][1])
-                    break
 
     def _needs(self, barriers: BarrierCheck, demand: WorkDemand, indexes: range) -> Iterable[Need]:
         first, start = self._works[indexes[0]], self._places[indexes[0]]
