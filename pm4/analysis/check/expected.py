@@ -183,12 +183,10 @@ def _counting(lowered: Lowered, site: Site, work: Counting) -> Iterator[WorkDema
         yield OwnDemand(site, "copy of results", sync_scopes.COPY, Area(0, 0, len(work.queries), 1))
     else:
         is_copied = chip.has_ngg_streamout and pool.query_type in FEEDBACK_QUERIES
-        yield SampleDemand(
-            site,
-            f"{work.kind} of a query",
-            address + sample_offset(pool, Target(lowered.gpu, site.queue), work.kind == "end"),
-            is_copied,
-        )
+        address += sample_offset(pool, Target(lowered.gpu, site.queue), work.kind == "end")
+        # An event writes both of a stream's counts, and a copy only one.
+        for offset in (0, 8) if is_copied and pool.query_type == "TRANSFORM_FEEDBACK_STREAM" else (0,):
+            yield SampleDemand(site, f"{work.kind} of a query", address + offset, is_copied)
     yield Allowance(site, [f"query pool {work.pool}"])
 
 

@@ -66,6 +66,7 @@ def judge_sample(demand: SampleDemand, work: SeenWork, following: Sequence[SeenW
     if not (name == "COPY_DATA" and is_marked if demand.is_copied else name in ("EVENT_WRITE", "EVENT_WRITE_ZPASS")):
         return Verdict(problems=[f"the dump has {name} here"])
     return Verdict(
+        taken=1 + demand.is_copied,
         addresses=[Sighting("the query", demand.destination, work.destination)],
         unverified=["which counters a query takes"],
     )
