@@ -14,6 +14,7 @@ from pm4.trace.command import Command, GraphicsCommand, NotLowered
 from pm4.trace.commands import RECORDS, record_of
 from pm4.trace.commands.dispatch import EnqueueKernel
 from pm4.trace.commands.draws import Draws
+from pm4.trace.commands.image_transfers import CmdBlitImage, CmdClearDepthStencilImage
 from pm4.trace.commands.passes import Begins
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Keys, path_of, refuse
@@ -85,7 +86,7 @@ def to_trace(document: Any) -> model.Trace:
     for name, given in commands.items():
         trace.command_buffers[name].commands = [reader.read(each, name, i) for i, each in enumerate(given)]
     for each in trace.command_buffers.values() if has_graphics else ():
-        if any(isinstance(command, Begins | Draws) for command in each.commands):
+        if any(map(_needs_graphics_queue, each.commands)):
             each.queue = decode_scalar(QueueName, "graphics")
     if "submits" not in document:
         buffers = trace.command_buffers
@@ -94,6 +95,10 @@ def to_trace(document: Any) -> model.Trace:
             model.Submit([name]) for name, each in buffers.items() if name not in called and each.level == "primary"
         ]
     return trace
+
+
+def _needs_graphics_queue(command: Command) -> bool:
+    return isinstance(command, Begins | Draws | CmdBlitImage | CmdClearDepthStencilImage) or "Resolve" in command.cmd
 
 
 def _is_later_version(version: Any) -> bool:
