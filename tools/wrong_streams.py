@@ -38,6 +38,15 @@ def in_register(name: str, field: str | None, change: Change) -> Fault:
     return fault
 
 
+def in_any_register(name: str, change: Change) -> Fault:
+    def fault(packet: pm4.Packet) -> Iterator[Edit]:
+        for (cell, register), write in zip(packet.layout.registers, packet.registers, strict=True):
+            if register.name == name:
+                yield {packet.layout.positions[cell]: change(write.value)}
+
+    return fault
+
+
 def in_field(names: str, changes: Mapping[str, Change], **only: object) -> Fault:
     def fault(packet: pm4.Packet) -> Iterator[Edit]:
         if packet.name not in names.split() or any(packet.fields.get(name) != value for name, value in only.items()):

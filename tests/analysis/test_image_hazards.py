@@ -1,0 +1,143 @@
+"""`lint` on images, passes and work that it cannot see into. The expected answers are Vulkan's rules."""
+
+import pytest
+
+import pm4
+from tests.analysis.test_check_rules import POINTER, with_kernel
+from tests.helpers import barrier, codes, document
+from tools.wrong_draws import right_draws
+from tools.wrong_trace import call
+
+SIZE = {"width": 16, "height": 16}
+WRITTEN, READ = ("COPY", "TRANSFER_WRITE"), ("COPY", "TRANSFER_READ")
+DRAWN = ("COLOR_ATTACHMENT_OUTPUT", "COLOR_ATTACHMENT_WRITE")
+
+
+def _region(x=0, width=16, level=0, layer=0, offset=0):
+    return {
+        "bufferOffset": offset,
+        "imageSubresource": {"mipLevel": level, "baseArrayLayer": layer},
+        "imageOffset": {"x": x},
+        "imageExtent": {"width": width, "height": 8},
+    }
+
+
+def upload(*more, **region):
+    return call("CopyBufferToImage", srcBuffer="from", dstImage="i", regions=[_region(**region), *more])
+
+
+def download(**region):
+    return call("CopyImageToBuffer", srcImage="i", dstBuffer="to", regions=[_region(**region)])
+
+
+def between(source, destination, image="i", old="GENERAL", **subresources):
+    names = ("srcStageMask", "srcAccessMask", "dstStageMask", "dstAccessMask")
+    change = {"image": image, "oldLayout": old, "newLayout": "GENERAL", "subresourceRange": subresources}
+    return call("PipelineBarrier2", imageMemoryBarriers=[change | dict(zip(names, source + destination, strict=True))])
+
+
+PASS = [call("BeginRendering", colorAttachments=[{"imageView": "i", "loadOp": "CLEAR"}]), call("EndRendering")]
+
+
+def trace_of(**sections):
+    image = {"format": "R8G8B8A8_UNORM", "extent": SIZE, "mipLevels": 2, "arrayLayers": 2}
+    view = {"image": "i", "subresourceRange": {"levelCount": 1, "layerCount": 1}}
+    buffers = {name: {"size": 4096} for name in ("from", "to")}
+    return document(buffers=buffers, images={"i": image, "other": image}, imageViews={"i": view}, **sections)
+
+
+def hazards(trace):
+    return [each for each in pm4.lint(trace) if each.code == "missing-barrier"]
+
+
+@pytest.mark.parametrize(
+    ("commands", "words"),
+    [
+        ([upload(), download()], "reads i, which main[0] vkCmdCopyBufferToImage wrote"),
+        ([download(), upload()], "writes i, which main[0] vkCmdCopyImageToBuffer read"),
+        ([download(), download(offset=2048)], None),
+        ([upload(), download(layer=1)], None),
+        ([upload(), download(level=1, width=8)], None),
+        ([upload(width=8), download(x=8, width=8)], None),
+        ([upload(width=9), download(x=8, width=8)], "makes it wait"),
+        ([upload(width=8), upload(x=8, width=8), download(width=8)], "main[0]"),
+        ([upload(_region(width=4))], None),
+        ([upload(), between(WRITTEN, READ), download()], None),
+        ([upload(), between(WRITTEN, READ, image="other"), download()], "visible"),
+        ([upload(), between(WRITTEN, READ, baseArrayLayer=1), download()], "visible"),
+        ([upload(), between(("NONE", "NONE"), READ), download()], "makes it wait"),
+        ([upload(), between(("COPY", "NONE"), WRITTEN, old="UNDEFINED"), upload()], None),
+        ([upload(), between(("COPY", "NONE"), WRITTEN, image="other", old="UNDEFINED"), upload()], "available"),
+        (PASS, None),
+        ([upload(), *PASS], "makes it wait"),
+        ([upload(), between(WRITTEN, DRAWN), *PASS], None),
+        ([*PASS, download()], "makes it wait"),
+        ([*PASS, between(DRAWN, READ), download()], None),
+        ([*PASS, between(WRITTEN, READ), download()], "makes it wait"),
+    ],
+)
+def test_images(commands, words):
+    found = hazards(trace_of(commands=commands))
+    assert [(words in each.message, each.severity) for each in found] == [(True, "warning")] * bool(words)
+
+
+@pytest.mark.parametrize(("submits", "severity"), [([["a", "b"]], "warning"), ([["a"], ["b"]], "note")])
+def test_between_submits_a_semaphore_may_do(submits, severity):
+    buffers = {"a": {"commands": [upload()]}, "b": {"commands": [download()]}}
+    (found,) = hazards(trace_of(commandBuffers=buffers, submits=[{"commandBuffers": each} for each in submits]))
+    assert (found.severity, "semaphore" in found.message) == (severity, severity == "note")
+
+
+def test_a_command_that_runs_twice_conflicts_with_itself():
+    assert hazards(trace_of(commandBuffers={"a": {"commands": [upload()]}}, submits=[{"commandBuffers": ["a", "a"]}]))
+
+
+def _fill(offset, size, buffer="to"):
+    return call("FillBuffer", dstBuffer=buffer, dstOffset=offset, size=size, data=0)
+
+
+def _copy(offset):
+    return call("CopyBuffer", srcBuffer="to", dstBuffer="from", regions=[{"srcOffset": offset, "size": 16}])
+
+
+def _for_bytes(offset, size, read="TRANSFER_READ", source=("TRANSFER", "TRANSFER_WRITE")):
+    masks = {"srcStageMask": source[0], "srcAccessMask": source[1], "dstStageMask": "TRANSFER", "dstAccessMask": read}
+    return call("PipelineBarrier2", bufferMemoryBarriers=[{"buffer": "to", "offset": offset, "size": size, **masks}])
+
+
+@pytest.mark.parametrize(("offset", "is_safe"), [(0, False), (16, True), (32, False)])
+def test_a_barrier_serves_only_its_bytes(offset, is_safe):
+    assert (not hazards(trace_of(commands=[_fill(0, 48), _for_bytes(16, 16), _copy(offset)]))) == is_safe
+
+
+@pytest.mark.parametrize(("edges", "offset"), [((16, 32), 0), ((0, 32), 32)])
+def test_a_barrier_at_one_end_of_a_write(edges, offset):
+    assert hazards(trace_of(commands=[_fill(0, 48), _for_bytes(*edges), _copy(offset)]))
+
+
+def test_a_write_that_is_available_becomes_visible_only_in_a_barriers_bytes():
+    available = _for_bytes(0, 48, read="NONE")
+    for start, is_safe in ((0, True), (16, False)):
+        commands = [_fill(0, 48), available, _for_bytes(start, 16, source=("TRANSFER", "NONE")), _copy(0)]
+        assert (not hazards(trace_of(commands=commands))) == is_safe
+
+
+@pytest.mark.parametrize(
+    ("source", "is_useless"),
+    [
+        ("layout(push_constant) uniform P { uint n; }; void main() {}", True),
+        (POINTER + "void main() { b.v[0] = n; }", False),
+    ],
+)
+def test_a_shader_that_follows_addresses_may_touch_anything(source, is_useless):
+    trace = with_kernel(
+        source, [0] * (1 if is_useless else 3), after=[barrier(destination="TRANSFER"), _fill(0, 4, "a")]
+    )
+    assert ("useless-barrier" in codes(pm4.lint(trace))) == is_useless
+
+
+def test_a_draw_reads_what_is_bound():
+    for buffer in ("vertices", "indices", "uniforms", "pixels"):
+        found = hazards(right_draws(prepare=_fill(0, 4096, buffer)))
+        readers = {each.command.cmd for each in found if f"reads {buffer}" in each.message}
+        assert ("vkCmdDrawIndexed" in readers) == (buffer != "pixels")

@@ -1,0 +1,193 @@
+"""`check` on transfers, events and timestamps that are done in another way than RADV's, rightly or wrongly."""
+
+import pytest
+
+import pm4
+from tests.analysis.test_seeded_faults import said, seeded, zero
+from tests.helpers import barrier, codes, document, errors, need_radv
+from tools.wrong_streams import bare, captured, dropped, edited, in_any_register, in_field
+from tools.wrong_trace import call
+
+A, B = 0x10_0000_0000, 0x20_0000_0000
+
+
+def trace_of(*commands, **more):
+    buffers = {"a": {"size": 8192, "address": A}, "b": {"size": 8192, "address": B}}
+    pools = {"q": {"queryCount": 1}}
+    return document(buffers=buffers, events={"e": {}}, queryPools=pools, queue="graphics", commands=[*commands]) | more
+
+
+def fill(size=8, data=7):
+    return call("FillBuffer", dstBuffer="a", size=size, data=data)
+
+
+def copy(size=8, source=0, buffer="b"):
+    return call("CopyBuffer", srcBuffer=buffer, dstBuffer="a", regions=[{"srcOffset": source, "size": size}])
+
+
+def dma(size=8, to=A, source=None, data=7):
+    origin = f"src_sel=DATA data={data}" if source is None else f"src_sel=ADDRESS_L2 src_address={source}"
+    return f"DMA_DATA dst_sel=ADDRESS_L2 dst_address={to} {origin} byte_count={size}\n"
+
+
+def write(*data, to=A):
+    return f"WRITE_DATA dst_sel=MEMORY address={to} data=[{','.join(map(str, data))}]\n"
+
+
+def release(kind="VALUE_32BIT", data=1, event="BOTTOM_OF_PIPE_TS", to=0x30_0000_0000):
+    return f"RELEASE_MEM event_index=END_OF_PIPE event_type={event} data_sel={kind} address={to} data={data}\n"
+
+
+def wait(to=0x30_0000_0000):
+    return f"WAIT_REG_MEM function=EQUAL mem_space=MEMORY mask=0xffffffff reference=1 address={to}\n"
+
+
+def checked(trace, listing):
+    return pm4.check(trace, pm4.encode(listing, gpu="navi21"), gpu="navi21")
+
+
+UPDATE = call("UpdateBuffer", dstBuffer="a", data=[7, 7])
+SET, RESET = (call(f"{verb}Event", event="e", stageMask="ALL_COMMANDS") for verb in ("Set", "Reset"))
+TIME = call("WriteTimestamp", pipelineStage="ALL_COMMANDS", queryPool="q", query=0)
+WAIT = call("WaitEvents", events=["e"], srcStageMask="HOST", dstStageMask="TRANSFER")
+EVENT, FENCE = 0x30_0000_0000, "CACHE_FLUSH_AND_INV_TS_EVENT"
+DRAW, DMA_DONE = "DRAW_INDEX_AUTO index_count=3\n", "DMA_DATA cp_sync=1\n"
+
+
+@pytest.mark.parametrize(
+    ("commands", "listing", "status"),
+    [
+        ([fill()], dma(), "ok"),
+        ([fill()], write(7, 7), "ok"),
+        ([fill()], dma(4) + dma(4, A + 4), "ok"),
+        ([fill()], dma(4, A + 4) + dma(4), "ok"),
+        ([fill()], dma(4) + dma(4), "differs"),
+        ([fill()], dma(4) + dma(4, A + 4, data=8), "differs"),
+        ([fill()], dma(4) + write(7, to=A + 4), "differs"),
+        ([fill()], dma(data=8), "differs"),
+        ([fill()], write(7, 8), "missing"),
+        ([fill()], write(7), "missing"),
+        ([fill()], dma(source=B), "missing"),
+        ([fill()], DRAW, "missing"),
+        ([copy()], dma(source=B), "ok"),
+        ([copy()], dma(source=B + 4), "differs"),
+        ([copy()], dma(), "missing"),
+        ([copy()], write(7, 7), "missing"),
+        ([copy(source=32, buffer="a")], dma(source=A + 32), "ok"),
+        ([copy()], dma(to=EVENT, source=EVENT + 32) + dma(source=B), "ok"),
+        ([UPDATE], write(7, 7), "ok"),
+        ([UPDATE], write(7, 8), "differs"),
+        ([UPDATE], dma(source=EVENT), "unverified"),
+        ([UPDATE], dma(), "missing"),
+        ([SET], release(), "unverified"),
+        ([SET], write(1, to=EVENT), "unverified"),
+        ([SET], write(1, 1, to=EVENT), "missing"),
+        ([SET], dma(4, EVENT, data=1), "missing"),
+        ([SET], release("VALUE_64BIT"), "missing"),
+        ([SET], release("GPU_CLOCK"), "missing"),
+        ([SET], release(data=0), "differs"),
+        ([SET], release(event=FENCE), "missing"),
+        ([RESET], release(data=0), "unverified"),
+        ([RESET], "WRITE_DATA dst_sel=MEMORY engine_sel=PFP address=0x800000001000 data=[0]\n", "missing"),
+        ([TIME], release("GPU_CLOCK"), "unverified"),
+        ([TIME], release(), "missing"),
+        ([WAIT], wait(), "unverified"),
+        ([WAIT], release(event=FENCE) + wait(), "missing"),
+    ],
+)
+def test_one_command(commands, listing, status):
+    report = checked(trace_of(*commands), listing)
+    assert (report.rows[0].status, report.passed) == (status, status in ("ok", "unverified"))
+
+
+@pytest.mark.parametrize(
+    ("last", "listing", "passes"),
+    [
+        (SET, dma() + release(), False),
+        (SET, dma() + DMA_DONE + release(), True),
+        (SET | {"stageMask": "VERTEX_SHADER"}, dma() + release(), True),
+        (TIME, dma() + release("GPU_CLOCK"), True),
+    ],
+)
+def test_an_event_waits_for_dma_in_its_stages(last, listing, passes):
+    assert checked(trace_of(fill(), last), listing).passed == passes
+
+
+@pytest.mark.parametrize(
+    ("extra", "is_recorded", "expected"),
+    [
+        (dma(to=B), False, ["extra-work"]),
+        (dma(to=EVENT, source=B), False, ["extra-work"]),
+        (dma(to=B, source=B + 32), False, ["extra-work"]),
+        (dma(to=B, source=B + 32), True, []),  # A real program may have freed the buffer by then.
+        (dma(to=B), True, ["extra-work"]),
+        (dma(to=EVENT), False, ["drivers-choice"]),
+        (dma(to=EVENT, source=EVENT + 32), False, []),
+        (release(event=FENCE), False, []),
+        (wait(B), False, ["extra-work"]),
+        (wait(), False, ["drivers-choice", "unverified"]),
+        (DRAW, False, ["extra-work"]),
+    ],
+)
+def test_more_than_the_trace_asks_for(extra, is_recorded, expected):
+    trace = trace_of(fill(), recorded=is_recorded, events={}, queryPools={})
+    assert [code for code in codes(checked(trace, dma() + extra).findings) if code != "more-than-needed"] == expected
+
+
+def test_a_write_may_be_harmful_while_some_object_is_not_placed():
+    assert any("harmless" in what for what in checked(trace_of(fill()), dma() + dma(to=EVENT)).unverified)
+
+
+def test_a_transfer_that_does_nothing_needs_no_packet():
+    assert checked(trace_of(copy(buffer="a"), fill()), dma()).passed
+
+
+def test_a_value_that_a_recording_lost_is_not_verified():
+    report = checked(trace_of(UPDATE | {"data": [7, None]}, recorded=True), write(7, 9))
+    assert report.passed and any("leaves open" in what for what in report.unverified)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        in_any_register("COMPUTE_NUM_THREAD_Y", lambda old: old + 1),
+        in_any_register("COMPUTE_NUM_THREAD_Y", lambda old: old + (1 << 16)),
+        in_any_register("COMPUTE_NUM_THREAD_X", lambda old: old & 0xFFFF | 1 << 16),
+        in_any_register("COMPUTE_USER_DATA_5", lambda old: old + 1),
+        in_any_register("COMPUTE_PGM_RSRC1", lambda old: old + 1),
+        in_any_register("COMPUTE_PGM_LO", lambda old: old + 1),
+        in_field("DISPATCH_DIRECT", {"cs_w32_en": lambda old: 1 - old}),
+        in_field("DISPATCH_DIRECT", {"compute_shader_en": zero}),
+        dropped("SET_SH_REG"),
+    ],
+)
+def test_the_drivers_fill_shader(fault):
+    need_radv()
+    trace = document(buffers={"a": {"size": 8192}}, commands=[fill(8000)])
+    dump = captured(trace, "navi21")
+    assert said(trace, dump, strict=True) == "" != said(trace, seeded(dump, fault))
+
+
+def test_an_event_is_at_the_start_of_its_allocation():
+    need_radv()
+    trace = document(events={"e": {}}, commands=[SET])
+    dump = captured(trace, "navi21")
+    for distance in (8, 1 << 36):
+        wrong = seeded(dump, in_field("RELEASE_MEM", {"address": lambda old, distance=distance: old + distance}))
+        assert "is not that far into any allocation" in said(trace, wrong) and said(trace, bare(wrong)) == ""
+
+
+def test_two_buffers_cannot_have_one_address():
+    trace = trace_of(fill(), fill() | {"dstBuffer": "b"}, buffers={name: {"size": 8} for name in "ab"})
+    assert "where buffer a is" in errors(checked(trace, dma() + dma()).findings)[0].message
+    assert checked(trace, dma() + dma(to=A + 8)).passed and checked(trace | {"recorded": True}, dma() + dma()).passed
+
+
+@pytest.mark.parametrize(("queue", "passes"), [("graphics", False), ("compute", True)])
+def test_dma_runs_beside_shaders_only_on_a_graphics_queue(queue, passes):
+    need_radv()
+    commands = [fill(), barrier("TRANSFER", "TRANSFER_WRITE", "TRANSFER", "TRANSFER_WRITE"), fill(8192)]
+    trace = document(buffers={"a": {"size": 8192}}, queue=queue, commands=commands)
+    dump, fault = captured(trace, "navi21"), in_field("DMA_DATA", {"cp_sync": zero})
+    unsynchronised = edited(dump, [(packet, words) for packet in pm4.decode(dump) for words in fault(packet)])
+    assert pm4.check(trace, unsynchronised).passed == passes
