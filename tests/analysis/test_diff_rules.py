@@ -14,6 +14,8 @@ COPY = "DMA_DATA src_address=0x1000 dst_address=0x2000 byte_count=64"
 ALL = "ACQUIRE_MEM coher_size=0xffffffffffffff"
 RELEASE = "RELEASE_MEM event_index=END_OF_PIPE event_type=BOTTOM_OF_PIPE_TS data_sel=VALUE_32BIT"
 WAIT = "WAIT_REG_MEM function=EQUAL mem_space=MEMORY mask=1"
+BASE, INDIRECT = "SET_BASE base_index=INDIRECT_ARGUMENTS address", "DRAW_INDIRECT"
+IF = "COND_EXEC address=0x1000 exec_count=5"
 
 
 def sh(**registers):
@@ -100,6 +102,21 @@ LISTINGS = [
     (f"{RELEASE} address=16\n{COPY}\n{WAIT} address=48", f"{RELEASE} address=32\n{COPY}\n{WAIT} address=32", "differs"),
     (f"{RELEASE} address=16", f"{RELEASE} address=16 gl2_wb=1", "differs"),
     (f"{WAIT} address=16 reference=1", f"{WAIT} address=16", "differs"),
+    (f"{WAIT} address=16\n{WAIT} address=16", f"{WAIT} address=16\n{WAIT} address=32", "differs"),
+    (f"{RELEASE.replace('BOTTOM_OF_PIPE_TS', 'CACHE_FLUSH_AND_INV_TS_EVENT')} address=16\n{GO}", GO, "same"),
+    ("COPY_DATA src_sel=MEMORY dst_sel=MEMORY dst_address=16",) * 2 + ("unknown values",),
+    (sh(RESOURCE_LIMITS=1) + GO, sh(RESOURCE_LIMITS=1 << 31 | 1) + GO, "differs"),
+    (sh(RESOURCE_LIMITS=1), "LOAD_SH_REG_INDEX reg_offset=0x215 num_dwords=1", "differs"),
+    (sh(RESOURCE_LIMITS=1) + DRAW, sh(RESOURCE_LIMITS=2) + DRAW, "behind pointers"),
+    (f"SET_CONTEXT_REG CB_TARGET_MASK=1\n{GO}", f"SET_CONTEXT_REG CB_TARGET_MASK=2\n{GO}", "same"),
+    (f"SET_CONTEXT_REG PA_SC_EDGERULE=1\n{DRAW}", f"SET_CONTEXT_REG PA_SC_EDGERULE=2\n{DRAW}", "differs"),
+    (f"{BASE}=16\n{INDIRECT}\n{INDIRECT}", f"{BASE}=16\n{INDIRECT}\n{BASE}=32\n{INDIRECT}", "differs"),
+    (f"{BASE}=16\n{DRAW}\n{DRAW}", f"{BASE}=16\n{DRAW}\n{BASE}=32\n{DRAW}", "behind pointers"),
+    (sh(PGM_LO=1) + f"{GO}\n{GO}", sh(PGM_LO=1) + f"{GO}\n{sh(PGM_LO=2)}{GO}", "differs"),
+    (sh(PGM_LO=1) + f"{GO}\n{GO}", sh(PGM_LO=2) + f"{GO}\n{GO}", "same"),
+    (f"{GO}\n{IF}\n{GO}", f"{GO}\n{GO}", "differs"),
+    (f"{GO}\nDISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1", f"{GO}\n{GO}", "differs"),
+    (f"{ALL} glv_inv=1\n{GO}", f"{ALL} glk_inv=1", "differs"),
 ]
 
 
@@ -161,3 +178,51 @@ def test_the_gpu_comes_from_either_side():
     a, b = bytes(pm4.lower(example_document("vector_add"), "pitcairn")), CAPTURES / "vector_add/pitcairn.pm4"
     for comparison in (pm4.diff(a, b), pm4.diff(b, a)):
         assert (comparison.gpu.name, comparison.is_same, comparison.assumptions) == ("pitcairn", True, [])
+
+
+def _copy(source, destination, count=63):
+    return pm4.packet("COPY_LINEAR", src_address=source, dst_address=destination, count=count)
+
+
+@pytest.mark.parametrize(
+    ("other", "is_same"),
+    [
+        ([_copy(0x3000, 0x4000), _copy(0x3000, 0x4000)], True),
+        ([_copy(0x3000, 0x4000), _copy(0x4000, 0x3000)], False),
+        ([_copy(0, 0x2000), _copy(0, 0x2000)], False),
+        ([_copy(0x1000, 0x2000), _copy(0x1000, 0x2000, 64)], False),
+        ([_copy(0x1000, 0x2000), pm4.packet("CONSTANT_FILL", dst_address=0x2000, count=63)], False),
+    ],
+)
+def test_sdma(other, is_same):
+    comparison = pm4.diff([_copy(0x1000, 0x2000)] * 2, other)
+    assert comparison.is_same == is_same and not any("AQL" in what for what in comparison.unverified)
+
+
+def test_what_aql_packets_point_at_is_not_verified():
+    packets = [pm4.packet("KERNEL_DISPATCH", kernel_object=0x1000)]
+    assert any("AQL" in what for what in pm4.diff(packets, packets).unverified)
+
+
+def test_a_stream_that_cannot_be_read_is_not_the_same():
+    data = pm4.encode(GO, gpu="navi21")
+    assert outcome(data, data + data[:8]) == "differs"
+
+
+def test_work_that_only_one_has_leaves_the_rest_paired():
+    rest = f"{COPY}\n{GO}\n{DRAW}"
+    a, b = (pm4.encode(each, gpu="navi21") for each in (rest, f"{GO.replace('dim_x=1', 'dim_x=2')}\n{rest}"))
+    (found,) = pm4.diff(a, b, gpu="navi21").differences
+    assert (found.kind, found.message.startswith("only B has a dispatch of 2 x 1 x 1")) == ("dispatch", True)
+
+
+def test_a_binding_that_only_one_shader_has():
+    def trace(count):
+        blocks = "".join(f"layout(binding = {i}) buffer B{i} {{ uint v{i}; }};" for i in range(count))
+        body = "".join(f"v{i} = n;" for i in range(count))
+        made = with_kernel(blocks + f"layout(push_constant) uniform P {{ uint n; }}; void main() {{ {body} }}", [1])
+        made["descriptorSets"] = {"s": {"bindings": {str(i): {"buffer": "a"} for i in range(count)}}}
+        made["commands"].insert(1, {"cmd": "vkCmdBindDescriptorSets", "descriptorSets": ["s"]})
+        return made
+
+    assert any("1 things in A and 2" in each.message for each in pm4.diff(trace(1), trace(2)).differences)

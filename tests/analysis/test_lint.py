@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -256,3 +257,83 @@ def test_a_barrier_is_not_called_useless_on_a_guess(commands, is_useless):
 )
 def test_edges(text, expected):
     assert [code for code in codes(lint(words(text))) if code != "no-shader"] == [expected] * bool(expected)
+
+
+GO, MANY = "DISPATCH_DIRECT compute_shader_en=1", ["too-many-registers"]
+LOAD = "LOAD_SH_REG_INDEX reg_offset=0x242 num_dwords=1 address=0x1000\n"
+SIZE = "SET_SH_REG COMPUTE_NUM_THREAD_X=256 COMPUTE_NUM_THREAD_Y={} COMPUTE_NUM_THREAD_Z=1\n"
+
+
+@pytest.mark.parametrize(
+    ("gpu", "listing", "expected"),
+    [
+        ("navi21", "DMA_DATA src_address=0x1000 dst_sel=NOWHERE byte_count=4", []),
+        ("navi21", "DMA_DATA src_address=0x1000 dst_sel=GDS byte_count=4", []),
+        ("navi21", "DMA_DATA src_address=0x1000 das=REGISTER byte_count=4", []),
+        ("navi21", "DMA_DATA cp_sync=1", []),
+        ("navi21", "RELEASE_MEM event_type=CS_PARTIAL_FLUSH event_index=PARTIAL_FLUSH", ["event-packet"]),
+        ("navi21", "INDIRECT_BUFFER address=0x1000 ib_size=4 valid=1 chain=1\nNOP", []),
+        ("navi21", "NOP data=[1,2,0xc0017600,0x240,1]", []),
+        ("navi21", "WRITE_DATA dst_sel=MEMORY address=0x1000 data=[0xc0017600,0x240,1]", ["swallowed-packet"]),
+        ("navi21", "WRITE_DATA dst_sel=MEMORY address=0x1000 data=[0xc0007600,0x240,1]", []),
+        ("navi21", "WRITE_DATA dst_sel=MEMORY address=0x1000 data=[0xc0017680,0x240,1]", []),
+        ("navi21", "WRITE_DATA dst_sel=MEMORY address=0x1000 data=[0xc0ffffff,0x80000000]", []),
+        ("navi21", "SET_SH_REG COMPUTE_PGM_LO=1\nSET_SH_REG COMPUTE_TMPRING_SIZE=0\n" + GO, []),
+        ("navi21", "SET_SH_REG COMPUTE_PGM_LO=1\nSET_SH_REG COMPUTE_PGM_RSRC2={user_sgpr=3}\n" + LOAD + GO, []),
+        ("navi21", f"{GO}\n{GO}", ["no-shader"]),
+        (
+            "gfx942",
+            "SET_SH_REG COMPUTE_PGM_LO=1\nSET_SH_REG COMPUTE_PGM_RSRC1={vgprs=31}\n" + SIZE.format(4) + GO,
+            MANY,
+        ),
+        ("gfx942", "SET_SH_REG COMPUTE_PGM_LO=1\nSET_SH_REG COMPUTE_PGM_RSRC1={vgprs=15}\n" + SIZE.format(4) + GO, []),
+        (
+            "vega10",
+            "SET_SH_REG COMPUTE_PGM_LO=1\nSET_SH_REG COMPUTE_PGM_RSRC1={vgprs=15}\n" + SIZE.format(8) + GO,
+            ["group-size"],
+        ),
+    ],
+)
+def test_what_only_looks_like_a_fault(gpu, listing, expected):
+    assert codes(pm4.lint(pm4.encode(listing, gpu=gpu), gpu=gpu)) == expected
+
+
+def test_a_wait_that_the_last_write_does_not_end():
+    (found,) = lint(words(f"c0033700 500 5000 0 2 {STREAMS['unsatisfied-wait']}"))
+    assert found.severity == "warning" and "leaves 0x2" in found.message
+
+
+@pytest.mark.parametrize(("ibs", "severity"), [(False, "warning"), (True, "error")])
+def test_a_packet_after_a_chain_is_an_error_only_in_one_ib(ibs, severity):
+    dead = words(STREAMS["after-chain"])
+    found = lint(words("c0023f00 2000 0 800009"), ibs={0x2000: dead}) if ibs else lint(dead)
+    assert [each.severity for each in found if each.code == "after-chain"] == [severity]
+
+
+@pytest.mark.parametrize("text", ["c0017600 3f0 1", "c0044000 100200 1380 0 1000 0", STREAMS["unsatisfied-wait"]])
+def test_in_the_kernels_ring_some_warnings_are_notes(text):
+    dump = pm4.lower(commands_of(), "navi21").to_dump(with_rings=True)
+    ring = replace(
+        dump.buffers[0], data=words(text), ring=dump.buffers[0].ring._replace(rptr=0, wptr=len(text.split()))
+    )
+    assert {each.severity for each in pm4.lint(replace(dump, buffers=[ring]))} == {"note"}
+    assert {each.severity for each in lint(words(text))} == {"warning"}
+
+
+def test_ignore_takes_one_code_or_several():
+    data = pm4.decode(words(STREAMS["launch-disabled"]), gpu="navi21")
+    assert codes(pm4.lint(data, ignore="no-shader")) == ["launch-disabled"]
+    assert pm4.lint(data, ignore=["no-shader", "launch-disabled"]) == []
+    with pytest.raises(pm4.InputError, match="no rule 'no-shaders'"):
+        pm4.lint(data, ignore=["no-shaders"])
+
+
+@pytest.mark.parametrize(("more", "is_too_much"), [(0, False), (1, True)])
+def test_all_of_the_lds_for_an_aql_packet(more, is_too_much):
+    packet = pm4.packet("KERNEL_DISPATCH", group_segment_size=65536 + more)
+    assert ("too-much-lds" in codes(pm4.lint([packet]))) == is_too_much
+
+
+@pytest.mark.parametrize(("fillsize", "expected"), [(0, []), (2, ["misaligned-address"])])
+def test_only_a_fill_of_dwords_is_aligned(fillsize, expected):
+    assert codes(pm4.lint([pm4.packet("CONSTANT_FILL", dst_address=0x1001, fillsize=fillsize, count=3)])) == expected

@@ -1,0 +1,86 @@
+"""`check --exact`: how it finds a command buffer in a dump, and what it says of a difference."""
+
+import pytest
+
+import pm4
+from tests.analysis.test_check import reference
+from tests.analysis.test_seeded_faults import said
+from tests.helpers import changed, codes, errors, references, submitted, words
+
+TRACE, RECORD = pm4.load_trace(reference("vector_add")), references("vector_add")["navi21"]
+COMMANDS = words(RECORD["commands"])
+PACKETS = list(pm4.decode(COMMANDS, gpu="navi21"))
+BODY = b"".join(each.data for each in PACKETS if each.name != "NOP")
+FILLER, FLUSH, CHAIN = words("ffff1000"), words("c0004600 407"), words("c0023f00 1000 0 900004")
+
+
+def exactly(data):
+    return pm4.check(TRACE, data, gpu="navi21", exact=True)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (submitted(RECORD), []),
+        (FLUSH + COMMANDS + FLUSH, []),
+        (words("c0031502 1 1 1 1") + COMMANDS, ["mismatch"]),
+        (COMMANDS + words("c0037600 207"), ["truncated-packet"]),
+        (COMMANDS[:-16] + CHAIN, ["mismatch"]),
+        (COMMANDS[:-4], ["mismatch"]),
+        (COMMANDS[:-16] + FLUSH, ["mismatch"]),
+        (COMMANDS[: 4 * PACKETS[3].offset] + FILLER + COMMANDS[4 * PACKETS[3].offset :], ["mismatch"]),
+        (BODY[: 4 * PACKETS[3].offset], ["mismatch"]),
+    ],
+    ids=range(9),
+)
+def test_where_the_commands_start_and_end(data, expected):
+    assert list(dict.fromkeys(codes(errors(exactly(data).findings)))) == expected
+
+
+def _packet(name, register=None):
+    return next(each for each in PACKETS if each.name == name and (not register or each.registers[0].name == register))
+
+
+@pytest.mark.parametrize(
+    ("packet", "index", "flip", "message"),
+    [
+        (_packet("DISPATCH_DIRECT"), 1, 1, "DISPATCH_DIRECT: dim_x should be 16 (0x10), and the dump has 17 (0x11)"),
+        (_packet("DISPATCH_DIRECT"), 2, 2, "DISPATCH_DIRECT: dim_y should be 1, and the dump has 3"),
+        (_packet("DISPATCH_DIRECT"), 0, 4 << 4, "DISPATCH_DIRECT: the header should be 0xc0031502, and the dump has"),
+        (
+            _packet("SET_SH_REG", "COMPUTE_NUM_THREAD_X"),
+            3,
+            2,
+            "SET_SH_REG: COMPUTE_NUM_THREAD_Y.num_thread_full should be 1, and the dump has 3",
+        ),
+        (
+            _packet("SET_SH_REG", "COMPUTE_NUM_THREAD_X"),
+            1,
+            1,
+            "expected SET_SH_REG COMPUTE_NUM_THREAD_X..COMPUTE_NUM_THREAD_Z,"
+            " and the dump has SET_SH_REG COMPUTE_START_Z",
+        ),
+    ],
+    ids=range(5),
+)
+def test_one_difference_is_one_finding_and_one_row(packet, index, flip, message):
+    report = exactly(changed(COMMANDS, packet, index, packet.dwords[index] ^ flip))
+    (found,) = errors(report.findings)
+    assert found.message.startswith(message) and report.equal == report.compared - 1
+    assert [row.status for row in report.rows if row.status != "ok"] == ["differs"]
+
+
+def test_a_longer_packet_differs_though_it_starts_the_same():
+    packet = _packet("SET_SH_REG", "COMPUTE_NUM_THREAD_X")
+    at = 4 * packet.offset
+    longer = changed(COMMANDS[: at + 20] + bytes(4) + COMMANDS[at + 20 :], packet, 0, packet.dwords[0] + (1 << 16))
+    (found,) = errors(exactly(longer).findings)
+    assert "of 5 dwords" in found.message and " of 6 " in found.message
+
+
+def test_only_estimates_that_differ_are_noted():
+    notes = [each.message for each in exactly(COMMANDS).findings if each.code == "estimate"]
+    pairs = [each.partition("lowering has ")[2].split(", and the dump ") for each in notes]
+    assert all(ours != theirs for ours, theirs in pairs)
+    assert any("fields that hold" in what for what in exactly(COMMANDS).unverified)
+    assert said(TRACE, COMMANDS, gpu="navi21", exact=True, strict=True)

@@ -1,0 +1,162 @@
+"""`check` on a dispatch's user data and on what that points at, with RADV's stream or with other layouts."""
+
+from dataclasses import replace
+
+import pytest
+
+import pm4
+from tests.analysis.test_check_rules import with_kernel
+from tests.analysis.test_seeded_faults import said, seeded
+from tests.helpers import CAPTURES, errors, example_document, need_radv
+from tools.wrong_streams import bare, captured, in_any_register, in_field, in_register
+from tools.wrong_trace import VARIANTS, call, right_trace
+
+OUT = "layout(binding = 0) buffer B { uint v[]; };"
+THREE = OUT + "layout(push_constant) uniform P { uint a, b, c; }; void main() { v[a] = b; v[b] = c; }"
+INDEXED = OUT + "layout(push_constant) uniform P { uint a, b, c[4]; }; void main() { v[a] = c[v[b]]; }"
+_EACH = " ".join(f"v[{i}] = c[{i}];" for i in range(20))
+MANY = OUT + f"layout(push_constant) uniform P {{ uint c[20]; }}; void main() {{ {_EACH} }}"
+SET, POINTER, RARE = 0x44000, 0x45000, 0x123456
+
+
+def reading(source, push):
+    trace = with_kernel(source, push)
+    trace["descriptorSets"] = {"s": {"bindings": {"0": {"buffer": "a"}}}}
+    trace["commands"].insert(1, call("BindDescriptorSets", descriptorSets=["s"]))
+    return trace
+
+
+def answer(trace, values):
+    """For a dispatch with this user data after the two registers for scratch. None is one that is not set."""
+    given = " ".join(f"COMPUTE_USER_DATA_{i}={value}" for i, value in enumerate(values, 2) if value is not None)
+    listing = [
+        "SET_SH_REG COMPUTE_NUM_THREAD_X=1 COMPUTE_NUM_THREAD_Y=1 COMPUTE_NUM_THREAD_Z=1",
+        "SET_SH_REG COMPUTE_PGM_LO=16",
+        f"SET_SH_REG COMPUTE_PGM_RSRC2={{user_sgpr={len(values) + 2}}}",
+        *(f"SET_SH_REG {each}" for each in given.split()),
+        "DISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1 compute_shader_en=1",
+    ]
+    report = pm4.check(trace, pm4.encode("\n".join(listing), gpu="vega10"), gpu="vega10")
+    unforeseen = any("not laid out as" in what for what in report.unverified)
+    return errors(report.findings)[0].message if not report.passed else "unforeseen" if unforeseen else "as foreseen"
+
+
+@pytest.mark.parametrize(
+    ("source", "push", "values", "words"),
+    [
+        (THREE, [1, 2, 3], [SET, 1, 2, 3], "as foreseen"),
+        (THREE, [1, 2, 3], [SET, 1, 2, 4], "at byte 8 is 3"),
+        (THREE, [1, 2, 3], [SET, 1, None, 3], "is not set"),
+        (THREE, [1, 2, 3], [None, 1, 2, 3], "should point at set 0"),
+        (THREE, [1, 2, 3], [SET, 1, 3], "unforeseen"),
+        (THREE, [1, 2, 3], [SET, 3, 1], "does not hold the push constants"),
+        (THREE, [1, 2, 3], [SET, 3, 2, 1], "at byte 0 is 1"),
+        (THREE, [1, 2, 3], [SET, 1, 2, 3, 4], "does not hold the push constants"),
+        (THREE, [1, 2, 3], [SET, POINTER, 1, 2, 3], "does not hold the push constants"),
+        (THREE, [1, 2, 3], [1, 2, 3], "unforeseen"),
+        (THREE, [1, 2, 3], [SET], "unforeseen"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, POINTER, 1, 2], "as foreseen"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, None, 1, 2], "should point at its constants"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, POINTER, 1, 3], "at byte 4 is 2"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, POINTER, 1, 9], "at byte 4 is 2"),
+        (INDEXED, [1, 2, RARE, 4, 5, 6], [SET, POINTER, 1, RARE], "unforeseen"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, POINTER, 1, RARE], "at byte 4 is 2"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, POINTER, 2], "unforeseen"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, POINTER, 9], "does not hold the push constants"),
+        (INDEXED, [1, 2, 3, 4, 5, 6], [SET, 1, 2], "unforeseen"),
+        (MANY, list(range(20)), [SET, POINTER, *range(8)], "as foreseen"),
+        (MANY, list(range(20)), [SET, POINTER, *range(12)], "unforeseen"),
+        (MANY, list(range(20)), [SET, POINTER, *range(11), 99], "at byte 44 is 11"),
+        (MANY, list(range(20)), [SET, POINTER, 0, 1], "does not hold the push constants"),
+    ],
+)
+def test_layouts_of_other_compilers(source, push, values, words):
+    assert words in answer(reading(source, push), values)
+
+
+def test_facts_decide_what_reflection_leaves_open():
+    need_radv()
+    trace = reading(THREE, [1, 2, 3])
+    dump = captured(trace, "navi21")
+    shorter = seeded(dump, in_any_register("COMPUTE_PGM_RSRC2", lambda old: old - 2))
+    assert "user-data registers" in said(trace, shorter) and said(trace, bare(shorter)) == ""
+
+
+@pytest.mark.parametrize(
+    ("register", "words"),
+    [("PGM_LO", "does not point it at a shader"), ("PGM_RSRC1", "not set COMPUTE_PGM_RSRC1"), ("PGM_RSRC2", "RSRC2")],
+)
+def test_a_register_that_is_never_set(register, words):
+    need_radv()
+    trace = reading(THREE, [1, 2, 3])
+    dump = captured(trace, "navi21")
+
+    def unset(packet):
+        if any(each.name == f"COMPUTE_{register}" for each in packet.registers):
+            yield {0: packet.dwords[0] & 0xFFFF_0000 | 0x1000}
+
+    assert words in said(trace, seeded(dump, unset))
+    assert said(trace, bare(seeded(dump, unset)))
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (in_any_register("COMPUTE_PGM_HI", lambda old: old ^ 1), "is not that of"),
+        (in_field("DISPATCH_INDIRECT", {"address": lambda old: old + 4}), "the grid's size should be at"),
+    ],
+)
+def test_each_comparison(fault, words):
+    need_radv()
+    trace = right_trace("compute")
+    assert words in said(trace, seeded(captured(trace, "navi21"), fault))
+
+
+@pytest.mark.parametrize("driver", ["radv, Mesa 25.0.7", "radv, Mesa 26.1.6"])
+def test_without_facts_only_one_version_places_dynamic_buffers(driver):
+    need_radv()
+    trace = right_trace("compute")
+    plain, dynamic = (
+        replace(captured(VARIANTS[kind][0]("compute"), "navi21"), driver=driver)
+        for kind in ("descriptor's range", "dynamic offset")
+    )
+    report = pm4.check(trace, dynamic, facts=False)
+    assert report.passed == any("dynamic buffers" in what for what in report.unverified) == ("26" in driver)
+    assert "4096 bytes" in said(trace, plain, facts=False) and said(trace, dynamic)
+
+
+@pytest.mark.parametrize(("driver", "passes"), [("radv, Mesa 25.0.7", False), ("radv, Mesa 26.1.6", True)])
+def test_only_one_version_places_buffers_beside_images(driver, passes):
+    need_radv()
+
+    def trace(size):
+        image = "layout(binding = 1, r32ui) uniform uimage2D picture;"
+        body = "layout(push_constant) uniform P { uint n; }; void main() { v[n] = imageLoad(picture, ivec2(0)).x; }"
+        made = reading(OUT + image + body, [1])
+        made["descriptorSets"]["s"]["bindings"] = {"0": {"buffer": "a", "range": size}, "1": {"imageView": "i"}}
+        images = {"i": {"format": "R32_UINT", "extent": {"width": 4, "height": 4}}}
+        return made | {"images": images, "imageViews": {"i": {"image": "i"}}}
+
+    report = pm4.check(trace(128), replace(captured(trace(64), "navi21"), driver=driver), facts=False)
+    assert report.passed == any("sets with images" in what for what in report.unverified) == passes
+    assert any("descriptors of images" in what for what in report.unverified)
+
+
+def test_a_null_descriptor():
+    trace, dump = example_document("vector_add"), CAPTURES / "vector_add/navi21.pm4"
+    trace["descriptorSets"]["args"]["bindings"]["0"] = {}
+    assert "should have 0 bytes" in said(trace, dump)
+    assert said(trace | {"recorded": True}, dump) == ""  # A recording may lack the write.
+
+
+@pytest.mark.parametrize(("is_recorded", "passes"), [(False, False), (True, True)])
+@pytest.mark.parametrize(("field", "size"), [("tgid_x_en", 128), ("lds_size", 32)])
+def test_specialization_may_have_made_something_dead_in_a_real_program(field, size, is_recorded, passes):
+    need_radv()
+    source = f"""layout(local_size_x = {size}) in; layout(constant_id = 5) const uint K = 1; shared uint s[{size}];
+    {OUT} layout(push_constant) uniform P {{ uint n; }};
+    void main() {{ s[gl_LocalInvocationIndex] = v[n]; barrier(); v[gl_WorkGroupID.x] = s[v[K]]; }}"""
+    trace = reading(source, [1])
+    trace["pipelines"]["k"]["specialization"] = {"5": 2}
+    dump = bare(seeded(captured(trace, "navi21"), in_register("PGM_RSRC2", field, lambda _: 0)))
+    assert pm4.check(trace | {"recorded": is_recorded}, dump).passed == passes
