@@ -9,11 +9,13 @@ demo: $(VENV)/installed
 	$(BIN)/pm4 decode captures/vector_add/navi21.pm4
 	$(BIN)/pm4 check pm4/examples/vector_add.json captures/vector_add/navi21.pm4 --exact --no-facts
 
+# Many tests start pm4 anew. Where Python is told to keep no bytecode, each of them would compile it again.
 test: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m compileall -q pm4 tools
 	$(BIN)/pytest -q -n auto
 
 # Debian splits pip's bootstrap off into python3-venv. Without it, a pip outside the environment will do.
