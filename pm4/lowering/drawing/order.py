@@ -47,11 +47,18 @@ def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
 
 
 _scissors = _group(viewports.scissors)
+_topology = _group(rasteriser.topology)
 
 
 def _scissors_unless_late(state: CommandBufferState) -> None:
     if not state.chip.has_scissor_bug:
         _scissors(state)
+
+
+def _topology_if_changed(state: CommandBufferState) -> None:
+    # From gfx12 on, the same register holds the size of a patch.
+    if state.graphics.dirty & BIT["primitive_topology"] or state.chip.generation >= GFX12:
+        _topology(state)
 
 
 def _break_batch_for_masks(state: CommandBufferState) -> None:
@@ -123,7 +130,7 @@ _NEEDED_STATE = _table(
     ("depth_bias", depth_stencil.bias),
     ("discard_rectangles", viewports.discard_rectangles),
     ("conservative_rasterization", rasteriser.conservative),
-    ("primitive_topology", rasteriser.topology),
+    ("primitive_topology patch_control_points", _topology_if_changed),
     ("fragment_shading_rate", rasteriser.shading_rate),
     ("primitive_restart_enable", rasteriser.restart),
     ("logic_op logic_op_enable color_write_mask color_blend_equation", blending.colour_control),
@@ -246,8 +253,6 @@ def emit_dirty_state(state: CommandBufferState, pipeline: GraphicsPipeline, draw
         step(state)
     if draw.indirect and draw.is_indexed and graphics.dirty & BIT["index_buffer"]:
         emit_index_buffer(state)
-    if state.chip.generation >= GFX12 and graphics.dirty & needed & BIT["patch_control_points"]:
-        graphics.dirty |= BIT["primitive_topology"]
     for step in _steps(2, graphics.dirty & needed):
         step(state)
     graphics.dirty &= ~needed | _BUFFERS | BIT["pipeline"]
