@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, DrawDemand, OwnDemand, StoreDemand, WorkDemand
@@ -35,9 +35,8 @@ _READS_OF_STAGES = {
     sync_scopes.FRAGMENT: _SAMPLED | _MAYBE_SCALAR | ACCESS("INPUT_ATTACHMENT_READ"),
     **dict.fromkeys((sync_scopes.COPY, sync_scopes.BLIT), _TRANSFER_READ),
 }
-_BEFORE_SHADERS = (sync_scopes.INDIRECT, sync_scopes.CONDITION)
 _OF_DRAWS = (sync_scopes.VERTEX, sync_scopes.FRAGMENT)
-_OF_DISPATCHES = (*_BEFORE_SHADERS, sync_scopes.COMPUTE)
+_OF_DISPATCHES = (sync_scopes.INDIRECT, sync_scopes.CONDITION, sync_scopes.COMPUTE)
 
 
 class Done(NamedTuple):
@@ -51,17 +50,17 @@ class Done(NamedTuple):
 
 
 class Need(NamedTuple):
-    """`at` is the effect that meets it, if any does."""
+    """`at` is the effect that meets it, if any does. If all that do are confined to addresses, `ranges` has those."""
 
     barrier: BarrierDemand | StoreDemand
     action: int
     earlier: Done
     later: Done
     at: int | None
-    is_for_a_range: bool = False
+    ranges: Sequence[range] = ()
 
 
-def _wait(earlier: Done, later: Done, stage: int, chip: Chip, sources: int) -> int:
+def _wait(earlier: Done, later: Done, chip: Chip, sources: int) -> int:
     if earlier.backends is not None:
         is_whole = isinstance(earlier.demand, OwnDemand) or sources & sync_scopes.FRAGMENT
         return flush_bits.WAIT_PIXEL if is_whole else flush_bits.WAIT_VERTEX
@@ -69,32 +68,40 @@ def _wait(earlier: Done, later: Done, stage: int, chip: Chip, sources: int) -> i
         return flush_bits.WAIT_COMPUTE
     # DMA runs in order with itself, and beside other work only on a graphics queue after gfx6.
     runs_alongside = earlier.transfer.is_dma and earlier.demand.site.queue is Queue.GRAPHICS and chip.has_dma_data
-    return WAIT_DMA if runs_alongside and (later.transfer is None or stage in _BEFORE_SHADERS) else 0
+    return WAIT_DMA if runs_alongside and later.transfer is None else 0
+
+
+def _direct_writes(done: Done) -> int:
+    """The kind of access by which it writes memory other than through the render backends."""
+    if isinstance(done.demand, DrawDemand):
+        shaders = (each.shader for each in done.demand.pipeline.all_programs if each.shader)
+        return _SHADER_WRITE * any(
+            each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders
+        )
+    if isinstance(done.demand, DispatchDemand):
+        return _SHADER_WRITE
+    return _TRANSFER_WRITE if done.backends is None else 0
 
 
 def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chip: Chip) -> int:
     writes = sync_scopes.writes_made_available(barrier.src_stages, barrier.src_access)
-    reads = sync_scopes.reads_made_visible(barrier.dst_stages, barrier.dst_access)
-    by_backends = (earlier.backends or 0) & sum(
+    reads = sync_scopes.reads_made_visible(barrier.dst_stages, barrier.dst_access) & _READS_OF_STAGES.get(stage, 0)
+    if not reads:
+        return 0
+    flushes = (earlier.backends or 0) & sum(
         flush
         for flush, access in _BACKEND_WRITES.items()
         if writes & (access | _TRANSFER_WRITE * isinstance(earlier.demand, OwnDemand))
     )
-    is_direct = earlier.backends is None and writes & (
-        _SHADER_WRITE if isinstance(earlier.demand, DispatchDemand) else _TRANSFER_WRITE
-    )
-    if not (by_backends or is_direct):
-        return 0
-    reads &= _READS_OF_STAGES.get(stage, 0)
-    if not reads:
-        return 0
-    if by_backends:  # Only shaders read images.
-        return 0 if later.transfer or stage == sync_scopes.INDIRECT else by_backends | flush_bits.INVALIDATE_VECTOR
+    is_for_shaders = later.transfer is None and stage != sync_scopes.INDIRECT  # Only they read images.
+    actions = flushes | flush_bits.INVALIDATE_VECTOR if flushes and is_for_shaders else 0
+    if not writes & _direct_writes(earlier):
+        return actions
     wrote_past_l2 = earlier.transfer is not None and earlier.transfer.bypasses_l2
-    if stage == sync_scopes.INDIRECT or later.transfer is not None:
+    if not is_for_shaders:
         reads_past_l2 = later.transfer.bypasses_l2 if later.transfer else not chip.cp_goes_through_l2
         return flush_bits.WRITE_BACK_L2 if reads_past_l2 and not wrote_past_l2 else 0
-    actions = flush_bits.INVALIDATE_VECTOR | (INVALIDATE_GL1 if chip.has_gl1 else 0)
+    actions |= flush_bits.INVALIDATE_VECTOR | (INVALIDATE_GL1 if chip.has_gl1 else 0)
     # The compiler reads buffers through the scalar cache where all lanes read the same address.
     actions |= flush_bits.INVALIDATE_SCALAR if reads & _MAYBE_SCALAR and not barrier.change else 0
     return actions | (flush_bits.INVALIDATE_L2 if wrote_past_l2 else 0)
@@ -108,8 +115,8 @@ class BarrierCheck:
         syncs = [(i, each) for i, each in enumerate(effects) if isinstance(each, Sync)]
         self._syncs = dict(syncs)
         self._places = {action: [i for i, each in syncs if each.actions & action] for action in ACTION_NAMES}
-        self._latest: dict[Queue, dict[tuple[int, str], Done]] = defaultdict(dict)
-        self._at_event: dict[str, dict[tuple[int, str], Done]] = {}
+        self._latest: dict[Queue, dict[tuple[int, Hashable], Done]] = defaultdict(dict)
+        self._at_event: dict[str, dict[tuple[int, Hashable], Done]] = {}
         self._waiting: dict[tuple[Queue, int, bool], list[tuple[BarrierDemand, Barrier, list[Done]]]] = defaultdict(
             list
         )
@@ -131,18 +138,16 @@ class BarrierCheck:
 
     def work(self, later: Done) -> Iterator[Need]:
         demand, queue = later.demand, later.demand.site.queue
-        stages = [demand.stage]
-        if isinstance(demand, DispatchDemand):
-            stages += [sync_scopes.INDIRECT] * (demand.indirect is not None) + [sync_scopes.CONDITION] * bool(
-                demand.condition
-            )
-        elif isinstance(demand, DrawDemand):
-            stages += [sync_scopes.FRAGMENT] + [sync_scopes.INDIRECT] * (demand.work.indirect is not None)
+        stages = [demand.stage] + [sync_scopes.FRAGMENT] * isinstance(demand, DrawDemand)
+        if isinstance(demand, DispatchDemand | DrawDemand):
+            indirect = demand.work.indirect if isinstance(demand, DrawDemand) else demand.indirect
+            stages += [sync_scopes.INDIRECT] * (indirect is not None) + [sync_scopes.CONDITION] * bool(demand.condition)
         for stage in stages:
             for owner, barrier, sources in self._waiting.pop((queue, stage, later.transfer is None), ()):
                 for earlier in sources:
                     yield from self._needs(owner, barrier, earlier, later, stage)
-        self._latest[queue][demand.stage, later.transfer.packet.name if later.transfer else str(later.backends)] = later
+        means = later.transfer.packet.name if later.transfer else (later.backends, _direct_writes(later))
+        self._latest[queue][demand.stage, means] = later
 
     def store(self, demand: StoreDemand, at: int, own_waits: int) -> Iterator[Need]:
         """An event or a timestamp comes after the work in its stages. RADV's timestamps do not wait for DMA."""
@@ -151,7 +156,7 @@ class BarrierCheck:
             self._at_event[demand.event] = dict(latest)
         for (stage, _), earlier in latest.items():
             wait = (
-                _wait(earlier, later, 0, self._chip, sync_scopes.waited_for(demand.after))
+                _wait(earlier, later, self._chip, sync_scopes.waited_for(demand.after))
                 if stage & sync_scopes.waited_for(demand.after)
                 else 0
             )
@@ -160,7 +165,7 @@ class BarrierCheck:
 
     def _needs(self, owner: BarrierDemand, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
         start = earlier.last
-        if wait := _wait(earlier, later, stage, self._chip, sync_scopes.waited_for(barrier.src_stages)):
+        if wait := _wait(earlier, later, self._chip, sync_scopes.waited_for(barrier.src_stages)):
             at = self._first(wait, start, later.first)
             at = self._flush_that_waits(earlier, later) if at is None else at
             yield Need(owner, wait, earlier, later, at)
@@ -168,8 +173,8 @@ class BarrierCheck:
         actions = _cache_actions(barrier, earlier, later, stage, self._chip)
         for action in ACTION_NAMES:
             if actions & action:
-                at = self._first(action, earlier.last if action & _NEED_NO_WAIT else start, later.first)
-                yield Need(owner, action, earlier, later, at, at is not None and self._syncs[at].addresses is not None)
+                between = action, earlier.last if action & _NEED_NO_WAIT else start, later.first
+                yield Need(owner, action, earlier, later, self._first(*between), self._ranges(*between))
 
     def _flush_that_waits(self, earlier: Done, later: Done) -> int | None:
         """Up to gfx8, a flush that names a draw's targets by their DEST_BASE bits also waits until the draw is done."""
@@ -179,13 +184,27 @@ class BarrierCheck:
                 return at
         return None
 
-    def _first(self, action: int, start: int, end: int) -> int | None:
-        """One for all addresses, or else one for a range."""
-        places, ranged = self._places[action], None
+    def _doing(self, action: int, start: int, end: int) -> Iterator[int]:
+        places = self._places[action]
         for i in range(bisect_left(places, start), bisect_left(places, end)):
-            sync = self._syncs[places[i]]
-            if sync.since is None or sync.since > start or places[i] == start:
-                if sync.addresses is None or not action & CACHE_ACTIONS:
-                    return places[i]
-                ranged = places[i] if ranged is None else ranged
-        return ranged
+            since = self._syncs[places[i]].since
+            if since is None or since > start or places[i] == start:
+                yield places[i]
+
+    def _first(self, action: int, start: int, end: int) -> int | None:
+        return next(self._doing(action, start, end), None)
+
+    def _ranges(self, action: int, start: int, end: int) -> list[range]:
+        """In order, and joined where they meet. There are none if the action is done for all addresses."""
+        found = []
+        for at in self._doing(action, start, end) if action & CACHE_ACTIONS else ():
+            if (addresses := self._syncs[at].addresses) is None:
+                return []
+            found.append(addresses)
+        joined: list[range] = []
+        for each in sorted(found, key=lambda each: each.start):
+            if joined and each.start <= joined[-1].stop:
+                joined[-1] = range(joined[-1].start, max(joined[-1].stop, each.stop))
+            else:
+                joined.append(each)
+        return joined

@@ -276,11 +276,9 @@ class _Check:
         return _Outcome(command, Verdict(unverified=[_PAST_GRAPHICS] * self._has_others), packets, detail)
 
     def _falls_short(self, need: Need) -> bool:
-        """Whether an action on a range surely leaves out something that one side writes and the other may read."""
-        sync, trace = self._effects[need.at or 0], self._lowered.trace
-        assert isinstance(sync, Sync) and sync.addresses is not None
+        """Whether actions on ranges surely leave out something that one side writes and the other may read."""
         written, read = (
-            list(regions_of(done.demand, trace, self._lowered.addresses, is_write))
+            list(regions_of(done.demand, self._lowered.trace, self._lowered.addresses, is_write))
             for done, is_write in ((need.earlier, True), (need.later, False))
         )
         for (one, size), (other, other_size) in product(written, read):
@@ -288,17 +286,19 @@ class _Check:
             base = self._book.address(one.symbol) if one.symbol else one.stand_in - one.offset
             if one.symbol == other.symbol and start < end:
                 first = None if base is None else base + one.offset + start - one.stand_in & ADDRESS_MASK
-                if end - start > sync.addresses.stop - sync.addresses.start or (
-                    first is not None and not (first in sync.addresses and first + end - start <= sync.addresses.stop)
+                # Where the buffer's place is not known, any range that is long enough may be the right one.
+                if not any(
+                    each.start <= (at := each.start if first is None else first) and at + end - start <= each.stop
+                    for each in need.ranges
                 ):
                     return True
-        return not sync.addresses
+        return not any(need.ranges)
 
     def _record(self, outcome: _Outcome, needs: list[Need]) -> None:
         command, verdict, packets, detail = outcome
         status: Status = "differs" if packets else "missing"
         blamed = packets[0] if packets else None
-        if unmet := [need for need in needs if need.at is None or (need.is_for_a_range and self._falls_short(need))]:
+        if unmet := [need for need in needs if need.at is None or (need.ranges and self._falls_short(need))]:
             first, actions = unmet[0], ", ".join(dict.fromkeys(ACTION_NAMES[need.action] for need in unmet))
             where = "" if first.at is None else " for all that they share"
             verdict.problems.append(
@@ -306,7 +306,7 @@ class _Check:
                 f" {first.later.demand.site.command} the dump does not {actions}{where}"
             )
             status, blamed = "missing", self._effects[first.later.first].packet
-        elif any(need.is_for_a_range for need in needs):
+        elif any(need.ranges for need in needs):
             verdict.unverified.append("whether cache actions on a range cover all that later work reads")
         report = self._report
         report.compared += 1
