@@ -177,10 +177,11 @@ class DispatchMatch:
     ) -> None:
         program = demand.program
         registers = (state if program.has_facts else with_reserved_registers(launch, state)).user_data
-        if program.has_facts and len(registers) != program.user_data.count:
-            verdict.problems.append(
-                f"the shader reads {program.user_data.count} user-data registers, and is given {len(registers)}"
-            )
+        count = program.user_data.count
+        if shader.code_object:  # LLVM may declare more than it fills, as it does on gfx11.
+            count = self._table["COMPUTE_PGM_RSRC2"].field("user_sgpr").number(shader.code_object.rsrc2)
+        if program.has_facts and len(registers) != count:
+            verdict.problems.append(f"the shader reads {count} user-data registers, and is given {len(registers)}")
             return
         if shader.code_object:
             verdict.user_data = program.user_data

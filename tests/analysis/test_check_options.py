@@ -1,0 +1,91 @@
+"""What `check` takes from its arguments and from a dump: the GPU, the queue, the facts, and dwords that are lost."""
+
+from dataclasses import replace
+
+import pytest
+
+import pm4
+from tests.analysis.test_seeded_faults import said, seeded, zero
+from tests.helpers import CAPTURES, SAMPLES, codes, document, errors, example_document
+from tools.wrong_streams import bare, in_any_register, in_field
+
+ADD = example_document("vector_add")
+
+
+def capture(name="vector_add", gpu="navi21"):
+    return pm4.decode(CAPTURES / name / f"{gpu}.pm4").dump
+
+
+@pytest.mark.parametrize(
+    ("of_trace", "of_dump", "taken"),
+    [
+        ("vangogh", None, "vangogh"),
+        ("vangogh", "gfx10.3", "vangogh"),
+        ("vangogh", "navi21", "navi21"),
+        ("vega10", "gfx10.3", "navi21"),
+    ],
+)
+def test_a_chip_tells_more_than_its_generation(of_trace, of_dump, taken):
+    dump = replace(bare(capture()), gpu=of_dump)
+    assert pm4.check(ADD | {"gpu": of_trace}, dump).gpu.name == taken
+
+
+@pytest.mark.parametrize(("gpu", "taken"), [("vangogh", "vangogh"), (None, "raphael_mendocino")])
+def test_a_stream_brings_its_gpu_unless_that_was_a_guess(gpu, taken):
+    stream = pm4.decode(replace(bare(capture()), gpu=None), gpu=gpu)
+    assert pm4.check(ADD | {"gpu": "raphael_mendocino"}, stream).gpu.name == taken
+
+
+def test_a_log_without_packets_is_refused_and_an_empty_dump_is_not():
+    with pytest.raises(pm4.InputError):
+        pm4.check(ADD, b"amdgpu 0000:03:00.0: amdgpu: ring gfx_0.0.0 timeout, signaled seq=5, emitted seq=7\n")
+    assert pm4.check(document(), replace(bare(capture()), buffers=[])).passed
+
+
+def test_without_facts_an_exact_check_of_draws_says_that_it_compared_effects():
+    trace, dump = example_document("triangle"), capture("triangle")
+    report = pm4.check(trace, dump, exact=True, facts=False)
+    assert (report.passed, report.unit) == (True, "commands") and any(
+        "one by one" in each for each in report.unverified
+    )
+    assert pm4.check(trace, dump, exact=True).unit == "packets"
+
+
+def test_facts_of_another_run_bring_the_check_by_effect_to_an_exact_one():
+    for facts, is_left_out in ((capture(), False), (False, True)):
+        report = pm4.check(ADD, bare(capture()), exact=True, facts=facts)
+        assert report.passed and any("preambles" in each for each in report.unverified) == is_left_out
+
+
+def test_what_equal_packets_point_at_shows_in_their_row():
+    trace = example_document("vector_add")
+    trace["descriptorSets"]["args"]["bindings"]["0"] |= {"range": 64}
+    report = pm4.check(trace, capture(), exact=True)
+    assert [row.command.cmd for row in report.rows if row.status != "ok"] == ["vkCmdDispatch"]
+    assert all(row.status == "ok" for row in pm4.check(ADD, capture(), exact=True).rows)
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_dword_that_the_file_left_out_decides_nothing(is_lost):
+    right = bare(capture())
+    dump = seeded(right, in_field("DISPATCH_DIRECT", {"compute_shader_en": zero}))
+    (launch,) = (each for each in pm4.decode(dump) if each.name == "DISPATCH_DIRECT")
+    lost = {launch.buffer: [launch.offset + 4] * is_lost}
+    dump = replace(dump, buffers=[replace(each, rebuilt=lost.get(each.name, [])) for each in dump.buffers])
+    report = pm4.check(ADD, dump)
+    assert report.passed == any("leaves out" in each for each in report.unverified) == is_lost
+    assert pm4.diff(right, dump).is_same == pm4.diff(dump, right).is_same == is_lost
+    assert codes(errors(pm4.lint(dump))) == ["launch-disabled"] * (not is_lost)
+    too_large = seeded(dump, in_any_register("COMPUTE_NUM_THREAD_Y", lambda _: 64))
+    assert "group-size" in codes(pm4.lint(too_large))
+
+
+def test_a_code_objects_registers_are_known_and_its_arguments_are_not():
+    trace = pm4.kernel_trace(SAMPLES / "code_object/scale.hsaco", [128], [64])
+    dump = pm4.lower(trace).to_dump()
+    report = pm4.check(trace, dump)
+    assert report.passed and any("kernel arguments" in each for each in report.unverified)
+    assert not any("register counts" in each for each in report.unverified)
+    assert "COMPUTE_PGM_RSRC1.vgprs" in said(
+        trace, seeded(dump, in_any_register("COMPUTE_PGM_RSRC1", lambda old: old ^ 1))
+    )
