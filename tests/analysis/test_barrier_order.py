@@ -121,7 +121,7 @@ def drawing(*order, fragment=None):
         trace["pipelineLayouts"] = {"main": {"setLayouts": ["both"], "pushConstantSize": 8}}
         for pipeline in trace["pipelines"].values():
             pipeline["layout"] = "main"
-        trace["descriptorSets"] = {"first": {"layout": "both", "bindings": dict.fromkeys("01", {"buffer": "uniforms"})}}
+        trace["descriptorSets"] = {"first": {"layout": "both", "bindings": {at: {"buffer": "uniforms"} for at in "01"}}}
     work = {
         "draw": [*start, draw, end],
         "indirect": [*start, indirect, end],

@@ -170,3 +170,42 @@ def test_diff_of_draws_by_two_compilers():
 def test_diff_takes_tuning_and_placement_for_notes(fault):
     dump = bare(captured(right_draws(), "navi21"))
     assert pm4.diff(dump, seeded(dump, fault)).is_same
+
+
+def test_a_draw_must_be_of_its_kind():
+    trace = right_draws(again=call("Draw", vertexCount=12))
+    assert "it should be a DRAW_INDEX_AUTO" in said(trace, bare(captured(right_draws(), "navi21")))
+
+
+def test_state_that_a_dump_never_sets_is_not_verified():
+    def unset(packet):
+        if any(each.name == "DB_ALPHA_TO_MASK" for each in packet.registers):
+            yield {0: packet.dwords[0] & 0xFFFF_0000 | 0x1000}
+
+    report = pm4.check(right_draws(), seeded(bare(captured(right_draws(), "navi21")), unset))
+    assert report.passed and any("never sets" in what for what in report.unverified)
+
+
+def test_without_facts_a_draw_is_given_its_first_vertex():
+    dump = bare(captured(right_draws(), "navi21"))
+    assert "the first vertex should be 78" in said(right_draws(draw={"vertexOffset": 78}), dump)
+
+
+def test_what_is_not_verified_of_transform_feedback():
+    counted = call("DrawIndirectByteCountEXT", counterBuffer="indices", vertexStride=16, instanceCount=1)
+    trace = right_draws(again=counted)
+    report = pm4.check(trace, captured(trace, "navi21"))
+    assert report.passed and any("byte count" in what for what in report.unverified)
+
+
+def test_diff_holds_targets_to_each_other_where_it_cannot_place_them():
+    def into(*views):
+        trace = right_draws(barrier=None, download=None, query=None, end_query=None)
+        first = trace["commands"][2:]
+        begins = [first[0] | {"colorAttachments": [{"imageView": each}]} for each in views]
+        return bare(
+            captured(trace | {"commands": [each for begin in begins for each in (begin, *first[1:])]}, "navi21")
+        )
+
+    assert pm4.diff(into("picture", "picture"), into("other", "other")).is_same
+    assert not pm4.diff(into("picture", "picture"), into("picture", "other")).is_same

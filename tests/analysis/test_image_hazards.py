@@ -141,3 +141,17 @@ def test_a_draw_reads_what_is_bound():
         found = hazards(right_draws(prepare=_fill(0, 4096, buffer)))
         readers = {each.command.cmd for each in found if f"reads {buffer}" in each.message}
         assert ("vkCmdDrawIndexed" in readers) == (buffer != "pixels")
+
+
+@pytest.mark.parametrize("other", [lambda i: [_fill(0, 16, "from")], lambda i: [download(offset=2048)]])
+def test_one_access_that_is_repeated_pushes_no_other_out_of_memory(other):
+    repeated = [each for i in range(300) for each in other(i)]
+    found = hazards(trace_of(commands=[_fill(0, 16), *repeated, _copy(0)]))
+    assert any("reads to, which main[0]" in each.message for each in found)
+
+
+def test_a_write_is_not_made_available_by_a_barrier_for_other_bytes():
+    everything = barrier("TRANSFER", "TRANSFER_READ", "TRANSFER", "TRANSFER_READ")
+    for offset, is_safe in ((0, True), (16, False)):
+        commands = [_fill(0, 16), _for_bytes(offset, 16, read="NONE"), everything, _copy(0)]
+        assert (not hazards(trace_of(commands=commands))) == is_safe

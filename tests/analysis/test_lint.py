@@ -337,3 +337,9 @@ def test_all_of_the_lds_for_an_aql_packet(more, is_too_much):
 @pytest.mark.parametrize(("fillsize", "expected"), [(0, []), (2, ["misaligned-address"])])
 def test_only_a_fill_of_dwords_is_aligned(fillsize, expected):
     assert codes(pm4.lint([pm4.packet("CONSTANT_FILL", dst_address=0x1001, fillsize=fillsize, count=3)])) == expected
+
+
+@pytest.mark.parametrize(("size", "is_wrong"), [(0, True), (1, False), (1024, False), (1025, True)])
+def test_the_size_of_an_aql_packets_group(size, is_wrong):
+    packet = pm4.packet("KERNEL_DISPATCH", workgroup_size_x=size, workgroup_size_y=1, workgroup_size_z=1)
+    assert ("group-size" in codes(pm4.lint([packet]))) == is_wrong

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 import pm4
+from tests.analysis.test_check_rules import POINTER, with_kernel
 from tests.analysis.test_seeded_faults import said, seeded, zero
-from tests.helpers import codes, document, errors, need_radv
+from tests.helpers import barrier, codes, document, errors, need_radv
 from tools.wrong_draws import right_draws
 from tools.wrong_streams import bare, captured, dropped, in_any_register, in_field
 from tools.wrong_trace import call
@@ -141,3 +142,51 @@ def test_a_clear_of_depth_implies_the_graphics_queue():
     clear = call("ClearDepthStencilImage", image="i", depthStencil={}, ranges=[{"aspectMask": "DEPTH"}])
     trace = document(images={"i": image}, commands=[clear])
     assert said(trace, captured(trace, "navi21"), exact=True) == ""
+
+
+def _transfers(*order):
+    regions = [{"imageExtent": {"width": 16, "height": 16}}]
+    commands = {
+        "up": call("CopyBufferToImage", srcBuffer="b", dstImage="i", regions=regions),
+        "down": call("CopyImageToBuffer", srcImage="i", dstBuffer="b", regions=regions),
+        "barrier": barrier("TRANSFER", "TRANSFER_WRITE", "TRANSFER", "TRANSFER_READ"),
+    }
+    return clearing() | {"queue": "compute", "commands": [commands[each] for each in order]}
+
+
+@pytest.mark.parametrize(
+    ("done", "passes"),
+    [
+        (("up", "up", "barrier", "down"), True),
+        (("up", "up", "up", "barrier", "down"), True),
+        (("up", "barrier", "down", "down"), True),
+        (("up", "up", "down"), False),
+    ],
+)
+def test_a_command_in_like_pieces_is_not_taken_for_the_next(done, passes):
+    dump = bare(captured(_transfers(*done), "navi21"))
+    assert pm4.check(_transfers("up", "barrier", "down"), dump).passed == passes
+
+
+@pytest.mark.parametrize(
+    ("size", "before"), [("8, local_size_y = 8", []), ("8, local_size_y = 8", ["up"]), ("64", ["up"])]
+)
+def test_a_stray_dispatch_that_is_given_a_buffer(size, before):
+    source = f"layout(local_size_x = {size}) in; {POINTER} void main() {{ b.v[0] = n; }}"
+    stray = with_kernel(source, [{"address": "a"}, 5])
+    trace = _transfers(*before, "barrier") | {"buffers": stray["buffers"]}
+    dump = captured(stray | trace | {"commands": trace["commands"] + stray["commands"]}, "navi21")
+    assert said(trace, dump).endswith("which touches a")
+
+
+def test_a_programs_dispatch_is_no_fast_clear():
+    source = (
+        "layout(local_size_x = 8, local_size_y = 8) in; layout(push_constant) uniform P { uint n; }; void main() {}"
+    )
+    whole = call("ClearColorImage", image="i", color={"float32": [0] * 4}, ranges=[{"aspectMask": "COLOR"}])
+    assert said(clearing() | {"commands": [whole]}, bare(captured(with_kernel(source, [0]), "navi21")))
+
+
+def test_a_count_must_be_marked_in_its_own_high_half():
+    fault = in_field("WRITE_DATA", {"address": lambda old: old - 4})
+    assert said(feedback(), seeded(bare(captured(feedback(), "navi31")), fault))

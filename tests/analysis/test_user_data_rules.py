@@ -8,7 +8,7 @@ import pm4
 from tests.analysis.test_check_rules import with_kernel
 from tests.analysis.test_seeded_faults import said, seeded
 from tests.helpers import CAPTURES, errors, example_document, need_radv
-from tools.wrong_streams import bare, captured, in_any_register, in_field, in_register
+from tools.wrong_streams import bare, captured, dropped, in_any_register, in_field, in_register
 from tools.wrong_trace import VARIANTS, call, right_trace
 
 OUT = "layout(binding = 0) buffer B { uint v[]; };"
@@ -160,3 +160,59 @@ def test_specialization_may_have_made_something_dead_in_a_real_program(field, si
     trace["pipelines"]["k"]["specialization"] = {"5": 2}
     dump = bare(seeded(captured(trace, "navi21"), in_register("PGM_RSRC2", field, lambda _: 0)))
     assert pm4.check(trace | {"recorded": is_recorded}, dump).passed == passes
+
+
+def test_only_the_bindings_that_a_shader_uses_are_compared():
+    need_radv()
+    blocks = [
+        f"layout(set = {at}, binding = {i}) buffer B{at}{i} {{ uint v{at}{i}; }};" for at in (0, 1) for i in (0, 1)
+    ]
+    source = "".join(blocks) + "layout(push_constant) uniform P { uint n; }; void main() { v00 = v11 + n; }"
+
+    def trace(changed=None):
+        made = with_kernel(source, [1])
+        made["setLayouts"] = {"two": [{"binding": i, "descriptorType": "STORAGE_BUFFER"} for i in (0, 1)]}
+        made["pipelineLayouts"] = {"main": {"setLayouts": ["two", "two"], "pushConstantSize": 4}}
+        made["pipelines"]["k"]["layout"] = "main"
+        made["descriptorSets"] = {
+            at: {
+                "layout": "two",
+                "bindings": {i: {"buffer": "a", "range": 32 if at + i == changed else 64} for i in "01"},
+            }
+            for at in "01"
+        }
+        made["commands"].insert(1, call("BindDescriptorSets", descriptorSets=["0", "1"]))
+        return made
+
+    dump = captured(trace(), "navi21")
+    assert [place for place in ("00", "01", "10", "11") if said(trace(place), dump)] == ["00", "11"]
+
+
+def test_a_set_has_one_address():
+    need_radv()
+    trace = reading(THREE, [1, 2, 3])
+    trace["descriptorSets"]["other"] = {"bindings": {"0": {"buffer": "b"}}}
+    for name in ("other", "s"):
+        trace["commands"] += [call("BindDescriptorSets", descriptorSets=[name]), call("Dispatch", groupCountX=1)]
+    dump = bare(captured(trace, "navi21"))
+    moved = seeded(dump, in_any_register("COMPUTE_USER_DATA_2", lambda old: old + (1 << 20)), slice(-1, None))
+    assert said(trace, dump) == "" and "descriptor set s" in said(trace, moved)
+
+
+def test_constants_behind_a_pointer_that_the_trace_leaves_open_or_never_pushes():
+    need_radv()
+    trace = reading(INDEXED, [1, 2, {"address": "a"}])
+    dump = captured(trace, "navi21")
+    assert said(trace, dump) == ""
+    assert any(
+        "push constants that the trace leaves open" in each for each in pm4.check(trace, dump, facts=False).unverified
+    )
+
+
+@pytest.mark.parametrize(
+    "fault", [dropped("LOAD_SH_REG_INDEX"), in_field("LOAD_SH_REG_INDEX", {"num_dwords": lambda _: 2})]
+)
+def test_all_of_an_indirect_grid_is_loaded_for_the_shader(fault):
+    need_radv()
+    trace = right_trace("compute")
+    assert "not given the grid's size" in said(trace, seeded(captured(trace, "navi21"), fault))
