@@ -51,9 +51,10 @@ def computing(*commands):
         ([FLUSH + INVALIDATE + FLUSH], set()),
         ([RELEASE + WAIT + INVALIDATE], set()),
         ([RELEASE.replace("data=1", "data=1 glv_inv=1 gl1_inv=1") + WAIT], {"invalidate the scalar cache"}),
+        ([RELEASE + INVALIDATE + WAIT + INVALIDATE], set()),
         ([RELEASE, WAIT + INVALIDATE], {DISPATCHES}),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_caches_are_emptied_after_a_wait_that_began_after_the_work(listings, lacks):
     assert lacking(saved(computing(RUN, barrier(), RUN)), "navi21", *listings) == lacks
@@ -162,3 +163,21 @@ def test_after_gfx8_a_flush_that_names_the_targets_is_no_wait(gpu, waits):
     trace = drawing("draw", barrier("COLOR_ATTACHMENT_OUTPUT", None, "VERTEX_SHADER"), "draw")
     flush = "ACQUIRE_MEM coher_size=0xffffffffffffff cb_action_ena=1 cb0_dest_base_ena=1"
     assert lacking(trace, gpu, flush) == (set() if waits else {PIXELS})
+
+
+def _copy(size):
+    return call("CopyBuffer", srcBuffer="a", dstBuffer="b", regions=[{"size": size}])
+
+
+def test_a_copy_by_dma_and_one_by_a_shader_each_have_their_needs():
+    ordering = barrier("TRANSFER", "TRANSFER_WRITE", "TRANSFER", "TRANSFER_READ")
+    both = saved(computing(_copy(4096), ordering, _copy(16), _copy(4096)))
+    assert lacking(both, "navi21") == {DISPATCHES, "invalidate the vector cache", "invalidate GL1"}
+    assert DISPATCHES in lacking(saved(computing(_copy(4096), _copy(16), ordering, _copy(16))), "navi21")
+
+
+def test_a_flush_of_depth_does_not_wait_for_a_draw_that_has_no_depth():
+    trace = drawing("draw", barrier("COLOR_ATTACHMENT_OUTPUT", None, "VERTEX_SHADER"), "draw")
+    trace["pipelines"]["draw"]["depthStencilState"]["depthWriteEnable"] = False
+    flush = "ACQUIRE_MEM coher_size=0xffffffffffffff db_action_ena=1 db_dest_base_ena=1"
+    assert lacking(trace, "polaris10", flush) == {PIXELS}

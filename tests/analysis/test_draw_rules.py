@@ -209,3 +209,9 @@ def test_diff_holds_targets_to_each_other_where_it_cannot_place_them():
 
     assert pm4.diff(into("picture", "picture"), into("other", "other")).is_same
     assert not pm4.diff(into("picture", "picture"), into("picture", "other")).is_same
+
+
+def test_the_vertex_buffer_of_an_empty_range_may_be_anywhere():
+    empty = call("BindVertexBuffers2", buffers=["vertices"], offsets=[0], sizes=[0])
+    trace = right_draws(vertices=empty)
+    assert said(trace, captured(trace, "navi21")) == ""

@@ -191,3 +191,11 @@ def test_dma_runs_beside_shaders_only_on_a_graphics_queue(queue, passes):
     dump, fault = captured(trace, "navi21"), in_field("DMA_DATA", {"cp_sync": zero})
     unsynchronised = edited(dump, [(packet, words) for packet in pm4.decode(dump) for words in fault(packet)])
     assert pm4.check(trace, unsynchronised).passed == passes
+
+
+def test_only_the_reset_of_a_query_pool_may_run_under_a_condition_that_it_stands_under():
+    begin, end = call("BeginConditionalRendering", buffer="b"), call("EndConditionalRendering")
+    reset = call("ResetQueryPool", queryPool="q", queryCount=1)
+    conditional = f"COND_EXEC address={B} exec_count=7\n" + dma(to=EVENT, data=0xFFFFFFFF)
+    assert checked(trace_of(begin, reset, end), conditional).passed
+    assert not checked(trace_of(reset), conditional).passed

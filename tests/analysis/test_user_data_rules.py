@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import pm4
+from tests.analysis.test_check_inputs import summing, with_sets
 from tests.analysis.test_check_rules import with_kernel
 from tests.analysis.test_seeded_faults import said, seeded
 from tests.helpers import CAPTURES, errors, example_document, need_radv
@@ -216,3 +217,18 @@ def test_all_of_an_indirect_grid_is_loaded_for_the_shader(fault):
     need_radv()
     trace = right_trace("compute")
     assert "not given the grid's size" in said(trace, seeded(captured(trace, "navi21"), fault))
+
+
+def test_a_dynamic_buffer_that_the_shader_does_not_use_is_not_compared():
+    need_radv()
+    source = summing([(0, 1)], 1)
+    dump = captured(with_sets(source, ["dynamic"], [1], [0, 0]), "navi21")
+    assert said(with_sets(source, ["dynamic"], [1], [256, 0]), dump) == ""
+    assert said(with_sets(source, ["dynamic"], [1], [0, 256]), dump)
+
+
+def test_a_chip_that_cannot_hang_does_not_fold_groups():
+    need_radv()
+    trace = reading("layout(local_size_x = 512) in;" + THREE, [1, 2, 3])
+    folded = seeded(bare(captured(trace, "navi21")), in_register("NUM_THREAD_X", None, lambda _: 256))
+    assert "work-group size should be 512" in said(trace, folded)
