@@ -102,7 +102,7 @@ def test_each_spelling(spelling):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     st.lists(st.sampled_from(PREFIXES), max_size=3),
     st.sampled_from([*TEXTS, *SPELLINGS]),

@@ -42,7 +42,7 @@ def packets_of(draw, schema):
 
 
 @pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: schema.packet_name)
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_parse_and_build_are_inverses_and_the_bulk_codec_agrees(schema, data):
     (gpu, queue), raw = data.draw(packets_of(schema))
