@@ -181,3 +181,17 @@ def test_a_flush_of_depth_does_not_wait_for_a_draw_that_has_no_depth():
     trace["pipelines"]["draw"]["depthStencilState"]["depthWriteEnable"] = False
     flush = "ACQUIRE_MEM coher_size=0xffffffffffffff db_action_ena=1 db_dest_base_ena=1"
     assert lacking(trace, "polaris10", flush) == {PIXELS}
+
+
+@pytest.mark.parametrize(("block", "passes"), [(4, True), (0, False)])
+def test_a_write_back_on_a_range_must_cover_an_indirect_grid(block, passes):
+    ordering = barrier(destination="DRAW_INDIRECT", read="INDIRECT_COMMAND_READ")
+    trace = computing(RUN, ordering, call("DispatchIndirect", buffer="out", offset=1024))
+    trace["buffers"]["out"] |= {"address": OUT}
+    data = b"".join(
+        pm4.encode(f"ACQUIRE_MEM coher_base={(OUT >> 8) + block} coher_size=1 tc_action_ena=1", gpu="bonaire")
+        if each.name in ("ACQUIRE_MEM", "SURFACE_SYNC")
+        else each.data
+        for each in pm4.lower(trace, "bonaire")
+    )
+    assert pm4.check(trace, data, gpu="bonaire").passed == passes

@@ -190,3 +190,9 @@ def test_a_programs_dispatch_is_no_fast_clear():
 def test_a_count_must_be_marked_in_its_own_high_half():
     fault = in_field("WRITE_DATA", {"address": lambda old: old - 4})
     assert said(feedback(), seeded(bare(captured(feedback(), "navi31")), fault))
+
+
+def test_a_copy_of_nothing_needs_no_work():
+    trace = _transfers("up")
+    trace["commands"][0]["regions"] = [{"imageExtent": {"width": 0, "height": 16}}]
+    assert said(trace, bare(captured(_transfers("barrier"), "navi21"))) == ""

@@ -232,3 +232,14 @@ def test_a_chip_that_cannot_hang_does_not_fold_groups():
     trace = reading("layout(local_size_x = 512) in;" + THREE, [1, 2, 3])
     folded = seeded(bare(captured(trace, "navi21")), in_register("NUM_THREAD_X", None, lambda _: 256))
     assert "work-group size should be 512" in said(trace, folded)
+
+
+def test_with_no_register_left_a_pointer_takes_the_constants_that_do_not_fit():
+    blocks = "".join(f"layout(set = {i}, binding = 0) buffer B{i} {{ uint v{i}; }};" for i in range(8))
+    body = "".join(f"v{i} = c[{i}];" for i in range(8))
+    source = f"{blocks} layout(push_constant) uniform P {{ uint c[8]; }}; void main() {{ {body} }}"
+    trace, sets = with_sets(source, ["plain"] * 8, list(range(8))), [SET + 64 * i for i in range(8)]
+    assert answer(trace, [*sets, POINTER, *range(5)]) == "as foreseen"
+    assert answer(trace, [*sets, POINTER, 0, 1, 2, 3, 5]) != "as foreseen"
+    assert answer(trace, [*sets, POINTER, 1, 2, 3, 4, 5]) == "unforeseen"
+    assert "does not hold" in answer(trace, [*sets, POINTER, 1, 2, 3, 4])
