@@ -195,3 +195,13 @@ def test_a_write_back_on_a_range_must_cover_an_indirect_grid(block, passes):
         for each in pm4.lower(trace, "bonaire")
     )
     assert pm4.check(trace, data, gpu="bonaire").passed == passes
+
+
+@pytest.mark.parametrize(("size", "lacks"), [(0xFF_FFFF_FFFF, set()), (0, {"flush colour targets"})])
+def test_a_flush_of_targets_on_an_empty_range_is_none(size, lacks):
+    ordering = barrier("COLOR_ATTACHMENT_OUTPUT", "COLOR_ATTACHMENT_WRITE", "FRAGMENT_SHADER")
+    wait = FLUSH.replace("CS_PARTIAL", "PS_PARTIAL")
+    listing = (
+        f"{wait}ACQUIRE_MEM coher_size={size} cb_action_ena=1\nACQUIRE_MEM coher_size=0xffffffffff tcl1_action_ena=1"
+    )
+    assert lacking(drawing("draw", ordering, "draw"), "polaris10", listing) == lacks

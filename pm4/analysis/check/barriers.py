@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, DrawDemand, OwnDemand, StoreDemand, WorkDemand
 from pm4.execution.effects import Effect, Sync, Transfer
-from pm4.execution.sync_actions import CACHE_ACTIONS
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
@@ -197,7 +196,7 @@ class BarrierCheck:
     def _ranges(self, action: int, start: int, end: int) -> list[range]:
         """In order, and joined where they meet. There are none if the action is done for all addresses."""
         found = []
-        for at in self._doing(action, start, end) if action & CACHE_ACTIONS else ():
+        for at in self._doing(action, start, end):
             if (addresses := self._syncs[at].addresses) is None:
                 return []
             found.append(addresses)
