@@ -73,10 +73,7 @@ def _wait(earlier: Done, later: Done, chip: Chip, sources: int) -> int:
 def _direct_writes(done: Done) -> int:
     """The kind of access by which it writes memory other than through the render backends."""
     if isinstance(done.demand, DrawDemand):
-        shaders = (each.shader for each in done.demand.pipeline.all_programs if each.shader)
-        return _SHADER_WRITE * any(
-            each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders
-        )
+        return _SHADER_WRITE if done.demand.pipeline.may_store else 0
     if isinstance(done.demand, DispatchDemand):
         return _SHADER_WRITE
     return _TRANSFER_WRITE if done.backends is None else 0

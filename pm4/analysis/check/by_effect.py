@@ -100,6 +100,12 @@ def _backends(demand: WorkDemand, work: SeenWork) -> int | None:
     ) | flush_bits.FLUSH_DEPTH * bool(meaning.get("writing depth"))
 
 
+def _may_cover(addresses: range, first: int | None, size: int) -> bool:
+    """Where the bytes' place is not known, any range that is long enough may be the right one."""
+    first = addresses.start if first is None else first
+    return addresses.start <= first and first + size <= addresses.stop
+
+
 class _Check:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._lowered, self._stream, self._report = lowered, stream, report
@@ -286,11 +292,7 @@ class _Check:
             base = self._book.address(one.symbol) if one.symbol else one.stand_in - one.offset
             if one.symbol == other.symbol and start < end:
                 first = None if base is None else base + one.offset + start - one.stand_in & ADDRESS_MASK
-                # Where the buffer's place is not known, any range that is long enough may be the right one.
-                if not any(
-                    each.start <= (at := each.start if first is None else first) and at + end - start <= each.stop
-                    for each in need.ranges
-                ):
+                if not any(_may_cover(each, first, end - start) for each in need.ranges):
                     return True
         return not any(need.ranges)
 

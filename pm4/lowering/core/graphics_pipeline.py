@@ -102,6 +102,12 @@ class GraphicsPipeline:
         return self.reads("SAMPLE_MASK", FRAGMENT)
 
     @cached_property
+    def may_store(self) -> bool:
+        """Whether its shaders may write memory other than its targets."""
+        shaders = (each.shader for each in self.all_programs if each.shader)
+        return any(each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders)
+
+    @cached_property
     def has_epilog(self) -> bool:
         return FRAGMENT in self.programs and "epilog" in self.programs[FRAGMENT].slots
 
