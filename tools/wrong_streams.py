@@ -63,12 +63,20 @@ def in_field(names: str, changes: Mapping[str, Change], **only: object) -> Fault
     return fault
 
 
+def _as_nop(packet: pm4.Packet) -> Edit:
+    return {0: packet.dwords[0] & 0xFFFF_0000 | 0x1000}
+
+
 def dropped(names: str, **only: object) -> Fault:
     def fault(packet: pm4.Packet) -> Iterator[Edit]:
         if packet.name in names.split() and all(packet.fields.get(name) == value for name, value in only.items()):
-            yield {0: packet.dwords[0] & 0xFFFF_0000 | 0x1000}  # A NOP of its length.
+            yield _as_nop(packet)
 
     return fault
+
+
+def never_set(register: str) -> Fault:
+    return lambda packet: (_as_nop(packet) for each in packet.registers if each.name == register)
 
 
 def _zero(_: int) -> int:

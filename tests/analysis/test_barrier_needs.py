@@ -4,8 +4,9 @@ import pytest
 
 import pm4
 from pm4.hardware.flush_bits import ACTION_NAMES
+from tests.analysis.test_barrier_order import computing
 from tests.analysis.test_check_rules import saved
-from tests.helpers import barrier, errors, example_document, need_radv
+from tests.helpers import barrier, errors, need_radv
 from tools.wrong_streams import captured, dropped, edited, in_field
 from tools.wrong_trace import call
 
@@ -42,9 +43,7 @@ NEAR = ["invalidate the scalar cache", "invalidate the vector cache"]
 )
 def test_needs(gpu, before, masks, after, needs):
     need_radv()
-    trace = example_document("vector_add")
-    main = trace["commandBuffers"]["main"]
-    main |= {"queue": "graphics", "commands": [*main["commands"][:3], *before, barrier(**masks), *after]}
+    trace = computing(*before, barrier(**masks), *after)
     dump = captured(saved(trace), gpu)
     assert pm4.check(trace, dump, strict=True).passed
     faults = (

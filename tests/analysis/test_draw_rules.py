@@ -9,7 +9,7 @@ from pm4.hardware.flush_bits import ACTION_NAMES
 from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import barrier, need_radv
 from tools.wrong_draws import right_draws
-from tools.wrong_streams import bare, captured, dropped, edited, in_any_register, in_field
+from tools.wrong_streams import bare, captured, dropped, edited, in_any_register, in_field, never_set
 from tools.wrong_trace import call
 
 COUNTED = call(
@@ -90,16 +90,17 @@ def test_what_is_not_verified_of_draws():
     }
 
 
-def test_two_targets_cannot_have_one_address():
-    def passes(*views):
-        trace = right_draws(barrier=None, download=None, query=None, end_query=None)
-        first = trace["commands"][2:]
-        begins = [first[0] | {"colorAttachments": [{"imageView": each}]} for each in views]
-        return trace | {"commands": [each for begin in begins for each in (begin, *first[1:])]}
+def passes_into(*views):
+    trace = right_draws(barrier=None, download=None, query=None, end_query=None)
+    first = trace["commands"][2:]
+    begins = [first[0] | {"colorAttachments": [{"imageView": each}]} for each in views]
+    return trace | {"commands": [each for begin in begins for each in (begin, *first[1:])]}
 
-    dump = bare(captured(passes("picture", "picture"), "navi21"))
-    assert "the target other" in said(passes("picture", "other"), dump)
-    assert said(passes("picture", "other") | {"recorded": True}, dump) == ""
+
+def test_two_targets_cannot_have_one_address():
+    dump = bare(captured(passes_into("picture", "picture"), "navi21"))
+    assert "the target other" in said(passes_into("picture", "other"), dump)
+    assert said(passes_into("picture", "other") | {"recorded": True}, dump) == ""
 
 
 PIXELS, VERTICES, DISPATCHES = (f"wait for {each}" for each in ("pixel shaders", "vertex shaders", "dispatches"))
@@ -178,11 +179,7 @@ def test_a_draw_must_be_of_its_kind():
 
 
 def test_state_that_a_dump_never_sets_is_not_verified():
-    def unset(packet):
-        if any(each.name == "DB_ALPHA_TO_MASK" for each in packet.registers):
-            yield {0: packet.dwords[0] & 0xFFFF_0000 | 0x1000}
-
-    report = pm4.check(right_draws(), seeded(bare(captured(right_draws(), "navi21")), unset))
+    report = pm4.check(right_draws(), seeded(bare(captured(right_draws(), "navi21")), never_set("DB_ALPHA_TO_MASK")))
     assert report.passed and any("never sets" in what for what in report.unverified)
 
 
@@ -200,12 +197,7 @@ def test_what_is_not_verified_of_transform_feedback():
 
 def test_diff_holds_targets_to_each_other_where_it_cannot_place_them():
     def into(*views):
-        trace = right_draws(barrier=None, download=None, query=None, end_query=None)
-        first = trace["commands"][2:]
-        begins = [first[0] | {"colorAttachments": [{"imageView": each}]} for each in views]
-        return bare(
-            captured(trace | {"commands": [each for begin in begins for each in (begin, *first[1:])]}, "navi21")
-        )
+        return bare(captured(passes_into(*views), "navi21"))
 
     assert pm4.diff(into("picture", "picture"), into("other", "other")).is_same
     assert not pm4.diff(into("picture", "picture"), into("picture", "other")).is_same

@@ -143,10 +143,9 @@ def test_a_draw_reads_what_is_bound():
         assert ("vkCmdDrawIndexed" in readers) == (buffer != "pixels")
 
 
-@pytest.mark.parametrize("other", [lambda i: [_fill(0, 16, "from")], lambda i: [download(offset=2048)]])
+@pytest.mark.parametrize("other", [_fill(0, 16, "from"), download(offset=2048)])
 def test_one_access_that_is_repeated_pushes_no_other_out_of_memory(other):
-    repeated = [each for i in range(300) for each in other(i)]
-    found = hazards(trace_of(commands=[_fill(0, 16), *repeated, _copy(0)]))
+    found = hazards(trace_of(commands=[_fill(0, 16), *[other] * 300, _copy(0)]))
     assert any("reads to, which main[0]" in each.message for each in found)
 
 

@@ -9,7 +9,7 @@ from tests.analysis.test_check_inputs import summing, with_sets
 from tests.analysis.test_check_rules import with_kernel
 from tests.analysis.test_seeded_faults import said, seeded
 from tests.helpers import CAPTURES, errors, example_document, need_radv
-from tools.wrong_streams import bare, captured, dropped, in_any_register, in_field, in_register
+from tools.wrong_streams import bare, captured, dropped, in_any_register, in_field, in_register, never_set
 from tools.wrong_trace import VARIANTS, call, right_trace
 
 OUT = "layout(binding = 0) buffer B { uint v[]; };"
@@ -91,11 +91,7 @@ def test_a_register_that_is_never_set(register, words):
     need_radv()
     trace = reading(THREE, [1, 2, 3])
     dump = captured(trace, "navi21")
-
-    def unset(packet):
-        if any(each.name == f"COMPUTE_{register}" for each in packet.registers):
-            yield {0: packet.dwords[0] & 0xFFFF_0000 | 0x1000}
-
+    unset = never_set(f"COMPUTE_{register}")
     assert words in said(trace, seeded(dump, unset))
     assert said(trace, bare(seeded(dump, unset)))
 

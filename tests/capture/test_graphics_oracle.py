@@ -1,14 +1,12 @@
 """Random graphics traces on real RADV. PM4_ORACLE_CASES sets how many there are for each GPU."""
 
-import json
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import Phase, given, seed, settings
 
 import pm4
-from tests.helpers import GPUS, document, errors, need_radv
+from tests.helpers import GPUS, document, errors, example_document, need_radv
 from tests.random_graphics import graphics_traces
 from tools.wrong_trace import call, compiled
 
@@ -57,7 +55,7 @@ def test_a_new_patch_size_alone_between_two_draws(gpu, tmp_path):
         "frag": "layout(location = 0) out vec4 colour; void main() { colour = vec4(1); }",
     }
     stages = "VERTEX", "TESSELLATION_CONTROL", "TESSELLATION_EVALUATION", "FRAGMENT"
-    trace = json.loads((Path(pm4.__file__).parent / "examples/triangle.json").read_text())
+    trace = example_document("triangle")
     trace["modules"] = {name: compiled(f"#version 450\n{text}", name) for name, text in sources.items()}
     trace["pipelines"]["triangle"] |= {
         "stages": [{"stage": stage, "module": name} for stage, name in zip(stages, sources, strict=True)],
