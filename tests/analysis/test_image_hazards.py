@@ -1,12 +1,14 @@
 """`lint` on images, passes and work that it cannot see into. The expected answers are Vulkan's rules."""
 
+import json
+
 import pytest
 
 import pm4
 from tests.analysis.test_check_rules import POINTER, with_kernel
-from tests.helpers import barrier, codes, document
+from tests.helpers import SAMPLES, barrier, codes, document
 from tools.wrong_draws import right_draws
-from tools.wrong_trace import call
+from tools.wrong_trace import call, compiled
 
 SIZE = {"width": 16, "height": 16}
 WRITTEN, READ = ("COPY", "TRANSFER_WRITE"), ("COPY", "TRANSFER_READ")
@@ -154,3 +156,88 @@ def test_a_write_is_not_made_available_by_a_barrier_for_other_bytes():
     for offset, is_safe in ((0, True), (16, False)):
         commands = [_fill(0, 16), _for_bytes(offset, 16, read="NONE"), everything, _copy(0)]
         assert (not hazards(trace_of(commands=commands))) == is_safe
+
+
+def test_all_of_an_image_meets_a_part_of_it():
+    clear = call("ClearColorImage", image="i", color={}, ranges=[{"aspectMask": "COLOR"}])
+    assert hazards(trace_of(commands=[upload(width=8), clear])) and hazards(trace_of(commands=[clear, download()]))
+
+
+def test_a_barrier_in_one_write_leaves_the_next_write_in_mind():
+    commands = [_fill(0, 48), _fill(64, 16), _for_bytes(16, 16), _copy(64)]
+    assert ["main[1]" in each.message for each in hazards(trace_of(commands=commands))] == [True]
+
+
+TO_COPIES = barrier("TRANSFER", "TRANSFER_WRITE", "TRANSFER", "TRANSFER_READ")
+TO_SHADERS = barrier("TRANSFER", "TRANSFER_WRITE")
+
+
+@pytest.mark.parametrize("later", [_copy(0), _fill(0, 16)])
+def test_a_second_barrier_takes_nothing_from_the_first(later):
+    assert hazards(trace_of(commands=[_fill(0, 16), TO_COPIES, TO_SHADERS, later])) == []
+
+
+def test_a_second_event_takes_nothing_from_the_first():
+    sets = [call("SetEvent", event=each, stageMask="TRANSFER") for each in "ef"]
+    wait = TO_COPIES | call("WaitEvents", events=["e"])
+    assert hazards(trace_of(events={"e": {}, "f": {}}, commands=[_fill(0, 16), *sets, wait, _copy(0)])) == []
+
+
+def test_a_barrier_serves_a_write_that_follows_a_read():
+    commands = [_copy(0), _fill(64, 16), TO_COPIES, _copy(64)]
+    assert hazards(trace_of(commands=commands)) == []
+
+
+def _is_useless(*commands, **sections):
+    return "useless-barrier" in codes(pm4.lint(trace_of(commands=list(commands)) | sections))
+
+
+def test_a_change_of_layout_is_never_useless():
+    assert _is_useless(TO_COPIES) and not _is_useless(between(WRITTEN, READ, old="UNDEFINED"))
+
+
+def test_a_barrier_after_an_access_that_is_forgotten_may_be_needed():
+    others = [_fill(4 * i, 4, "from") for i in range(300)]
+    assert _is_useless(_fill(0, 16), TO_COPIES, *others[:100]) and not _is_useless(_fill(0, 16), TO_COPIES, *others)
+
+
+def test_work_that_may_touch_anything_needs_the_barriers_before_it():
+    unknown = call("DrawMeshTasksEXT")
+    assert not _is_useless(_fill(0, 16), TO_COPIES, _fill(0, 16, "from"), unknown)
+    assert _is_useless(TO_COPIES, unknown)
+
+
+@pytest.mark.parametrize(("source", "is_useless"), [("", True), (POINTER.replace("uint n;", ""), False)])
+def test_a_draw_that_follows_addresses_may_touch_anything(source, is_useless):
+    trace = right_draws(**dict.fromkeys(("prepare", "reset", "query", "end_query", "barrier", "download")))
+    body = "b.v[0] = 1;" if source else ""
+    text = f"#version 450\n#extension GL_EXT_buffer_reference : require\n{source} void main() {{ {body} }}"
+    trace["modules"]["frag"] = compiled(text, "frag")
+    trace["commands"] += [barrier("FRAGMENT_SHADER", destination="TRANSFER"), _fill(0, 4, "pixels")]
+    assert ("useless-barrier" in codes(pm4.lint(trace))) == is_useless
+
+
+def test_a_code_object_may_touch_anything():
+    trace = json.loads(pm4.kernel_trace(SAMPLES / "code_object/scale.hsaco", [128], [64]).to_json())
+    trace["buffers"] = trace.get("buffers", {}) | {"to": {"size": 4}}
+    (main,) = trace["commandBuffers"].values()
+    main["commands"] += [barrier(destination="TRANSFER"), _fill(0, 4)]
+    assert "useless-barrier" not in codes(pm4.lint(trace))
+
+
+def test_a_draws_write_does_not_hide_its_own_read_in_a_later_stage():
+    trace = right_draws(**dict.fromkeys(("prepare", "push", "again", "indirect", "barrier", "download")))
+    for stage, access, body in (("vert", "writeonly", "n = 1;"), ("frag", "readonly", "gl_FragDepth = n;")):
+        text = f"#version 450\nlayout(binding = 0) {access} buffer B {{ uint n; }}; void main() {{ {body} }}"
+        trace["modules"][stage] = compiled(text, stage)
+    del trace["pipelines"]["other"]
+    for source, is_safe in (("VERTEX_SHADER", False), ("ALL_GRAPHICS", True)):
+        after = [barrier(source, destination="TRANSFER"), _fill(0, 4, "uniforms")]
+        assert (not hazards(trace | {"commands": trace["commands"] + after})) == is_safe
+
+
+@pytest.mark.parametrize(("size", "words"), [(8, ["leave at least 24 lanes"]), (64, [])])
+def test_lanes_that_a_group_leaves_idle(size, words):
+    source = f"layout(local_size_x = {size}) in; layout(push_constant) uniform P {{ uint n; }}; void main() {{}}"
+    found = [each for each in pm4.lint(with_kernel(source, [0])) if each.code == "idle-lanes"]
+    assert [(each.command.position, words[0] in each.message) for each in found] == [(2, True)] * len(words)
