@@ -1,6 +1,7 @@
 """One object has one address, and different objects have different ones."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from pm4.analysis.check.packet_match import slots
 from pm4.analysis.check.verdict import Sighting
@@ -8,7 +9,34 @@ from pm4.packets.packet import Packet
 from pm4.support.dwords import ADDRESS_MASK
 
 _SIZED = ("buffer ", "event ", "query pool ")  # The trace gives their sizes.
-_ADDRESS_BITS = (1 << 64) - 1
+_WITH_SIGN = (1 << 64) - 1  # Only an address that is not shifted has its 48 bits extended.
+
+
+class _Part(NamedTuple):
+    """Some bits of an address, and the field that has them."""
+
+    label: str
+    mask: int
+    bits: int
+
+
+def _parts_of_addresses(expected: Packet, actual: Packet) -> list[tuple[tuple[str, int], list[_Part]]]:
+    """By symbol and offset. An address that a packet has twice, as a prefetch does, comes twice."""
+    found: list[tuple[tuple[str, int], list[_Part]]] = []
+    for slot in slots(expected):
+        symbol, offset, shift = slot.unresolved.symbol, slot.unresolved.offset, slot.unresolved.shift
+        if not symbol:
+            continue
+        # A field that drops an aligned address's lowest bits says that they are 0.
+        width = slot.field.mask.bit_length() - slot.field.shift
+        mask = (1 << width) - 1 << shift & (ADDRESS_MASK if shift % 32 else _WITH_SIGN)
+        part = _Part(slot.label, mask, slot.read(actual) << shift & mask)
+        halves = (parts for key, parts in found if key == (symbol, offset))
+        if others := next((each for each in halves if not any(one.mask & part.mask for one in each)), None):
+            others.append(part)
+        else:
+            found.append(((symbol, offset), [part]))
+    return found
 
 
 class AddressBook:
@@ -21,23 +49,12 @@ class AddressBook:
 
     def learn(self, expected: Packet, actual: Packet) -> Iterator[str]:
         """Take in a packet's addresses, and word each that contradicts an earlier one."""
-        seen: dict[tuple[str, int], tuple[int, int, str]] = {}
-        for slot in slots(expected):
-            if slot.unresolved.symbol:
-                key = (slot.unresolved.symbol, slot.unresolved.offset)
-                mask, bits, label = seen.get(key, (0, 0, slot.label))
-                more = (
-                    slot.field.mask >> slot.field.shift | (1 << slot.field.low - slot.field.shift) - 1
-                ) << slot.unresolved.shift
-                seen[key] = (
-                    (mask | more) & (ADDRESS_MASK if slot.unresolved.shift % 32 else _ADDRESS_BITS),
-                    bits | slot.read(actual) << slot.unresolved.shift,
-                    label,
-                )
-        for (symbol, offset), (mask, bits, label) in seen.items():
+        for (symbol, offset), parts in _parts_of_addresses(expected, actual):
+            mask = sum(part.mask for part in parts)
+            base = sum(part.bits for part in parts) - offset & mask
             # An offset can be taken off only if the packet shows the bits that it would carry from.
-            if not offset % (mask & -mask) and (problem := self.bind(symbol, mask, (bits - offset) & mask, actual)):
-                yield f"{label} {problem}"
+            if not offset % (mask & -mask) and (problem := self.bind(symbol, mask, base, actual)):
+                yield f"{parts[0].label} {problem}"
 
     def bind(self, symbol: str, mask: int, base: int, packet: Packet) -> str | None:
         known_mask, known, first = self._known.get(symbol, (0, 0, packet))
