@@ -84,3 +84,48 @@ def test_only_estimates_that_differ_are_noted():
     assert all(ours != theirs for ours, theirs in pairs)
     assert any("fields that hold" in what for what in exactly(COMMANDS).unverified)
     assert said(TRACE, COMMANDS, gpu="navi21", exact=True, strict=True)
+
+
+def test_an_error_and_its_row_say_where_the_packet_is():
+    packet = _packet("DISPATCH_DIRECT")
+    report = exactly(changed(COMMANDS, packet, 1, 17))
+    (found,), (row,) = errors(report.findings), (each for each in report.rows if each.status != "ok")
+    assert (found.buffer, found.offset) == ("ib0", packet.offset) and found.message.startswith(row.detail)
+    assert (
+        row.detail and row.place.endswith(f"..{packet.offset}") and report.rows[-1].command.cmd == "vkEndCommandBuffer"
+    )
+
+
+def test_commands_past_the_end_of_a_dump_are_missing():
+    packets = list(pm4.decode(words(references("two_kernels")["navi21"]["commands"]), gpu="navi21"))
+    end = 1 + next(i for i, each in enumerate(packets) if each.name == "DISPATCH_DIRECT")
+    report = pm4.check(
+        reference("two_kernels"), b"".join(each.data for each in packets[:end]), gpu="navi21", exact=True
+    )
+    assert report.rows[-1].status == "missing" and (report.equal, report.compared) == (
+        end,
+        sum(each.name != "NOP" for each in packets),
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 12])
+def test_packets_that_are_added_or_lost_leave_the_rest_paired(count):
+    at = 4 * _packet("SET_SH_REG", "COMPUTE_NUM_THREAD_X").offset
+    report = exactly(COMMANDS[:at] + FLUSH * count + COMMANDS[at:])
+    assert ["also has EVENT_WRITE" in each.message for each in errors(report.findings)] == [True] * count
+    (lost,) = errors(exactly(COMMANDS[:at] + COMMANDS[at + 20 :]).findings)
+    assert lost.message.startswith("the dump lacks SET_SH_REG COMPUTE_NUM_THREAD_X")
+
+
+@pytest.mark.parametrize(("index", "passes"), [(1, True), (0, False)])
+def test_of_a_nop_only_the_header_counts(index, passes):
+    data = words(references("vector_add")["vega10"]["commands"])
+    nop = next(each for each in pm4.decode(data, gpu="vega10") if each.name == "NOP" and len(each.data) > 4)
+    assert pm4.check(TRACE, changed(data, nop, index, nop.dwords[index] ^ 1), gpu="vega10", exact=True).passed == passes
+
+
+def test_a_dma_of_gfx6_after_the_last_command_buffer_is_extra_work():
+    more = pm4.encode("CP_DMA dst_address=16 byte_count=4", gpu="pitcairn")
+    right = words(references("vector_add")["pitcairn"]["commands"])
+    (found,) = errors(pm4.check(TRACE, right + more, gpu="pitcairn", exact=True).findings)
+    assert (found.code, found.offset) == ("extra-work", len(right) // 4)

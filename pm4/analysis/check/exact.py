@@ -10,6 +10,7 @@ from pm4.execution.registers import is_launch
 from pm4.lowering.core.emitter import CHAIN_DWORDS, FIRST_PIECE_DWORDS
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
+from pm4.packets.type3.header import NOP_FILLER
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef, Finding
@@ -45,6 +46,7 @@ class _Comparison:
         self._book = AddressBook(lowered.addresses.identities)
         self._sizes = lowered.addresses.sizes
         self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
+        self._once_chained: set[str | None] = set()  # Command buffers that an earlier submit may have chained.
         self._actual: list[Packet] = []
         self._at = 0
         for event in stream.events(as_run=True):
@@ -53,8 +55,8 @@ class _Comparison:
             elif isinstance(event, Finding):
                 report.findings.append(event)
 
-    def _peek(self, distance: int = 0) -> Packet | None:
-        return self._actual[self._at + distance] if self._at + distance < len(self._actual) else None
+    def _peek(self) -> Packet | None:
+        return self._actual[self._at] if self._at < len(self._actual) else None
 
     def submit(self, primaries: list[Ib]) -> None:
         for ib in primaries:
@@ -64,6 +66,7 @@ class _Comparison:
             for secondary in put_off:
                 self._seek(secondary)
                 self._record(secondary, list(self._pairs(secondary, False, [])))
+        self._once_chained.update(ib.command_buffer for ib in primaries[:-1])
 
     def finish(self) -> None:
         if extra := next((packet for packet in self._actual[self._at :] if _is_work(packet)), None):
@@ -121,12 +124,20 @@ class _Comparison:
                     yield wanted, found
                     skipped = extra = 1
                 i, self._at = i + skipped, self._at + extra
-        yield from self._tail(expected[max(i, end) :], may_chain, is_shifted)
+        yield from self._tail(self._fillers(ib), may_chain, is_shifted)
+
+    def _fillers(self, ib: Ib) -> list[Packet]:
+        """Taking a chain out again leaves type-3 fillers even on gfx6 (radv_amdgpu_cs_unchain)."""
+        fillers, found = ib.packets[-CHAIN_DWORDS:], self._peek()
+        if ib.command_buffer in self._once_chained and found and found.dwords == (NOP_FILLER,):
+            return [Packet(found.data, found.layout, each.buffer, each.offset, each.origin) for each in fillers]
+        return fillers
 
     def _call(self, call: Packet, put_off: list[Ib]) -> Iterator[_Pair]:
         secondary, found = self._secondaries[call.number("address")], self._peek()
         if found is None or found.name != call.name:
             put_off.append(secondary)  # Files of IBs back to back leave the calls out.
+            self._report.leave_unverified("where secondaries are called, since the dump has no calls")
             return
         self._at += 1
         following = self._peek()

@@ -1,0 +1,153 @@
+"""`check --exact` on chains, calls and padding. The streams are RADV's, rearranged as other files hold them."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+import pm4
+from tests.analysis.test_check_rules import nested, saved
+from tests.analysis.test_exact_rules import CHAIN, FILLER, FLUSH
+from tests.analysis.test_seeded_faults import said
+from tests.helpers import barrier, document, errors, need_radv, words
+from tools.wrong_streams import bare, captured
+from tools.wrong_trace import call
+
+CALL = words("c0023f00 1000 0 800004")
+
+
+@pytest.fixture(autouse=True)
+def _driver():
+    need_radv()
+
+
+def submitting(*submits, queue="compute", **buffers):
+    made = {name: {"queue": queue, "commands": commands} for name, commands in buffers.items()}
+    batches = [{"commandBuffers": each.split()} for each in submits]
+    return saved(document(buffers={"a": {"size": 4096}}, commandBuffers=made, submits=batches))
+
+
+def update(value, count=250):
+    return call("UpdateBuffer", dstBuffer="a", data=[value] * count)
+
+
+def as_run(trace, gpu="navi21"):
+    """The packets of a capture in the order in which they run."""
+    stream = pm4.decode(captured(trace, gpu))
+    return [packet for event in stream.events(as_run=True) if hasattr(event, "packets") for packet in event.packets()]
+
+
+def problems(trace, parts, gpu="navi21", queue="compute"):
+    data = b"".join(each if isinstance(each, bytes) else each.data for each in parts)
+    return [each.message for each in errors(pm4.check(trace, data, gpu=gpu, queue=queue, exact=True).findings)]
+
+
+@cache
+def _long():
+    """A command buffer that RADV keeps in three pieces, between two short ones."""
+    many = [update(i) for i in range(250)]
+    trace = submitting(
+        "first second long last",
+        first=[update(7, 1)],
+        second=[update(8, 2)],
+        last=[update(6, 4)],
+        inner=[update(9, 3)],
+        long=[call("ExecuteCommands", commandBuffers=["inner"]), *many],
+    )
+    packets = as_run(trace)
+    chains = [i for i, each in enumerate(packets) if each.name == "INDIRECT_BUFFER"]
+    assert len(chains) == 5
+    return pm4.load_trace(trace), packets, chains
+
+
+def _is_write(packet):
+    return packet.name == "WRITE_DATA"
+
+
+def test_a_long_command_buffer_may_be_chained_anywhere_past_its_first_chunk():
+    trace, packets, chains = _long()
+    assert problems(trace, packets) == []
+    start, end = chains[1] + 12, chains[4]
+    unchained = [*packets[:start], *filter(_is_write, packets[start:end]), *packets[end:]]
+    assert problems(trace, unchained) == []
+    for parts, passes in (([CHAIN], True), ([FILLER, FILLER, CHAIN], True), ([CALL], False), ([FLUSH], False)):
+        assert (not problems(trace, [*unchained[: start + 60], *parts, *unchained[start + 60 :]])) == passes
+    assert problems(trace, [*unchained[: start + 10], CHAIN, *unchained[start + 10 :]])
+
+
+@pytest.mark.parametrize("chain", [2, 3, 4])
+@pytest.mark.parametrize("step", [-1, 1])
+def test_no_packet_beside_a_chain_is_passed_over(chain, step):
+    trace, packets, chains = _long()
+    at = next(i for i in range(chains[chain], len(packets) * step, step) if _is_write(packets[i]))
+    wrong = packets[at].data[:-4] + words("ffff")
+    (found,) = problems(trace, [*packets[:at], wrong, *packets[at + 1 :]])
+    assert "data[" in found and "0xffff" in found
+
+
+@pytest.mark.parametrize("gpu", ["navi21", "pitcairn"])
+def test_command_buffers_of_one_submit_with_chains_fillers_or_nothing_between(gpu):
+    trace = submitting("one other", one=[update(1, 2)], other=[update(2, 3)], queue="graphics")
+    packets = as_run(trace, gpu)
+    at = max(i for i, each in enumerate(packets) if each.name == "INDIRECT_BUFFER")
+    filler = FILLER if gpu == "navi21" else words("80000000")
+    for between, passes in (([packets[at]], True), ([filler] * 4, True), ([], True), ([filler] * 2, False)):
+        assert (not problems(trace, [*packets[:at], *between, *packets[at + 1 :]], gpu, "graphics")) == passes
+
+
+@pytest.mark.parametrize("commands", [[], [barrier()]])
+@pytest.mark.parametrize("gpu", ["navi21", "pitcairn"])
+def test_command_buffers_that_look_alike_and_do_no_work(gpu, commands):
+    trace = submitting("idle", "idle again", "idle", "busy", idle=commands, again=commands, busy=[update(1, 1)])
+    assert said(trace, captured(trace, gpu), exact=True) == ""
+    assert problems(trace, as_run(trace, gpu), gpu) == []
+
+
+def test_a_secondary_after_its_primary_is_compared_and_its_call_is_not():
+    trace = nested("graphics") | {"submits": [{"commandBuffers": ["main"]}]}
+    dump = bare(captured(trace, "navi21"))
+    primary = next(each for each in dump.buffers if each.name == "commands")
+    packets = list(pm4.decode(primary.data, gpu="navi21"))
+    (jump,) = (each for each in packets if each.name == "INDIRECT_BUFFER")
+    secondary = next(each.data for each in dump.buffers if each.address == jump.number("address") % (1 << 48))
+    without_call = b"".join(each.data for each in packets if each is not jump)
+    report = pm4.check(trace, without_call + secondary, gpu="navi21", exact=True)
+    assert report.passed and any("where secondaries are called" in what for what in report.unverified)
+    other = secondary.replace(words("4d"), words("4e"))
+    assert "dim_x should be 77" in said(trace, without_call + other, gpu="navi21", exact=True)
+    assert said(trace, without_call + secondary[:-16] + CHAIN, gpu="navi21", exact=True)
+    assert said(trace, without_call, gpu="navi21", exact=True)
+    assert said(trace, without_call[: 4 * jump.offset], gpu="navi21", exact=True)
+
+
+def test_a_secondary_may_not_end_in_a_chain():
+    trace = nested("graphics")
+    dump = bare(captured(trace, "navi21"))
+    buffers = [
+        replace(each, data=each.data[:-16] + CHAIN) if words("4d") in each.data else each for each in dump.buffers
+    ]
+    assert said(trace, replace(dump, buffers=buffers), exact=True)
+
+
+def test_a_secondary_that_is_called_twice_is_compared_twice():
+    twice = call("ExecuteCommands", commandBuffers=["inner", "inner"])
+    trace = submitting("main", main=[twice], inner=[update(1, 1)], queue="graphics")
+    report = pm4.check(trace, captured(trace, "navi21"), exact=True, strict=True)
+    assert report.passed and [row.command.cmd for row in report.rows].count("vkCmdUpdateBuffer") == 2
+
+
+def test_an_address_in_an_updates_data_is_held_to_the_others():
+    def trace(offset):
+        data = [5, {"address": "a", "offset": offset}, 6]
+        return submitting("main", main=[call("UpdateBuffer", dstBuffer="a", data=data)])
+
+    right, wrong = (bare(captured(trace(each), "navi21")) for each in (16, 32))
+    assert said(trace(16), right, exact=True) == "" and "puts buffer a" in said(trace(16), wrong, exact=True)
+
+
+def test_on_gfx6_only_a_command_buffer_that_was_chained_ends_in_type_3_fillers():
+    trace = submitting("one other", "other", "one", one=[update(1, 1)], other=[update(2, 2)])
+    dump = bare(captured(trace, "pitcairn"))
+    assert said(trace, dump, exact=True) == "" and any(each.data.endswith(FILLER) for each in dump.buffers)
+    padded = [replace(each, data=each.data.replace(words("80000000"), FILLER)) for each in dump.buffers]
+    assert "expected TYPE2" in said(trace, replace(dump, buffers=padded), exact=True)
