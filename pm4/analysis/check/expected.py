@@ -154,7 +154,6 @@ class SampleDemand(Struct, gc=False):
 class Allowance(NamedTuple):
     """Here the driver may do more work of its own, which may touch these of the trace's objects."""
 
-    site: Site
     names: Collection[str] = ()
 
 
@@ -171,7 +170,7 @@ def _targets(bound: BindState) -> dict[str, str]:
 
 
 def _counting(lowered: Lowered, site: Site, work: Counting) -> Iterator[WorkDemand | Allowance]:
-    yield Allowance(site, [*(each.region.name for each in work.touched), f"query pool {work.pool}"])
+    yield Allowance([*(each.region.name for each in work.touched), f"query pool {work.pool}"])
     if work.pool is None or not work.queries:
         return
     pool, chip = lowered.trace.query_pools[work.pool], lowered.gpu.chip
@@ -187,7 +186,7 @@ def _counting(lowered: Lowered, site: Site, work: Counting) -> Iterator[WorkDema
         # An event writes both of a stream's counts, and a copy only one.
         for offset in (0, 8) if is_copied and pool.query_type == "TRANSFORM_FEEDBACK_STREAM" else (0,):
             yield SampleDemand(site, f"{work.kind} of a query", address + offset, is_copied)
-    yield Allowance(site, [f"query pool {work.pool}"])
+    yield Allowance([f"query pool {work.pool}"])
 
 
 def demands_of(
@@ -225,7 +224,7 @@ def demands_of(
                             site, work, pipeline, next(models.draws), viewports, _targets(bound), *inputs, condition
                         )
                 case ImageWork():
-                    allowance = Allowance(site, [each.region.name for each in work.touched])
+                    allowance = Allowance([each.region.name for each in work.touched])
                     wanted = OwnDemand(
                         site,
                         f"{work.kind} of {work.area}",
@@ -237,7 +236,7 @@ def demands_of(
                     )
                     yield from (allowance, wanted, allowance) if all(work.area[2:]) else (allowance,)
                 case Attaching():
-                    yield Allowance(site)
+                    yield Allowance()
                 case Counting():
                     yield from _counting(lowered, site, work)
                 case Dispatching():
@@ -262,7 +261,7 @@ def demands_of(
                 case Ordering():
                     yield from (WaitDemand(site, addresses.of(Region(name, 0, 4, EVENTS))) for name in work.events)
                     yield BarrierDemand(site, work.barriers, work.events, bound.predicate is not None)
-                    yield from [Allowance(site)] * any(each.change for each in work.barriers)
+                    yield from [Allowance()] * any(each.change for each in work.barriers)
                 case Signalling():
                     kind, address = "set" if work.value else "reset", addresses.of(Region(work.event, 0, 4, EVENTS))
                     yield StoreDemand(

@@ -70,7 +70,7 @@ class Pointees:
         self._once(
             verdict,
             (demand.site.submit, program, state.shader_address),
-            partial(self._code, demand, launch, state, memory),
+            partial(self._code, demand, state, memory),
         )
         if layout is None or program.shader is None:
             return
@@ -171,9 +171,7 @@ class Pointees:
         if earlier != wanted:
             verdict.problems.append(f"{what} is at the same address as for {command}, which needs it to be different")
 
-    def _code(
-        self, demand: DispatchDemand, launch: Launch, state: DispatchState, memory: DumpMemory | None, verdict: Verdict
-    ) -> None:
+    def _code(self, demand: DispatchDemand, state: DispatchState, memory: DumpMemory | None, verdict: Verdict) -> None:
         program, facts = demand.program, demand.program.facts
         if program.shader and not program.shader.code_object:
             signature = code_signature(program.shader, self._trace.pipelines[program.name], self._trace.recorded)

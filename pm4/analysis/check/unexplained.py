@@ -52,8 +52,8 @@ class Unexplained:
 
     def _touched(self, work: SeenWork, is_allowed: bool) -> Iterator[tuple[int, int]]:
         if isinstance(work, Poll):
-            return
-        if not isinstance(work, Launch):
+            yield work.wait.address, 1
+        elif not isinstance(work, Launch):
             yield work.destination, work.size
             yield from [(work.source, work.size)] if isinstance(work, Transfer) and work.source is not None else []
         elif work.is_dispatch:
@@ -77,7 +77,7 @@ class Unexplained:
             return (
                 None if is_allowed else "is not the driver's own" if not may_be_own(work) else "no command there needs"
             )
-        places = [(work.wait.address, 1)] if isinstance(work, Poll) else self._touched(work, is_allowed)
+        places = self._touched(work, is_allowed)
         its_own = AddressNames([self._ranges[name] for name in allowed if name in self._ranges])
         names = (found.name for each in places if (found := self._names.find(*each)) and not its_own.find(*each))
         return next((f"{'waits on' if isinstance(work, Poll) else 'touches'} {name}" for name in names), None)
