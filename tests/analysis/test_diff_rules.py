@@ -15,6 +15,9 @@ ALL = "ACQUIRE_MEM coher_size=0xffffffffffffff"
 RELEASE = "RELEASE_MEM event_index=END_OF_PIPE event_type=BOTTOM_OF_PIPE_TS data_sel=VALUE_32BIT"
 WAIT = "WAIT_REG_MEM function=EQUAL mem_space=MEMORY mask=1"
 BASE, INDIRECT = "SET_BASE base_index=INDIRECT_ARGUMENTS address", "DRAW_INDIRECT"
+TRIANGLES, EDGES = "SET_UCONFIG_REG VGT_PRIMITIVE_TYPE=4\n", "SET_CONTEXT_REG PA_SC_EDGERULE"
+TARGET = "SET_CONTEXT_REG CB_TARGET_MASK=15\nSET_CONTEXT_REG CB_COLOR0_INFO={format=10}\nSET_CONTEXT_REG CB_COLOR0_BASE"
+SCISSORS = "SET_CONTEXT_REG PA_SC_VPORT_SCISSOR_0_BR=0x80008\nSET_CONTEXT_REG PA_SC_VPORT_SCISSOR_1_BR=0x8000"
 IF = "COND_EXEC address=0x1000 exec_count=5"
 
 
@@ -117,6 +120,13 @@ LISTINGS = [
     (f"{GO}\n{IF}\n{GO}", f"{GO}\n{GO}", "differs"),
     (f"{GO}\nDISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1", f"{GO}\n{GO}", "differs"),
     (f"{ALL} glv_inv=1\n{GO}", f"{ALL} glk_inv=1", "differs"),
+    (f"{WAIT} address=16", f"{WAIT.replace('EQUAL', 'NOT_EQUAL')} address=16", "differs"),
+    (f"{TRIANGLES}{EDGES}=1\n{DRAW}", f"{TRIANGLES}{EDGES}=2\n{DRAW}", "behind pointers"),
+    (f"{TRIANGLES.replace('=4', '=0')}{EDGES}=1\n{DRAW}", f"{EDGES}=2\n{DRAW}", "differs"),
+    (f"{TARGET}=1\n{DRAW}\n{TARGET}=2\n{DRAW}", f"{TARGET}=2\n{DRAW}\n{TARGET}=1\n{DRAW}", "differs"),
+    (f"{TARGET}=1\n{DRAW}\n{TARGET}=2\n{DRAW}", f"{TARGET}=3\n{DRAW}\n{TARGET}=4\n{DRAW}", "which images"),
+    (f"{TRIANGLES}{SCISSORS}8\n{DRAW}", f"{TRIANGLES}{SCISSORS}9\n{DRAW}", "differs"),
+    (sh(PGM_LO=1) + f"{GO}\n{sh(PGM_LO=2)}{GO}", sh(PGM_LO=2) + f"{GO}\n{sh(PGM_LO=1)}{GO}", "differs"),
 ]
 
 

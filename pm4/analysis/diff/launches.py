@@ -69,7 +69,7 @@ class LaunchComparison:
         self._is_one_placement = (
             self._is_one_compiler
             and bool(replays[0].get("images"))
-            and all(replays[0].get(key) == replays[1].get(key) for key in ("addresses", "images"))
+            and all(replays[0].get(key) == replays[1].get(key) for key in ("addresses", "images", "image_addresses"))
         )
         self._codes: dict[object, list[Remark]] = {}
 
