@@ -9,9 +9,10 @@ from pm4.execution.effects import SeenWork
 from pm4.execution.registers import DrawLaunch
 from pm4.hardware.registers import registers_of
 from pm4.lowering.core.graphics_pipeline import VERTEX
+from pm4.lowering.core.unknowns import GpuAddress
 from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
-from pm4.support.dwords import DWORD_MASK
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 
 _COUNTS = {
     "index_count": "the count",
@@ -28,7 +29,7 @@ _PARAMETERS = {
     "view_index": "the view",
 }
 _SLOT_FIELDS = ("base_vtx_loc", "start_vtx_loc", "start_inst_loc", "draw_index_loc", "draw_index_enable")
-_BASE_BITS = DWORD_MASK << 8
+_TARGET_SHIFT = 8
 _NEEDS_FACTS = "{} of draws, which only the compiler's facts can place"
 
 
@@ -83,12 +84,9 @@ class DrawMatch:
         if not work.is_indexed:
             return
         if work.indirect:
-            placed = self._models.address_in(demand.model, self._table["VGT_DMA_BASE"])
-            assert placed is not None
-            seen, sizes = (
-                Sighting("the indices", placed, theirs.value("VGT_DMA_BASE"), DWORD_MASK),
-                [each.value("VGT_DMA_MAX_SIZE") for each in (mine, theirs)],
-            )
+            seen = self._base("the indices", "VGT_DMA_BASE", 0, mine, theirs)
+            assert seen is not None
+            sizes = [each.value("VGT_DMA_MAX_SIZE") for each in (mine, theirs)]
         else:
             seen = Sighting(
                 "the indices", self._models.address_of(demand.model, "index_address"), found.number("index_address")
@@ -100,19 +98,26 @@ class DrawMatch:
                 f"the index buffer should have {sizes[0]} indices left, and the dump has {sizes[1]}"
             )
 
+    def _base(self, what: str, name: str, shift: int, mine: DrawRegisters, theirs: DrawRegisters) -> Sighting | None:
+        """The address in a register that has its bits from `shift` up, and in the one for its high bits, if any."""
+        if (placed := self._models.address_in(mine.launch, self._table[name], shift)) is None:
+            return None
+        found, mask = theirs.value(name) << shift, DWORD_MASK << shift
+        if high := self._table.find(f"{name}_HI") or self._table.find(f"{name}_EXT"):
+            placed = GpuAddress(placed.stand_in | mine.value(high.name) << 32 + shift, placed.symbol, placed.offset)
+            found, mask = found | theirs.value(high.name) << 32 + shift, ADDRESS_MASK >> shift << shift
+        return Sighting(what, placed, found, mask)
+
     def follow(self, demand: DrawDemand, launch: DrawLaunch, verdict: Verdict) -> None:
         """What is worth looking at only once a draw has been paired."""
         mine, theirs = DrawRegisters(demand.model), DrawRegisters(launch)
         for name, image in demand.images.items():
-            if (placed := self._models.address_in(demand.model, self._table[name], 8)) is not None:
-                verdict.addresses.append(Sighting(f"the target {image}", placed, theirs.value(name) << 8, _BASE_BITS))
+            if seen := self._base(f"the target {image}", name, _TARGET_SHIFT, mine, theirs):
+                verdict.addresses.append(seen)
                 if not self._is_recorded:  # A real program's images may share memory.
-                    self._pointees.need(
-                        demand.site, ("target", theirs.value(name)), image, f"the target {image}", verdict
-                    )
-                verdict.unverified += ["the layout of targets, which only the driver's facts give"] * (
-                    placed.symbol or ""
-                ).startswith("the ")
+                    self._pointees.need(demand.site, ("target", seen.found), image, seen.what, verdict)
+                if seen.placed.symbol and seen.placed.symbol.startswith("the "):
+                    verdict.unverified.append("the layout of targets, which only the driver's facts give")
         if demand.pipeline.is_estimated:
             self._without_facts(demand, mine, theirs, verdict)
         else:
