@@ -37,6 +37,7 @@ NEAR = ["invalidate the scalar cache", "invalidate the vector cache"]
         ("pitcairn", RUN, TO_COPY, COPY, [WAIT, WRITE_BACK]),
         ("pitcairn", RUN, TO_GRID, INDIRECT, [WAIT, WRITE_BACK]),
         ("pitcairn", RUN, TO_GRID, RUN, [WAIT]),
+        ("pitcairn", RUN, {"destination": "ALL_COMMANDS", "read": "MEMORY_READ"}, FILL, [WAIT]),
         ("pitcairn", FILL, FROM_FILL | TO_COPY, COPY, []),
         ("pitcairn", FILL, FROM_FILL, RUN, [*NEAR, "invalidate L2"]),
     ],

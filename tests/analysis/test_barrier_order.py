@@ -95,11 +95,12 @@ def on_blocks(*ranges):
         (on_blocks((3, 4), (4, 1)), True, True),
         (on_blocks((0, 1), (4, 2), (9, 1)), True, True),
         (on_blocks((3, 1), (5, 1)), True, False),
+        (on_blocks((5, 1), (6, 1)), True, False),
         (on_blocks((0, 1)) + INVALIDATE, True, True),
         (on_blocks((0, 2)), False, True),
         (on_blocks((4, 1)), False, False),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_ranges_together_must_cover_what_is_shared(listing, is_placed, passes):
     """Both dispatches write and read blocks 4 and 5 of one buffer, and only read the two after those."""
@@ -183,13 +184,13 @@ def test_a_flush_of_depth_does_not_wait_for_a_draw_that_has_no_depth():
     assert lacking(trace, "polaris10", flush) == {PIXELS}
 
 
-@pytest.mark.parametrize(("block", "passes"), [(4, True), (0, False)])
-def test_a_write_back_on_a_range_must_cover_an_indirect_grid(block, passes):
+@pytest.mark.parametrize(("offset", "passes"), [(1024, True), (1268, True), (1272, False), (0, False)])
+def test_a_write_back_on_a_range_must_cover_an_indirect_grid(offset, passes):
     ordering = barrier(destination="DRAW_INDIRECT", read="INDIRECT_COMMAND_READ")
-    trace = computing(RUN, ordering, call("DispatchIndirect", buffer="out", offset=1024))
+    trace = computing(RUN, ordering, call("DispatchIndirect", buffer="out", offset=offset))
     trace["buffers"]["out"] |= {"address": OUT}
     data = b"".join(
-        pm4.encode(f"ACQUIRE_MEM coher_base={(OUT >> 8) + block} coher_size=1 tc_action_ena=1", gpu="bonaire")
+        pm4.encode(f"ACQUIRE_MEM coher_base={(OUT >> 8) + 4} coher_size=1 tc_action_ena=1", gpu="bonaire")
         if each.name in ("ACQUIRE_MEM", "SURFACE_SYNC")
         else each.data
         for each in pm4.lower(trace, "bonaire")
@@ -205,3 +206,48 @@ def test_a_flush_of_targets_on_an_empty_range_is_none(size, lacks):
         f"{wait}ACQUIRE_MEM coher_size={size} cb_action_ena=1\nACQUIRE_MEM coher_size=0xffffffffff tcl1_action_ena=1"
     )
     assert lacking(drawing("draw", ordering, "draw"), "polaris10", listing) == lacks
+
+
+def test_a_draw_that_stores_and_has_a_target_needs_both_made_visible():
+    ordering = barrier("ALL_GRAPHICS", "MEMORY_WRITE", "FRAGMENT_SHADER", "SHADER_READ")
+    source = "layout(location = 0) out vec4 colour; void main() { n = 1; colour = vec4(1); }"
+    assert lacking(drawing("other", ordering, "draw", fragment=source), "navi21") > CACHES | {"flush colour targets"}
+
+
+def feeding_back(*order):
+    trace = drawing(*order)
+    kept = "layout(location = 0, xfb_buffer = 0, xfb_offset = 0, xfb_stride = 16) out vec4 kept;"
+    inputs = "layout(push_constant) uniform P { float a, b; }; layout(binding = 0) uniform U { vec4 u; };"
+    trace["modules"]["vert"] = compiled(f"#version 450\n{kept}{inputs} void main() {{ kept = u + a; }}", "vert")
+    at = next(i for i, each in enumerate(trace["commands"]) if each["cmd"] == "vkCmdDrawIndexed")
+    begin = [
+        call("BindTransformFeedbackBuffersEXT", buffers=["uniforms"], offsets=[0]),
+        call("BeginTransformFeedbackEXT"),
+    ]
+    trace["commands"][at : at + 1] = [*begin, trace["commands"][at], call("EndTransformFeedbackEXT")]
+    return trace
+
+
+@pytest.mark.parametrize("gpu", ["bonaire", "navi31"])
+def test_what_transform_feedback_writes_must_be_made_visible(gpu):
+    ordering = barrier("TRANSFORM_FEEDBACK", "TRANSFORM_FEEDBACK_WRITE", "VERTEX_SHADER", "UNIFORM_READ")
+    trace = feeding_back("draw", ordering, "draw")
+    report = pm4.check(trace, captured(trace, gpu))
+    assert report.passed and "the buffers of transform feedback" in report.unverified
+    assert lacking(trace, gpu) > CACHES - {"invalidate GL1"}
+
+
+def test_a_flush_of_targets_may_come_before_the_wait():
+    ordering = barrier("COLOR_ATTACHMENT_OUTPUT", "COLOR_ATTACHMENT_WRITE", "FRAGMENT_SHADER")
+    flush, invalidate = (f"ACQUIRE_MEM coher_size=0xffffffffff {each}_action_ena=1\n" for each in ("cb", "tcl1"))
+    listing = flush + FLUSH.replace("CS_PARTIAL", "PS_PARTIAL") + invalidate
+    assert lacking(drawing("draw", ordering, "draw"), "polaris10", listing) == set()
+
+
+@pytest.mark.parametrize(("stage", "wait"), [("VERTEX_SHADER", "wait for vertex shaders"), ("FRAGMENT_SHADER", PIXELS)])
+def test_an_event_waits_for_as_much_of_a_draw_as_its_stage(stage, wait):
+    trace = drawing("draw", call("SetEvent", event="e", stageMask=stage)) | {"events": {"e": {}}}
+    drawn = bytes(pm4.lower(drawing("draw"), "navi21"))
+    at_once = pm4.encode("WRITE_DATA dst_sel=MEMORY address=0x3000000000 data=[1]", gpu="navi21")
+    (found,) = errors(pm4.check(trace, drawn + at_once, gpu="navi21").findings)
+    assert found.message.endswith(wait)

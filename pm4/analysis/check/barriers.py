@@ -19,7 +19,7 @@ _SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(
     ACCESS, ("SHADER_STORAGE_WRITE", "TRANSFER_WRITE", "TRANSFER_READ")
 )
 _SAMPLED, _MAYBE_SCALAR = ACCESS("SHADER_SAMPLED_READ"), ACCESS("SHADER_STORAGE_READ UNIFORM_READ")
-_INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
+_INDIRECT_READ, _FEEDBACK_WRITE = ACCESS("INDIRECT_COMMAND_READ"), ACCESS("TRANSFORM_FEEDBACK_WRITE")
 _BACKEND_WRITES = {
     flush_bits.FLUSH_COLOUR: ACCESS("COLOR_ATTACHMENT_WRITE"),
     flush_bits.FLUSH_DEPTH: ACCESS("DEPTH_STENCIL_ATTACHMENT_WRITE"),
@@ -73,7 +73,9 @@ def _wait(earlier: Done, later: Done, chip: Chip, sources: int) -> int:
 def _direct_writes(done: Done) -> int:
     """The kind of access by which it writes memory other than through the render backends."""
     if isinstance(done.demand, DrawDemand):
-        return _SHADER_WRITE if done.demand.pipeline.may_store else 0
+        pipeline = done.demand.pipeline
+        has_feedback = any("streamout" in each.slots for each in pipeline.all_programs)
+        return _SHADER_WRITE * pipeline.may_store | _FEEDBACK_WRITE * has_feedback
     if isinstance(done.demand, DispatchDemand):
         return _SHADER_WRITE
     return _TRANSFER_WRITE if done.backends is None else 0
