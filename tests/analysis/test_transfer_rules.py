@@ -42,6 +42,23 @@ def wait(to=0x30_0000_0000):
     return f"WAIT_REG_MEM function=EQUAL mem_space=MEMORY mask=0xffffffff reference=1 address={to}\n"
 
 
+def halves(address):
+    return address & 0xFFFF_FFFF, address >> 32
+
+
+def shader(items, address, *more, groups=None, ids=1, code=16):
+    """One of a driver's own: a group of 64 cut to so many work-items, or whole groups."""
+    data = " ".join(f"COMPUTE_USER_DATA_{i}={value}" for i, value in enumerate((*halves(address), *more), 2))
+    x, y, z = groups or (1, 1, 1)
+    return (
+        f"SET_SH_REG COMPUTE_PGM_RSRC2={{user_sgpr={len(more) + 4} tgid_x_en={ids}}}\n"
+        f"SET_SH_REG COMPUTE_NUM_THREAD_X={64 | items << 16}\n"
+        "SET_SH_REG COMPUTE_NUM_THREAD_Y=0x10001 COMPUTE_NUM_THREAD_Z=0x10001\n"
+        f"SET_SH_REG COMPUTE_PGM_LO={code}\nSET_SH_REG {data}\n"
+        f"DISPATCH_DIRECT dim_x={x} dim_y={y} dim_z={z} compute_shader_en=1 partial_tg_en={int(not groups)}\n"
+    )
+
+
 def checked(trace, listing):
     return pm4.check(trace, pm4.encode(listing, gpu="navi21"), gpu="navi21")
 
@@ -93,6 +110,22 @@ DRAW, DMA_DONE = "DRAW_INDEX_AUTO index_count=3\n", "DMA_DATA cp_sync=1\n"
         ([TIME], release(), "missing"),
         ([WAIT], wait(), "unverified"),
         ([WAIT], release(event=FENCE) + wait(), "missing"),
+        ([SET], f"COND_EXEC address={B} exec_count=8\n" + release(), "differs"),
+        ([WAIT], f"COND_EXEC address={B} exec_count=7\n" + wait(), "differs"),
+        ([fill(64)], shader(4, A, 48, 7), "unverified"),
+        ([fill(64)], shader(4, A, 48, 7, groups=(1, 1, 1)), "unverified"),
+        ([fill(1024)], shader(64, A, 1008, 7, groups=(1, 1, 1)), "unverified"),
+        ([fill(1040)], shader(64, A, 1024, 7, groups=(1, 1, 1)), "missing"),
+        ([fill(1024)], shader(64, A, 1008, 7, groups=(2, 1, 1)), "missing"),
+        ([fill(1040)], shader(64, A, 1024, 7, groups=(2, 1, 1)), "unverified"),
+        ([fill(2048)], shader(64, A, 2032, 7, groups=(1, 2, 1)), "missing"),
+        ([fill(2048)], shader(64, A, 2032, 7, groups=(1, 1, 2)), "missing"),
+        ([fill(64)], shader(5, A, 48, 7), "differs"),
+        ([fill(64)], shader(4, A, 48, 7, ids=0), "differs"),
+        ([fill(64)], shader(4, A, 48, 7).partition("\n")[2], "differs"),
+        ([copy(64)], shader(4, B, *halves(A), 48), "unverified"),
+        ([copy(64)], shader(4, B + 16, *halves(A), 48), "differs"),
+        ([fill(16)], shader(1, A, 0, 7), "unverified"),
     ],
 )
 def test_one_command(commands, listing, status):
@@ -199,3 +232,65 @@ def test_only_the_reset_of_a_query_pool_may_run_under_a_condition_that_it_stands
     conditional = f"COND_EXEC address={B} exec_count=7\n" + dma(to=EVENT, data=0xFFFFFFFF)
     assert checked(trace_of(begin, reset, end), conditional).passed
     assert not checked(trace_of(reset), conditional).passed
+
+
+def test_the_drivers_fill_and_copy_are_two_shaders():
+    trace = trace_of(fill(64), copy(64))
+    for code, passes in ((32, True), (16, False)):
+        assert checked(trace, shader(4, A, 48, 7) + shader(4, B, *halves(A), 48, code=code)).passed == passes
+
+
+def test_a_large_updates_data_is_compared_where_its_shader_reads_it():
+    need_radv()
+
+    def trace(last):
+        return document(buffers={"a": {"size": 8192}}, commands=[UPDATE | {"data": [7] * 1023 + [last]}])
+
+    dump = captured(trace(8), "navi21")
+    assert said(trace(8), dump, strict=True) == "" and "byte 4092 of the update's data" in said(trace(9), dump)
+
+
+THEN_COPY = barrier("TRANSFER", "TRANSFER_WRITE", "TRANSFER", "TRANSFER_READ")
+
+
+def _write_back(address, blocks=1):
+    return f"ACQUIRE_MEM coher_base={address >> 8} coher_size={blocks} gl2_wb=1\n"
+
+
+@pytest.mark.parametrize("is_placed", [True, False])
+@pytest.mark.parametrize(
+    ("source", "start", "between", "passes"),
+    [
+        ("a", 0, "", False),
+        ("a", 0, _write_back(A), True),
+        ("a", 0, _write_back(B), False),
+        ("a", 256, _write_back(EVENT), True),
+        ("b", 0, _write_back(EVENT), True),
+    ],
+)
+def test_a_dma_that_reads_past_l2_needs_what_it_reads_written_back(source, start, between, passes, is_placed):
+    reading = call(
+        "CopyBuffer", srcBuffer=source, dstBuffer="b", regions=[{"srcOffset": start, "dstOffset": 4096, "size": 8}]
+    )
+    trace = trace_of(fill(256), THEN_COPY, reading)
+    trace |= {} if is_placed else {"buffers": {name: {"size": 8192} for name in "ab"}}
+    past_l2 = dma(to=B + 4096, source={"a": A, "b": B}[source] + start).replace("ADDRESS_L2", "ADDRESS")
+    assert checked(trace, dma(256) + between + past_l2).passed == passes
+
+
+def test_a_wait_for_an_event_that_was_only_reset_orders_nothing():
+    trace = trace_of(
+        fill(), RESET | {"stageMask": "TOP_OF_PIPE"}, THEN_COPY | call("WaitEvents", events=["e"]), fill(64)
+    )
+    assert checked(trace, dma() + write(0, to=EVENT) + wait() + shader(4, A, 48, 7)).passed
+
+
+def test_an_event_that_a_write_sets_has_waited_for_nothing():
+    assert not checked(trace_of(fill(64), SET), shader(4, A, 48, 7) + write(1, to=EVENT)).passed
+
+
+def test_a_buffer_cannot_start_inside_another():
+    trace = trace_of(fill(), fill() | {"dstBuffer": "b"}, buffers={name: {"size": 16} for name in "ab"})
+    data = pm4.encode(dma() + dma(to=A + 8), gpu="navi21")
+    (found,) = errors(pm4.check(trace, data, gpu="navi21").findings)
+    assert (found.code, found.offset) == ("mismatch", 7) and found.message.endswith("inside buffer a")

@@ -94,7 +94,7 @@ def _own_shader(demand: TransferDemand, launch: Launch) -> Verdict:
     state = with_reserved_registers(launch, dispatch_state(launch))
     if state.groups is None or state.workgroup_size is None:
         return Verdict(problems=["the dump has an indirect dispatch here"])
-    items = state.groups[0] * state.groups[1] * state.groups[2] * state.workgroup_size[0]
+    items = state.groups[0] * state.workgroup_size[0]
     items -= state.workgroup_size[0] - state.last_group[0] if state.last_group else 0
     slack = 1 if state.last_group else state.workgroup_size[0]
     first, second = own_addresses(state)
@@ -104,9 +104,8 @@ def _own_shader(demand: TransferDemand, launch: Launch) -> Verdict:
     )
     rest = state.user_data[RESERVED_REGISTERS + (2 if is_fill else 4) :]
     steps = [step for step in _BYTES_PER_ITEM if 0 <= items - ceil_div(demand.size, step) < slack]
-    is_flat = (
-        state.workgroup_size[1:] == (1, 1) and not any(state.base) and (state.last_group or (0, 1, 1))[1:] == (1, 1)
-    )
+    shapes = filter(None, (state.groups, state.workgroup_size, state.last_group))
+    is_flat = all(shape[1:] == (1, 1) for shape in shapes) and not any(state.base)
     rsrc2 = registers_of(launch.packet.layout.target.gpu)["COMPUTE_PGM_RSRC2"]
     if not rsrc2.field("tgid_x_en").number(launch.registers.get(rsrc2.offset, (0,))[0] or 0):
         verdict.problems.append("the driver's shader is not given the work-group's X id")
