@@ -169,7 +169,9 @@ def _targets(bound: BindState) -> dict[str, str]:
     }
 
 
-def _counting(lowered: Lowered, site: Site, work: Counting) -> Iterator[WorkDemand | Allowance]:
+def _counting(
+    lowered: Lowered, site: Site, work: Counting, is_under_condition: bool
+) -> Iterator[WorkDemand | Allowance]:
     yield Allowance([*(each.region.name for each in work.touched), f"query pool {work.pool}"])
     if work.pool is None or not work.queries:
         return
@@ -177,7 +179,9 @@ def _counting(lowered: Lowered, site: Site, work: Counting) -> Iterator[WorkDema
     layout = query_layout(pool, chip)
     address = lowered.addresses.of(Region(work.pool, layout.stride * work.queries.start, 0, QUERY_POOLS))
     if work.kind == "reset":
-        yield TransferDemand(site, "fill", 0, None, address, layout.stride * len(work.queries), (0,), True)
+        yield TransferDemand(
+            site, "fill", 0, None, address, layout.stride * len(work.queries), (0,), is_under_condition
+        )
     elif work.kind == "copy":
         yield OwnDemand(site, "copy of results", sync_scopes.COPY, Area(0, 0, len(work.queries), 1))
     else:
@@ -238,7 +242,7 @@ def demands_of(
                 case Attaching():
                     yield Allowance()
                 case Counting():
-                    yield from _counting(lowered, site, work)
+                    yield from _counting(lowered, site, work, predicate is not None)
                 case Dispatching():
                     point = bound.compute
                     yield DispatchDemand(
