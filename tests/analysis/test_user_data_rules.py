@@ -17,6 +17,7 @@ THREE = OUT + "layout(push_constant) uniform P { uint a, b, c; }; void main() { 
 INDEXED = OUT + "layout(push_constant) uniform P { uint a, b, c[4]; }; void main() { v[a] = c[v[b]]; }"
 _EACH = " ".join(f"v[{i}] = c[{i}];" for i in range(20))
 MANY = OUT + f"layout(push_constant) uniform P {{ uint c[20]; }}; void main() {{ {_EACH} }}"
+GO = "DISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1 compute_shader_en=1"
 SET, POINTER, RARE = 0x44000, 0x45000, 0x123456
 
 
@@ -27,7 +28,7 @@ def reading(source, push):
     return trace
 
 
-def answer(trace, values):
+def answer(trace, values, go=GO, after=""):
     """For a dispatch with this user data after the two registers for scratch. None is one that is not set."""
     given = " ".join(f"COMPUTE_USER_DATA_{i}={value}" for i, value in enumerate(values, 2) if value is not None)
     listing = [
@@ -35,7 +36,8 @@ def answer(trace, values):
         "SET_SH_REG COMPUTE_PGM_LO=16",
         f"SET_SH_REG COMPUTE_PGM_RSRC2={{user_sgpr={len(values) + 2}}}",
         *(f"SET_SH_REG {each}" for each in given.split()),
-        "DISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1 compute_shader_en=1",
+        go,
+        after,
     ]
     report = pm4.check(trace, pm4.encode("\n".join(listing), gpu="vega10"), gpu="vega10")
     unforeseen = any("not laid out as" in what for what in report.unverified)
@@ -46,8 +48,14 @@ def answer(trace, values):
     ("source", "push", "values", "words"),
     [
         (THREE, [1, 2, 3], [SET, 1, 2, 3], "as foreseen"),
-        (THREE, [1, 2, 3], [SET, 1, 2, 4], "at byte 8 is 3"),
+        (THREE, [1, 2, 3], [SET, 1, 2, 4], "but COMPUTE_USER_DATA_5 has 4"),
         (THREE, [1, 2, 3], [SET, 1, None, 3], "is not set"),
+        (THREE, [1, 2, 3], [SET, 3, None], "the user data (0x3, unset) does not"),
+        (THREE, [1, 2, 3], [SET, 2, 3], "unforeseen"),
+        (THREE, [1, 2, 3], [SET, 2, 2], "does not hold the push constants"),
+        (THREE, [1, 2, 3], [], "unforeseen"),
+        (THREE, [1, 2, None], [SET, 1, 2, 9], "as foreseen"),
+        (INDEXED, [1, 2, 1 << 16, 4, 5, 6], [SET, POINTER, 1, 1 << 16], "unforeseen"),
         (THREE, [1, 2, 3], [None, 1, 2, 3], "should point at set 0"),
         (THREE, [1, 2, 3], [SET, 1, 3], "unforeseen"),
         (THREE, [1, 2, 3], [SET, 3, 1], "does not hold the push constants"),
@@ -68,6 +76,7 @@ def answer(trace, values):
         (MANY, list(range(20)), [SET, POINTER, *range(8)], "as foreseen"),
         (MANY, list(range(20)), [SET, POINTER, *range(12)], "unforeseen"),
         (MANY, list(range(20)), [SET, POINTER, *range(11), 99], "at byte 44 is 11"),
+        (MANY, list(range(20)), [None, POINTER, *range(12)], "should point at set 0"),
         (MANY, list(range(20)), [SET, POINTER, 0, 1], "does not hold the push constants"),
     ],
 )
@@ -99,7 +108,7 @@ def test_a_register_that_is_never_set(register, words):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (in_any_register("COMPUTE_PGM_HI", lambda old: old ^ 1), "is not that of"),
+        (in_any_register("COMPUTE_PGM_HI", lambda old: old ^ 1), "the shaders' code leads to"),
         (in_field("DISPATCH_INDIRECT", {"address": lambda old: old + 4}), "the grid's size should be at"),
     ],
 )
@@ -239,3 +248,79 @@ def test_with_no_register_left_a_pointer_takes_the_constants_that_do_not_fit():
     assert answer(trace, [*sets, POINTER, 0, 1, 2, 3, 5]) != "as foreseen"
     assert answer(trace, [*sets, POINTER, 1, 2, 3, 4, 5]) == "unforeseen"
     assert "does not hold" in answer(trace, [*sets, POINTER, 1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    ("count", "values", "words"),
+    [
+        (2, [POINTER, 1, 2], "as foreseen"),
+        (2, [POINTER, 1, 9], "at byte 4 is 2"),
+        (2, [POINTER, 2], "unforeseen"),
+        (2, [POINTER, POINTER, 1, 2], "does not hold"),
+        (10, [POINTER, *range(1, 9)], "as foreseen"),
+        (10, [POINTER, *range(1, 11)], "unforeseen"),
+        (10, [POINTER, *range(1, 10), 99], "at byte 36 is 10"),
+        (10, [POINTER, POINTER, *range(1, 10)], "unforeseen"),
+        (10, [POINTER, POINTER, *range(1, 9), 99], "at byte 32 is 9"),
+        (10, [POINTER, POINTER, *range(1, 11)], "does not hold"),
+        (10, [POINTER, *range(1, 9), 99], "at byte 32 is 9"),
+    ],
+)
+def test_dynamic_buffers_share_the_constants_pointer_or_have_their_own(count, values, words):
+    trace = with_sets(summing([(0, 0)], count), ["dynamic"], list(range(1, count + 1)), [0, 0])
+    assert words in answer(trace, [SET, *values])
+
+
+@pytest.mark.parametrize(
+    ("values", "words"), [([1, 2], "as foreseen"), ([1, 9], "at byte 4 is 2"), ([2], "unforeseen")]
+)
+def test_a_table_of_sets_takes_one_register(values, words):
+    trace = with_sets(summing([(i, 0) for i in range(15)], 2), ["plain"] * 15, [1, 2])
+    assert words in answer(trace, [SET, *values])
+
+
+def test_a_pushed_address_that_the_trace_gives():
+    trace = reading(THREE, [1, {"address": "a", "offset": 16}])
+    trace["buffers"]["a"]["address"] = 0x12_0000_1000
+    assert answer(trace, [SET, 1, 0x1010, 0x12]) == "as foreseen" != answer(trace, [SET, 1, 0x1010, 0x13])
+
+
+def test_in_a_layout_that_was_not_foreseen_a_pushed_address_is_still_its_buffers():
+    trace = reading(MANY, [*range(10), {"address": "a"}, *range(8)])
+    fill = "DMA_DATA src_sel=DATA dst_address=0x1200001000 byte_count=4"
+    trace["commands"].append(call("FillBuffer", dstBuffer="a", size=4, data=0))
+    for low, words in ((0x1000, "unforeseen"), (0x2000, "puts buffer a")):
+        assert words in answer(trace, [SET, POINTER, *range(10), low, 0x12], after=fill)
+
+
+@pytest.mark.parametrize(
+    ("between", "words"),
+    [
+        ("SET_SH_REG COMPUTE_NUM_THREAD_Y=2", "should be 1 x 1 x 1, and the dump has 1 x 2 x 1"),
+        ("", "the grid should be 2 x 1 x 1 from 1 x 0 x 0, and the dump has 1 x 1 x 1"),
+    ],
+)
+def test_a_second_dispatch_of_one_program_is_compared_anew(between, words):
+    trace = reading(THREE, [1, 2, 3])
+    trace["commands"].append(trace["commands"][-1] if between else call("DispatchBase", baseGroupX=1, groupCountX=2))
+    assert words in answer(trace, [SET, 1, 2, 3], after=f"{between}\n{GO}")
+
+
+def test_a_dispatch_too_many_of_the_traces_shader():
+    assert answer(reading(THREE, [1, 2, 3]), [SET, 1, 2, 3], after=GO).endswith("runs one of the trace's shaders")
+
+
+@pytest.mark.parametrize(
+    ("pointer", "words"),
+    [
+        ((0x1000, 0x12), "as foreseen"),
+        ((None, 0x12), "not given the grid's size"),
+        ((0x1000, None), "not given the grid's size"),
+    ],
+)
+def test_before_gfx10_3_a_shader_is_given_the_address_of_an_indirect_grid(pointer, words):
+    trace = reading(THREE.replace("= c;", "= c + gl_NumWorkGroups.x;"), [1, 2, 3])
+    trace["commands"][-1] = call("DispatchIndirect", buffer="b")
+    trace |= {"queue": "graphics"}
+    go = "SET_BASE base_index=INDIRECT_ARGUMENTS address=0x1200001000\nDISPATCH_INDIRECT compute_shader_en=1"
+    assert words in answer(trace, [SET, 1, 2, 3, *pointer], go=go)

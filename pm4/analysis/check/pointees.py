@@ -39,6 +39,11 @@ from pm4.trace.objects import Binding, Descriptor
 from pm4.trace.scalars import AddressPart, DwordValue
 
 _NO_MEMORY = "{}, which this dump does not hold"
+_NOT_FOLLOWED = {
+    "streamout": "the buffers of transform feedback",
+    "prolog": "the code of vertex shaders' prologs",
+    "epilog": "the code of fragment shaders' epilogs",
+}
 _BUFFERS = ("STORAGE_BUFFER", "UNIFORM_BUFFER")
 
 
@@ -121,7 +126,7 @@ class Pointees:
             self._vertex_buffers(
                 demand, full_address(self._gpu, values[program.slots["vertex_buffers"]] or 0), memory, verdict
             )
-        verdict.unverified += ["the buffers of transform feedback"] * ("streamout" in program.slots)
+        verdict.unverified += [what for slot, what in _NOT_FOLLOWED.items() if slot in program.slots]
 
     def _vertex_buffers(self, demand: DrawDemand, address: int, memory: DumpMemory | None, verdict: Verdict) -> None:
         sources = vertex_sources(self._trace, demand.pipeline, demand.vertex_input)
@@ -191,7 +196,9 @@ class Pointees:
             verdict.unverified.append(_NO_MEMORY.format("the shaders' code"))
         elif known is None or not known.hash:
             verdict.unverified.append("the shaders' code, which only the compiler's facts identify")
-        elif code_hash(memory.read(address, known.size) or b"") != known.hash:
+        elif (code := memory.read(address, known.size)) is None:
+            self._lacks("the shaders' code", address, memory, verdict)
+        elif code_hash(code) != known.hash:
             verdict.problems.append(f"the code at {address:#x} is not that of {name}")
 
     def _set_pointers(
