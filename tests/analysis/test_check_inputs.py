@@ -220,3 +220,19 @@ def test_a_reset_is_not_taken_for_the_first_half_of_a_doubled_set():
     )
     trace["commandBuffers"]["main"]["queue"] = "graphics"
     assert said(trace, captured(trace, "polaris10"), strict=True) == ""
+
+
+def test_facts_of_release_1_0_decide_the_lds_though_they_have_no_registers():
+    trace, dump = right_trace("compute"), captured(right_trace("compute"), "navi21")
+    assert "LDS" not in unverified(trace, bare(dump))
+    facts = {key: each | {"registers": {}} for key, each in dump.replay["facts"].items()}
+    smaller = seeded(dump, in_register("PGM_RSRC2", "lds_size", zero))
+    old = replace(smaller, replay=dump.replay | {"facts": facts})
+    assert "LDS should be 512 bytes" in said(trace, old)
+
+
+def test_without_spirv_no_range_is_known_to_fall_short():
+    trace = saved(commands_of(barrier(), call("Dispatch", groupCountX=1)))
+    dump = seeded(bare(captured(trace, "navi21")), in_field("ACQUIRE_MEM", {"coher_size": lambda _: 1}))
+    trace["pipelines"] = {name: {"layout": each["layout"]} for name, each in trace["pipelines"].items()}
+    assert "on a range" in unverified(trace | {"recorded": True}, dump)

@@ -9,7 +9,7 @@ from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import CAPTURES, SAMPLES, codes, document, errors, example_document
 from tools.wrong_streams import bare, in_any_register, in_field
 
-ADD = example_document("vector_add")
+ADD, QUEUES = example_document("vector_add"), ("graphics", "compute")
 
 
 def capture(name="vector_add", gpu="navi21"):
@@ -89,3 +89,41 @@ def test_a_code_objects_registers_are_known_and_its_arguments_are_not():
     assert "COMPUTE_PGM_RSRC1.vgprs" in said(
         trace, seeded(dump, in_any_register("COMPUTE_PGM_RSRC1", lambda old: old ^ 1))
     )
+
+
+def test_the_queue_that_is_given_counts():
+    lowered = bytes(pm4.lower(example_document("triangle"), "navi21"))
+    assert [pm4.check(example_document("triangle"), lowered, gpu="navi21", queue=each).passed for each in QUEUES] == [
+        True,
+        False,
+    ]
+
+
+def test_with_no_gpu_named_the_guess_is_stated():
+    report = pm4.check({key: each for key, each in ADD.items() if key != "gpu"}, replace(bare(capture()), gpu=None))
+    assert report.passed and any("--gpu" in each for each in report.assumptions)
+
+
+@pytest.mark.parametrize(("is_recorded", "taken"), [(False, "navi21"), (True, "navi22")])
+def test_a_recording_names_the_chip_that_the_drm_shim_stood_in_for(is_recorded, taken):
+    trace = ADD | {"gpu": "navi22", "recorded": is_recorded}
+    assert pm4.check(trace, bare(capture())).gpu.name == taken
+    assert pm4.check(trace | {"gpu": "vangogh"}, bare(capture())).gpu.name == "navi21"
+
+
+def test_an_exact_check_keeps_its_own_findings_and_counts_beside_those_by_effect():
+    trace, dump = example_document("triangle"), replace(capture("triangle"), findings=[])
+    dump.warn("other-gpu", "the files are of different GPUs")
+    exact, by_effect = (pm4.check(trace, dump, exact=each) for each in (True, False))
+    assert "other-gpu" in codes(exact.findings) and by_effect.unverified.items() <= exact.unverified.items()
+
+
+def test_an_exact_check_that_falls_back_on_effects_warns():
+    report = pm4.check(example_document("triangle"), capture("triangle"), exact=True, facts=False)
+    assert [each.code for each in report.findings if each.severity == "warning"] == ["unverified"]
+
+
+def test_the_runtime_may_give_a_code_object_a_trap_handler():
+    trace = pm4.kernel_trace(SAMPLES / "code_object/scale.hsaco", [128], [64])
+    trapping = seeded(pm4.lower(trace).to_dump(), in_any_register("COMPUTE_PGM_RSRC2", lambda old: old | 1 << 6))
+    assert said(trace, trapping) == ""

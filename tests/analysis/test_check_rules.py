@@ -9,7 +9,7 @@ import pytest
 import pm4
 from tests.analysis.test_seeded_faults import ACQUIRE, said, seeded, zero
 from tests.helpers import barrier, codes, commands_of, errors, example_document, glsl, need_radv
-from tools.wrong_streams import bare, captured, dropped, in_field, in_register
+from tools.wrong_streams import bare, captured, dropped, in_field, in_register, never_set
 from tools.wrong_trace import call, changing, right_trace
 
 
@@ -140,9 +140,16 @@ def test_a_pushed_address_is_its_buffers():
 
 def test_scratch_memory_needs_a_ring():
     body = "void main() { uint kept[600]; for (uint i = 0; i < n; i++) kept[b.v[i]] = i; b.v[0] = kept[b.v[1]]; }"
-    trace = with_kernel(POINTER + body, [{"address": "a"}, 5])
+    trace = with_kernel(POINTER + body, [{"address": "a"}, 5], after=[call("Dispatch", groupCountX=2)])
     dump = captured(trace, "navi21")
-    assert said(trace, dump) == ""
+    assert said(trace, dump) == said(trace, seeded(dump, never_set("COMPUTE_TMPRING_SIZE"))) == ""
+    first = next(each for each in pm4.decode(dump) if each.name == "DISPATCH_DIRECT")
+    at, no_ring = 4 * (first.offset + 5), pm4.encode("SET_SH_REG COMPUTE_TMPRING_SIZE=0", gpu="navi21")
+    buffers = [
+        replace(each, data=each.data[:at] + no_ring + each.data[at:]) if each.name == first.buffer else each
+        for each in dump.buffers
+    ]
+    assert "gives it none" in said(trace, replace(dump, buffers=buffers))
     for field in ("waves", "wavesize"):
         assert "gives it none" in said(trace, _without(dump, field))
 

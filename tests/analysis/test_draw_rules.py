@@ -210,3 +210,40 @@ def test_the_vertex_buffer_of_an_empty_range_may_be_anywhere():
     empty = call("BindVertexBuffers2", buffers=["vertices"], offsets=[0], sizes=[0])
     trace = right_draws(vertices=empty)
     assert said(trace, captured(trace, "navi21")) == ""
+
+
+def _with_draw_packet(trace, listing):
+    """RADV's stream with other packets for its one indirect draw. They are given its registers and its base."""
+    dump = bare(captured(trace, "navi21"))
+    base, draw = (
+        next(each for each in pm4.decode(dump) if each.name == name) for name in ("SET_BASE", "DRAW_INDIRECT")
+    )
+    slots = " ".join(f"{name}={draw.number(name)}" for name in ("start_vtx_loc", "start_inst_loc", "source_select"))
+    other = pm4.encode(listing.format(slots=slots, before=base.number("address") - 16), gpu="navi21")
+    return replace(dump, buffers=[replace(each, data=each.data.replace(draw.data, other)) for each in dump.buffers])
+
+
+@pytest.mark.parametrize(
+    ("listing", "passes"),
+    [
+        ("DRAW_INDIRECT_MULTI {slots} count=1 stride=64", True),
+        ("DRAW_INDIRECT_MULTI {slots} count=2 stride=16", False),
+        ("SET_BASE base_index=INDIRECT_ARGUMENTS address={before}\nDRAW_INDIRECT {slots} data_offset=16", True),
+    ],
+)
+def test_other_packets_for_one_indirect_draw(listing, passes):
+    trace = right_draws(indirect={"drawCount": 1})
+    assert pm4.check(trace, _with_draw_packet(trace, listing)).passed == passes
+
+
+def test_draws_in_a_secondary_that_runs_twice():
+    trace = right_draws(**dict.fromkeys(("prepare", "reset", "query", "end_query", "barrier", "download")))
+    begin, *inside, end = trace.pop("commands")
+    twice = call("ExecuteCommands", commandBuffers=["pass#1", "pass#1"])
+    main = [begin | {"flags": "CONTENTS_SECONDARY_COMMAND_BUFFERS"}, twice, end]
+    trace |= {
+        "commandBuffers": {"main": {"commands": main}, "pass#1": {"commands": inside}},
+        "submits": [{"commandBuffers": ["main"]}],
+    }
+    report = pm4.check(trace, captured(trace, "navi21"))
+    assert report.passed and sum("Draw" in row.command.cmd for row in report.rows) == 6
