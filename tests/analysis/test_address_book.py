@@ -8,6 +8,7 @@ from pm4.analysis.check.packet_match import slots
 from pm4.analysis.check.verdict import Sighting
 from pm4.lowering.core.unknowns import GpuAddress
 from pm4.packets.packet import Packet
+from tests.helpers import document
 from tools.wrong_draws import right_draws
 from tools.wrong_trace import right_trace
 
@@ -66,3 +67,16 @@ def test_only_bits_that_both_show_can_contradict(symbol, found, mask, contradict
     book = AddressBook({})
     book.bind("buffer a", LOW, 0x1000, PACKET)
     assert book.contradicts(Sighting("it", GpuAddress(0, symbol, 16), found, mask)) == contradicts
+
+
+def test_the_high_half_of_an_address_inside_a_buffer_is_held():
+    fill = {"cmd": "vkCmdFillBuffer", "dstBuffer": "a", "dstOffset": 256, "size": 4096, "data": 0}
+    packet = next(
+        each
+        for each in pm4.lower(document(buffers={"a": {"size": 8192}}, commands=[fill]))
+        if len(slots(each)) == 2 and "USER_DATA" in slots(each)[1].label
+    )
+    book = AddressBook({})
+    assert list(book.learn(packet, packet)) == []
+    (problem,) = book.learn(packet, _flipped(packet, 32 * slots(packet)[1].position))
+    assert problem.startswith("COMPUTE_USER_DATA_2 puts buffer a")

@@ -70,6 +70,9 @@ def test_a_secondary_that_the_dump_lacks_is_not_verified():
     ]
     report = pm4.check(trace, replace(dump, buffers=kept), exact=True)
     assert report.passed and any("secondaries" in what for what in report.unverified)
+    (warning,) = (each for each in report.findings if "does not hold it" in each.message)
+    assert warning[:2] == ("warning", "unverified")
+    assert (warning.buffer, warning.command.cmd) == ("commands", "vkCmdExecuteCommands")
 
 
 @pytest.mark.parametrize("extra", [call("Dispatch", groupCountX=1), call("FillBuffer", dstBuffer="a", size=4, data=0)])

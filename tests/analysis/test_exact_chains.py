@@ -46,13 +46,14 @@ def problems(trace, parts, gpu="navi21", queue="compute"):
 def _long():
     """A command buffer that RADV keeps in three pieces, between two short ones."""
     many = [update(i) for i in range(250)]
+    inner = call("ExecuteCommands", commandBuffers=["inner"])
     trace = submitting(
         "first second long last",
         first=[update(7, 1)],
         second=[update(8, 2)],
         last=[update(6, 4)],
         inner=[update(9, 3)],
-        long=[call("ExecuteCommands", commandBuffers=["inner"]), *many],
+        long=[inner, *many[:70], inner, *many[70:]],
     )
     packets = as_run(trace)
     chains = [i for i, each in enumerate(packets) if each.name == "INDIRECT_BUFFER"]
@@ -67,11 +68,16 @@ def _is_write(packet):
 def test_a_long_command_buffer_may_be_chained_anywhere_past_its_first_chunk():
     trace, packets, chains = _long()
     assert problems(trace, packets) == []
-    start, end = chains[1] + 12, chains[4]
-    unchained = [*packets[:start], *filter(_is_write, packets[start:end]), *packets[end:]]
+    start, jumps = chains[1] + 12, {at - back for at in chains[2:4] for back in (0, 1)}
+    unchained = [each for i, each in enumerate(packets) if i not in jumps or _is_write(each)]
     assert problems(trace, unchained) == []
-    for parts, passes in (([CHAIN], True), ([FILLER, FILLER, CHAIN], True), ([CALL], False), ([FLUSH], False)):
-        assert (not problems(trace, [*unchained[: start + 60], *parts, *unchained[start + 60 :]])) == passes
+    for parts, passes in (
+        ([CHAIN], True),
+        ([FILLER, words("80000000"), CHAIN], True),
+        ([CALL], False),
+        ([FLUSH], False),
+    ):
+        assert (not problems(trace, [*unchained[: start + 50], *parts, *unchained[start + 50 :]])) == passes
     assert problems(trace, [*unchained[: start + 10], CHAIN, *unchained[start + 10 :]])
 
 
@@ -146,8 +152,26 @@ def test_an_address_in_an_updates_data_is_held_to_the_others():
 
 
 def test_on_gfx6_only_a_command_buffer_that_was_chained_ends_in_type_3_fillers():
-    trace = submitting("one other", "other", "one", one=[update(1, 1)], other=[update(2, 2)])
+    trace = submitting(
+        "first one other", "other", "one", **{name: [update(1, 1)] for name in ("first", "one", "other")}
+    )
     dump = bare(captured(trace, "pitcairn"))
     assert said(trace, dump, exact=True) == "" and any(each.data.endswith(FILLER) for each in dump.buffers)
     padded = [replace(each, data=each.data.replace(words("80000000"), FILLER)) for each in dump.buffers]
     assert "expected TYPE2" in said(trace, replace(dump, buffers=padded), exact=True)
+
+
+@pytest.mark.parametrize(("count", "passes"), [(88, False), (89, True)])
+def test_a_chain_may_come_once_less_than_8192_dwords_of_the_first_piece_are_left(count, passes):
+    trace = submitting("main", main=[*[update(1)] * 48, update(2, count), update(3, 1)])
+    packets = list(pm4.lower(trace, "navi21"))
+    assert (not problems(trace, [*packets[:49], CHAIN, *packets[49:]])) == passes
+
+
+def test_work_after_an_odd_number_of_fillers_is_found():
+    trace = submitting("main", main=[*[update(1)] * 60, update(2, 8), update(3, 4)])
+    packets = list(pm4.lower(trace, "navi21"))
+    assert len(packets) == 62 + 4
+    stray = pm4.encode("DMA_DATA dst_address=16 byte_count=4", gpu="navi21")
+    (found,) = problems(trace, [*packets[:61], CHAIN, packets[61], FILLER, stray])
+    assert "after all of the trace's commands" in found

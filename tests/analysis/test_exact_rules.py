@@ -1,11 +1,14 @@
 """`check --exact`: how it finds a command buffer in a dump, and what it says of a difference."""
 
+from dataclasses import replace
+
 import pytest
 
 import pm4
+from pm4.stream.dump import DumpBuffer
 from tests.analysis.test_check import reference
 from tests.analysis.test_seeded_faults import said
-from tests.helpers import changed, codes, errors, references, submitted, words
+from tests.helpers import changed, codes, document, errors, references, submitted, words
 
 TRACE, RECORD = pm4.load_trace(reference("vector_add")), references("vector_add")["navi21"]
 COMMANDS = words(RECORD["commands"])
@@ -129,3 +132,28 @@ def test_a_dma_of_gfx6_after_the_last_command_buffer_is_extra_work():
     right = words(references("vector_add")["pitcairn"]["commands"])
     (found,) = errors(pm4.check(TRACE, right + more, gpu="pitcairn", exact=True).findings)
     assert (found.code, found.offset) == ("extra-work", len(right) // 4)
+
+
+def test_beside_an_estimate_the_other_fields_of_its_register_are_compared():
+    packet = _packet("SET_SH_REG", "COMPUTE_PGM_RSRC1")
+    assert exactly(changed(COMMANDS, packet, 2, packet.dwords[2] ^ 1)).passed
+    assert "float_mode" in said(
+        TRACE, changed(COMMANDS, packet, 2, packet.dwords[2] ^ 1 << 12), gpu="navi21", exact=True
+    )
+
+
+def test_a_command_buffer_is_found_after_its_preamble_though_its_first_packet_is_wrong():
+    wrong = changed(COMMANDS, PACKETS[0], 1, PACKETS[0].dwords[1] ^ 1)
+    parts = [*map(words, RECORD["preambles"]), wrong]
+    in_files = replace(pm4.decode(wrong).dump, buffers=[DumpBuffer(f"ib{i}", each) for i, each in enumerate(parts)])
+    for dump in (wrong, b"".join(parts), in_files):
+        assert len(errors(exactly(dump).findings)) == 1
+
+
+def test_buffers_that_overlap_are_a_mismatch_at_the_second():
+    fills = [{"cmd": "vkCmdFillBuffer", "dstBuffer": name, "size": 4, "data": 0} for name in "ab"]
+    trace = document(buffers={name: {"size": 64} for name in "ab"}, commands=fills)
+    first, second, *_ = lowered = pm4.lower(trace, "navi21")
+    data = changed(bytes(lowered), second, 4, first.dwords[4] + 8)
+    (found,) = errors(pm4.check(trace, data, gpu="navi21", exact=True).findings)
+    assert (found.code, found.offset) == ("mismatch", second.offset)

@@ -47,6 +47,7 @@ class _Comparison:
         self._sizes = lowered.addresses.sizes
         self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
         self._once_chained: set[str | None] = set()  # Command buffers that an earlier submit may have chained.
+        self._uncalled: list[Ib] = []  # Files of IBs back to back have secondaries after their primary, and no calls.
         self._actual: list[Packet] = []
         self._at = 0
         for event in stream.events(as_run=True):
@@ -60,13 +61,14 @@ class _Comparison:
 
     def submit(self, primaries: list[Ib]) -> None:
         for ib in primaries:
-            put_off: list[Ib] = []
-            self._seek(ib)
-            self._record(ib, list(self._pairs(ib, ib is not primaries[-1], put_off)))
-            for secondary in put_off:
-                self._seek(secondary)
-                self._record(secondary, list(self._pairs(secondary, False, [])))
+            self._compare(ib, may_chain=ib is not primaries[-1])
+            while self._uncalled:
+                self._compare(self._uncalled.pop(0), may_chain=False)
         self._once_chained.update(ib.command_buffer for ib in primaries[:-1])
+
+    def _compare(self, ib: Ib, may_chain: bool) -> None:
+        self._seek(ib)
+        self._record(ib, list(self._pairs(ib, may_chain)))
 
     def finish(self) -> None:
         if extra := next((packet for packet in self._actual[self._at :] if _is_work(packet)), None):
@@ -100,20 +102,22 @@ class _Comparison:
                 break
         self._at = best
 
-    def _pairs(self, ib: Ib, may_chain: bool, put_off: list[Ib]) -> Iterator[_Pair]:
+    def _pairs(self, ib: Ib, may_chain: bool) -> Iterator[_Pair]:
         """Expected and actual packets side by side. None stands opposite one that the other side lacks."""
         expected, end = ib.packets, len(ib.packets) - CHAIN_DWORDS
-        is_shifted, i, length = ib.is_chained, 0, 0
+        is_shifted, i, length = False, 0, 0
         while i < end:
             wanted, found = expected[i], self._peek()
             length = max(length, wanted.offset)
-            if found and length > _FIRST_CHUNK_DWORDS and (_is_padding(found) or _is_chain(found)):
+            may_be_full = length > _FIRST_CHUNK_DWORDS
+            # Once packets lie at other offsets, the padding is another too.
+            if found and ((_is_padding(found) and (is_shifted or may_be_full)) or (_is_chain(found) and may_be_full)):
                 self._at += 1
                 is_shifted = True
-            elif _is_padding(wanted) and is_shifted and not (found and _is_padding(found) and i + 1 < end):
+            elif _is_padding(wanted) and is_shifted:
                 i += 1
             elif wanted.name == "INDIRECT_BUFFER":
-                yield from self._call(wanted, put_off)
+                yield from self._call(wanted)
                 i += 1
             else:
                 skipped, extra = self._realignment(expected[i : i + _LOOKAHEAD + 2])
@@ -128,22 +132,22 @@ class _Comparison:
 
     def _fillers(self, ib: Ib) -> list[Packet]:
         """Taking a chain out again leaves type-3 fillers even on gfx6 (radv_amdgpu_cs_unchain)."""
-        fillers, found = ib.packets[-CHAIN_DWORDS:], self._peek()
+        found = self._peek()
         if ib.command_buffer in self._once_chained and found and found.dwords == (NOP_FILLER,):
-            return [Packet(found.data, found.layout, each.buffer, each.offset, each.origin) for each in fillers]
-        return fillers
+            return [found] * CHAIN_DWORDS
+        return ib.packets[-CHAIN_DWORDS:]
 
-    def _call(self, call: Packet, put_off: list[Ib]) -> Iterator[_Pair]:
+    def _call(self, call: Packet) -> Iterator[_Pair]:
         secondary, found = self._secondaries[call.number("address")], self._peek()
         if found is None or found.name != call.name:
-            put_off.append(secondary)  # Files of IBs back to back leave the calls out.
+            self._uncalled.append(secondary)
             self._report.leave_unverified("where secondaries are called, since the dump has no calls")
             return
         self._at += 1
         following = self._peek()
         yield call, found
-        if following and (following.buffer != found.buffer or following.offset != found.offset + len(found.data) // 4):
-            yield from self._pairs(secondary, False, put_off)
+        if following and (following.buffer, following.offset) != (found.buffer, found.offset + len(found.dwords)):
+            yield from self._pairs(secondary, may_chain=False)
         else:
             message = f"the dump calls the secondary {secondary.name}, but does not hold it"
             self._report.add("warning", "unverified", message, found, call.origin and call.origin.command)
@@ -232,7 +236,7 @@ def _whole(pieces: Iterable[Ib]) -> list[Ib]:
     for piece in pieces:
         if piece.is_chained:
             body = list(dropwhile(_is_padding, joined[-1].packets[-2::-1]))[::-1]
-            joined[-1] = joined[-1]._replace(packets=body + piece.packets, is_chained=True)
+            joined[-1] = joined[-1]._replace(packets=body + piece.packets)
         else:
             joined.append(piece)
     return joined
