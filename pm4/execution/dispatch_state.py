@@ -1,5 +1,6 @@
 """A dispatch summed up from the registers that it finds."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import repeat
 from operator import itemgetter
@@ -158,3 +159,8 @@ def dispatch_state(launch: Launch) -> DispatchState:
 def with_reserved_registers(launch: Launch, state: DispatchState) -> DispatchState:
     """With its user data where RADV 25 would have it."""
     return state if launch.has_reserved_registers else state._replace(user_data=(None, None, *state.user_data))
+
+
+def address_at(user_data: Sequence[int | None], first: int) -> int:
+    """What two registers make. One that is not set, or that the shader does not declare, counts as 0."""
+    return sum((value or 0) << 32 * half for half, value in enumerate(user_data[first : first + 2]))

@@ -34,6 +34,7 @@ def more(amount):
         (in_field("DRAW_INDEX_INDIRECT_MULTI", {"data_offset": more(4)}), "the arguments should be at"),
         (in_field("DRAW_INDEX_INDIRECT_MULTI", {"stride": more(4)}), "the stride should be 32"),
         (in_field("DRAW_INDEX_INDIRECT_MULTI", {"start_inst_loc": more(1)}), "start_inst_loc should be"),
+        (dropped("SET_BASE"), "does not say where the arguments are"),
         (in_field("INDEX_BASE", {"address": more(4)}), "the indices should be at"),
         (in_field("INDEX_BASE", {"address": more(1 << 32)}), "the indices should be at"),
         (in_any_register("CB_COLOR0_BASE_EXT", more(1)), "the target picture should be at"),
@@ -68,10 +69,12 @@ def test_indirect_draws(drawn, instead, passes):
     assert pm4.check(right_draws(indirect=drawn), dump).passed == passes
 
 
-def test_a_changed_draw_is_paired_with_its_command():
-    dump = seeded(captured(right_draws(), "navi21"), in_field("DRAW_INDEX_2", {"index_count": more(3)}, index_count=12))
+@pytest.mark.parametrize(("count", "position"), [(36, 9), (12, 10)])
+def test_a_changed_draw_is_paired_with_its_command(count, position):
+    fault = in_field("DRAW_INDEX_2", {"index_count": more(3)}, index_count=count)
+    dump = seeded(captured(right_draws(), "navi21"), fault)
     wrong = [row for row in pm4.check(right_draws(), dump).rows if row.status in ("differs", "missing")]
-    assert [(row.command.position, row.status) for row in wrong] == [(10, "differs")]
+    assert [(row.command.position, row.status) for row in wrong] == [(position, "differs")]
 
 
 def test_what_is_not_verified_of_draws():
@@ -236,14 +239,31 @@ def test_other_packets_for_one_indirect_draw(listing, passes):
     assert pm4.check(trace, _with_draw_packet(trace, listing)).passed == passes
 
 
-def test_draws_in_a_secondary_that_runs_twice():
+@pytest.mark.parametrize("name", ["pass#1", "preamble"])
+def test_draws_in_a_secondary_that_runs_twice(name):
     trace = right_draws(**dict.fromkeys(("prepare", "reset", "query", "end_query", "barrier", "download")))
     begin, *inside, end = trace.pop("commands")
-    twice = call("ExecuteCommands", commandBuffers=["pass#1", "pass#1"])
+    twice = call("ExecuteCommands", commandBuffers=[name, name])
     main = [begin | {"flags": "CONTENTS_SECONDARY_COMMAND_BUFFERS"}, twice, end]
     trace |= {
-        "commandBuffers": {"main": {"commands": main}, "pass#1": {"commands": inside}},
-        "submits": [{"commandBuffers": ["main"]}],
+        "commandBuffers": {"main": {"commands": main}, name: {"commands": inside}},
+        "submits": [{"commandBuffers": ["main"]}] * 2,
     }
     report = pm4.check(trace, captured(trace, "navi21"))
-    assert report.passed and sum("Draw" in row.command.cmd for row in report.rows) == 6
+    assert report.passed and sum("Draw" in row.command.cmd for row in report.rows) == 12
+
+
+def test_direct_and_indirect_draws_agree_on_where_their_indices_are():
+    trace = right_draws(indices={"offset": 64}, indirect=COUNTED)
+    assert said(trace, bare(captured(trace, "navi21"))) == ""
+
+
+def test_a_target_on_gfx8_has_all_its_address_in_one_register():
+    dump = seeded(captured(right_draws(), "polaris10"), in_any_register("CB_COLOR0_BASE", more(1 << 30)))
+    assert "the target picture should be at" in said(right_draws(), dump)
+
+
+def test_an_exact_check_with_the_facts_of_another_run():
+    dump = captured(right_draws(), "navi21")
+    exact, by_effect = (pm4.check(right_draws(), bare(dump), facts=dump, exact=each) for each in (True, False))
+    assert exact.passed and by_effect.unverified.items() <= exact.unverified.items()

@@ -8,9 +8,10 @@ import pm4
 from pm4.execution.pointers import with_pointees
 from tests.analysis.test_check_inputs import summing, unverified, with_sets
 from tests.analysis.test_diff_memory import with_memory
-from tests.analysis.test_seeded_faults import said, seeded
-from tests.analysis.test_user_data_rules import THREE, reading
-from tests.helpers import CAPTURES, SAMPLES, example_document, need_radv
+from tests.analysis.test_query_rules import UPLOAD
+from tests.analysis.test_seeded_faults import said, seeded, zero
+from tests.analysis.test_user_data_rules import INDEXED, THREE, reading
+from tests.helpers import CAPTURES, SAMPLES, document, example_document, need_radv
 from tools.wrong_draws import right_draws
 from tools.wrong_streams import bare, captured, in_any_register, never_set
 from tools.wrong_trace import VARIANTS, call, compiled, right_trace
@@ -184,3 +185,97 @@ def test_facts_of_another_run_do_not_place_its_objects():
         moved = {key: dict.fromkeys(dump.replay.get(key, ()), "0x1000000") for key in ("addresses", "image_addresses")}
         other = replace(dump, replay=dump.replay | moved)
         assert said(trace, replace(dump, replay=None), facts=other) == "" != said(trace, other)
+
+
+def with_geometry(offset, push=3):
+    """From gfx9 on the geometry shader is merged with the vertex shader. Only it reads set 0 and the third constant."""
+    trace = right_draws(push={"values": [1, 2, push, 4]}, **dict.fromkeys(("prepare", "again", "barrier", "download")))
+    sources = {
+        "vert": "void main() { gl_Position = vec4(1); }",
+        "geom": """layout(triangles) in; layout(points, max_vertices = 1) out;
+            layout(push_constant) uniform P { float many[4]; }; layout(binding = 0) buffer U { vec4 u; };
+            void main() { gl_Position = u = u + many[gl_PrimitiveIDIn]; gl_PointSize = 1; EmitVertex(); }""",
+    }
+    trace["modules"] |= {stage: compiled(f"#version 450\n{source}", stage) for stage, source in sources.items()}
+    trace["modules"]["frag"] = compiled("#version 450\nvoid main() {}", "frag")
+    pipeline = trace["pipelines"]["draw"]
+    pipeline["stages"].insert(1, {"stage": "GEOMETRY", "module": "geom"})
+    sets = {"first": {"bindings": {"0": {"buffer": "uniforms", "offset": offset}}}}
+    return trace | {"pipelines": {"draw": pipeline}, "descriptorSets": sets}
+
+
+def test_what_only_the_second_of_two_merged_shaders_reads():
+    dump = captured(with_geometry(0), "navi21")
+    assert said(with_geometry(0), dump) == "" and "set 0, binding 0 should" in said(with_geometry(256), dump)
+    assert "byte 8 of the push constants" in said(with_geometry(0, push=9), dump)
+    assert "the bindings of draws" in unverified(with_geometry(0), bare(dump))
+    assert pm4.lower(with_geometry(0), "navi21").graphics_pipelines["draw"].may_store
+
+
+@pytest.mark.parametrize(
+    ("make", "register", "what"),
+    [
+        (table_of_sets, "COMPUTE_USER_DATA_2", "the table of sets"),
+        (two_streams, "SPI_SHADER_USER_DATA_GS_2", "its vertex"),
+    ],
+)
+def test_a_pointer_that_is_not_set(make, register, what):
+    assert f"{register} should point at {what}" in said(make(), seeded(captured(make(), "navi21"), never_set(register)))
+
+
+def test_code_at_the_very_start_of_the_window():
+    trace, dump = example_document("vector_add"), pm4.decode(CAPTURES / "vector_add/navi21.pm4").dump
+    memory, address = dump.buffers[0].memory, next(iter(pm4.state(dump))).dispatch.shader_address
+    moved = seeded(seeded(dump, never_set("COMPUTE_PGM_HI")), in_any_register("COMPUTE_PGM_LO", zero))
+    moved = with_memory(moved, lambda at, data: data if at else memory.read(address, len(data)))
+    assert said(trace, moved, strict=True) == ""
+
+
+def test_on_gfx12_the_driver_chooses_whether_writes_are_compressed():
+    trace, dump = example_document("vector_add"), captured(example_document("vector_add"), "gfx12")
+    first = next(iter(pm4.state(dump))).dispatch.user_data[2]
+    compressing = with_memory(dump, lambda at, data: data[:15] + bytes([data[15] ^ 3]) if at == first else data)
+    assert said(trace, compressing, strict=True) == "" and not pm4.diff(dump, compressing).is_same
+
+
+def test_a_constant_past_the_layouts_size_is_not_uploaded():
+    def trace(last):
+        made = reading(INDEXED.replace("c[4]", "c[3]"), [1, 2, 3, 4, last])
+        made["commands"][2]["layout"] = "long"
+        made["pipelines"]["k"]["layout"] = "short"
+        layouts = {
+            name: {"setLayouts": ["one"], "pushConstantSize": size} for name, size in (("long", 20), ("short", 16))
+        }
+        made["descriptorSets"]["s"]["layout"] = "one"
+        return made | {
+            "setLayouts": {"one": [{"binding": 0, "descriptorType": "STORAGE_BUFFER"}]},
+            "pipelineLayouts": layouts,
+        }
+
+    assert said(trace(5), captured(trace(5), "navi21")) == ""
+
+
+def _stray(size):
+    """An upload, and then a dispatch that is given a constant, a buffer that the trace lacks and one that it has."""
+    blocks = "".join(f"layout(binding = {i}) buffer B{i} {{ uint v{i}; }};" for i in (0, 1))
+    source = f"layout(local_size_x = {size}) in; {blocks} layout(push_constant) uniform P {{ uint n[2]; }};"
+    made = reading(source + "void main() { v0 = n[v1]; }", [1, 2])
+    made["descriptorSets"]["s"]["bindings"] = {"0": {"buffer": "spare"}, "1": {"buffer": "a"}}
+    made["buffers"]["spare"] = {"size": 64}
+    images = {"i": {"format": "R8G8B8A8_UNORM", "extent": {"width": 8, "height": 8}}}
+    trace = document(buffers={name: made["buffers"][name] for name in "ab"}, images=images, commands=[UPLOAD])
+    return trace, captured(made | {"images": images, "commands": [UPLOAD, *made["commands"]]}, "navi21")
+
+
+@pytest.mark.parametrize(
+    ("size", "has_layout", "is_blamed"), [(32, True, True), (32, False, True), (64, True, True), (64, False, False)]
+)
+def test_only_in_a_set_of_the_drivers_of_unknown_length_are_later_descriptors_passed_over(size, has_layout, is_blamed):
+    trace, dump = _stray(size)
+    assert said(trace, dump if has_layout else replace(dump, shaders={})).endswith("touches a") == is_blamed
+
+
+def test_a_descriptor_of_the_byte_before_a_buffer_does_not_touch_it():
+    trace, dump = _stray(32)
+    addresses = dump.replay["addresses"] | {"a": hex(int(dump.replay["addresses"]["a"], 16) + 1)}
+    assert said(trace, replace(dump, replay=dump.replay | {"addresses": addresses})) == ""

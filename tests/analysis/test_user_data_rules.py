@@ -8,6 +8,7 @@ import pm4
 from tests.analysis.test_check_inputs import summing, with_sets
 from tests.analysis.test_check_rules import with_kernel
 from tests.analysis.test_seeded_faults import said, seeded
+from tests.analysis.test_transfer_rules import A, shader
 from tests.helpers import CAPTURES, errors, example_document, need_radv
 from tools.wrong_streams import bare, captured, dropped, in_any_register, in_field, in_register, never_set
 from tools.wrong_trace import VARIANTS, call, right_trace
@@ -324,3 +325,40 @@ def test_before_gfx10_3_a_shader_is_given_the_address_of_an_indirect_grid(pointe
     trace |= {"queue": "graphics"}
     go = "SET_BASE base_index=INDIRECT_ARGUMENTS address=0x1200001000\nDISPATCH_INDIRECT compute_shader_en=1"
     assert words in answer(trace, [SET, 1, 2, 3, *pointer], go=go)
+
+
+def test_a_direct_grids_address_must_be_set():
+    trace = reading(THREE.replace("= c;", "= c + gl_NumWorkGroups.x;"), [1, 2, 3])
+    assert answer(trace, [SET, 1, 2, 3, 0x1000, 0x12]) == "as foreseen"
+    assert "not given the address" in answer(trace, [SET, 1, 2, 3, None, 0x12])
+
+
+@pytest.mark.parametrize(("is_recorded", "words"), [(False, "code of other"), (True, "as foreseen")])
+def test_shaders_with_other_operations_cannot_share_their_code(is_recorded, words):
+    trace, other = reading(THREE, [1, 2, 3]), reading(THREE.replace("= c;", "= c / a;"), [1, 2, 3])
+    trace["modules"]["other"], trace["pipelines"]["other"] = other["modules"]["k"], {"module": "other"}
+    trace["commands"] += [call("BindPipeline", pipeline="other"), trace["commands"][-1]]
+    assert words in answer(trace | {"recorded": is_recorded}, [SET, 1, 2, 3], after=GO)
+
+
+@pytest.mark.parametrize(("code", "words"), [(16, "fill shader is at the same address"), (32, "as foreseen")])
+def test_a_programs_code_is_not_the_drivers(code, words):
+    trace = reading(THREE, [1, 2, 3])
+    trace["commands"].append(call("FillBuffer", dstBuffer="a", size=64, data=7))
+    assert words in answer(trace, [SET, 1, 2, 3], after=shader(4, A, 48, 7, code=code))
+
+
+@pytest.mark.parametrize(
+    ("size", "words"),
+    [
+        ("SET_SH_REG COMPUTE_NUM_THREAD_X=1 COMPUTE_NUM_THREAD_Y=1 COMPUTE_NUM_THREAD_Z=1", ""),
+        ("", "the dump has none"),
+    ],
+)
+def test_a_shader_that_is_given_nothing(size, words):
+    trace = with_kernel("layout(push_constant) uniform P { uint n; }; void main() {}", [0])
+    data = pm4.encode(f"{size}\nSET_SH_REG COMPUTE_PGM_LO=16\nSET_SH_REG COMPUTE_PGM_RSRC2=0\n{GO}", gpu="navi31")
+    dump = replace(pm4.decode(data, gpu="navi31").dump, driver="radv, Mesa 26.2.6", gpu=None)
+    report = pm4.check(trace, dump, gpu="navi31")
+    assert words in said(trace, dump, gpu="navi31") and report.passed != bool(words)
+    assert not any("scratch" in what for what in report.unverified)

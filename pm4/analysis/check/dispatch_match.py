@@ -83,10 +83,10 @@ class DispatchMatch:
                 for groups, base in ((demand.groups, demand.base), (state.groups, state.base))
             )
             verdict.problems.append(f"the grid should be {wanted}, and the dump has {found}")
-        elif demand.indirect is not None and launch.arguments is None:
-            verdict.problems.append("the dump does not say where the grid's size is")
+        elif demand.indirect is not None and launch.arguments is not None:
+            verdict.addresses.append(Sighting("the grid's size", demand.indirect, launch.arguments))
         elif demand.indirect is not None:
-            verdict.addresses.append(Sighting("the grid's size", demand.indirect, launch.arguments or 0))
+            verdict.problems.append("the dump does not say where the grid's size is")
         verdict.problems += [*launch_problems(launch, state), *self._programs[key].problems]
         verdict.hold_to_condition(demand.condition, launch.condition)
         if program.shader and state.lds_bytes is not None:
@@ -200,6 +200,8 @@ class DispatchMatch:
                 verdict.problems.append(
                     f"the shader should be told a grid of {by(demand.groups or ())}, and is told {by(given)}"
                 )
+            elif None in given:
+                verdict.problems.append("the shader is not given the address of the grid's size")
         elif is_loaded and given == (None,) * 3 and launch.loaded_from is not None:
             verdict.addresses.append(Sighting("the grid's size for the shader", demand.indirect, launch.loaded_from))
         elif not is_loaded and len(given) == 2 and given[0] is not None and given[1] is not None:

@@ -72,9 +72,11 @@ class DrawMatch:
 
     def _buffers(self, demand: DrawDemand, mine: DrawRegisters, theirs: DrawRegisters, verdict: Verdict) -> None:
         work, found = demand.work, theirs.launch.packet
-        if work.indirect:
-            address = (theirs.launch.indirect_base or 0) + found.number("data_offset")
+        if work.indirect and theirs.launch.indirect_base is not None:
+            address = theirs.launch.indirect_base + found.number("data_offset")
             verdict.addresses.append(Sighting("the arguments", self._addresses.of(work.indirect), address))
+        elif work.indirect:
+            verdict.problems.append("the dump does not say where the arguments are")
         if work.counter and work.indirect:
             verdict.addresses.append(
                 Sighting("the count", self._addresses.of(work.counter), found.number("count_address"))
@@ -128,7 +130,7 @@ class DrawMatch:
         vertex, given = demand.pipeline.programs[VERTEX], theirs.user_data()
         if not demand.work.indirect and (first := mine.value(vertex.register_of("base_vertex"))) not in given:
             verdict.problems.append(f"the first vertex should be {first}, and no user data of the dump is")
-        shaders = [each.shader for each in demand.pipeline.all_programs if each.shader]
+        shaders = [shader for each in demand.pipeline.all_programs for shader in each.shaders]
         kinds = {
             "the code": True,
             "the first instance": "base_instance" in vertex.slots,

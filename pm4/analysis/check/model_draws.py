@@ -22,8 +22,8 @@ class ModelDraws:
         return {(each.buffer, each.offset): each for each in self._lowered}
 
     def _made(self, buffer: str, offset: int) -> Packet:
-        """Lowering's own packet, which knows its origin. A buffer that runs again gets a number after its name."""
-        return self._packets.get((buffer, offset)) or self._packets[buffer.rpartition("#")[0], offset]
+        """Lowering's own packet, which knows its origin."""
+        return self._packets[buffer, offset]
 
     def _run(self) -> Iterator[DrawLaunch]:
         for each in run_state(Stream(self._lowered.to_dump()).events(as_run=True)):

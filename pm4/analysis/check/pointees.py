@@ -12,7 +12,7 @@ from pm4.analysis.check.expected import DispatchDemand, DrawDemand, Site, Transf
 from pm4.analysis.check.transfer_match import own_addresses
 from pm4.analysis.check.verdict import Sighting, Verdict
 from pm4.execution.descriptors import read_descriptor
-from pm4.execution.dispatch_state import DispatchState, dispatch_state, with_reserved_registers
+from pm4.execution.dispatch_state import DispatchState, address_at, dispatch_state, with_reserved_registers
 from pm4.execution.effects import SeenWork, Transfer
 from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch
@@ -59,6 +59,18 @@ class _Stage(NamedTuple):
     pushed: Mapping[int, DwordValue]
 
 
+def _pointer(
+    program: Program, register: int | None, what: str, values: Sequence[int | None], verdict: Verdict
+) -> Iterator[int]:
+    """Its value, if the program takes such a pointer and the dump sets it."""
+    if register is None:
+        return
+    if (pointer := values[register]) is None:
+        verdict.problems.append(f"{program.user_data_register(register)} should point at {what}, and is not set")
+    else:
+        yield pointer
+
+
 class Pointees:
     def __init__(self, lowered: Lowered, stream: Stream) -> None:
         self._trace, self._addresses, self._gpu = lowered.trace, lowered.addresses, lowered.gpu
@@ -89,7 +101,7 @@ class Pointees:
             verdict,
         )
         if layout.grid is not None and demand.groups and not self._gpu.chip.loads_grid_size_into_registers:
-            address = (values[layout.grid] or 0) | (values[layout.grid + 1] or 0) << 32
+            address = address_at(values, layout.grid)
             self._words(demand.site, "the grid's size", address, enumerate(demand.groups), memory, verdict)
 
     def stage(
@@ -122,10 +134,8 @@ class Pointees:
             memory,
             verdict,
         )
-        if "vertex_buffers" in program.slots:
-            self._vertex_buffers(
-                demand, full_address(self._gpu, values[program.slots["vertex_buffers"]] or 0), memory, verdict
-            )
+        for pointer in _pointer(program, program.slots.get("vertex_buffers"), "its vertex buffers", values, verdict):
+            self._vertex_buffers(demand, full_address(self._gpu, pointer), memory, verdict)
         verdict.unverified += [what for slot, what in _NOT_FOLLOWED.items() if slot in program.slots]
 
     def _vertex_buffers(self, demand: DrawDemand, address: int, memory: DumpMemory | None, verdict: Verdict) -> None:
@@ -156,12 +166,8 @@ class Pointees:
             if demand.push.get(dword) is None:
                 self._open_constant(demand.pushed.get(dword), values[register], verdict)
         for at, behind in ((layout.push_pointer, self._constants), (layout.dynamic_pointer, self._dynamic)):
-            if at is not None and (value := values[at]) is not None:
-                behind(demand, value, memory, verdict)
-            elif at is not None:
-                verdict.problems.append(
-                    f"{program.user_data_register(at)} should point at its constants, and is not set"
-                )
+            for pointer in _pointer(program, at, "its constants", values, verdict):
+                behind(demand, pointer, memory, verdict)
 
     def _once(self, verdict: Verdict, key: Hashable, judge: Callable[[Verdict], None]) -> None:
         """The same question is asked of many dispatches. Its addresses need taking in only once."""
@@ -210,15 +216,10 @@ class Pointees:
         verdict: Verdict,
     ) -> Iterator[tuple[int, int]]:
         for number, register in layout.sets.items():
-            if (pointer := values[register]) is None:
-                verdict.problems.append(
-                    f"{program.user_data_register(register)} should point at set {number}, and is not set"
-                )
-            else:
-                yield number, pointer
-        if layout.set_table is not None:
-            table = full_address(self._gpu, values[layout.set_table] or 0)
-            for number in program.shader.sets if program.shader else ():
+            yield from ((number, each) for each in _pointer(program, register, f"set {number}", values, verdict))
+        for pointer in _pointer(program, layout.set_table, "the table of sets", values, verdict):
+            table = full_address(self._gpu, pointer)
+            for number in program.sets:
                 if words := words_at(memory, table + 4 * number, 1):
                     yield number, words[0]
                 else:
@@ -231,7 +232,7 @@ class Pointees:
             verdict.unverified.append(_NO_MEMORY.format(what))
 
     def _used(self, program: Program, number: int, bound: BoundSet) -> Iterator[Binding]:
-        resources = program.shader.resources if program.shader else ()
+        resources = (each for shader in program.shaders for each in shader.resources)
         used = {each.binding for each in resources if each.set == number and (each.is_read or each.is_written)}
         return (each for each in bound.layout if each.binding in used)
 
@@ -265,11 +266,13 @@ class Pointees:
 
     def _dynamic(self, demand: _Stage, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
         program, layout = demand.program, self._trace.pipelines[demand.pipeline].layout
-        if program.dynamic_buffers and not (program.has_facts or self._is_modelled_driver):
+        if not program.dynamic_buffers:
+            return
+        if not (program.has_facts or self._is_modelled_driver):
             verdict.unverified.append("dynamic buffers, which only facts can place for this version of the driver")
             return
         address = full_address(self._gpu, pointer) + program.dynamic_start
-        for number in range(len(self._trace.pipeline_layouts[layout].set_layouts) if program.dynamic_buffers else 0):
+        for number in range(len(self._trace.pipeline_layouts[layout].set_layouts)):
             bound = demand.sets.get(number)
             used = list(self._used(program, number, bound)) if bound else []
             for i, (binding, given, extra) in enumerate(bound.dynamic_descriptors() if bound else ()):
@@ -328,10 +331,11 @@ class Pointees:
             )
 
     def _constants(self, demand: _Stage, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
-        shader, layout = demand.program.shader, demand.layout
-        if shader is None:
-            return
-        read = shader.other_push_dwords | shader.unrolled_push_dwords | shader.push_dwords.difference(layout.inline)
+        read = {
+            dword
+            for each in demand.program.shaders
+            for dword in each.other_push_dwords | each.unrolled_push_dwords | each.push_dwords - {*demand.layout.inline}
+        }
         wanted = [
             (dword, demand.push[dword])
             for dword in sorted(read)

@@ -8,7 +8,7 @@ from typing import cast
 from pm4.analysis.check.dispatch_match import launch_problems
 from pm4.analysis.check.expected import StoreDemand, TransferDemand, WaitDemand
 from pm4.analysis.check.verdict import Sighting, Verdict
-from pm4.execution.dispatch_state import DispatchState, dispatch_state, with_reserved_registers
+from pm4.execution.dispatch_state import DispatchState, address_at, dispatch_state, with_reserved_registers
 from pm4.execution.effects import Poll, SeenWork, Store, Transfer
 from pm4.execution.registers import Launch
 from pm4.hardware.chips import DMA_ALIGNMENT
@@ -85,8 +85,7 @@ def _ends(demand: TransferDemand, source: int | None, destination: int) -> list[
 
 def own_addresses(state: DispatchState) -> tuple[int, int]:
     """The driver's shaders take their one or two addresses first."""
-    values = [value or 0 for value in (*state.user_data[RESERVED_REGISTERS:], 0, 0, 0, 0)]
-    return values[0] | values[1] << 32, values[2] | values[3] << 32
+    return address_at(state.user_data, RESERVED_REGISTERS), address_at(state.user_data, RESERVED_REGISTERS + 2)
 
 
 def _own_shader(demand: TransferDemand, launch: Launch) -> Verdict:

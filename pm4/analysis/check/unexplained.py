@@ -1,13 +1,12 @@
 """Work in a dump that no command accounts for. It fails if it touches what is the trace's, and is listed otherwise."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import pairwise
 
 from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.expected import Allowance
 from pm4.analysis.check.own_match import may_be_own
 from pm4.analysis.check.report import Report
-from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.dispatch_state import address_at, dispatch_state
 from pm4.execution.effects import Poll, SeenWork, Transfer, describe
 from pm4.execution.names import AddressNames
 from pm4.execution.pointers import PointerFollower
@@ -60,7 +59,7 @@ class Unexplained:
             state = dispatch_state(work)
             # The driver's shaders for images are given coordinates, and reach memory only through descriptors.
             if not (is_allowed and state.workgroup_size == _IMAGE_GROUP):
-                yield from (((low or 0) | high << 32, 1) for low, high in pairwise(state.user_data) if high)
+                yield from ((address_at(state.user_data, i), 1) for i, high in enumerate(state.user_data[1:]) if high)
             for pointee in self._follower.follow(work):
                 # Nothing says where a set of the driver's ends, and the next upload may be the program's descriptors.
                 items = pointee.items[:1] if is_allowed and pointee.is_by_look else pointee.items

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pm4.analysis.diff.addresses import AddressPairs
 from pm4.analysis.diff.comparison import Remark
-from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.dispatch_state import address_at, dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
 from pm4.execution.pointers import Pointee, PointerFollower, code_at, full_address
 from pm4.execution.registers import Launch
@@ -228,9 +228,7 @@ class LaunchComparison:
         while number < len(a):
             name, mine, theirs = f"COMPUTE_USER_DATA_{number}", a[number], b[number]
             slots = layout.pointers.get(name) if layout else None
-            wide = [
-                (each[number] or 0) | (each[number + 1] or 0) << 32 if number + 1 < len(a) else 0 for each in (a, b)
-            ]
+            wide = [address_at(each, number) for each in (a, b)]
             if slots and slots[0].label == GRID_SIZE:  # The grids have been compared.
                 number += 1
             elif name in followed[0] and name in followed[1] and (slots is not None or not layout):

@@ -97,8 +97,7 @@ def known_shader(trace: Trace, pipeline: str, program: Program, identity: str, c
     user_data, shader = program.user_data, program.shader
     layout = trace.pipelines[pipeline].layout if pipeline in trace.pipelines else ""
     slots = {
-        number: tuple(set_slots(trace.bindings(layout, number), number))
-        for number in (user_data.sets or (shader.sets if shader else ()))
+        number: tuple(set_slots(trace.bindings(layout, number), number)) for number in user_data.sets or program.sets
     }
     pointers: dict[int, tuple[Slot, ...]] = {register: slots[number] for number, register in user_data.sets.items()}
     if user_data.set_table is not None:

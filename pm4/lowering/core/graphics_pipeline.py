@@ -104,7 +104,7 @@ class GraphicsPipeline:
     @cached_property
     def may_store(self) -> bool:
         """Whether its shaders may write memory other than its targets."""
-        shaders = (each.shader for each in self.all_programs if each.shader)
+        shaders = (shader for each in self.all_programs for shader in each.shaders)
         return any(each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders)
 
     @cached_property

@@ -77,10 +77,12 @@ def programs_from(
         at, title = each.user_data, f"the {_role(each.stages)} shader of {name}"
         sets = {int(key[3:]): register for key, register in at.items() if re.fullmatch(r"set\d+", key)}
         inline = tuple(each.inline_push_constants)
+        first, *later = [shader for stage, shader in shaders.items() if stage & each.stages] or [None]
         programs.append(
             Program(
                 name=title,
-                shader=next((shader for stage, shader in shaders.items() if stage & each.stages), None),
+                shader=first,
+                merged=tuple(filter(None, later)),
                 address=addresses.alloc_32bit(f"the code of {title}", 4096, each.code_hash or None),
                 code_bytes=each.prefetch_size or Estimate(DMA_ALIGNMENT, CODE_LENGTH),
                 user_data_prefix=each.user_data_prefix,

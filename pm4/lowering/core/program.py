@@ -79,6 +79,7 @@ class Program:
     user_data_prefix: str  # Each hardware stage has user-data registers of its own.
     name: str
     shader: Shader | None
+    merged: tuple[Shader, ...] = ()  # Those of later stages that run in the same program, as from gfx9 on.
     address: GpuAddress
     code_bytes: Number
     wave_size: int = 64
@@ -95,6 +96,15 @@ class Program:
     code_size: int = 0
     instance: int = 0
     vertex_descriptors: int = 0
+
+    @property
+    def shaders(self) -> tuple[Shader, ...]:
+        return (self.shader, *self.merged) if self.shader else self.merged
+
+    @property
+    def sets(self) -> list[int]:
+        """The descriptor sets that its shaders use."""
+        return sorted({number for each in self.shaders for number in each.sets})
 
     @property
     def dynamic_start(self) -> int:
