@@ -251,3 +251,8 @@ def test_an_event_waits_for_as_much_of_a_draw_as_its_stage(stage, wait):
     at_once = pm4.encode("WRITE_DATA dst_sel=MEMORY address=0x3000000000 data=[1]", gpu="navi21")
     (found,) = errors(pm4.check(trace, drawn + at_once, gpu="navi21").findings)
     assert found.message.endswith(wait)
+
+
+def test_a_draw_with_no_transform_feedback_has_written_none():
+    ordering = barrier("TRANSFORM_FEEDBACK", "TRANSFORM_FEEDBACK_WRITE", "VERTEX_SHADER", "UNIFORM_READ")
+    assert lacking(drawing("draw", ordering, "draw"), "navi21") == {"wait for vertex shaders"}

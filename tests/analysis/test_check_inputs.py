@@ -1,5 +1,6 @@
 """How `check` finds a shader's inputs, and what it will and will not conclude without the compiler's facts."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,9 +8,9 @@ import pytest
 import pm4
 from tests.analysis.test_check_rules import saved, with_kernel
 from tests.analysis.test_seeded_faults import said, seeded, zero
-from tests.helpers import SAMPLES, barrier, commands_of, need_radv
+from tests.helpers import SAMPLES, barrier, commands_of, example_document, need_radv
 from tools.wrong_streams import bare, captured, dropped, in_field, in_register
-from tools.wrong_trace import call, right_trace
+from tools.wrong_trace import VARIANTS, call, changing, right_trace
 
 
 @pytest.fixture(autouse=True)
@@ -225,10 +226,8 @@ def test_a_reset_is_not_taken_for_the_first_half_of_a_doubled_set():
 def test_facts_of_release_1_0_decide_the_lds_though_they_have_no_registers():
     trace, dump = right_trace("compute"), captured(right_trace("compute"), "navi21")
     assert "LDS" not in unverified(trace, bare(dump))
-    facts = {key: each | {"registers": {}} for key, each in dump.replay["facts"].items()}
     smaller = seeded(dump, in_register("PGM_RSRC2", "lds_size", zero))
-    old = replace(smaller, replay=dump.replay | {"facts": facts})
-    assert "LDS should be 512 bytes" in said(trace, old)
+    assert "LDS should be 512 bytes" in said(trace, _with_facts(smaller, registers={}))
 
 
 def test_without_spirv_no_range_is_known_to_fall_short():
@@ -236,3 +235,39 @@ def test_without_spirv_no_range_is_known_to_fall_short():
     dump = seeded(bare(captured(trace, "navi21")), in_field("ACQUIRE_MEM", {"coher_size": lambda _: 1}))
     trace["pipelines"] = {name: {"layout": each["layout"]} for name, each in trace["pipelines"].items()}
     assert "on a range" in unverified(trace | {"recorded": True}, dump)
+
+
+def _with_facts(dump, **changes):
+    facts = {key: each | changes for key, each in dump.replay["facts"].items()}
+    return replace(dump, replay=dump.replay | {"facts": facts})
+
+
+def test_lds_that_a_compiler_might_narrow_is_decided_by_facts():
+    body = "s[gl_LocalInvocationIndex].x = n; barrier(); v = s[v].x;"
+    source = "layout(local_size_x = 128) in; shared uvec4 s[256]; layout(binding = 0) buffer B { uint v; };"
+    trace = with_sets(
+        f"{source} layout(push_constant) uniform P {{ uint n; }}; void main() {{ {body} }}", ["plain"], [1]
+    )
+    narrowed = seeded(captured(trace, "navi21"), in_register("PGM_RSRC2", "lds_size", lambda _: 2))
+    assert "LDS should be 4096" in said(trace, _with_facts(narrowed, registers={}, ldsSize=4096))
+    assert "less than reflection foresees" in unverified(trace, bare(narrowed))
+
+
+def test_facts_of_a_register_that_the_table_lacks_or_of_bits_that_have_no_name():
+    trace, dump = example_document("vector_add"), captured(example_document("vector_add"), "navi21")
+    assert said(trace, _with_facts(dump, registers={"COMPUTE_PGM_RSRC9": 1})) == ""
+    odd = seeded(dump, in_register("PGM_RSRC1", None, lambda old: old | 1 << 27))
+    assert re.search(
+        "COMPUTE_PGM_RSRC1 should be 0x[0-9a-f]+, as the compiler has it, and the dump has 0x", said(trace, odd)
+    )
+
+
+def test_the_order_of_facts_counts_only_for_the_pipelines_that_the_trace_binds():
+    dump = captured(right_trace("compute"), "navi21")
+    old = replace(bare(dump), replay=dump.replay)
+    swapped, fewer = VARIANTS["shaders swapped"][0]("compute"), changing(bind={"pipeline": "multiply"})("compute")
+    is_of_order = [
+        [each.code for each in pm4.check(trace, old).findings if "other way round" in each.message]
+        for trace in (swapped, fewer)
+    ]
+    assert is_of_order == [["mismatch"], []]

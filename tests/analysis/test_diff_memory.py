@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 import pm4
-from pm4.stream.memory import KnownShader, NamedRange
+from pm4.stream.memory import GRID_SIZE, KnownShader, NamedRange, Slot
 from tests.analysis.test_diff_rules import GO, given, outcome, sh
 from tests.analysis.test_seeded_faults import seeded
+from tests.analysis.test_user_data_rules import INDEXED, reading
 from tests.helpers import CAPTURES, example_document, need_radv
 from tools.wrong_draws import right_draws
 from tools.wrong_streams import bare, captured, in_any_register
@@ -34,8 +35,9 @@ def fills(*addresses, **places):
         (fills(A, B, a=A, b=B), fills(ELSEWHERE, ELSEWHERE + 256), True),
         (fills(A, A, a=A), fills(B, ELSEWHERE, x=B), False),
         (fills(A, a=A), fills(ELSEWHERE, a=A), False),
+        (fills(A, B, a=A), fills(ELSEWHERE, ELSEWHERE), False),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_object_stands_for_one_other_throughout(a, b, is_same):
     assert (outcome(a, b) != "differs") == is_same
@@ -156,3 +158,20 @@ def test_a_draws_pointer_that_can_be_followed_is_not_a_guess():
     need_radv()
     right, other = (captured(right_draws(sets={"descriptorSets": [each]}), "navi21") for each in ("first", "second"))
     assert not any("looks like" in what for what in pm4.diff(right, other).unverified)
+
+
+def test_the_register_after_the_pointer_to_a_grid_is_compared():
+    shader = KnownShader("add", "add", {"COMPUTE_USER_DATA_2": (Slot(0, "constants", 3, GRID_SIZE),)})
+
+    def dump(*values):
+        return replace(naming(given(None, None, *values)), shaders={0x8000_0000_0000: shader})
+
+    assert outcome(dump(1, 2, 3), dump(4, 5, 3)) == "same" and outcome(dump(1, 2, 3), dump(1, 2, 4)) == "differs"
+
+
+def test_constants_of_two_lengths_are_compared_as_far_as_both_go():
+    def trace(*push):
+        return reading(INDEXED.replace("c[4]", f"c[{len(push) - 2}]"), list(push))
+
+    found = pm4.diff(trace(1, 2, 3, 4), trace(1, 2, 3, 4, 5)).differences
+    assert not any("push constants" in each.message for each in found) and found

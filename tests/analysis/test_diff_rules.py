@@ -18,6 +18,7 @@ BASE, INDIRECT = "SET_BASE base_index=INDIRECT_ARGUMENTS address", "DRAW_INDIREC
 TRIANGLES, EDGES = "SET_UCONFIG_REG VGT_PRIMITIVE_TYPE=4\n", "SET_CONTEXT_REG PA_SC_EDGERULE"
 TARGET = "SET_CONTEXT_REG CB_TARGET_MASK=15\nSET_CONTEXT_REG CB_COLOR0_INFO={format=10}\nSET_CONTEXT_REG CB_COLOR0_BASE"
 SCISSORS = "SET_CONTEXT_REG PA_SC_VPORT_SCISSOR_0_BR=0x80008\nSET_CONTEXT_REG PA_SC_VPORT_SCISSOR_1_BR=0x8000"
+FROM = "DISPATCH_INDIRECT compute_shader_en=1"
 IF = "COND_EXEC address=0x1000 exec_count=5"
 
 
@@ -120,6 +121,8 @@ LISTINGS = [
     (f"{GO}\n{IF}\n{GO}", f"{GO}\n{GO}", "differs"),
     (f"{GO}\nDISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1", f"{GO}\n{GO}", "differs"),
     (f"{ALL} glv_inv=1\n{GO}", f"{ALL} glk_inv=1", "differs"),
+    (f"{BASE}=16\n{FROM}\n{BASE}=32\n{FROM}", f"{BASE}=32\n{FROM}\n{BASE}=48\n{FROM}", "held to each other"),
+    (f"SET_SH_REG SPI_SHADER_PGM_LO_PS=1\n{DRAW}", DRAW, "only"),
     (f"{WAIT} address=16", f"{WAIT.replace('EQUAL', 'NOT_EQUAL')} address=16", "differs"),
     (f"{TRIANGLES}{EDGES}=1\n{DRAW}", f"{TRIANGLES}{EDGES}=2\n{DRAW}", "behind pointers"),
     (f"{TRIANGLES.replace('=4', '=0')}{EDGES}=1\n{DRAW}", f"{EDGES}=2\n{DRAW}", "differs"),
@@ -236,3 +239,26 @@ def test_a_binding_that_only_one_shader_has():
         return made
 
     assert any("1 things in A and 2" in each.message for each in pm4.diff(trace(1), trace(2)).differences)
+
+
+def test_a_field_that_is_left_out_while_it_is_zero():
+    plain, marked = (pm4.packet("KERNEL_DISPATCH", correlation_id=each) for each in (0, 1))
+    assert outcome_of_packets(plain, marked) == "correlation_id is 0 in A and 1 in B"
+    assert outcome_of_packets(marked, plain) == "correlation_id is 1 in A and 0 in B"
+
+
+def outcome_of_packets(a, b):
+    (found,) = pm4.diff([a], [b]).differences
+    return found.message
+
+
+def test_a_trace_gives_its_gpu_to_bare_packets():
+    trace = example_document("vector_add") | {"gpu": "vangogh"}
+    assert pm4.diff(trace, bytes(pm4.lower(trace))).assumptions == []
+    data = bytes(pm4.lower(trace, "pitcairn"))
+    assert not pm4.diff(trace, data).is_same
+
+
+def test_two_compilers_draws_still_differ_in_registers_that_are_no_user_data():
+    a, b = (pm4.decode(pm4.encode(f"{EDGES}={i}\n{DRAW}", gpu="navi21"), gpu="navi21").dump for i in (1, 2))
+    assert outcome(a, replace(b, driver="radv, Mesa 26.1.6")) == "differs"

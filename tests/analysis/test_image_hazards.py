@@ -164,7 +164,7 @@ def test_all_of_an_image_meets_a_part_of_it():
 
 
 def test_a_barrier_in_one_write_leaves_the_next_write_in_mind():
-    commands = [_fill(0, 48), _fill(64, 16), _for_bytes(16, 16), _copy(64)]
+    commands = [_fill(0, 48), _fill(64, 16), _fill(96, 16), _for_bytes(16, 16), _copy(64)]
     assert ["main[1]" in each.message for each in hazards(trace_of(commands=commands))] == [True]
 
 

@@ -152,7 +152,7 @@ def _aql(dimensions=1, **sizes):
         (_aql(2, workgroup_size_z=2), "grid-dimensions"),
         (_aql(2, grid_size_y=2, workgroup_size_y=2), None),
         (_aql(3), None),
-        (pm4.packet("CONSTANT_FILL", dst_address=0x1004, fillsize=2, count=3), None),
+        (pm4.packet("CONSTANT_FILL", dst_address=0x1008, fillsize=2, count=3), None),
         (pm4.packet("CONSTANT_FILL", dst_address=0x1002, fillsize=2, count=3), "misaligned-address"),
         (pm4.packet("COPY_LINEAR", dst_address=0x1000, count=3), "null-address"),
     ],
@@ -166,3 +166,8 @@ def test_notes_on_a_trace_name_their_commands():
     trace = commands_of(barrier(), barrier())
     useless = [each for each in pm4.lint(trace) if each.code == "useless-barrier"]
     assert [each.command.position for each in useless] == [4, 5] and "unrelated work" in useless[0].message
+
+
+def test_a_note_is_given_once_for_all_buffers():
+    found = lint(words(f"{DISPATCH} {CALL} 800005"), ibs={0x1000: words(DISPATCH)})
+    assert codes(found) == ["no-shader"]

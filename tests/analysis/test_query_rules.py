@@ -3,6 +3,7 @@
 import pytest
 
 import pm4
+from tests.analysis.test_check_rules import with_kernel
 from tests.analysis.test_seeded_faults import said
 from tests.analysis.test_transfer_rules import (
     EVENT,
@@ -150,3 +151,15 @@ def test_the_mark_of_a_copied_count_follows_it_at_once():
     before, after = (b"".join(each.data for each in part) for part in (packets[:at], packets[at:]))
     between = pm4.encode(write(0, to=METADATA), gpu="navi31")
     assert said(trace, before + after, gpu="navi31") == "" != said(trace, before + between + after, gpu="navi31")
+    packets[at - 1 : at + 1] = packets[at], packets[at - 1]
+    assert said(trace, b"".join(each.data for each in packets) + between, gpu="navi31")
+
+
+def test_a_programs_changed_dispatch_is_not_passed_over_like_the_drivers():
+    def trace(first):
+        more = [CHANGE, *(call("Dispatch", groupCountX=each) for each in (first, 2, 1))]
+        made = with_kernel("layout(push_constant) uniform P { uint n; }; void main() {}", [0], after=more)
+        return made | {"images": of()["images"]}
+
+    report = pm4.check(trace(1), pm4.lower(trace(9), "navi21").to_dump())
+    assert [each.status == "differs" for each in report.rows[-3:]] == [True, False, False]

@@ -294,3 +294,19 @@ def test_a_buffer_cannot_start_inside_another():
     data = pm4.encode(dma() + dma(to=A + 8), gpu="navi21")
     (found,) = errors(pm4.check(trace, data, gpu="navi21").findings)
     assert (found.code, found.offset) == ("mismatch", 7) and found.message.endswith("inside buffer a")
+
+
+def test_a_copy_by_a_shader_after_dma_needs_no_wait_for_dispatches():
+    caches = "ACQUIRE_MEM coher_size=0xffffffffffffff glv_inv=1 gl1_inv=1\n"
+    listing = dma(to=B) + DMA_DONE + caches + shader(4, B, *halves(A), 48)
+    assert checked(trace_of(fill() | {"dstBuffer": "b"}, THEN_COPY, copy(64)), listing).passed
+
+
+def test_the_drivers_shader_starts_at_the_first_group():
+    listing = "SET_SH_REG COMPUTE_START_X=1\n" + shader(64, A, 1008, 7, groups=(2, 1, 1))
+    assert not checked(trace_of(fill(1024)), listing).passed
+
+
+@pytest.mark.parametrize(("address", "passes"), [(B, False), (B - 1, True)])
+def test_the_byte_before_a_buffer_is_not_in_it(address, passes):
+    assert checked(trace_of(fill()), dma() + shader(4, address, 48, 7)).passed == passes

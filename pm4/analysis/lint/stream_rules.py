@@ -60,11 +60,7 @@ def lint_stream(stream: Stream) -> Iterator[Finding]:
                 if each.code not in ("launch-disabled", "null-address", "event-index", "endless-wait")
             ]
         for finding in found:
-            key = (
-                finding[:3]
-                if finding.code in ("user-data-unset", "unknown-register") or finding.severity == "note"
-                else finding
-            )
+            key = finding[:3] if finding.code == "unknown-register" or finding.severity == "note" else finding
             if key not in said:
                 said.add(key)
                 yield finding
