@@ -175,3 +175,8 @@ def test_work_after_an_odd_number_of_fillers_is_found():
     stray = pm4.encode("DMA_DATA dst_address=16 byte_count=4", gpu="navi21")
     (found,) = problems(trace, [*packets[:61], CHAIN, packets[61], FILLER, stray])
     assert "after all of the trace's commands" in found
+
+
+def test_the_first_of_two_like_command_buffers_may_follow_any_packet():
+    trace = submitting("main", "main", main=[update(1, 1)])
+    assert problems(trace, [FLUSH, *pm4.lower(trace, "navi21")]) == []

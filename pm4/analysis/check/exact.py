@@ -96,7 +96,8 @@ class _Comparison:
                 score = 2 * sum((kind_of(a) == kind_of(b)) + (not differing_bits(a, b)) for a, b in pairs) + is_edge
                 if score > best_score:
                     best, best_score = start, score
-                if score > 4 * len(probe):
+                # Only an empty buffer looks like another's padding. Of others that look alike, the first is meant.
+                if score >= 4 * len(probe) and (is_edge or not _is_padding(here)):
                     break
             if _is_work(here):
                 break
