@@ -157,7 +157,10 @@ def test_lowerings_estimates_are_not_taken_for_a_drivers_user_data():
 def test_a_draws_pointer_that_can_be_followed_is_not_a_guess():
     need_radv()
     right, other = (captured(right_draws(sets={"descriptorSets": [each]}), "navi21") for each in ("first", "second"))
-    assert not any("looks like" in what for what in pm4.diff(right, other).unverified)
+    assert not pm4.diff(right, other).is_same
+    moved = right_draws(sets={"descriptorSets": ["second"]})
+    moved["descriptorSets"]["second"] = moved["descriptorSets"]["first"]
+    assert "looks like" not in outcome(right, captured(moved, "navi21")) != "differs"
 
 
 def test_the_register_after_the_pointer_to_a_grid_is_compared():

@@ -6,7 +6,7 @@ import pytest
 
 import pm4
 from tests.analysis.test_check_rules import POINTER, with_kernel
-from tests.helpers import CAPTURES, commands_of, example_document
+from tests.helpers import CAPTURES, codes, commands_of, example_document
 
 GO = "DISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1 compute_shader_en=1"
 DRAW = "DRAW_INDEX_AUTO index_count=3"
@@ -255,8 +255,8 @@ def outcome_of_packets(a, b):
 def test_a_trace_gives_its_gpu_to_bare_packets():
     trace = example_document("vector_add") | {"gpu": "vangogh"}
     assert pm4.diff(trace, bytes(pm4.lower(trace))).assumptions == []
-    data = bytes(pm4.lower(trace, "pitcairn"))
-    assert not pm4.diff(trace, data).is_same
+    data = bytes(pm4.lower(trace, "gfx12")) + pm4.encode("SET_SH_REG_PAIRS COMPUTE_START_X=0", gpu="gfx12")
+    assert "wrong-generation" in codes(pm4.diff(trace, data).findings)
 
 
 def test_two_compilers_draws_still_differ_in_registers_that_are_no_user_data():

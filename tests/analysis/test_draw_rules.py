@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 import pm4
+from pm4.analysis.check.model_draws import ModelDraws
 from pm4.hardware.flush_bits import ACTION_NAMES
+from pm4.hardware.registers import registers_of
 from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import barrier, need_radv
 from tools.wrong_draws import right_draws
@@ -267,3 +269,10 @@ def test_an_exact_check_with_the_facts_of_another_run():
     dump = captured(right_draws(), "navi21")
     exact, by_effect = (pm4.check(right_draws(), bare(dump), facts=dump, exact=each) for each in (True, False))
     assert exact.passed and by_effect.unverified.items() <= exact.unverified.items()
+
+
+def test_a_register_that_lowering_has_not_set_has_no_address():
+    lowered = pm4.lower(right_draws(), "navi21")
+    models, table = ModelDraws(lowered), registers_of(lowered.gpu)
+    draw = next(models.draws)
+    assert [models.address_in(draw, table[f"CB_COLOR{slot}_BASE"]) is None for slot in (0, 7)] == [False, True]

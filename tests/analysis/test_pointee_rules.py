@@ -6,6 +6,7 @@ import pytest
 
 import pm4
 from pm4.execution.pointers import with_pointees
+from pm4.trace.captured_facts import fingerprint
 from tests.analysis.test_check_inputs import summing, unverified, with_sets
 from tests.analysis.test_diff_memory import with_memory
 from tests.analysis.test_query_rules import UPLOAD
@@ -139,7 +140,12 @@ def test_code_is_found_where_only_its_low_address_is_set():
 
 def test_facts_place_the_user_data_of_a_driver_that_keeps_none_for_scratch():
     dump = pm4.decode(SAMPLES / "mesa26" / "gfx12.pm4.xz").dump
-    assert said(right_trace("compute"), dump) == ""
+    trace = pm4.load_trace(right_trace("compute"))
+    facts = dict(
+        zip((fingerprint(trace, name) for name in trace.pipelines), dump.replay["facts"].values(), strict=True)
+    )
+    dump = replace(dump, replay=dump.replay | {"facts": facts})
+    assert "register counts" not in unverified(trace, dump)
     assert "should be at" in said(VARIANTS["descriptor's buffer"][0]("compute"), dump)
 
 

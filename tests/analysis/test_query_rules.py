@@ -151,8 +151,8 @@ def test_the_mark_of_a_copied_count_follows_it_at_once():
     before, after = (b"".join(each.data for each in part) for part in (packets[:at], packets[at:]))
     between = pm4.encode(write(0, to=METADATA), gpu="navi31")
     assert said(trace, before + after, gpu="navi31") == "" != said(trace, before + between + after, gpu="navi31")
-    packets[at - 1 : at + 1] = packets[at], packets[at - 1]
-    assert said(trace, b"".join(each.data for each in packets) + between, gpu="navi31")
+    count, mark = packets[at - 1].data, packets[at].data
+    assert said(trace, (before + after).replace(count + mark, mark + count + between), gpu="navi31")
 
 
 def test_a_programs_changed_dispatch_is_not_passed_over_like_the_drivers():

@@ -4,7 +4,7 @@ import pytest
 
 import pm4
 from tests.analysis.test_seeded_faults import said, seeded, zero
-from tests.helpers import barrier, codes, document, errors, need_radv
+from tests.helpers import barrier, codes, commands_of, document, errors, need_radv
 from tools.wrong_streams import bare, captured, dropped, edited, in_any_register, in_field
 from tools.wrong_trace import call
 
@@ -309,4 +309,12 @@ def test_the_drivers_shader_starts_at_the_first_group():
 
 @pytest.mark.parametrize(("address", "passes"), [(B, False), (B - 1, True)])
 def test_the_byte_before_a_buffer_is_not_in_it(address, passes):
-    assert checked(trace_of(fill()), dma() + shader(4, address, 48, 7)).passed == passes
+    assert checked(trace_of(fill()), dma() + shader(1, address, 0, 0)).passed == passes
+
+
+def test_before_gfx9_a_condition_shows_only_40_bits_of_its_address():
+    begin, end = call("BeginConditionalRendering", buffer="a"), call("EndConditionalRendering")
+    trace = commands_of(begin, call("Dispatch", groupCountX=1), end)
+    trace["commandBuffers"]["main"]["queue"] = "graphics"
+    trace["buffers"]["a"]["address"] = 1 << 44
+    assert said(trace, pm4.lower(trace, "polaris10").to_dump()) == ""

@@ -362,3 +362,9 @@ def test_a_shader_that_is_given_nothing(size, words):
     report = pm4.check(trace, dump, gpu="navi31")
     assert words in said(trace, dump, gpu="navi31") and report.passed != bool(words)
     assert not any("scratch" in what for what in report.unverified)
+
+
+def test_a_dump_may_set_the_high_bits_of_the_codes_address_only_later():
+    trace = reading(THREE, [1, 2, 3])
+    trace["commands"].append(trace["commands"][-1])
+    assert answer(trace, [SET, 1, 2, 3], after=f"SET_SH_REG COMPUTE_PGM_HI=0x7f\n{GO}") == "as foreseen"

@@ -71,6 +71,11 @@ def _pointer(
         yield pointer
 
 
+def _code_sighting(program: Program, address: int) -> Sighting:
+    """Only the low half counts, since the high one is set in a preamble that the dump may lack."""
+    return Sighting("the code", program.address, address, DWORD_MASK)
+
+
 class Pointees:
     def __init__(self, lowered: Lowered, stream: Stream) -> None:
         self._trace, self._addresses, self._gpu = lowered.trace, lowered.addresses, lowered.gpu
@@ -115,7 +120,7 @@ class Pointees:
     ) -> None:
         """One program of a draw, whose facts are known. `code` is the low half of its address."""
         memory, site = self._memories.get(launch.packet.buffer), demand.site
-        verdict.addresses.append(Sighting("the code", program.address, code, DWORD_MASK))
+        verdict.addresses.append(_code_sighting(program, code))
         known = KnownCode(program.code_hash, program.code_size, {})
         self._once(
             verdict,
@@ -187,7 +192,7 @@ class Pointees:
         if program.shader and not program.shader.code_object:
             signature = code_signature(program.shader, self._trace.pipelines[program.name], self._trace.recorded)
             self.need(demand.site, ("code", state.shader_address), signature, f"the code of {program.name}", verdict)
-        verdict.addresses.append(Sighting("the code", program.address, state.shader_address or 0, DWORD_MASK))
+        verdict.addresses.append(_code_sighting(program, self._code_address(state)))
         known = KnownCode(facts.code_hash, facts.code_size, {}) if facts else None
         self._known_code(known, program.name, self._code_address(state), memory, verdict)
 
