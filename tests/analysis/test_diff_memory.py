@@ -97,8 +97,9 @@ def test_descriptors_that_one_side_lacks_are_not_verified():
     assert (outcome(dump, dump), "behind pointers" in outcome(dump, lacking)) == ("same", True)
 
 
-def test_a_descriptor_that_has_lost_only_its_address():
-    dump = _capture()
+@pytest.mark.parametrize("has_names", [False, True])
+def test_a_descriptor_that_has_lost_only_its_address(has_names):
+    dump = _capture() if has_names else replace(_capture(), named_ranges=[])
     assert outcome(dump, with_memory(dump, lambda at, data: bytes(6) + data[6:] if at == _set_of(dump) else data)) == (
         "differs"
     )

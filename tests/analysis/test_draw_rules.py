@@ -8,6 +8,7 @@ import pm4
 from pm4.analysis.check.model_draws import ModelDraws
 from pm4.hardware.flush_bits import ACTION_NAMES
 from pm4.hardware.registers import registers_of
+from tests.analysis.test_query_rules import launch
 from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import barrier, need_radv
 from tools.wrong_draws import right_draws
@@ -276,3 +277,12 @@ def test_a_register_that_lowering_has_not_set_has_no_address():
     models, table = ModelDraws(lowered), registers_of(lowered.gpu)
     draw = next(models.draws)
     assert [models.address_in(draw, table[f"CB_COLOR{slot}_BASE"]) is None for slot in (0, 7)] == [False, True]
+
+
+def test_harmless_dispatches_around_a_draw_are_not_taken_for_it():
+    trace = right_draws(**dict.fromkeys(("again", "barrier", "download")))
+    stray = pm4.encode(launch(8, 8), gpu="navi21")
+    data = b"".join(
+        stray + each.data + stray if each.name == "DRAW_INDEX_2" else each.data for each in pm4.lower(trace, "navi21")
+    )
+    assert said(trace, data, gpu="navi21") == ""

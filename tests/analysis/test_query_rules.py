@@ -163,3 +163,9 @@ def test_a_programs_changed_dispatch_is_not_passed_over_like_the_drivers():
 
     report = pm4.check(trace(1), pm4.lower(trace(9), "navi21").to_dump())
     assert [each.status == "differs" for each in report.rows[-3:]] == [True, False, False]
+
+
+def test_two_commands_that_tell_where_a_buffer_is_before_a_choice_of_like_fills():
+    trace = of(copy(), copy(), CHANGE, fill()) | {"buffers": {name: {"size": 64} for name in "ab"}}
+    listing = dma(source=B) + dma(to=A + 4, source=B) + dma(to=METADATA) + dma()
+    assert codes(errors(checked(trace, listing).findings)) == ["mismatch"]

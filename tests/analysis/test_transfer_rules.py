@@ -317,4 +317,7 @@ def test_before_gfx9_a_condition_shows_only_40_bits_of_its_address():
     trace = commands_of(begin, call("Dispatch", groupCountX=1), end)
     trace["commandBuffers"]["main"]["queue"] = "graphics"
     trace["buffers"]["a"]["address"] = 1 << 44
-    assert said(trace, pm4.lower(trace, "polaris10").to_dump()) == ""
+    direct = pm4.encode("SET_PREDICATION pred_op=BOOL32 pred_bool=1 address=0", gpu="polaris10")
+    packets = [each for each in pm4.lower(trace, "polaris10") if each.name != "COPY_DATA"]
+    data = b"".join(direct if each.fields.get("pred_op") == "BOOL64" else each.data for each in packets)
+    assert said(trace, data, gpu="polaris10") == ""

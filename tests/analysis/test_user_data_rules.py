@@ -16,6 +16,8 @@ from tools.wrong_trace import VARIANTS, call, right_trace
 OUT = "layout(binding = 0) buffer B { uint v[]; };"
 THREE = OUT + "layout(push_constant) uniform P { uint a, b, c; }; void main() { v[a] = b; v[b] = c; }"
 INDEXED = OUT + "layout(push_constant) uniform P { uint a, b, c[4]; }; void main() { v[a] = c[v[b]]; }"
+UNROLLED = OUT + "layout(push_constant) uniform P { uint a, c[4]; };"
+UNROLLED += "void main() { for (int i = 0; i < 4; i++) v[i] = c[i] + a; }"
 _EACH = " ".join(f"v[{i}] = c[{i}];" for i in range(20))
 MANY = OUT + f"layout(push_constant) uniform P {{ uint c[20]; }}; void main() {{ {_EACH} }}"
 GO = "DISPATCH_DIRECT dim_x=1 dim_y=1 dim_z=1 compute_shader_en=1"
@@ -29,7 +31,7 @@ def reading(source, push):
     return trace
 
 
-def answer(trace, values, go=GO, after=""):
+def report_on(trace, values, go=GO, after=""):
     """For a dispatch with this user data after the two registers for scratch. None is one that is not set."""
     given = " ".join(f"COMPUTE_USER_DATA_{i}={value}" for i, value in enumerate(values, 2) if value is not None)
     listing = [
@@ -40,7 +42,11 @@ def answer(trace, values, go=GO, after=""):
         go,
         after,
     ]
-    report = pm4.check(trace, pm4.encode("\n".join(listing), gpu="vega10"), gpu="vega10")
+    return pm4.check(trace, pm4.encode("\n".join(listing), gpu="vega10"), gpu="vega10")
+
+
+def answer(trace, values, **more):
+    report = report_on(trace, values, **more)
     unforeseen = any("not laid out as" in what for what in report.unverified)
     return errors(report.findings)[0].message if not report.passed else "unforeseen" if unforeseen else "as foreseen"
 
@@ -77,6 +83,8 @@ def answer(trace, values, go=GO, after=""):
         (MANY, list(range(20)), [SET, POINTER, *range(8)], "as foreseen"),
         (MANY, list(range(20)), [SET, POINTER, *range(12)], "unforeseen"),
         (MANY, list(range(20)), [SET, POINTER, *range(11), 99], "at byte 44 is 11"),
+        (UNROLLED, [1, 2, 3, 4, 5], [SET, POINTER], "unforeseen"),
+        (UNROLLED, [1, 2, 3, 4, 5], [None, POINTER], "should point at set 0"),
         (MANY, list(range(20)), [None, POINTER, *range(12)], "should point at set 0"),
         (MANY, list(range(20)), [SET, POINTER, 0, 1], "does not hold the push constants"),
     ],
@@ -270,6 +278,7 @@ def test_with_no_register_left_a_pointer_takes_the_constants_that_do_not_fit():
 def test_dynamic_buffers_share_the_constants_pointer_or_have_their_own(count, values, words):
     trace = with_sets(summing([(0, 0)], count), ["dynamic"], list(range(1, count + 1)), [0, 0])
     assert words in answer(trace, [SET, *values])
+    assert "does not hold" in answer(trace, [])
 
 
 @pytest.mark.parametrize(
@@ -368,3 +377,28 @@ def test_a_dump_may_set_the_high_bits_of_the_codes_address_only_later():
     trace = reading(THREE, [1, 2, 3])
     trace["commands"].append(trace["commands"][-1])
     assert answer(trace, [SET, 1, 2, 3], after=f"SET_SH_REG COMPUTE_PGM_HI=0x7f\n{GO}") == "as foreseen"
+
+
+def test_one_constant_that_would_fit_does_not_get_a_pointer():
+    trace, sets = (
+        with_sets(summing([(i, 0) for i in range(13)], 1), ["plain"] * 13, [1]),
+        [SET + 64 * i for i in range(13)],
+    )
+    assert answer(trace, [*sets, 1]) == "as foreseen" and "at byte 0 is 1" in answer(trace, [*sets, POINTER])
+
+
+def test_in_a_layout_that_was_not_foreseen_only_the_sets_pointers_are_followed():
+    source = summing([(0, 0)], 14).replace("= b0_0.v", "= gl_NumWorkGroups.x ^ b0_0.v")
+    trace = with_sets(source, ["dynamic"], list(range(14)), [0, 0])
+    report = report_on(trace, [SET, POINTER, *range(10), 0x1000, 0x12])
+    assert report.passed and [what for what in report.unverified if "does not hold" in what] == [
+        "the shaders' code, which this dump does not hold"
+    ]
+
+
+def test_a_pushed_address_after_two_pointers():
+    trace = with_sets(summing([(0, 0)], 12), ["dynamic"], [*range(8), {"address": "a"}, 0, 0], [0, 0])
+    trace["pipelineLayouts"]["main"]["pushConstantSize"] = 48
+    trace["commands"].append(call("FillBuffer", dstBuffer="a", size=4, data=0))
+    fill = "DMA_DATA src_sel=DATA dst_address=0x1200001000 byte_count=4"
+    assert answer(trace, [SET, POINTER, POINTER + 64, *range(8), 0x1000, 0x12], after=fill) == "unforeseen"

@@ -105,8 +105,7 @@ def find_push_constants(
         candidates = sorted({*reads, *shader.other_push_dwords, *shader.unrolled_push_dwords})
         for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
             used = _last_used(registers[reading.first :], candidates, push) if reading.first <= len(registers) else None
-            is_enough = len(registers) > reading.first or reading.has_pointer or not reads or closest is None
-            if used is not None and is_enough and is_likely(reading, len(candidates) - used):
+            if used is not None and is_likely(reading, len(candidates) - used):
                 verdict.unverified.append(unforeseen)
                 return
     if closest is None:

@@ -252,10 +252,11 @@ class LaunchComparison:
             if mine.words is None or theirs.words is None:
                 yield _BEHIND
             elif mine.descriptor and theirs.descriptor:
-                if mine.descriptor.address or theirs.descriptor.address:
-                    yield from self._addresses.compare(
-                        what, mine.descriptor.address or 0, theirs.descriptor.address or 0
-                    )
+                here, there = mine.descriptor.address, theirs.descriptor.address
+                if here and there:
+                    yield from self._addresses.compare(what, here, there)
+                elif here or there:
+                    yield Remark(f"{what} is null in {'B' if here else 'A'}")
                 ours, others = mine.descriptor.fields, theirs.descriptor.fields
                 for name in (name for name in ours if ours[name] != others.get(name)):
                     yield Remark(f"{what} has {name}={ours[name]} in A and {others.get(name)} in B")
