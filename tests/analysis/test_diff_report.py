@@ -3,7 +3,7 @@
 import pytest
 
 import pm4
-from tests.analysis.test_diff_rules import ALL, BASE, COPY, DRAW, FROM, GO, INDIRECT, RELEASE, WAIT, given, sh
+from tests.analysis.test_diff_rules import ALL, COPY, DRAW, GO, INDIRECT, RELEASE, WAIT, given, sh
 from tests.helpers import CAPTURES, example_document
 
 STORE, POLL = f"{RELEASE} address=16 data=1", f"{WAIT} address=32 reference=1"
@@ -156,6 +156,6 @@ def test_a_gpu_that_was_guessed_gives_way_to_the_other_sides():
 
 
 def test_the_queue_that_is_given_helps_to_guess_the_gpu():
-    """Only gfx6 has the graphics queue's form of this packet on a compute queue too."""
-    data = pm4.encode(f"{BASE}=16\n{FROM}", gpu="pitcairn")
-    assert pm4.diff(data, data, queue="compute").is_same
+    data = pm4.encode("CP_DMA dst_address=16 byte_count=4", gpu="pitcairn")
+    for queue in (None, "sdma"):
+        assert pm4.diff(data, data, queue=queue).gpu == pm4.decode(data, queue=queue).gpu

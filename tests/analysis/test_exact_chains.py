@@ -180,3 +180,15 @@ def test_work_after_an_odd_number_of_fillers_is_found():
 def test_the_first_of_two_like_command_buffers_may_follow_any_packet():
     trace = submitting("main", "main", main=[update(1, 1)])
     assert problems(trace, [FLUSH, *pm4.lower(trace, "navi21")]) == []
+
+
+NOP, SHORT_NOP = words("c0021000 0 0 0"), words("c0001000 0")
+
+
+@pytest.mark.parametrize(
+    ("before", "count"),
+    [([FLUSH, FILLER], 2), ([FLUSH, SHORT_NOP], 2), ([FLUSH, NOP, FLUSH, FILLER], 1), ([FLUSH], 1)],
+)
+def test_an_empty_command_buffer_is_told_from_a_preambles_padding(before, count):
+    trace = submitting(*["idle"] * count, idle=[])
+    assert problems(trace, [*before, *pm4.lower(trace, "navi21"), FLUSH, NOP]) == []
