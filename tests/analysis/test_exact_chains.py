@@ -192,3 +192,12 @@ NOP, SHORT_NOP = words("c0021000 0 0 0"), words("c0001000 0")
 def test_an_empty_command_buffer_is_told_from_a_preambles_padding(before, count):
     trace = submitting(*["idle"] * count, idle=[])
     assert problems(trace, [*before, *pm4.lower(trace, "navi21"), FLUSH, NOP]) == []
+
+
+def test_what_a_secondary_holds_does_not_hide_the_start_of_its_caller():
+    body = [call("ExecuteCommands", commandBuffers=["inner"]), update(2, 1), update(3, 2)]
+    trace = submitting("main", "main", queue="graphics", main=body, inner=[update(1, 3)])
+    dump = bare(captured(trace, "navi21"))
+    first = next(each for each in dump.buffers if _is_write(next(iter(pm4.decode(each.data, gpu="navi21")))))
+    buffers = [replace(each, data=FLUSH + each.data) if each is first else each for each in dump.buffers]
+    assert said(trace, replace(dump, buffers=buffers), exact=True) == ""

@@ -84,6 +84,7 @@ def answer(trace, values, **more):
         (MANY, list(range(20)), [SET, POINTER, *range(12)], "unforeseen"),
         (MANY, list(range(20)), [SET, POINTER, *range(11), 99], "at byte 44 is 11"),
         (UNROLLED, [1, 2, 3, 4, 5], [SET, POINTER], "unforeseen"),
+        (UNROLLED, [1, *[RARE] * 4], [SET, 9, *[RARE] * 4], "at byte 0 is 1"),
         (UNROLLED, [1, 2, 3, 4, 5], [None, POINTER], "should point at set 0"),
         (MANY, list(range(20)), [None, POINTER, *range(12)], "should point at set 0"),
         (MANY, list(range(20)), [SET, POINTER, 0, 1], "does not hold the push constants"),
