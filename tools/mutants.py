@@ -18,7 +18,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 import libcst
@@ -71,9 +71,13 @@ def mutants(path: Path) -> Iterator[Mutant]:
             )
 
 
+def module_at(path: Path) -> ModuleType:
+    return importlib.import_module(".".join(path.with_suffix("").parts))
+
+
 @contextmanager
 def applied(mutant: Mutant) -> Iterator[None]:
-    module = importlib.import_module(".".join(mutant.path.with_suffix("").parts))
+    module = module_at(mutant.path)
     live: Any = module
     for name in mutant.function.split("."):
         live = vars(live)[name]
@@ -107,6 +111,8 @@ class Runner:
         self._killers: dict[tuple[Path, int | str], set[pytest.Item]] = defaultdict(set)
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        for path in SOURCES:  # Otherwise only the test that imports a module would seem to reach its defaults.
+            module_at(path)
         for test in session.items:
             self._survey(test)
         count = multiprocessing.cpu_count()
