@@ -2,6 +2,7 @@
 
 import pytest
 
+from pm4.lowering.lowered import Lowered
 from tests.analysis.test_transfer_rules import (
     DMA_DONE,
     DRAW,
@@ -120,3 +121,9 @@ def test_a_command_that_is_not_lowered_may_have_launched_anything():
 def test_a_trace_with_no_commands_is_a_warning():
     (found,) = checked(trace_of(), "NOP").findings
     assert (found.severity, found.code) == ("warning", "nothing-checked")
+
+
+def test_a_command_that_is_lowered_and_has_no_rule_fails(monkeypatch):
+    monkeypatch.setattr(Lowered, "not_lowered", [])
+    (found,) = errors(checked(trace_of(UNKNOWN), "NOP").findings)
+    assert (found.code, found.command.position) == ("not-checked", 0) and "no rule" in found.message

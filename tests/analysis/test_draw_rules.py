@@ -286,3 +286,10 @@ def test_harmless_dispatches_around_a_draw_are_not_taken_for_it():
         stray + each.data + stray if each.name == "DRAW_INDEX_2" else each.data for each in pm4.lower(trace, "navi21")
     )
     assert said(trace, data, gpu="navi21") == ""
+
+
+def test_where_a_target_lies_is_not_verified_without_its_address():
+    trace = passes_into("picture")
+    dump = captured(trace, "navi21")
+    unplaced = replace(dump, replay=dump.replay | {"image_addresses": {}})
+    assert ["only held to each other" in said(trace, each, strict=True) for each in (dump, unplaced)] == [False, True]

@@ -201,3 +201,11 @@ def test_what_a_secondary_holds_does_not_hide_the_start_of_its_caller():
     first = next(each for each in dump.buffers if _is_write(next(iter(pm4.decode(each.data, gpu="navi21")))))
     buffers = [replace(each, data=FLUSH + each.data) if each is first else each for each in dump.buffers]
     assert said(trace, replace(dump, buffers=buffers), exact=True) == ""
+
+
+@pytest.mark.parametrize("shift", range(1, 9))
+def test_a_chain_may_come_with_any_padding_or_none(shift):
+    trace = submitting("long", long=[update(1, shift), *(update(i) for i in range(82))])
+    packets = as_run(trace)
+    assert sum(each.name == "INDIRECT_BUFFER" for each in packets) == 1
+    assert problems(trace, packets) == []

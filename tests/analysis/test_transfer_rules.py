@@ -3,6 +3,7 @@
 import pytest
 
 import pm4
+from pm4.analysis.check.check import without_addresses
 from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import barrier, codes, commands_of, document, errors, need_radv
 from tools.wrong_streams import bare, captured, dropped, edited, in_any_register, in_field
@@ -321,3 +322,11 @@ def test_before_gfx9_a_condition_shows_only_40_bits_of_its_address():
     packets = [each for each in pm4.lower(trace, "polaris10") if each.name != "COPY_DATA"]
     data = b"".join(direct if each.fields.get("pred_op") == "BOOL64" else each.data for each in packets)
     assert said(trace, data, gpu="polaris10") == ""
+
+
+def test_a_capture_does_not_show_which_allocation_is_a_buffers():
+    need_radv()
+    trace = document(buffers={"a": {"size": 64}}, commands=[fill()])
+    dump = without_addresses(captured(trace, "navi21"))
+    trace["buffers"]["a"] |= {"allocation": "m"}
+    assert said(trace, dump) == "" and "only held to each other" in said(trace, dump, strict=True)
