@@ -169,6 +169,27 @@ def test_each_push_of_descriptors_is_compared():
     assert "should have 64 bytes" in said(trace, stale) and "same address" in said(trace, bare(stale))
 
 
+def _pushing_after(count, element):
+    """Before the trace's own push comes one to this element of an array of so many, and so through another layout."""
+    trace = _pushing(64)
+    trace["setLayouts"]["array"] = [trace["setLayouts"]["pushed"][0] | {"descriptorCount": count}]
+    trace["pipelineLayouts"]["other"] = {"setLayouts": ["array"], "pushConstantSize": 12}
+    writes = [{"dstBinding": 0, "dstArrayElement": element, "bufferInfo": [{"buffer": "a", "range": 32}]}]
+    trace["commands"].insert(0, call("PushDescriptorSetKHR", layout="other", set=0, descriptorWrites=writes))
+    return trace
+
+
+def test_descriptors_that_were_pushed_through_another_layout_are_gone():
+    trace = _pushing_after(3, 2)
+    assert said(trace, captured(trace, "navi21"), strict=True) == ""
+
+
+def test_descriptors_that_were_pushed_through_a_like_layout_stay():
+    trace, dump = _pushing_after(1, 0), captured(_pushing(64), "navi21")
+    trace["commands"][3]["descriptorWrites"] = []
+    assert "should have 32 bytes" in said(trace, dump)
+
+
 def test_a_binding_that_a_recording_never_wrote():
     trace, dump = example_document("vector_add"), CAPTURES / "vector_add/navi21.pm4"
     del trace["descriptorSets"]["args"]["bindings"]["0"]

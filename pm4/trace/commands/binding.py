@@ -122,8 +122,8 @@ class CmdPushDescriptorSet(StateCommand):
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         layout, sets = bound.trace.bindings(self.layout, self.set), bound.points[self.pipeline_bind_point].sets
         counts = {each.binding: each.descriptor_count for each in layout if not each.is_dynamic}
-        earlier = sets.get(self.set)
-        descriptors = dict(earlier.descriptors) if earlier and earlier.name is None else {}
+        earlier = sets.get(self.set)  # Pushes add up only while the set's layout stays the same.
+        descriptors = dict(earlier.descriptors) if earlier and earlier.name is None and earlier.layout == layout else {}
         if not layout:
             raise refuse_command(ref, f"writes set {self.set}, for which layout {self.layout!r} has no bindings")
         for write in self.descriptor_writes:
