@@ -89,6 +89,10 @@ def test_only_estimates_that_differ_are_noted():
     assert said(TRACE, COMMANDS, gpu="navi21", exact=True, strict=True)
 
 
+def test_an_estimate_after_an_address_in_one_packet_is_not_verified():
+    assert "fields that hold the length of the code" in exactly(COMMANDS).unverified  # In the shader's prefetch.
+
+
 def test_an_error_and_its_row_say_where_the_packet_is():
     packet = _packet("DISPATCH_DIRECT")
     report = exactly(changed(COMMANDS, packet, 1, 17))

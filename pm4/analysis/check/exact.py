@@ -222,7 +222,9 @@ class _Comparison:
         return problems
 
     def _report_estimates(self, command: CommandRef, expected: Packet, actual: Packet) -> None:
-        for slot in (each for each in slots(expected) if not each.unresolved.symbol):
+        for slot in slots(expected):
+            if slot.unresolved.symbol:
+                continue
             self._report.leave_unverified(f"fields that hold {slot.unresolved.about}")
             if (found := slot.read(actual)) != (estimated := slot.read(expected)):
                 message = f"{slot.label} is {slot.unresolved.about}: lowering has {estimated}, and the dump {found}"
