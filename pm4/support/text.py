@@ -3,12 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from pm4.support.dwords import align_up
-
 DECIMAL_BELOW = 1 << 16
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be", "latin_1"]  # The likeliest first.
-# Mesa's dumps mark their nesting with the first of these, and logs have colour codes. Neither makes a file binary.
-_MARKERS_AS_SPACES = bytes.maketrans(b"\x1d\x1b\x1a\x07\x08", b"     ")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Logs hold escapes and bells, Mesa's dumps have 0x1d, and a crash leaves long runs of zeros. Those do not count.
+_NOT_TEXT = r"(?<!\0)\0{1,15}(?!\0)|[\x01-\x06\x0e-\x19\x1c\x1e\x1f\ufffd]"
 _COLOUR = r"(?:\x1b|\^\[|#033|\\033|\\x1b|\u241b)\[[0-9;]*[mK]|\x1d[<>#$]?"
 _LOG_PREFIX = r"""(?mx)\n(?:
       [ \t]{0,8}>[ ]?                                                 # mail quoting
@@ -26,15 +24,16 @@ _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800
 
 def decode(data: bytes) -> str | None:
     """The text in `data` with Unix line ends, or None if it is binary."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    plain = data[: align_up(len(data.rstrip(b"\0")), 4)].translate(_MARKERS_AS_SPACES)
-    fitting = from_bytes(
-        plain, cp_isolation=_ENCODINGS, threshold=0.6, preemptive_behaviour=False, enable_fallback=False
-    )
-    encoding = min((name for each in fitting for name in each.could_be_from_charset), key=_ENCODINGS.index, default="")
-    text = data.decode(encoding, "replace").strip("\0\x1a\ufeff") if encoding else ""
-    return text.replace("\r\n", "\n").replace("\r", "\n") or None
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    text = data.decode(encoding or "utf-8", "replace").strip("\0\x1a\ufeff")
+    return None if _is_binary(text[: 1 << 16]) else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_binary(sample: str) -> bool:
+    """A damaged byte here and there leaves a file text. One character in ten does not."""
+    return 10 * len(re.findall(_NOT_TEXT, sample)) >= len(sample.replace("\0", ""))
 
 
 def strip_log_noise(text: str) -> str:
@@ -63,7 +62,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def by(numbers: Sequence[int | None]) -> str:

@@ -26,6 +26,8 @@ SAVED = {
     "UTF-32": lambda text: text.encode("utf-32"),
     "Windows-1252": lambda text: f"Größe\n\n{text}".encode("cp1252"),
     "padded with zeros": lambda text: text.encode() + bytes(512),
+    "Russian, with a damaged byte": lambda text: "дамп после зависания".encode() + b"\xff\n\n" + text.encode(),
+    "Japanese, cut in a letter": lambda text: "リングのダンプ".encode()[:-1] + b"\n\n" + text.encode(),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "blank rows": lambda text: text.replace("\n", "\n\n").encode(),
     "title": lambda text: f"월요일 dump from the lab\n\n{text}".encode(),
