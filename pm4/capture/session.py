@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import png
@@ -62,16 +62,14 @@ class Picture:
             png.Writer(self.width, self.height, greyscale=False, alpha=True).write_array(file, self.pixels)
 
 
-class _Buffers(NamedTuple):
+@dataclass(frozen=True)
+class RunResult:
+    """What a trace left in its buffers. `types` has each buffer's `type`, and `images` those that were asked for."""
+
     device: str
     buffers: dict[str, bytes]
     types: dict[str, str]
-
-
-class RunResult(_Buffers):
-    """What a trace left in its buffers. `types` has each buffer's `type`, and `images` those that were asked for."""
-
-    images: Mapping[str, Picture] = {}
+    images: dict[str, Picture]
 
     def values(self, name: str, kind: str | None = None) -> list[int | float]:
         code, data = SCALAR_CODES[kind or self.types[name]], self.buffers[name]
@@ -267,9 +265,9 @@ def run(trace: TraceSource, device: str | None = None, *, images: Sequence[str] 
         name: Picture(asked.images[name].extent.width, asked.images[name].extent.height, contents.pop(buffer))
         for name, buffer in copies.items()
     }
-    left = RunResult(result["device"], contents, {buffer: each.type for buffer, each in asked.buffers.items()})
-    left.images = pictures
-    return left
+    return RunResult(
+        result["device"], contents, {name: buffer.type for name, buffer in asked.buffers.items()}, pictures
+    )
 
 
 def _replay(

@@ -36,11 +36,6 @@ class Origin(NamedTuple):
     unresolved: tuple[Unresolved, ...] = ()
     program: str = ""  # Of a draw or a dispatch: its pipeline, or the name of the driver's own shader.
 
-    @property
-    def open(self) -> tuple[Unresolved, ...]:
-        """The name that `unresolved` has in release 1.0."""
-        return self.unresolved
-
 
 class Packet:
     """The dwords of one packet, with their reading. `offset` counts dwords from the start of `buffer`."""

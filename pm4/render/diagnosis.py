@@ -68,7 +68,6 @@ def hang_json(found: Diagnosis) -> dict[str, object]:
         "assumptions": found.assumptions,
         "process": found.process,
         "ring": found.ring,
-        "fault_address": address_json(found.fault_address),
         "pending": [
             {"offset": each.offset, "fence": each.fence, "ibs": [hex(call.number("address")) for call in each.calls]}
             for each in found.pending

@@ -122,7 +122,6 @@ def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[st
             yield line(
                 "buffer",
                 name=buffer.name,
-                buffer=buffer.name,
                 type="ring" if ring else "ib",
                 queue=stream.queue_of(buffer),
                 dwords=buffer.size,
@@ -147,7 +146,6 @@ def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[s
         yield line(
             "buffer",
             name=ib.name,
-            buffer=ib.name,
             type="ring" if pointers else "ib",
             role=ib.role,
             queue=ib.queue,

@@ -51,4 +51,4 @@ class NotLowered(Command):
 
 
 class GraphicsCommand(StateCommand):
-    """One that release 1.0 took with any parameters. In a trace without graphics objects it is still `NotLowered`."""
+    """A command that draws or that works on images or graphics state."""

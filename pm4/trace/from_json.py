@@ -10,7 +10,7 @@ from pm4.support import limits
 from pm4.support.errors import InputError, LimitError, suggestion
 from pm4.support.memo import Memo
 from pm4.trace import model
-from pm4.trace.command import Command, GraphicsCommand, NotLowered
+from pm4.trace.command import Command, NotLowered
 from pm4.trace.commands import RECORDS, record_of
 from pm4.trace.commands.dispatch import EnqueueKernel
 from pm4.trace.commands.draws import Draws
@@ -82,12 +82,12 @@ def to_trace(document: Any) -> model.Trace:
     trace = _convert(document, model.Trace)
     if sum(map(len, commands.values())) > limits.COMMANDS:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
-    reader = _CommandReader(has_graphics := trace.has_graphics_objects)
+    reader = _CommandReader()
     for name, given in commands.items():
         trace.command_buffers[name].commands = [reader.read(each, name, i) for i, each in enumerate(given)]
-    for each in trace.command_buffers.values() if has_graphics else ():
-        if any(map(_needs_graphics_queue, each.commands)):
-            each.queue = decode_scalar(QueueName, "graphics")
+    for command_buffer in trace.command_buffers.values():
+        if any(map(_needs_graphics_queue, command_buffer.commands)):
+            command_buffer.queue = decode_scalar(QueueName, "graphics")
     if "submits" not in document:
         buffers = trace.command_buffers
         called = {name for each in buffers.values() for command in each.commands for name in command.called()}
@@ -151,8 +151,7 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
 
 
 class _CommandReader:
-    def __init__(self, has_graphics: bool) -> None:
-        self._has_graphics = has_graphics
+    def __init__(self) -> None:
         self._readings = Memo(self._reading)
         # Barriers are slow to convert, and programs repeat them. These are the last few, as given and as read.
         self._barriers: deque[tuple[dict[str, Any], Command]] = deque(maxlen=8)
@@ -160,7 +159,7 @@ class _CommandReader:
     def _reading(self, cmd: str) -> tuple[type[Command] | None, set[str], bool]:
         """Its record, the keys that need a closer look, and whether it is a barrier."""
         kind = _KINDS.get(cmd) or record_of(cmd)
-        if kind is None or (issubclass(kind, GraphicsCommand) and not self._has_graphics):
+        if kind is None:
             return None, set(), False
         return kind, _info_structs(cmd) | {"lowered", "pipelineBindPoint"}, issubclass(kind, Synchronising)
 
@@ -173,11 +172,7 @@ class _CommandReader:
         kind, special_keys, is_barrier = self._readings[cmd]
         if kind is None or not special_keys.isdisjoint(given):
             is_known = cmd in _VULKAN_COMMANDS or cmd in _KINDS or record_of(cmd)
-            if (
-                given.get("lowered") is False
-                or (kind is None and is_known)
-                or _is_for_elsewhere(given, self._has_graphics)
-            ):
+            if given.get("lowered") is False or (kind is None and is_known) or _has_unknown_bind_point(given):
                 return NotLowered(cmd, False)
             if kind is None:
                 hint = suggestion(cmd, _KINDS) or suggestion(cmd, sorted(_VULKAN_COMMANDS))
@@ -204,9 +199,8 @@ def _info_structs(cmd: str) -> set[str]:
     return keys - fields_of(kind or Command).keys()
 
 
-def _is_for_elsewhere(given: dict[str, Any], has_graphics: bool) -> bool:
+def _has_unknown_bind_point(given: dict[str, Any]) -> bool:
     try:
-        points = STAGES_OF_BIND_POINT if has_graphics else [COMPUTE_BIND_POINT]
-        return "pipelineBindPoint" in given and mask_of(BIND_POINT, given["pipelineBindPoint"]) not in points
+        return mask_of(BIND_POINT, given.get("pipelineBindPoint", COMPUTE_BIND_POINT)) not in STAGES_OF_BIND_POINT
     except ValueError:
         return False  # Conversion reports it, with its path.

@@ -78,7 +78,7 @@ class Trace(Record):
 
     @property
     def has_graphics_objects(self) -> bool:
-        """Release 1.0 had none, and took any parameters for the commands that would need them."""
+        """Whether it has anything that only graphics commands use."""
         is_other_query = any(each.query_type != TIMESTAMPS for each in self.query_pools.values())
         return (
             bool(self.images)

@@ -22,7 +22,6 @@ VERDICTS, LINT = OUR_DATA / "cases/verdicts", OUR_DATA / "cases/lint"
         ("no_set_event", None, "lacks this set of event"),
         ("no_condition", None, "always runs it"),
         ("no_raw", None, "does not wait for dispatches"),
-        ("swapped2", None, "the other way round"),
         ("../../radv/traces/local_memory", "shader_en0", "compute_shader_en is 0"),
         ("../../radv/traces/vector_add", "user_sgpr_short", "reads 4 user-data registers"),
     ],

@@ -10,7 +10,7 @@ from tests.analysis.test_check_rules import saved, with_kernel
 from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import SAMPLES, barrier, commands_of, example_document, need_radv
 from tools.wrong_streams import bare, captured, dropped, in_field, in_register
-from tools.wrong_trace import VARIANTS, call, changing, right_trace
+from tools.wrong_trace import call, right_trace
 
 
 @pytest.fixture(autouse=True)
@@ -260,14 +260,3 @@ def test_facts_of_a_register_that_the_table_lacks_or_of_bits_that_have_no_name()
     assert re.search(
         "COMPUTE_PGM_RSRC1 should be 0x[0-9a-f]+, as the compiler has it, and the dump has 0x", said(trace, odd)
     )
-
-
-def test_the_order_of_facts_counts_only_for_the_pipelines_that_the_trace_binds():
-    dump = captured(right_trace("compute"), "navi21")
-    old = replace(bare(dump), replay=dump.replay)
-    swapped, fewer = VARIANTS["shaders swapped"][0]("compute"), changing(bind={"pipeline": "multiply"})("compute")
-    is_of_order = [
-        [each.code for each in pm4.check(trace, old).findings if "other way round" in each.message]
-        for trace in (swapped, fewer)
-    ]
-    assert is_of_order == [["mismatch"], []]

@@ -7,12 +7,10 @@ import png
 import pytest
 
 import pm4
-from pm4.trace.command import NotLowered
 from tests.helpers import (
     CAPTURES,
     EXAMPLES,
     GPUS,
-    commands_of,
     errors,
     need_lavapipe,
     need_radv,
@@ -74,11 +72,6 @@ def test_a_command_that_is_not_lowered_is_never_passed_in_silence():
     trace["commands"].insert(-1, {"cmd": "vkCmdDrawMeshTasksEXT", "lowered": False})
     for findings in (pm4.lower(trace).findings, pm4.check(trace, CAPTURES / "triangle/navi21.pm4").findings):
         assert "vkCmdDrawMeshTasksEXT x 1" in errors(findings)[0].message
-
-
-def test_release_1_0_took_any_parameters_for_a_draw():
-    trace = pm4.load_trace(commands_of({"cmd": "vkCmdDraw", "anything": 1}))
-    assert isinstance(trace.command_buffers["main"].commands[-1], NotLowered)
 
 
 @pytest.mark.parametrize(

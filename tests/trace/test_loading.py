@@ -95,3 +95,8 @@ def test_a_shader_with_too_many_push_constants_is_refused():
     source = "#version 450\nlayout(push_constant) uniform P { uint p[65]; };\nvoid main() { uint v = p[0]; }"
     with pytest.raises(pm4.InputError, match="260 bytes of push constants"):
         pm4.kernel_trace(glsl(source), [1])
+
+
+def test_a_misspelt_draw_is_refused_in_a_trace_without_graphics_objects():
+    with pytest.raises(pm4.InputError, match="vertxCount"):
+        pm4.load_trace(document(commands=[{"cmd": "vkCmdDraw", "vertxCount": "banana"}]))

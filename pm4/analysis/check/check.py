@@ -18,8 +18,6 @@ from pm4.stream.dump import EVIDENCE, Dump
 from pm4.stream.stream import Stream
 from pm4.support.errors import InputError
 from pm4.support.text import counted
-from pm4.trace.bind_state import as_run
-from pm4.trace.captured_facts import ReplayRecord, fingerprint, read_replay
 from pm4.trace.model import Trace
 
 
@@ -89,8 +87,7 @@ def checked(
         check_exact(lowered, stream, report)
         if report.passed:
             _check_beyond_packets(lowered, stream, report, capture is not None)
-    if capture and facts is True and not stream.memories:
-        _check_order_of_facts(lowered.trace, read_replay(capture.replay), report)
+
     for what, count in report.unverified.items():
         report.add("error" if strict else "note", "unverified", f"could not verify {what} ({counted(count, 'place')})")
     if not report.compared:
@@ -129,17 +126,3 @@ def _check_beyond_packets(lowered: Lowered, stream: Stream, report: Report, has_
         report.leave_unverified(what, count)
     wrong = {row.command: row for row in effects.rows if row.status in ("differs", "missing")}
     report.rows = [wrong.get(row.command, row) for row in report.rows]
-
-
-def _check_order_of_facts(trace: Trace, replay: ReplayRecord, report: Report) -> None:
-    """A capture from release 1.0 holds no code, but lists its facts in the order in which it first bound each."""
-    bound_first = filter(None, dict.fromkeys(bound.compute.pipeline for *_, bound in as_run(trace)))
-    names = {key: name for name in bound_first if (key := fingerprint(trace, name)) in replay.facts}
-    for ours, theirs in zip(names, filter(names.__contains__, replay.facts), strict=True):
-        if ours != theirs:
-            message = (
-                f"the trace binds {names[ours]} before {names[theirs]}, and the"
-                " capture is of one that binds them the other way round"
-            )
-            report.add("error", "mismatch", message)
-            return

@@ -34,8 +34,3 @@ ALL_DYNAMIC = (1 << len(DYNAMIC)) - 1
 @cache
 def bits(names: str) -> int:
     return sum(BIT[each] for each in set(names.split()))
-
-
-@cache
-def names_in(mask: int) -> tuple[str, ...]:
-    return tuple(name for name, bit in BIT.items() if mask & bit)
