@@ -7,7 +7,7 @@ from pm4.capture.vulkan_ffi import Api, Struct, ffi, new, text
 from pm4.hardware.generations import Queue
 from pm4.support.errors import DriverError, suggestion
 from pm4.trace.model import Trace
-from pm4.trace.objects import DeviceSettings
+from pm4.trace.objects.device import DeviceSettings
 from pm4.vk.registry import TABLES, spellings
 
 _API_1_3 = 1 << 22 | 3 << 12

@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from pm4.trace.bind_state import as_run
 from pm4.trace.command import Command, GraphicsCommand, NotLowered
 from pm4.trace.commands.draws import Draws
-from pm4.trace.model import Trace
+from pm4.trace.model import Trace, as_run
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pm4.capture.vulkan_ffi import Struct
 from pm4.trace.command import Command
-from pm4.trace.images import ClearColor, ClearValue
+from pm4.trace.objects.images import ClearColor, ClearValue
 from pm4.trace.record import Record, RecordField, Section, Shape, fields_of
 from pm4.trace.scalars import DwordValue, Enumerant, Values
 from pm4.vk.registry import Member, members_of

@@ -15,10 +15,11 @@ from pm4.shader.model import Shader
 from pm4.support import dwords
 from pm4.support.errors import DriverError
 from pm4.trace.graphics_facts import Extent
-from pm4.trace.graphics_state import GraphicsPipelineLibrary
-from pm4.trace.images import Image, ImageTiling, ImageUsage
 from pm4.trace.model import Trace
-from pm4.trace.objects import Pipeline, ShaderStage
+from pm4.trace.objects.images import Image, ImageTiling, ImageUsage
+from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary
+from pm4.trace.objects.pipelines import Pipeline, ShaderStage
+from pm4.trace.objects.shaders import shader_of
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -38,7 +39,6 @@ from pm4.trace.record import (
     Section,
 )
 from pm4.trace.scalars import AddressPart, DwordValue
-from pm4.trace.shaders import shader_of
 from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")

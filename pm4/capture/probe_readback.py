@@ -19,7 +19,7 @@ from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.trace.captured_facts import KnownCode, code_hash
 from pm4.trace.model import Trace
-from pm4.trace.objects import CompiledShaderInfo
+from pm4.trace.objects.pipelines import CompiledShaderInfo
 
 PUSH_MARKER = 0x5A5A_5A01
 GRID = (3, 5, 7)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from pm4.support.errors import InputError, suggestion
-from pm4.trace.bind_state import as_run
 from pm4.trace.command import Command
 from pm4.trace.commands.image_transfers import BlitRegion, BufferImageRegion, CmdBlitImage, CmdCopyImageToBuffer
 from pm4.trace.commands.passes import CmdBeginRenderPass
 from pm4.trace.commands.synchronisation import CmdPipelineBarrier2, MemoryBarrier, Synchronising
-from pm4.trace.default_layouts import unused_name
-from pm4.trace.images import (
+from pm4.trace.complete.default_layouts import unused_name
+from pm4.trace.model import CommandBuffer, Submit, Trace, as_run
+from pm4.trace.objects.images import (
     GENERAL_LAYOUT,
     UNDEFINED_LAYOUT,
     Extent3D,
@@ -22,8 +22,7 @@ from pm4.trace.images import (
     Offset3D,
     aspects_of,
 )
-from pm4.trace.model import CommandBuffer, Submit, Trace
-from pm4.trace.objects import DeviceBuffer
+from pm4.trace.objects.resources import DeviceBuffer
 from pm4.trace.scalars import QueueName, decode_scalar
 from pm4.vk.registry import ACCESS, STAGE
 

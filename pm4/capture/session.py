@@ -37,11 +37,10 @@ from pm4.lowering.lower import lower
 from pm4.stream.memory import KnownShader
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
-from pm4.trace.bind_state import as_run
 from pm4.trace.captured_facts import ReplayRecord, fingerprint, is_modelled_driver, own_shader_name
 from pm4.trace.command import NotLowered
 from pm4.trace.commands.dispatch import Dispatches
-from pm4.trace.model import Trace
+from pm4.trace.model import Trace, as_run
 from pm4.trace.scalars import SCALAR_CODES
 from pm4.vk.registry import COMPUTE_STAGE
 

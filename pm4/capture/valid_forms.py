@@ -22,7 +22,7 @@ from pm4.trace.commands.synchronisation import (
     Synchronising,
 )
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, Descriptor
+from pm4.trace.objects.resources import Binding, Descriptor
 from pm4.vk.registry import ANY_FAMILY
 
 _NEWER_ONLY = ~DWORD_MASK  # Flags that do not fit the older calls.

@@ -11,15 +11,15 @@ from pm4.importers.gfxr.to_trace import import_calls, is_needed
 from pm4.importers.opencl.ndrange import expand_launches
 from pm4.support import files, jsonc, magic, text
 from pm4.support.errors import InputError
-from pm4.trace.default_layouts import derive_command_layouts, derive_pipeline_layouts
+from pm4.trace.complete.default_layouts import derive_command_layouts, derive_pipeline_layouts
+from pm4.trace.complete.graphics_defaults import complete_graphics
+from pm4.trace.complete.normalise import normalise
+from pm4.trace.complete.shader_objects import derive_pipelines
+from pm4.trace.complete.validate import validate
 from pm4.trace.errors import path_of, refuse
-from pm4.trace.from_json import to_trace
-from pm4.trace.graphics_defaults import complete_graphics
+from pm4.trace.json.from_json import to_trace
 from pm4.trace.model import Trace
-from pm4.trace.normalise import normalise
-from pm4.trace.objects import ShaderStage
-from pm4.trace.shader_objects import derive_pipelines
-from pm4.trace.validate import validate
+from pm4.trace.objects.pipelines import ShaderStage
 
 TraceSource = Trace | Mapping[str, Any] | files.Source
 

@@ -13,8 +13,8 @@ from pm4.lowering.launching import cp_dma
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
 from pm4.trace.errors import refuse_command
-from pm4.trace.objects import Inheritance
-from pm4.trace.rendering import inherited_targets
+from pm4.trace.objects.pipelines import Inheritance
+from pm4.trace.state.rendering import inherited_targets
 
 _COUNTER_BYTES = 16
 

@@ -10,12 +10,13 @@ from pm4.hardware.gpus import Gpu
 from pm4.stream.dump import mesa_version
 from pm4.support.errors import InputError
 from pm4.support.text import counted
-from pm4.trace.draw_state import formats_of
 from pm4.trace.graphics_facts import ImageFacts, PipelineFacts
+from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
-from pm4.trace.objects import CompiledShaderInfo, PipelineLayout
+from pm4.trace.objects.pipelines import CompiledShaderInfo
+from pm4.trace.objects.resources import PipelineLayout
 from pm4.trace.scalars import U64, decode_scalar
-from pm4.trace.to_json import record_json
+from pm4.trace.state.draw_state import formats_of
 
 
 class KnownCode(msgspec.Struct, frozen=True):

@@ -1,15 +1,13 @@
 """`Command`: the one record of a Vulkan command, which says what it refers to, binds and does."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pm4.support.findings import CommandRef
+from pm4.trace.objects.device import Objects
 from pm4.trace.record import Record
+from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Unmodelled, Work
-
-if TYPE_CHECKING:
-    from pm4.trace.bind_state import BindState
-    from pm4.trace.model import Trace
 
 
 class Command(Record):
@@ -18,21 +16,21 @@ class Command(Record):
     also: ClassVar[tuple[str, ...]] = ()
     cmd: str
 
-    def check(self, trace: "Trace") -> None:
+    def check(self, trace: Objects) -> None:
         """Raise `Broken` for a rule that it breaks whatever is bound. Its references are known to be there."""
 
-    def apply(self, bound: "BindState", ref: CommandRef) -> None:
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
         """Change what is bound, or refuse the command for what is."""
 
     def called(self) -> Sequence[str]:
         """The command buffers that it runs."""
         return ()
 
-    def work(self, trace: "Trace") -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         """What it makes the GPU do. Every record has to say so, or it is reported as not modelled."""
         return (Unmodelled(),)
 
-    def parts_of_work(self, bound: "BindState") -> Iterator[Work]:
+    def parts_of_work(self, bound: BindState) -> Iterator[Work]:
         """Its work in the plainest terms. `bound` is as it is after the command."""
         return (part for work in self.work(bound.trace) for part in work.parts(bound))
 
@@ -40,7 +38,7 @@ class Command(Record):
 class StateCommand(Command):
     """A command that only changes what later ones do."""
 
-    def work(self, trace: "Trace") -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return ()
 
 

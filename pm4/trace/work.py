@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
 from pm4.hardware.compute import Triple
+from pm4.trace.objects.subresources import COLOUR, DEPTH, Area, View
 from pm4.trace.record import BUFFERS, IMAGES, Section
 from pm4.trace.scalars import DwordValue
-from pm4.trace.subresources import COLOUR, DEPTH, Area, View
+from pm4.trace.state.draw_state import Formats
 from pm4.vk import sync_scopes
 from pm4.vk.formats import texel_format
-from pm4.vk.registry import ACCESS, ANY_FAMILY, STAGE, WHOLE_SIZE
-
-if TYPE_CHECKING:
-    from pm4.trace.bind_state import BindState
+from pm4.vk.registry import ACCESS, ANY_FAMILY, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGE, WHOLE_SIZE
 
 TIMESTAMP_BYTES = 8
 _MOST_LEVELS, _MOST_LAYERS = 32, 1 << 16
@@ -78,15 +76,27 @@ class Barrier(msgspec.Struct, frozen=True, gc=False):
     is_of_pass: bool = False
 
 
+class Bound(Protocol):
+    """What work asks of a command buffer's state, which `BindState` keeps."""
+
+    index_buffer: Region | None
+
+    @property
+    def formats(self) -> Formats: ...
+    def shader_accesses(self, bind_point: int) -> Iterator[Access]: ...
+    def vertex_regions(self) -> Iterator[Region]: ...
+    def work_of_steps(self) -> Iterator["Work"]: ...
+
+
 class Work(msgspec.Struct, gc=False):
     @property
     def stages(self) -> int:
         return 0
 
-    def accesses(self, bound: "BindState") -> Iterable[Access]:
+    def accesses(self, bound: Bound) -> Iterable[Access]:
         return ()
 
-    def parts(self, bound: "BindState") -> Iterable["Work"]:
+    def parts(self, bound: Bound) -> Iterable["Work"]:
         """The plainer work that it stands for, given what is bound."""
         return (self,)
 
@@ -102,10 +112,10 @@ class Dispatching(Work):
     def stages(self) -> int:
         return sync_scopes.COMPUTE | (sync_scopes.INDIRECT if self.indirect else 0)
 
-    def accesses(self, bound: "BindState") -> Iterator[Access]:
+    def accesses(self, bound: Bound) -> Iterator[Access]:
         if self.indirect:
             yield Access(self.indirect, sync_scopes.INDIRECT, _INDIRECT_READ)
-        yield from bound.compute.accesses()
+        yield from bound.shader_accesses(COMPUTE_BIND_POINT)
 
 
 class Transferring(Work):
@@ -121,7 +131,7 @@ class Transferring(Work):
         """Resetting queries is ordered with their other commands, and belongs to no stage."""
         return sync_scopes.COPY if self.source else sync_scopes.CLEAR if self.destination.section is BUFFERS else 0
 
-    def accesses(self, bound: "BindState") -> Iterator[Access]:
+    def accesses(self, bound: Bound) -> Iterator[Access]:
         if self.source:
             yield Access(self.source, self.stages, _TRANSFER_READ)
         if self.stages:
@@ -158,7 +168,7 @@ class Predicating(Work):
     def stages(self) -> int:
         return sync_scopes.CONDITION
 
-    def accesses(self, bound: "BindState") -> Iterator[Access]:
+    def accesses(self, bound: Bound) -> Iterator[Access]:
         yield Access(self.condition, sync_scopes.CONDITION, _CONDITION_READ)
 
 
@@ -191,7 +201,7 @@ class Drawing(Work):
             else not (self.instances and self.ranges and (self.ranges[0][0] or self.counter))
         )
 
-    def accesses(self, bound: "BindState") -> Iterator[Access]:
+    def accesses(self, bound: Bound) -> Iterator[Access]:
         """Those of the targets belong to the pass."""
         if self.indirect:
             yield Access(self.indirect, sync_scopes.INDIRECT, _INDIRECT_READ)
@@ -203,15 +213,15 @@ class Drawing(Work):
             )
         if self.is_indexed and bound.index_buffer:
             yield Access(bound.index_buffer, sync_scopes.INDICES, ACCESS("INDEX_READ"))
-        for region in filter(None, map(bound.vertex_buffers.get, bound.vertex_bindings)):
+        for region in bound.vertex_regions():
             yield Access(region, sync_scopes.ATTRIBUTES, ACCESS("VERTEX_ATTRIBUTE_READ"))
-        yield from bound.graphics.accesses()
+        yield from bound.shader_accesses(GRAPHICS_BIND_POINT)
 
 
 class Passing(Work):
     """A boundary of a pass. It stands for barriers, clears and resolves, which depend on the pass that is under way."""
 
-    def parts(self, bound: "BindState") -> Iterable[Work]:
+    def parts(self, bound: Bound) -> Iterable[Work]:
         return bound.work_of_steps()
 
 
@@ -221,7 +231,7 @@ class Attaching(Work):
     touched: Sequence[Access]
     is_end: bool = False
 
-    def accesses(self, bound: "BindState") -> Iterable[Access]:
+    def accesses(self, bound: Bound) -> Iterable[Access]:
         return self.touched
 
 
@@ -243,7 +253,7 @@ class ImageWork(Work):
     def stages(self) -> int:
         return self.stage
 
-    def accesses(self, bound: "BindState") -> Iterable[Access]:
+    def accesses(self, bound: Bound) -> Iterable[Access]:
         return self.touched
 
 
@@ -253,7 +263,7 @@ class ClearingTargets(Work):
     cleared: Sequence[tuple[int, int, Sequence[int]]]
     areas: Sequence[Area]
 
-    def parts(self, bound: "BindState") -> Iterator[Work]:
+    def parts(self, bound: Bound) -> Iterator[Work]:
         formats = bound.formats
         for (aspects, slot, value), area in product(self.cleared, self.areas):
             format = (
@@ -291,7 +301,7 @@ class Counting(Work):
     pool: str | None = None
     queries: range = range(0)
 
-    def accesses(self, bound: "BindState") -> Iterable[Access]:
+    def accesses(self, bound: Bound) -> Iterable[Access]:
         return self.touched
 
 

@@ -6,17 +6,17 @@ import struct
 import pytest
 
 import pm4.lowering.commands
-import pm4.trace.from_json  # It copies the records, which must be before a test adds one.
+import pm4.trace.json.from_json  # It copies the records, which must be before a test adds one.
 from pm4.capture.marshal import Marshal
 from pm4.importers.gfxr.binary import _Cursor, _template_data
 from pm4.importers.gfxr.objects import RecordedObjects
 from pm4.lowering.core.table import LOWERINGS
 from pm4.trace import commands
-from pm4.trace.bind_state import as_run
 from pm4.trace.command import Command
 from pm4.trace.commands import RECORDS
-from pm4.trace.images import Image, ImageView, Sampler
-from pm4.trace.objects import Binding
+from pm4.trace.model import as_run
+from pm4.trace.objects.images import Image, ImageView, Sampler
+from pm4.trace.objects.resources import Binding
 from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32
 from pm4.vk.registry import TABLES, members_of, spellings

@@ -45,7 +45,7 @@ from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef
 from pm4.support.text import counted
-from pm4.trace.subresources import COLOUR
+from pm4.trace.objects.subresources import COLOUR
 
 _REACH, _REACH_PAST_GRAPHICS = 64, 2048
 _PAST_GRAPHICS = "what barriers need for the commands that are not lowered"

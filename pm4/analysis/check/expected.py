@@ -17,13 +17,13 @@ from pm4.lowering.core.unknowns import GpuAddress, known
 from pm4.lowering.lowered import Lowered
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState, BoundSet, as_run
-from pm4.trace.draw_state import VertexInput
-from pm4.trace.model import Trace
+from pm4.trace.model import Trace, as_run
+from pm4.trace.objects.subresources import Area
 from pm4.trace.record import EVENTS, QUERY_POOLS
-from pm4.trace.rendering import Targets
 from pm4.trace.scalars import DwordValue
-from pm4.trace.subresources import Area
+from pm4.trace.state.bind_state import BindState, BoundSet
+from pm4.trace.state.draw_state import VertexInput
+from pm4.trace.state.rendering import Targets
 from pm4.trace.work import (
     Attaching,
     Barrier,

@@ -8,7 +8,7 @@ from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.effects import SeenWork, Store, Transfer
 from pm4.execution.registers import DispatchLaunch, DrawLaunch
-from pm4.trace.subresources import Area
+from pm4.trace.objects.subresources import Area
 
 _INSIDE = "what the driver's own draws and dispatches for images and queries read and write"
 _FAST = "clears that write only metadata, or that go by a dispatch"

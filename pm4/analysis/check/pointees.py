@@ -33,10 +33,10 @@ from pm4.stream.memory import CapturedMemory, DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BoundSet
 from pm4.trace.captured_facts import KnownCode, code_hash, is_modelled_driver, own_shader_name
-from pm4.trace.objects import Binding, Descriptor
+from pm4.trace.objects.resources import Binding, Descriptor
 from pm4.trace.scalars import AddressPart, DwordValue
+from pm4.trace.state.bind_state import BoundSet
 
 _NO_MEMORY = "{}, which this dump does not hold"
 _NOT_FOLLOWED = {

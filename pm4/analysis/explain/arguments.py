@@ -10,8 +10,8 @@ from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.scalars import SCALAR_CODES, AddressPart
+from pm4.trace.state.bind_state import BindState
 
 _SHOWN_NUMBERS = 4
 

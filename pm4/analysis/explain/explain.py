@@ -21,7 +21,7 @@ from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Origin
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace.bind_state import as_run
+from pm4.trace.model import as_run
 from pm4.trace.work import Dispatching, Drawing
 
 _USUAL_BATCH = 10

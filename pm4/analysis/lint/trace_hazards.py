@@ -6,8 +6,8 @@ from pm4.analysis.lint.access_history import AccessHistory, Use, extent_of
 from pm4.hardware.generations import Queue
 from pm4.support.findings import CommandRef, Finding
 from pm4.support.text import counted
-from pm4.trace.bind_state import BindState, as_run
-from pm4.trace.model import Trace
+from pm4.trace.model import Trace, as_run
+from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Attaching, Counting, Dispatching, Drawing, Ordering, Signalling, Unmodelled, Work
 from pm4.vk.registry import STAGE
 

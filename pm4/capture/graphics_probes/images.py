@@ -14,8 +14,8 @@ from pm4.hardware.targets import address_register
 from pm4.lowering.drawing.target_registers import target_runs
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.trace.graphics_facts import Extent, ImageFacts, LevelFacts
-from pm4.trace.images import Image, aspects_of
-from pm4.trace.subresources import COLOUR, DEPTH, STENCIL
+from pm4.trace.objects.images import Image, aspects_of
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL
 from pm4.vk.formats import texel_format
 
 _PLAIN_FMASKS = (0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)

@@ -19,9 +19,9 @@ from pm4.lowering.core.pipeline_estimates import hardware_stages, uses_ngg
 from pm4.packets.packet import Packet
 from pm4.shader.model import StageInterface
 from pm4.support.dwords import DWORD_MASK
-from pm4.trace.draw_state import MOST_TARGETS, dynamic_keys, formats_of
 from pm4.trace.graphics_facts import PipelineFacts, ProgramFacts, RegisterRun
-from pm4.trace.graphics_state import TessellationState
+from pm4.trace.objects.pipeline_create_info import TessellationState
+from pm4.trace.state.draw_state import MOST_TARGETS, dynamic_keys, formats_of
 from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
 
 _FIRST_VERTEX, _FIRST_INSTANCE = 0x5A01, 0x5A02

@@ -17,10 +17,9 @@ from pm4.lowering.core.pipeline_setup import graphics_pipeline
 from pm4.lowering.lowered import Lowered
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
-from pm4.trace.bind_state import as_run
 from pm4.trace.captured_facts import ReplayRecord, fingerprint, image_fingerprint, own_shader_purpose
 from pm4.trace.graphics_facts import Extent
-from pm4.trace.model import Submit, Trace
+from pm4.trace.model import Submit, Trace, as_run
 
 
 class GraphicsProbes:

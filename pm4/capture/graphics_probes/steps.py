@@ -13,7 +13,7 @@ from pm4.packets.packet import Packet
 from pm4.stream.stream import Stream
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.captured_facts import KnownCode, code_hash
-from pm4.trace.default_layouts import unused_name
+from pm4.trace.complete.default_layouts import unused_name
 from pm4.trace.model import Trace
 
 _MARKER = 0x5A5A_0000

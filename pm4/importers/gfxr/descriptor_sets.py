@@ -7,7 +7,7 @@ from typing import Any
 from pm4.importers.gfxr.records import Namer, to_record
 from pm4.importers.gfxr.values import Args, items, number
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, Descriptor, DescriptorSet
+from pm4.trace.objects.resources import Binding, Descriptor, DescriptorSet
 from pm4.trace.record import DESCRIPTOR_SETS, SET_LAYOUTS
 from pm4.trace.scalars import DescriptorType, decode_scalar
 

@@ -12,20 +12,13 @@ from pm4.importers.gfxr.devices import RecordedDevices
 from pm4.importers.gfxr.records import to_record
 from pm4.importers.gfxr.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
-from pm4.trace.graphics_state import DynamicStates, GraphicsPipelineLibrary
-from pm4.trace.images import Extent3D, Format, Image, ImageView, Sampler
 from pm4.trace.model import Trace
-from pm4.trace.objects import (
-    Binding,
-    BufferView,
-    DeviceBuffer,
-    DeviceSettings,
-    Pipeline,
-    PipelineLayout,
-    QueryPool,
-    ShaderObject,
-    ShaderStage,
-)
+from pm4.trace.objects.device import DeviceSettings
+from pm4.trace.objects.images import Extent3D, Format, Image, ImageView, Sampler
+from pm4.trace.objects.pipeline_create_info import DynamicStates, GraphicsPipelineLibrary
+from pm4.trace.objects.pipelines import Pipeline, ShaderObject, ShaderStage
+from pm4.trace.objects.render_passes import Framebuffer, RenderPass, SubpassDependency
+from pm4.trace.objects.resources import Binding, BufferView, DeviceBuffer, PipelineLayout, QueryPool
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -47,7 +40,6 @@ from pm4.trace.record import (
     Section,
     fields_of,
 )
-from pm4.trace.render_passes import Framebuffer, RenderPass, SubpassDependency
 from pm4.trace.scalars import U32, U64, DescriptorType, ShaderStages, decode_scalar, mask_of
 from pm4.vk.registry import MAX_SETS, names_of
 
@@ -113,7 +105,7 @@ class RecordedObjects:
     """Fills in a trace's objects. Methods are named after the calls that they take."""
 
     def __init__(self) -> None:
-        self.trace = Trace(model.FORMAT, model.VERSION, recorded=True)
+        self.trace = Trace(format=model.FORMAT, version=model.VERSION, recorded=True)
         self.sets = RecordedSets(self.trace, self.name, self.new_name)
         self.devices = RecordedDevices()
         self._names: dict[tuple[Section, int], str] = {}

@@ -24,7 +24,7 @@ from pm4.trace.commands import record_of
 from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline
 from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.model import CommandBuffer, Submit, Trace
-from pm4.trace.objects import Inheritance
+from pm4.trace.objects.pipelines import Inheritance
 from pm4.trace.record import COMMAND_BUFFERS
 from pm4.trace.scalars import QueueName, decode_scalar
 from pm4.vk.registry import core_name

@@ -17,10 +17,11 @@ from pm4.trace.command import Command
 from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants
 from pm4.trace.commands.dispatch import CmdDispatch, EnqueueKernel
 from pm4.trace.commands.synchronisation import CmdPipelineBarrier, MemoryBarrier
-from pm4.trace.default_layouts import unused_name
+from pm4.trace.complete.default_layouts import unused_name
 from pm4.trace.errors import Broken, named, path_of, refuse
 from pm4.trace.model import Trace
-from pm4.trace.objects import Descriptor, DescriptorSet, DeviceBuffer, Pipeline
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.resources import Descriptor, DescriptorSet, DeviceBuffer
 from pm4.trace.scalars import Accesses, Stages, Values, contents_of
 from pm4.vk.registry import ACCESS, STAGE
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from pm4.shader.model import Argument, Supplied
 from pm4.support import dwords
-from pm4.trace.default_layouts import unused_name
+from pm4.trace.complete.default_layouts import unused_name
 from pm4.trace.errors import Broken, named
-from pm4.trace.images import Filter, ImageLayout, ImageView, Sampler, SamplerAddressMode
 from pm4.trace.model import Trace
-from pm4.trace.objects import Descriptor, DeviceBuffer
+from pm4.trace.objects.images import Filter, ImageLayout, ImageView, Sampler, SamplerAddressMode
+from pm4.trace.objects.resources import Descriptor, DeviceBuffer
 from pm4.trace.scalars import contents_of
 
 # OpenCL C's CLK_* bits, and cl_channel_order and cl_channel_type.

@@ -12,7 +12,7 @@ from pm4.trace.commands.image_transfers import (
     CmdCopyImage,
     CmdCopyImageToBuffer,
 )
-from pm4.trace.subresources import part_of
+from pm4.trace.objects.subresources import part_of
 
 
 @lowers(CmdCopyBufferToImage)

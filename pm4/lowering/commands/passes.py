@@ -17,9 +17,9 @@ from pm4.trace.commands.passes import (
     CmdNextSubpass,
     PassCommand,
 )
-from pm4.trace.images import aspects_of
-from pm4.trace.rendering import EndOfRendering, Targets, bits_of
-from pm4.trace.subresources import COLOUR, DEPTH, STENCIL, area_of
+from pm4.trace.objects.images import aspects_of
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, area_of
+from pm4.trace.state.rendering import EndOfRendering, Targets, bits_of
 from pm4.trace.work import LayoutChange
 
 

@@ -25,7 +25,7 @@ from pm4.trace.commands.queries import (
     CmdWriteTimestamp2,
     QueryResult,
 )
-from pm4.trace.objects import TIMESTAMPS, QueryPool
+from pm4.trace.objects.resources import TIMESTAMPS, QueryPool
 from pm4.trace.record import QUERY_POOLS
 from pm4.trace.work import Region
 from pm4.vk.registry import STAGE

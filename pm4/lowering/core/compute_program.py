@@ -23,7 +23,7 @@ from pm4.shader.model import CodeObject, ComputeShader, Shader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.trace.model import Trace
-from pm4.trace.objects import CompiledShaderInfo, Pipeline, ShaderStage
+from pm4.trace.objects.pipelines import CompiledShaderInfo, Pipeline, ShaderStage
 from pm4.vk.registry import COMPUTE_STAGE
 
 REGISTER_COUNT = "a register count"

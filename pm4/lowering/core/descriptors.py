@@ -16,10 +16,10 @@ from pm4.lowering.core.unknowns import Estimate, Number
 from pm4.shader.model import ComputeShader
 from pm4.stream.memory import GRID_SIZE, KnownShader, Slot
 from pm4.support.dwords import DWORD_MASK, align_up
-from pm4.trace.bind_state import BoundSet
-from pm4.trace.draw_state import VertexInput
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, Descriptor
+from pm4.trace.objects.resources import Binding, Descriptor
+from pm4.trace.state.bind_state import BoundSet
+from pm4.trace.state.draw_state import VertexInput
 from pm4.trace.work import Region
 
 DESCRIPTOR_BYTES, _IMAGE_BYTES = 16, 32

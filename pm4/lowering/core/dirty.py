@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from pm4.trace.draw_state import Formats, pipeline_state
-from pm4.trace.objects import Pipeline
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.state.draw_state import Formats, pipeline_state
 
 # Those of the table in `draw_state`, and three that a trace cannot change but that the driver writes all the same.
 DYNAMIC = (

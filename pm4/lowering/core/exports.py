@@ -6,7 +6,7 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX11
 from pm4.lowering.core.graphics_pipeline import Exports
 from pm4.shader.model import StageInterface
-from pm4.trace.draw_state import MOST_TARGETS, Blend, DrawState, overwritten
+from pm4.trace.state.draw_state import MOST_TARGETS, Blend, DrawState, overwritten
 from pm4.vk.formats import TexelFormat, texel_format
 
 ZERO, R32, GR32, AR32, FP16, UNORM16, SNORM16, UINT16, SINT16, ABGR32 = range(10)  # Of SPI_SHADER_COL_FORMAT.

@@ -11,7 +11,7 @@ from pm4.lowering.core.emitter import Write
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.unknowns import Number
 from pm4.shader.model import StageInterface
-from pm4.trace.draw_state import MOST_TARGETS, DrawState, Formats
+from pm4.trace.state.draw_state import MOST_TARGETS, DrawState, Formats
 from pm4.vk.registry import SHADER_STAGE
 
 VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (

@@ -9,11 +9,11 @@ from pm4.lowering.core.dirty import ALL_DYNAMIC, bits
 from pm4.lowering.core.graphics_pipeline import Exports, GraphicsPipeline
 from pm4.lowering.core.program import Program
 from pm4.lowering.core.unknowns import NULL, GpuAddress, Number
-from pm4.trace.draw_state import MOST_TARGETS, DrawState, Formats, Window, as_bits, pipeline_state
 from pm4.trace.model import Trace
-from pm4.trace.objects import Pipeline
-from pm4.trace.rendering import Targets
-from pm4.trace.subresources import Area
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.subresources import Area
+from pm4.trace.state.draw_state import MOST_TARGETS, DrawState, Formats, Window, as_bits, pipeline_state
+from pm4.trace.state.rendering import Targets
 
 _AT_START = ALL_DYNAMIC | bits("guardband occlusion shader_control exports rbplus")
 # Before anything is bound the driver's copy of the state is zeroed. These are not what a zeroed pipeline would say.

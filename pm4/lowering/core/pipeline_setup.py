@@ -28,11 +28,12 @@ from pm4.lowering.core.program import Program, UserData
 from pm4.lowering.core.unknowns import Estimate, Number
 from pm4.shader.model import Shader, StageInterface
 from pm4.support.dwords import align_up
-from pm4.trace.draw_state import MOST_TARGETS, dynamic_keys, formats_of, pipeline_state
 from pm4.trace.graphics_facts import PipelineFacts, RegisterRun
-from pm4.trace.graphics_state import GraphicsPipelineLibrary, MultisampleState, VertexInputState
 from pm4.trace.model import Trace
-from pm4.trace.objects import Pipeline, PipelineLayout
+from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary, MultisampleState, VertexInputState
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.resources import PipelineLayout
+from pm4.trace.state.draw_state import MOST_TARGETS, dynamic_keys, formats_of, pipeline_state
 
 _EPILOG_STATE = {
     "color_blend_enable",

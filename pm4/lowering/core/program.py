@@ -8,7 +8,7 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.shader.model import ComputeShader, Shader
-from pm4.trace.objects import CompiledShaderInfo
+from pm4.trace.objects.pipelines import CompiledShaderInfo
 
 INLINE_BESIDE_POINTER = 8
 

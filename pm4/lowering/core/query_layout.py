@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX10_3
 from pm4.hardware.gpus import Target
-from pm4.trace.objects import TIMESTAMPS, QueryPipelineStatistic, QueryPool
+from pm4.trace.objects.resources import TIMESTAMPS, QueryPipelineStatistic, QueryPool
 from pm4.trace.work import TIMESTAMP_BYTES
 
 GEOMETRY_PRIMITIVES = QueryPipelineStatistic.of("GEOMETRY_SHADER_PRIMITIVES")

@@ -23,10 +23,10 @@ from pm4.lowering.core.unknowns import GpuAddress, Number
 from pm4.packets.packet import Packet
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.captured_facts import ReplayRecord, fingerprint, image_fingerprint
 from pm4.trace.model import Trace
-from pm4.trace.subresources import View
+from pm4.trace.objects.subresources import View
+from pm4.trace.state.bind_state import BindState
 from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, STAGE
 
 _FIRST_UPLOAD_BUFFER = 16384
@@ -130,7 +130,7 @@ class CommandBufferState:
         self.device = device
         self.trace = device.trace
         self.addresses = device.addresses
-        self.bound = BindState(device.trace)
+        self.bound = BindState(device.trace, is_secondary=device.trace.command_buffers[name].level == "secondary")
         self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
         self.graphics = GraphicsState(device.trace, self.chip)

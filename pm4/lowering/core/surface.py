@@ -14,9 +14,9 @@ from pm4.lowering.core.surface_estimates import READ_BY_SHADERS, estimated_layou
 from pm4.lowering.core.unknowns import GpuAddress
 from pm4.support.dwords import log2
 from pm4.trace.graphics_facts import ImageFacts
-from pm4.trace.images import ImageUsage
 from pm4.trace.model import Trace
-from pm4.trace.subresources import View
+from pm4.trace.objects.images import ImageUsage
+from pm4.trace.objects.subresources import View
 from pm4.vk.formats import texel_format
 
 GRAPHICS_QUEUE, COMPUTE_QUEUE, ALL_QUEUES = 1, 2, 0xFF  # Masks of queue families.

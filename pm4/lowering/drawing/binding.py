@@ -10,7 +10,7 @@ from pm4.lowering.core.graphics_pipeline import CONTROL, FRAGMENT, Exports, Grap
 from pm4.lowering.core.graphics_state import GraphicsState
 from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.launching.user_data import bind_programs
-from pm4.trace.draw_state import DrawState, laid_over
+from pm4.trace.state.draw_state import DrawState, laid_over
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _GUARDBAND_INPUTS = bits("viewport polygon_mode line_width primitive_topology")

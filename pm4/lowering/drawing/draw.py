@@ -26,7 +26,7 @@ from pm4.packets.type3.memory import COPY_DATA
 from pm4.packets.type3.sync import RELEASE_MEM
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
-from pm4.trace.rendering import bits_of
+from pm4.trace.state.rendering import bits_of
 from pm4.trace.work import Drawing
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 

@@ -13,7 +13,7 @@ from pm4.lowering.core.surface import LAYOUT, Surface
 from pm4.lowering.core.unknowns import NULL, Estimate, GpuAddress, Number, field_of
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.support.dwords import log2
-from pm4.trace.subresources import DEPTH, STENCIL, View, whole_level
+from pm4.trace.objects.subresources import DEPTH, STENCIL, View, whole_level
 from pm4.vk.formats import texel_format
 
 _NUMBER_TYPES = {

@@ -18,8 +18,8 @@ from pm4.lowering.fixed_function.viewports import corners
 from pm4.packets.type3.flow import COND_EXEC
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import LOAD_CONTEXT_REG_INDEX
-from pm4.trace.rendering import Attached, Targets
-from pm4.trace.subresources import View, in_blocks, whole_level
+from pm4.trace.objects.subresources import View, in_blocks, whole_level
+from pm4.trace.state.rendering import Attached, Targets
 
 _ON_BINDING = bits("targets rbplus depth_bias stencil_test_enable color_blend_enable fragment_shading_rate")
 _DEPTH_SLOT = -1

@@ -15,7 +15,7 @@ from pm4.lowering.drawing.tracking import emit_kept
 from pm4.lowering.fixed_function.rasteriser import TOPOLOGIES
 from pm4.packets.type3.draw import INDEX_BASE, INDEX_BUFFER_SIZE, INDEX_TYPE
 from pm4.support.dwords import DWORD_MASK
-from pm4.trace.draw_state import DrawState
+from pm4.trace.state.draw_state import DrawState
 from pm4.trace.work import Drawing
 
 _INDEX_TYPES = {2: 0, 4: 1, 1: 2}  # By their bytes.

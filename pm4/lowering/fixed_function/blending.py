@@ -8,8 +8,8 @@ from pm4.lowering.core.emitter import Write
 from pm4.lowering.core.exports import FP16, R32, SINT16, SNORM16, UINT16, UNORM16, is_dual_source
 from pm4.lowering.core.graphics_pipeline import COMPILER, Exports
 from pm4.lowering.core.unknowns import Estimate, Number
-from pm4.trace.draw_state import MOST_TARGETS, Blend, Formats, overwritten
-from pm4.trace.graphics_state import LogicOp
+from pm4.trace.objects.pipeline_create_info import LogicOp
+from pm4.trace.state.draw_state import MOST_TARGETS, Blend, Formats, overwritten
 from pm4.vk.formats import texel_format
 
 # In the hardware's order. Gfx11 has dropped the two that have no name in Vulkan.

@@ -9,8 +9,8 @@ from pm4.hardware.registers import registers_of
 from pm4.lowering.core.emitter import Write
 from pm4.lowering.core.unknowns import Number, field_of
 from pm4.support.dwords import as_float, float_bits, log2
-from pm4.trace.draw_state import Formats, StencilOps
-from pm4.trace.images import CompareOp
+from pm4.trace.objects.images import CompareOp
+from pm4.trace.state.draw_state import Formats, StencilOps
 from pm4.vk.formats import texel_format
 
 _STENCIL_OPS = {

@@ -16,7 +16,7 @@ from pm4.lowering.core.graphics_pipeline import (
 )
 from pm4.lowering.fixed_function.viewports import clips_depth
 from pm4.support.dwords import single
-from pm4.trace.graphics_state import FragmentShadingRateCombinerOp
+from pm4.trace.objects.pipeline_create_info import FragmentShadingRateCombinerOp
 
 # Each topology's name in VGT_PRIMITIVE_TYPE, the vertices of its first primitive, and those of each further one.
 TOPOLOGIES = {

@@ -8,7 +8,7 @@ from pm4.lowering.core.unknowns import GpuAddress
 from pm4.lowering.fixed_function.rasteriser import primitive_of
 from pm4.lowering.fixed_function.viewports import transform
 from pm4.support.dwords import log2
-from pm4.trace.draw_state import Window, as_bits
+from pm4.trace.state.draw_state import Window, as_bits
 
 _LINE_MODES = ("DEFAULT", "RECTANGULAR", "BRESENHAM", "RECTANGULAR_SMOOTH")
 _SHADED_MASKS = {1: 0xFF, 2: 0x55, 4: 0x11, 8: 0x01}

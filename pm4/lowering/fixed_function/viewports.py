@@ -11,8 +11,8 @@ from pm4.hardware.generations import GFX12
 from pm4.lowering.core.emitter import Write
 from pm4.lowering.core.graphics_pipeline import LINES, POINTS
 from pm4.support.dwords import DWORD_MASK, single
-from pm4.trace.draw_state import MOST_VIEWPORTS, Window, as_bits
-from pm4.trace.subresources import Area
+from pm4.trace.objects.subresources import Area
+from pm4.trace.state.draw_state import MOST_VIEWPORTS, Window, as_bits
 
 _FARTHEST = 32767.0  # In pixels, that the rasteriser can reach.
 _NO_WINDOW_OFFSET = 1 << 31

@@ -10,8 +10,8 @@ from pm4.lowering.core.program import Program
 from pm4.lowering.core.state import BindPointState, CommandBufferState
 from pm4.lowering.core.unknowns import NULL, GpuAddress
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import Bindings, BoundSet
 from pm4.trace.scalars import DwordValue
+from pm4.trace.state.bind_state import Bindings, BoundSet
 from pm4.vk.registry import MAX_SETS
 
 _POINTERS_ROOM = 56  # The dwords that RADV reserves for a pointer to each of its stages.

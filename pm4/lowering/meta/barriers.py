@@ -9,7 +9,7 @@ from pm4.lowering.core.surface import ALL_QUEUES, COMPUTE_QUEUE, Fmask
 from pm4.lowering.drawing.targets import note_stale_l2
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.meta import decompress, metadata
-from pm4.trace.subresources import DEPTH, STENCIL, View
+from pm4.trace.objects.subresources import DEPTH, STENCIL, View
 from pm4.trace.work import Barrier, LayoutChange
 from pm4.vk.registry import ANY_FAMILY, STAGE
 

@@ -7,9 +7,9 @@ from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.meta.own_work import SAMPLED, SAMPLER, bind_own, cover, draw_rectangle, drawing_to, own_work, writing
 from pm4.support.dwords import single
 from pm4.trace.commands.image_transfers import BlitRegion, CmdBlitImage
-from pm4.trace.draw_state import Window, as_bits
-from pm4.trace.images import Image, Offset3D
-from pm4.trace.subresources import View, area_between, level_size, part_of, whole_level
+from pm4.trace.objects.images import Image, Offset3D
+from pm4.trace.objects.subresources import View, area_between, level_size, part_of, whole_level
+from pm4.trace.state.draw_state import Window, as_bits
 
 _COORDINATES = {"1D": (0, 2), "2D": range(5), "3D": range(5)}  # The push constants that the vertex shader reads.
 

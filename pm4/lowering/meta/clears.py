@@ -31,9 +31,9 @@ from pm4.lowering.meta.own_work import (
     run_kernel,
 )
 from pm4.support.dwords import as_float, ceil_div, float_bits
-from pm4.trace.draw_state import Formats, StencilOps
-from pm4.trace.rendering import Attached, Targets, bits_of
-from pm4.trace.subresources import DEPTH, STENCIL, Area, View, level_size, whole_level
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size, whole_level
+from pm4.trace.state.draw_state import Formats, StencilOps
+from pm4.trace.state.rendering import Attached, Targets, bits_of
 from pm4.vk.formats import texel_format
 
 _CLEARS_CMASK, _CLEARS_CMASK_UNDER_DCC = 0, 0xCCCC_CCCC

@@ -24,9 +24,9 @@ from pm4.lowering.meta.own_work import (
 )
 from pm4.support.dwords import ceil_div
 from pm4.trace.commands.image_transfers import BufferImageRegion, CmdCopyImage, ImageRegion
-from pm4.trace.draw_state import as_bits
-from pm4.trace.images import Extent3D, Offset3D, SubresourceLayers
-from pm4.trace.subresources import DEPTH, STENCIL, Area, View, level_size, part_of, whole_level
+from pm4.trace.objects.images import Extent3D, Offset3D, SubresourceLayers
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size, part_of, whole_level
+from pm4.trace.state.draw_state import as_bits
 from pm4.vk.formats import TexelFormat, texel_format
 
 _RAW_FORMATS = {

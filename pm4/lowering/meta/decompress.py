@@ -19,8 +19,8 @@ from pm4.lowering.meta.own_work import (
     own_work,
     run_kernel,
 )
-from pm4.trace.draw_state import Formats
-from pm4.trace.subresources import DEPTH, STENCIL, View, level_size, whole_level
+from pm4.trace.objects.subresources import DEPTH, STENCIL, View, level_size, whole_level
+from pm4.trace.state.draw_state import Formats
 
 _ELIMINATE, _DECOMPRESS_FMASK, _DECOMPRESS_DCC = 2, 5, 6  # Modes of CB_COLOR_CONTROL.
 _DCC_KERNEL, _HTILE_KERNEL = (

@@ -14,7 +14,7 @@ from pm4.lowering.meta import buffers
 from pm4.lowering.meta.own_work import TEXELS, OwnKernel, own_work, run_kernel
 from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
 from pm4.trace.graphics_facts import Extent
-from pm4.trace.subresources import DEPTH, STENCIL, View
+from pm4.trace.objects.subresources import DEPTH, STENCIL, View
 
 UNCOMPRESSED = DWORD_MASK  # As a key of DCC.
 _PLAIN_CMASK = (0xFFFF_FFFF, 0xDDDD_DDDD, 0xEEEE_EEEE, 0xFFFF_FFFF)  # By the logarithm of the samples.

@@ -28,11 +28,11 @@ from pm4.lowering.launching.user_data import bind_programs
 from pm4.shader.model import ComputeShader, Resource, StageInterface
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
 from pm4.trace.captured_facts import own_shader_name
-from pm4.trace.draw_state import MOST_TARGETS, Formats, StencilOps, Window, laid_over, overwritten, pipeline_state
-from pm4.trace.graphics_state import ColorBlendState, DepthStencilState
-from pm4.trace.objects import Pipeline
-from pm4.trace.rendering import Attached, Targets
-from pm4.trace.subresources import DEPTH, STENCIL, Area, View, level_size
+from pm4.trace.objects.pipeline_create_info import ColorBlendState, DepthStencilState
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size
+from pm4.trace.state.draw_state import MOST_TARGETS, Formats, StencilOps, Window, laid_over, overwritten, pipeline_state
+from pm4.trace.state.rendering import Attached, Targets
 from pm4.trace.work import Drawing
 from pm4.vk.formats import texel_format
 from pm4.vk.registry import (

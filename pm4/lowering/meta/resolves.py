@@ -26,10 +26,10 @@ from pm4.lowering.meta.own_work import (
 )
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.commands.image_transfers import CmdCopyImage
-from pm4.trace.draw_state import Formats, StencilOps
-from pm4.trace.images import Offset3D
-from pm4.trace.rendering import Attached, Resolve, Targets
-from pm4.trace.subresources import DEPTH, Area, View, part_of, whole_level
+from pm4.trace.objects.images import Offset3D
+from pm4.trace.objects.subresources import DEPTH, Area, View, part_of, whole_level
+from pm4.trace.state.draw_state import Formats, StencilOps
+from pm4.trace.state.rendering import Attached, Resolve, Targets
 from pm4.trace.work import Barrier, LayoutChange
 from pm4.vk import sync_scopes
 from pm4.vk.formats import texel_format

@@ -4,12 +4,11 @@ from itertools import zip_longest
 
 from pm4.shader.model import ComputeShader
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState, BoundSet
 from pm4.trace.command import GraphicsCommand, StateCommand
+from pm4.trace.commands.ranges import check_addresses, check_descriptors
 from pm4.trace.errors import Broken, refuse_command, require_multiple
-from pm4.trace.model import Trace
-from pm4.trace.objects import Descriptor
-from pm4.trace.ranges import check_addresses, check_descriptors
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.resources import Descriptor
 from pm4.trace.record import (
     BufferViewName,
     DescriptorSetName,
@@ -19,6 +18,7 @@ from pm4.trace.record import (
     ShaderObjectName,
 )
 from pm4.trace.scalars import U32, BindPoint, DescriptorType, ShaderStages, Values
+from pm4.trace.state.bind_state import BindState, BoundSet
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, PUSH_CONSTANT_BYTES, STAGES_OF_BIND_POINT
 
 UPDATE_BYTES = 65536  # The most that a command can carry.
@@ -28,7 +28,7 @@ class CmdBindPipeline(StateCommand):
     pipeline: PipelineName
     pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         if self.pipeline_bind_point != trace.pipelines[self.pipeline].bind_point and not trace.recorded:
             raise Broken(f"{self.pipeline!r} is a compute pipeline", "pipelineBindPoint")
 
@@ -115,7 +115,7 @@ class CmdPushDescriptorSet(StateCommand):
     set: U32 = 0
     pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         for number, write in enumerate(self.descriptor_writes):
             check_descriptors(trace, write.buffer_info, "descriptorWrites", number)
 
@@ -143,7 +143,7 @@ class CmdPushConstants(StateCommand):
     offset: U32 = 0
     stage_flags: ShaderStages = COMPUTE_STAGE
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         require_multiple(self.offset, 4, "offset")
         check_addresses(trace, self.values, "values")
         if self.offset + 4 * len(self.values) > UPDATE_BYTES:

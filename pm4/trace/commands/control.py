@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.command import Command, StateCommand
+from pm4.trace.commands.ranges import check_range
 from pm4.trace.errors import refuse_command, require_multiple
-from pm4.trace.model import Trace
-from pm4.trace.ranges import check_range
+from pm4.trace.objects.device import Objects
 from pm4.trace.record import BufferName, CommandBufferName
 from pm4.trace.scalars import U64, ConditionFlags
+from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Predicating, Region
 
 
@@ -27,7 +27,7 @@ class CmdBeginConditionalRendering(Command):
     offset: U64 = 0
     flags: ConditionFlags = 0
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         check_range(trace, self.buffer, self.offset, 4, "buffer")
         require_multiple(self.offset, 4, "offset")
 
@@ -36,7 +36,7 @@ class CmdBeginConditionalRendering(Command):
             raise refuse_command(ref, "comes inside conditional rendering")
         (bound.predicate,) = self.work(bound.trace)
 
-    def work(self, trace: Trace) -> Sequence[Predicating]:
+    def work(self, trace: Objects) -> Sequence[Predicating]:
         return (Predicating(Region(self.buffer, self.offset, 4), bool(self.flags)),)
 
 

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 from pm4.hardware.compute import Triple
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.command import Command
+from pm4.trace.commands.ranges import check_range
 from pm4.trace.errors import Broken, require_multiple
-from pm4.trace.model import Trace
-from pm4.trace.ranges import check_range
+from pm4.trace.objects.device import Objects
 from pm4.trace.record import BufferName, PipelineName
 from pm4.trace.scalars import U32, U64
+from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Dispatching, Region, Work
 
 
@@ -34,7 +34,7 @@ class CmdDispatch(Dispatches):
     def base(self) -> Triple:
         return 0, 0, 0
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Dispatching(self.groups, self.base),)
 
 
@@ -47,7 +47,7 @@ class CmdDispatchBase(CmdDispatch):
     def base(self) -> Triple:
         return self.base_group_x, self.base_group_y, self.base_group_z
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         if max(map(operator.add, self.base, self.groups)) >> 32:
             raise Broken("the base and the count together do not fit 32 bits")
 
@@ -60,11 +60,11 @@ class CmdDispatchIndirect(Dispatches):
     def counts(self) -> Region:
         return Region(self.buffer, self.offset, 12)
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         check_range(trace, *self.counts[:3], "buffer")
         require_multiple(self.offset, 4, "offset")
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Dispatching(None, indirect=self.counts),)
 
 

@@ -5,21 +5,21 @@ from itertools import zip_longest
 from typing import ClassVar
 
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.command import GraphicsCommand
+from pm4.trace.commands.ranges import check_range
 from pm4.trace.errors import Broken, refuse_command, require_multiple
-from pm4.trace.graphics_state import IndexType
-from pm4.trace.model import Trace
-from pm4.trace.ranges import check_range
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.pipeline_create_info import IndexType
 from pm4.trace.record import BufferName, Record
 from pm4.trace.scalars import I32, U32, U64, ByteSize
+from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Access, Counting, Drawing, Region, Work
 from pm4.vk.registry import ACCESS, STAGE, WHOLE_SIZE
 
 INDEX_BYTES = {"UINT8": 1, "UINT16": 2, "UINT32": 4}
 
 
-def _region(trace: Trace, buffer: str | None, offset: int, size: int) -> Region | None:
+def _region(trace: Objects, buffer: str | None, offset: int, size: int) -> Region | None:
     return None if buffer is None else Region(buffer, offset, trace.buffers[buffer].extent(offset, size))
 
 
@@ -34,7 +34,7 @@ class CmdBindVertexBuffers(GraphicsCommand):
     def __post_init__(self) -> None:
         self.offsets = self.offsets or [0] * len(self.buffers)
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         for key, given in (("offsets", self.offsets), ("sizes", self.sizes), ("strides", self.strides)):
             if given and len(given) != len(self.buffers):
                 raise Broken(f"there must be one for each of the {len(self.buffers)} buffers", key)
@@ -42,7 +42,7 @@ class CmdBindVertexBuffers(GraphicsCommand):
             if name is not None:
                 check_range(trace, name, offset, 0, "offsets")
 
-    def regions(self, trace: Trace) -> dict[int, Region | None]:
+    def regions(self, trace: Objects) -> dict[int, Region | None]:
         given = zip(self.buffers, self.offsets, self.sizes or [WHOLE_SIZE] * len(self.buffers), strict=True)
         return dict(enumerate((_region(trace, *each) for each in given), self.first_binding))
 
@@ -65,7 +65,7 @@ class CmdBindIndexBuffer(GraphicsCommand):
     size: ByteSize = WHOLE_SIZE
     index_type: IndexType = IndexType("UINT16")
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         if self.index_type not in INDEX_BYTES:
             raise Broken(f"it is one of {', '.join(INDEX_BYTES)}", "indexType")
         if self.buffer is not None:
@@ -97,7 +97,7 @@ class CmdBeginTransformFeedback(GraphicsCommand):
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.is_feeding_back = self.begins
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         kind = ACCESS(f"TRANSFORM_FEEDBACK_COUNTER_{'READ' if self.begins else 'WRITE'}")
         return (
             Counting(
@@ -124,7 +124,7 @@ class Draws(GraphicsCommand):
             if bound.index_type is None and self.is_indexed:
                 raise refuse_command(ref, "has no index buffer bound")
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         raise NotImplementedError
 
 
@@ -134,7 +134,7 @@ class CmdDraw(Draws):
     first_vertex: U32 = 0
     first_instance: U32 = 0
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         return (Drawing(((self.vertex_count, self.first_vertex, 0),), self.instance_count, self.first_instance),)
 
 
@@ -145,7 +145,7 @@ class CmdDrawIndexed(Draws):
     vertex_offset: I32 = 0
     first_instance: U32 = 0
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         return (
             Drawing(
                 ((self.index_count, self.first_index, self.vertex_offset),),
@@ -163,12 +163,12 @@ class CmdDrawIndirect(Draws):
     draw_count: U32 = 1
     stride: U32 = 0
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         require_multiple(self.offset, 4, "offset")
         if self.draw_count:
             check_range(trace, self.buffer, self.offset, self.records(self.draw_count, self.stride), "buffer")
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         records = Region(self.buffer, self.offset, self.records(self.draw_count, self.stride))
         return (Drawing(is_indexed=self.is_indexed, indirect=records, most=self.draw_count, stride=self.stride),)
 
@@ -182,11 +182,11 @@ class CmdDrawIndirectCount(Draws):
     offset: U64 = 0
     count_buffer_offset: U64 = 0
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         check_range(trace, self.count_buffer, self.count_buffer_offset, 4, "countBuffer")
         require_multiple(self.offset, 4, "offset")
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         records = Region(self.buffer, self.offset, self.records(self.max_draw_count, self.stride))
         counter = Region(self.count_buffer, self.count_buffer_offset, 4)
         return (
@@ -208,7 +208,7 @@ class CmdDrawIndirectByteCount(Draws):
     counter_buffer_offset: U64 = 0
     counter_offset: U32 = 0
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         counter = Region(self.counter_buffer, self.counter_buffer_offset, 4)
         return (
             Drawing(
@@ -240,7 +240,7 @@ class CmdDrawMulti(Draws):
     instance_count: U32 = 1
     first_instance: U32 = 0
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         return (
             Drawing(
                 [(each.vertex_count, each.first_vertex, 0) for each in self.vertex_info],
@@ -258,7 +258,7 @@ class CmdDrawMultiIndexed(Draws):
     first_instance: U32 = 0
     vertex_offset: I32 | None = None
 
-    def work(self, trace: Trace) -> Sequence[Drawing]:
+    def work(self, trace: Objects) -> Sequence[Drawing]:
         shared = self.vertex_offset
         ranges = [
             (each.index_count, each.first_index, each.vertex_offset if shared is None else shared)

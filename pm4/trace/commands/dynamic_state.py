@@ -8,21 +8,11 @@ from typing import Any, ClassVar, TypeVar, cast
 import msgspec
 
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.command import Command, GraphicsCommand
-from pm4.trace.draw_state import (
-    MOST_VIEWPORTS,
-    DrawState,
-    StencilOps,
-    as_bits,
-    equation_of,
-    laid_over,
-    overwritten,
-    vertex_input_of,
-    window_of,
-)
 from pm4.trace.errors import Broken
-from pm4.trace.graphics_state import (
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import CompareOp, Extent2D, Rect2D, SampleCount
+from pm4.trace.objects.pipeline_create_info import (
     BlendEquation,
     ColorComponent,
     CullMode,
@@ -40,11 +30,21 @@ from pm4.trace.graphics_state import (
     VertexAttribute,
     Viewport,
 )
-from pm4.trace.images import CompareOp, Extent2D, Rect2D, SampleCount
-from pm4.trace.model import Trace
+from pm4.trace.objects.subresources import area_of
 from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32, Bool32
-from pm4.trace.subresources import area_of
+from pm4.trace.state.bind_state import BindState
+from pm4.trace.state.draw_state import (
+    MOST_VIEWPORTS,
+    DrawState,
+    StencilOps,
+    as_bits,
+    equation_of,
+    laid_over,
+    overwritten,
+    vertex_input_of,
+    window_of,
+)
 
 T = TypeVar("T")
 
@@ -156,7 +156,7 @@ class SetsState(GraphicsCommand):
     key: ClassVar[str]  # In the table of `draw_state`.
     parameters: ClassVar[Callable[[Any], Any]]
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         for name, field in fields_of(type(self)).items():
             least, most = _LENGTHS.get(name, (0, 0))
             if most and not least <= len(getattr(self, field.attribute)) <= most:

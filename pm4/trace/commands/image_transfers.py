@@ -7,7 +7,8 @@ from msgspec import field
 from pm4.support.text import counted
 from pm4.trace.command import GraphicsCommand
 from pm4.trace.errors import Broken
-from pm4.trace.images import (
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import (
     GENERAL_LAYOUT,
     ClearColor,
     ClearDepthStencil,
@@ -18,10 +19,9 @@ from pm4.trace.images import (
     SubresourceLayers,
     SubresourceRange,
 )
-from pm4.trace.model import Trace
+from pm4.trace.objects.subresources import COLOUR, STENCIL, Area, area_between, in_blocks, part_of, whole_level
 from pm4.trace.record import BufferName, ImageName, Record
 from pm4.trace.scalars import U32, U64
-from pm4.trace.subresources import COLOUR, STENCIL, Area, area_between, in_blocks, part_of, whole_level
 from pm4.trace.work import Access, ImageWork, Region, Work, clearing, view_accesses
 from pm4.vk import sync_scopes
 from pm4.vk.formats import texel_format
@@ -30,7 +30,7 @@ from pm4.vk.registry import ACCESS
 _READ, _WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
 
 
-def _check_level(trace: Trace, image: str, layers: SubresourceLayers, number: int) -> None:
+def _check_level(trace: Objects, image: str, layers: SubresourceLayers, number: int) -> None:
     if not trace.recorded and layers.mip_level >= (count := trace.images[image].mip_levels):
         raise Broken(f"image {image!r} has {counted(count, 'mip level')}", "regions", number)
 
@@ -40,7 +40,7 @@ def _pixels(offset: Offset3D | None, extent: Extent3D) -> Area:
 
 
 def _touching(
-    trace: Trace, image: str, part: SubresourceLayers, slices: Sequence[int], area: Area, stage: int, is_write: bool
+    trace: Objects, image: str, part: SubresourceLayers, slices: Sequence[int], area: Area, stage: int, is_write: bool
 ) -> list[Access]:
     """`slices` are the first and the number, which count for a 3D image."""
     view = part_of(trace, image, part)
@@ -48,7 +48,7 @@ def _touching(
     return view_accesses(view, stage, _WRITE if is_write else _READ, is_write, area)
 
 
-def _with_buffer(trace: Trace, buffer: str, image: str, region: "BufferImageRegion", is_upload: bool) -> ImageWork:
+def _with_buffer(trace: Objects, buffer: str, image: str, region: "BufferImageRegion", is_upload: bool) -> ImageWork:
     extent, view = region.image_extent, part_of(trace, image, region.image_subresource)
     format, area = texel_format(trace.images[image].format), _pixels(region.image_offset, extent)
     blocks = in_blocks(area, format)
@@ -100,11 +100,11 @@ class CmdCopyBufferToImage(GraphicsCommand):
     regions: list[BufferImageRegion]
     dst_image_layout: ImageLayout = GENERAL_LAYOUT
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         for number, each in enumerate(self.regions):
             _check_level(trace, self.dst_image, each.image_subresource, number)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return [_with_buffer(trace, self.src_buffer, self.dst_image, each, is_upload=True) for each in self.regions]
 
 
@@ -115,11 +115,11 @@ class CmdCopyImageToBuffer(GraphicsCommand):
     regions: list[BufferImageRegion]
     src_image_layout: ImageLayout = GENERAL_LAYOUT
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         for number, each in enumerate(self.regions):
             _check_level(trace, self.src_image, each.image_subresource, number)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return [_with_buffer(trace, self.dst_buffer, self.src_image, each, is_upload=False) for each in self.regions]
 
 
@@ -149,7 +149,7 @@ class _ImageToImage(GraphicsCommand, kw_only=True):
     src_image_layout: ImageLayout = GENERAL_LAYOUT
     dst_image_layout: ImageLayout = GENERAL_LAYOUT
 
-    def _check_regions(self, trace: Trace, regions: Sequence[_BetweenImages]) -> None:
+    def _check_regions(self, trace: Objects, regions: Sequence[_BetweenImages]) -> None:
         for number, each in enumerate(regions):
             _check_level(trace, self.src_image, each.src_subresource, number)
             _check_level(trace, self.dst_image, each.dst_subresource, number)
@@ -159,13 +159,13 @@ class CmdCopyImage(_ImageToImage):
     also = ("vkCmdCopyImage2", "vkCmdResolveImage", "vkCmdResolveImage2")
     regions: list[ImageRegion]
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         self._check_regions(trace, self.regions)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return [self._work(trace, each) for each in self.regions]
 
-    def _work(self, trace: Trace, region: ImageRegion) -> ImageWork:
+    def _work(self, trace: Objects, region: ImageRegion) -> ImageWork:
         is_resolve, extent = "Resolve" in self.cmd, region.extent
         stage, touched = sync_scopes.RESOLVE if is_resolve else sync_scopes.COPY, []
         sides = (
@@ -194,10 +194,10 @@ class CmdBlitImage(_ImageToImage):
     regions: list[BlitRegion]
     filter: Filter = Filter("NEAREST")
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         self._check_regions(trace, self.regions)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         def side(image: str, part: SubresourceLayers, corners: list[Offset3D], is_write: bool) -> list[Access]:
             near, far = sorted(each.z for each in corners)
             return _touching(trace, image, part, (near, far - near), area_between(*corners), sync_scopes.BLIT, is_write)
@@ -224,7 +224,7 @@ class ClearsImage(GraphicsCommand, kw_only=True):
     def value(self) -> Sequence[int]:
         raise NotImplementedError
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         image, views = trace.images[self.image], [part_of(trace, self.image, each) for each in self.ranges]
         return [
             clearing(

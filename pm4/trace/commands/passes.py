@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 
 from pm4.support.findings import CommandRef
-from pm4.trace.bind_state import BindState
 from pm4.trace.command import GraphicsCommand
-from pm4.trace.draw_state import MOST_TARGETS
 from pm4.trace.errors import Broken, refuse_command
-from pm4.trace.images import GENERAL_LAYOUT, ClearValue, ImageAspect, ImageLayout, Rect2D
-from pm4.trace.model import Trace
-from pm4.trace.record import FramebufferName, ImageViewName, Record, RenderPassName
-from pm4.trace.render_passes import (
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import GENERAL_LAYOUT, ClearValue, ImageAspect, ImageLayout, Rect2D
+from pm4.trace.objects.render_passes import (
     LOAD,
     STORE,
     AttachmentLoadOp,
@@ -19,16 +16,19 @@ from pm4.trace.render_passes import (
     ResolveMode,
     SubpassContents,
 )
-from pm4.trace.rendering import Attached, EndOfRendering, PassInstance, Resolve, Targets, resumed
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, Area, area_of, view_named
+from pm4.trace.record import FramebufferName, ImageViewName, Record, RenderPassName
 from pm4.trace.scalars import U32
-from pm4.trace.subresources import COLOUR, DEPTH, STENCIL, Area, area_of, view_named
+from pm4.trace.state.bind_state import BindState
+from pm4.trace.state.draw_state import MOST_TARGETS
+from pm4.trace.state.rendering import Attached, EndOfRendering, PassInstance, Resolve, Targets, resumed
 from pm4.trace.work import ClearingTargets, Passing, Work
 
 _INLINE = SubpassContents("INLINE")
 
 
 class PassCommand(GraphicsCommand):
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Passing(),)
 
 
@@ -50,7 +50,7 @@ class CmdBeginRenderPass(Begins):
     contents: SubpassContents = _INLINE
     attachments: list[ImageViewName] = []
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         described = trace.render_passes[self.render_pass].attachments
         given = self.attachments or trace.framebuffers[self.framebuffer].attachments
         if not trace.recorded and len(given) != len(described):
@@ -92,7 +92,7 @@ class RenderingAttachment(Record):
     resolve_image_view: ImageViewName | None = None
     resolve_image_layout: ImageLayout = GENERAL_LAYOUT
 
-    def attached(self, trace: Trace, aspect: int) -> Attached | None:
+    def attached(self, trace: Objects, aspect: int) -> Attached | None:
         if self.image_view is None:
             return None
         clear = (self.clear_value or ClearValue()).dwords if self.load_op == "CLEAR" else None
@@ -122,7 +122,7 @@ class CmdBeginRendering(Begins):
             if each and each.image_view
         ]
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         if self.render_area is None and not self.attachments:
             raise Broken("with no attachment, the key 'renderArea' is needed")
         if len(self.color_attachments) > MOST_TARGETS:
@@ -172,6 +172,6 @@ class CmdClearAttachments(GraphicsCommand):
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.require_pass(ref, is_inside=True)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         cleared = [(each.aspect_mask, each.color_attachment, each.clear_value.dwords) for each in self.attachments]
         return (ClearingTargets(cleared, [area_of(each.rect) for each in self.rects]),)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.errors import Broken
-from pm4.trace.model import Trace
-from pm4.trace.objects import TIMESTAMPS, QueryControl
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.resources import TIMESTAMPS, QueryControl
 from pm4.trace.record import QUERY_POOLS, BufferName, QueryPoolName
 from pm4.trace.scalars import U32, U64, Flags, Stages
 from pm4.trace.work import TIMESTAMP_BYTES, Access, Counting, Region, Timestamping, Transferring, Work
@@ -27,7 +27,7 @@ class QueryCommand(Command, kw_only=True):
             self.query_pool, TIMESTAMP_BYTES * self.queries.start, TIMESTAMP_BYTES * len(self.queries), QUERY_POOLS
         )
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         if self.queries.stop > (count := trace.query_pools[self.query_pool].query_count):
             raise Broken(f"the pool has {count} queries", "queryPool")
 
@@ -43,14 +43,14 @@ class OneQueryCommand(QueryCommand, kw_only=True):
 class CmdWriteTimestamp(OneQueryCommand):
     pipeline_stage: Stages
 
-    def work(self, trace: Trace) -> Sequence[Timestamping]:
+    def work(self, trace: Objects) -> Sequence[Timestamping]:
         return (Timestamping(self.results, self.pipeline_stage),)
 
 
 class CmdWriteTimestamp2(OneQueryCommand):
     stage: Stages
 
-    def work(self, trace: Trace) -> Sequence[Timestamping]:
+    def work(self, trace: Objects) -> Sequence[Timestamping]:
         return (Timestamping(self.results, self.stage),)
 
 
@@ -62,7 +62,7 @@ class CmdResetQueryPool(QueryCommand, kw_only=True):
     def queries(self) -> range:
         return range(self.first_query, self.first_query + self.query_count)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         """Ones mark a timestamp that is not there yet."""
         if trace.query_pools[self.query_pool].query_type != TIMESTAMPS:
             return (Counting("reset", (), self.query_pool, self.queries),)
@@ -78,7 +78,7 @@ class CmdBeginQuery(OneQueryCommand, GraphicsCommand):
     flags: QueryControl = QueryControl(0)
     index: U32 = 0
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Counting("begin" if "Begin" in self.cmd else "end", (), self.query_pool, self.queries),)
 
 
@@ -94,7 +94,7 @@ class CmdCopyQueryPoolResults(QueryCommand, GraphicsCommand, kw_only=True):
     def queries(self) -> range:
         return range(self.first_query, self.first_query + self.query_count)
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         pool = trace.query_pools[self.query_pool]
         numbers = pool.pipeline_statistics.bit_count() or 1 + (pool.query_type == "TRANSFORM_FEEDBACK_STREAM")
         size = (numbers + bool(self.flags & QueryResult.of("WITH_AVAILABILITY"))) * (

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import reduce
 
 from pm4.trace.command import Command
+from pm4.trace.commands.ranges import check_range
 from pm4.trace.errors import Broken
-from pm4.trace.images import UNDEFINED_LAYOUT, ImageLayout, SubresourceRange
-from pm4.trace.model import Trace
-from pm4.trace.ranges import check_range
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import UNDEFINED_LAYOUT, ImageLayout, SubresourceRange
+from pm4.trace.objects.subresources import part_of
 from pm4.trace.record import BufferName, EventName, ImageName, Record
 from pm4.trace.scalars import U32, U64, Accesses, ByteSize, DependencyFlags, Stages
-from pm4.trace.subresources import part_of
 from pm4.trace.work import Barrier, LayoutChange, Ordering, Signalling, Work
 from pm4.vk.registry import ANY_FAMILY, WHOLE_SIZE
 
@@ -33,7 +33,7 @@ class MemoryBarrier(Record):
     new_layout: ImageLayout = UNDEFINED_LAYOUT
     subresource_range: SubresourceRange | None = None
 
-    def between(self, trace: Trace, sources: int, destinations: int) -> Barrier:
+    def between(self, trace: Objects, sources: int, destinations: int) -> Barrier:
         change = None
         if self.image is not None:
             families = self.src_queue_family_index, self.dst_queue_family_index
@@ -73,17 +73,17 @@ class Synchronising(Command):
     def has_images(self) -> bool:
         return bool(self.image_memory_barriers)
 
-    def barriers(self, trace: Trace) -> list[Barrier]:
+    def barriers(self, trace: Objects) -> list[Barrier]:
         return [each.between(trace, each.src_stage_mask, each.dst_stage_mask) for each in self.parts()]
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         for each in self.parts():
             if each.buffer is not None:
                 check_range(trace, each.buffer, each.offset, each.size, "bufferMemoryBarriers")
 
 
 class CmdPipelineBarrier2(Synchronising):
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Ordering(self.barriers(trace)),)
 
 
@@ -91,13 +91,13 @@ class CmdPipelineBarrier(CmdPipelineBarrier2, kw_only=True):
     src_stage_mask: Stages
     dst_stage_mask: Stages
 
-    def barriers(self, trace: Trace) -> list[Barrier]:
+    def barriers(self, trace: Objects) -> list[Barrier]:
         sources, destinations = self.src_stage_mask, self.dst_stage_mask
         return [each.between(trace, sources, destinations) for each in self.parts()] or [
             Barrier(sources, 0, destinations, 0)
         ]
 
-    def check(self, trace: Trace) -> None:
+    def check(self, trace: Objects) -> None:
         super().check(trace)
         if any(each.src_stage_mask | each.dst_stage_mask for each in self.parts()):
             raise Broken(f"in {self.cmd} the stage masks belong to the command, not to its barriers")
@@ -106,7 +106,7 @@ class CmdPipelineBarrier(CmdPipelineBarrier2, kw_only=True):
 class CmdWaitEvents(CmdPipelineBarrier, kw_only=True):
     events: list[EventName]
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Ordering(self.barriers(trace), self.events),) if self.events else ()
 
 
@@ -124,14 +124,14 @@ class CmdWaitEvents2(Synchronising, kw_only=True):
             for part in each.memory_barriers + each.buffer_memory_barriers + each.image_memory_barriers
         ]
 
-    def work(self, trace: Trace) -> Sequence[Work]:
+    def work(self, trace: Objects) -> Sequence[Work]:
         return (Ordering(self.barriers(trace), self.events),)
 
 
 class CmdSetEvent2(Synchronising, kw_only=True):
     event: EventName
 
-    def work(self, trace: Trace) -> Sequence[Signalling]:
+    def work(self, trace: Objects) -> Sequence[Signalling]:
         return (Signalling(self.event, 1, reduce(operator.or_, (each.src_stage_mask for each in self.parts()), 0)),)
 
 
@@ -139,7 +139,7 @@ class CmdSetEvent(Command):
     event: EventName
     stage_mask: Stages
 
-    def work(self, trace: Trace) -> Sequence[Signalling]:
+    def work(self, trace: Objects) -> Sequence[Signalling]:
         return (Signalling(self.event, 1, self.stage_mask),)
 
 
@@ -148,5 +148,5 @@ class CmdResetEvent(Command):
     event: EventName
     stage_mask: Stages
 
-    def work(self, trace: Trace) -> Sequence[Signalling]:
+    def work(self, trace: Objects) -> Sequence[Signalling]:
         return (Signalling(self.event, 0, self.stage_mask),)

@@ -1,6 +1,6 @@
 """Render passes and framebuffers. One record serves both of Vulkan's forms."""
 
-from pm4.trace.images import GENERAL_LAYOUT, UNDEFINED_LAYOUT, Format, ImageAspect, ImageLayout, SampleCount
+from pm4.trace.objects.images import GENERAL_LAYOUT, UNDEFINED_LAYOUT, Format, ImageAspect, ImageLayout, SampleCount
 from pm4.trace.record import ImageViewName, Record, RenderPassName
 from pm4.trace.scalars import I32, U32, Accesses, DependencyFlags, Enumerant, Flags, Stages
 from pm4.vk.registry import TABLES

@@ -8,6 +8,9 @@ import msgspec
 from pm4.trace.record import Record
 from pm4.trace.scalars import encode_scalar
 
+# What says which file this is comes first, and what nobody reads comes last.
+_KEY_ORDER = {"format": -4, "version": -3, "gpu": -2, "notes": -1, "modules": 1, "labels": 2}
+
 
 def record_json(record: Record | None) -> str:
     """Defaults are left out, so a field that is added later does not change it."""
@@ -16,6 +19,7 @@ def record_json(record: Record | None) -> str:
 
 def trace_json(trace: Record) -> str:
     document = msgspec.to_builtins(trace, enc_hook=encode_scalar, str_keys=True)
+    document = {key: document[key] for key in sorted(document, key=lambda key: _KEY_ORDER.get(key, 0))}
     for buffer in document.get("buffers", {}).values():
         if "address" in buffer:
             buffer["address"] = hex(buffer["address"])

@@ -7,7 +7,8 @@ from pm4.support.dwords import align_up
 from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdBindPipeline, CmdPushConstants, CmdPushDescriptorSet
 from pm4.trace.errors import path_of, refuse
 from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, Pipeline, PipelineLayout
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.resources import Binding, PipelineLayout
 from pm4.trace.scalars import DescriptorType
 from pm4.vk.registry import GRAPHICS_BIND_POINT, GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES
 

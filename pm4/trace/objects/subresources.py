@@ -1,10 +1,11 @@
 """Parts of images, with all that a trace may leave unsaid filled in."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pm4.support.dwords import ceil_div
-from pm4.trace.images import (
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import (
     Image,
     ImageAspect,
     Offset2D,
@@ -16,9 +17,6 @@ from pm4.trace.images import (
 )
 from pm4.vk.formats import TexelFormat
 from pm4.vk.registry import REMAINING
-
-if TYPE_CHECKING:
-    from pm4.trace.model import Trace
 
 COLOUR, DEPTH, STENCIL = (int(ImageAspect.of(each)) for each in ("COLOR", "DEPTH", "STENCIL"))
 
@@ -78,7 +76,7 @@ def area_of(rect: Rect2D) -> Area:
     return Area(offset.x, offset.y, rect.extent.width, rect.extent.height)
 
 
-def part_of(trace: "Trace", name: str, part: SubresourceRange | SubresourceLayers | None = None) -> View:
+def part_of(trace: Objects, name: str, part: SubresourceRange | SubresourceLayers | None = None) -> View:
     image, part = trace.images[name], part or SubresourceRange()
     level, levels = (
         (part.mip_level, 1) if isinstance(part, SubresourceLayers) else (part.base_mip_level, part.level_count)
@@ -89,7 +87,7 @@ def part_of(trace: "Trace", name: str, part: SubresourceRange | SubresourceLayer
     return View(name, image.format, aspects, level, levels, part.base_array_layer, layers)
 
 
-def view_named(trace: "Trace", name: str) -> View:
+def view_named(trace: Objects, name: str) -> View:
     view = trace.image_views[name]
     part, image = part_of(trace, view.image, view.subresource_range), trace.images[view.image]
     is_sliced = image.image_type == "3D" and (

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from pm4.shader.model import Shader
 from pm4.support.findings import CommandRef
-from pm4.trace.command import Command
-from pm4.trace.draw_state import Formats, VertexInput, dynamic_keys, formats_of, static_vertex_input
 from pm4.trace.errors import refuse_command
-from pm4.trace.model import Trace
-from pm4.trace.objects import Binding, Descriptor, Inheritance, Pipeline
-from pm4.trace.rendering import PassInstance, Step, Targets, work_of
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.pipelines import Inheritance, Pipeline
+from pm4.trace.objects.resources import Binding, Descriptor
+from pm4.trace.objects.subresources import View, view_named
 from pm4.trace.scalars import DwordValue
-from pm4.trace.subresources import View, view_named
+from pm4.trace.state.draw_state import Formats, VertexInput, dynamic_keys, formats_of, static_vertex_input
+from pm4.trace.state.rendering import PassInstance, Step, Targets, work_of
 from pm4.trace.work import Access, Predicating, Region, Work, view_accesses
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGES_OF_BIND_POINT
@@ -40,7 +40,7 @@ class BoundSet(NamedTuple):
                 for element in range(binding.descriptor_count):
                     yield binding, given[element] if element < len(given) else Descriptor(), next(offsets, 0)
 
-    def regions(self, binding: int, trace: Trace) -> Iterator[Region]:
+    def regions(self, binding: int, trace: Objects) -> Iterator[Region]:
         """The bytes of buffers that one binding reaches."""
         dynamic = [(each, offset) for owner, each, offset in self.dynamic_descriptors() if owner.binding == binding]
         for each, offset in dynamic or ((each, 0) for each in self.descriptors.get(binding, ())):
@@ -50,14 +50,14 @@ class BoundSet(NamedTuple):
                     held.buffer, held.offset + offset, trace.buffers[held.buffer].extent(held.offset, held.range)
                 )
 
-    def views(self, binding: int, trace: Trace) -> Iterator[View]:
+    def views(self, binding: int, trace: Objects) -> Iterator[View]:
         return (view_named(trace, each.image_view) for each in self.descriptors.get(binding, ()) if each.image_view)
 
 
 class Bindings:
     """What one bind point has. `shaders` are by stage, and `push_commands` by dword."""
 
-    def __init__(self, trace: Trace, stages: int) -> None:
+    def __init__(self, trace: Objects, stages: int) -> None:
         self.stages = stages
         self.pipeline: str | None = None
         self.pipeline_command: CommandRef | None = None
@@ -118,8 +118,8 @@ class Bindings:
 class BindState:
     """The bind points share the push constants, which are by dword."""
 
-    def __init__(self, trace: Trace, inheritance: Inheritance | None = None) -> None:
-        self.trace, self.inheritance = trace, inheritance
+    def __init__(self, trace: Objects, inheritance: Inheritance | None = None, is_secondary: bool = False) -> None:
+        self.trace, self.inheritance, self.is_secondary = trace, inheritance, is_secondary
         self.dynamic_vertex_input, self.viewport_count = VertexInput(), 0
         self.points = {point: Bindings(trace, stages) for point, stages in STAGES_OF_BIND_POINT.items()}
         self.compute = self.points[COMPUTE_BIND_POINT]
@@ -160,6 +160,13 @@ class BindState:
     def vertex_bindings(self) -> list[int]:
         return sorted({each.binding for each in self.vertex_input.attributes})
 
+    def vertex_regions(self) -> Iterator[Region]:
+        """The bound vertex buffers that the attributes read."""
+        return filter(None, map(self.vertex_buffers.get, self.vertex_bindings))
+
+    def shader_accesses(self, bind_point: int) -> Iterator[Access]:
+        return self.points[bind_point].accesses()
+
     def require_state(self, ref: CommandRef) -> None:
         """Refuse a draw without the dynamic state that every draw needs. The rest matters only at times."""
         if len(self._state_given) < len(_ALWAYS_NEEDED):
@@ -174,27 +181,10 @@ class BindState:
                 )
 
     def require_pass(self, ref: CommandRef, is_inside: bool) -> None:
-        is_secondary = self.trace.command_buffers[ref.command_buffer].level == "secondary"
+        """Refuse a command that is inside a render pass and must be outside, or the other way round."""
         if (
             bool(self.is_in_pass) != is_inside
             and not self.trace.recorded
-            and not (is_secondary and self.is_in_pass is None)
+            and not (self.is_secondary and self.is_in_pass is None)
         ):
             raise refuse_command(ref, f"comes {'outside' if is_inside else 'inside'} a render pass")
-
-
-def as_run(trace: Trace) -> Iterator[tuple[int, str, CommandRef, Command, BindState]]:
-    """Every command in the order of execution, secondaries included, with its submit, primary and state."""
-
-    def run(name: str) -> Iterator[tuple[CommandRef, Command, BindState]]:
-        bound = BindState(trace, trace.command_buffers[name].inheritance)
-        for ref, command in trace.commands(name):
-            command.apply(bound, ref)
-            yield ref, command, bound
-            for secondary in command.called():
-                yield from run(secondary)
-
-    for number, submit in enumerate(trace.submits):
-        for primary in submit.command_buffers:
-            for ref, command, bound in run(primary):
-                yield number, primary, ref, command, bound

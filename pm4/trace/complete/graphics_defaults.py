@@ -3,7 +3,18 @@
 from pm4.trace.commands.image_transfers import ClearsImage
 from pm4.trace.commands.passes import CmdBeginRendering, CmdBeginRenderPass, CmdEndRenderPass, CmdNextSubpass
 from pm4.trace.commands.synchronisation import Synchronising
-from pm4.trace.graphics_state import (
+from pm4.trace.model import CommandBuffer, Trace
+from pm4.trace.objects.images import (
+    Extent2D,
+    Format,
+    Image,
+    ImageViewType,
+    Rect2D,
+    SampleCount,
+    SubresourceRange,
+    aspects_of,
+)
+from pm4.trace.objects.pipeline_create_info import (
     BlendAttachment,
     ColorBlendState,
     DepthStencilState,
@@ -15,9 +26,7 @@ from pm4.trace.graphics_state import (
     VertexInputState,
     ViewportState,
 )
-from pm4.trace.images import Extent2D, Format, Image, ImageViewType, Rect2D, SampleCount, SubresourceRange, aspects_of
-from pm4.trace.model import CommandBuffer, Trace
-from pm4.trace.objects import Inheritance, Pipeline
+from pm4.trace.objects.pipelines import Inheritance, Pipeline
 
 _VIEW_TYPES = {"1D": ("1D", "1D_ARRAY"), "2D": ("2D", "2D_ARRAY"), "3D": ("3D", "3D")}
 

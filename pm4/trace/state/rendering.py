@@ -9,11 +9,10 @@ from functools import reduce
 from itertools import zip_longest
 from typing import NamedTuple
 
-from pm4.trace.draw_state import Formats, formats_of
-from pm4.trace.images import ClearValue, aspects_of
-from pm4.trace.model import Trace
-from pm4.trace.objects import Inheritance
-from pm4.trace.render_passes import (
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import ClearValue, aspects_of
+from pm4.trace.objects.pipelines import Inheritance
+from pm4.trace.objects.render_passes import (
     LOAD,
     UNUSED,
     AttachmentReference,
@@ -22,7 +21,8 @@ from pm4.trace.render_passes import (
     Subpass,
     SubpassDependency,
 )
-from pm4.trace.subresources import COLOUR, DEPTH, STENCIL, Area, View, level_size, view_named, whole_level
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, Area, View, level_size, view_named, whole_level
+from pm4.trace.state.draw_state import Formats, formats_of
 from pm4.trace.work import (
     Access,
     Attaching,
@@ -146,7 +146,7 @@ class PassInstance:
 
     def __init__(
         self,
-        trace: Trace,
+        trace: Objects,
         described: RenderPass,
         views: Sequence[str],
         area: Area,
@@ -299,7 +299,7 @@ class PassInstance:
         return [*steps, finals] if finals else steps
 
 
-def inherited_targets(trace: Trace, inherited: Inheritance) -> Targets:
+def inherited_targets(trace: Objects, inherited: Inheritance) -> Targets:
     """What a secondary knows of the pass that it runs in. Given the framebuffer, it knows the views too."""
     described, framebuffer = (
         trace.render_passes.get(inherited.render_pass or ""),

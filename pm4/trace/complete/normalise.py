@@ -4,7 +4,7 @@ from pm4.trace.commands import RECORDS
 from pm4.trace.commands.binding import CmdBindPipeline
 from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.model import Trace
-from pm4.trace.objects import DeviceEvent, QueryPool
+from pm4.trace.objects.resources import DeviceEvent, QueryPool
 from pm4.trace.record import COMMAND_BUFFERS, EVENTS, QUERY_POOLS, fields_of, references
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pm4.hardware.compute import Triple
 from pm4.shader.model import Shader
 from pm4.shader.reflect import reflect, reflect_stage
-from pm4.trace.objects import Pipeline, ShaderStage
+from pm4.trace.objects.pipelines import Pipeline, ShaderStage
 from pm4.vk.registry import COMPUTE_STAGE
 
 

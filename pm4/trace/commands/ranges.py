@@ -3,26 +3,26 @@
 from collections.abc import Iterable
 
 from pm4.trace.errors import Broken, named
-from pm4.trace.model import Trace
-from pm4.trace.objects import Descriptor
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.resources import Descriptor
 from pm4.trace.scalars import AddressPart, DwordValue
 from pm4.vk.registry import WHOLE_SIZE
 
 
-def check_range(trace: Trace, name: str, offset: int, size: int, *keys: str | int) -> None:
+def check_range(trace: Objects, name: str, offset: int, size: int, *keys: str | int) -> None:
     buffer = named(trace.buffers, "buffer", name, *keys)
     end = offset if size == WHOLE_SIZE else offset + size
     if end > buffer.size:
         raise Broken(f"the range ends at byte {end}, and buffer {name!r} has {buffer.size}", *keys)
 
 
-def check_descriptors(trace: Trace, descriptors: Iterable[Descriptor], *keys: str | int) -> None:
+def check_descriptors(trace: Objects, descriptors: Iterable[Descriptor], *keys: str | int) -> None:
     for each in descriptors:
         if each.buffer is not None:
             check_range(trace, each.buffer, each.offset, each.range, *keys)
 
 
-def check_addresses(trace: Trace, values: Iterable[DwordValue], key: str) -> None:
+def check_addresses(trace: Objects, values: Iterable[DwordValue], key: str) -> None:
     for value in values:
         if isinstance(value, AddressPart):
             check_range(trace, value.buffer, value.offset, 0, key)

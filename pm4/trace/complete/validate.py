@@ -6,10 +6,11 @@ from pm4.hardware.gpus import find_gpu
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError
 from pm4.trace.command import Command
+from pm4.trace.commands.ranges import check_addresses, check_descriptors, check_range
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Broken, Keys, named, path_of, refuse, require_multiple
 from pm4.trace.model import Trace
-from pm4.trace.ranges import check_addresses, check_descriptors, check_range
+from pm4.trace.objects.render_passes import UNUSED
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -27,7 +28,6 @@ from pm4.trace.record import (
     has_references,
     references,
 )
-from pm4.trace.render_passes import UNUSED
 from pm4.vk.registry import GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES, SHADER_STAGE
 
 _MOST_DYNAMIC_BUFFERS = 24

@@ -6,9 +6,11 @@ All values can be hashed.
 
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from pm4.trace.graphics_state import (
+from pm4.trace.objects.device import Objects
+from pm4.trace.objects.images import Extent2D
+from pm4.trace.objects.pipeline_create_info import (
     BlendEquation,
     ColorBlendState,
     DepthStencilState,
@@ -23,14 +25,10 @@ from pm4.trace.graphics_state import (
     Viewport,
     ViewportState,
 )
-from pm4.trace.images import Extent2D
-from pm4.trace.objects import Inheritance, Pipeline
-from pm4.trace.render_passes import UNUSED
-from pm4.trace.subresources import area_of
+from pm4.trace.objects.pipelines import Inheritance, Pipeline
+from pm4.trace.objects.render_passes import UNUSED
+from pm4.trace.objects.subresources import area_of
 from pm4.vk.formats import texel_format
-
-if TYPE_CHECKING:
-    from pm4.trace.model import Trace
 
 MOST_TARGETS, MOST_VIEWPORTS = 8, 16
 T = TypeVar("T")
@@ -146,7 +144,7 @@ def static_vertex_input(pipeline: Pipeline) -> VertexInput:
     return vertex_input_of(given.vertex_binding_descriptions, given.vertex_attribute_descriptions, divisors)
 
 
-def formats_of(trace: "Trace", made_for: "Pipeline | Inheritance") -> Formats:
+def formats_of(trace: Objects, made_for: "Pipeline | Inheritance") -> Formats:
     described = trace.render_passes.get(made_for.render_pass or "")
     if described is None or made_for.subpass >= len(described.subpasses):
         return Formats(

@@ -1,9 +1,9 @@
-"""The objects of a trace, other than images: buffers, layouts, pipelines, sets, pools and events."""
+"""Pipelines and shader objects, and what a secondary command buffer inherits."""
 
 from collections.abc import Sequence
-from typing import Literal
 
-from pm4.trace.graphics_state import (
+from pm4.trace.objects.images import Extent2D, Format, SampleCount
+from pm4.trace.objects.pipeline_create_info import (
     ColorBlendState,
     DepthStencilState,
     DynamicStates,
@@ -16,95 +16,21 @@ from pm4.trace.graphics_state import (
     VertexInputState,
     ViewportState,
 )
-from pm4.trace.images import UNDEFINED_LAYOUT, Extent2D, Format, ImageLayout, SampleCount
+from pm4.trace.objects.resources import QueryControl, QueryPipelineStatistic
 from pm4.trace.record import (
-    BufferName,
-    BufferViewName,
     FramebufferName,
-    ImageViewName,
     ModuleName,
     PipelineLayoutName,
     Record,
     RenderPassName,
-    SamplerName,
-    SetLayoutName,
 )
 from pm4.trace.scalars import (
     U32,
-    U64,
     Bool32,
-    ByteSize,
     Constant,
-    Contents,
-    DescriptorType,
-    Enumerant,
-    Flags,
     ShaderStages,
 )
-from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, WHOLE_SIZE
-
-
-class DeviceBuffer(Record):
-    """Buffers with the same `allocation` share it, each at its `allocation_offset`."""
-
-    size: U64
-    address: U64 = 0
-    memory: Literal["device", "host"] = "device"
-    allocation: str | None = None
-    allocation_offset: U64 = 0
-    type: Literal["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "f32", "f64"] = "u32"
-    data: Contents = Contents()
-
-    def extent(self, offset: int, size: int) -> int:
-        """The bytes of a range that may be VK_WHOLE_SIZE."""
-        return self.size - offset if size == WHOLE_SIZE else size
-
-
-class BufferView(Record):
-    ignored = ("flags",)
-    buffer: BufferName
-    format: Format
-    offset: U64 = 0
-    range: ByteSize = WHOLE_SIZE
-
-
-class Descriptor(Record):
-    """A range of a buffer, a buffer view, or an image view with or without a sampler. With none of them it is null."""
-
-    buffer: BufferName | None = None
-    offset: U64 = 0
-    range: ByteSize = WHOLE_SIZE
-    buffer_view: BufferViewName | None = None
-    image_view: ImageViewName | None = None
-    image_layout: ImageLayout = UNDEFINED_LAYOUT
-    sampler: SamplerName | None = None
-
-    @property
-    def is_null(self) -> bool:
-        return (self.buffer, self.buffer_view, self.image_view, self.sampler) == (None,) * 4
-
-
-class Binding(Record):
-    binding: U32
-    descriptor_type: DescriptorType
-    descriptor_count: U32 = 1
-    stage_flags: ShaderStages = COMPUTE_STAGE
-    immutable_samplers: list[SamplerName] = []
-    descriptor_types: list[DescriptorType] = []  # Those that a mutable descriptor can take.
-
-    @property
-    def is_dynamic(self) -> bool:
-        return self.descriptor_type.endswith("_DYNAMIC")
-
-
-class PipelineLayoutCreate(Flags):
-    pass
-
-
-class PipelineLayout(Record):
-    set_layouts: list[SetLayoutName | None] = []
-    push_constant_size: U32 = 0
-    flags: PipelineLayoutCreate = PipelineLayoutCreate(0)
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT
 
 
 class CompiledShaderInfo(Record):
@@ -131,38 +57,6 @@ class CompiledShaderInfo(Record):
     user_data: dict[str, U32] = {}  # The first register of each input: setN, sets, push, dynamic, inline, grid.
     registers: dict[str, U32] = {}  # The program's own, such as COMPUTE_PGM_RSRC1.
     subgroups_per_simd: U32 = 0  # The driver's own figure for occupancy.
-
-
-class DescriptorSet(Record):
-    bindings: dict[int, list[Descriptor]] = {}
-    layout: SetLayoutName = ""
-    in_descriptor_buffer: bool = False  # Then its contents are unknown.
-
-
-class QueryType(Enumerant):
-    pass
-
-
-class QueryPipelineStatistic(Flags):
-    pass
-
-
-TIMESTAMPS = QueryType("TIMESTAMP")
-
-
-class QueryControl(Flags):
-    pass
-
-
-class QueryPool(Record):
-    ignored = ("flags",)
-    query_count: U32
-    query_type: QueryType = TIMESTAMPS
-    pipeline_statistics: QueryPipelineStatistic = QueryPipelineStatistic(0)
-
-
-class DeviceEvent(Record):
-    pass
 
 
 class ShaderStage(Record):
@@ -241,13 +135,3 @@ class Inheritance(Record):
     depth_attachment_format: Format | None = None
     stencil_attachment_format: Format | None = None
     rasterization_samples: SampleCount | None = None
-
-
-class DeviceSettings(Record):
-    """What a recorded program asked of its device. Robustness changes the code, and RADV treats some engines apart."""
-
-    features: list[str] = []
-    extensions: list[str] = []
-    application_name: str = ""
-    engine_name: str = ""
-    engine_version: U32 = 0

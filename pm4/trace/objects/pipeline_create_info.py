@@ -3,7 +3,7 @@
 The exceptions are those that would draw nothing: the topology, the line width, the samples and the write mask.
 """
 
-from pm4.trace.images import CompareOp, Format, Rect2D, SampleCount
+from pm4.trace.objects.images import CompareOp, Format, Rect2D, SampleCount
 from pm4.trace.record import Record
 from pm4.trace.scalars import U32, Bool32, Enumerant, Flags
 

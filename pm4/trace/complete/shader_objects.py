@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from pm4.trace.commands.binding import CmdBindShaders
 from pm4.trace.commands.dynamic_state import STATE_RECORDS, SetsState
-from pm4.trace.graphics_state import DynamicState, DynamicStates
 from pm4.trace.model import Trace
-from pm4.trace.objects import Pipeline, ShaderObject, ShaderStage
+from pm4.trace.objects.pipeline_create_info import DynamicState, DynamicStates
+from pm4.trace.objects.pipelines import Pipeline, ShaderObject, ShaderStage
 from pm4.vk.registry import COMPUTE_STAGE
 
 _ALL_DYNAMIC = DynamicStates(

@@ -1,0 +1,1 @@
+"""Filling in what a trace leaves unsaid, and validating it."""

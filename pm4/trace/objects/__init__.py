@@ -1,0 +1,1 @@
+"""The objects that commands refer to: buffers, images, layouts, pipelines and render passes."""
