@@ -30,10 +30,10 @@ from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
 from pm4.importers.load import TraceSource, load_trace
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.compute_program import compute_program
-from pm4.lowering.core.descriptors import known_shader
+from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.lower import lower
+from pm4.lowering.pipeline.compute_program import compute_program
+from pm4.lowering.state.descriptors import known_shader
 from pm4.stream.memory import KnownShader
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError

@@ -9,17 +9,17 @@ from typing import NamedTuple
 from pm4.dumps.binary import ring_file
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lowering.command_buffer import record
 from pm4.lowering.commands.secondaries import address_of
-from pm4.lowering.core.addresses import AddressSpace, DriverMemory
-from pm4.lowering.core.compute_program import ComputeProgram
-from pm4.lowering.core.descriptors import known_shader
-from pm4.lowering.core.emitter import Emitter
-from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
-from pm4.lowering.core.modelled_memory import ModelledMemory
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.state import CommandBufferState, DeviceState
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.addresses import AddressSpace, DriverMemory
+from pm4.lowering.cs.emitter import Emitter
+from pm4.lowering.cs.modelled_memory import ModelledMemory
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.pipeline.compute_program import ComputeProgram
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.record import record
+from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
+from pm4.lowering.state.descriptors import known_shader
 from pm4.lowering.submit import preamble
 from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
 from pm4.packets.packet import Packet

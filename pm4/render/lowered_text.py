@@ -7,8 +7,8 @@ from itertools import groupby
 
 import msgspec
 
-from pm4.lowering.core.addresses import DriverMemory
-from pm4.lowering.core.unknowns import stand_in
+from pm4.lowering.cs.addresses import DriverMemory
+from pm4.lowering.cs.unknowns import stand_in
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet

@@ -6,7 +6,7 @@ import pm4
 from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.packet_match import slots
 from pm4.analysis.check.verdict import Sighting
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.packets.packet import Packet
 from tests.helpers import document
 from tools.wrong_draws import right_draws

@@ -1,7 +1,7 @@
 import pytest
 
 import pm4
-from pm4.lowering.core.unknowns import LOST, GpuAddress
+from pm4.lowering.cs.unknowns import LOST, GpuAddress
 from tests.helpers import (
     CAPTURES,
     OUR_DATA,

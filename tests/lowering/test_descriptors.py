@@ -8,7 +8,7 @@ import pytest
 
 from pm4.capture import environment
 from pm4.hardware.gpus import find_gpu
-from pm4.lowering.core.descriptors import buffer_descriptor
+from pm4.lowering.state.descriptors import buffer_descriptor
 from tests.helpers import ROOT, need_radv
 
 ADDRESS, SIZE = 0xFFFF_8001_2345_6700, 1002

@@ -10,9 +10,9 @@ from pm4.execution.registers import Launch
 from pm4.hardware.compute import PROGRAM_REGISTERS, SAFE_GROUP, USER_DATA_REGISTERS
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.compute_program import ComputeProgram, may_hang
-from pm4.lowering.core.program import grid_registers
-from pm4.lowering.core.unknowns import stand_in
+from pm4.lowering.cs.unknowns import stand_in
+from pm4.lowering.pipeline.compute_program import ComputeProgram, may_hang
+from pm4.lowering.pipeline.program import grid_registers
 from pm4.shader.model import ComputeShader
 from pm4.support.dwords import align_up
 from pm4.support.text import by

@@ -8,9 +8,9 @@ from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
 from pm4.execution.effects import SeenWork
 from pm4.execution.registers import DrawLaunch
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.graphics_pipeline import VERTEX
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.graphics_pipeline import VERTEX
 from pm4.packets.packet import Packet
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 

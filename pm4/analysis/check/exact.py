@@ -7,7 +7,7 @@ from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.packet_match import differences, differing_bits, packet_title, slots
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.execution.registers import is_launch
-from pm4.lowering.core.emitter import CHAIN_DWORDS, FIRST_PIECE_DWORDS
+from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_PIECE_DWORDS
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.packets.type3.header import NOP_FILLER

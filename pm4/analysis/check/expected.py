@@ -9,12 +9,12 @@ from pm4.analysis.check.model_draws import ModelDraws
 from pm4.execution.registers import DrawLaunch
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.compute_program import ComputeProgram
-from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
-from pm4.lowering.core.query_layout import FEEDBACK_QUERIES, query_layout, sample_offset
-from pm4.lowering.core.unknowns import GpuAddress, known
+from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.cs.query_layout import FEEDBACK_QUERIES, query_layout, sample_offset
+from pm4.lowering.cs.unknowns import GpuAddress, known
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.compute_program import ComputeProgram
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.findings import CommandRef
 from pm4.trace.model import Trace, as_run

@@ -6,7 +6,7 @@ from functools import cached_property
 from pm4.analysis.check.packet_match import UnresolvedField, slots
 from pm4.execution.registers import DrawLaunch, Launch, run_state
 from pm4.hardware.registers import Register
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
 from pm4.stream.stream import Stream

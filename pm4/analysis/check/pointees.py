@@ -17,8 +17,11 @@ from pm4.execution.effects import SeenWork, Transfer
 from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch
 from pm4.hardware.fields import Value
-from pm4.lowering.core.compute_program import code_signature
-from pm4.lowering.core.descriptors import (
+from pm4.lowering.cs.unknowns import NULL
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.compute_program import code_signature
+from pm4.lowering.pipeline.program import Program, UserData
+from pm4.lowering.state.descriptors import (
     DESCRIPTOR_BYTES,
     binding_offsets,
     buffer_descriptor,
@@ -26,9 +29,6 @@ from pm4.lowering.core.descriptors import (
     label_of,
     vertex_sources,
 )
-from pm4.lowering.core.program import Program, UserData
-from pm4.lowering.core.unknowns import NULL
-from pm4.lowering.lowered import Lowered
 from pm4.stream.memory import CapturedMemory, DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pm4.analysis.check.expected import DispatchDemand
 from pm4.analysis.check.verdict import Verdict
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
-from pm4.lowering.core.program import INLINE_BESIDE_POINTER
+from pm4.lowering.pipeline.program import INLINE_BESIDE_POINTER
 
 _RARE_FROM = 1 << 16
 _SHOWN = 3

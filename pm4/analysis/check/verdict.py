@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pm4.analysis.check.expected import ConditionDemand
 from pm4.execution.conditions import UNKNOWN_CONDITION, Condition
-from pm4.lowering.core.program import UserData
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.pipeline.program import UserData
 from pm4.support.dwords import ADDRESS_MASK
 
 

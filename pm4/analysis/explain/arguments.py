@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pm4.lowering.core.compute_program import ComputeProgram
-from pm4.lowering.core.descriptors import binding_offsets
+from pm4.lowering.pipeline.compute_program import ComputeProgram
+from pm4.lowering.state.descriptors import binding_offsets
 from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div

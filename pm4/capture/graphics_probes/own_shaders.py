@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from pm4.capture.graphics_probes.steps import Json, Plan, Results, split
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.registers import Launch
-from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.trace.captured_facts import KnownCode
 from pm4.trace.command import Command
 from pm4.trace.commands.queries import CmdCopyQueryPoolResults

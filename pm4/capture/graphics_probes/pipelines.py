@@ -13,9 +13,9 @@ from pm4.capture.valid_forms import pushed_layouts
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.effects import Transfer
 from pm4.execution.registers import is_draw
-from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES
-from pm4.lowering.core.graphics_pipeline import CONTROL, VERTEX
-from pm4.lowering.core.pipeline_estimates import hardware_stages, uses_ngg
+from pm4.lowering.pipeline.estimates import hardware_stages, uses_ngg
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, VERTEX
+from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES
 from pm4.packets.packet import Packet
 from pm4.shader.model import StageInterface
 from pm4.support.dwords import DWORD_MASK

@@ -11,10 +11,10 @@ from pm4.capture.graphics_probes.steps import Plan, Results
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
 from pm4.importers.load import load_trace
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.descriptors import known_shader
-from pm4.lowering.core.pipeline_setup import graphics_pipeline
+from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.setup import graphics_pipeline
+from pm4.lowering.state.descriptors import known_shader
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
 from pm4.trace.captured_facts import ReplayRecord, fingerprint, image_fingerprint, own_shader_purpose

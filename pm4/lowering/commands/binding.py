@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from pm4.lowering.core.descriptors import binding_offsets, set_rows
-from pm4.lowering.core.graphics_pipeline import VERTEX
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
+from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing import binding
 from pm4.lowering.launching.user_data import bind_programs
+from pm4.lowering.pipeline.graphics_pipeline import VERTEX
+from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.descriptors import binding_offsets, set_rows
 from pm4.trace.commands.binding import (
     CmdBindDescriptorSets,
     CmdBindPipeline,

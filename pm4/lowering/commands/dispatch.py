@@ -1,8 +1,8 @@
 """Dispatches."""
 
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
+from pm4.lowering.commands.registry import lowers
 from pm4.lowering.launching.dispatch import Grid, dispatch
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.dispatch import CmdDispatch, CmdDispatchBase, CmdDispatchIndirect
 
 

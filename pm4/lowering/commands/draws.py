@@ -1,10 +1,10 @@
 """Draws, their state and their buffers."""
 
-from pm4.lowering.core.dirty import BIT, bits
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
+from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing import binding, streamout
 from pm4.lowering.drawing.draw import draw
+from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.draws import (
     INDEX_BYTES,
     CmdBeginTransformFeedback,

@@ -1,8 +1,8 @@
 """Copies, blits, resolves and clears of images."""
 
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
+from pm4.lowering.commands.registry import lowers
 from pm4.lowering.meta import blits, clears, copies, resolves
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.image_transfers import (
     ClearsImage,
     CmdBlitImage,

@@ -2,13 +2,13 @@
 
 from itertools import groupby, product
 
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
+from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, unbind_targets
 from pm4.lowering.meta import clears
 from pm4.lowering.meta.barriers import barrier, change_layout
-from pm4.lowering.meta.own_work import own_work
 from pm4.lowering.meta.resolves import resolve_targets
+from pm4.lowering.meta.scope import own_work
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.passes import (
     CmdBeginRendering,
     CmdBeginRenderPass,

@@ -1,10 +1,10 @@
 """Conditional rendering."""
 
 from pm4.hardware.generations import Queue
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
-from pm4.lowering.core.unknowns import NULL
+from pm4.lowering.commands.registry import lowers
+from pm4.lowering.cs.unknowns import NULL
 from pm4.lowering.launching.predication import copy_dword, set_predicate
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
 
 

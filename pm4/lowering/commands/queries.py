@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9, GFX11
+from pm4.lowering.commands.registry import lowers
 from pm4.lowering.commands.synchronisation import write_dwords
-from pm4.lowering.core.dirty import BIT
-from pm4.lowering.core.query_layout import FEEDBACK_QUERIES, QueryLayout, pool_bytes, query_layout, sample_offset
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
-from pm4.lowering.core.unknowns import NULL, GpuAddress
+from pm4.lowering.cs.query_layout import FEEDBACK_QUERIES, QueryLayout, pool_bytes, query_layout, sample_offset
+from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.drawing.streamout import is_streaming
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.own_work import TEXELS, OwnKernel, own_work, run_kernel, statistics_users, switch_statistics
+from pm4.lowering.meta.scope import TEXELS, OwnKernel, own_work, run_kernel, statistics_users, switch_statistics
+from pm4.lowering.pipeline.dirty import BIT
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.memory import COPY_DATA
 from pm4.packets.type3.sync import EVENT_WRITE, EVENT_WRITE_ZPASS
 from pm4.support.dwords import DWORD_MASK

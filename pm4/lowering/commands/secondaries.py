@@ -3,15 +3,15 @@
 from pm4.hardware.generations import GFX8, Queue
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, bits
-from pm4.lowering.core.emitter import CHAIN_DWORDS
-from pm4.lowering.core.graphics_state import GraphicsState
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.commands.registry import lowers
+from pm4.lowering.cs.emitter import CHAIN_DWORDS
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.binding import forget_vertex_parameters
 from pm4.lowering.drawing.targets import emit_targets, return_to_level_0
 from pm4.lowering.launching import cp_dma
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
+from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.graphics import GraphicsState
 from pm4.packets.type3.flow import INDIRECT_BUFFER
 from pm4.trace.commands.control import CmdExecuteCommands, CmdInsertDebugUtilsLabel
 

@@ -1,11 +1,11 @@
 """Barriers and events."""
 
-from pm4.lowering.core.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.table import lowers
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.commands.registry import lowers
+from pm4.lowering.cs.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.meta.barriers import barrier
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.memory import WRITE_DATA
 from pm4.trace.commands.synchronisation import (
     CmdPipelineBarrier,

@@ -4,12 +4,12 @@ import operator
 from functools import reduce
 
 from pm4.hardware import flush_bits
-from pm4.lowering.core.dirty import BIT, bits
-from pm4.lowering.core.exports import never_silent
-from pm4.lowering.core.graphics_pipeline import CONTROL, FRAGMENT, Exports, GraphicsPipeline
-from pm4.lowering.core.graphics_state import GraphicsState
-from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.launching.user_data import bind_programs
+from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.pipeline.exports import never_silent
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, Exports, GraphicsPipeline
+from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.graphics import GraphicsState
 from pm4.trace.state.draw_state import DrawState, laid_over
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 

@@ -7,11 +7,8 @@ from typing import Any
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, GFX12
 from pm4.hardware.registers import SH, registers_of
-from pm4.lowering.core.dirty import BIT
-from pm4.lowering.core.emitter import Event
-from pm4.lowering.core.graphics_pipeline import COMPILER, CONTROL, GEOMETRY, VERTEX, GraphicsPipeline
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import NULL, Estimate, GpuAddress
+from pm4.lowering.cs.emitter import Event
+from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress
 from pm4.lowering.drawing import streamout
 from pm4.lowering.drawing.binding import forget_vertex_parameters
 from pm4.lowering.drawing.order import emit_dirty_state
@@ -19,6 +16,9 @@ from pm4.lowering.drawing.targets import load_registers
 from pm4.lowering.drawing.vertex_input import emit_vertex_buffers, indices
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.launching.user_data import emit_push_constants, emit_set_pointers
+from pm4.lowering.pipeline.dirty import BIT
+from pm4.lowering.pipeline.graphics_pipeline import COMPILER, CONTROL, GEOMETRY, VERTEX, GraphicsPipeline
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.engines import schema_named
 from pm4.packets.type3.draw import DRAW_INDEX_2, DRAW_INDEX_AUTO, NUM_INSTANCES
 from pm4.packets.type3.flow import SET_BASE

@@ -8,12 +8,9 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from pm4.hardware.generations import GFX12
-from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, DYNAMIC, bits
-from pm4.lowering.core.emitter import Event, Write
-from pm4.lowering.core.graphics_pipeline import COMPILER, LINES, POINTS, TRIANGLES, GraphicsPipeline
-from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.cs.emitter import Event, Write
 from pm4.lowering.drawing import streamout
-from pm4.lowering.drawing.parts import choose_epilog, emit_epilog, emit_prolog
+from pm4.lowering.drawing.prolog_epilog import choose_epilog, emit_epilog, emit_prolog
 from pm4.lowering.drawing.targets import emit_targets
 from pm4.lowering.drawing.tracking import emit_prepared, prepared
 from pm4.lowering.drawing.vertex_input import emit_grouping, emit_index_buffer
@@ -27,6 +24,9 @@ from pm4.lowering.fixed_function import (
     viewports,
 )
 from pm4.lowering.fixed_function.rasteriser import primitive_of
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, DYNAMIC, bits
+from pm4.lowering.pipeline.graphics_pipeline import COMPILER, LINES, POINTS, TRIANGLES, GraphicsPipeline
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import single
 from pm4.trace.work import Drawing
 

@@ -6,12 +6,12 @@ from typing import Any
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, buffer_descriptor
-from pm4.lowering.core.dirty import BIT, bits
-from pm4.lowering.core.emitter import Event, Write
-from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.emitter import Event, Write
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, buffer_descriptor
 from pm4.packets.type3.draw import STRMOUT_BUFFER_UPDATE
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import SET_UCONFIG_REG

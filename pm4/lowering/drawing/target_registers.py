@@ -7,10 +7,10 @@ from pm4.hardware.generations import GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5,
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register, registers_of
 from pm4.hardware.targets import COLOUR_FORMATS, RENDER_CONTROLS, address_register
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.exports import swap_of
-from pm4.lowering.core.surface import LAYOUT, Surface
-from pm4.lowering.core.unknowns import NULL, Estimate, GpuAddress, Number, field_of
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, Number, field_of
+from pm4.lowering.image.surface import LAYOUT, Surface
+from pm4.lowering.pipeline.exports import swap_of
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.support.dwords import log2
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View, whole_level

@@ -7,14 +7,14 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX9, GFX11, GFX12
 from pm4.hardware.registers import CONTEXT, registers_of
 from pm4.hardware.targets import LARGEST_TARGET
-from pm4.lowering.core.dirty import BIT, bits
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import Fmask
-from pm4.lowering.core.unknowns import GpuAddress, Number
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.drawing.target_registers import coarse_zrange, colour_target, depth_target, no_depth_target
 from pm4.lowering.drawing.tracking import emit_kept
 from pm4.lowering.fixed_function.viewports import corners
+from pm4.lowering.image.surface import Fmask
+from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import LOAD_CONTEXT_REG_INDEX

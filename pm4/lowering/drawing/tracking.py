@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from pm4.lowering.core.emitter import Causes, Event, Prepared, Write
-from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.cs.emitter import Causes, Event, Prepared, Write
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.packet import Origin
 
 _KEPT_OF_A_GROUP = 1024

@@ -5,7 +5,7 @@ from math import prod
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX9
-from pm4.lowering.core.emitter import Write
+from pm4.lowering.cs.emitter import Write
 from pm4.support.dwords import log2
 from pm4.vk.formats import texel_format
 

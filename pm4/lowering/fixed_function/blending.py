@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX11
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.exports import FP16, R32, SINT16, SNORM16, UINT16, UNORM16, is_dual_source
-from pm4.lowering.core.graphics_pipeline import COMPILER, Exports
-from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import Estimate, Number
+from pm4.lowering.pipeline.exports import FP16, R32, SINT16, SNORM16, UINT16, UNORM16, is_dual_source
+from pm4.lowering.pipeline.graphics_pipeline import COMPILER, Exports
 from pm4.trace.objects.pipeline_create_info import LogicOp
 from pm4.trace.state.draw_state import MOST_TARGETS, Blend, Formats, overwritten
 from pm4.vk.formats import texel_format

@@ -6,8 +6,8 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX7, GFX11, GFX12
 from pm4.hardware.gpus import find_gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.unknowns import Number, field_of
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import Number, field_of
 from pm4.support.dwords import as_float, float_bits, log2
 from pm4.trace.objects.images import CompareOp
 from pm4.trace.state.draw_state import Formats, StencilOps

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX12
-from pm4.lowering.core.emitter import Write
+from pm4.lowering.cs.emitter import Write
 from pm4.support.dwords import DWORD_MASK, log2
 from pm4.support.text import counted
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX11, GFX12
-from pm4.lowering.core.emitter import Event, Write
-from pm4.lowering.core.graphics_pipeline import (
+from pm4.lowering.cs.emitter import Event, Write
+from pm4.lowering.fixed_function.viewports import clips_depth
+from pm4.lowering.pipeline.graphics_pipeline import (
     CONTROL,
     EVALUATION,
     LINES,
@@ -14,7 +15,6 @@ from pm4.lowering.core.graphics_pipeline import (
     TRIANGLES,
     GraphicsPipeline,
 )
-from pm4.lowering.fixed_function.viewports import clips_depth
 from pm4.support.dwords import single
 from pm4.trace.objects.pipeline_create_info import FragmentShadingRateCombinerOp
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.graphics_pipeline import FRAGMENT, GEOMETRY, TRIANGLES, VERTEX, GraphicsPipeline
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.fixed_function.rasteriser import primitive_of
 from pm4.lowering.fixed_function.viewports import transform
+from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, GEOMETRY, TRIANGLES, VERTEX, GraphicsPipeline
 from pm4.support.dwords import log2
 from pm4.trace.state.draw_state import Window, as_bits
 

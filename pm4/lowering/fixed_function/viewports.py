@@ -8,8 +8,8 @@ from itertools import chain
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX12
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.graphics_pipeline import LINES, POINTS
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.pipeline.graphics_pipeline import LINES, POINTS
 from pm4.support.dwords import DWORD_MASK, single
 from pm4.trace.objects.subresources import Area
 from pm4.trace.state.draw_state import MOST_VIEWPORTS, Window, as_bits

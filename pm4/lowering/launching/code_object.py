@@ -3,11 +3,11 @@
 from typing import Any
 
 from pm4.hardware.generations import Queue
-from pm4.lowering.core.addresses import MemoryRow
-from pm4.lowering.core.compute_program import ComputeProgram
-from pm4.lowering.core.state import CommandBufferState, RocmLaunch
-from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
+from pm4.lowering.cs.addresses import MemoryRow
+from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number
 from pm4.lowering.launching.user_data import describe_push
+from pm4.lowering.pipeline.compute_program import ComputeProgram
+from pm4.lowering.state.command_buffer import CommandBufferState, RocmLaunch
 from pm4.packets.build import packet
 from pm4.packets.packet import Packet
 from pm4.shader.model import CodeObject, ComputeShader

@@ -5,9 +5,9 @@ from typing import Any
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
 from pm4.hardware.generations import Queue
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import NULL, GpuAddress, Number, at_most
+from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number, at_most
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.memory import CP_DMA, DMA_DATA
 from pm4.support import limits
 from pm4.support.dwords import align_up

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, Queue
 from pm4.hardware.registers import SH, registers_of
-from pm4.lowering.core.compute_program import ComputeProgram, may_hang, resource_limits
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import LOST, GpuAddress
+from pm4.lowering.cs.unknowns import LOST, GpuAddress
 from pm4.lowering.launching import cp_dma, user_data
 from pm4.lowering.launching.code_object import emit_kernel_arguments
 from pm4.lowering.launching.predication import COPY_DWORDS, copy_dword, skip_unless_true
+from pm4.lowering.pipeline.compute_program import ComputeProgram, may_hang, resource_limits
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.dispatch import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.set_registers import LOAD_SH_REG_INDEX

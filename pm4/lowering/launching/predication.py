@@ -1,7 +1,7 @@
 """Conditional rendering. A graphics queue has a predicate for it; a compute queue can only skip dwords."""
 
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC, SET_PREDICATION
 from pm4.packets.type3.memory import COPY_DATA
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from pm4.lowering.core.addresses import MemoryRow
-from pm4.lowering.core.descriptors import DESCRIPTOR_BYTES, descriptor_row, value_rows
-from pm4.lowering.core.emitter import Causes
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.state import BindPointState, CommandBufferState
-from pm4.lowering.core.unknowns import NULL, GpuAddress
+from pm4.lowering.cs.addresses import MemoryRow
+from pm4.lowering.cs.emitter import Causes
+from pm4.lowering.cs.unknowns import NULL, GpuAddress
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.state.command_buffer import BindPointState, CommandBufferState
+from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, descriptor_row, value_rows
 from pm4.support.findings import CommandRef
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.bind_state import Bindings, BoundSet

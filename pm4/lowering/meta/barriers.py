@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from pm4.hardware import flush_bits
-from pm4.lowering.core.barrier_flushes import ANY_MEMORY, DMA_STAGES, after_writes, before_reads, waits_for
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import ALL_QUEUES, COMPUTE_QUEUE, Fmask
+from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, DMA_STAGES, after_writes, before_reads, waits_for
 from pm4.lowering.drawing.targets import note_stale_l2
+from pm4.lowering.image.surface import ALL_QUEUES, COMPUTE_QUEUE, Fmask
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.meta import decompress, metadata
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View
 from pm4.trace.work import Barrier, LayoutChange
 from pm4.vk.registry import ANY_FAMILY, STAGE

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pm4.hardware.targets import MOST_LAYERS
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.meta.own_work import SAMPLED, SAMPLER, bind_own, cover, draw_rectangle, drawing_to, own_work, writing
+from pm4.lowering.meta.scope import SAMPLED, SAMPLER, bind_own, cover, draw_rectangle, drawing_to, own_work, writing
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import single
 from pm4.trace.commands.image_transfers import BlitRegion, CmdBlitImage
 from pm4.trace.objects.images import Image, Offset3D

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import GpuAddress, Number
+from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.launching import cp_dma
-from pm4.lowering.meta.own_work import OwnKernel, own_work, run_kernel
+from pm4.lowering.meta.scope import OwnKernel, own_work, run_kernel
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import ceil_div
 
 SHADER_FROM_BYTES = 4096

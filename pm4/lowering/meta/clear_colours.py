@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from pm4.hardware.chips import Chip
-from pm4.lowering.core.exports import ALTERNATE, STANDARD, swap_of
+from pm4.lowering.pipeline.exports import ALTERNATE, STANDARD, swap_of
 from pm4.support.dwords import DWORD_MASK, as_float, single
 from pm4.vk.formats import Channel, TexelFormat
 

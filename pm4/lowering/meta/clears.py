@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import GRAPHICS_QUEUE, LAYOUT, Surface
-from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.drawing import binding
 from pm4.lowering.drawing.target_registers import coarse_zrange
+from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, Surface
 from pm4.lowering.meta import metadata
 from pm4.lowering.meta.clear_colours import (
     KEY_IN_PIXEL,
@@ -17,7 +16,7 @@ from pm4.lowering.meta.clear_colours import (
     constant_key,
     packed,
 )
-from pm4.lowering.meta.own_work import (
+from pm4.lowering.meta.scope import (
     STORED,
     TEXELS,
     OwnKernel,
@@ -30,6 +29,7 @@ from pm4.lowering.meta.own_work import (
     own_work,
     run_kernel,
 )
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import as_float, ceil_div, float_bits
 from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size, whole_level
 from pm4.trace.state.draw_state import Formats, StencilOps

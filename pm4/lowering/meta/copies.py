@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pm4.hardware import flush_bits
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import GRAPHICS_QUEUE, LAYOUT, PLAIN_LAYOUT, Surface
-from pm4.lowering.core.surface_estimates import share_dcc
-from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.cs.unknowns import Estimate, Number
+from pm4.lowering.image.estimates import share_dcc
+from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, PLAIN_LAYOUT, Surface
 from pm4.lowering.meta import buffers, decompress, metadata
-from pm4.lowering.meta.own_work import (
+from pm4.lowering.meta.scope import (
     SAMPLED,
     STORED,
     TEXELS,
@@ -22,6 +21,7 @@ from pm4.lowering.meta.own_work import (
     run_kernel,
     writing,
 )
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import ceil_div
 from pm4.trace.commands.image_transfers import BufferImageRegion, CmdCopyImage, ImageRegion
 from pm4.trace.objects.images import Extent3D, Offset3D, SubresourceLayers

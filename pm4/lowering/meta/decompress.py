@@ -1,13 +1,12 @@
 """Writing out what metadata stands for, so that an image can be used where the metadata is not understood."""
 
 from pm4.hardware import flush_bits
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import GRAPHICS_QUEUE
-from pm4.lowering.core.unknowns import NULL
+from pm4.lowering.cs.unknowns import NULL
 from pm4.lowering.drawing.targets import note_compression
+from pm4.lowering.image.surface import GRAPHICS_QUEUE
 from pm4.lowering.launching.predication import set_predicate
 from pm4.lowering.meta import metadata
-from pm4.lowering.meta.own_work import (
+from pm4.lowering.meta.scope import (
     DCC_DECOMPRESS_MODE_GFX11,
     STORED,
     OwnKernel,
@@ -19,6 +18,7 @@ from pm4.lowering.meta.own_work import (
     own_work,
     run_kernel,
 )
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View, level_size, whole_level
 from pm4.trace.state.draw_state import Formats
 

@@ -7,11 +7,11 @@ from functools import reduce
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import Surface
 from pm4.lowering.drawing.targets import note_compression, store_value
+from pm4.lowering.image.surface import Surface
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.own_work import TEXELS, OwnKernel, own_work, run_kernel
+from pm4.lowering.meta.scope import TEXELS, OwnKernel, own_work, run_kernel
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
 from pm4.trace.graphics_facts import Extent
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View

@@ -5,13 +5,12 @@ from typing import Literal, NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.barrier_flushes import after_writes, before_reads
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.surface import Surface
+from pm4.lowering.cs.barrier_flushes import after_writes, before_reads
 from pm4.lowering.fixed_function.blending import RESOLVE_MODE
+from pm4.lowering.image.surface import Surface
 from pm4.lowering.meta import decompress, metadata
 from pm4.lowering.meta.barriers import barrier
-from pm4.lowering.meta.own_work import (
+from pm4.lowering.meta.scope import (
     OwnKernel,
     OwnPipeline,
     as_target,
@@ -24,6 +23,7 @@ from pm4.lowering.meta.own_work import (
     run_kernel,
     writing,
 )
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.commands.image_transfers import CmdCopyImage
 from pm4.trace.objects.images import Offset3D

@@ -11,9 +11,9 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
 from pm4.hardware.registers import registers_of
 from pm4.hardware.targets import LARGEST_TARGET
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.emitter import Emitter, Event, Write
-from pm4.lowering.core.unknowns import Estimate, GpuAddress
+from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.cs.emitter import Emitter, Event, Write
+from pm4.lowering.cs.unknowns import Estimate, GpuAddress
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import CLEAR_STATE, CONTEXT_CONTROL
 from pm4.packets.type3.sync import EVENT_WRITE

@@ -10,7 +10,7 @@ from typing import Any
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX12, Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.emitter import Emitter
+from pm4.lowering.cs.emitter import Emitter
 from pm4.packets.codec import encode
 from pm4.packets.type3 import header
 from pm4.packets.type3.constant_engine import SWITCH_BUFFER

@@ -9,10 +9,10 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, registers_of, space_of
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.cache_flush import CacheFlusher
-from pm4.lowering.core.emitter import Emitter
-from pm4.lowering.core.unknowns import Estimate
+from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.cs.cache_flush import CacheFlusher
+from pm4.lowering.cs.emitter import Emitter
+from pm4.lowering.cs.unknowns import Estimate
 from pm4.lowering.submit.graphics_preamble import set_draw_state, set_rings
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS

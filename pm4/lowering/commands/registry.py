@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pm4.lowering.core.state import CommandBufferState
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.command import Command
 
 Lowering = Callable[[CommandBufferState, Any], None]

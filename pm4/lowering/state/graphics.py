@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from pm4.hardware.chips import Chip
-from pm4.lowering.core.dirty import ALL_DYNAMIC, bits
-from pm4.lowering.core.graphics_pipeline import Exports, GraphicsPipeline
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.unknowns import NULL, GpuAddress, Number
+from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, bits
+from pm4.lowering.pipeline.graphics_pipeline import Exports, GraphicsPipeline
+from pm4.lowering.pipeline.program import Program
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.subresources import Area

@@ -9,17 +9,17 @@ from typing import NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lowering.core.addresses import AddressSpace, DriverMemory, MemoryRow
-from pm4.lowering.core.barrier_flushes import ANY_MEMORY, after_writes, before_reads
-from pm4.lowering.core.cache_flush import CacheFlusher
-from pm4.lowering.core.compute_program import compute_program
-from pm4.lowering.core.emitter import Causes, Emitter, Prepared
-from pm4.lowering.core.graphics_pipeline import GraphicsPipeline
-from pm4.lowering.core.graphics_state import GraphicsState
-from pm4.lowering.core.pipeline_setup import graphics_pipeline
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.surface import COMPUTE_QUEUE, GRAPHICS_QUEUE, Surface
-from pm4.lowering.core.unknowns import GpuAddress, Number
+from pm4.lowering.cs.addresses import AddressSpace, DriverMemory, MemoryRow
+from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, after_writes, before_reads
+from pm4.lowering.cs.cache_flush import CacheFlusher
+from pm4.lowering.cs.emitter import Causes, Emitter, Prepared
+from pm4.lowering.cs.unknowns import GpuAddress, Number
+from pm4.lowering.image.surface import COMPUTE_QUEUE, GRAPHICS_QUEUE, Surface
+from pm4.lowering.pipeline.compute_program import compute_program
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.pipeline.setup import graphics_pipeline
+from pm4.lowering.state.graphics import GraphicsState
 from pm4.packets.packet import Packet
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef

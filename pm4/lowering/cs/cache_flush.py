@@ -5,8 +5,8 @@ from typing import Any
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
-from pm4.lowering.core.emitter import Causes, Emitter
-from pm4.lowering.core.unknowns import NULL, GpuAddress, Number
+from pm4.lowering.cs.emitter import Causes, Emitter
+from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number
 from pm4.packets.packet import Packet
 from pm4.packets.type3.sync import (
     ACQUIRE_MEM,

@@ -1,10 +1,10 @@
 """Prologs and epilogs: the ends of shaders that are compiled at draw time, once the state that they need is known."""
 
-from pm4.lowering.core.dirty import bits
-from pm4.lowering.core.exports import exports_for
-from pm4.lowering.core.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
-from pm4.lowering.core.state import CommandBufferState
 from pm4.lowering.drawing.binding import set_exports
+from pm4.lowering.pipeline.dirty import bits
+from pm4.lowering.pipeline.exports import exports_for
+from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.captured_facts import code_hash
 from pm4.vk.formats import texel_format
 

@@ -8,10 +8,10 @@ from itertools import accumulate
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX9, GFX10, GFX11
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.barrier_flushes import Memory
-from pm4.lowering.core.surface_estimates import READ_BY_SHADERS, estimated_layout, has_rate_htile, usage_of
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.cs.barrier_flushes import Memory
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.image.estimates import READ_BY_SHADERS, estimated_layout, has_rate_htile, usage_of
 from pm4.support.dwords import log2
 from pm4.trace.graphics_facts import ImageFacts
 from pm4.trace.model import Trace

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, UCONFIG, Register, registers_of, space_of
-from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number, stand_in
+from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number, stand_in
 from pm4.packets.codec import codec_for, encode
 from pm4.packets.engines import schema_named
 from pm4.packets.language.parts import Where, only, since, until

@@ -8,8 +8,8 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.graphics_pipeline import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX
-from pm4.lowering.core.program import INLINE_BESIDE_POINTER
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX
+from pm4.lowering.pipeline.program import INLINE_BESIDE_POINTER
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.trace.graphics_facts import PipelineFacts, ProgramFacts, RegisterRun
 

@@ -11,20 +11,20 @@ from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX11
-from pm4.lowering.core.compute_program import compile_program
-from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, DYNAMIC
-from pm4.lowering.core.exports import EXPORT_NAMES, R32, export_format, exports_for
-from pm4.lowering.core.graphics_pipeline import COMPILER, FRAGMENT, VERTEX, GraphicsPipeline
-from pm4.lowering.core.pipeline_estimates import StageInputs, usual_setup
-from pm4.lowering.core.pipeline_setup import assembled, programs_from
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.state import CommandBufferState
-from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.drawing import binding
 from pm4.lowering.drawing.draw import draw
 from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, set_targets, unbind_targets
 from pm4.lowering.launching.dispatch import Grid, dispatch
 from pm4.lowering.launching.user_data import bind_programs
+from pm4.lowering.pipeline.compute_program import compile_program
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, DYNAMIC
+from pm4.lowering.pipeline.estimates import StageInputs, usual_setup
+from pm4.lowering.pipeline.exports import EXPORT_NAMES, R32, export_format, exports_for
+from pm4.lowering.pipeline.graphics_pipeline import COMPILER, FRAGMENT, VERTEX, GraphicsPipeline
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.pipeline.setup import assembled, programs_from
+from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.shader.model import ComputeShader, Resource, StageInterface
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
 from pm4.trace.captured_facts import own_shader_name

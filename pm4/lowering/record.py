@@ -3,13 +3,13 @@
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.lowering.commands import synchronisation
-from pm4.lowering.core.emitter import FIRST_PIECE_DWORDS
-from pm4.lowering.core.query_layout import GEOMETRY_PRIMITIVES
-from pm4.lowering.core.state import CommandBufferState, DeviceState
-from pm4.lowering.core.table import LOWERINGS
-from pm4.lowering.core.unknowns import GpuAddress
+from pm4.lowering.commands.registry import LOWERINGS
+from pm4.lowering.cs.emitter import FIRST_PIECE_DWORDS
+from pm4.lowering.cs.query_layout import GEOMETRY_PRIMITIVES
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.targets import bind_targets, return_to_level_0
 from pm4.lowering.launching import cp_dma
+from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
 from pm4.trace.errors import refuse_command

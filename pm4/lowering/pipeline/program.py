@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
-from pm4.lowering.core.unknowns import GpuAddress, Number
+from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.shader.model import ComputeShader, Shader
 from pm4.trace.objects.pipelines import CompiledShaderInfo
 

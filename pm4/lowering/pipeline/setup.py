@@ -8,11 +8,13 @@ from typing import Any
 from pm4.hardware.chips import DMA_ALIGNMENT
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import CONTEXT, registers_of
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.compute_program import CODE_LENGTH
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.exports import exports_for
-from pm4.lowering.core.graphics_pipeline import (
+from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import Estimate, Number
+from pm4.lowering.pipeline.compute_program import CODE_LENGTH
+from pm4.lowering.pipeline.estimates import StageInputs, uses_ngg, usual_patches, usual_setup
+from pm4.lowering.pipeline.exports import exports_for
+from pm4.lowering.pipeline.graphics_pipeline import (
     COMPILER,
     CONTROL,
     EVALUATION,
@@ -23,9 +25,7 @@ from pm4.lowering.core.graphics_pipeline import (
     GraphicsPipeline,
     Patches,
 )
-from pm4.lowering.core.pipeline_estimates import StageInputs, uses_ngg, usual_patches, usual_setup
-from pm4.lowering.core.program import Program, UserData
-from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.pipeline.program import Program, UserData
 from pm4.shader.model import Shader, StageInterface
 from pm4.support.dwords import align_up
 from pm4.trace.graphics_facts import PipelineFacts, RegisterRun

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from pm4.lowering.core.dirty import ALL_DYNAMIC, BIT, bits
-from pm4.lowering.core.emitter import Write
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.unknowns import Number
+from pm4.lowering.cs.emitter import Write
+from pm4.lowering.cs.unknowns import Number
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
+from pm4.lowering.pipeline.program import Program
 from pm4.shader.model import StageInterface
 from pm4.trace.state.draw_state import MOST_TARGETS, DrawState, Formats
 from pm4.vk.registry import SHADER_STAGE

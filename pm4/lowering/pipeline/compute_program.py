@@ -9,8 +9,9 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX6, GFX12
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.addresses import AddressSpace
-from pm4.lowering.core.program import (
+from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number
+from pm4.lowering.pipeline.program import (
     Program,
     ShaderInputs,
     UserData,
@@ -18,7 +19,6 @@ from pm4.lowering.core.program import (
     foreseen_inputs,
     grid_registers,
 )
-from pm4.lowering.core.unknowns import Estimate, GpuAddress, Number
 from pm4.shader.model import CodeObject, ComputeShader, Shader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX11
-from pm4.lowering.core.graphics_pipeline import Exports
+from pm4.lowering.pipeline.graphics_pipeline import Exports
 from pm4.shader.model import StageInterface
 from pm4.trace.state.draw_state import MOST_TARGETS, Blend, DrawState, overwritten
 from pm4.vk.formats import TexelFormat, texel_format

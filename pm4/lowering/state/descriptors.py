@@ -8,11 +8,11 @@ from pm4.hardware.fields import Value
 from pm4.hardware.generations import GFX10, GFX11
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.core.addresses import MemoryRow
-from pm4.lowering.core.graphics_pipeline import COMPILER, VERTEX, GraphicsPipeline
-from pm4.lowering.core.program import Program
-from pm4.lowering.core.state import DeviceState
-from pm4.lowering.core.unknowns import Estimate, Number
+from pm4.lowering.cs.addresses import MemoryRow
+from pm4.lowering.cs.unknowns import Estimate, Number
+from pm4.lowering.pipeline.graphics_pipeline import COMPILER, VERTEX, GraphicsPipeline
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.state.command_buffer import DeviceState
 from pm4.shader.model import ComputeShader
 from pm4.stream.memory import GRID_SIZE, KnownShader, Slot
 from pm4.support.dwords import DWORD_MASK, align_up

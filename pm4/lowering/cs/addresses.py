@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
-from pm4.lowering.core.query_layout import pool_bytes
-from pm4.lowering.core.unknowns import LOST, GpuAddress, Number
+from pm4.lowering.cs.query_layout import pool_bytes
+from pm4.lowering.cs.unknowns import LOST, GpuAddress, Number
 from pm4.stream.memory import NamedRange
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
 from pm4.trace.model import Trace

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from pm4.lowering.core.addresses import DriverMemory
-from pm4.lowering.core.unknowns import stand_in
+from pm4.lowering.cs.addresses import DriverMemory
+from pm4.lowering.cs.unknowns import stand_in
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 

@@ -1,1 +1,0 @@
-"""What the lowering of every command uses: the emitter, addresses, flushes, programs and recording state."""

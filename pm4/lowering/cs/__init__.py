@@ -1,0 +1,1 @@
+"""The command stream: making packets, placing addresses and flushing caches."""

@@ -1,0 +1,1 @@
+"""What the driver makes of images: their metadata and where it lies."""

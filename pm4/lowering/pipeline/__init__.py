@@ -1,0 +1,1 @@
+"""What the driver makes of pipelines: programs, user data and descriptors."""

@@ -1,0 +1,1 @@
+"""The state that the driver keeps while it records a command buffer."""
