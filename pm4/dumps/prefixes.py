@@ -18,7 +18,7 @@ _ANCHORS = re.compile(
     | Node[ ]\d+,[ ]gpu_id | Runlist[ ]dump: | \{"kind": | VA=0[0-9a-f]{15}-(?=\w+,[ ]handle) | Memory-mapped
     """
 )
-_SAMPLES, _LONGEST_PREFIX, _MOST_SHAPES = 200, 300, 8
+_SAMPLES, _LONGEST_PREFIX, _MAX_SHAPES = 200, 300, 8
 _MONTHS_AND_DAYS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun"
 
 
@@ -33,7 +33,7 @@ def _without(text: str, prefixes: list[str]) -> str:
     shapes = Counter(map(_shape, prefixes))
     if shapes[""] * 2 > len(prefixes) or not prefixes:
         return text
-    usual = sorted((shape for shape, _ in shapes.most_common(_MOST_SHAPES) if shape), key=len, reverse=True)
+    usual = sorted((shape for shape, _ in shapes.most_common(_MAX_SHAPES) if shape), key=len, reverse=True)
     return re.sub(rf"(?m)^(?:{'|'.join(usual)})[ ]?", "", text)
 
 
@@ -64,4 +64,4 @@ def without_shared_starts(text: str) -> Iterator[str]:
         ) < 7 * len(lines):
             break
         shapes += [shape] * (not is_data)
-    yield from (textwrap.dedent(re.sub(rf"(?m)^{shape}", "", text)) for shape in shapes[-_MOST_SHAPES:])
+    yield from (textwrap.dedent(re.sub(rf"(?m)^{shape}", "", text)) for shape in shapes[-_MAX_SHAPES:])

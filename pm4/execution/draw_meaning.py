@@ -12,7 +12,7 @@ from pm4.hardware.generations import GFX7
 from pm4.hardware.registers import SH, registers_of
 from pm4.support.dwords import as_float
 
-MOST_TARGETS, _MOST_VIEWPORTS = 8, 16
+MAX_TARGETS, _MAX_VIEWPORTS = 8, 16
 _COMPARISONS = ("NEVER", "LESS", "EQUAL", "LESS_OR_EQUAL", "GREATER", "NOT_EQUAL", "GREATER_OR_EQUAL", "ALWAYS")
 _FACES = {"front": "", "back": "_bf"}
 Meaning = dict[str, object]
@@ -82,14 +82,14 @@ class DrawRegisters:
 
     def colour_targets(self) -> dict[int, int]:
         """The write mask of each that is bound and written."""
-        masks = ((slot, self.value("CB_TARGET_MASK") >> 4 * slot & 15) for slot in range(MOST_TARGETS))
+        masks = ((slot, self.value("CB_TARGET_MASK") >> 4 * slot & 15) for slot in range(MAX_TARGETS))
         return {slot: mask for slot, mask in masks if mask and self.field(f"CB_COLOR{slot}_INFO", "format")}
 
     @property
     def viewports_set(self) -> int:
         """As many as may be in use."""
         return sum(
-            self.table[f"PA_SC_VPORT_SCISSOR_{i}_BR"].offset in self.launch.registers for i in range(_MOST_VIEWPORTS)
+            self.table[f"PA_SC_VPORT_SCISSOR_{i}_BR"].offset in self.launch.registers for i in range(_MAX_VIEWPORTS)
         )
 
 
@@ -269,17 +269,17 @@ def draw_meaning(read: DrawRegisters, viewports: int = 1) -> Meaning:
     groups = (
         ()
         if is_discarded
-        else (_viewports(read, min(viewports, _MOST_VIEWPORTS)), _raster(read), _depth_stencil(read), _colour(read))
+        else (_viewports(read, min(viewports, _MAX_VIEWPORTS)), _raster(read), _depth_stencil(read), _colour(read))
     )
     return dict(chain(_assembly(read), [("discarding all primitives", is_discarded)], *groups))
 
 
-def spelt(value: object) -> str:
+def format_value(value: object) -> str:
     """A value of a meaning as text."""
     if isinstance(value, dict):
-        return " ".join(f"{name}={spelt(each)}" for name, each in value.items()) or "none"
+        return " ".join(f"{name}={format_value(each)}" for name, each in value.items()) or "none"
     return (
-        f"({', '.join(map(spelt, value))})"
+        f"({', '.join(map(format_value, value))})"
         if isinstance(value, list)
         else ("off", "on")[value]
         if isinstance(value, bool)

@@ -13,7 +13,7 @@ _PRIMITIVES = {
 }  # fmt: skip
 # The order of the channels in memory, by their number and the swap.
 _CHANNELS = {(4, "SWAP_STD"): "RGBA", (4, "SWAP_ALT"): "BGRA", (2, "SWAP_STD"): "RG", (1, "SWAP_STD"): "R"}
-_MOST_TARGETS = 8
+_MAX_TARGETS = 8
 
 
 def _fields(launch: Launch, name: str) -> dict[str, Value]:
@@ -34,7 +34,7 @@ def _format(info: dict[str, Value]) -> str:
 def _targets(launch: Launch) -> str:
     """Before gfx9 no register has a target's size, so the window's stands in for it."""
     masks = _fields(launch, "CB_TARGET_MASK")
-    infos = {i: _fields(launch, f"CB_COLOR{i}_INFO") for i in range(_MOST_TARGETS) if masks.get(f"target{i}_enable")}
+    infos = {i: _fields(launch, f"CB_COLOR{i}_INFO") for i in range(_MAX_TARGETS) if masks.get(f"target{i}_enable")}
     formats = {i: _format(info) for i, info in infos.items() if info and info["format"] != "COLOR_INVALID"}
     if not formats:
         return " with no colour target" if masks and not infos else ""

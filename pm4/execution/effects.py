@@ -104,8 +104,8 @@ class Poll(NamedTuple):
         return f"a wait for {self.wait}"
 
 
-SeenWork = Launch | Transfer | Store | Poll
-Effect = SeenWork | Sync
+ObservedWork = Launch | Transfer | Store | Poll
+Effect = ObservedWork | Sync
 
 
 class _Effects:

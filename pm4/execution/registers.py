@@ -20,7 +20,7 @@ Write = tuple[int | None, str, int, str]
 Registers = dict[int, Write]  # By byte offset.
 _Changes = list[tuple[int, int | None]]
 
-_MOST_RANGES, _MOST_LOADED = 64, 1024  # More than a load could sensibly ask for.
+_MAX_RANGES, _MAX_LOADED = 64, 1024  # More than a load could sensibly ask for.
 
 DISPATCHES = frozenset(
     f"DISPATCH_{form}"
@@ -102,7 +102,7 @@ def _load(queue: _Queue, packet: Packet) -> _Changes:
     ranges = [(first, packet.number("num_dwords"))]
     if isinstance(more, list):
         ranges += [(base + 4 * (index & 0xFFFF), count) for index, count in zip(more[::2], more[1::2], strict=False)]
-    return [(start + 4 * i, None) for start, count in ranges[:_MOST_RANGES] for i in range(min(count, _MOST_LOADED))]
+    return [(start + 4 * i, None) for start, count in ranges[:_MAX_RANGES] for i in range(min(count, _MAX_LOADED))]
 
 
 def _clear_state(queue: _Queue, packet: Packet) -> _Changes:

@@ -8,7 +8,7 @@ COLOUR_FORMATS = (
     "8_8_8_8", "2_10_10_10", "10_10_10_2", "16_16_16_16", "32_32_32_32",
 )  # fmt: skip
 RENDER_CONTROLS = ("depth_clear_enable", "stencil_clear_enable", "depth_compress_disable", "stencil_compress_disable")
-LARGEST_TARGET, MOST_LAYERS = 16384, 8192
+LARGEST_TARGET, MAX_LAYERS = 16384, 8192
 
 
 def address_register(name: str) -> tuple[str | None, bool]:

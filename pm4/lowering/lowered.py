@@ -48,7 +48,7 @@ class Ib(NamedTuple):
     address: int
     packets: list[Packet]
     command_buffer: str | None = None
-    is_chained: bool = False  # Whether it is a later piece of a long command buffer, which the one before jumps to.
+    is_chained: bool = False  # Whether it is a later chunk of a long command buffer, which the one before jumps to.
 
     @property
     def data(self) -> bytes:
@@ -79,7 +79,7 @@ class Lowered:
             for submit in trace.submits
         ]
         # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
-        size = sum(_size(piece) for submit in self._submitted for state in submit for piece in _pieces(state))
+        size = sum(_size(chunk) for submit in self._submitted for state in submit for chunk in _chunks(state))
         self.address = self._device.addresses.alloc_64bit("command buffers", 4 * size).stand_in
         self.ibs: list[Ib] = []
         self._primaries: list[list[Ib]] = []
@@ -87,15 +87,15 @@ class Lowered:
         for submit in self._submitted:
             self._primaries.append([])
             for state in submit:
-                for piece, following in pairwise([*_pieces(state), []]):
-                    start, address = address, address + 4 * _size(piece)
+                for chunk, following in pairwise([*_chunks(state), []]):
+                    start, address = address, address + 4 * _size(chunk)
                     packets = (
-                        state.cs.chained(piece, GpuAddress(address, f"the piece at {address:#x}"), _size(following))
+                        state.cs.chained(chunk, GpuAddress(address, f"the chunk at {address:#x}"), _size(following))
                         if following
-                        else piece
+                        else chunk
                     )
                     self._primaries[-1].append(
-                        self._add(state, packets, "commands", start, piece is not _pieces(state)[0])
+                        self._add(state, packets, "commands", start, chunk is not _chunks(state)[0])
                     )
                 for secondary in state.secondaries:
                     if secondary not in called:
@@ -261,5 +261,5 @@ def _size(packets: Sequence[Packet]) -> int:
     return packets[-1].offset + len(packets[-1].data) // 4 - packets[0].offset if packets else 0
 
 
-def _pieces(state: CommandBufferState) -> list[list[Packet]]:
-    return [*state.cs.full_pieces, state.cs.packets]
+def _chunks(state: CommandBufferState) -> list[list[Packet]]:
+    return [*state.cs.full_chunks, state.cs.packets]

@@ -4,7 +4,7 @@ from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.lowering.commands import synchronisation
 from pm4.lowering.commands.registry import LOWERINGS
-from pm4.lowering.cs.emitter import FIRST_PIECE_DWORDS
+from pm4.lowering.cs.emitter import FIRST_CHUNK_DWORDS
 from pm4.lowering.cs.query_layout import GEOMETRY_PRIMITIVES
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.targets import bind_targets, return_to_level_0
@@ -23,7 +23,7 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
     """Lower one command buffer for a queue."""
     state = CommandBufferState(device, name, queue)
     if device.trace.command_buffers[name].level == "primary":
-        state.cs.room = FIRST_PIECE_DWORDS
+        state.cs.room = FIRST_CHUNK_DWORDS
     _begin(state)
     if inherited := device.trace.command_buffers[name].inheritance:
         _inherit(state, inherited)

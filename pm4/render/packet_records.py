@@ -10,9 +10,9 @@ from pm4.execution.pointers import Pointee, with_pointees
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register, registers_of
+from pm4.packets.formatters import FormatterCompiler, PacketFormatter
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
-from pm4.packets.spellers import PacketSpelling, Speller
 from pm4.render.packet_text import format_run
 from pm4.render.pointees import PointeeWriter
 from pm4.render.records import address_json, command_json, finding_json, header_line, line
@@ -42,60 +42,60 @@ def _member(target: Target, field: Field, word: int) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _cell_speller(cell: Cell, target: Target) -> Callable[[int], str]:
-    speller = Speller()
+def _cell_formatter(cell: Cell, target: Target) -> Callable[[int], str]:
+    formatter = FormatterCompiler()
     for is_address, fields in groupby(cell.shown_fields, lambda field: field.style is Style.ADDRESS):
         if not is_address:
-            speller.fields("w", fields, partial(_member, target), _NEVER)
+            formatter.fields("w", fields, partial(_member, target), _NEVER)
         for field in fields if is_address else ():
-            start = speller.constant(f', "{field.name}": "%#x"')
-            speller.add(f"({start} % (w & {field.mask}) if w & {field.mask} or {not field.quiet} else '')")
-    return speller.of_word()
+            start = formatter.constant(f', "{field.name}": "%#x"')
+            formatter.add(f"({start} % (w & {field.mask}) if w & {field.mask} or {not field.quiet} else '')")
+    return formatter.of_word()
 
 
 @lru_cache(maxsize=4096)
-def _register_speller(register: Register) -> Callable[[int], str]:
-    speller = Speller()
-    speller.fields(
+def _register_formatter(register: Register) -> Callable[[int], str]:
+    formatter = FormatterCompiler()
+    formatter.fields(
         "w", register.fields, lambda field, word: f', "{field.name}": {json.dumps(field.read(word))}', _NEVER
     )
-    return speller.of_word()
+    return formatter.of_word()
 
 
-def _fields_speller(layout: Layout) -> Callable[[bytes], str]:
-    speller = Speller()
+def _fields_formatter(layout: Layout) -> Callable[[bytes], str]:
+    formatter = FormatterCompiler()
     for i, (cell, position) in enumerate(zip(layout.cells, layout.positions, strict=True)):
         if cell.role is Role.DATA:
-            speller.text(f', "{cell.name}": ')
-            speller.call(_as_list, f"w{i}")
+            formatter.text(f', "{cell.name}": ')
+            formatter.call(_as_list, f"w{i}")
         elif cell.shown_fields:
-            speller.call(_cell_speller(cell, layout.target), f"w{i}")
+            formatter.call(_cell_formatter(cell, layout.target), f"w{i}")
         if cell.reserved:
-            speller.add(f"""(', "reserved_{position}": ' + str(v) if (v := w{i} & {cell.reserved}) else '')""")
-    return speller.of_packet(layout)
+            formatter.add(f"""(', "reserved_{position}": ' + str(v) if (v := w{i} & {cell.reserved}) else '')""")
+    return formatter.of_packet(layout)
 
 
 def _as_list(data: bytes) -> str:
     return str(list(dwords.unpack(data)))
 
 
-def _body_speller(layout: Layout) -> Callable[[bytes], str]:
+def _body_formatter(layout: Layout) -> Callable[[bytes], str]:
     """For the part of a record that does not depend on its place. `json.dumps` would take longer than decoding."""
-    speller = Speller()
-    speller.text(f'"name": "{layout.name}", "dwords": ')
-    speller.call(_as_list, "data")
-    speller.text(', "fields": {')
-    speller.add(f"{speller.constant(_fields_speller(layout))}(data)[2:]")
-    speller.text('}, "registers": [')
+    formatter = FormatterCompiler()
+    formatter.text(f'"name": "{layout.name}", "dwords": ')
+    formatter.call(_as_list, "data")
+    formatter.text(', "fields": {')
+    formatter.add(f"{formatter.constant(_fields_formatter(layout))}(data)[2:]")
+    formatter.text('}, "registers": [')
     for count, (i, register) in enumerate(layout.registers):
-        speller.text(", " * bool(count) + f'{{"name": "{register.name}", "value": ')
-        speller.add(f"str(w{i})")
-        speller.text(', "fields": {')
+        formatter.text(", " * bool(count) + f'{{"name": "{register.name}", "value": ')
+        formatter.add(f"str(w{i})")
+        formatter.text(', "fields": {')
         if register.fields:
-            speller.add(f"{speller.constant(_register_speller(register))}(w{i})[2:]")
-        speller.text("}}")
-    speller.text("]")
-    return speller.of_packet(layout)
+            formatter.add(f"{formatter.constant(_register_formatter(register))}(w{i})[2:]")
+        formatter.text("}}")
+    formatter.text("]")
+    return formatter.of_packet(layout)
 
 
 def _template(buffer: str) -> str:
@@ -104,7 +104,7 @@ def _template(buffer: str) -> str:
 
 def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[str]:
     yield header_line(stream.gpu, stream.assumptions, format=stream.dump.format, driver=stream.dump.driver)
-    bodies, entered = PacketSpelling(_body_speller), set()
+    bodies, entered = PacketFormatter(_body_formatter), set()
     pointees = PointeeWriter(stream)
     for event in with_pointees(stream, events):
         if isinstance(event, Run):
@@ -135,7 +135,7 @@ def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[st
 
 def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[str]) -> Iterator[str]:
     yield header_line(lowered.gpu, assumptions)
-    bodies, quoted = PacketSpelling(_body_speller), Memo[str, str](json.dumps)
+    bodies, quoted = PacketFormatter(_body_formatter), Memo[str, str](json.dumps)
 
     def command(ref: CommandRef) -> str:
         position = "null" if ref.position is None else ref.position

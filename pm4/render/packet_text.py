@@ -8,10 +8,10 @@ from pm4.execution.operations import OPERATIONS, phrase_of
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register, registers_of
+from pm4.packets.formatters import FormatterCompiler, PacketFormatter, digits, number
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
-from pm4.packets.spellers import PacketSpelling, Speller, digits, number
 from pm4.render.style import Paint
 from pm4.stream.packet_runs import Run
 from pm4.support import dwords
@@ -49,14 +49,14 @@ def _register_field(all_fields: bool, field: Field, word: int) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _register_speller(register: Register, all_fields: bool) -> Callable[[int], str]:
-    speller = Speller()
-    speller.fields("w", register.fields if has_parts(register) else (), partial(_register_field, all_fields))
-    return speller.of_word()
+def _register_formatter(register: Register, all_fields: bool) -> Callable[[int], str]:
+    formatter = FormatterCompiler()
+    formatter.fields("w", register.fields if has_parts(register) else (), partial(_register_field, all_fields))
+    return formatter.of_word()
 
 
 def register_fields(register: Register, value: int) -> str:
-    return _register_speller(register, False)(value)[1:]
+    return _register_formatter(register, False)(value)[1:]
 
 
 def _cell_field(cell: Cell, target: Target, all_fields: bool, field: Field, word: int) -> str:
@@ -66,45 +66,45 @@ def _cell_field(cell: Cell, target: Target, all_fields: bool, field: Field, word
     return f" {field.name}={field_text(field, word, target)}" if is_shown else ""
 
 
-def _add_fields(speller: Speller, word: str, cell: Cell, target: Target, all_fields: bool) -> None:
-    speller.fields(word, cell.shown_fields, partial(_cell_field, cell, target, all_fields))
+def _add_fields(formatter: FormatterCompiler, word: str, cell: Cell, target: Target, all_fields: bool) -> None:
+    formatter.fields(word, cell.shown_fields, partial(_cell_field, cell, target, all_fields))
     if cell.reserved:
-        speller.add(f"(' reserved=' + hex(v) if (v := {word} & {cell.reserved}) else '')")
+        formatter.add(f"(' reserved=' + hex(v) if (v := {word} & {cell.reserved}) else '')")
 
 
 @lru_cache(maxsize=4096)
-def _cell_speller(cell: Cell, target: Target, all_fields: bool) -> Callable[[int], str]:
-    _add_fields(speller := Speller(), "w", cell, target, all_fields)
-    return speller.of_word()
+def _cell_formatter(cell: Cell, target: Target, all_fields: bool) -> Callable[[int], str]:
+    _add_fields(formatter := FormatterCompiler(), "w", cell, target, all_fields)
+    return formatter.of_word()
 
 
-def _add_value(speller: Speller, word: str, register: Register, zero: str) -> None:
-    speller.add(f"(hex({word}) if {word} else '{zero}')" if reads_as_hex(register) else number(word, DECIMAL_BELOW))
+def _add_value(formatter: FormatterCompiler, word: str, register: Register, zero: str) -> None:
+    formatter.add(f"(hex({word}) if {word} else '{zero}')" if reads_as_hex(register) else number(word, DECIMAL_BELOW))
 
 
 @lru_cache(maxsize=2048)
-def _line_speller(layout: Layout) -> Callable[[bytes], str]:
-    speller = Speller()
-    speller.text(layout.name)
+def _line_formatter(layout: Layout) -> Callable[[bytes], str]:
+    formatter = FormatterCompiler()
+    formatter.text(layout.name)
     for i, cell in enumerate(layout.cells):
         if cell.register:
-            speller.text(f" {cell.register.name}=")
-            _add_value(speller, f"w{i}", cell.register, "0x0")
+            formatter.text(f" {cell.register.name}=")
+            _add_value(formatter, f"w{i}", cell.register, "0x0")
         elif cell.role is not Role.DATA:
-            _add_fields(speller, f"w{i}", cell, layout.target, False)
+            _add_fields(formatter, f"w{i}", cell, layout.target, False)
         elif cell.dwords > 2:
-            speller.text(f" ({cell.dwords} dwords)")
+            formatter.text(f" ({cell.dwords} dwords)")
         else:
-            speller.call(lambda data: "".join(f" {each:#x}" for each in dwords.unpack(data)), f"w{i}")
-    return speller.of_packet(layout)
+            formatter.call(lambda data: "".join(f" {each:#x}" for each in dwords.unpack(data)), f"w{i}")
+    return formatter.of_packet(layout)
 
 
 def one_line(packet: Packet) -> str:
     """The packet without its dwords, for lists."""
-    return _line_speller(packet.layout)(packet.data)
+    return _line_formatter(packet.layout)(packet.data)
 
 
-def format_run(template: str, run: Run, spelling: PacketSpelling) -> str:
+def format_run(template: str, run: Run, spelling: PacketFormatter) -> str:
     """`template` takes a packet's offset and its text. One `%` for all packets is twice as quick as one for each."""
     values: list[object] = [None] * (2 * len(run.offsets))
     values[::2] = run.offsets
@@ -119,53 +119,53 @@ class PacketText:
         self._paint = paint
         self._all_fields = all_fields
         self._cells: dict[tuple[Cell, Target, str], Memo[int, str]] = {}
-        self.spelling = PacketSpelling(self._speller)
+        self.spelling = PacketFormatter(self._formatter)
 
     def of(self, packet: Packet) -> str:
         return f"{packet.offset:6}{self.spelling.of(packet.layout, packet.data)}"
 
-    def _speller(self, layout: Layout) -> Callable[[bytes], str]:
+    def _formatter(self, layout: Layout) -> Callable[[bytes], str]:
         name = self._paint("bold" if layout.schema or layout.name.startswith("TYPE") else "error", layout.name)
-        speller = Speller()
+        formatter = FormatterCompiler()
         for i, (cell, position) in enumerate(zip(layout.cells, layout.positions, strict=True)):
             lead = MARGIN if i else "  "
             if cell.role is Role.DATA:
-                speller.call(partial(_data, lead, f"  {cell.name}" if i else name), f"w{i}")
+                formatter.call(partial(_data, lead, f"  {cell.name}" if i else name), f"w{i}")
                 continue
             if not cell.register and not (i and cell.lone_number):
                 lines = Memo(partial(self._lines, cell, layout.target, lead, " " if i else name), _CELL_TEXTS)
-                speller.add(
-                    f"{speller.constant(self._cells.setdefault((cell, layout.target, layout.name), lines))}[w{i}]"
+                formatter.add(
+                    f"{formatter.constant(self._cells.setdefault((cell, layout.target, layout.name), lines))}[w{i}]"
                 )
                 continue
-            speller.text(lead)
-            speller.add(digits(position))
+            formatter.text(lead)
+            formatter.add(digits(position))
             if cell.register:
-                self._add_register(speller, f"w{i}", cell.register)
+                self._add_register(formatter, f"w{i}", cell.register)
             else:  # A count or an address, which seldom repeats.
-                speller.text("   ")
-                _add_fields(speller, f"w{i}", cell, layout.target, self._all_fields)
+                formatter.text("   ")
+                _add_fields(formatter, f"w{i}", cell, layout.target, self._all_fields)
             if cell.dwords == 2:
-                speller.text(f"\n{MARGIN}")
-                speller.add(digits(position + 1))
-            speller.text("\n")
+                formatter.text(f"\n{MARGIN}")
+                formatter.add(digits(position + 1))
+            formatter.text("\n")
         if layout.name in OPERATIONS:
-            speller.call(partial(self._phrase, layout), "data")
-        return speller.of_packet(layout)
+            formatter.call(partial(self._phrase, layout), "data")
+        return formatter.of_packet(layout)
 
     def _lines(self, cell: Cell, target: Target, lead: str, title: str, word: int) -> str:
-        reading = _cell_speller(cell, target, self._all_fields)(word)
+        reading = _cell_formatter(cell, target, self._all_fields)(word)
         line = f"{lead}{word & 0xFFFF_FFFF:08x}  {title}{reading}".rstrip()
         return f"{line}\n" if cell.dwords == 1 else f"{line}\n{MARGIN}{word >> 32:08x}\n"
 
-    def _add_register(self, speller: Speller, word: str, register: Register) -> None:
-        speller.text(f"    {self._paint('register', register.name)} =")
+    def _add_register(self, formatter: FormatterCompiler, word: str, register: Register) -> None:
+        formatter.text(f"    {self._paint('register', register.name)} =")
         if has_parts(register):
-            fields = speller.constant(_register_speller(register, self._all_fields))
-            speller.add(f"({fields}({word}) or ' ' + {number(word, DECIMAL_BELOW)})")
+            fields = formatter.constant(_register_formatter(register, self._all_fields))
+            formatter.add(f"({fields}({word}) or ' ' + {number(word, DECIMAL_BELOW)})")
         else:
-            speller.text(" ")
-            _add_value(speller, word, register, "0")
+            formatter.text(" ")
+            _add_value(formatter, word, register, "0")
 
     def _phrase(self, layout: Layout, data: bytes) -> str:
         phrase = phrase_of(Packet(data, layout))

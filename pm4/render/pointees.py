@@ -41,6 +41,6 @@ class PointeeWriter:
         return {
             "register": pointee.register,
             "address": hex(pointee.address),
-            "by_look": pointee.is_by_look,
+            "guessed": pointee.is_by_look,
             "items": items,
         }

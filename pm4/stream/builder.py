@@ -22,7 +22,7 @@ from pm4.stream.slots import Place, Slot
 from pm4.stream.stream import Stream
 from pm4.support.errors import EncodeError
 
-_MOST_SHAPES = 8  # For one packet with one list of fields.
+_MAX_SHAPES = 8  # For one packet with one list of fields.
 _IN_BLOCKS = re.compile(r"PGM_LO|SCRATCH_BASE_LO|T[BM]A_LO|^(CB|DB|TA)_\w*BASE")  # These count 256 bytes.
 _BLOCK_BITS = 8
 _ONE_VALUE = struct.Struct("<8sI").pack
@@ -66,7 +66,7 @@ class Builder(PacketMethods):
         data = assemble(schema, written)
         if any(values[key] is not fields[key] for key in fields):
             self._remember(list(self._slots_in(written, fields)))
-        elif len(packers := self._packers.setdefault((name, *fields), [])) < _MOST_SHAPES:
+        elif len(packers := self._packers.setdefault((name, *fields), [])) < _MAX_SHAPES:
             packers += filter(None, [compile_packer(written, fields, data)])
         self._data += data
         return self

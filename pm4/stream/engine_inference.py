@@ -13,7 +13,7 @@ from pm4.stream.dump import DumpBuffer
 from pm4.support import dwords
 
 _SAMPLE_DWORDS = 2048
-_MOST_STRAYS = 32
+_MAX_STRAYS = 32
 _SDMA_FAMILIES = (GFX10_3, GFX12, GFX9, GFX8, GFX7, GFX6)
 _SAY_NOTHING = ("NOP", "VENDOR_SPECIFIC")  # Zeros read as these.
 
@@ -29,7 +29,7 @@ def fit(engine: MaskedEngine, buffer: DumpBuffer, gpu: Gpu) -> tuple[int, int]:
     """How many of the first dwords lie in faultless packets that do something, and how many in no faultless one."""
     words, target = _sample(buffer, engine.step), Target(gpu, engine.queues[0])
     at = good = strays = 0
-    while at < min(len(words), _SAMPLE_DWORDS) and strays <= _MOST_STRAYS:
+    while at < min(len(words), _SAMPLE_DWORDS) and strays <= _MAX_STRAYS:
         length, schema = engine.clean_dwords(words[at:], target), engine.schema_of(words[at], target)
         is_idle = schema is not None and schema.packet_name in _SAY_NOTHING
         if length and is_idle and any(words[at + (engine.step == 1) : at + length]):
@@ -41,7 +41,7 @@ def fit(engine: MaskedEngine, buffer: DumpBuffer, gpu: Gpu) -> tuple[int, int]:
 
 
 def _is_good(good: int, strays: int) -> bool:
-    return good >= 4 and strays <= min(good // 4, _MOST_STRAYS)
+    return good >= 4 and strays <= min(good // 4, _MAX_STRAYS)
 
 
 def _has_aql_work(buffer: DumpBuffer) -> bool:

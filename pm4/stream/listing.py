@@ -8,9 +8,9 @@ from operator import attrgetter
 
 from pm4.hardware.fields import Field, Style, Value
 from pm4.hardware.registers import Register
+from pm4.packets.formatters import FormatterCompiler, PacketFormatter
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
-from pm4.packets.spellers import PacketSpelling, Speller
 from pm4.stream.assembler import VERSION, assemble_packet
 from pm4.stream.dump import DumpBuffer
 from pm4.stream.packet_runs import Run
@@ -34,7 +34,7 @@ def listing(stream: Stream) -> Iterator[str | Finding]:
     yield from _commented(dump.findings)
     if dump.byte_swapped:
         yield ".byteswap\n"
-    statements, target = PacketSpelling(_statement_speller), None
+    statements, target = PacketFormatter(_statement_formatter), None
     for buffer in dump.buffers:
         yield _heading(buffer)
         framed = stream.framed(buffer)
@@ -73,14 +73,14 @@ def _with_repeats(texts: list[str]) -> str:
     return "".join([f"{text} * {n}\n" if n > 1 and "\n" not in text else f"{text}\n" * n for text, n in counted])
 
 
-def _statement_speller(layout: Layout) -> Callable[[bytes], str]:
+def _statement_formatter(layout: Layout) -> Callable[[bytes], str]:
     """By name if that is seen to give the same bytes again, else as raw dwords.
 
     Seeing it once is enough for a valid packet, since each of its bits is in one field or is the layout's own.
     """
     names = [field.name for cell in layout.cells for field in cell.shown_fields]
     is_regular, has_passed = len(set(names)) == len(names) and not layout.problems, False
-    items, must_be_zero = _items_speller(layout), layout.must_be_zero
+    items, must_be_zero = _items_formatter(layout), layout.must_be_zero
 
     def statement(data: bytes) -> str:
         nonlocal has_passed
@@ -120,29 +120,29 @@ def _list(name: str, data: bytes) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _register_speller(register: Register) -> Callable[[int], str]:
-    speller = Speller()
-    speller.fields(
+def _register_formatter(register: Register) -> Callable[[int], str]:
+    formatter = FormatterCompiler()
+    formatter.fields(
         "w", register.fields, lambda each, w: f" {each.name}={_value(each, w)}" * bool(w & each.mask), 1 << 32
     )
-    fields, unnamed = speller.of_word(), register.unnamed_bits(dwords.DWORD_MASK)
+    fields, unnamed = formatter.of_word(), register.unnamed_bits(dwords.DWORD_MASK)
     return lambda word: f"{{{fields(word)[1:]}}}" if word and not word & unnamed else hex(word)
 
 
-def _items_speller(layout: Layout) -> Callable[[bytes], str]:
-    speller = Speller()
-    speller.text(layout.name)
+def _items_formatter(layout: Layout) -> Callable[[bytes], str]:
+    formatter = FormatterCompiler()
+    formatter.text(layout.name)
     for i, cell in enumerate(layout.cells if layout.schema else ()):
         if cell.role is Role.DATA:
-            speller.call(partial(_list, cell.name), f"w{i}")
-        speller.fields(f"w{i}", cell.shown_fields, partial(_assignment, cell))
+            formatter.call(partial(_list, cell.name), f"w{i}")
+        formatter.fields(f"w{i}", cell.shown_fields, partial(_assignment, cell))
         if cell.reserved:
-            start = speller.constant(f"{_GAP}reserved_{layout.positions[i]}=")
-            speller.add(f"({start} + hex(v) if (v := w{i} & {cell.reserved}) else '')")
+            start = formatter.constant(f"{_GAP}reserved_{layout.positions[i]}=")
+            formatter.add(f"({start} + hex(v) if (v := w{i} & {cell.reserved}) else '')")
     for i, register in layout.registers if layout.schema else ():
-        speller.text(f"{_GAP}{register.name}=")
-        speller.call(_register_speller(register) if len(register.fields) > 1 else hex, f"w{i}")
-    return speller.of_packet(layout)
+        formatter.text(f"{_GAP}{register.name}=")
+        formatter.call(_register_formatter(register) if len(register.fields) > 1 else hex, f"w{i}")
+    return formatter.of_packet(layout)
 
 
 def _wrapped(text: str) -> str:

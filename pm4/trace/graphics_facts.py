@@ -51,4 +51,4 @@ class ImageFacts(msgspec.Struct, omit_defaults=True):
     values_offset: int = 0  # Of the clear values and predicates that follow the image.
     dcc_block: tuple[int, int] = (8, 8)  # The pixels that one key of DCC stands for.
     has_dcc_stores: bool = False
-    has_texture_htile: bool = False  # Whether shaders can read it compressed ("TC-compatible").
+    tc_compatible_htile: bool = False  # Whether shaders can read it compressed ("TC-compatible").

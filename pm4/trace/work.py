@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 import msgspec
 
 from pm4.hardware.compute import Triple
-from pm4.trace.objects.subresources import COLOUR, DEPTH, Area, View
+from pm4.trace.objects.subresources import COLOUR, DEPTH, Rect, View
 from pm4.trace.record import BUFFERS, IMAGES, Section
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.draw_state import Formats
@@ -16,7 +16,7 @@ from pm4.vk.formats import texel_format
 from pm4.vk.registry import ACCESS, ANY_FAMILY, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGE, WHOLE_SIZE
 
 TIMESTAMP_BYTES = 8
-_MOST_LEVELS, _MOST_LAYERS = 32, 1 << 16
+_MAX_LEVELS, _MAX_LAYERS = 32, 1 << 16
 _TRANSFER_READ, _TRANSFER_WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
 _INDIRECT_READ, _CONDITION_READ = ACCESS("INDIRECT_COMMAND_READ"), ACCESS("CONDITIONAL_RENDERING_READ")
 
@@ -37,7 +37,7 @@ class Access(NamedTuple):
     stage: int
     kind: int
     is_write: bool = False
-    area: Area | None = None
+    area: Rect | None = None
 
 
 def regions_of_view(view: View) -> Iterator[Region]:
@@ -45,11 +45,11 @@ def regions_of_view(view: View) -> Iterator[Region]:
     for aspect in view.each_aspect():
         for level in view.level_numbers:
             yield Region(
-                view.image, (aspect.aspects * _MOST_LEVELS + level) * _MOST_LAYERS + view.layer, view.layers, IMAGES
+                view.image, (aspect.aspects * _MAX_LEVELS + level) * _MAX_LAYERS + view.layer, view.layers, IMAGES
             )
 
 
-def view_accesses(view: View, stage: int, kind: int, is_write: bool = False, area: Area | None = None) -> list[Access]:
+def view_accesses(view: View, stage: int, kind: int, is_write: bool = False, area: Rect | None = None) -> list[Access]:
     return [Access(each, stage, kind, is_write, area) for each in regions_of_view(view)]
 
 
@@ -243,7 +243,7 @@ class ImageWork(Work):
 
     kind: Literal["copy", "blit", "resolve", "clear"]
     stage: int
-    area: Area
+    area: Rect
     aspects: int
     touched: Sequence[Access] = ()
     value: Sequence[int] = ()
@@ -261,7 +261,7 @@ class ClearingTargets(Work):
     """Each of `cleared` is the aspects, the colour target's number and the value. All are cleared in each area."""
 
     cleared: Sequence[tuple[int, int, Sequence[int]]]
-    areas: Sequence[Area]
+    areas: Sequence[Rect]
 
     def parts(self, bound: Bound) -> Iterator[Work]:
         formats = bound.formats
@@ -282,7 +282,7 @@ def stage_of_target(aspects: int) -> int:
 
 
 def clearing(
-    format: str, aspects: int, area: Area, value: Sequence[int], stage: int, touched: Sequence[Access] = ()
+    format: str, aspects: int, area: Rect, value: Sequence[int], stage: int, touched: Sequence[Access] = ()
 ) -> ImageWork:
     order = texel_format(format).order
     count = (

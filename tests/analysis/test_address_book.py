@@ -5,7 +5,7 @@ import pytest
 import pm4
 from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.packet_match import slots
-from pm4.analysis.check.verdict import Sighting
+from pm4.analysis.check.verdict import AddressUse
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.packets.packet import Packet
 from tests.helpers import document
@@ -66,7 +66,7 @@ def test_two_things_at_one_address(first, second, mask, is_refused):
 def test_only_bits_that_both_show_can_contradict(symbol, found, mask, contradicts):
     book = AddressBook({})
     book.bind("buffer a", LOW, 0x1000, PACKET)
-    assert book.contradicts(Sighting("it", GpuAddress(0, symbol, 16), found, mask)) == contradicts
+    assert book.contradicts(AddressUse("it", GpuAddress(0, symbol, 16), found, mask)) == contradicts
 
 
 def test_the_high_half_of_an_address_inside_a_buffer_is_held():

@@ -91,8 +91,10 @@ def test_each_prefix(prefix):
     for path in TEXTS:
         stream = pm4.decode(behind([prefix], path.read_text().splitlines(), 1))
         assert content(stream) == content(pm4.decode(path)) and "skipped-text" not in codes(stream.findings), path
-    for name, spell in SPELLINGS.items():
-        assert content(pm4.decode(behind([prefix], spell(dwords.unpack(DATA)), 1))) == content(pm4.decode(DATA)), name
+    for name, format_field in SPELLINGS.items():
+        assert content(pm4.decode(behind([prefix], format_field(dwords.unpack(DATA)), 1))) == content(
+            pm4.decode(DATA)
+        ), name
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)

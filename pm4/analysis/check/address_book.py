@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pm4.analysis.check.packet_match import slots
-from pm4.analysis.check.verdict import Sighting
+from pm4.analysis.check.verdict import AddressUse
 from pm4.packets.packet import Packet
 from pm4.support.dwords import ADDRESS_MASK
 
@@ -73,7 +73,7 @@ class AddressBook:
         mask, base, _ = self._known.get(symbol, (0, 0, None))
         return base & ADDRESS_MASK if mask & ADDRESS_MASK == ADDRESS_MASK else None
 
-    def contradicts(self, seen: Sighting) -> bool:
+    def contradicts(self, seen: AddressUse) -> bool:
         """Whether the address is known to be another. It is not taken in."""
         _, placed, found, mask = seen
         if not placed.symbol:
@@ -81,7 +81,7 @@ class AddressBook:
         known_mask, base, _ = self._known.get(placed.symbol, (0, 0, None))
         return bool((found - placed.offset ^ base) & known_mask & mask)
 
-    def sight(self, seen: Sighting, packet: Packet) -> str | None:
+    def sight(self, seen: AddressUse, packet: Packet) -> str | None:
         """Take in one address, and word what is wrong with it."""
         what, placed, found, mask = seen
         if placed.symbol:

@@ -5,7 +5,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from pm4.analysis.check.expected import BarrierDemand, DispatchDemand, DrawDemand, OwnDemand, StoreDemand, WorkDemand
+from pm4.analysis.check.expected import (
+    BarrierDemand,
+    DispatchDemand,
+    DrawDemand,
+    ExpectedMetaOp,
+    StoreDemand,
+    WorkDemand,
+)
 from pm4.execution.effects import Effect, Sync, Transfer
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
@@ -61,7 +68,7 @@ class Need(NamedTuple):
 
 def _wait(earlier: Done, later: Done, chip: Chip, sources: int) -> int:
     if earlier.backends is not None:
-        is_whole = isinstance(earlier.demand, OwnDemand) or sources & sync_scopes.FRAGMENT
+        is_whole = isinstance(earlier.demand, ExpectedMetaOp) or sources & sync_scopes.FRAGMENT
         return flush_bits.WAIT_PIXEL if is_whole else flush_bits.WAIT_VERTEX
     if earlier.transfer is None:
         return flush_bits.WAIT_COMPUTE
@@ -89,7 +96,7 @@ def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chi
     flushes = (earlier.backends or 0) & sum(
         flush
         for flush, access in _BACKEND_WRITES.items()
-        if writes & (access | _TRANSFER_WRITE * isinstance(earlier.demand, OwnDemand))
+        if writes & (access | _TRANSFER_WRITE * isinstance(earlier.demand, ExpectedMetaOp))
     )
     is_for_shaders = later.transfer is None and stage != sync_scopes.INDIRECT  # Only they read images.
     actions = flushes | flush_bits.INVALIDATE_VECTOR if flushes and is_for_shaders else 0

@@ -14,7 +14,7 @@ from pm4.analysis.check.expected import (
     BarrierDemand,
     DispatchDemand,
     DrawDemand,
-    OwnDemand,
+    ExpectedMetaOp,
     SampleDemand,
     StoreDemand,
     TransferDemand,
@@ -30,11 +30,11 @@ from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.check.rivals import Rivals
 from pm4.analysis.check.transfer_match import TransferMatch, judge_store, judge_wait, stored
 from pm4.analysis.check.unexplained import Unexplained, in_a_phrase, is_incidental
-from pm4.analysis.check.verdict import Sighting, Verdict
+from pm4.analysis.check.verdict import AddressUse, Verdict
 from pm4.analysis.common.alignment import align
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters, draw_meaning
-from pm4.execution.effects import Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
+from pm4.execution.effects import ObservedWork, Poll, Store, Sync, Transfer, describe, effects_of
 from pm4.execution.registers import DispatchLaunch, DrawLaunch, Launch
 from pm4.hardware import flush_bits
 from pm4.hardware.flush_bits import ACTION_NAMES, in_words
@@ -60,7 +60,7 @@ class _Outcome(NamedTuple):
     detail: str
 
 
-def _is_alike(demand: WorkDemand, work: SeenWork) -> bool:
+def _is_alike(demand: WorkDemand, work: ObservedWork) -> bool:
     """Whether this could be the demanded work gone wrong."""
     if isinstance(demand, StoreDemand):
         return (found := stored(work)) is not None and (found[1] is None) == (demand.value is None)
@@ -68,7 +68,7 @@ def _is_alike(demand: WorkDemand, work: SeenWork) -> bool:
         return isinstance(work, Poll) and not work.is_bookkeeping
     if isinstance(demand, DrawDemand):
         return isinstance(work, DrawLaunch) and not may_be_own(work)
-    if isinstance(demand, OwnDemand):
+    if isinstance(demand, ExpectedMetaOp):
         return isinstance(work, Launch) and may_be_own(work)
     if isinstance(work, Launch):
         if not work.is_dispatch:
@@ -88,11 +88,11 @@ def _is_alike(demand: WorkDemand, work: SeenWork) -> bool:
     )
 
 
-def _backends(demand: WorkDemand, work: SeenWork) -> int | None:
+def _backends(demand: WorkDemand, work: ObservedWork) -> int | None:
     """For a draw, the flushes that its writes to targets need."""
     if not isinstance(work, DrawLaunch):
         return None
-    if isinstance(demand, OwnDemand):
+    if isinstance(demand, ExpectedMetaOp):
         return flush_bits.FLUSH_COLOUR if demand.aspects == COLOUR else flush_bits.FLUSH_DEPTH
     meaning = draw_meaning(DrawRegisters(work), 0)
     return flush_bits.FLUSH_COLOUR * bool(
@@ -145,7 +145,7 @@ class _Check:
             return Verdict(problems=[f"the dump has {work.packet.name} here"])
         if isinstance(demand, DrawDemand):
             return self._draws.judge(demand, work)
-        if isinstance(demand, OwnDemand):
+        if isinstance(demand, ExpectedMetaOp):
             return judge_own(demand, work)
         if isinstance(demand, SampleDemand):
             return judge_sample(demand, work, self._works[start + 1 : start + 2])
@@ -153,12 +153,12 @@ class _Check:
             return self._transfers.judge(demand, start)
         return judge_store(demand, work) if isinstance(demand, StoreDemand) else judge_wait(demand, work)
 
-    def _is_incidental(self, work: SeenWork) -> bool:
+    def _is_incidental(self, work: ObservedWork) -> bool:
         if self._has_others and isinstance(work, Launch):
             return True
         return may_be_own(work) if self._allowances else is_incidental(work)
 
-    def _unpaired(self, pairs: Iterable[tuple[int | None, range]]) -> Iterator[tuple[SeenWork, list[Allowance]]]:
+    def _unpaired(self, pairs: Iterable[tuple[int | None, range]]) -> Iterator[tuple[ObservedWork, list[Allowance]]]:
         """The work that no demand has taken, each with what the driver is allowed there."""
         count = 0
         for i, indexes in pairs:
@@ -215,7 +215,7 @@ class _Check:
         if isinstance(demand, StoreDemand):
             return barriers.store(demand, start, first.after if isinstance(first, Store) else 0)
         if isinstance(demand, WaitDemand | SampleDemand) or (
-            isinstance(demand, OwnDemand) and demand.may_be_fast and not isinstance(first, DrawLaunch)
+            isinstance(demand, ExpectedMetaOp) and demand.may_be_fast and not isinstance(first, DrawLaunch)
         ):
             return ()
         return barriers.work(
@@ -261,7 +261,7 @@ class _Check:
             self._place(seen, work.packet, verdict)
         return _Outcome(demand.site.command, verdict, [each.packet for each in works], detail)
 
-    def _place(self, seen: Sighting, packet: Packet, verdict: Verdict) -> None:
+    def _place(self, seen: AddressUse, packet: Packet, verdict: Verdict) -> None:
         symbol, memory = seen.placed.symbol or "", self._stream.memories.get(packet.buffer)
         if problem := self._book.sight(seen, packet):
             verdict.problems.append(problem)
@@ -320,7 +320,7 @@ class _Check:
         status = status if verdict.problems else "unverified" if verdict.unverified else "ok"
         report.rows.append(Row(command, status, span(packets), verdict.problems[0] if verdict.problems else detail))
 
-    def _report_rest(self, extra: list[tuple[SeenWork, list[Allowance]]], used: set[int | None]) -> None:
+    def _report_rest(self, extra: list[tuple[ObservedWork, list[Allowance]]], used: set[int | None]) -> None:
         report = self._report
         for problem, packet in self._book.overlaps(self._lowered.addresses.sizes):
             report.add("error", "mismatch", problem, packet)

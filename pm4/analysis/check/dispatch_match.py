@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 
 from pm4.analysis.check.expected import DispatchDemand
 from pm4.analysis.check.push_constants import find_push_constants
-from pm4.analysis.check.verdict import Sighting, Verdict
+from pm4.analysis.check.verdict import AddressUse, Verdict
 from pm4.execution.dispatch_state import DispatchState, with_reserved_registers
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import PROGRAM_REGISTERS, SAFE_GROUP, USER_DATA_REGISTERS
@@ -84,7 +84,7 @@ class DispatchMatch:
             )
             verdict.problems.append(f"the grid should be {wanted}, and the dump has {found}")
         elif demand.indirect is not None and launch.arguments is not None:
-            verdict.addresses.append(Sighting("the grid's size", demand.indirect, launch.arguments))
+            verdict.addresses.append(AddressUse("the grid's size", demand.indirect, launch.arguments))
         elif demand.indirect is not None:
             verdict.problems.append("the dump does not say where the grid's size is")
         verdict.problems += [*launch_problems(launch, state), *self._programs[key].problems]
@@ -203,10 +203,10 @@ class DispatchMatch:
             elif None in given:
                 verdict.problems.append("the shader is not given the address of the grid's size")
         elif is_loaded and given == (None,) * 3 and launch.loaded_from is not None:
-            verdict.addresses.append(Sighting("the grid's size for the shader", demand.indirect, launch.loaded_from))
+            verdict.addresses.append(AddressUse("the grid's size for the shader", demand.indirect, launch.loaded_from))
         elif not is_loaded and len(given) == 2 and given[0] is not None and given[1] is not None:
             verdict.addresses.append(
-                Sighting("the grid's size for the shader", demand.indirect, given[0] | given[1] << 32)
+                AddressUse("the grid's size for the shader", demand.indirect, given[0] | given[1] << 32)
             )
         else:
             verdict.problems.append("the shader is not given the grid's size from the buffer")

@@ -3,9 +3,9 @@
 from pm4.analysis.check.expected import DrawDemand
 from pm4.analysis.check.model_draws import ModelDraws
 from pm4.analysis.check.pointees import Pointees
-from pm4.analysis.check.verdict import Sighting, Verdict
-from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
-from pm4.execution.effects import SeenWork
+from pm4.analysis.check.verdict import AddressUse, Verdict
+from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, format_value
+from pm4.execution.effects import ObservedWork
 from pm4.execution.registers import DrawLaunch
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.unknowns import GpuAddress
@@ -49,7 +49,7 @@ class DrawMatch:
             lowered.trace.recorded,
         )
 
-    def judge(self, demand: DrawDemand, work: SeenWork) -> Verdict:
+    def judge(self, demand: DrawDemand, work: ObservedWork) -> Verdict:
         wanted = demand.model.packet
         if not isinstance(work, DrawLaunch) or work.packet.name.removesuffix("_MULTI") != wanted.name.removesuffix(
             "_MULTI"
@@ -62,8 +62,10 @@ class DrawMatch:
                 verdict.problems.append(f"{what} should be {count}, and the dump has {counts.get(what)}")
         found = draw_meaning(theirs, demand.viewports)
         for what, value in draw_meaning(mine, demand.viewports).items():
-            if what in found and spelt(value) != spelt(found[what]):
-                verdict.problems.append(f"{what} should be {spelt(value)}, and the dump has {spelt(found[what])}")
+            if what in found and format_value(value) != format_value(found[what]):
+                verdict.problems.append(
+                    f"{what} should be {format_value(value)}, and the dump has {format_value(found[what])}"
+                )
         if theirs.unset - mine.unset:
             verdict.unverified.append("state that the dump never sets, and that was taken to be zero")
         self._buffers(demand, mine, theirs, verdict)
@@ -74,12 +76,12 @@ class DrawMatch:
         work, found = demand.work, theirs.launch.packet
         if work.indirect and theirs.launch.indirect_base is not None:
             address = theirs.launch.indirect_base + found.number("data_offset")
-            verdict.addresses.append(Sighting("the arguments", self._addresses.of(work.indirect), address))
+            verdict.addresses.append(AddressUse("the arguments", self._addresses.of(work.indirect), address))
         elif work.indirect:
             verdict.problems.append("the dump does not say where the arguments are")
         if work.counter and work.indirect:
             verdict.addresses.append(
-                Sighting("the count", self._addresses.of(work.counter), found.number("count_address"))
+                AddressUse("the count", self._addresses.of(work.counter), found.number("count_address"))
             )
         elif work.counter:
             verdict.unverified.append("where a draw's byte count is loaded from")
@@ -90,7 +92,7 @@ class DrawMatch:
             assert seen is not None
             sizes = [each.value("VGT_DMA_MAX_SIZE") for each in (mine, theirs)]
         else:
-            seen = Sighting(
+            seen = AddressUse(
                 "the indices", self._models.address_of(demand.model, "index_address"), found.number("index_address")
             )
             sizes = [each.number("max_size") for each in (demand.model.packet, found)]
@@ -100,7 +102,7 @@ class DrawMatch:
                 f"the index buffer should have {sizes[0]} indices left, and the dump has {sizes[1]}"
             )
 
-    def _base(self, what: str, name: str, shift: int, mine: DrawRegisters, theirs: DrawRegisters) -> Sighting | None:
+    def _base(self, what: str, name: str, shift: int, mine: DrawRegisters, theirs: DrawRegisters) -> AddressUse | None:
         """The address in a register that has its bits from `shift` up, and in the one for its high bits, if any."""
         if (placed := self._models.address_in(mine.launch, self._table[name], shift)) is None:
             return None
@@ -108,7 +110,7 @@ class DrawMatch:
         if high := self._table.find(f"{name}_HI") or self._table.find(f"{name}_EXT"):
             placed = GpuAddress(placed.stand_in | mine.value(high.name) << 32 + shift, placed.symbol, placed.offset)
             found, mask = found | theirs.value(high.name) << 32 + shift, ADDRESS_MASK >> shift << shift
-        return Sighting(what, placed, found, mask)
+        return AddressUse(what, placed, found, mask)
 
     def follow(self, demand: DrawDemand, launch: DrawLaunch, verdict: Verdict) -> None:
         """What is worth looking at only once a draw has been paired."""

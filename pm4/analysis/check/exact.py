@@ -7,7 +7,7 @@ from pm4.analysis.check.address_book import AddressBook
 from pm4.analysis.check.packet_match import differences, differing_bits, packet_title, slots
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.execution.registers import is_launch
-from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_PIECE_DWORDS
+from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_CHUNK_DWORDS
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.packets.type3.header import NOP_FILLER
@@ -18,7 +18,7 @@ from pm4.support.findings import CommandRef, Finding
 _PROBE = 48  # Packets that are compared to find where a command buffer starts.
 _LOOKAHEAD = 12
 _SEARCH = 4096
-_FIRST_CHUNK_DWORDS = FIRST_PIECE_DWORDS - 8192  # From here on RADV may find its memory too full, and chain to more.
+_FIRST_CHUNK_DWORDS = FIRST_CHUNK_DWORDS - 8192  # From here on RADV may find its memory too full, and chain to more.
 
 _Pair = tuple[Packet | None, Packet | None]
 
@@ -231,15 +231,15 @@ class _Comparison:
                 self._report.note("estimate", message, actual, command)
 
 
-def _whole(pieces: Iterable[Ib]) -> list[Ib]:
-    """Long command buffers in one piece each. Where one that is recorded again gets full depends on its past."""
+def _whole(chunks: Iterable[Ib]) -> list[Ib]:
+    """Long command buffers in one chunk each. Where one that is recorded again gets full depends on its past."""
     joined: list[Ib] = []
-    for piece in pieces:
-        if piece.is_chained:
+    for chunk in chunks:
+        if chunk.is_chained:
             body = list(dropwhile(_is_padding, joined[-1].packets[-2::-1]))[::-1]
-            joined[-1] = joined[-1]._replace(packets=body + piece.packets)
+            joined[-1] = joined[-1]._replace(packets=body + chunk.packets)
         else:
-            joined.append(piece)
+            joined.append(chunk)
     return joined
 
 

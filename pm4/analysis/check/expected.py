@@ -18,7 +18,7 @@ from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.findings import CommandRef
 from pm4.trace.model import Trace, as_run
-from pm4.trace.objects.subresources import Area
+from pm4.trace.objects.subresources import Rect
 from pm4.trace.record import EVENTS, QUERY_POOLS
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.bind_state import BindState, BoundSet
@@ -129,13 +129,13 @@ class DrawDemand(Struct, gc=False):
     stage: ClassVar[int] = sync_scopes.VERTEX
 
 
-class OwnDemand(NamedTuple):
+class ExpectedMetaOp(NamedTuple):
     """Work on an area, or on so many queries, that the driver may do by any draw or dispatch of its own."""
 
     site: Site
     kind: str
     stage: int
-    area: Area
+    area: Rect
     aspects: int = 0
     value: Sequence[int] = ()
     may_be_fast: bool = False
@@ -157,7 +157,7 @@ class Allowance(NamedTuple):
     names: Collection[str] = ()
 
 
-WorkDemand = DispatchDemand | DrawDemand | OwnDemand | TransferDemand | SampleDemand | StoreDemand | WaitDemand
+WorkDemand = DispatchDemand | DrawDemand | ExpectedMetaOp | TransferDemand | SampleDemand | StoreDemand | WaitDemand
 
 
 def _targets(bound: BindState) -> dict[str, str]:
@@ -183,7 +183,7 @@ def _counting(
             site, "fill", 0, None, address, layout.stride * len(work.queries), (0,), is_under_condition
         )
     elif work.kind == "copy":
-        yield OwnDemand(site, "copy of results", sync_scopes.COPY, Area(0, 0, len(work.queries), 1))
+        yield ExpectedMetaOp(site, "copy of results", sync_scopes.COPY, Rect(0, 0, len(work.queries), 1))
     else:
         is_copied = chip.has_ngg_streamout and pool.query_type in FEEDBACK_QUERIES
         address += sample_offset(pool, Target(lowered.gpu, site.queue), work.kind == "end")
@@ -229,7 +229,7 @@ def demands_of(
                         )
                 case ImageWork():
                     allowance = Allowance([each.region.name for each in work.touched])
-                    wanted = OwnDemand(
+                    wanted = ExpectedMetaOp(
                         site,
                         f"{work.kind} of {work.area}",
                         work.stage,

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from pm4.analysis.check.expected import OwnDemand, SampleDemand
-from pm4.analysis.check.verdict import Sighting, Verdict
+from pm4.analysis.check.expected import ExpectedMetaOp, SampleDemand
+from pm4.analysis.check.verdict import AddressUse, Verdict
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.draw_meaning import DrawRegisters
-from pm4.execution.effects import SeenWork, Store, Transfer
+from pm4.execution.effects import ObservedWork, Store, Transfer
 from pm4.execution.registers import DispatchLaunch, DrawLaunch
-from pm4.trace.objects.subresources import Area
+from pm4.trace.objects.subresources import Rect
 
 _INSIDE = "what the driver's own draws and dispatches for images and queries read and write"
 _FAST = "clears that write only metadata, or that go by a dispatch"
 
 
-def may_be_own(work: SeenWork) -> bool:
+def may_be_own(work: ObservedWork) -> bool:
     """Whether it is of a kind that a driver adds. Only in such a dispatch is the last group smaller, as a rule."""
     if isinstance(work, DrawLaunch):
         return DrawRegisters(work).is_drivers_own
@@ -29,13 +29,13 @@ def _work_items(state: DispatchState) -> tuple[int, ...]:
     return tuple((groups - 1) * size + last for groups, size, last in sizes)
 
 
-def judge_own(demand: OwnDemand, work: SeenWork) -> Verdict:
+def judge_own(demand: ExpectedMetaOp, work: ObservedWork) -> Verdict:
     is_clear = demand.kind.startswith("clear")
     if isinstance(work, DrawLaunch) and (read := DrawRegisters(work)).is_drivers_own:
         problems = (
             []
             if read.scissor() == demand.area
-            else [f"it should cover {demand.area}, and the dump's rectangle covers {Area(*read.scissor())}"]
+            else [f"it should cover {demand.area}, and the dump's rectangle covers {Rect(*read.scissor())}"]
         )
         if not work.packet.number("index_count") or not read.value("VGT_NUM_INSTANCES"):
             problems.append("the dump's rectangle is empty")
@@ -57,7 +57,7 @@ def judge_own(demand: OwnDemand, work: SeenWork) -> Verdict:
     return Verdict(problems=[f"the dump has {work.packet.name} here"])
 
 
-def judge_sample(demand: SampleDemand, work: SeenWork, following: Sequence[SeenWork]) -> Verdict:
+def judge_sample(demand: SampleDemand, work: ObservedWork, following: Sequence[ObservedWork]) -> Verdict:
     """A count that is copied is then marked as written, unlike that of a feedback buffer."""
     name = work.packet.name
     if not isinstance(work, Store) or work.is_bookkeeping:
@@ -67,6 +67,6 @@ def judge_sample(demand: SampleDemand, work: SeenWork, following: Sequence[SeenW
         return Verdict(problems=[f"the dump has {name} here"])
     return Verdict(
         taken=1 + demand.is_copied,
-        addresses=[Sighting("the query", demand.destination, work.destination)],
+        addresses=[AddressUse("the query", demand.destination, work.destination)],
         unverified=["which counters a query takes"],
     )

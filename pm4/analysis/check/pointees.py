@@ -10,10 +10,10 @@ from typing import NamedTuple
 from pm4.analysis.check.dispatch_match import register_problems
 from pm4.analysis.check.expected import DispatchDemand, DrawDemand, Site, TransferDemand
 from pm4.analysis.check.transfer_match import own_addresses
-from pm4.analysis.check.verdict import Sighting, Verdict
+from pm4.analysis.check.verdict import AddressUse, Verdict
 from pm4.execution.descriptors import read_descriptor
 from pm4.execution.dispatch_state import DispatchState, address_at, dispatch_state, with_reserved_registers
-from pm4.execution.effects import SeenWork, Transfer
+from pm4.execution.effects import ObservedWork, Transfer
 from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch
 from pm4.hardware.fields import Value
@@ -71,9 +71,9 @@ def _pointer(
         yield pointer
 
 
-def _code_sighting(program: Program, address: int) -> Sighting:
+def _code_sighting(program: Program, address: int) -> AddressUse:
     """Only the low half counts, since the high one is set in a preamble that the dump may lack."""
-    return Sighting("the code", program.address, address, DWORD_MASK)
+    return AddressUse("the code", program.address, address, DWORD_MASK)
 
 
 class Pointees:
@@ -155,7 +155,7 @@ class Pointees:
                 if (region := demand.vertex_buffers.get(binding)) and words[4 * i + 2]:
                     found = words[4 * i] | (words[4 * i + 1] & 0xFFFF) << 32
                     verdict.addresses.append(
-                        Sighting(f"vertex binding {binding}", self._addresses.of(region) + offset, found)
+                        AddressUse(f"vertex binding {binding}", self._addresses.of(region) + offset, found)
                     )
             verdict.unverified.append("the strides, sizes and formats in vertex buffers' descriptors")
 
@@ -255,7 +255,7 @@ class Pointees:
             verdict.unverified.append("descriptor buffers")
         elif bound.name and size:
             placed = self._addresses.alloc_32bit(f"descriptor set {bound.name}", size)
-            verdict.addresses.append(Sighting(f"set {number}", placed, pointer, DWORD_MASK))
+            verdict.addresses.append(AddressUse(f"set {number}", placed, pointer, DWORD_MASK))
         is_laid_out = self._is_modelled_driver or all("BUFFER" in each.descriptor_type for each in bound.layout)
         for binding in self._used(demand.program, number, bound):
             for element, given in enumerate(() if binding.is_dynamic else bound.descriptors.get(binding.binding, ())):
@@ -318,7 +318,7 @@ class Pointees:
             self.need(site, place, (placed, size), label, verdict)
             self._lacks("the descriptors", address, memory, verdict)
             return
-        verdict.addresses.append(Sighting(label, placed, words[0] | (words[1] & 0xFFFF) << 32))
+        verdict.addresses.append(AddressUse(label, placed, words[0] | (words[1] & 0xFFFF) << 32))
         if words[2] not in (size, align_up(size, 4) & DWORD_MASK):
             verdict.problems.append(f"{label} should have {size} bytes, and its descriptor has {words[2]}")
         if size and (found := self._fields(words)) != self._format:
@@ -332,7 +332,7 @@ class Pointees:
             verdict.unverified.append("the high halves of addresses that the trace leaves open")
         else:
             verdict.addresses.append(
-                Sighting("a pushed address", self._addresses.buffer(value.buffer, value.offset), found, DWORD_MASK)
+                AddressUse("a pushed address", self._addresses.buffer(value.buffer, value.offset), found, DWORD_MASK)
             )
 
     def _constants(self, demand: _Stage, pointer: int, memory: DumpMemory | None, verdict: Verdict) -> None:
@@ -377,7 +377,7 @@ class Pointees:
                     f" {value} ({value:#x}), and is {words[i]} ({words[i]:#x})"
                 )
 
-    def transfer(self, demand: TransferDemand, works: Sequence[SeenWork], verdict: Verdict) -> None:
+    def transfer(self, demand: TransferDemand, works: Sequence[ObservedWork], verdict: Verdict) -> None:
         """The code of the driver's own shader, and the data of an update that was uploaded."""
         work = works[0]
         memory = self._memories.get(work.packet.buffer)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
 from pm4.analysis.check.address_book import AddressBook
-from pm4.analysis.check.expected import OwnDemand, TransferDemand, WorkDemand
+from pm4.analysis.check.expected import ExpectedMetaOp, TransferDemand, WorkDemand
 from pm4.analysis.check.verdict import Verdict
-from pm4.execution.effects import SeenWork
+from pm4.execution.effects import ObservedWork
 
 _REACH = 64
 
@@ -43,14 +43,14 @@ class Rivals:
 
         Where spare work after a wait would do as well, that is the next command's. `positions` counts the waits too.
         """
-        for place, demand, work in self._taken_by(OwnDemand):
+        for place, demand, work in self._taken_by(ExpectedMetaOp):
             if work and positions[work] == positions[work - 1] + 1:
                 for spare, other, _ in self._after(place, demand):
                     if positions[other] - positions[work] > other - work:
                         self._move(place, spare)
                         break
 
-    def prefer_placed(self, works: Sequence[SeenWork], book: AddressBook) -> None:
+    def prefer_placed(self, works: Sequence[ObservedWork], book: AddressBook) -> None:
         """A fill of an image's metadata can look just like one of a buffer or a query pool. Addresses tell which is."""
         open_ones = {
             place: (self._agreement(demand, work), rivals)

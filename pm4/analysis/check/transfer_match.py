@@ -7,9 +7,9 @@ from typing import cast
 
 from pm4.analysis.check.dispatch_match import launch_problems
 from pm4.analysis.check.expected import StoreDemand, TransferDemand, WaitDemand
-from pm4.analysis.check.verdict import Sighting, Verdict
+from pm4.analysis.check.verdict import AddressUse, Verdict
 from pm4.execution.dispatch_state import DispatchState, address_at, dispatch_state, with_reserved_registers
-from pm4.execution.effects import Poll, SeenWork, Store, Transfer
+from pm4.execution.effects import ObservedWork, Poll, Store, Transfer
 from pm4.execution.registers import Launch
 from pm4.hardware.chips import DMA_ALIGNMENT
 from pm4.hardware.compute import RESERVED_REGISTERS
@@ -21,7 +21,7 @@ _BYTES_PER_ITEM = (16, 4, 1, 8, 32, 64)
 
 
 class TransferMatch:
-    def __init__(self, works: Sequence[SeenWork]) -> None:
+    def __init__(self, works: Sequence[ObservedWork]) -> None:
         self._works = works
         # Running totals over each unbroken row of DMAs keep the search for a transfer's pieces linear.
         self._totals = list(accumulate((each.size if _is_dma(each) else _BREAK for each in works), initial=0))  # type: ignore[union-attr]
@@ -63,11 +63,11 @@ class TransferMatch:
         return Verdict(len(pieces), addresses=_ends(demand, first.source, first.destination))
 
 
-def _is_dma(work: SeenWork) -> bool:
+def _is_dma(work: ObservedWork) -> bool:
     return isinstance(work, Transfer) and work.is_dma
 
 
-def _may_join(first: SeenWork, second: SeenWork | None = None) -> bool:
+def _may_join(first: ObservedWork, second: ObservedWork | None = None) -> bool:
     """A piece is followed by the next or by the one that was left over at the start, never by one that it overlaps."""
     assert isinstance(first, Transfer)
     return not isinstance(second, Transfer) or _follows(first, second) or _follows(second, first)
@@ -78,9 +78,11 @@ def _follows(earlier: Transfer, later: Transfer) -> bool:
     return (later.source, later.destination, later.data) == (source, earlier.destination + earlier.size, earlier.data)
 
 
-def _ends(demand: TransferDemand, source: int | None, destination: int) -> list[Sighting]:
-    found = [Sighting("the source", demand.source, source)] if demand.source is not None and source is not None else []
-    return [*found, Sighting("the destination", demand.destination, destination)]
+def _ends(demand: TransferDemand, source: int | None, destination: int) -> list[AddressUse]:
+    found = (
+        [AddressUse("the source", demand.source, source)] if demand.source is not None and source is not None else []
+    )
+    return [*found, AddressUse("the destination", demand.destination, destination)]
 
 
 def own_addresses(state: DispatchState) -> tuple[int, int]:
@@ -127,7 +129,7 @@ def _written(demand: TransferDemand, write: Transfer) -> Verdict:
     return Verdict(addresses=_ends(demand, None, write.destination))
 
 
-def stored(work: SeenWork) -> tuple[int, int | None] | None:
+def stored(work: ObservedWork) -> tuple[int, int | None] | None:
     """The address and the value of a write such as an event's, or with None of a timestamp."""
     if isinstance(work, Transfer) and not work.is_dma and not work.is_bookkeeping and work.size == 4:
         return work.destination, work.data[0]
@@ -136,7 +138,7 @@ def stored(work: SeenWork) -> tuple[int, int | None] | None:
     return None
 
 
-def judge_store(demand: StoreDemand, work: SeenWork) -> Verdict:
+def judge_store(demand: StoreDemand, work: ObservedWork) -> Verdict:
     found = stored(work)
     if found is None or found[1] != demand.value:
         return Verdict(
@@ -145,16 +147,16 @@ def judge_store(demand: StoreDemand, work: SeenWork) -> Verdict:
                 f" {work.packet.name if isinstance(work, Launch) else work}"
             ]
         )
-    verdict = Verdict(addresses=[Sighting("the destination", demand.destination, found[0])])
+    verdict = Verdict(addresses=[AddressUse("the destination", demand.destination, found[0])])
     verdict.hold_to_condition(None, work.condition)
     return verdict
 
 
-def judge_wait(demand: WaitDemand, work: SeenWork) -> Verdict:
+def judge_wait(demand: WaitDemand, work: ObservedWork) -> Verdict:
     if not isinstance(work, Poll) or work.is_bookkeeping:
         return Verdict(problems=[f"the dump has {work.packet.name} here"])
     if work.wait.passes(0) or not work.wait.passes(1):
         return Verdict(problems=[f"this should wait until the event is 1, and the dump has {work}"])
-    verdict = Verdict(addresses=[Sighting("the event", demand.address, work.wait.address)])
+    verdict = Verdict(addresses=[AddressUse("the event", demand.address, work.wait.address)])
     verdict.hold_to_condition(None, work.condition)
     return verdict

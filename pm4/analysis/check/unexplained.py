@@ -7,7 +7,7 @@ from pm4.analysis.check.expected import Allowance
 from pm4.analysis.check.own_match import may_be_own
 from pm4.analysis.check.report import Report
 from pm4.execution.dispatch_state import address_at, dispatch_state
-from pm4.execution.effects import Poll, SeenWork, Transfer, describe
+from pm4.execution.effects import ObservedWork, Poll, Transfer, describe
 from pm4.execution.names import AddressNames
 from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import DrawLaunch, Launch
@@ -19,14 +19,14 @@ from pm4.support.dwords import ADDRESS_MASK
 _IMAGE_GROUP = (8, 8, 1)
 
 
-def is_incidental(work: SeenWork) -> bool:
+def is_incidental(work: ObservedWork) -> bool:
     """What may stand between two commands' work without putting the pairing in doubt."""
     if isinstance(work, Launch):
         return not work.is_dispatch
     return not isinstance(work, Transfer) or not work.is_dma or work.may_only_realign or work.is_bookkeeping
 
 
-def in_a_phrase(work: SeenWork) -> str:
+def in_a_phrase(work: ObservedWork) -> str:
     return (
         f"a {'dispatch' if work.is_dispatch else 'draw'} of {describe(work)}" if isinstance(work, Launch) else str(work)
     )
@@ -49,7 +49,7 @@ class Unexplained:
         self._may_be_the_traces = bool(lowered.not_lowered)
         self._is_recorded = trace.recorded
 
-    def _touched(self, work: SeenWork, is_allowed: bool) -> Iterator[tuple[int, int]]:
+    def _touched(self, work: ObservedWork, is_allowed: bool) -> Iterator[tuple[int, int]]:
         if isinstance(work, Poll):
             yield work.wait.address, 1
         elif not isinstance(work, Launch):
@@ -67,7 +67,7 @@ class Unexplained:
                     (each.descriptor.address, 1) for each in items if each.descriptor and each.descriptor.address
                 )
 
-    def _offence(self, work: SeenWork, is_allowed: bool, allowed: Collection[str]) -> str | None:
+    def _offence(self, work: ObservedWork, is_allowed: bool, allowed: Collection[str]) -> str | None:
         if isinstance(work, Launch) and work.is_dispatch and dispatch_state(work).shader_address in self._shaders:
             return "runs one of the trace's shaders"
         if self._may_be_the_traces:
@@ -81,7 +81,7 @@ class Unexplained:
         names = (found.name for each in places if (found := self._names.find(*each)) and not its_own.find(*each))
         return next((f"{'waits on' if isinstance(work, Poll) else 'touches'} {name}" for name in names), None)
 
-    def report(self, works: Iterable[tuple[SeenWork, Sequence[Allowance]]], report: Report) -> None:
+    def report(self, works: Iterable[tuple[ObservedWork, Sequence[Allowance]]], report: Report) -> None:
         for work, allowances in works:
             is_own = not isinstance(work, Launch) and (
                 work.is_bookkeeping or (isinstance(work, Transfer) and work.may_only_realign)

@@ -10,7 +10,7 @@ from pm4.lowering.pipeline.program import UserData
 from pm4.support.dwords import ADDRESS_MASK
 
 
-class Sighting(NamedTuple):
+class AddressUse(NamedTuple):
     """The dump has `found` for what the trace places at `placed`. `mask` has the bits that it shows."""
 
     what: str
@@ -26,7 +26,7 @@ class Verdict:
     taken: int = 1
     problems: list[str] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
-    addresses: list[Sighting] = field(default_factory=list)
+    addresses: list[AddressUse] = field(default_factory=list)
     user_data: UserData | None = None
 
     def hold_to_condition(self, wanted: ConditionDemand | None, found: Condition | None) -> None:
@@ -39,4 +39,4 @@ class Verdict:
         elif found.is_inverted != wanted.is_inverted:
             self.problems.append(f"its condition is the wrong way round: the dump runs it {found}")
         else:
-            self.addresses.append(Sighting("the condition", wanted.address, found.address, found.mask))
+            self.addresses.append(AddressUse("the condition", wanted.address, found.address, found.mask))

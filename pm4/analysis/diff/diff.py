@@ -11,7 +11,7 @@ from pm4.analysis.diff.comparison import Comparison, Difference, Remark
 from pm4.analysis.diff.launches import LaunchComparison, register_remarks, words_remarks
 from pm4.execution.conditions import Condition
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.effects import Operation, Poll, SeenWork, Store, Sync, Transfer, describe, effects_of
+from pm4.execution.effects import ObservedWork, Operation, Poll, Store, Sync, Transfer, describe, effects_of
 from pm4.execution.pointers import words_at
 from pm4.execution.registers import Launch
 from pm4.execution.sync_actions import CACHE_ACTIONS
@@ -31,7 +31,7 @@ _ON_A_RANGE = 32  # Actions that are confined to a range are kept this many bits
 class _Step(NamedTuple):
     """Work, and all the synchronisation since the work before it."""
 
-    work: SeenWork
+    work: ObservedWork
     before: int
 
 
@@ -48,7 +48,7 @@ def _steps(stream: Stream, findings: list[Finding]) -> tuple[list[_Step], int]:
     return steps, actions
 
 
-def _kind(work: SeenWork) -> str:
+def _kind(work: ObservedWork) -> str:
     if isinstance(work, Launch):
         return "dispatch" if work.is_dispatch else "draw"
     if isinstance(work, Operation):
@@ -56,7 +56,7 @@ def _kind(work: SeenWork) -> str:
     return "transfer" if isinstance(work, Transfer) else "write" if isinstance(work, Store) else "wait"
 
 
-def _outline(work: SeenWork) -> object:
+def _outline(work: ObservedWork) -> object:
     if isinstance(work, Launch):
         return dispatch_state(work)[1:3] if work.is_dispatch else (work.packet.name, work.packet.number("index_count"))
     if isinstance(work, Operation):
@@ -79,7 +79,7 @@ def _synchronisation(a: int, b: int, is_note: bool) -> Iterator[Remark]:
         yield Remark("the ranges of cache actions", "unverified")
 
 
-def _words(work: SeenWork) -> str:
+def _words(work: ObservedWork) -> str:
     return f"a {_kind(work)} of {describe(work).partition(', shader')[0]}" if isinstance(work, Launch) else str(work)
 
 
@@ -100,7 +100,7 @@ class _Differences:
                     (kind, message, weight), Difference(kind, message, weight == "note")
                 ).places.append(places)
 
-    def of_work(self, a: SeenWork, b: SeenWork) -> Iterator[Remark]:
+    def of_work(self, a: ObservedWork, b: ObservedWork) -> Iterator[Remark]:
         yield from self._conditions(a.condition, b.condition)
         if isinstance(a, Launch) and isinstance(b, Launch):
             yield from self._launches.compare(a, b)

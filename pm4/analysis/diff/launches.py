@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pm4.analysis.diff.addresses import AddressPairs
 from pm4.analysis.diff.comparison import Remark
 from pm4.execution.dispatch_state import address_at, dispatch_state
-from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
+from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, format_value
 from pm4.execution.pointers import Pointee, PointerFollower, code_at, full_address
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import COMPUTE_REGISTERS, RESERVED_REGISTERS
@@ -111,8 +111,10 @@ class LaunchComparison:
             yield from self._addresses.compare("the arguments", a.indirect_base, b.indirect_base)
         reads = DrawRegisters(a), DrawRegisters(b)
         mine, theirs = (draw_meaning(each, min(one.viewports_set for one in reads)) for each in reads)
-        for what in (what for what in mine if what in theirs and spelt(mine[what]) != spelt(theirs[what])):
-            yield Remark(f"{what} is {spelt(mine[what])} in A and {spelt(theirs[what])} in B")
+        for what in (
+            what for what in mine if what in theirs and format_value(mine[what]) != format_value(theirs[what])
+        ):
+            yield Remark(f"{what} is {format_value(mine[what])} in A and {format_value(theirs[what])} in B")
         for slot in reads[0].colour_targets().keys() & reads[1].colour_targets().keys():
             bases = [each.value(f"CB_COLOR{slot}_BASE") for each in reads]
             if self._is_one_placement and bases[0] != bases[1]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
-from pm4.execution.draw_meaning import MOST_TARGETS, DrawRegisters
+from pm4.execution.draw_meaning import MAX_TARGETS, DrawRegisters
 from pm4.execution.effects import Operation, Transfer, effects_of
 from pm4.execution.operations import kernel_dispatch
 from pm4.execution.pointers import full_address
@@ -22,7 +22,7 @@ from pm4.trace.captured_facts import own_shader_name, own_shader_purpose
 
 Origins = Callable[[str, int], Origin | None]  # By a packet's buffer and offset.
 BARRIERS, OTHER_COMMANDS, SUBMITS, WHOLE_DUMP = "barriers", "other commands", "submits", "the dump"
-_TARGET_BASES = (*(f"CB_COLOR{i}_BASE" for i in range(MOST_TARGETS)), "DB_Z_READ_BASE")
+_TARGET_BASES = (*(f"CB_COLOR{i}_BASE" for i in range(MAX_TARGETS)), "DB_Z_READ_BASE")
 
 
 class StageUse(NamedTuple):

@@ -12,7 +12,7 @@ from pm4.packets.type3.engine import PM4
 from pm4.stream.hang_record import CHIP, HangRecord
 from pm4.support.text import by, counted, listed
 
-_MOST_NAMES = 10
+_MAX_NAMES = 10
 _UNREADABLE = 0xFFFF_FFFF
 _SHOWN_HEADERS = 3
 
@@ -38,7 +38,7 @@ def _tell_blocks(gpu: Gpu, registers: Mapping[str, int], result: Diagnosis) -> N
         names = [name.removesuffix("_busy").upper() for each in busy.values() for name in each]
         result.busy += names
         result.say(
-            "busy", f"{listed(names, _MOST_NAMES) or 'no block'}, by GRBM_STATUS {registers['GRBM_STATUS']:#010x}"
+            "busy", f"{listed(names, _MAX_NAMES) or 'no block'}, by GRBM_STATUS {registers['GRBM_STATUS']:#010x}"
         )
     parts = _set_fields(gpu, registers, r"CP_(CP[CF]_)?BUSY_STAT", "")
     stalls = _set_fields(gpu, registers, r"CP_(CP[CF]_)?STALLED_STAT\d", "")

@@ -11,7 +11,7 @@ from pm4.support.dwords import ceil_div
 from pm4.support.findings import Finding
 from pm4.support.text import by
 
-_MOST_VGPRS = 256
+_MAX_VGPRS = 256
 _SIMDS = 4
 
 
@@ -65,7 +65,7 @@ def _resources(launch: Launch, state: DispatchState) -> Iterator[tuple[str, str]
             f"it asks for {state.lds_bytes} bytes of LDS, and a work-group can have {gpu.chip.lds_bytes}",
         )
     vgprs = ((field("PGM_RSRC1", "vgprs") or 0) + 1) * (8 if state.wave_size == 32 or gpu.chip.has_unified_vgprs else 4)
-    most = _MOST_VGPRS << gpu.chip.has_unified_vgprs
+    most = _MAX_VGPRS << gpu.chip.has_unified_vgprs
     waves = ceil_div(ceil_div(size[0] * size[1] * size[2], state.wave_size or 64), _SIMDS)
     if vgprs > most:
         yield "too-many-registers", f"it asks for {vgprs} VGPRs, and a wave can have {most}"

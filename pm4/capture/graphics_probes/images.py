@@ -152,5 +152,5 @@ def read_image(results: Results, name: str, image: Image, base: int, size: int) 
         levels = (results.steps[name, "first use", i] for i in range(facts.compressed_levels))
         facts.metadata = [next(_fills(step, base), ((0, 0), 0))[0] for step in levels]
         facts.all_htile = next(_fills(results.steps[name, "first use"], base))[0]
-        facts.has_texture_htile = not _has(results, facts.levels[0], "DB_RENDER_CONTROL", "depth_compress_disable")
+        facts.tc_compatible_htile = not _has(results, facts.levels[0], "DB_RENDER_CONTROL", "depth_compress_disable")
     return facts

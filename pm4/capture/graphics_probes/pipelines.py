@@ -21,7 +21,7 @@ from pm4.shader.model import StageInterface
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.graphics_facts import PipelineFacts, ProgramFacts, RegisterRun
 from pm4.trace.objects.pipeline_create_info import TessellationState
-from pm4.trace.state.draw_state import MOST_TARGETS, dynamic_keys, formats_of
+from pm4.trace.state.draw_state import MAX_TARGETS, dynamic_keys, formats_of
 from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
 
 _FIRST_VERTEX, _FIRST_INSTANCE = 0x5A01, 0x5A02
@@ -77,7 +77,7 @@ class PipelineProbes:
                 "vertexAttributeDescriptions": attributes,
             }
         if "color_write_mask" in dynamic:
-            yield {"cmd": "vkCmdSetColorWriteMask", "colorWriteMasks": [15] * MOST_TARGETS}
+            yield {"cmd": "vkCmdSetColorWriteMask", "colorWriteMasks": [15] * MAX_TARGETS}
         if "rasterization_samples" in dynamic:
             yield {"cmd": "vkCmdSetRasterizationSamples", "rasterizationSamples": 4}
         if "patch_control_points" in dynamic:

@@ -11,7 +11,7 @@ from pm4.trace.objects.resources import Binding, Descriptor, DescriptorSet
 from pm4.trace.record import DESCRIPTOR_SETS, SET_LAYOUTS
 from pm4.trace.scalars import DescriptorType, decode_scalar
 
-_MOST_ELEMENTS, _MOST_COPIED = 1 << 20, 1 << 16
+_MAX_ELEMENTS, _MAX_COPIED = 1 << 20, 1 << 16
 # For each kind of descriptor: where a write has it, and where a template's data has it.
 _BUFFERS, _TEXELS, _IMAGES = (
     ("pBufferInfo", "bufferInfos"),
@@ -32,7 +32,7 @@ class LiveSet:
     def snapshot(self) -> DescriptorSet:
         null = Descriptor()
         bindings = {
-            binding: [elements.get(i, null) for i in range(min(max(elements) + 1, _MOST_ELEMENTS))]
+            binding: [elements.get(i, null) for i in range(min(max(elements) + 1, _MAX_ELEMENTS))]
             for binding, elements in self.descriptors.items()
         }
         return DescriptorSet(bindings, self.layout, self.is_in_buffer)
@@ -133,7 +133,7 @@ class RecordedSets:
             self._write(write["dstSet"], [write])
         for copy in items(args, "pDescriptorCopies"):
             (source, source_layout), (target, target_layout) = self._of(copy["srcSet"]), self._of(copy["dstSet"])
-            count = min(number(copy["descriptorCount"]), _MOST_COPIED)
+            count = min(number(copy["descriptorCount"]), _MAX_COPIED)
             taken = _slots(source_layout, copy["srcBinding"], copy["srcArrayElement"], count)
             given = _slots(target_layout, copy["dstBinding"], copy["dstArrayElement"], count)
             for (binding, element), (to_binding, to_element) in zip(taken, given, strict=False):

@@ -12,7 +12,7 @@ from pm4.vk.registry import Member
 
 R = TypeVar("R", bound=Record)
 Namer = Callable[[Section, Any], str]  # Gives the name of the object behind a handle.
-_MOST_LOST_BYTES = 1 << 16
+_MAX_LOST_BYTES = 1 << 16
 
 
 @cache
@@ -63,5 +63,5 @@ def _dwords(value: Any, args: Args) -> Values:
         return Values([number(value)])
     data = blob(value)
     if data is None:
-        return Values([None] * (min(number(args.get("dataSize", args.get("size"))), _MOST_LOST_BYTES) // 4))
+        return Values([None] * (min(number(args.get("dataSize", args.get("size"))), _MAX_LOST_BYTES) // 4))
     return Values(dwords.unpack(data))

@@ -7,7 +7,7 @@ from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, unbind_tar
 from pm4.lowering.meta import clears
 from pm4.lowering.meta.barriers import barrier, change_layout
 from pm4.lowering.meta.resolves import resolve_targets
-from pm4.lowering.meta.scope import own_work
+from pm4.lowering.meta.scope import meta_scope
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.passes import (
     CmdBeginRendering,
@@ -18,7 +18,7 @@ from pm4.trace.commands.passes import (
     PassCommand,
 )
 from pm4.trace.objects.images import aspects_of
-from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, area_of
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, rect_of
 from pm4.trace.state.rendering import EndOfRendering, Targets, bits_of
 from pm4.trace.work import LayoutChange
 
@@ -56,10 +56,10 @@ def take_steps(state: CommandBufferState, command: PassCommand) -> None:
 @lowers(CmdClearAttachments)
 def clear_attachments(state: CommandBufferState, command: CmdClearAttachments) -> None:
     flushes = clears.Flushes()
-    with own_work(state, draws=True):
+    with meta_scope(state, draws=True):
         for cleared, given in product(command.attachments, command.rects):
             rect, values = (
-                clears.Rect(area_of(given.rect), given.base_array_layer, given.layer_count),
+                clears.ClearRect(rect_of(given.rect), given.base_array_layer, given.layer_count),
                 cleared.clear_value.dwords,
             )
             if cleared.aspect_mask & COLOUR:

@@ -10,7 +10,7 @@ from pm4.lowering.cs.query_layout import FEEDBACK_QUERIES, QueryLayout, pool_byt
 from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.drawing.streamout import is_streaming
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.scope import TEXELS, OwnKernel, own_work, run_kernel, statistics_users, switch_statistics
+from pm4.lowering.meta.scope import TEXELS, MetaKernel, meta_scope, run_kernel, statistics_users, switch_statistics
 from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.memory import COPY_DATA
@@ -220,7 +220,7 @@ def copy_results(state: CommandBufferState, command: CmdCopyQueryPoolResults) ->
     _finish_reset(state, first.pool)
     for number in command.queries if waits else ():
         _wait_for_result(state, _query(state, command.query_pool, number))
-    kernel = OwnKernel(
+    kernel = MetaKernel(
         f"copy of {kind.lower().replace('_', ' ')} results", _RESULT_READS.get(kind, (0, 1)), (64, 1, 1), 1, 2 * TEXELS
     )
     values = (
@@ -230,7 +230,7 @@ def copy_results(state: CommandBufferState, command: CmdCopyQueryPoolResults) ->
         first.availability.stand_in - first.address.stand_in,
         first.layout.emulated is not None,
     )
-    with own_work(state, draws=False, is_conditional=False):
+    with meta_scope(state, draws=False, is_conditional=False):
         state.add_flush_bits(
             flush_bits.INVALIDATE_L2
             | flush_bits.INVALIDATE_VECTOR

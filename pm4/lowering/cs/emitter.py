@@ -27,8 +27,8 @@ from pm4.support.memo import Memo
 _ALIGNMENT = 8
 CHAIN_DWORDS = 4
 _NUMBERS = frozenset([int])
-FIRST_PIECE_DWORDS = 20 * 1024 - CHAIN_DWORDS
-_LARGEST_PIECE, _PIECE_ALIGNMENT = (1 << 20) - 1, 256  # In bytes.
+FIRST_CHUNK_DWORDS = 20 * 1024 - CHAIN_DWORDS
+_MAX_CHUNK_BYTES, _CHUNK_ALIGNMENT = (1 << 20) - 1, 256  # In bytes.
 
 Causes = tuple[CommandRef, ...]
 _Made = tuple[bytes, Layout, tuple[Unresolved, ...]]
@@ -97,8 +97,8 @@ class Emitter:
         self.command = command
         self.packets: list[Packet] = []
         self.size = 0
-        self.full_pieces: list[list[Packet]] = []  # Each ends in room for the jump to the next. `packets` is the last.
-        self.room = sys.maxsize  # The dwords that the present piece can take.
+        self.full_chunks: list[list[Packet]] = []  # Each ends in room for the jump to the next. `packets` is the last.
+        self.room = sys.maxsize  # The dwords that the present chunk can take.
         self._codec = codec_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
@@ -122,24 +122,24 @@ class Emitter:
         self.size += count
 
     def reserve(self, count: int) -> None:
-        """Go on in a new piece of memory, twice as large, unless so many dwords fit (radeon_check_space)."""
+        """Go on in a new chunk of memory, twice as large, unless so many dwords fit (radeon_check_space)."""
         if self.size + count > self.room:
             room, self.room = self.room, sys.maxsize
             self.finish()
-            self.full_pieces.append(self.packets)
-            self.packets, self.size, self.name = [], 0, f"{self._first_name}#{len(self.full_pieces) + 1}"
+            self.full_chunks.append(self.packets)
+            self.packets, self.size, self.name = [], 0, f"{self._first_name}#{len(self.full_chunks) + 1}"
             self.room = (
-                align_up(min(max(4 * count + 16, 8 * room), _LARGEST_PIECE), _PIECE_ALIGNMENT) // 4 - CHAIN_DWORDS
+                align_up(min(max(4 * count + 16, 8 * room), _MAX_CHUNK_BYTES), _CHUNK_ALIGNMENT) // 4 - CHAIN_DWORDS
             )
 
-    def chained(self, piece: list[Packet], address: GpuAddress, size: int) -> list[Packet]:
-        """A full piece, with the jump to the next in place of its last fillers."""
-        *body, first = piece[: 1 - CHAIN_DWORDS]
+    def chained(self, chunk: list[Packet], address: GpuAddress, size: int) -> list[Packet]:
+        """A full chunk, with the jump to the next in place of its last fillers."""
+        *body, first = chunk[: 1 - CHAIN_DWORDS]
         assert first.origin is not None
         data, layout, unresolved = self._make(
             (INDIRECT_BUFFER, (("address", address), ("ib_size", size), ("chain", 1), ("valid", 1)))
         )
-        origin = Origin(first.origin.command, "this piece of memory is full, so jump to the next", (), unresolved)
+        origin = Origin(first.origin.command, "this chunk of memory is full, so jump to the next", (), unresolved)
         return [*body, Packet(data, layout, first.buffer, first.offset, origin)]
 
     def repeat(self, packet: Packet, causes: Causes) -> None:

@@ -47,11 +47,11 @@ def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
     if state.pending_flush_bits & _ANY_WAIT:
         emit_dirty_state(state, pipeline, work)
         state.emit_cache_flush()
-        _give_inputs(state, pipeline)
+        _emit_user_data(state, pipeline)
     else:
         state.emit_cache_flush()
         _prefetch(state, pipeline, is_early=True)
-        _give_inputs(state, pipeline)
+        _emit_user_data(state, pipeline)
         emit_dirty_state(state, pipeline, work)
     if work.indirect:
         _draw_indirect(state, pipeline, work, state.addresses.of(work.indirect))
@@ -87,7 +87,7 @@ def _slots(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractCon
 _AS_IS = nullcontext()
 
 
-def _give_inputs(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+def _emit_user_data(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics = state.graphics
     with _slots(state, pipeline):
         if graphics.dirty & BIT["vertex_buffers"]:
@@ -99,7 +99,7 @@ def _give_inputs(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
         emit_push_constants(state, GRAPHICS_BIND_POINT)
 
 
-def _give_parameters(
+def _emit_vertex_parameters(
     state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, number: int, vertex: int
 ) -> None:
     """The hardware counts vertices and instances from 0, and the shader adds the first of each."""
@@ -154,7 +154,7 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
     )
     for number, (count, first, added) in enumerate(ranges):
         address, left = indices(state, first) if work.is_indexed else (NULL, 0)
-        _give_parameters(state, pipeline, work, number, added if work.is_indexed else first)
+        _emit_vertex_parameters(state, pipeline, work, number, added if work.is_indexed else first)
         for _ in _each_view(state, pipeline):
             if work.is_indexed:
                 goes_on = may_share_waves and number + 1 < len(ranges) and ranges[number + 1][2] == added

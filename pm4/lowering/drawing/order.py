@@ -13,7 +13,7 @@ from pm4.lowering.drawing import streamout
 from pm4.lowering.drawing.prolog_epilog import choose_epilog, emit_epilog, emit_prolog
 from pm4.lowering.drawing.targets import emit_targets
 from pm4.lowering.drawing.tracking import emit_prepared, prepared
-from pm4.lowering.drawing.vertex_input import emit_grouping, emit_index_buffer
+from pm4.lowering.drawing.vertex_input import emit_draw_registers, emit_index_buffer
 from pm4.lowering.fixed_function import (
     binning,
     blending,
@@ -256,7 +256,7 @@ def emit_dirty_state(state: CommandBufferState, pipeline: GraphicsPipeline, draw
     for step in _steps(2, graphics.dirty & needed):
         step(state)
     graphics.dirty &= ~needed | _BUFFERS | BIT["pipeline"]
-    emit_grouping(state, pipeline, draw)
+    emit_draw_registers(state, pipeline, draw)
     if is_scissor_lost:
         _scissors(state)
         graphics.has_rolled_context = False

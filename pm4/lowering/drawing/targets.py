@@ -10,7 +10,7 @@ from pm4.hardware.targets import LARGEST_TARGET
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.drawing.target_registers import coarse_zrange, colour_target, depth_target, no_depth_target
-from pm4.lowering.drawing.tracking import emit_kept
+from pm4.lowering.drawing.tracking import emit_group
 from pm4.lowering.fixed_function.viewports import corners
 from pm4.lowering.image.surface import Fmask
 from pm4.lowering.pipeline.dirty import BIT, bits
@@ -139,14 +139,14 @@ def _emit_colour(state: CommandBufferState, slot: int, attached: Attached) -> No
     view, surface, queues = attached.view, state.surface(attached.view), state.queues(attached.view)
     uses_dcc = surface.uses_dcc(view.level, attached.layout, queues)
     uses_fmask = surface.fmask_use(attached.layout, queues) != Fmask.EXPANDED
-    emit_kept(state, colour_target, surface, view, state.target, slot, uses_dcc, uses_fmask)
+    emit_group(state, colour_target, surface, view, state.target, slot, uses_dcc, uses_fmask)
     if uses_dcc:
         note_compression(state, view, True)
     address = surface.value_address("clear_value", view.level)
     if (
         address is not None
         and (surface.facts.cmask or surface.is_compressed_at(view.level))
-        and not surface.keeps_clear_colour
+        and not surface.comp_to_single
     ):
         why = "load the colour of the last fast clear, which is kept behind the image"
         # RADV does this on gfx11 too, whose tables no longer name the register.
@@ -164,7 +164,7 @@ def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
         *(graphics.pipeline.render_control if graphics.pipeline else ()),
         *(f"{name}_compress_disable" for name in plain),
     )
-    emit_kept(state, depth_target, surface, view, state.target, controls)
+    emit_group(state, depth_target, surface, view, state.target, controls)
     if (flag := surface.value_address("cleared_to_zero", view.level)) is not None:
         state.cs.emit(COND_EXEC, "skip the next write unless the last fast clear was to 0", address=flag, exec_count=3)
         state.cs.write(coarse_zrange(surface, view, state.target))
@@ -207,16 +207,16 @@ def emit_targets(state: CommandBufferState) -> None:
         if attached := targets.colours[slot] if slot < len(targets.colours) else None:
             _emit_colour(state, slot, attached)
         else:
-            emit_kept(state, _no_colour_target, slot)
+            emit_group(state, _no_colour_target, slot)
     graphics.colour_slots = len(targets.formats.colours)
     if targets.depth_stencil:
         _emit_depth(state, targets.depth_stencil)
     else:
-        emit_kept(state, no_depth_target, state.chip)
+        emit_group(state, no_depth_target, state.chip)
     surfaces = [(state.surface(each.view), each.view.level) for each in targets.attached]
     sizes = [in_blocks(whole_level(surface.image, level), surface.format) for surface, level in surfaces]
     width, height = (min([LARGEST_TARGET, *(each[axis] for each in sizes)]) for axis in (2, 3))
-    emit_kept(
+    emit_group(
         state, _shared_registers, state.chip, any(each.changes_sign_in_views for each, _ in surfaces), width, height
     )
     graphics.dirty &= ~BIT["targets"]

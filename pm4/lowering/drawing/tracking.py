@@ -30,5 +30,5 @@ def prepared(state: CommandBufferState, group: _Group, inputs: tuple[Hashable, .
     return packets
 
 
-def emit_kept(state: CommandBufferState, group: _Group, *inputs: Hashable) -> None:
+def emit_group(state: CommandBufferState, group: _Group, *inputs: Hashable) -> None:
     emit_prepared(state, prepared(state, group, inputs))

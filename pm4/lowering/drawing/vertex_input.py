@@ -7,7 +7,7 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10_3
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, Number, stand_in
-from pm4.lowering.drawing.tracking import emit_kept
+from pm4.lowering.drawing.tracking import emit_group
 from pm4.lowering.fixed_function.rasteriser import TOPOLOGIES
 from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, GEOMETRY, VERTEX, GraphicsPipeline
@@ -69,7 +69,7 @@ def _less_one(count: Number) -> Number:
     return Estimate(count.stand_in - 1, count.about) if isinstance(count, Estimate) else stand_in(count) - 1
 
 
-def _distribution(
+def _ia_multi_vgt_param(
     chip: Chip,
     pipeline: GraphicsPipeline,
     topology: str,
@@ -121,7 +121,7 @@ def _distribution(
     yield Write("IA_MULTI_VGT_PARAM", [fields], "say in what groups primitives go to the shader engines", True)
 
 
-def _groups_without_ngg(pipeline: GraphicsPipeline, points: int) -> Iterator[Write]:
+def _ge_cntl(pipeline: GraphicsPipeline, points: int) -> Iterator[Write]:
     has_patches = CONTROL in pipeline.programs
     size = (
         pipeline.patches(points).count
@@ -150,7 +150,7 @@ def _has_small_instances(pipeline: GraphicsPipeline, values: DrawState, draw: Dr
     return bool(draw.indirect) or (draw.instances > 1 and (not step or draw.ranges[0][0] < first + step * (size - 1)))
 
 
-def emit_grouping(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
+def emit_draw_registers(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
     """The registers that depend on the draw itself (radv_emit_draw_registers)."""
     graphics, chip, values = state.graphics, state.chip, state.graphics.values
     if (
@@ -167,9 +167,11 @@ def emit_grouping(state: CommandBufferState, pipeline: GraphicsPipeline, draw: D
     is_instanced = draw.instances > 1 or bool(draw.indirect)
     if not chip.has_ngg:
         kind = is_instanced, _has_small_instances(pipeline, values, draw), bool(draw.counter and not draw.indirect)
-        emit_kept(state, _distribution, chip, pipeline, topology, values["primitive_restart_enable"], points, *kind)
+        emit_group(
+            state, _ia_multi_vgt_param, chip, pipeline, topology, values["primitive_restart_enable"], points, *kind
+        )
     elif not pipeline.is_ngg:
-        emit_kept(state, _groups_without_ngg, pipeline, points)
+        emit_group(state, _ge_cntl, pipeline, points)
     graphics.has_rolled_context = has_rolled
     kind_of_index, last = _INDEX_TYPES[values["index_bytes"]], graphics.last.get("index_type")
     may_pack = chip.generation == GFX10_3

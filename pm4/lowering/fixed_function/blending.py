@@ -9,7 +9,7 @@ from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.pipeline.exports import FP16, R32, SINT16, SNORM16, UINT16, UNORM16, is_dual_source
 from pm4.lowering.pipeline.graphics_pipeline import COMPILER, Exports
 from pm4.trace.objects.pipeline_create_info import LogicOp
-from pm4.trace.state.draw_state import MOST_TARGETS, Blend, Formats, overwritten
+from pm4.trace.state.draw_state import MAX_TARGETS, Blend, Formats, overwritten
 from pm4.vk.formats import texel_format
 
 # In the hardware's order. Gfx11 has dropped the two that have no name in Vulkan.
@@ -90,7 +90,7 @@ def blend(
 ) -> Iterator[Write]:
     is_dual = is_dual_source(color_blend_equation[0])
     controls, hints = [dict[str, int]() for _ in color_blend_enable], [dict[str, int]() for _ in color_blend_enable]
-    for i, name in enumerate(overwritten(("UNDEFINED",) * MOST_TARGETS, 0, formats.colours)[: 1 if is_dual else None]):
+    for i, name in enumerate(overwritten(("UNDEFINED",) * MAX_TARGETS, 0, formats.colours)[: 1 if is_dual else None]):
         colour, alpha = (_simplified(each, bool(half)) for half, each in enumerate(color_blend_equation[i]))
         if logic_op_enable and (texel_format(name).is_float or texel_format(name).numeric == "SRGB"):
             controls[i] = {"disable_rop3": 1}

@@ -8,7 +8,7 @@ from pm4.lowering.fixed_function.rasteriser import primitive_of
 from pm4.lowering.fixed_function.viewports import transform
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, GEOMETRY, TRIANGLES, VERTEX, GraphicsPipeline
 from pm4.support.dwords import log2
-from pm4.trace.state.draw_state import Window, as_bits
+from pm4.trace.state.draw_state import Viewport, as_bits
 
 _LINE_MODES = ("DEFAULT", "RECTANGULAR", "BRESENHAM", "RECTANGULAR_SMOOTH")
 _SHADED_MASKS = {1: 0xFF, 2: 0x55, 4: 0x11, 8: 0x01}
@@ -17,7 +17,7 @@ _SUBPIXEL_BITS = 8
 
 
 def culling_viewport(
-    pipeline: GraphicsPipeline, viewport: Sequence[Window], rasterization_samples: int
+    pipeline: GraphicsPipeline, viewport: Sequence[Viewport], rasterization_samples: int
 ) -> Iterator[Write]:
     program = pipeline.before_raster
     if "culling_viewport" in program.slots:
@@ -32,7 +32,7 @@ def culling_viewport(
 
 def culling(
     pipeline: GraphicsPipeline,
-    viewport: Sequence[Window],
+    viewport: Sequence[Viewport],
     primitive_topology: str,
     rasterizer_discard_enable: int,
     front_face: str,

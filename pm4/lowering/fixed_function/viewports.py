@@ -11,16 +11,16 @@ from pm4.hardware.generations import GFX12
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.pipeline.graphics_pipeline import LINES, POINTS
 from pm4.support.dwords import DWORD_MASK, single
-from pm4.trace.objects.subresources import Area
-from pm4.trace.state.draw_state import MOST_VIEWPORTS, Window, as_bits
+from pm4.trace.objects.subresources import Rect
+from pm4.trace.state.draw_state import MAX_VIEWPORTS, Viewport, as_bits
 
 _FARTHEST = 32767.0  # In pixels, that the rasteriser can reach.
 _NO_WINDOW_OFFSET = 1 << 31
 _LARGEST_POINT = 8191.875
 
 
-@lru_cache(maxsize=MOST_VIEWPORTS)
-def transform(window: Window) -> tuple[float, ...]:
+@lru_cache(maxsize=MAX_VIEWPORTS)
+def transform(window: Viewport) -> tuple[float, ...]:
     """The scale and the offset of x, then those of y."""
     x, y, width, height = array("f", window[:4])
     return tuple(array("f", (width / 2, x + width / 2, height / 2, y + height / 2)))
@@ -36,7 +36,7 @@ def _is_unclamped(depth_clip_enable: int | None, depth_clamp_enable: int, has_an
 
 def viewports(
     chip: Chip,
-    viewport: Sequence[Window],
+    viewport: Sequence[Viewport],
     viewport_with_count: int,
     depth_clip_negative_one_to_one: int,
     depth_clip_enable: int | None,
@@ -73,7 +73,7 @@ def corners(chip: Chip, left: int, top: int, right: int, bottom: int) -> list[in
 
 
 def scissors(
-    chip: Chip, viewport: Sequence[Window], scissor: Sequence[Area], scissor_with_count: int
+    chip: Chip, viewport: Sequence[Viewport], scissor: Sequence[Rect], scissor_with_count: int
 ) -> Iterator[Write]:
     values, is_inclusive = list[int](), chip.has_inclusive_scissors
     for window, area in zip(viewport[:scissor_with_count], scissor, strict=False):
@@ -92,7 +92,7 @@ def scissors(
 
 
 def guardband(
-    viewport: Sequence[Window], viewport_with_count: int, primitive: int, polygon_mode: str, line_width: float
+    viewport: Sequence[Viewport], viewport_with_count: int, primitive: int, polygon_mode: str, line_width: float
 ) -> Iterator[Write]:
     """Primitives are clipped only at the edge of the band. Points and lines reach in from further out than they are."""
     is_points, is_lines = primitive == POINTS or polygon_mode == "POINT", primitive == LINES or polygon_mode == "LINE"

@@ -102,7 +102,7 @@ def estimated_layout(trace: Trace, image: Image, chip: Chip) -> ImageFacts:
     if is_tiled and format.has_depth and _has_htile(trace, image, chip):
         facts.metadata = [place(each // 16) for each in pixels]
         facts.all_htile = facts.metadata[0][0], end - facts.metadata[0][0]
-        facts.has_texture_htile = _can_shaders_read_htile(image, chip)
+        facts.tc_compatible_htile = _can_shaders_read_htile(image, chip)
     elif is_tiled and is_worth_it and _is_for(image, "COLOR_ATTACHMENT"):
         if chip.has_fmask and image.samples > 1 and not (chip.generation == GFX9 and image.array_layers > 1):
             facts.fmask = place(pixels[0] * max(image.samples // 2 - 1, 1))

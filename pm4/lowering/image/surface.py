@@ -54,10 +54,10 @@ class Surface:
         self.address = addresses.image(name, facts.values_offset + 32 * self.image.mip_levels, address)
         self.has_dcc = self.format.is_colour and facts.compressed_levels > 0
         self.has_htile = not self.format.is_colour and facts.compressed_levels > 0
-        self.has_texture_cmask = bool(facts.fmask) and self._can_shaders_read_cmask()
+        self.tc_compatible_cmask = bool(facts.fmask) and self._can_shaders_read_cmask()
         self.can_fast_clear = self._can_fast_clear()
         # Whether a fast clear keeps its colour in each block's first pixel ("comp-to-single"), not in a register.
-        self.keeps_clear_colour = (
+        self.comp_to_single = (
             chip.has_dcc_stores
             and self.has_dcc
             and self.can_fast_clear
@@ -93,7 +93,7 @@ class Surface:
     @property
     def htile_holds_stencil(self) -> bool:
         return self.format.has_stencil or (
-            self.has_rate_htile if self.chip.has_swizzle_modes else self.facts.has_texture_htile
+            self.has_rate_htile if self.chip.has_swizzle_modes else self.facts.tc_compatible_htile
         )
 
     @property
@@ -124,12 +124,12 @@ class Surface:
         )
 
     def _place_values(self) -> dict[str, tuple[int, int]]:
-        uses_registers = bool(self.facts.cmask) or (self.has_dcc and not self.keeps_clear_colour)
+        uses_registers = bool(self.facts.cmask) or (self.has_dcc and not self.comp_to_single)
         sizes = {
             "needs_eliminating": 8 * uses_registers,
             "needs_decompressing": 8 * (self.has_dcc and not self.facts.has_dcc_stores),
             "clear_value": 8 * (uses_registers or self.has_htile),
-            "cleared_to_zero": 4 * (self.facts.has_texture_htile and self.chip.has_zrange_bug),
+            "cleared_to_zero": 4 * (self.facts.tc_compatible_htile and self.chip.has_zrange_bug),
         }
         starts = accumulate((size * self.image.mip_levels for size in sizes.values()), initial=self.facts.values_offset)
         return {name: (start, size) for (name, size), start in zip(sizes.items(), starts, strict=False) if size}
@@ -163,7 +163,7 @@ class Surface:
             size = min(2 + samples if self.format.has_depth and image.array_layers >= 8 else size, 6)
         overlap = max(size + log2(chip.pipes) - 8, 0)
         is_misaligned = overlap > 0 if self.format.has_depth else min(samples, overlap) > max(samples - 1, 0)
-        is_read_compressed = self.facts.has_texture_htile or self.has_dcc or self.has_texture_cmask
+        is_read_compressed = self.facts.tc_compatible_htile or self.has_dcc or self.tc_compatible_cmask
         if is_read_compressed and (is_misaligned or not chip.has_l2_coherent_backends):
             return 0
         has_tail = chip.generation >= GFX11 and image.mip_levels > 1 and self.facts.compressed_levels
@@ -190,7 +190,7 @@ class Surface:
         )
 
     def uses_htile(self, layout: str, queues: int) -> bool:
-        is_readable = self.facts.has_texture_htile
+        is_readable = self.facts.tc_compatible_htile
         if layout in ("GENERAL", "SHARED_PRESENT"):
             return is_readable and bool(queues & GRAPHICS_QUEUE)
         is_only_target = (
@@ -213,12 +213,12 @@ class Surface:
 
     def may_be_fast_cleared(self, layout: str, queues: int) -> bool:
         is_target = layout in ("COLOR_ATTACHMENT_OPTIMAL", "ATTACHMENT_OPTIMAL") and bool(self.usage & _WRITABLE)
-        return is_target and (queues == GRAPHICS_QUEUE or self.keeps_clear_colour)
+        return is_target and (queues == GRAPHICS_QUEUE or self.comp_to_single)
 
     def fmask_use(self, layout: str, queues: int) -> Fmask:
         if not self.facts.fmask or layout == "GENERAL" or (layout == "TRANSFER_DST_OPTIMAL" and queues & COMPUTE_QUEUE):
             return Fmask.EXPANDED
-        if self.has_texture_cmask:
+        if self.tc_compatible_cmask:
             return Fmask.COMPRESSED
         if layout in ("SHADER_READ_ONLY_OPTIMAL", "TRANSFER_SRC_OPTIMAL"):
             return Fmask.READABLE

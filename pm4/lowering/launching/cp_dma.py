@@ -71,14 +71,14 @@ def _done(state: CommandBufferState) -> None:
 def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number, why: str = "") -> None:
     state.is_dma_busy, step = True, state.chip.largest_dma
     for done in range(0, size, step):
-        piece = min(step, size - done)
+        chunk = min(step, size - done)
         _transfer(
             state,
-            f"fill {piece} bytes by DMA{why and ': '}{why}",
+            f"fill {chunk} bytes by DMA{why and ': '}{why}",
             value,
             destination + done,
-            piece,
-            done + piece == size,
+            chunk,
+            done + chunk == size,
         )
     _done(state)
 
@@ -92,8 +92,8 @@ def copy(state: CommandBufferState, source: GpuAddress, destination: GpuAddress,
         else (0, 0)
     )
     for done in range(head, size, step):
-        piece = min(step, size - done)
-        _transfer(state, f"copy {piece} bytes by DMA", source + done, destination + done, piece, False)
+        chunk = min(step, size - done)
+        _transfer(state, f"copy {chunk} bytes by DMA", source + done, destination + done, chunk, False)
     if head:
         _transfer(state, f"copy the {head} unaligned bytes at the start last", source, destination, head, not padding)
     if padding:

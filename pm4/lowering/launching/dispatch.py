@@ -107,7 +107,7 @@ def _launch(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> N
         )
         fields["partial_tg_en"] = 1
     if program.user_data.grid is not None:
-        _give_grid_size(state, program.user_data_register(program.user_data.grid), grid.groups)
+        _emit_grid_size(state, program.user_data_register(program.user_data.grid), grid.groups)
     x, y, z = grid.groups
     if any(grid.base):
         state.cs.set_registers(
@@ -127,7 +127,7 @@ def _launch(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> N
     state.cs.launch(DISPATCH_DIRECT, why, program.name, (x, y, z), **fields)
 
 
-def _give_grid_size(state: CommandBufferState, register: str, groups: tuple[int, ...]) -> None:
+def _emit_grid_size(state: CommandBufferState, register: str, groups: tuple[int, ...]) -> None:
     if state.chip.loads_grid_size_into_registers:
         state.cs.set_registers(register, groups, "the shader reads the number of work-groups, so pass it")
         return

@@ -34,7 +34,7 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
     if point.dirty_sets:
         programs, bound = (
             dict.fromkeys(point.programs.values()),
-            {} if state.own_push else state.bound.points[bind_point].sets,
+            {} if state.meta_push else state.bound.points[bind_point].sets,
         )
         table = _table_of_sets(state, point) if any(each.user_data.set_table is not None for each in programs) else NULL
         state.cs.reserve(MAX_SETS * _POINTERS_ROOM)
@@ -96,15 +96,15 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
     state.dirty_push_stages &= ~bound.stages
     for program in dirty:
         if program.user_data.inline:
-            _give_inline(state, program, bound)
+            _emit_inline_constants(state, program, bound)
     if pointing := [each for each in dict.fromkeys(dirty) if each.user_data.push_pointer is not None]:
-        _give_pointer(state, pointing, bound)
+        _emit_push_pointer(state, pointing, bound)
 
 
-def _give_inline(state: CommandBufferState, program: Program, bound: Bindings) -> None:
+def _emit_inline_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
     inline, register = program.user_data.inline, program.user_data_register(program.user_data.first_inline)
-    if state.own_push:
-        values, meaning = state.own_push
+    if state.meta_push:
+        values, meaning = state.meta_push
         state.cs.set_registers(register, [values[i] for i in inline], f"tell the driver's shader {meaning}")
         return
     push, dword = state.bound.push, state.addresses.dword
@@ -116,7 +116,7 @@ def _give_inline(state: CommandBufferState, program: Program, bound: Bindings) -
     )
 
 
-def _give_pointer(state: CommandBufferState, programs: Sequence[Program], bound: Bindings) -> None:
+def _emit_push_pointer(state: CommandBufferState, programs: Sequence[Program], bound: Bindings) -> None:
     size, buffers = programs[0].push_bytes, programs[0].dynamic_buffers
     address = state.upload("push constants", size + DESCRIPTOR_BYTES * buffers)
     dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]

@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 
-from pm4.hardware.targets import MOST_LAYERS
-from pm4.lowering.meta.scope import SAMPLED, SAMPLER, bind_own, cover, draw_rectangle, drawing_to, own_work, writing
+from pm4.hardware.targets import MAX_LAYERS
+from pm4.lowering.meta.scope import (
+    SAMPLED,
+    SAMPLER,
+    bind_meta_pipeline,
+    cover,
+    draw_rectangle,
+    drawing_to,
+    meta_scope,
+    writing,
+)
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import single
 from pm4.trace.commands.image_transfers import BlitRegion, CmdBlitImage
 from pm4.trace.objects.images import Image, Offset3D
-from pm4.trace.objects.subresources import View, area_between, level_size, part_of, whole_level
-from pm4.trace.state.draw_state import Window, as_bits
+from pm4.trace.objects.subresources import View, level_size, part_of, rect_between, whole_level
+from pm4.trace.state.draw_state import Viewport, as_bits
 
 _COORDINATES = {"1D": (0, 2), "2D": range(5), "3D": range(5)}  # The push constants that the vertex shader reads.
 
@@ -30,7 +39,7 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
     step = single((far - near) / max(end - first, 1))
     width, height, depth = level_size(image, source.level)
     (start, stop), (a, b) = region.src_offsets, region.dst_offsets
-    area = area_between(a, b)
+    area = rect_between(a, b)
     layout = "GENERAL" if command.dst_image_layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
     own = writing(
         f"blit from a {image.image_type} image",
@@ -40,11 +49,11 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
         has_coordinates=True,
         set_bytes=SAMPLED + SAMPLER,
     )
-    with own_work(state, draws=True, is_conditional=False):
-        cover(state, area, Window(a.x, a.y, b.x - a.x, b.y - a.y))
-        for i in range(min(end - first, MOST_LAYERS)):
+    with meta_scope(state, draws=True, is_conditional=False):
+        cover(state, area, Viewport(a.x, a.y, b.x - a.x, b.y - a.y))
+        for i in range(min(end - first, MAX_LAYERS)):
             middle = single(single(near + single(i * step)) + step / 2 * (image.image_type == "3D"))
-            bind_own(
+            bind_meta_pipeline(
                 state,
                 own,
                 as_bits(start.x / width, start.y / height, stop.x / width, stop.y / height, middle / depth),

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.launching import cp_dma
-from pm4.lowering.meta.scope import OwnKernel, own_work, run_kernel
+from pm4.lowering.meta.scope import MetaKernel, meta_scope, run_kernel
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import ceil_div
 
 SHADER_FROM_BYTES = 4096
 _BYTES_PER_ITEM = 16
-_FILL = OwnKernel("fill", range(4), (64, 1, 1), 1, set_bytes=0)
-_COPY = OwnKernel("copy", range(5), (64, 1, 1), 1, set_bytes=0)
+_FILL = MetaKernel("fill", range(4), (64, 1, 1), 1, set_bytes=0)
+_COPY = MetaKernel("copy", range(5), (64, 1, 1), 1, set_bytes=0)
 
 
 def _prefers_shader(state: CommandBufferState, size: int, is_in_host_memory: bool) -> bool:
@@ -19,9 +19,9 @@ def _prefers_shader(state: CommandBufferState, size: int, is_in_host_memory: boo
 
 
 def _run(
-    state: CommandBufferState, kernel: OwnKernel, size: int, values: Sequence[Number], meaning: str, why: str = ""
+    state: CommandBufferState, kernel: MetaKernel, size: int, values: Sequence[Number], meaning: str, why: str = ""
 ) -> None:
-    with own_work(state, draws=False):
+    with meta_scope(state, draws=False):
         meaning = f"{meaning}; each work-item moves {_BYTES_PER_ITEM} bytes"
         run_kernel(state, kernel, [ceil_div(size, _BYTES_PER_ITEM)], why, values, meaning)
 

@@ -19,19 +19,19 @@ from pm4.lowering.meta.clear_colours import (
 from pm4.lowering.meta.scope import (
     STORED,
     TEXELS,
-    OwnKernel,
-    OwnPipeline,
-    bind_own,
+    MetaKernel,
+    MetaPipeline,
+    bind_meta_pipeline,
     cover,
     draw_rectangle,
     drawing_to,
     export_class,
-    own_work,
+    meta_scope,
     run_kernel,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import as_float, ceil_div, float_bits
-from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size, whole_level
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size, whole_level
 from pm4.trace.state.draw_state import Formats, StencilOps
 from pm4.trace.state.rendering import Attached, Targets, bits_of
 from pm4.vk.formats import texel_format
@@ -42,8 +42,8 @@ _REPLACES_FRONT = (StencilOps(passed="REPLACE", compare="ALWAYS"), StencilOps())
 Colour = Sequence[int]
 
 
-class Rect(NamedTuple):
-    area: Area
+class ClearRect(NamedTuple):
+    area: Rect
     layer: int = 0
     layers: int = 1
 
@@ -59,7 +59,7 @@ class Flushes:
         self.before |= state.pending_flush_bits
 
 
-def _why_not_fast(state: CommandBufferState, view: View | None, rect: Rect, view_mask: int) -> str | None:
+def _why_not_fast(state: CommandBufferState, view: View | None, rect: ClearRect, view_mask: int) -> str | None:
     if view is None:
         return "a secondary command buffer does not know the image"
     surface = state.surface(view)
@@ -79,20 +79,20 @@ def _dcc_key(surface: Surface, view: View, colour: Colour) -> int | None:
     if not chip.has_fmask and format.block_bytes <= 2:
         return None
     key = constant_key(format, colour, chip, surface.changes_sign_in_views)
-    if surface.keeps_clear_colour:
+    if surface.comp_to_single:
         return (KEY_IN_PIXEL if chip.has_fmask else KEY_IN_PIXEL_GFX11) if key is None else key
     return KEY_IN_REGISTER if key is None and chip.has_fmask else key
 
 
 def _why_colour_is_slow(
-    state: CommandBufferState, view: View | None, layout: str, rect: Rect, colour: Colour, view_mask: int
+    state: CommandBufferState, view: View | None, layout: str, rect: ClearRect, colour: Colour, view_mask: int
 ) -> str | None:
     if (reason := _why_not_fast(state, view, rect, view_mask)) or view is None:
         return reason
     surface = state.surface(view)
     if not surface.may_be_fast_cleared(layout, state.queues(view)):
         return f"in the layout {layout} the pixels themselves must be right"
-    fits = surface.keeps_clear_colour or clear_words(texel_format(view.format), colour)
+    fits = surface.comp_to_single or clear_words(texel_format(view.format), colour)
     return (
         None
         if fits and not (surface.has_dcc and _dcc_key(surface, view, colour) is None)
@@ -120,7 +120,7 @@ def _clear_colour_fast(
     if flushes:
         flushes.after |= actions
     metadata.note_fast_clear(state, view, key == KEY_IN_REGISTER)
-    if not surface.keeps_clear_colour:
+    if not surface.comp_to_single:
         metadata.store_clear_colour(state, view, words)
         if any(each and each.view.image == view.image for each in state.graphics.targets.colours[slot : slot + 1]):
             state.cs.set_registers(f"CB_COLOR{slot}_CLEAR_WORD0", words, "give the colour that cleared blocks have")
@@ -130,7 +130,7 @@ def _clear_colour_fast(
 def _write_first_pixels(state: CommandBufferState, view: View, pixel: Colour) -> None:
     surface = state.surface(view)
     kernel, block = (
-        OwnKernel(
+        MetaKernel(
             "clear of DCC blocks" + " with samples" * (surface.image.samples > 1),
             range(6),
             dimensions=3,
@@ -138,7 +138,7 @@ def _write_first_pixels(state: CommandBufferState, view: View, pixel: Colour) ->
         ),
         surface.facts.dcc_block,
     )
-    with state.cs.estimating(surface.estimated), own_work(state, draws=False):
+    with state.cs.estimating(surface.estimated), meta_scope(state, draws=False):
         for level in filter(surface.is_compressed_at, view.level_numbers):
             size = [*map(ceil_div, level_size(surface.image, level), block), view.layers]
             run_kernel(
@@ -151,7 +151,7 @@ def _write_first_pixels(state: CommandBufferState, view: View, pixel: Colour) ->
             )
 
 
-def _draw(state: CommandBufferState, rect: Rect, view_mask: int, why: str) -> None:
+def _draw(state: CommandBufferState, rect: ClearRect, view_mask: int, why: str) -> None:
     cover(state, rect.area)
     for layer, layers in [(each, 1) for each in bits_of(view_mask)] or [rect[1:]]:
         draw_rectangle(state, why, layers, layer)
@@ -161,7 +161,9 @@ def _samples(state: CommandBufferState, attached: Attached | None) -> int:
     return state.surface(attached.view).image.samples if attached else state.graphics.targets.inherited_samples
 
 
-def clear_colour(state: CommandBufferState, slot: int, colour: Colour, rect: Rect, flushes: Flushes | None) -> None:
+def clear_colour(
+    state: CommandBufferState, slot: int, colour: Colour, rect: ClearRect, flushes: Flushes | None
+) -> None:
     targets = state.graphics.targets
     attached, format = [*targets.colours[slot:], None][0], [*targets.formats.colours[slot:], "UNDEFINED"][0]
     if format == "UNDEFINED":
@@ -173,7 +175,7 @@ def clear_colour(state: CommandBufferState, slot: int, colour: Colour, rect: Rec
         _clear_colour_fast(state, attached.view, colour, slot, flushes)
         return
     samples = _samples(state, attached)
-    own = OwnPipeline(
+    own = MetaPipeline(
         f"clear of target {slot} for {export_class(format, state.chip)} at {samples}x",
         Formats(("UNDEFINED",) * slot + (format,)),
         {"rasterization_samples": samples},
@@ -182,19 +184,19 @@ def clear_colour(state: CommandBufferState, slot: int, colour: Colour, rect: Rec
         outputs=[slot],
         dynamic=_DYNAMIC,
     )
-    bind_own(state, own, colour, "the colour")
+    bind_meta_pipeline(state, own, colour, "the colour")
     _draw(state, rect, targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
 
 
 def _why_depth_is_slow(
-    state: CommandBufferState, view: View | None, layout: str, rect: Rect, values: Sequence[int], view_mask: int
+    state: CommandBufferState, view: View | None, layout: str, rect: ClearRect, values: Sequence[int], view_mask: int
 ) -> str | None:
     if (reason := _why_not_fast(state, view, rect, view_mask)) or view is None:
         return reason
     surface, depth = state.surface(view), as_float(values[0]) if view.aspects & DEPTH else 0
     if not surface.uses_htile(layout, state.queues(view)):
         return f"HTILE is not in use in the layout {layout}"
-    if surface.facts.has_texture_htile and (depth not in (0, 1) or (view.aspects & STENCIL and values[1])):
+    if surface.facts.tc_compatible_htile and (depth not in (0, 1) or (view.aspects & STENCIL and values[1])):
         return "shaders read this image's HTILE, and know only a depth of 0 or 1 and a stencil of 0"
     return None if 0 <= depth <= 1 or not state.graphics.values["has_any_depth"] else "HTILE cannot hold such a depth"
 
@@ -231,7 +233,7 @@ def _clear_depth_fast(state: CommandBufferState, view: View, values: Sequence[in
 
 
 def _clear_depth_slowly(
-    state: CommandBufferState, aspects: int, values: Sequence[int], rect: Rect, reason: str
+    state: CommandBufferState, aspects: int, values: Sequence[int], rect: ClearRect, reason: str
 ) -> None:
     graphics, has_depth, has_stencil = state.graphics, bool(aspects & DEPTH), bool(aspects & STENCIL)
     samples, is_in_fragment, references = (
@@ -245,7 +247,7 @@ def _clear_depth_slowly(
         "depth_compare_op": "ALWAYS",
         "rasterization_samples": samples,
     }
-    own = OwnPipeline(
+    own = MetaPipeline(
         f"clear of {' and '.join(['depth'] * has_depth + ['stencil'] * has_stencil)} at {samples}x",
         Formats(depth="D32_SFLOAT"),
         tests | {"stencil_test_enable": has_stencil, "stencil_op": _REPLACES_FRONT, "stencil_write_mask": (255, 0)},
@@ -257,14 +259,14 @@ def _clear_depth_slowly(
     )
     if has_stencil:
         binding.set_state(state, {"stencil_reference": (values[1] & 0xFF, references[1])})
-    bind_own(state, own, [values[0] if has_depth else float_bits(1)], "the depth")
+    bind_meta_pipeline(state, own, [values[0] if has_depth else float_bits(1)], "the depth")
     _draw(state, rect, graphics.targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
     if has_stencil:
         binding.set_state(state, {"stencil_reference": references})
 
 
 def clear_depth_stencil(
-    state: CommandBufferState, aspects: int, values: Sequence[int], rect: Rect, flushes: Flushes | None
+    state: CommandBufferState, aspects: int, values: Sequence[int], rect: ClearRect, flushes: Flushes | None
 ) -> None:
     targets = state.graphics.targets
     if not targets.formats.has_depth_or_stencil:
@@ -287,8 +289,8 @@ def clear_depth_stencil(
 def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
     if not any(each.clear for each in targets.attached):
         return
-    rect, flushes = Rect(targets.area, 0, targets.layers), Flushes()
-    with own_work(state, draws=True, is_conditional=False):
+    rect, flushes = ClearRect(targets.area, 0, targets.layers), Flushes()
+    with meta_scope(state, draws=True, is_conditional=False):
         for slot, each in enumerate(targets.colours):
             if each and each.clear:
                 clear_colour(state, slot, each.clear, rect, flushes)
@@ -302,7 +304,7 @@ def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
 def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> None:
     surface = state.surface(view)
     image, is_volume = surface.image, surface.image.image_type == "3D"
-    kernel = OwnKernel(
+    kernel = MetaKernel(
         f"clear of {'a 3D image' if is_volume else 'an image'} at {int(image.samples)}x",
         range(5),
         set_bytes=STORED,
@@ -310,7 +312,7 @@ def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> N
     values: list[Number] = [*colour, view.layer]
     if surface.format.block_bytes == 12:
         kernel, values = (
-            OwnKernel("clear of 96-bit pixels", range(4), set_bytes=TEXELS),
+            MetaKernel("clear of 96-bit pixels", range(4), set_bytes=TEXELS),
             [*colour[:3], Estimate(image.extent.width, LAYOUT)],
         )
     run_kernel(
@@ -326,9 +328,9 @@ def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> N
 def clear_image(state: CommandBufferState, views: Sequence[View], layout: str, values: Sequence[int]) -> None:
     surface = state.surface(views[0])
     is_colour, draws = surface.format.is_colour, state.queue_family == GRAPHICS_QUEUE and surface.is_renderable
-    with own_work(state, draws=draws or not is_colour, is_conditional=False):
+    with meta_scope(state, draws=draws or not is_colour, is_conditional=False):
         for view in views:
-            rect = Rect(whole_level(surface.image, view.level), view.layer, view.layers)
+            rect = ClearRect(whole_level(surface.image, view.level), view.layer, view.layers)
             if draws and is_colour and not _why_colour_is_slow(state, view, layout, rect, values, 0):
                 _clear_colour_fast(state, view, values, 0, None)
             elif not is_colour and not _why_depth_is_slow(state, view, layout, rect, values, 0):
@@ -343,7 +345,7 @@ def _clear_level(state: CommandBufferState, view: View, layout: str, values: Seq
     view = view._replace(layers=level_size(surface.image, view.level)[2]) if surface.image.image_type == "3D" else view
     if "E" in surface.format.order and not (draws and state.chip.has_shading_rates):
         view, values = view._replace(format="R32_UINT"), (packed(surface.format, values), *values[1:])
-    rect = Rect(whole_level(surface.image, view.level), 0, view.layers)
+    rect = ClearRect(whole_level(surface.image, view.level), 0, view.layers)
     if not draws:
         for layer in view.each_layer():
             _clear_by_kernel(state, layer, values)

@@ -12,12 +12,12 @@ from pm4.lowering.meta.scope import (
     SAMPLED,
     STORED,
     TEXELS,
-    OwnKernel,
-    bind_own,
+    MetaKernel,
+    bind_meta_pipeline,
     cover,
     draw_rectangle,
     drawing_to,
-    own_work,
+    meta_scope,
     run_kernel,
     writing,
 )
@@ -25,7 +25,7 @@ from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import ceil_div
 from pm4.trace.commands.image_transfers import BufferImageRegion, CmdCopyImage, ImageRegion
 from pm4.trace.objects.images import Extent3D, Offset3D, SubresourceLayers
-from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size, part_of, whole_level
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size, part_of, whole_level
 from pm4.trace.state.draw_state import as_bits
 from pm4.vk.formats import TexelFormat, texel_format
 
@@ -46,7 +46,7 @@ class _Place(NamedTuple):
 
     view: View
     layout: str
-    area: Area
+    area: Rect
     is_volume: bool
 
 
@@ -69,7 +69,7 @@ def _place(
         )
     view = view._replace(layer=offset.z, layers=size[2]) if is_volume else view
     return _Place(
-        view, layout, Area(offset.x // format.block_width, offset.y // format.block_height, size[0], size[1]), is_volume
+        view, layout, Rect(offset.x // format.block_width, offset.y // format.block_height, size[0], size[1]), is_volume
     )
 
 
@@ -90,7 +90,7 @@ def _why_kernel(state: CommandBufferState) -> str:
 
 
 def _draw_copy(
-    state: CommandBufferState, source: str, start: Area, extra: int | None, to: _Place, layer: View, why: str
+    state: CommandBufferState, source: str, start: Rect, extra: int | None, to: _Place, layer: View, why: str
 ) -> None:
     """`extra` is what the pixel shader needs to find its source: a buffer's pitch, or a slice."""
     samples, corners = (
@@ -111,7 +111,7 @@ def _draw_copy(
             is_per_sample=samples > 1,
             sample_shading=1.0 if samples > 2 and aspect.aspects not in (DEPTH, STENCIL) else None,
         )
-        bind_own(state, own, (*corners, extra or 0), "where the source is")
+        bind_meta_pipeline(state, own, (*corners, extra or 0), "where the source is")
         alone = {DEPTH: aspect.format.partition("_S8")[0], STENCIL: "S8_UINT"}.get(aspect.aspects, aspect.format)
         with drawing_to(state, aspect._replace(format=alone), to.layout, to.area):
             draw_rectangle(state, why)
@@ -130,8 +130,8 @@ def _with_buffer(state: CommandBufferState, image: str, layout: str, region: Buf
     return place, ceil_div(region.buffer_row_length or region.image_extent.width, format.block_width)
 
 
-def _buffer_kernel(what: str, place: _Place) -> OwnKernel:
-    return OwnKernel(
+def _buffer_kernel(what: str, place: _Place) -> MetaKernel:
+    return MetaKernel(
         what.format("a 3D image" if place.is_volume else "an image"),
         range(4) if place.is_volume else (0, 1, 3),
         dimensions=2 + place.is_volume,
@@ -145,7 +145,7 @@ def _pitch(state: CommandBufferState, view: View) -> Number:
 
 def buffer_to_image(state: CommandBufferState, image: str, layout: str, region: BufferImageRegion) -> None:
     draws = _draws_to(state, image)
-    with own_work(state, draws=draws, is_conditional=False):
+    with meta_scope(state, draws=draws, is_conditional=False):
         to, pitch = _with_buffer(state, image, layout, region)
         why, area = f"copy {to.area} from the buffer to {image}", to.area
         for layer in to.view.each_layer():
@@ -154,7 +154,7 @@ def buffer_to_image(state: CommandBufferState, image: str, layout: str, region: 
                 continue
             is_wide = state.surface(layer).format.block_bytes == 12
             kernel = (
-                OwnKernel("copy of a buffer to 96-bit pixels", range(4), set_bytes=2 * TEXELS)
+                MetaKernel("copy of a buffer to 96-bit pixels", range(4), set_bytes=2 * TEXELS)
                 if is_wide
                 else _buffer_kernel("copy of a buffer to {}", to)
             )
@@ -170,7 +170,7 @@ def buffer_to_image(state: CommandBufferState, image: str, layout: str, region: 
 
 
 def image_to_buffer(state: CommandBufferState, image: str, layout: str, region: BufferImageRegion) -> None:
-    with own_work(state, draws=False, is_conditional=False):
+    with meta_scope(state, draws=False, is_conditional=False):
         source, pitch = _with_buffer(state, image, layout, region)
         for layer in source.view.each_layer():
             values, why = (*source.area[:2], layer.layer, pitch), f"copy {source.area} of {image} to the buffer"
@@ -213,14 +213,14 @@ def _can_copy_with_fmask(first: Surface, second: Surface, source: _Place, to: _P
     return (
         first.chip.has_dcc_stores
         and is_whole
-        and first.has_texture_cmask == second.has_texture_cmask
+        and first.tc_compatible_cmask == second.tc_compatible_cmask
         and swizzle(first) == swizzle(second)
     )
 
 
 def _copy_with_fmask(state: CommandBufferState, first: Surface, second: Surface, why: str) -> None:
     assert first.facts.fmask and first.facts.cmask and second.facts.fmask
-    kernel = OwnKernel(f"copy of compressed samples at {int(first.image.samples)}x", dimensions=3)
+    kernel = MetaKernel(f"copy of compressed samples at {int(first.image.samples)}x", dimensions=3)
     run_kernel(state, kernel, level_size(first.image, 0), f"{why}, with its samples still compressed")
     with state.cs.estimating(first.estimated or second.estimated):
         buffers.copy(
@@ -237,7 +237,7 @@ def _copy_by_kernel(state: CommandBufferState, source: _Place, to: _Place, layer
         ["a 3D image" if each.is_volume else "an image" for each in (source, to)],
     )
     reads = [0, 1, *[2] * source.is_volume, 3, 4, *[5] * to.is_volume]
-    kernel = OwnKernel(
+    kernel = MetaKernel(
         f"copy of {kinds[0]} to {kinds[1]} at {int(surface.image.samples)}x",
         reads,
         dimensions=2 + (source.is_volume or to.is_volume),
@@ -245,7 +245,7 @@ def _copy_by_kernel(state: CommandBufferState, source: _Place, to: _Place, layer
     third: Sequence[Number] = layers
     if surface.format.block_bytes == 12:
         kernel, third = (
-            OwnKernel("copy of 96-bit pixels", range(6), set_bytes=2 * TEXELS),
+            MetaKernel("copy of 96-bit pixels", range(6), set_bytes=2 * TEXELS),
             [_pitch(state, each.view) for each in (source, to)],
         )
     for _ in to.view.each_aspect():
@@ -265,7 +265,7 @@ def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: Ima
     source = _place(state, command.src_image, command.src_image_layout, region.src_subresource, region.src_offset, size)
     to = _place(state, command.dst_image, command.dst_image_layout, region.dst_subresource, region.dst_offset, size)
     bypasses_htile = not draws and second.uses_htile(to.layout, state.queues(to.view))
-    with own_work(state, draws=draws, is_conditional=False):
+    with meta_scope(state, draws=draws, is_conditional=False):
         for aspect in to.view.each_aspect() if bypasses_htile and to.area != whole_level(second.image, 0) else ():
             decompress.expand_htile(state, aspect, "a shader is about to write a part of it")
         to, why = _agree_on_format(state, source, to), f"copy {to.area} from {first.name} to {second.name}"

@@ -9,13 +9,13 @@ from pm4.lowering.meta import metadata
 from pm4.lowering.meta.scope import (
     DCC_DECOMPRESS_MODE_GFX11,
     STORED,
-    OwnKernel,
-    OwnPipeline,
-    bind_own,
+    MetaKernel,
+    MetaPipeline,
+    bind_meta_pipeline,
     cover,
     draw_rectangle,
     drawing_to,
-    own_work,
+    meta_scope,
     run_kernel,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
@@ -24,8 +24,8 @@ from pm4.trace.state.draw_state import Formats
 
 _ELIMINATE, _DECOMPRESS_FMASK, _DECOMPRESS_DCC = 2, 5, 6  # Modes of CB_COLOR_CONTROL.
 _DCC_KERNEL, _HTILE_KERNEL = (
-    OwnKernel("decompression of DCC by compute", group=(16, 16, 1), set_bytes=2 * STORED),
-    OwnKernel("expansion of HTILE by compute", set_bytes=2 * STORED),
+    MetaKernel("decompression of DCC by compute", group=(16, 16, 1), set_bytes=2 * STORED),
+    MetaKernel("expansion of HTILE by compute", set_bytes=2 * STORED),
 )
 THIN_LINES = {"line_width": 0.0}
 
@@ -49,17 +49,17 @@ def _colour_pass(state: CommandBufferState, view: View, mode: int, what: str, fl
     surface, is_dcc = state.surface(view), mode == _DECOMPRESS_DCC
     is_partial = surface.has_dcc and surface.is_compressed_at(view.level) and view.layers != surface.image.array_layers
     condition, was_predicated = None if is_partial else surface.value_address(flag, view.level), state.is_predicated
-    own = OwnPipeline(
+    own = MetaPipeline(
         what,
         Formats(("R8_UNORM",)),
         THIN_LINES,
         colour_mode=DCC_DECOMPRESS_MODE_GFX11 if is_dcc and not state.chip.has_fmask else mode,
     )
-    with own_work(state, draws=True, keeps_targets=True):
+    with meta_scope(state, draws=True, keeps_targets=True):
         if condition is not None:
             set_predicate(state, "run the next draws only if the image needs them", condition, "BOOL64", False)
             state.is_predicated = True
-        bind_own(state, own)
+        bind_meta_pipeline(state, own)
         _draw_over(
             state,
             view,
@@ -81,16 +81,16 @@ def _colour_pass(state: CommandBufferState, view: View, mode: int, what: str, fl
 
 def finish_fast_clear(state: CommandBufferState, view: View, why: str) -> None:
     surface = state.surface(view)
-    hides_samples = surface.facts.fmask and not surface.has_texture_cmask
+    hides_samples = surface.facts.fmask and not surface.tc_compatible_cmask
     if state.queue_family != GRAPHICS_QUEUE:
         return
-    if surface.has_dcc if hides_samples else not surface.keeps_clear_colour:
+    if surface.has_dcc if hides_samples else not surface.comp_to_single:
         _colour_pass(state, view, _ELIMINATE, "fast-clear elimination", "needs_eliminating", why)
     if hides_samples:
         _colour_pass(state, view, _DECOMPRESS_FMASK, "decompression of FMASK", "", why)
 
 
-def _rewrite(state: CommandBufferState, kernel: OwnKernel, view: View, why: str) -> None:
+def _rewrite(state: CommandBufferState, kernel: MetaKernel, view: View, why: str) -> None:
     surface = state.surface(view)
     for level in filter(surface.is_compressed_at, view.level_numbers):
         for _ in range(view.layers):
@@ -108,7 +108,7 @@ def decompress_dcc(state: CommandBufferState, view: View, why: str) -> None:
         _colour_pass(state, view, _DECOMPRESS_DCC, "decompression of DCC", "needs_decompressing", why)
         return
     state.add_flush_bits(state.before_reads("SHADER_READ", view))
-    with own_work(state, draws=False):
+    with meta_scope(state, draws=False):
         _rewrite(state, _DCC_KERNEL, view, why)
         note_compression(state, view, False)
     state.add_flush_bits(metadata.after_shader(state, view, False) | flush_bits.INVALIDATE_VECTOR)
@@ -119,14 +119,14 @@ def expand_htile(state: CommandBufferState, view: View, why: str) -> None:
     surface = state.surface(view)
     if state.queue_family == GRAPHICS_QUEUE:
         samples, controls = int(surface.image.samples), ("depth_compress_disable", "stencil_compress_disable")
-        own = OwnPipeline(
+        own = MetaPipeline(
             f"expansion of HTILE at {samples}x",
             Formats(depth="D32_SFLOAT"),
             THIN_LINES | {"rasterization_samples": samples},
             render_control=controls,
         )
-        with own_work(state, draws=True, keeps_targets=True):
-            bind_own(state, own)
+        with meta_scope(state, draws=True, keeps_targets=True):
+            bind_meta_pipeline(state, own)
             _draw_over(
                 state,
                 view._replace(aspects=DEPTH | STENCIL),
@@ -135,7 +135,7 @@ def expand_htile(state: CommandBufferState, view: View, why: str) -> None:
                 True,
             )
         return
-    with own_work(state, draws=False):
+    with meta_scope(state, draws=False):
         _rewrite(state, _HTILE_KERNEL, view, why)
     state.add_flush_bits(metadata.after_shader(state, view, False) | flush_bits.INVALIDATE_VECTOR)
     state.add_flush_bits(metadata.fill_htile(state, view, metadata.expanded_htile(surface), "the pixels are plain now"))
@@ -143,9 +143,9 @@ def expand_htile(state: CommandBufferState, view: View, why: str) -> None:
 
 def expand_fmask(state: CommandBufferState, view: View, why: str) -> None:
     image = state.surface(view).image
-    with own_work(state, draws=False):
+    with meta_scope(state, draws=False):
         state.add_flush_bits(state.before_reads("SHADER_READ", view))
-        kernel = OwnKernel(f"expansion of FMASK at {int(image.samples)}x", dimensions=3)
+        kernel = MetaKernel(f"expansion of FMASK at {int(image.samples)}x", dimensions=3)
         run_kernel(
             state,
             kernel,

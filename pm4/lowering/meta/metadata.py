@@ -10,7 +10,7 @@ from pm4.hardware.generations import GFX9
 from pm4.lowering.drawing.targets import note_compression, store_value
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.scope import TEXELS, OwnKernel, own_work, run_kernel
+from pm4.lowering.meta.scope import TEXELS, MetaKernel, meta_scope, run_kernel
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
 from pm4.trace.graphics_facts import Extent
@@ -20,7 +20,7 @@ UNCOMPRESSED = DWORD_MASK  # As a key of DCC.
 _PLAIN_CMASK = (0xFFFF_FFFF, 0xDDDD_DDDD, 0xEEEE_EEEE, 0xFFFF_FFFF)  # By the logarithm of the samples.
 _PLAIN_FMASK = (0, 0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)  # Each sample has a fragment of its own.
 _STENCIL_BITS, _RATE_BITS = 0x3F0, 0xCC0  # Of a dword of HTILE.
-_MASKED_CLEAR = OwnKernel("masked clear of HTILE", (0, 1), (64, 1, 1), 1, TEXELS)
+_MASKED_CLEAR = MetaKernel("masked clear of HTILE", (0, 1), (64, 1, 1), 1, TEXELS)
 
 
 def after_shader(state: CommandBufferState, view: View | None, is_whole: bool = True) -> int:
@@ -101,7 +101,7 @@ def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_c
             actions |= _fill(state, view, part, extent, value, why)
             continue
         groups = ceil_div(extent[1] // surface.image.array_layers * view.layers, 1024)
-        with state.cs.estimating(surface.estimated), own_work(state, draws=False):
+        with state.cs.estimating(surface.estimated), meta_scope(state, draws=False):
             reason = f"{why}, so change some bits of the {part} of {view.image}"
             run_kernel(
                 state,

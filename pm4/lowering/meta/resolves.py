@@ -11,15 +11,15 @@ from pm4.lowering.image.surface import Surface
 from pm4.lowering.meta import decompress, metadata
 from pm4.lowering.meta.barriers import barrier
 from pm4.lowering.meta.scope import (
-    OwnKernel,
-    OwnPipeline,
+    MetaKernel,
+    MetaPipeline,
     as_target,
-    bind_own,
+    bind_meta_pipeline,
     cover,
     draw_rectangle,
     drawing_to,
     export_class,
-    own_work,
+    meta_scope,
     run_kernel,
     writing,
 )
@@ -27,7 +27,7 @@ from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.commands.image_transfers import CmdCopyImage
 from pm4.trace.objects.images import Offset3D
-from pm4.trace.objects.subresources import DEPTH, Area, View, part_of, whole_level
+from pm4.trace.objects.subresources import DEPTH, Rect, View, part_of, whole_level
 from pm4.trace.state.draw_state import Formats, StencilOps
 from pm4.trace.state.rendering import Attached, Resolve, Targets
 from pm4.trace.work import Barrier, LayoutChange
@@ -93,9 +93,9 @@ def _make_readable(state: CommandBufferState, source: Side) -> None:
     )
 
 
-def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Area, is_in_pass: bool) -> None:
+def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Rect, is_in_pass: bool) -> None:
     layouts = (source.layout, to.layout) if is_in_pass else ("COLOR_ATTACHMENT_OPTIMAL",) * 2
-    own = OwnPipeline(
+    own = MetaPipeline(
         f"resolve by the colour block for {export_class(to.view.format, state.chip)}",
         Formats((to.view.format,)),
         decompress.THIN_LINES,
@@ -103,7 +103,7 @@ def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Area, 
         colour_mode=RESOLVE_MODE,
     )
     view_mask = state.graphics.targets.view_mask
-    with own_work(state, draws=True, keeps_targets=is_in_pass):
+    with meta_scope(state, draws=True, keeps_targets=is_in_pass):
         cover(state, area)
         with drawing_to(
             state, source.view, layouts[0], area, Attached(as_target(state, to.view), layouts[1]), view_mask=view_mask
@@ -112,12 +112,12 @@ def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Area, 
                 state.after_writes("COLOR_ATTACHMENT_WRITE", source.view, True)
                 | state.before_reads("COLOR_ATTACHMENT_READ", source.view, True)
             )
-            bind_own(state, own)
+            bind_meta_pipeline(state, own)
             draw_rectangle(state, f"the colour block resolves {area} of {source.view.image} into {to.view.image}")
             state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view, True))
 
 
-def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Area, is_in_pass: bool) -> None:
+def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Rect, is_in_pass: bool) -> None:
     layout = to.layout if is_in_pass or to.layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
     own = writing(
         f"resolve of {int(state.surface(source.view).image.samples)} samples",
@@ -126,20 +126,20 @@ def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Area, is_i
         fragment_reads=(0, 1),
     )
     view_mask = state.graphics.targets.view_mask
-    with own_work(state, draws=True, keeps_targets=is_in_pass):
+    with meta_scope(state, draws=True, keeps_targets=is_in_pass):
         cover(state, area)
         with drawing_to(state, to.view, layout, area, view_mask=view_mask):
             state.add_flush_bits(
                 state.before_reads("SHADER_READ", source.view) | state.before_reads("COLOR_ATTACHMENT_READ", to.view)
             )
-            bind_own(
+            bind_meta_pipeline(
                 state, own, (source.x - to.x & DWORD_MASK, source.y - to.y & DWORD_MASK), "how far off the source is"
             )
             draw_rectangle(state, f"a pixel shader resolves {area} of {source.view.image} into {to.view.image}")
             state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view))
 
 
-def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Area) -> None:
+def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Rect) -> None:
     surface, format = state.surface(to.view), texel_format(source.view.format)
     bypasses_dcc = (
         surface.uses_dcc(to.view.level, to.layout, state.queues(to.view)) and not surface.facts.has_dcc_stores
@@ -147,8 +147,10 @@ def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Area) 
     if bypasses_dcc and area != whole_level(surface.image, 0):
         decompress.decompress_dcc(state, to.view, "a shader is about to write a part of it")
     kind = "integer " if format.is_integer else "sRGB " if format.numeric == "SRGB" else ""
-    kernel = OwnKernel(f"resolve of {int(state.surface(source.view).image.samples)} {kind}samples by compute", range(4))
-    with own_work(state, draws=False):
+    kernel = MetaKernel(
+        f"resolve of {int(state.surface(source.view).image.samples)} {kind}samples by compute", range(4)
+    )
+    with meta_scope(state, draws=False):
         for _ in range(source.view.layers):
             why = (
                 f"resolve {area} of {source.view.image} into {to.view.image}, which the colour block cannot do"
@@ -163,7 +165,7 @@ def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Area) 
 
 
 def _resolve_colour(
-    state: CommandBufferState, source: Side, to: Side, area: Area, method: _Method, is_in_pass: bool
+    state: CommandBufferState, source: Side, to: Side, area: Rect, method: _Method, is_in_pass: bool
 ) -> _Method:
     method = _method(state, source, to, method)
     if method == "hardware":
@@ -190,7 +192,7 @@ def resolve_image(state: CommandBufferState, command: CmdCopyImage) -> None:
             part_of(state.trace, command.src_image, each.src_subresource), command.src_image_layout, start.x, start.y
         )
         to = Side(part_of(state.trace, command.dst_image, each.dst_subresource), command.dst_image_layout, end.x, end.y)
-        area = Area(end.x, end.y, each.extent.width, each.extent.height)
+        area = Rect(end.x, end.y, each.extent.width, each.extent.height)
         is_whole = area == whole_level(state.surface(source.view).image, 0) and not (start.x or start.y)
         method = _resolve_colour(state, source, to, area, method if is_whole else "compute", False)
 
@@ -220,10 +222,10 @@ def _resolve_aspect(
             {"stencil_op": (StencilOps(compare="ALWAYS"),) * 2} if to.view.aspects == DEPTH else {}
         )
         with (
-            own_work(state, draws=True, keeps_targets=True),
+            meta_scope(state, draws=True, keeps_targets=True),
             drawing_to(state, to.view, to.layout, area, view_mask=targets.view_mask),
         ):
-            bind_own(state, writing(what, to.view, state.chip, state=tests))
+            bind_meta_pipeline(state, writing(what, to.view, state.chip, state=tests))
             cover(state, area)
             draw_rectangle(state, why)
         return
@@ -231,9 +233,9 @@ def _resolve_aspect(
     _make_readable(state, source)
     surface, kernel = (
         state.surface(to.view),
-        OwnKernel(f"{what} for {'depth' if to.view.aspects == DEPTH else 'stencil'} by compute", (0, 1), dimensions=3),
+        MetaKernel(f"{what} for {'depth' if to.view.aspects == DEPTH else 'stencil'} by compute", (0, 1), dimensions=3),
     )
-    with own_work(state, draws=False):
+    with meta_scope(state, draws=False):
         run_kernel(state, kernel, (*area[2:], source.view.layers), why, area[:2], "where the area starts")
         state.add_flush_bits(metadata.after_shader(state, None) | flush_bits.INVALIDATE_VECTOR)
         if surface.uses_htile(to.layout, state.queues(to.view)):

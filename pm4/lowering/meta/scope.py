@@ -30,8 +30,16 @@ from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
 from pm4.trace.captured_facts import own_shader_name
 from pm4.trace.objects.pipeline_create_info import ColorBlendState, DepthStencilState
 from pm4.trace.objects.pipelines import Pipeline
-from pm4.trace.objects.subresources import DEPTH, STENCIL, Area, View, level_size
-from pm4.trace.state.draw_state import MOST_TARGETS, Formats, StencilOps, Window, laid_over, overwritten, pipeline_state
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size
+from pm4.trace.state.draw_state import (
+    MAX_TARGETS,
+    Formats,
+    StencilOps,
+    Viewport,
+    laid_over,
+    overwritten,
+    pipeline_state,
+)
 from pm4.trace.state.rendering import Attached, Targets
 from pm4.trace.work import Drawing
 from pm4.vk.formats import texel_format
@@ -72,7 +80,7 @@ def _switch_queries(state: CommandBufferState, is_on: bool) -> None:
 
 
 @contextmanager
-def own_work(
+def meta_scope(
     state: CommandBufferState, *, draws: bool, is_conditional: bool = True, keeps_targets: bool = False
 ) -> Iterator[None]:
     """Set the program's state aside meanwhile (radv_meta_save and radv_meta_restore)."""
@@ -83,7 +91,7 @@ def own_work(
         graphics.targets,
         graphics.is_rendering,
     )
-    saved = state.own_push, state.is_predicated, graphics.is_suspended
+    saved = state.meta_push, state.is_predicated, graphics.is_suspended
     state.is_predicated, graphics.is_suspended = state.is_predicated and is_conditional, True
     _switch_queries(state, False)
     yield
@@ -101,14 +109,14 @@ def own_work(
         point.set_addresses[0] = first_set
         point.dirty_sets.add(0)
     state.dirty_push_stages |= COMPUTE_STAGE | GRAPHICS_STAGES * draws
-    state.own_push, state.is_predicated, graphics.is_suspended = saved
+    state.meta_push, state.is_predicated, graphics.is_suspended = saved
     _switch_queries(state, True)
 
 
 def _give(
     state: CommandBufferState, bind_point: int, name: str, set_bytes: int, values: Sequence[Number], meaning: str
 ) -> None:
-    state.own_push = values, meaning
+    state.meta_push = values, meaning
     state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
     state.device.own_work[state.cs.command][name] = None
     if set_bytes:
@@ -116,7 +124,7 @@ def _give(
         state.bind_points[bind_point].dirty_sets.add(0)
 
 
-class OwnKernel(NamedTuple):
+class MetaKernel(NamedTuple):
     """A compute shader of the driver's. It reads the push constants `reads`, and has ids in so many `dimensions`."""
 
     what: str
@@ -126,7 +134,7 @@ class OwnKernel(NamedTuple):
     set_bytes: int = SAMPLED + STORED
 
 
-def _compute_program(state: CommandBufferState, kernel: OwnKernel) -> Program:
+def _compute_program(state: CommandBufferState, kernel: MetaKernel) -> Program:
     name, known = own_shader_name(kernel.what), state.device.facts.own.get(kernel.what)
     shader = ComputeShader(
         kernel.what,
@@ -148,7 +156,7 @@ def _compute_program(state: CommandBufferState, kernel: OwnKernel) -> Program:
 
 def run_kernel(
     state: CommandBufferState,
-    kernel: OwnKernel,
+    kernel: MetaKernel,
     size: Sequence[int],
     why: str,
     values: Sequence[Number] = (),
@@ -177,7 +185,7 @@ def run_kernel(
     )
 
 
-class OwnPipeline(NamedTuple):
+class MetaPipeline(NamedTuple):
     """A graphics pipeline of the driver's, for one rectangle. `state` has what differs from a zeroed pipeline."""
 
     what: str
@@ -197,7 +205,7 @@ class OwnPipeline(NamedTuple):
     dynamic: tuple[str, ...] = ("viewport", "scissor")
 
 
-def _graphics_pipeline(state: CommandBufferState, own: OwnPipeline) -> GraphicsPipeline:
+def _graphics_pipeline(state: CommandBufferState, own: MetaPipeline) -> GraphicsPipeline:
     chip, name, known = state.chip, own_shader_name(own.what), state.device.facts.own.get(own.what)
     counts = (
         ("ngg_state", "counters")[: 1 if chip.has_gds else 2]
@@ -217,7 +225,7 @@ def _graphics_pipeline(state: CommandBufferState, own: OwnPipeline) -> GraphicsP
         if code:
             program.code_hash, program.code_size, program.prefetch_size = code.hash, code.size, code.prefetch_size
             program.instance = code.instance
-    masks = overwritten((0,) * MOST_TARGETS, 0, (15 * (each != "UNDEFINED") for each in own.formats.colours))
+    masks = overwritten((0,) * MAX_TARGETS, 0, (15 * (each != "UNDEFINED") for each in own.formats.colours))
     given = pipeline_state(_ZEROED, own.formats) | {"primitive_topology": "RECTANGLE_LIST", "color_write_mask": masks}
     given |= {"viewport_with_count": 1, "scissor_with_count": 1, **own.state}
     fragment = StageInterface(
@@ -251,7 +259,9 @@ _ZEROED = Pipeline(depth_stencil_state=DepthStencilState(), color_blend_state=Co
 DCC_DECOMPRESS_MODE_GFX11 = 3
 
 
-def bind_own(state: CommandBufferState, own: OwnPipeline, values: Sequence[Number] = (), meaning: str = "") -> None:
+def bind_meta_pipeline(
+    state: CommandBufferState, own: MetaPipeline, values: Sequence[Number] = (), meaning: str = ""
+) -> None:
     name, pipelines = own_shader_name(own.what), state.device.graphics_pipelines
     if name not in pipelines:
         pipelines[name] = _graphics_pipeline(state, own)
@@ -259,10 +269,10 @@ def bind_own(state: CommandBufferState, own: OwnPipeline, values: Sequence[Numbe
     _give(state, GRAPHICS_BIND_POINT, name, own.set_bytes, values, meaning)
 
 
-def cover(state: CommandBufferState, area: Area, window: Window | None = None) -> None:
+def cover(state: CommandBufferState, area: Rect, window: Viewport | None = None) -> None:
     """Make the next rectangle cover an area."""
     values = state.graphics.values
-    viewport = laid_over(values["viewport"], 0, [window or Window(*area)])
+    viewport = laid_over(values["viewport"], 0, [window or Viewport(*area)])
     binding.set_state(state, {"viewport": viewport, "scissor": laid_over(values["scissor"], 0, [area])})
 
 
@@ -283,7 +293,7 @@ def as_target(state: CommandBufferState, view: View) -> View:
 
 @contextmanager
 def drawing_to(
-    state: CommandBufferState, view: View, layout: str, area: Area, *others: Attached, view_mask: int = 0
+    state: CommandBufferState, view: View, layout: str, area: Rect, *others: Attached, view_mask: int = 0
 ) -> Iterator[None]:
     """Bind a view as the target, with both aspects if its image has depth and stencil."""
     format, view = state.surface(view).format, as_target(state, view)
@@ -325,21 +335,21 @@ _WRITES_ASPECT: dict[int, dict[str, Any]] = {
 
 def writing(
     what: str, view: View, chip: Chip, samples: int = 1, state: Mapping[str, Any] = {}, **rest: Any
-) -> OwnPipeline:
+) -> MetaPipeline:
     """A pipeline whose pixel shader reads an image, and writes one aspect of this view."""
     state = {"rasterization_samples": samples, **_WRITES_ASPECT.get(view.aspects, {}), **state}
     rest = {"set_bytes": SAMPLED} | rest
     if view.aspects == DEPTH:
-        return OwnPipeline(f"{what} for depth", Formats(depth="D32_SFLOAT"), state, built_ins=["FRAG_DEPTH"], **rest)
+        return MetaPipeline(f"{what} for depth", Formats(depth="D32_SFLOAT"), state, built_ins=["FRAG_DEPTH"], **rest)
     if view.aspects == STENCIL:
-        return OwnPipeline(
+        return MetaPipeline(
             f"{what} for stencil",
             Formats(stencil="S8_UINT"),
             state,
             built_ins=["FRAG_STENCIL_REF"],
             **rest,
         )
-    return OwnPipeline(
+    return MetaPipeline(
         f"{what} for {export_class(view.format, chip)}",
         Formats((view.format,)),
         state,

@@ -6,7 +6,7 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX11
 from pm4.lowering.pipeline.graphics_pipeline import Exports
 from pm4.shader.model import StageInterface
-from pm4.trace.state.draw_state import MOST_TARGETS, Blend, DrawState, overwritten
+from pm4.trace.state.draw_state import MAX_TARGETS, Blend, DrawState, overwritten
 from pm4.vk.formats import TexelFormat, texel_format
 
 ZERO, R32, GR32, AR32, FP16, UNORM16, SNORM16, UINT16, SINT16, ABGR32 = range(10)  # Of SPI_SHADER_COL_FORMAT.
@@ -60,10 +60,10 @@ def _depth_export(state: DrawState, fragment: StageInterface, chip: Chip) -> int
 
 def exports_for(state: DrawState, formats: Sequence[str], fragment: StageInterface | None, chip: Chip) -> Exports:
     """What a pixel shader exports to these targets."""
-    colours, written = [ZERO] * MOST_TARGETS, fragment.outputs if fragment else ()
+    colours, written = [ZERO] * MAX_TARGETS, fragment.outputs if fragment else ()
     needs_alpha = [_reads_alpha(colour) for colour, _ in state["color_blend_equation"]]
     needs_alpha[0] |= bool(state["alpha_to_coverage_enable"])
-    for i, name in enumerate(formats[:MOST_TARGETS]):
+    for i, name in enumerate(formats[:MAX_TARGETS]):
         if i in written and state["color_write_mask"][i]:
             colours[i] = export_format(name, chip, bool(state["color_blend_enable"][i]), needs_alpha[i])
     if needs_alpha[0] and 0 in written:

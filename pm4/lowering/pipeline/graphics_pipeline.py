@@ -11,7 +11,7 @@ from pm4.lowering.cs.unknowns import Number
 from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.pipeline.program import Program
 from pm4.shader.model import StageInterface
-from pm4.trace.state.draw_state import MOST_TARGETS, DrawState, Formats
+from pm4.trace.state.draw_state import MAX_TARGETS, DrawState, Formats
 from pm4.vk.registry import SHADER_STAGE
 
 VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (
@@ -29,7 +29,7 @@ _STENCIL = bits("stencil_op stencil_compare_mask stencil_write_mask stencil_refe
 class Exports(NamedTuple):
     """The formats in which a pixel shader hands over each colour and depth, and the channels that it writes."""
 
-    colours: tuple[int, ...] = (0,) * MOST_TARGETS
+    colours: tuple[int, ...] = (0,) * MAX_TARGETS
     depth: int = 0
     mask: int = 0
     is_estimated: bool = False

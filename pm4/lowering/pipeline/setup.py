@@ -33,7 +33,7 @@ from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary, MultisampleState, VertexInputState
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.resources import PipelineLayout
-from pm4.trace.state.draw_state import MOST_TARGETS, dynamic_keys, formats_of, pipeline_state
+from pm4.trace.state.draw_state import MAX_TARGETS, dynamic_keys, formats_of, pipeline_state
 
 _EPILOG_STATE = {
     "color_blend_enable",
@@ -222,8 +222,8 @@ def _estimated(
 def _probed_exports(registers: Mapping[str, int]) -> Exports:
     """The register lists only the formats of the targets that are written."""
     packed, mask = registers["SPI_SHADER_COL_FORMAT"], registers["CB_SHADER_MASK"]
-    listed = (packed >> 4 * i & 15 for i in range(MOST_TARGETS))
-    colours = tuple(next(listed) if mask >> 4 * i & 15 or not mask else 0 for i in range(MOST_TARGETS))
+    listed = (packed >> 4 * i & 15 for i in range(MAX_TARGETS))
+    colours = tuple(next(listed) if mask >> 4 * i & 15 or not mask else 0 for i in range(MAX_TARGETS))
     return Exports(colours, registers["SPI_SHADER_Z_FORMAT"], mask)
 
 

@@ -135,7 +135,7 @@ class CommandBufferState:
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
         self.graphics = GraphicsState(device.trace, self.chip)
         self.dirty_push_stages = 0
-        self.own_push: tuple[Sequence[Number], str] | None = (
+        self.meta_push: tuple[Sequence[Number], str] | None = (
             None  # What the driver gives its own shader, and what that means.
         )
         self.is_reset_pending = False  # Whether a shader is resetting queries.

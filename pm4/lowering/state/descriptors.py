@@ -23,7 +23,7 @@ from pm4.trace.state.draw_state import VertexInput
 from pm4.trace.work import Region
 
 DESCRIPTOR_BYTES, _IMAGE_BYTES = 16, 32
-_MOST_SLOTS = 1024  # Of one binding.
+_MAX_SLOTS = 1024  # Of one binding.
 _OTHER_SIZES = {
     "STORAGE_IMAGE": 32, "SAMPLED_IMAGE": 64, "INPUT_ATTACHMENT": 64, "COMBINED_IMAGE_SAMPLER": 96,
     "INLINE_UNIFORM_BLOCK": 1,
@@ -82,7 +82,7 @@ def set_slots(layout: list[Binding], number: int) -> Iterator[Slot]:
     offsets, _ = binding_offsets(layout)
     for binding in layout:
         kind = binding.descriptor_type
-        for element in range(0 if binding.is_dynamic else min(binding.descriptor_count, _MOST_SLOTS)):
+        for element in range(0 if binding.is_dynamic else min(binding.descriptor_count, _MAX_SLOTS)):
             at, label = element_offset(offsets, binding, element), f"set {number}, {label_of(binding, element)}"
             if "BUFFER" in kind:
                 yield Slot(at, "buffer", 4, label)
@@ -122,7 +122,7 @@ def known_shader(trace: Trace, pipeline: str, program: Program, identity: str, c
     if isinstance(shader, ComputeShader) and shader.code_object and program.push_bytes:
         inputs = shader.code_object.user_data
         before = sum(count for _, count in takewhile(lambda each: each[0] != "kernarg", inputs))
-        pointers[before] = (Slot(0, "constants", min(program.push_bytes // 4, _MOST_SLOTS), "kernel arguments"),)
+        pointers[before] = (Slot(0, "constants", min(program.push_bytes // 4, _MAX_SLOTS), "kernel arguments"),)
     return KnownShader(
         program.name, identity, {program.user_data_register(number): each for number, each in pointers.items()}
     )

@@ -11,16 +11,16 @@ from pm4.lowering.pipeline.graphics_pipeline import Exports, GraphicsPipeline
 from pm4.lowering.pipeline.program import Program
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipelines import Pipeline
-from pm4.trace.objects.subresources import Area
-from pm4.trace.state.draw_state import MOST_TARGETS, DrawState, Formats, Window, as_bits, pipeline_state
+from pm4.trace.objects.subresources import Rect
+from pm4.trace.state.draw_state import MAX_TARGETS, DrawState, Formats, Viewport, as_bits, pipeline_state
 from pm4.trace.state.rendering import Targets
 
 _AT_START = ALL_DYNAMIC | bits("guardband occlusion shader_control exports rbplus")
 # Before anything is bound the driver's copy of the state is zeroed. These are not what a zeroed pipeline would say.
 _ZEROED: DrawState = {
     "primitive_topology": "NONE",
-    "viewport": (Window(0, 0, 0, 0, 0, 0),),
-    "scissor": (Area(0, 0, 0, 0),),
+    "viewport": (Viewport(0, 0, 0, 0, 0, 0),),
+    "scissor": (Rect(0, 0, 0, 0),),
     "polygon_mode": "POINT",
     "depth_clip_enable": 0,
     "rasterization_samples": 0,
@@ -28,7 +28,7 @@ _ZEROED: DrawState = {
     "depth_bounds": as_bits(0, 1),
     "stencil_compare_mask": (0xFF, 0xFF),
     "stencil_write_mask": (0xFF, 0xFF),
-    "color_write_enable": (1,) * MOST_TARGETS,
+    "color_write_enable": (1,) * MAX_TARGETS,
 }
 _INITIAL = pipeline_state(Pipeline(), Formats()) | _ZEROED
 
@@ -52,7 +52,7 @@ class GraphicsState:
         self.set_targets(Targets())
         self.tracked: dict[int, Number] = {}  # What some context registers are known to hold, by offset.
         self.last: dict[str, Any] = {}  # What other things were last set to, by name.
-        self.colour_slots = MOST_TARGETS  # How many may still hold an earlier target.
+        self.colour_slots = MAX_TARGETS  # How many may still hold an earlier target.
         self.levels: dict[int, int] = {}  # The mip level that each slot last had. Depth is slot -1.
         self.programs_to_prefetch: Sequence[Program] = ()
         self.descriptors_to_prefetch: tuple[GpuAddress, int] | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Raw, Struct, json
 
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, spelt
+from pm4.execution.draw_meaning import DrawRegisters, draw_meaning, format_value
 from pm4.execution.effects import describe
 from pm4.execution.operations import OPERATIONS, describe_operation
 from pm4.execution.pointers import PointerFollower
@@ -181,7 +181,7 @@ class Stepper:
         else:
             read = DrawRegisters(launch)
             row.stages = self.rows((each.name, each.job, each.needs.wave_size) for each in stages_of(launch))
-            meaning = [(what, spelt(value)) for what, value in draw_meaning(read).items()]
+            meaning = [(what, format_value(value)) for what, value in draw_meaning(read).items()]
             unset = [("taken as 0, since nothing here sets them", ", ".join(sorted(read.unset)))] * bool(read.unset)
             row.state = self.rows(meaning + unset)
         if pointees := self._follower.follow(launch):

@@ -11,7 +11,7 @@ from pm4.shader.spirv.grammar import Decoration, Op, Storage
 from pm4.shader.spirv.module import Instruction
 from pm4.shader.spirv.types import c_name
 
-_MOST_SCALARS = 1024
+_MAX_SCALARS = 1024
 
 # Instructions of NonSemantic.ClspvReflection.
 _KERNEL, _ARGUMENT_INFO, _LOCAL = 1, 2, 11
@@ -134,7 +134,7 @@ class Arguments:
         is_pointer = (_IN_BLOCK | _IN_PUSH_CONSTANTS)[kind]
         whole = self._scalars(self._variable(used, place))
         scalars = tuple((at - offset, scalar) for at, scalar in whole if offset <= at < offset + size)
-        scalars = scalars or tuple((at, f"u{8 * min(size, 4)}") for at in range(0, min(size, _MOST_SCALARS), 4))
+        scalars = scalars or tuple((at, f"u{8 * min(size, 4)}") for at in range(0, min(size, _MAX_SCALARS), 4))
         type_name = "void*" if is_pointer else c_name(scalars, False)
         return Argument(
             "", type_name, carrier, is_pointer, *(place or (0, 0)), offset, size, 0, () if is_pointer else scalars
@@ -164,7 +164,7 @@ class Arguments:
         return self._scalars_of(self._types.pointee(variable.type)) if variable else ()
 
     def _scalars_of(self, type_id: int) -> tuple[tuple[int, str], ...]:
-        return tuple(islice(self._types.scalars(type_id), _MOST_SCALARS))
+        return tuple(islice(self._types.scalars(type_id), _MAX_SCALARS))
 
     def of_declarations(self, resources: list[Resource], used: set[int]) -> Iterator[Argument]:
         for resource in resources:
@@ -173,7 +173,7 @@ class Arguments:
             yield Argument(resource.name, type_name, Carrier.DESCRIPTOR, True, *resource[:2], scalars=scalars)
         if block := self._variable(used, None):
             block_type = self._types.pointee(block.type)
-            for index in range(min(self._types.count(block_type), _MOST_SCALARS)):
+            for index in range(min(self._types.count(block_type), _MAX_SCALARS)):
                 member = self._types.member(block_type, index)
                 scalars = self._scalars_of(member)
                 is_pointer = self._types.kind(member) == Op.TYPE_POINTER

@@ -9,7 +9,7 @@ from pm4.shader.spirv.module import Instruction, Module
 from pm4.shader.spirv.types import Types
 from pm4.support.dwords import ceil_div
 
-_LOCATION_BYTES, _MOST_LOCATIONS = 16, 32
+_LOCATION_BYTES, _MAX_LOCATIONS = 16, 32
 _DISCARDS = (Op.KILL, Op.TERMINATE_INVOCATION, Op.DEMOTE_TO_HELPER_INVOCATION)
 
 
@@ -25,7 +25,7 @@ def _locations(module: Module, types: Types, variables: Iterable[Instruction], s
             and (first := module.decorations.get((each.result, Decoration.LOCATION))) is not None
         ):
             count = ceil_div(types.natural(types.pointee(each.type))[0], _LOCATION_BYTES)
-            found.update(range(first, min(first + count, _MOST_LOCATIONS)))
+            found.update(range(first, min(first + count, _MAX_LOCATIONS)))
     return frozenset(found)
 
 

@@ -28,14 +28,14 @@ from pm4.trace.objects.pipeline_create_info import (
     StencilOp,
     TessellationDomainOrigin,
     VertexAttribute,
-    Viewport,
+    VkViewport,
 )
-from pm4.trace.objects.subresources import area_of
+from pm4.trace.objects.subresources import rect_of
 from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32, Bool32
 from pm4.trace.state.bind_state import BindState
 from pm4.trace.state.draw_state import (
-    MOST_VIEWPORTS,
+    MAX_VIEWPORTS,
     DrawState,
     StencilOps,
     as_bits,
@@ -43,7 +43,7 @@ from pm4.trace.state.draw_state import (
     laid_over,
     overwritten,
     vertex_input_of,
-    window_of,
+    viewport_of,
 )
 
 T = TypeVar("T")
@@ -61,8 +61,8 @@ _FIRST, _FACES = (U32, 0), (StencilFace, StencilFace.of("FRONT BACK"))
 # A parameter is a type, or a type and its default.
 _PARAMETERS: dict[str, dict[str, Any]] = {
     **{f"{name}Enable": {_in_lower_case(f"{name}Enable"): Bool32} for name in _SWITCHES},
-    "Viewport": {"viewports": list[Viewport], "first_viewport": _FIRST},
-    "ViewportWithCount": {"viewports": list[Viewport]},
+    "Viewport": {"viewports": list[VkViewport], "first_viewport": _FIRST},
+    "ViewportWithCount": {"viewports": list[VkViewport]},
     "Scissor": {"scissors": list[Rect2D], "first_scissor": _FIRST},
     "ScissorWithCount": {"scissors": list[Rect2D]},
     "VertexInput": {
@@ -112,8 +112,10 @@ def _for_faces(old: tuple[T, T], faces: int, new: T) -> tuple[T, T]:
 
 # The entry that a command makes of its parameters and the old entry. Any other takes its parameters as they are.
 _ENTRIES: dict[str, Callable[[Any, Any], Any]] = {
-    "viewport": lambda given, old: laid_over(old, getattr(given, "first_viewport", 0), map(window_of, given.viewports)),
-    "scissor": lambda given, old: laid_over(old, getattr(given, "first_scissor", 0), map(area_of, given.scissors)),
+    "viewport": lambda given, old: laid_over(
+        old, getattr(given, "first_viewport", 0), map(viewport_of, given.viewports)
+    ),
+    "scissor": lambda given, old: laid_over(old, getattr(given, "first_scissor", 0), map(rect_of, given.scissors)),
     "vertex_input": lambda given, _: vertex_input_of(
         given.vertex_binding_descriptions,
         given.vertex_attribute_descriptions,
@@ -147,8 +149,8 @@ _LENGTHS = {
     "blendConstants": (4, 4),
     "combinerOps": (2, 2),
     "sampleMask": (1, 2),
-    "viewports": (1, MOST_VIEWPORTS),
-    "scissors": (1, MOST_VIEWPORTS),
+    "viewports": (1, MAX_VIEWPORTS),
+    "scissors": (1, MAX_VIEWPORTS),
 }
 
 

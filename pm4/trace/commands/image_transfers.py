@@ -19,7 +19,7 @@ from pm4.trace.objects.images import (
     SubresourceLayers,
     SubresourceRange,
 )
-from pm4.trace.objects.subresources import COLOUR, STENCIL, Area, area_between, in_blocks, part_of, whole_level
+from pm4.trace.objects.subresources import COLOUR, STENCIL, Rect, in_blocks, part_of, rect_between, whole_level
 from pm4.trace.record import BufferName, ImageName, Record
 from pm4.trace.scalars import U32, U64
 from pm4.trace.work import Access, ImageWork, Region, Work, clearing, view_accesses
@@ -35,12 +35,12 @@ def _check_level(trace: Objects, image: str, layers: SubresourceLayers, number: 
         raise Broken(f"image {image!r} has {counted(count, 'mip level')}", "regions", number)
 
 
-def _pixels(offset: Offset3D | None, extent: Extent3D) -> Area:
-    return Area(offset.x if offset else 0, offset.y if offset else 0, extent.width, extent.height)
+def _pixels(offset: Offset3D | None, extent: Extent3D) -> Rect:
+    return Rect(offset.x if offset else 0, offset.y if offset else 0, extent.width, extent.height)
 
 
 def _touching(
-    trace: Objects, image: str, part: SubresourceLayers, slices: Sequence[int], area: Area, stage: int, is_write: bool
+    trace: Objects, image: str, part: SubresourceLayers, slices: Sequence[int], area: Rect, stage: int, is_write: bool
 ) -> list[Access]:
     """`slices` are the first and the number, which count for a 3D image."""
     view = part_of(trace, image, part)
@@ -53,7 +53,7 @@ def _with_buffer(trace: Objects, buffer: str, image: str, region: "BufferImageRe
     format, area = texel_format(trace.images[image].format), _pixels(region.image_offset, extent)
     blocks = in_blocks(area, format)
     rows = in_blocks(
-        Area(0, 0, region.buffer_row_length or extent.width, region.buffer_image_height or extent.height), format
+        Rect(0, 0, region.buffer_row_length or extent.width, region.buffer_image_height or extent.height), format
     )
     block_bytes = (
         format.block_bytes
@@ -186,7 +186,7 @@ class CmdCopyImage(_ImageToImage):
             in_blocks(_pixels(offset, extent), texel_format(trace.images[image].format)) for image, _, offset in sides
         )
         aspects = part_of(trace, self.dst_image, region.dst_subresource).aspects
-        return ImageWork("resolve" if is_resolve else "copy", stage, Area(*target[:2], *source[2:]), aspects, touched)
+        return ImageWork("resolve" if is_resolve else "copy", stage, Rect(*target[:2], *source[2:]), aspects, touched)
 
 
 class CmdBlitImage(_ImageToImage):
@@ -200,13 +200,13 @@ class CmdBlitImage(_ImageToImage):
     def work(self, trace: Objects) -> Sequence[Work]:
         def side(image: str, part: SubresourceLayers, corners: list[Offset3D], is_write: bool) -> list[Access]:
             near, far = sorted(each.z for each in corners)
-            return _touching(trace, image, part, (near, far - near), area_between(*corners), sync_scopes.BLIT, is_write)
+            return _touching(trace, image, part, (near, far - near), rect_between(*corners), sync_scopes.BLIT, is_write)
 
         return [
             ImageWork(
                 "blit",
                 sync_scopes.BLIT,
-                area_between(*each.dst_offsets),
+                rect_between(*each.dst_offsets),
                 part_of(trace, self.dst_image, each.dst_subresource).aspects,
                 side(self.src_image, each.src_subresource, each.src_offsets, False)
                 + side(self.dst_image, each.dst_subresource, each.dst_offsets, True),

@@ -16,11 +16,11 @@ from pm4.trace.objects.render_passes import (
     ResolveMode,
     SubpassContents,
 )
-from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, Area, area_of, view_named
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, Rect, rect_of, view_named
 from pm4.trace.record import FramebufferName, ImageViewName, Record, RenderPassName
 from pm4.trace.scalars import U32
 from pm4.trace.state.bind_state import BindState
-from pm4.trace.state.draw_state import MOST_TARGETS
+from pm4.trace.state.draw_state import MAX_TARGETS
 from pm4.trace.state.rendering import Attached, EndOfRendering, PassInstance, Resolve, Targets, resumed
 from pm4.trace.work import ClearingTargets, Passing, Work
 
@@ -63,7 +63,7 @@ class CmdBeginRenderPass(Begins):
         super().apply(bound, ref)
         trace = bound.trace
         framebuffer = trace.framebuffers[self.framebuffer]
-        area = area_of(self.render_area) if self.render_area else Area(0, 0, framebuffer.width, framebuffer.height)
+        area = rect_of(self.render_area) if self.render_area else Rect(0, 0, framebuffer.width, framebuffer.height)
         views = self.attachments or framebuffer.attachments
         bound.render_pass = PassInstance(
             trace, trace.render_passes[self.render_pass], views, area, framebuffer.layers, self.clear_values
@@ -125,14 +125,14 @@ class CmdBeginRendering(Begins):
     def check(self, trace: Objects) -> None:
         if self.render_area is None and not self.attachments:
             raise Broken("with no attachment, the key 'renderArea' is needed")
-        if len(self.color_attachments) > MOST_TARGETS:
-            raise Broken(f"there can be {MOST_TARGETS} at the most", "colorAttachments")
+        if len(self.color_attachments) > MAX_TARGETS:
+            raise Broken(f"there can be {MAX_TARGETS} at the most", "colorAttachments")
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         super().apply(bound, ref)
         trace = bound.trace
         targets = Targets(
-            area_of(self.render_area) if self.render_area else Area(0, 0, 0, 0),
+            rect_of(self.render_area) if self.render_area else Rect(0, 0, 0, 0),
             tuple(each.attached(trace, COLOUR) for each in self.color_attachments),
             self.depth_attachment.attached(trace, DEPTH) if self.depth_attachment else None,
             self.stencil_attachment.attached(trace, STENCIL) if self.stencil_attachment else None,
@@ -174,4 +174,4 @@ class CmdClearAttachments(GraphicsCommand):
 
     def work(self, trace: Objects) -> Sequence[Work]:
         cleared = [(each.aspect_mask, each.color_attachment, each.clear_value.dwords) for each in self.attachments]
-        return (ClearingTargets(cleared, [area_of(each.rect) for each in self.rects]),)
+        return (ClearingTargets(cleared, [rect_of(each.rect) for each in self.rects]),)

@@ -30,8 +30,8 @@ from pm4.trace.record import (
 )
 from pm4.vk.registry import GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES, SHADER_STAGE
 
-_MOST_DYNAMIC_BUFFERS = 24
-_MOST_DESCRIPTORS = 1 << 23
+_MAX_DYNAMIC_BUFFERS = 24
+_MAX_DESCRIPTORS = 1 << 23
 _LARGEST_IMAGE = 16384
 _ADDRESS_SPACE = 1 << 47
 
@@ -89,10 +89,10 @@ def _check_set_layout(trace: Trace, name: str) -> None:
     bindings = trace.set_layouts[name]
     if len({each.binding for each in bindings}) < len(bindings):
         raise Broken("two bindings have the same number")
-    if sum(each.descriptor_count for each in bindings if each.is_dynamic) > _MOST_DYNAMIC_BUFFERS:
-        raise Broken(f"RADV allows {_MOST_DYNAMIC_BUFFERS} dynamic buffers")
-    if sum(each.descriptor_count for each in bindings) > _MOST_DESCRIPTORS:
-        raise Broken(f"RADV allows {_MOST_DESCRIPTORS} descriptors in a set")
+    if sum(each.descriptor_count for each in bindings if each.is_dynamic) > _MAX_DYNAMIC_BUFFERS:
+        raise Broken(f"RADV allows {_MAX_DYNAMIC_BUFFERS} dynamic buffers")
+    if sum(each.descriptor_count for each in bindings) > _MAX_DESCRIPTORS:
+        raise Broken(f"RADV allows {_MAX_DESCRIPTORS} descriptors in a set")
 
 
 def _check_pipeline_layout(trace: Trace, name: str) -> None:

@@ -83,7 +83,7 @@ class StencilFace(Flags):
 _KEEP, _NEVER, _ZERO, _ADD = StencilOp("KEEP"), CompareOp("NEVER"), BlendFactor("ZERO"), BlendOp("ADD")
 
 
-class Viewport(Record):
+class VkViewport(Record):
     width: float
     height: float
     x: float = 0.0
@@ -140,7 +140,7 @@ class ViewportState(_State):
     """The counts matter where the viewports and scissors themselves are dynamic."""
 
     chained = ("VkPipelineViewportDepthClipControlCreateInfoEXT",)
-    viewports: list[Viewport] = []
+    viewports: list[VkViewport] = []
     scissors: list[Rect2D] = []
     viewport_count: U32 | None = None
     scissor_count: U32 | None = None

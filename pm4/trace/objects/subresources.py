@@ -21,7 +21,7 @@ from pm4.vk.registry import REMAINING
 COLOUR, DEPTH, STENCIL = (int(ImageAspect.of(each)) for each in ("COLOR", "DEPTH", "STENCIL"))
 
 
-class Area(NamedTuple):
+class Rect(NamedTuple):
     x: int
     y: int
     width: int
@@ -30,7 +30,7 @@ class Area(NamedTuple):
     def __str__(self) -> str:
         return f"{self.width} x {self.height}" + (f" at ({self.x}, {self.y})" if self.x or self.y else "")
 
-    def meets(self, other: "Area") -> bool:
+    def meets(self, other: "Rect") -> bool:
         return all(
             self[axis] < other[axis] + other[axis + 2] and other[axis] < self[axis] + self[axis + 2] for axis in (0, 1)
         )
@@ -67,13 +67,13 @@ def level_size(image: Image, level: int) -> tuple[int, int, int]:
     return max(extent.width >> level, 1), max(extent.height >> level, 1), max(extent.depth >> level, 1)
 
 
-def whole_level(image: Image, level: int) -> Area:
-    return Area(0, 0, *level_size(image, level)[:2])
+def whole_level(image: Image, level: int) -> Rect:
+    return Rect(0, 0, *level_size(image, level)[:2])
 
 
-def area_of(rect: Rect2D) -> Area:
+def rect_of(rect: Rect2D) -> Rect:
     offset = rect.offset or Offset2D()
-    return Area(offset.x, offset.y, rect.extent.width, rect.extent.height)
+    return Rect(offset.x, offset.y, rect.extent.width, rect.extent.height)
 
 
 def part_of(trace: Objects, name: str, part: SubresourceRange | SubresourceLayers | None = None) -> View:
@@ -97,9 +97,9 @@ def view_named(trace: Objects, name: str) -> View:
     return part._replace(format=view.format or image.format, layers=layers)
 
 
-def area_between(a: Offset3D, b: Offset3D) -> Area:
-    return Area(min(a.x, b.x), min(a.y, b.y), abs(b.x - a.x), abs(b.y - a.y))
+def rect_between(a: Offset3D, b: Offset3D) -> Rect:
+    return Rect(min(a.x, b.x), min(a.y, b.y), abs(b.x - a.x), abs(b.y - a.y))
 
 
-def in_blocks(area: Area, format: TexelFormat) -> Area:
-    return Area(*(ceil_div(*pair) for pair in zip(area, (format.block_width, format.block_height) * 2, strict=True)))
+def in_blocks(area: Rect, format: TexelFormat) -> Rect:
+    return Rect(*(ceil_div(*pair) for pair in zip(area, (format.block_width, format.block_height) * 2, strict=True)))

@@ -22,20 +22,20 @@ from pm4.trace.objects.pipeline_create_info import (
     VertexAttribute,
     VertexBinding,
     VertexInputState,
-    Viewport,
     ViewportState,
+    VkViewport,
 )
 from pm4.trace.objects.pipelines import Inheritance, Pipeline
 from pm4.trace.objects.render_passes import UNUSED
-from pm4.trace.objects.subresources import area_of
+from pm4.trace.objects.subresources import rect_of
 from pm4.vk.formats import texel_format
 
-MOST_TARGETS, MOST_VIEWPORTS = 8, 16
+MAX_TARGETS, MAX_VIEWPORTS = 8, 16
 T = TypeVar("T")
 DrawState = dict[str, Any]
 
 
-class Window(NamedTuple):
+class Viewport(NamedTuple):
     """A viewport."""
 
     x: float
@@ -101,7 +101,7 @@ def overwritten(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]
 def laid_over(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]:
     """For viewports and scissors, of which only as many are kept as have been set."""
     given = tuple(new)
-    return (*old[:first], *given[:1] * (first - len(old)), *given, *old[first + len(given) :])[:MOST_VIEWPORTS]
+    return (*old[:first], *given[:1] * (first - len(old)), *given, *old[first + len(given) :])[:MAX_VIEWPORTS]
 
 
 def as_bits(*floats: float) -> tuple[int, ...]:
@@ -109,8 +109,8 @@ def as_bits(*floats: float) -> tuple[int, ...]:
     return tuple(array("I", array("f", floats).tobytes()))
 
 
-def window_of(given: Viewport) -> Window:
-    return Window(given.x, given.y, given.width, given.height, given.min_depth, given.max_depth)
+def viewport_of(given: VkViewport) -> Viewport:
+    return Viewport(given.x, given.y, given.width, given.height, given.min_depth, given.max_depth)
 
 
 def equation_of(given: BlendEquation) -> tuple[Blend, Blend]:
@@ -174,7 +174,7 @@ _NO_TESTS = DepthStencilState(front=_OPEN_FACE, back=_OPEN_FACE, max_depth_bound
 
 
 def _each_target(values: Iterable[T], otherwise: T) -> tuple[T, ...]:
-    return overwritten((otherwise,) * MOST_TARGETS, 0, values)
+    return overwritten((otherwise,) * MAX_TARGETS, 0, values)
 
 
 def _depth_stencil(tests: DepthStencilState) -> DrawState:
@@ -251,10 +251,10 @@ def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
         "primitive_restart_enable": assembly.primitive_restart_enable,
         "patch_control_points": patches.patch_control_points,
         "tessellation_domain_origin": patches.domain_origin or "UPPER_LEFT",
-        "viewport": tuple(map(window_of, view.viewports)),
-        "viewport_with_count": min(view.viewport_count or len(view.viewports), MOST_VIEWPORTS),
-        "scissor": tuple(map(area_of, view.scissors)),
-        "scissor_with_count": min(view.scissor_count or len(view.scissors), MOST_VIEWPORTS),
+        "viewport": tuple(map(viewport_of, view.viewports)),
+        "viewport_with_count": min(view.viewport_count or len(view.viewports), MAX_VIEWPORTS),
+        "scissor": tuple(map(rect_of, view.scissors)),
+        "scissor_with_count": min(view.scissor_count or len(view.scissors), MAX_VIEWPORTS),
         "depth_clip_negative_one_to_one": view.negative_one_to_one or 0,
         **_raster(pipeline.rasterization_state or RasterizationState(), dynamic_keys(pipeline)),
         "fragment_shading_rate": (rate.width, rate.height, *(pipeline.combiner_ops or ("KEEP", "KEEP"))),
@@ -265,5 +265,5 @@ def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
         "attachment_feedback_loop_enable": formats.reads_own_depth,
         **_depth_stencil(tests or _NO_TESTS),
         **_colour(blend or ColorBlendState()),
-        **({} if blend else {"color_write_enable": (0,) * MOST_TARGETS}),
+        **({} if blend else {"color_write_enable": (0,) * MAX_TARGETS}),
     }

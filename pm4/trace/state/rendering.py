@@ -21,7 +21,7 @@ from pm4.trace.objects.render_passes import (
     Subpass,
     SubpassDependency,
 )
-from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, Area, View, level_size, view_named, whole_level
+from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, Rect, View, level_size, view_named, whole_level
 from pm4.trace.state.draw_state import Formats, formats_of
 from pm4.trace.work import (
     Access,
@@ -70,7 +70,7 @@ class Attached(NamedTuple):
 class Targets(NamedTuple):
     """What is being rendered to. A secondary command buffer may know only the `formats` and the `samples`."""
 
-    area: Area = Area(0, 0, 0, 0)
+    area: Rect = Rect(0, 0, 0, 0)
     colours: tuple[Attached | None, ...] = ()
     depth: Attached | None = None
     stencil: Attached | None = None
@@ -149,7 +149,7 @@ class PassInstance:
         trace: Objects,
         described: RenderPass,
         views: Sequence[str],
-        area: Area,
+        area: Rect,
         layers: int,
         clears: Sequence[ClearValue],
     ) -> None:
@@ -309,7 +309,7 @@ def inherited_targets(trace: Objects, inherited: Inheritance) -> Targets:
     if described and inherited.subpass < len(described.subpasses):
         subpass = described.subpasses[inherited.subpass]
         if framebuffer and framebuffer.attachments:
-            area = Area(0, 0, framebuffer.width, framebuffer.height)
+            area = Rect(0, 0, framebuffer.width, framebuffer.height)
             instance = PassInstance(trace, described, framebuffer.attachments, area, framebuffer.layers, ())
             instance.subpass = inherited.subpass
             targets = instance.begin_subpass()[-1]

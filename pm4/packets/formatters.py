@@ -1,4 +1,4 @@
-"""Compiled functions that spell a dword or a packet. A loop over its fields would take several times as long."""
+"""Compiled functions that format a dword or a packet. A loop over its fields would take several times as long."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
@@ -14,7 +14,7 @@ _SHORT = 128
 _REST = 15  # Runs that go past the cache, after one that it hardly helped.
 _TABLE_BITS = 11  # Fields of so many bits in all share a table of their texts.
 
-Spell = Callable[[Field, int], str]  # A field's text, given its whole cell.
+FormatField = Callable[[Field, int], str]  # A field's text, given its whole cell.
 
 
 @lru_cache(maxsize=1024)
@@ -24,7 +24,7 @@ def _maker(source: str) -> Callable[[list[object]], Callable[[Any], str]]:
     return namespace["make"]  # type: ignore[no-any-return]
 
 
-class Speller:
+class FormatterCompiler:
     """Collects the expressions whose texts are joined. Strings stay out of the source, so like shapes share code."""
 
     def __init__(self) -> None:
@@ -46,33 +46,35 @@ class Speller:
     def call(self, function: Callable[[Any], str], word: str) -> None:
         self.add(f"{self.constant(function)}({word})")
 
-    def fields(self, word: str, fields: Iterable[Field], spell: Spell, hex_from: int = DECIMAL_BELOW) -> None:
+    def fields(
+        self, word: str, fields: Iterable[Field], format_field: FormatField, hex_from: int = DECIMAL_BELOW
+    ) -> None:
         """The text of a wide number must end with it, in hex if that is its style or from `hex_from` on."""
         narrow: list[Field] = []
         for field in fields:
             is_wide = field.mask.bit_count() > _TABLE_BITS and not field.names and field.style is not Style.REGISTER
             if is_wide or sum(each.mask.bit_count() for each in (*narrow, field)) > _TABLE_BITS:
-                self._table(word, narrow, spell)
+                self._table(word, narrow, format_field)
                 narrow = []
             if not is_wide:
                 narrow.append(field)
                 continue
-            whole = spell(field, field.mask)
+            whole = format_field(field, field.mask)
             is_hex = whole.endswith(hex(field.number(field.mask)))
             below = 0 if field.style is not Style.NUMBER and is_hex else hex_from
             start = whole.removesuffix((hex if is_hex else str)(field.number(field.mask)))
             value = number(f"({word} & {field.mask}) >> {field.shift}", below)
             self.add(
-                f"({self.constant(start)} + {value} if {word} & {field.mask} else {self.constant(spell(field, 0))})"
+                f"({self.constant(start)} + {value} if {word} & {field.mask} else {self.constant(format_field(field, 0))})"
             )
-        self._table(word, narrow, spell)
+        self._table(word, narrow, format_field)
 
-    def _table(self, word: str, fields: list[Field], spell: Spell) -> None:
+    def _table(self, word: str, fields: list[Field], format_field: FormatField) -> None:
         mask = 0
         for field in fields:
             mask |= field.mask | (field.unless if isinstance(field, SometimesNamed) else 0)
         if fields:
-            self.add(f"{self.constant(Memo(partial(_spelt, fields, spell)))}[{word} & {mask}]")
+            self.add(f"{self.constant(Memo(partial(_format_value, fields, format_field)))}[{word} & {mask}]")
 
     def _end_text(self) -> None:
         if self._text:
@@ -96,11 +98,13 @@ class Speller:
         is_short = len(self._parts) <= _SHORT
         joined = "".join(f"{{{each}}}" if is_short else f"{each}, " for each in self._parts)
         body = "; ".join([*first, f'return f"""{joined}"""' if is_short else f"return c0(({joined}))"])
-        return _maker(f"def make(c):\n {names}= c\n def spell({parameter}): {body}\n return spell")(self._constants)
+        return _maker(f"def make(c):\n {names}= c\n def format_field({parameter}): {body}\n return format_field")(
+            self._constants
+        )
 
 
-def _spelt(fields: list[Field], spell: Spell, word: int) -> str:
-    return "".join([spell(field, word) for field in fields])
+def _format_value(fields: list[Field], format_field: FormatField, word: int) -> str:
+    return "".join([format_field(field, word) for field in fields])
 
 
 def number(expression: str, hex_from: int) -> str:
@@ -112,11 +116,11 @@ def digits(position: int) -> str:
     return f"h[{-8 * position - 8}:{-8 * position or ''}]"
 
 
-class PacketSpelling:
+class PacketFormatter:
     """The texts of packets, by a function for each layout. Those of recent packets are kept, since streams repeat."""
 
-    def __init__(self, speller_of: Callable[[Layout], Callable[[bytes], str]]) -> None:
-        self._spellers = Memo(speller_of, 2048)
+    def __init__(self, formatter_of: Callable[[Layout], Callable[[bytes], str]]) -> None:
+        self._formatters = Memo(formatter_of, 2048)
         self._recent: dict[tuple[Layout, bytes], str] = {}
         self._resting = 0
 
@@ -124,13 +128,13 @@ class PacketSpelling:
         return self._recent.get((layout, data)) or self.of_all([layout], [data])[0]
 
     def of_all(self, layouts: list[Layout], datas: list[bytes]) -> list[str]:
-        recent, spellers = self._recent, self._spellers
+        recent, formatters = self._recent, self._formatters
         if self._resting:
             self._resting -= 1
-            return list(map(call, map(spellers.__getitem__, layouts), datas))
+            return list(map(call, map(formatters.__getitem__, layouts), datas))
         if len(recent) > 1 << 15:
             recent.clear()
         get, keep, before = recent.get, recent.setdefault, len(recent)
-        texts = [get(key) or keep(key, spellers[key[0]](key[1])) for key in zip(layouts, datas, strict=True)]
+        texts = [get(key) or keep(key, formatters[key[0]](key[1])) for key in zip(layouts, datas, strict=True)]
         self._resting = _REST * (len(recent) - before > max(len(datas) * 7 // 8, _SHORT))
         return texts
