@@ -1,0 +1,1 @@
+"""RADV as data: what differs between its versions, and the facts that only its compiler and addrlib know."""

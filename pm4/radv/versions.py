@@ -1,0 +1,43 @@
+"""The drivers that pm4 models, and which of them a dump comes from."""
+
+import re
+
+from pm4.radv.driver import Driver
+from pm4.radv.v25_0 import RADV_25_0
+from pm4.radv.v26_2 import RADV_26_2
+from pm4.support.errors import InputError, require_text
+
+DRIVERS = {driver.name: driver for driver in (RADV_25_0, RADV_26_2)}
+DEFAULT_DRIVER = RADV_25_0
+
+
+def as_driver(given: Driver | str) -> Driver:
+    """The driver that a user names, by its series or its release."""
+    if isinstance(given, Driver):
+        return given
+    require_text(given, "a driver")
+    if found := DRIVERS.get(".".join(given.split(".")[:2])):
+        return found
+    raise InputError(f"pm4 does not model RADV {given}; the choices are {', '.join(DRIVERS)}")
+
+
+def mesa_series(description: str | None) -> str | None:
+    """The first two numbers of the version in a driver's description of itself, such as `25.0`."""
+    found = re.search(r"Mesa (\d+\.\d+)", description or "")
+    return found[1] if found else None
+
+
+def is_modelled(description: str | None) -> bool:
+    """Whether pm4 models this very driver. One that does not give its version is taken to be modelled."""
+    return mesa_series(description) in (None, *DRIVERS)
+
+
+def nearest_driver(description: str | None) -> Driver:
+    """The modelled driver that was released closest to this one."""
+
+    def quarter(series: str) -> int:  # Mesa has four series a year.
+        year, number = map(int, series.split("."))
+        return 4 * year + number
+
+    series = mesa_series(description) or DEFAULT_DRIVER.name
+    return min(DRIVERS.values(), key=lambda driver: abs(quarter(driver.name) - quarter(series)))
