@@ -80,14 +80,10 @@ class CmdBindIndexBuffer(GraphicsCommand):
 
 
 class CmdBeginTransformFeedback(GraphicsCommand):
-    also = ("vkCmdEndTransformFeedback",)
+    begins: ClassVar[bool] = True
     first_counter_buffer: U32 = 0
     counter_buffers: list[BufferName | None] = []
     counter_buffer_offsets: list[U64] = []
-
-    @property
-    def begins(self) -> bool:
-        return "Begin" in self.cmd
 
     @property
     def counters(self) -> dict[int, Region]:
@@ -107,10 +103,12 @@ class CmdBeginTransformFeedback(GraphicsCommand):
         )
 
 
+class CmdEndTransformFeedback(CmdBeginTransformFeedback):
+    begins = False
+
+
 class Draws(GraphicsCommand):
-    @property
-    def is_indexed(self) -> bool:
-        return "Indexed" in self.cmd
+    is_indexed: ClassVar[bool] = False
 
     def records(self, count: int, stride: int) -> int:
         """The bytes of so many indirect draws."""
@@ -139,6 +137,7 @@ class CmdDraw(Draws):
 
 
 class CmdDrawIndexed(Draws):
+    is_indexed = True
     index_count: U32
     instance_count: U32 = 1
     first_index: U32 = 0
@@ -157,7 +156,6 @@ class CmdDrawIndexed(Draws):
 
 
 class CmdDrawIndirect(Draws):
-    also = ("vkCmdDrawIndexedIndirect",)
     buffer: BufferName
     offset: U64 = 0
     draw_count: U32 = 1
@@ -173,8 +171,11 @@ class CmdDrawIndirect(Draws):
         return (Drawing(is_indexed=self.is_indexed, indirect=records, most=self.draw_count, stride=self.stride),)
 
 
+class CmdDrawIndexedIndirect(CmdDrawIndirect):
+    is_indexed = True
+
+
 class CmdDrawIndirectCount(Draws):
-    also = ("vkCmdDrawIndexedIndirectCount",)
     buffer: BufferName
     count_buffer: BufferName
     max_draw_count: U32
@@ -198,6 +199,10 @@ class CmdDrawIndirectCount(Draws):
                 counter=counter,
             ),
         )
+
+
+class CmdDrawIndexedIndirectCount(CmdDrawIndirectCount):
+    is_indexed = True
 
 
 class CmdDrawIndirectByteCount(Draws):
@@ -251,6 +256,7 @@ class CmdDrawMulti(Draws):
 
 
 class CmdDrawMultiIndexed(Draws):
+    is_indexed = True
     ignored = ("stride",)
     stride: ClassVar[int] = 12
     index_info: list[IndexRange] = []

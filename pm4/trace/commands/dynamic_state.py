@@ -37,6 +37,7 @@ from pm4.trace.state.bind_state import BindState
 from pm4.trace.state.draw_state import (
     MAX_VIEWPORTS,
     DrawState,
+    StateEntries,
     StencilOps,
     as_bits,
     equation_of,
@@ -173,11 +174,11 @@ class SetsState(GraphicsCommand):
         elif self.key == "viewport_with_count":
             bound.viewport_count = len(type(self).parameters(self))
 
-    def entries(self, state: DrawState) -> DrawState:
+    def entries(self, state: DrawState) -> StateEntries:
         """What it changes in a table of state."""
         key = self.key.removesuffix("_with_count")
         make = _ENTRIES.get(key)
-        entries = {key: make(self, state[key]) if make else type(self).parameters(self)}
+        entries = {key: make(self, getattr(state, key)) if make else type(self).parameters(self)}
         if key != self.key:
             entries[self.key] = len(type(self).parameters(self))
         return entries

@@ -24,7 +24,7 @@ from pm4.trace.record import BufferName, ImageName, Record
 from pm4.trace.scalars import U32, U64
 from pm4.trace.work import Access, ImageWork, Region, Work, clearing, view_accesses
 from pm4.vk import sync_scopes
-from pm4.vk.formats import texel_format
+from pm4.vk.formats import TexelFormat, texel_format
 from pm4.vk.registry import ACCESS
 
 _READ, _WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
@@ -48,22 +48,18 @@ def _touching(
     return view_accesses(view, stage, _WRITE if is_write else _READ, is_write, area)
 
 
+def texel_bytes(format: TexelFormat, aspects: int) -> int:
+    """What one block of one aspect takes in a buffer."""
+    if aspects == COLOUR:
+        return format.block_bytes
+    return 1 if aspects == STENCIL else 2 if dict(format.channels).get("D") == 16 else 4
+
+
 def _with_buffer(trace: Objects, buffer: str, image: str, region: "BufferImageRegion", is_upload: bool) -> ImageWork:
     extent, view = region.image_extent, part_of(trace, image, region.image_subresource)
     format, area = texel_format(trace.images[image].format), _pixels(region.image_offset, extent)
     blocks = in_blocks(area, format)
-    rows = in_blocks(
-        Rect(0, 0, region.buffer_row_length or extent.width, region.buffer_image_height or extent.height), format
-    )
-    block_bytes = (
-        format.block_bytes
-        if view.aspects == COLOUR
-        else 1
-        if view.aspects == STENCIL
-        else 2
-        if "16" in format.name
-        else 4
-    )
+    rows, block_bytes = region.rows(format), texel_bytes(format, view.aspects)
     size = (
         ((max(extent.depth, view.layers) - 1) * rows.height + blocks.height - 1) * rows.width + blocks.width
     ) * block_bytes
@@ -91,6 +87,17 @@ class BufferImageRegion(Record):
     buffer_offset: U64 = 0
     buffer_row_length: U32 = 0
     buffer_image_height: U32 = 0
+
+    def rows(self, format: TexelFormat) -> Rect:
+        """The size of one layer in the buffer, in blocks."""
+        extent = self.image_extent
+        return in_blocks(
+            Rect(0, 0, self.buffer_row_length or extent.width, self.buffer_image_height or extent.height), format
+        )
+
+    def layer_bytes(self, format: TexelFormat, aspects: int) -> int:
+        rows = self.rows(format)
+        return rows.width * rows.height * texel_bytes(format, aspects)
 
 
 class CmdCopyBufferToImage(GraphicsCommand):
@@ -156,7 +163,7 @@ class _ImageToImage(GraphicsCommand, kw_only=True):
 
 
 class CmdCopyImage(_ImageToImage):
-    also = ("vkCmdCopyImage2", "vkCmdResolveImage", "vkCmdResolveImage2")
+    also = ("vkCmdCopyImage2",)
     regions: list[ImageRegion]
 
     def check(self, trace: Objects) -> None:
@@ -166,7 +173,7 @@ class CmdCopyImage(_ImageToImage):
         return [self._work(trace, each) for each in self.regions]
 
     def _work(self, trace: Objects, region: ImageRegion) -> ImageWork:
-        is_resolve, extent = "Resolve" in self.cmd, region.extent
+        is_resolve, extent = isinstance(self, CmdResolveImage), region.extent
         stage, touched = sync_scopes.RESOLVE if is_resolve else sync_scopes.COPY, []
         sides = (
             (self.src_image, region.src_subresource, region.src_offset),
@@ -187,6 +194,10 @@ class CmdCopyImage(_ImageToImage):
         )
         aspects = part_of(trace, self.dst_image, region.dst_subresource).aspects
         return ImageWork("resolve" if is_resolve else "copy", stage, Rect(*target[:2], *source[2:]), aspects, touched)
+
+
+class CmdResolveImage(CmdCopyImage):
+    also = ("vkCmdResolveImage2",)
 
 
 class CmdBlitImage(_ImageToImage):

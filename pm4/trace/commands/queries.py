@@ -1,6 +1,7 @@
 """Commands on query pools."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.command import Command, GraphicsCommand
@@ -74,12 +75,18 @@ class QueryResult(Flags):
 
 
 class CmdBeginQuery(OneQueryCommand, GraphicsCommand):
-    also = ("vkCmdBeginQueryIndexed", "vkCmdEndQuery", "vkCmdEndQueryIndexed")
+    also = ("vkCmdBeginQueryIndexed",)
+    begins: ClassVar[bool] = True
     flags: QueryControl = QueryControl(0)
     index: U32 = 0
 
     def work(self, trace: Objects) -> Sequence[Work]:
-        return (Counting("begin" if "Begin" in self.cmd else "end", (), self.query_pool, self.queries),)
+        return (Counting("begin" if self.begins else "end", (), self.query_pool, self.queries),)
+
+
+class CmdEndQuery(CmdBeginQuery):
+    also = ("vkCmdEndQueryIndexed",)
+    begins = False
 
 
 class CmdCopyQueryPoolResults(QueryCommand, GraphicsCommand, kw_only=True):
