@@ -9,6 +9,7 @@ from typing import Any
 from pm4.dumps import rings
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import find_gpu, gpu_of_family
+from pm4.radv.stored_facts import read_facts, upgraded_identity
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
 from pm4.stream.memory import CHUNK_BYTES, CapturedMemory, CapturedProcess, KnownShader, NamedRange, Slot
 from pm4.support import dwords
@@ -121,11 +122,11 @@ def _take(
         case "device":
             dump.gpu = dump.gpu or gpu_of_family(int(record["family"]), int(record["revision"]))
             dump.driver = dump.driver or str(record.get("library", "")) or None
-        case "replay":
-            dump.replay = record
+        case "replay" | "facts":
+            dump.facts = read_facts(record, dump.driver or "")
             dump.named_ranges = [
-                NamedRange(int(address, 16) & dwords.ADDRESS_MASK, int(record.get("sizes", {}).get(name, 1)), name)
-                for name, address in record.get("addresses", {}).items()
+                NamedRange(address & dwords.ADDRESS_MASK, int(record.get("sizes", {}).get(name, 1)), name)
+                for name, address in dump.facts.buffer_addresses.items()
             ]
             if skipped := ", ".join(f"{cmd} x {count}" for cmd, count in record.get("skipped", {}).items()):
                 dump.warn("not-replayed", f"these could not be replayed, so they were left out: {skipped}")
@@ -134,7 +135,7 @@ def _take(
         case "shader":
             pointers = {str(register): _slots(slots) for register, slots in record["pointers"].items()}
             dump.shaders[int(record["address"], 16)] = KnownShader(
-                str(record["name"]), str(record["identity"]), pointers
+                str(record["name"]), upgraded_identity(str(record["identity"])), pointers
             )
         case "lost":
             dump.warn("cut-short", f"the interposer could not read the IB at {record['address']}")

@@ -15,10 +15,9 @@ from pm4.execution.registers import DispatchLaunch, Launch, run_state
 from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of, range_of
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
-from pm4.hardware.generations import GFX11
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
-from pm4.stream.dump import mesa_version
+from pm4.radv.versions import DRIVERS, mesa_series, nearest_driver
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.findings import Finding
@@ -115,10 +114,11 @@ class _Effects:
         self._rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
         self._conditions = Conditions(self._chip.predicate_address_bits)
         self._released: dict[int | None, list[tuple[int, int]]] = {}  # By address: actions, and their effect.
-        # From Mesa 26.2 on, gfx11 and later keep no user data for scratch. Before, only scratch memory sets it.
-        version = mesa_version(stream.dump.driver)
-        self._lacks_reserved = version is not None and version >= (26, 2)
-        self._may_lack_reserved = self._chip.generation >= GFX11 and (version is None or self._lacks_reserved)
+        # Where the driver is not known, scratch memory tells: nothing else sets the first user data of the others.
+        is_known, description = mesa_series(stream.dump.driver) in DRIVERS, stream.dump.driver
+        self._lacks_reserved = is_known and not nearest_driver(description).reserved_user_data(self._chip)
+        drivers = [nearest_driver(description)] if is_known else DRIVERS.values()
+        self._may_lack_reserved = not all(driver.reserved_user_data(self._chip) for driver in drivers)
         self._scratch_registers = [
             registers_of(stream.gpu)[f"COMPUTE_{name}"].offset for name in ("USER_DATA_0", "TMPRING_SIZE")
         ]

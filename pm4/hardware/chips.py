@@ -196,16 +196,6 @@ class Chip(NamedTuple):
         return self.generation >= GFX12
 
     @property
-    def largest_dma(self) -> int:
-        """The bytes that RADV puts in one packet at the most."""
-        return (1 << (15 if self.generation >= GFX11 else 26 if self.generation >= GFX9 else 21)) - DMA_ALIGNMENT
-
-    @property
-    def prefers_dma_for_host_memory(self) -> bool:
-        """Across PCIe, DMA is quicker than a shader on these."""
-        return self.is_discrete and self.generation >= GFX10
-
-    @property
     def predicate_address_bits(self) -> int:
         return 64 if self.generation >= GFX9 else 40
 

@@ -15,7 +15,7 @@ from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.modelled_memory import ModelledMemory
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.pipeline.compute_program import ComputeProgram
-from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.record import record
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
@@ -24,12 +24,16 @@ from pm4.lowering.submit import preamble
 from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
 from pm4.packets.packet import Packet
 from pm4.packets.type3 import header
-from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
+from pm4.radv.driver import Driver
+from pm4.radv.facts import Facts
+from pm4.radv.meta import MetaShader
+from pm4.stream.dump import Dump, DumpBuffer, whole_ring
+from pm4.stream.dump import Ring as RingPointers
 from pm4.stream.memory import KnownShader
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace.captured_facts import ReplayRecord, fingerprint
+from pm4.trace.fingerprints import fingerprint
 from pm4.trace.model import Trace
 from pm4.vk.registry import COMPUTE_STAGE
 
@@ -67,12 +71,15 @@ class Submission(NamedTuple):
 class Lowered:
     """A trace as packets. `ibs` has each command buffer in submit order, then the secondaries that it calls."""
 
-    def __init__(self, trace: Trace, gpu: Gpu, assumptions: list[str], facts: ReplayRecord | None = None) -> None:
-        self.facts = facts or ReplayRecord("")
+    def __init__(
+        self, trace: Trace, gpu: Gpu, driver: Driver, assumptions: list[str], facts: Facts | None = None
+    ) -> None:
+        self.facts = facts or Facts()
+        self.driver = driver
         self.trace = trace
         self.gpu = gpu
         self.assumptions = assumptions
-        self._device = DeviceState(trace, gpu, record, self.facts)
+        self._device = DeviceState(trace, gpu, record, driver, self.facts)
         self._names: Counter[str] = Counter()
         self._submitted = [
             [self._device.recorded(name, trace.queue(name)) for name in submit.command_buffers]
@@ -133,8 +140,11 @@ class Lowered:
 
     @property
     def graphics_pipelines(self) -> Mapping[str, GraphicsPipeline]:
-        """The trace's, and the driver's own."""
         return self._device.graphics_pipelines
+
+    @property
+    def meta_pipelines(self) -> Mapping[MetaShader, GraphicsPipeline]:
+        return self._device.meta_pipelines
 
     @property
     def addresses(self) -> AddressSpace:
@@ -161,16 +171,16 @@ class Lowered:
     def submissions(self) -> list[Submission]:
         """What each submit hands to the kernel. One with no command buffers hands it nothing."""
         submissions = []
-        around: dict[tuple[str, Queue, int, frozenset[str]], Ib | None] = {}
+        around: dict[tuple[str, Queue, int, frozenset[Ring]], Ib | None] = {}
         scratch: Counter[Queue] = Counter()
-        rings: frozenset[str] = frozenset()
+        rings: frozenset[Ring] = frozenset()
         for number, (states, primaries) in enumerate(zip(self._submitted, self._primaries, strict=True)):
             if not states:
                 continue
             command, queue = CommandRef("submits", number, self.trace.submits[number].cmd), primaries[0].queue
             scratch[queue] = max(scratch[queue], *(state.scratch_bytes for state in states))
             rings = rings.union(*(state.rings for state in states))
-            keys = ("preamble", queue, scratch[queue], rings), ("postamble", queue, 0, frozenset[str]())
+            keys = ("preamble", queue, scratch[queue], rings), ("postamble", queue, 0, frozenset[Ring]())
             for key in keys:
                 if key not in around:
                     around[key] = self._around(*key, command)
@@ -179,7 +189,7 @@ class Lowered:
         return submissions
 
     def _around(
-        self, role: str, queue: Queue, scratch_bytes: int, rings: frozenset[str], command: CommandRef
+        self, role: str, queue: Queue, scratch_bytes: int, rings: frozenset[Ring], command: CommandRef
     ) -> Ib | None:
         name, target, addresses = self._unique(role), Target(self.gpu, queue), self._device.addresses
         made: Emitter | None = (
@@ -210,7 +220,7 @@ class Lowered:
         buffers, memory = [], ModelledMemory(self.memory)
         for ring in self.rings if with_rings else ():
             data = self._ring_contents(ring)
-            buffers.append(whole_ring(ring.name, data, Ring(0, ring.size, len(data) // 4), ring.queue))
+            buffers.append(whole_ring(ring.name, data, RingPointers(0, ring.size, len(data) // 4), ring.queue))
         ibs = [ib for submission in self.submissions for ib in submission.ibs]
         ibs += [ib for ib in self.ibs if ib.role == "secondary"]
         for ib in {ib.name: ib for ib in ibs}.values() if with_rings else ibs:
@@ -221,13 +231,15 @@ class Lowered:
 
     def known_shaders(self) -> Iterator[tuple[Program, KnownShader]]:
         """Each program, with what lies behind its pointers."""
-        drawing = {name: each.programs for name, each in self.graphics_pipelines.items()}
-        for name, stages in (self._device.programs | drawing).items():
-            identity = fingerprint(self.trace, name) if name in self.trace.pipelines else name
-            yield from (
-                (each, known_shader(self.trace, name, each, identity, self.gpu.chip))
-                for each in dict.fromkeys(stages.values())
-            )
+        device, chip = self._device, self.gpu.chip
+        drawing = {name: pipeline.programs for name, pipeline in device.graphics_pipelines.items()}
+        for name, stages in (device.programs | drawing).items():
+            identity = fingerprint(self.trace, name)
+            for program in dict.fromkeys(stages.values()):
+                yield program, known_shader(self.trace, name, program, identity, chip, self.driver)
+        meta_drawing = {shader: pipeline.programs for shader, pipeline in device.meta_pipelines.items()}
+        for shader, stages in (device.meta_programs | meta_drawing).items():
+            yield from ((program, KnownShader(str(shader), shader.key, {})) for program in stages.values())
 
     @property
     def not_lowered(self) -> list[CommandRef]:

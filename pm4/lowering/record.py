@@ -1,4 +1,4 @@
-"""The one pass over a command buffer."""
+"""The one pass over a command buffer, from radv_BeginCommandBuffer to radv_EndCommandBuffer."""
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
@@ -56,13 +56,9 @@ def _inherit(state: CommandBufferState, inherited: Inheritance) -> None:
     else:
         graphics.set_targets(targets, has_hiz=targets.formats.has_depth_or_stencil and not state.chip.has_htile)
         graphics.is_rendering = True
-    graphics.active_queries.update(
-        {
-            "OCCLUSION": inherited.occlusion_query_enable,
-            "precise": inherited.query_flags,
-            "emulated PIPELINE_STATISTICS": bool(inherited.pipeline_statistics & GEOMETRY_PRIMITIVES),
-        }
-    )
+    graphics.queries.by_type["OCCLUSION"] = inherited.occlusion_query_enable
+    graphics.queries.precise = inherited.query_flags
+    graphics.queries.emulated["PIPELINE_STATISTICS"] = bool(inherited.pipeline_statistics & GEOMETRY_PRIMITIVES)
 
 
 def _begin(state: CommandBufferState) -> None:

@@ -65,7 +65,8 @@ class FormatterCompiler:
             start = whole.removesuffix((hex if is_hex else str)(field.number(field.mask)))
             value = number(f"({word} & {field.mask}) >> {field.shift}", below)
             self.add(
-                f"({self.constant(start)} + {value} if {word} & {field.mask} else {self.constant(format_field(field, 0))})"
+                f"({self.constant(start)} + {value} if {word} & {field.mask}"
+                f" else {self.constant(format_field(field, 0))})"
             )
         self._table(word, narrow, format_field)
 

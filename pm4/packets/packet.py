@@ -8,6 +8,7 @@ from pm4.hardware.generations import PM4_QUEUES, Generation
 from pm4.hardware.gpus import Target, find_gpu
 from pm4.packets.engines import ENGINES, schema_named
 from pm4.packets.layout import Fields, Layout, RegisterWrite
+from pm4.radv.meta import MetaShader
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
 
@@ -34,7 +35,8 @@ class Origin(NamedTuple):
     why: str
     causes: tuple[CommandRef, ...] = ()
     unresolved: tuple[Unresolved, ...] = ()
-    program: str = ""  # Of a draw or a dispatch: its pipeline, or the name of the driver's own shader.
+    program: str = ""  # Of a draw or a dispatch: the name of its pipeline.
+    meta: MetaShader | None = None  # If that is one of the driver's own.
 
 
 class Packet:

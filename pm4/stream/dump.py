@@ -1,12 +1,12 @@
 """What every reader returns: buffers of dwords, and what the file says about them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
+from pm4.radv.facts import Facts
 from pm4.stream.hang_record import HangRecord
 from pm4.stream.memory import DumpMemory, KnownShader, NamedRange
 from pm4.support.findings import Finding
@@ -83,7 +83,7 @@ class Dump:
     findings: list[Finding] = field(default_factory=list)
     hang: HangRecord | None = None
     driver: str | None = None
-    replay: dict[str, Any] | None = None  # From a captured trace: buffer addresses and the compiler's facts.
+    facts: Facts | None = None
     shaders: dict[int, KnownShader] = field(default_factory=dict)  # By the address of their code.
     named_ranges: list[NamedRange] = field(default_factory=list)  # The trace's buffers and other objects.
     skipped: list[str] = field(default_factory=list)  # The rings and buffers of engines that pm4 does not read.
@@ -122,11 +122,6 @@ def joined(dumps: Sequence[Dump]) -> Dump:
         whole.skipped += dump.skipped
         whole.shaders |= dump.shaders
         whole.named_ranges += dump.named_ranges
-        whole.driver, whole.replay = whole.driver or dump.driver, whole.replay or dump.replay
+        whole.driver, whole.facts = whole.driver or dump.driver, whole.facts or dump.facts
         whole.hang = whole.hang.joined(dump.hang) if whole.hang and dump.hang else whole.hang or dump.hang
     return whole
-
-
-def mesa_version(driver: str | None) -> tuple[int, int] | None:
-    found = re.search(r"Mesa (\d+)\.(\d+)", driver or "")
-    return (int(found[1]), int(found[2])) if found else None

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Literal, NamedTuple, Protocol
 
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import ADDRESS_MASK
 
 CHUNK_BYTES = 256
@@ -34,6 +35,11 @@ class KnownShader(NamedTuple):
     name: str
     identity: str
     pointers: dict[str, tuple[Slot, ...]]
+
+    @property
+    def meta(self) -> MetaShader | None:
+        """Which of the driver's own shaders it is, if any."""
+        return MetaShader.from_key(self.identity) if self.identity.partition("/")[0] in tuple(MetaOp) else None
 
 
 class DumpMemory(Protocol):

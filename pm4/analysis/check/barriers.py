@@ -18,6 +18,7 @@ from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
 from pm4.hardware.generations import GFX8, Queue
+from pm4.radv.user_data import UserSgpr
 from pm4.trace.work import Barrier
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
@@ -81,7 +82,7 @@ def _direct_writes(done: Done) -> int:
     """The kind of access by which it writes memory other than through the render backends."""
     if isinstance(done.demand, DrawDemand):
         pipeline = done.demand.pipeline
-        has_feedback = any("streamout" in each.slots for each in pipeline.all_programs)
+        has_feedback = any(UserSgpr.STREAMOUT_BUFFERS in each.slots for each in pipeline.all_programs)
         return _SHADER_WRITE * pipeline.may_store | _FEEDBACK_WRITE * has_feedback
     if isinstance(done.demand, DispatchDemand):
         return _SHADER_WRITE

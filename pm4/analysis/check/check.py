@@ -1,7 +1,6 @@
 """`check`: does a dump carry out a trace?"""
 
 import re
-from dataclasses import replace
 
 from pm4.analysis.check.by_effect import check_by_effect
 from pm4.analysis.check.exact import check_exact
@@ -12,8 +11,9 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.hardware.relatives import RELATIVES
 from pm4.importers.load import TraceSource, load_trace
-from pm4.lowering.lower import lower
+from pm4.lowering.lower import facts_of, lower
 from pm4.lowering.lowered import Lowered
+from pm4.radv.facts import Facts
 from pm4.stream.dump import EVIDENCE, Dump
 from pm4.stream.stream import Stream
 from pm4.support.errors import InputError
@@ -95,19 +95,14 @@ def checked(
     return lowered, stream, report
 
 
-def _capture_with_facts(facts: bool | DumpSource, dump: Dump) -> Dump | None:
+def _capture_with_facts(facts: bool | DumpSource, dump: Dump) -> Facts | None:
     if isinstance(facts, bool):
-        return dump if facts and dump.replay else None
+        return dump.facts if facts else None
     capture = read_dump(facts)
     versions = [found[0] for each in (capture, dump) if (found := re.search(r"Mesa [\d.]+", each.driver or ""))]
     if len(set(versions)) > 1:
         raise InputError(f"the facts are from {versions[0]}, and say nothing of what {versions[1]} compiles")
-    return without_addresses(capture)
-
-
-def without_addresses(capture: Dump) -> Dump:
-    """Its buffers and images lay where they did in its own run, which says nothing of another's."""
-    return replace(capture, replay=capture.replay and capture.replay | {"addresses": {}, "image_addresses": {}})
+    return facts_of(capture).without_addresses()
 
 
 def _check_beyond_packets(lowered: Lowered, stream: Stream, report: Report, has_facts: bool) -> None:

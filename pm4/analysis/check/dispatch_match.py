@@ -7,12 +7,11 @@ from pm4.analysis.check.push_constants import find_push_constants
 from pm4.analysis.check.verdict import AddressUse, Verdict
 from pm4.execution.dispatch_state import DispatchState, with_reserved_registers
 from pm4.execution.registers import Launch
-from pm4.hardware.compute import PROGRAM_REGISTERS, SAFE_GROUP, USER_DATA_REGISTERS
+from pm4.hardware.compute import PROGRAM_REGISTERS, SAFE_GROUP, USER_DATA_REGISTERS, grid_registers
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.unknowns import stand_in
 from pm4.lowering.pipeline.compute_program import ComputeProgram, may_hang
-from pm4.lowering.pipeline.program import grid_registers
 from pm4.shader.model import ComputeShader
 from pm4.support.dwords import align_up
 from pm4.support.text import by
@@ -94,7 +93,7 @@ class DispatchMatch:
         return verdict
 
     def _program(self, program: ComputeProgram, launch: Launch, state: DispatchState) -> Verdict:
-        verdict, shader, facts = Verdict(), program.shader, program.facts
+        verdict, shader = Verdict(), program.shader
         if state.last_group not in (None, state.workgroup_size):
             verdict.problems.append(f"its last work-group is cut to {by(state.last_group or ())}")
         if shader is None:
@@ -110,8 +109,8 @@ class DispatchMatch:
             )
         if program.scratch_bytes and program.has_facts and self._has_no_scratch_ring(launch):
             verdict.problems.append("it uses scratch memory, and COMPUTE_TMPRING_SIZE gives it none")
-        if facts and facts.registers:
-            verdict.problems += register_problems(facts.registers, launch)
+        if program.known_registers:
+            verdict.problems += register_problems(program.known_registers, launch)
             return verdict
         self._size(program, shader, state, verdict)
         if state.lds_bytes is None:

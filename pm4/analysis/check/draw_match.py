@@ -10,8 +10,8 @@ from pm4.execution.registers import DrawLaunch
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.lowered import Lowered
-from pm4.lowering.pipeline.graphics_pipeline import VERTEX
 from pm4.packets.packet import Packet
+from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 
 _COUNTS = {
@@ -23,10 +23,10 @@ _COUNTS = {
     "count_indirect_enable": "the use of a count buffer",
 }
 _PARAMETERS = {
-    "base_vertex": "the first vertex",
-    "draw_id": "the draw's number",
-    "base_instance": "the first instance",
-    "view_index": "the view",
+    UserSgpr.BASE_VERTEX: "the first vertex",
+    UserSgpr.DRAW_ID: "the draw's number",
+    UserSgpr.BASE_INSTANCE: "the first instance",
+    UserSgpr.VIEW_INDEX: "the view",
 }
 _SLOT_FIELDS = ("base_vtx_loc", "start_vtx_loc", "start_inst_loc", "draw_index_loc", "draw_index_enable")
 _TARGET_SHIFT = 8
@@ -129,13 +129,13 @@ class DrawMatch:
 
     def _without_facts(self, demand: DrawDemand, mine: DrawRegisters, theirs: DrawRegisters, verdict: Verdict) -> None:
         """A vertex shader is always given its first vertex. Whatever else it declares may have been compiled away."""
-        vertex, given = demand.pipeline.programs[VERTEX], theirs.user_data()
-        if not demand.work.indirect and (first := mine.value(vertex.register_of("base_vertex"))) not in given:
+        vertex, given = demand.pipeline.first_program, theirs.user_data()
+        if not demand.work.indirect and (first := mine.value(vertex.register_of(UserSgpr.BASE_VERTEX))) not in given:
             verdict.problems.append(f"the first vertex should be {first}, and no user data of the dump is")
         shaders = [shader for each in demand.pipeline.all_programs for shader in each.shaders]
         kinds = {
             "the code": True,
-            "the first instance": "base_instance" in vertex.slots,
+            "the first instance": UserSgpr.BASE_INSTANCE in vertex.slots,
             "the vertex buffers": bool(demand.vertex_input.attributes),
             "the bindings": any(each.sets for each in shaders),
             "the push constants": any(each.push_dwords or each.other_push_dwords for each in shaders),
@@ -172,8 +172,8 @@ class DrawMatch:
             base = self._table[program.user_data_register(0)].offset
             values = [theirs.launch.registers.get(base + 4 * i, (None,))[0] for i in range(32)]
             code = (
-                theirs.value(program.register_of("prolog"))
-                if "prolog" in program.slots
+                theirs.value(program.register_of(UserSgpr.PROLOG))
+                if UserSgpr.PROLOG in program.slots
                 else theirs.value(program.code_register) << 8
             )
             self._pointees.stage(demand, program, theirs.launch, code & DWORD_MASK, values, verdict)

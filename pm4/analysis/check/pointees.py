@@ -20,20 +20,17 @@ from pm4.hardware.fields import Value
 from pm4.lowering.cs.unknowns import NULL
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import code_signature
-from pm4.lowering.pipeline.program import Program, UserData
-from pm4.lowering.state.descriptors import (
-    DESCRIPTOR_BYTES,
-    binding_offsets,
-    buffer_descriptor,
-    element_offset,
-    label_of,
-    vertex_sources,
-)
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, SetLayout, buffer_descriptor, label_of, vertex_sources
+from pm4.radv.facts import ProgramFacts
+from pm4.radv.meta import MetaOp, MetaShader
+from pm4.radv.user_data import UserData, UserSgpr
+from pm4.radv.versions import DEFAULT_DRIVER, mesa_series
 from pm4.stream.memory import CapturedMemory, DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up
 from pm4.support.findings import CommandRef
-from pm4.trace.captured_facts import KnownCode, code_hash, is_modelled_driver, own_shader_name
+from pm4.trace.fingerprints import code_hash
 from pm4.trace.objects.resources import Binding, Descriptor
 from pm4.trace.scalars import AddressPart, DwordValue
 from pm4.trace.state.bind_state import BoundSet
@@ -79,8 +76,8 @@ def _code_sighting(program: Program, address: int) -> AddressUse:
 class Pointees:
     def __init__(self, lowered: Lowered, stream: Stream) -> None:
         self._trace, self._addresses, self._gpu = lowered.trace, lowered.addresses, lowered.gpu
-        self._memories, self._own_code = stream.memories, lowered.facts.own
-        self._is_modelled_driver = is_modelled_driver(stream.dump.driver)
+        self._memories, self._own_code = stream.memories, lowered.facts.meta
+        self._is_modelled_driver = mesa_series(stream.dump.driver) in (None, DEFAULT_DRIVER.name)
         self._needed: dict[Hashable, tuple[Hashable, CommandRef]] = {}  # By submit, pointer and place behind it.
         self._done: dict[Hashable, Verdict] = {}
         self._format = self._fields(buffer_descriptor(self._gpu, 0, 0))
@@ -121,7 +118,7 @@ class Pointees:
         """One program of a draw, whose facts are known. `code` is the low half of its address."""
         memory, site = self._memories.get(launch.packet.buffer), demand.site
         verdict.addresses.append(_code_sighting(program, code))
-        known = KnownCode(program.code_hash, program.code_size, {})
+        known = program.facts
         self._once(
             verdict,
             (site.submit, program, code),
@@ -139,7 +136,9 @@ class Pointees:
             memory,
             verdict,
         )
-        for pointer in _pointer(program, program.slots.get("vertex_buffers"), "its vertex buffers", values, verdict):
+        for pointer in _pointer(
+            program, program.slots.get(UserSgpr.VERTEX_BUFFERS), "its vertex buffers", values, verdict
+        ):
             self._vertex_buffers(demand, full_address(self._gpu, pointer), memory, verdict)
         verdict.unverified += [what for slot, what in _NOT_FOLLOWED.items() if slot in program.slots]
 
@@ -190,26 +189,25 @@ class Pointees:
     def _code(self, demand: DispatchDemand, state: DispatchState, memory: DumpMemory | None, verdict: Verdict) -> None:
         program, facts = demand.program, demand.program.facts
         if program.shader and not program.shader.code_object:
-            signature = code_signature(program.shader, self._trace.pipelines[program.name], self._trace.recorded)
+            signature = code_signature(program.shader, self._trace.pipelines[program.name].facts, self._trace.recorded)
             self.need(demand.site, ("code", state.shader_address), signature, f"the code of {program.name}", verdict)
         verdict.addresses.append(_code_sighting(program, self._code_address(state)))
-        known = KnownCode(facts.code_hash, facts.code_size, {}) if facts else None
-        self._known_code(known, program.name, self._code_address(state), memory, verdict)
+        self._known_code(facts, program.name, self._code_address(state), memory, verdict)
 
     def _code_address(self, state: DispatchState) -> int:
         address = state.shader_address or 0
         return address if state.has_high_address_bits else full_address(self._gpu, address & DWORD_MASK)
 
     def _known_code(
-        self, known: KnownCode | None, name: str, address: int, memory: DumpMemory | None, verdict: Verdict
+        self, known: ProgramFacts | None, name: str, address: int, memory: DumpMemory | None, verdict: Verdict
     ) -> None:
         if not isinstance(memory, CapturedMemory):
             verdict.unverified.append(_NO_MEMORY.format("the shaders' code"))
-        elif known is None or not known.hash:
+        elif known is None or not known.code_hash:
             verdict.unverified.append("the shaders' code, which only the compiler's facts identify")
-        elif (code := memory.read(address, known.size)) is None:
+        elif (code := memory.read(address, known.code_size)) is None:
             self._lacks("the shaders' code", address, memory, verdict)
-        elif code_hash(code) != known.hash:
+        elif code_hash(code) != known.code_hash:
             verdict.problems.append(f"the code at {address:#x} is not that of {name}")
 
     def _set_pointers(
@@ -250,7 +248,8 @@ class Pointees:
         memory: DumpMemory | None,
         verdict: Verdict,
     ) -> None:
-        offsets, size = binding_offsets(bound.layout)
+        layout = SetLayout(bound.layout, DEFAULT_DRIVER)
+        size = layout.size
         if bound.name and self._trace.descriptor_sets[bound.name].in_descriptor_buffer:
             verdict.unverified.append("descriptor buffers")
         elif bound.name and size:
@@ -264,7 +263,7 @@ class Pointees:
                 if binding.descriptor_type not in _BUFFERS:
                     verdict.unverified.append("descriptors of images, samplers and texel buffers")
                 elif is_laid_out:
-                    address = full_address(self._gpu, pointer) + element_offset(offsets, binding, element)
+                    address = full_address(self._gpu, pointer) + layout.offset(binding, element)
                     self._descriptor(demand.site, label, place, given, 0, address, memory, verdict)
                 else:
                     verdict.unverified.append("sets with images, whose layout is known only for RADV 25.0")
@@ -382,11 +381,15 @@ class Pointees:
         work = works[0]
         memory = self._memories.get(work.packet.buffer)
         if isinstance(work, Launch):
-            state, kind = dispatch_state(work), "fill" if demand.kind == "fill" else "copy"
-            name, known = own_shader_name(kind), self._own_code.get(kind)
+            state, shader = (
+                dispatch_state(work),
+                MetaShader(MetaOp.FILL_BUFFER if demand.kind == "fill" else MetaOp.COPY_BUFFER),
+            )
+            name, facts = str(shader), self._own_code.get(shader.key)
+            known = facts.programs[0] if facts else None
             self.need(demand.site, ("code", state.shader_address), name, name, verdict)
             self._known_code(known, name, self._code_address(state), memory, verdict)
-            verdict.problems += register_problems(known.registers if known else {}, work)
+            verdict.problems += register_problems(facts.registers if facts else {}, work)
             if known and known.wave_size != state.wave_size:
                 verdict.problems.append(
                     f"the waves of {name} should have {known.wave_size} lanes, and have {state.wave_size}"

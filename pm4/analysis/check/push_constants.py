@@ -10,7 +10,8 @@ from typing import NamedTuple
 from pm4.analysis.check.expected import DispatchDemand
 from pm4.analysis.check.verdict import Verdict
 from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
-from pm4.lowering.pipeline.program import INLINE_BESIDE_POINTER
+from pm4.lowering.pipeline.user_data import INLINE_BESIDE_POINTER
+from pm4.radv.user_data import UserData, UserSgpr
 
 _RARE_FROM = 1 << 16
 _SHOWN = 3
@@ -86,13 +87,11 @@ def find_push_constants(
             wrong = [i for i in range(count) if not _agree(push.get(reads[i]), registers[reading.first + i])]
             if not wrong:
                 # Only the sets' pointers are sure to be where they were foreseen.
-                verdict.user_data = layout._replace(
-                    push_pointer=None,
-                    dynamic_pointer=None,
-                    first_inline=reading.first,
-                    inline=tuple(reads[:count]),
-                    grid=None,
-                )
+                slots: dict[UserSgpr, int] = {
+                    slot: at for slot, at in layout.slots.items() if slot is UserSgpr.SET_TABLE
+                }
+                slots[UserSgpr.INLINE_PUSH] = reading.first
+                verdict.user_data = UserData(layout.sets, slots, tuple(reads[:count]), layout.count)
                 verdict.unverified.append(unforeseen)
                 return
             if closest is None or len(wrong) < len(closest[1]):

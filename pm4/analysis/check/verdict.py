@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pm4.analysis.check.expected import ConditionDemand
 from pm4.execution.conditions import UNKNOWN_CONDITION, Condition
 from pm4.lowering.cs.unknowns import GpuAddress
-from pm4.lowering.pipeline.program import UserData
+from pm4.radv.user_data import UserData
 from pm4.support.dwords import ADDRESS_MASK
 
 

@@ -10,6 +10,7 @@ from pm4.execution.pointers import Pointee, PointerFollower, code_at, full_addre
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import COMPUTE_REGISTERS, RESERVED_REGISTERS
 from pm4.hardware.registers import Register, registers_of
+from pm4.radv.facts import Facts
 from pm4.stream.memory import GRID_SIZE, CapturedMemory, DumpMemory, KnownShader
 from pm4.stream.stream import Stream
 from pm4.support.dwords import DWORD_MASK
@@ -65,11 +66,11 @@ class LaunchComparison:
             b.dump.format == "lowered"
         )
         # Two replays that made the same objects in the same order have put them at the same addresses.
-        replays = [each.dump.replay or {} for each in (a, b)]
+        replays = [each.dump.facts or Facts() for each in (a, b)]
         self._is_one_placement = (
             self._is_one_compiler
-            and bool(replays[0].get("images"))
-            and all(replays[0].get(key) == replays[1].get(key) for key in ("addresses", "images", "image_addresses"))
+            and bool(replays[0].images)
+            and len({repr((each.buffer_addresses, each.images, each.image_addresses)) for each in replays}) == 1
         )
         self._codes: dict[object, list[Remark]] = {}
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pm4.lowering.pipeline.compute_program import ComputeProgram
-from pm4.lowering.state.descriptors import binding_offsets
+from pm4.lowering.state.descriptors import SetLayout
+from pm4.radv.versions import DEFAULT_DRIVER
 from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
@@ -70,7 +71,7 @@ def _through_descriptor(
         f" {buffers or 'nothing'}"
     )
     commands = [given.command] if given else []
-    offset = binding_offsets(given.layout)[0].get(argument.binding) if given else None
+    offset = SetLayout(given.layout, DEFAULT_DRIVER).offsets.get(argument.binding) if given else None
     register = layout.sets.get(argument.set, layout.set_table) if offset is not None else layout.push_pointer
     if register is None or argument.set not in shader.sets:
         return spirv, vulkan, "none: the shader does not use it", [], commands

@@ -86,7 +86,7 @@ class Explanation:
 
     def _against_statistics(self) -> Iterator[Finding]:
         for name, program in self.lowered.programs.items():
-            theirs = program.facts.subgroups_per_simd if program.facts else 0
+            theirs = program.facts.statistics.subgroups_per_simd if program.facts.statistics else 0
             if theirs and (use := self.overview.pipelines.get(name)):
                 ours = use.stages[0].occupancy.as_radv_counts
                 if ours != theirs:

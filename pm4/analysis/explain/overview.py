@@ -15,10 +15,10 @@ from pm4.execution.stages import Stage, stages_of
 from pm4.execution.sync_actions import SYNCHRONISING, actions_of
 from pm4.hardware.occupancy import Occupancy, WaveNeeds, occupancy
 from pm4.packets.packet import Origin, Packet
+from pm4.radv.meta import MetaShader
 from pm4.stream.stream import Stream
 from pm4.support.dwords import DWORD_MASK, ceil_div
 from pm4.support.findings import CommandRef, Finding
-from pm4.trace.captured_facts import own_shader_name, own_shader_purpose
 
 Origins = Callable[[str, int], Origin | None]  # By a packet's buffer and offset.
 BARRIERS, OTHER_COMMANDS, SUBMITS, WHOLE_DUMP = "barriers", "other commands", "submits", "the dump"
@@ -115,6 +115,12 @@ class _Survey:
             return name
         return ", ".join(f"{each.name} {each.address:#x}" for each in stages if each.address) or "no shader set"
 
+    def _meta_shader(self, stages: list[Stage]) -> MetaShader | None:
+        shaders, gpu = self._stream.dump.shaders, self._stream.gpu
+        known = (shaders.get(full_address(gpu, stage.address & DWORD_MASK)) for stage in stages if stage.address)
+        found = {shader and shader.meta for shader in known}
+        return found.pop() if len(found) == 1 else None
+
     def _own(self, command: str, kind: str, purpose: str) -> None:
         self.overview.own_work.setdefault(command, Counter())[kind, purpose] += 1
 
@@ -125,8 +131,8 @@ class _Survey:
             self._own(WHOLE_DUMP, kind, "rectangles")
             return
         name = origin.program if origin else self._name(stages_of(launch))
-        if name == own_shader_name(purpose := own_shader_purpose(name)) or not name:
-            self._own(origin.command.cmd if origin else WHOLE_DUMP, kind, purpose)
+        if (meta := origin.meta if origin else self._meta_shader(stages_of(launch))) or not name:
+            self._own(origin.command.cmd if origin else WHOLE_DUMP, kind, meta.title if meta else "")
             return
         if name not in overview.pipelines:
             stages = [self._stage_use(launch, each) for each in stages_of(launch)]

@@ -7,7 +7,7 @@ from pm4.lowering.drawing import binding
 from pm4.lowering.launching.user_data import bind_programs
 from pm4.lowering.pipeline.graphics_pipeline import VERTEX
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.descriptors import binding_offsets, set_rows
+from pm4.lowering.state.descriptors import SetLayout, set_rows
 from pm4.trace.commands.binding import (
     CmdBindDescriptorSets,
     CmdBindPipeline,
@@ -49,7 +49,7 @@ def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None
         if name is None:
             continue
         bound, symbol = state.bound.points[command.pipeline_bind_point].sets[number], f"descriptor set {name}"
-        size = 0 if symbol in state.device.blocks else binding_offsets(bound.layout)[1]
+        size = 0 if symbol in state.device.blocks else SetLayout(bound.layout, state.driver).size
         address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
         if point.set_addresses.get(number) is not address or state.trace.descriptor_sets[name].in_descriptor_buffer:
             point.set_addresses[number] = address
@@ -63,6 +63,8 @@ def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None
 def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -> None:
     point = state.bind_points[command.pipeline_bind_point]
     bound = state.bound.points[command.pipeline_bind_point].sets[command.set]
-    point.set_addresses[command.set] = address = state.upload("push descriptors", binding_offsets(bound.layout)[1])
+    point.set_addresses[command.set] = address = state.upload(
+        "push descriptors", SetLayout(bound.layout, state.driver).size
+    )
     point.dirty_sets.add(command.set)
     state.device.describe(address, partial(set_rows, state.device, bound))

@@ -13,11 +13,14 @@ from pm4.trace.commands.draws import (
     CmdBindVertexBuffers,
     CmdDraw,
     CmdDrawIndexed,
+    CmdDrawIndexedIndirect,
+    CmdDrawIndexedIndirectCount,
     CmdDrawIndirect,
     CmdDrawIndirectByteCount,
     CmdDrawIndirectCount,
     CmdDrawMulti,
     CmdDrawMultiIndexed,
+    CmdEndTransformFeedback,
     Draws,
 )
 from pm4.trace.commands.dynamic_state import STATE_RECORDS, SetsState
@@ -37,14 +40,16 @@ def bind_vertex_buffers(state: CommandBufferState, command: CmdBindVertexBuffers
 @lowers(CmdBindIndexBuffer)
 def bind_index_buffer(state: CommandBufferState, command: CmdBindIndexBuffer) -> None:
     graphics = state.graphics
-    graphics.values["index_bytes"] = INDEX_BYTES.get(command.index_type, 2)
-    graphics.dirty |= BIT["index_buffer"] | BIT["primitive_restart_enable"] * bool(
-        graphics.values["primitive_restart_enable"]
-    )
+    graphics.values.index_bytes = INDEX_BYTES.get(command.index_type, 2)
+    graphics.dirty |= BIT["index_buffer"]
+    if graphics.values.primitive_restart_enable:
+        graphics.dirty |= BIT["primitive_restart_enable"]
 
 
 @lowers(
     CmdDraw,
+    CmdDrawIndexedIndirect,
+    CmdDrawIndexedIndirectCount,
     CmdDrawIndexed,
     CmdDrawMulti,
     CmdDrawMultiIndexed,
@@ -64,7 +69,7 @@ def bind_feedback_buffers(state: CommandBufferState, command: CmdBindTransformFe
     state.graphics.dirty |= BIT["streamout_buffers"]
 
 
-@lowers(CmdBeginTransformFeedback)
+@lowers(CmdBeginTransformFeedback, CmdEndTransformFeedback)
 def switch_feedback(state: CommandBufferState, command: CmdBeginTransformFeedback) -> None:
     counters = {i: state.addresses.of(each) for i, each in command.counters.items()}
     (streamout.begin if command.begins else streamout.end)(state, counters)

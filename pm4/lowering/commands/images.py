@@ -11,6 +11,7 @@ from pm4.trace.commands.image_transfers import (
     CmdCopyBufferToImage,
     CmdCopyImage,
     CmdCopyImageToBuffer,
+    CmdResolveImage,
 )
 from pm4.trace.objects.subresources import part_of
 
@@ -18,23 +19,25 @@ from pm4.trace.objects.subresources import part_of
 @lowers(CmdCopyBufferToImage)
 def copy_to_image(state: CommandBufferState, command: CmdCopyBufferToImage) -> None:
     for region in command.regions:
-        copies.buffer_to_image(state, command.dst_image, command.dst_image_layout, region)
+        copies.buffer_to_image(state, command.src_buffer, command.dst_image, command.dst_image_layout, region)
 
 
 @lowers(CmdCopyImageToBuffer)
 def copy_to_buffer(state: CommandBufferState, command: CmdCopyImageToBuffer) -> None:
     for region in command.regions:
-        copies.image_to_buffer(state, command.src_image, command.src_image_layout, region)
+        copies.image_to_buffer(state, command.dst_buffer, command.src_image, command.src_image_layout, region)
 
 
 @lowers(CmdCopyImage)
-def copy_or_resolve(state: CommandBufferState, command: CmdCopyImage) -> None:
-    if "Resolve" in command.cmd:
-        with state.unconditional():
-            resolves.resolve_image(state, command)
-        return
+def copy_image(state: CommandBufferState, command: CmdCopyImage) -> None:
     for region in command.regions:
         copies.image_to_image(state, command, region)
+
+
+@lowers(CmdResolveImage)
+def resolve_image(state: CommandBufferState, command: CmdResolveImage) -> None:
+    with state.unconditional():
+        resolves.resolve_image(state, command)
 
 
 @lowers(CmdBlitImage)

@@ -10,16 +10,19 @@ from pm4.lowering.cs.query_layout import FEEDBACK_QUERIES, QueryLayout, pool_byt
 from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.drawing.streamout import is_streaming
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.scope import TEXELS, MetaKernel, meta_scope, run_kernel, statistics_users, switch_statistics
+from pm4.lowering.meta.scope import meta_scope, run_kernel, statistics_users, switch_statistics
 from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.operands import BufferOperand, MetaInputs
 from pm4.packets.type3.memory import COPY_DATA
 from pm4.packets.type3.sync import EVENT_WRITE, EVENT_WRITE_ZPASS
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
 from pm4.trace.commands.queries import (
     CmdBeginQuery,
     CmdCopyQueryPoolResults,
+    CmdEndQuery,
     CmdResetQueryPool,
     CmdWriteTimestamp,
     CmdWriteTimestamp2,
@@ -33,7 +36,6 @@ from pm4.vk.registry import STAGE
 _GEOMETRY_COUNTER, _GENERATED_COUNTERS, _WRITTEN_COUNTERS = 16, 24, 40  # Where shaders count, in GDS.
 _READY = 1 << 31
 _WAIT = QueryResult.of("WAIT")
-_RESULT_READS = {"PIPELINE_STATISTICS": range(5), "PRIMITIVES_GENERATED": (0, 1, 4)}
 
 
 class _Query(NamedTuple):
@@ -101,7 +103,7 @@ def _sample_emulated(state: CommandBufferState, counter: int, address: GpuAddres
     if not state.chip.has_gds:
         source = {
             "src_sel": "MEMORY",
-            "src_address": state.graphics.values["counters"] + (counter - _GENERATED_COUNTERS),
+            "src_address": state.graphics.values.counters + (counter - _GENERATED_COUNTERS),
         }
     state.add_flush_bits(
         (flush_bits.WAIT_PIXEL if state.chip.has_gds else flush_bits.WAIT_VERTEX) | flush_bits.INVALIDATE_L2
@@ -169,22 +171,26 @@ def _switch(state: CommandBufferState, query: _Query, stream: int, is_end: bool,
     graphics, kind, step = state.graphics, query.pool.query_type, -1 if is_end else 1
     is_feedback, was_streaming = kind in FEEDBACK_QUERIES, is_streaming(state)
     is_emulated = query.layout.emulated is not None or (is_feedback and state.chip.has_ngg_streamout)
-    graphics.active_queries.update({kind: step, f"emulated {kind}": step * is_emulated})
+    graphics.queries.by_type[kind] += step
+    if is_emulated:
+        graphics.queries.emulated[kind] += step
+        graphics.dirty |= BIT["ngg_user_data"]
     if kind == "OCCLUSION":
-        graphics.active_queries["precise"] = is_precise
+        graphics.queries.precise = is_precise
         graphics.dirty |= BIT["occlusion"]
     elif not (is_feedback and state.chip.has_ngg_streamout) and statistics_users(state) <= 1:
         switch_statistics(state, bool(statistics_users(state)))
-    if is_feedback and not state.chip.has_gds and graphics.values["counters"] is NULL:
-        graphics.values["counters"] = state.upload("query counters", 32, alignment=64)
-    graphics.dirty |= BIT["ngg_user_data"] * is_emulated | BIT["streamout"] * (was_streaming != is_streaming(state))
+    if is_feedback and not state.chip.has_gds and graphics.values.counters is NULL:
+        graphics.values.counters = state.upload("query counters", 32, alignment=64)
+    if was_streaming != is_streaming(state):
+        graphics.dirty |= BIT["streamout"]
     _sample(state, query, stream, is_end)
 
 
-@lowers(CmdBeginQuery)
+@lowers(CmdBeginQuery, CmdEndQuery)
 def switch_query(state: CommandBufferState, command: CmdBeginQuery) -> None:
     query = _query(state, command.query_pool, command.query)
-    if "Begin" in command.cmd:
+    if command.begins:
         _finish_reset(state, query.pool)
         _switch(state, query, command.index, False, bool(command.flags))
         return
@@ -204,8 +210,8 @@ def _wait_for_result(state: CommandBufferState, query: _Query) -> None:
         state.flusher.wait_for(query.address + 4, DWORD_MASK, why, function="NOT_EQUAL")
     else:
         places = {
-            "OCCLUSION": [query.layout.stride - 4] * (state.chip.generation < GFX9),
-            "PRIMITIVES_GENERATED": [4, 20, *[36, 44] * (query.layout.emulated is not None)],
+            "OCCLUSION": [query.layout.stride - 4] if state.chip.generation < GFX9 else [],
+            "PRIMITIVES_GENERATED": [4, 20] if query.layout.emulated is None else [4, 20, 36, 44],
         }
         for offset in places.get(kind, (4, 12, 20, 28)):
             state.flusher.wait_for(query.address + offset, _READY, why, function="GREATER_EQUAL")
@@ -220,9 +226,8 @@ def copy_results(state: CommandBufferState, command: CmdCopyQueryPoolResults) ->
     _finish_reset(state, first.pool)
     for number in command.queries if waits else ():
         _wait_for_result(state, _query(state, command.query_pool, number))
-    kernel = MetaKernel(
-        f"copy of {kind.lower().replace('_', ' ')} results", _RESULT_READS.get(kind, (0, 1)), (64, 1, 1), 1, 2 * TEXELS
-    )
+    results = state.addresses.buffer(command.dst_buffer, command.dst_offset)
+    operands = BufferOperand(results, is_written=True), BufferOperand(first.address)
     values = (
         command.flags,
         command.stride,
@@ -237,5 +242,6 @@ def copy_results(state: CommandBufferState, command: CmdCopyQueryPoolResults) ->
             | (flush_bits.ALL_OF_COLOUR | flush_bits.ALL_OF_DEPTH if waits else 0)
         )
         why = f"a shader works out {counted(command.query_count, 'result')} from the counters"
-        run_kernel(state, kernel, [command.query_count], why, values, "the form of the results")
+        shader = MetaShader.of(MetaOp.COPY_QUERY_RESULTS, kind)
+        run_kernel(state, shader, [command.query_count], why, MetaInputs(values, "the form of the results", operands))
         state.query_flush_bits |= flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_L2 | flush_bits.INVALIDATE_VECTOR

@@ -31,8 +31,9 @@ def _take_over(primary: GraphicsState, secondary: GraphicsState, gpu: Gpu) -> No
     primary.tracked = {
         offset: value for offset, value in primary.tracked.items() if offset not in forgotten
     } | secondary.tracked
-    primary.last.pop("instances", None)
-    primary.last |= {name: secondary.last[name] for name in ("instances", "index_type") if name in secondary.last}
+    primary.last.instances = secondary.last.instances
+    if secondary.last.index_type is not None:
+        primary.last.index_type = secondary.last.index_type
     primary.colour_slots = secondary.colour_slots
     primary.is_l2_stale |= secondary.is_l2_stale
     primary.has_indirect_draws |= secondary.has_indirect_draws

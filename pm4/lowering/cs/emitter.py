@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5
 from pm4.hardware.gpus import Target
@@ -19,6 +19,7 @@ from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
 from pm4.packets.type3.flow import INDIRECT_BUFFER, NOP
 from pm4.packets.type3.sync import EVENT_WRITE
+from pm4.radv.meta import MetaShader
 from pm4.support import dwords
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
@@ -43,6 +44,15 @@ _INDEXES: dict[str, tuple[tuple[Where, int], ...]] = {
     ),
 }
 _HAS_INDEX_PACKET = {SH: since(GFX10), UCONFIG: since(GFX9)}
+
+
+class Launched(Protocol):
+    """The pipeline or the program of a launch."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def meta(self) -> MetaShader | None: ...
 
 
 class Write(NamedTuple):
@@ -151,11 +161,11 @@ class Emitter:
         data, layout, unresolved = self._made[schema, tuple(fields.items())]
         self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
-    def launch(self, schema: Schema, why: str, program: str, counts: Sequence[int] = (), /, **fields: Any) -> None:
+    def launch(self, schema: Schema, why: str, program: Launched, counts: Sequence[int] = (), /, **fields: Any) -> None:
         """A draw or a dispatch. The `counts` that its body starts with seldom repeat, so they bypass the cache."""
         data, layout, unresolved = self._made[schema, tuple(fields.items())]
         data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
-        self.add(data, layout, Origin(self.command, why, (), unresolved, program))
+        self.add(data, layout, Origin(self.command, why, (), unresolved, program.name, program.meta))
 
     def emit_data(self, schema: Schema, why: str, data: Sequence[Number], /, **fields: Any) -> None:
         """For a packet that ends in a list of dwords."""

@@ -9,6 +9,7 @@ from typing import NoReturn
 import msgspec
 
 from pm4.hardware.fields import Field
+from pm4.support.dwords import DWORD_MASK
 
 
 class Unknown(msgspec.Struct, frozen=True, gc=False):
@@ -79,3 +80,8 @@ def field_of(register: Number, field: Field) -> Number:
     """One field of a register's value."""
     part = field.number(stand_in(register))
     return Estimate(part, register.about) if isinstance(register, Estimate) else part
+
+
+def fitted(number: Number) -> Number:
+    """The dword that holds a number, which may be negative."""
+    return number & DWORD_MASK if isinstance(number, int) else number

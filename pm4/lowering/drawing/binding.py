@@ -10,13 +10,13 @@ from pm4.lowering.pipeline.exports import never_silent
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, Exports, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import GraphicsState
-from pm4.trace.state.draw_state import DrawState, laid_over
+from pm4.radv.user_data import UserSgpr
+from pm4.trace.state.draw_state import StateEntries, laid_over
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _GUARDBAND_INPUTS = bits("viewport polygon_mode line_width primitive_topology")
 _SAMPLING = bits("rasterization_samples fragment_shading_rate")
 _FOR_FIRST_PIPELINE = _SAMPLING | bits("conservative_rasterization shader_control")
-_VERTEX_PARAMETERS = ("base_vertex", "draw_id", "base_instance", "parameters")
 _IMPLIED = {
     "viewport": bits("guardband"),
     "viewport_with_count": bits("viewport"),
@@ -31,48 +31,53 @@ def _is_thin(topology_or_mode: str) -> bool:
     return topology_or_mode.startswith(("POINT", "LINE"))
 
 
-def set_state(state: CommandBufferState, entries: DrawState) -> None:
+def set_state(state: CommandBufferState, entries: StateEntries) -> None:
     """What a `vkCmdSet…` does. It marks its state even if the value is the same."""
     graphics = state.graphics
     for key, value in entries.items():
         graphics.dirty |= BIT[key] | _IMPLIED.get(key, 0)
-        if key in ("primitive_topology", "polygon_mode") and _is_thin(value) != _is_thin(graphics.values[key]):
+        if key in ("primitive_topology", "polygon_mode") and _is_thin(value) != _is_thin(getattr(graphics.values, key)):
             graphics.dirty |= BIT["guardband"]
         elif key == "vertex_input":
             graphics.strides.update(value.strides)
-    graphics.values |= entries
+    graphics.values.update(entries)
 
 
 def _bind_static(graphics: GraphicsState, pipeline: GraphicsPipeline) -> None:
+    """Take over the pipeline's static state, and mark what changes (radv_bind_dynamic_state)."""
     values, changed = graphics.values, 0
     for key, value in pipeline.static.items():
-        if values[key] != value and key != "vertex_input":
-            value = laid_over(values[key], 0, value) if key in ("viewport", "scissor") else value
-            changed |= BIT[key] | _IMPLIED.get(key, 0) if values[key] != value else 0
-            values[key] = value
+        if (old := getattr(values, key)) != value and key != "vertex_input":
+            value = laid_over(old, 0, value) if key in ("viewport", "scissor") else value
+            if value != old:
+                changed |= BIT[key] | _IMPLIED.get(key, 0)
+                setattr(values, key, value)
     graphics.dirty |= changed | (BIT["guardband"] if changed & _GUARDBAND_INPUTS else 0)
 
 
 def forget_vertex_parameters(graphics: GraphicsState) -> None:
-    for each in _VERTEX_PARAMETERS:
-        graphics.last.pop(each, None)
+    graphics.last.draw_parameters = None
+    graphics.last.user_data.clear()
 
 
 def set_exports(graphics: GraphicsState, exports: Exports) -> None:
-    old = graphics.values["exports"]
-    graphics.dirty |= BIT["exports"] * (exports[:3] != old[:3]) | BIT["rbplus"] * (exports.colours != old.colours)
-    graphics.values["exports"] = exports
+    old = graphics.values.exports
+    if exports[:3] != old[:3]:
+        graphics.dirty |= BIT["exports"]
+    if exports.colours != old.colours:
+        graphics.dirty |= BIT["rbplus"]
+    graphics.values.exports = exports
 
 
 def _dirtied_by_shaders(pipeline: GraphicsPipeline, old: GraphicsPipeline | None, sample_shading: float | None) -> int:
     slots = {slot for program in pipeline.all_programs for slot in program.slots}
     causes = {
         _FOR_FIRST_PIPELINE: (old is not None and FRAGMENT in old.programs) != (FRAGMENT in pipeline.programs),
-        bits("ngg_user_data"): "ngg_state" in slots,
-        bits("pixel_user_data"): "pixel_state" in slots,
-        bits("streamout_buffers"): "streamout" in slots,
-        bits("vertex_input"): "prolog" in slots,
-        bits("vertex_buffers"): "vertex_buffers" in slots,
+        bits("ngg_user_data"): UserSgpr.NGG_STATE in slots,
+        bits("pixel_user_data"): UserSgpr.PS_STATE in slots,
+        bits("streamout_buffers"): UserSgpr.STREAMOUT_BUFFERS in slots,
+        bits("vertex_input"): UserSgpr.PROLOG in slots,
+        bits("vertex_buffers"): UserSgpr.VERTEX_BUFFERS in slots,
         bits("patch_control_points tessellation_domain_origin"): CONTROL in pipeline.programs,
         bits("shader_control"): old is not None and old.shader_control != pipeline.shader_control,
         bits("logic_op logic_op_enable"): (old.colour_mode if old else 0) != pipeline.colour_mode,
@@ -94,19 +99,15 @@ def bind_pipeline(state: CommandBufferState, pipeline: GraphicsPipeline) -> None
     elif FRAGMENT in pipeline.programs:  # Without a pixel shader the last one's stays.
         graphics.sample_shading = 1.0 if pipeline.is_per_sample else None
     graphics.pipeline, graphics.programs_to_prefetch = pipeline, pipeline.all_programs
-    graphics.values |= {
-        "pipeline": pipeline,
-        "shader_control": pipeline.shader_control,
-        "colour_mode": pipeline.colour_mode,
-    }
+    values = graphics.values
+    values.pipeline, values.shader_control, values.colour_mode = pipeline, pipeline.shader_control, pipeline.colour_mode
     bind_programs(state, GRAPHICS_BIND_POINT, pipeline.programs)
     forget_vertex_parameters(graphics)
-    graphics.last.pop("prolog", None)
-    graphics.last.pop("epilog", None)
+    graphics.last.prolog = graphics.last.epilog = None
     before_epilog = never_silent(Exports(depth=pipeline.exports.depth), pipeline.interfaces.get(FRAGMENT), state.chip)
     set_exports(graphics, before_epilog if pipeline.has_epilog else pipeline.exports)
     if pipeline.vertex_descriptors and (given := pipeline.static.get("vertex_input")):
-        graphics.values["vertex_input"] = given
+        graphics.values.vertex_input = given
         if not pipeline.has_dynamic_strides:
             graphics.strides = dict(given.strides)
     emitted = graphics.emitted_pipeline

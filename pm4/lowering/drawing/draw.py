@@ -17,13 +17,14 @@ from pm4.lowering.drawing.vertex_input import emit_vertex_buffers, indices
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.launching.user_data import emit_push_constants, emit_set_pointers
 from pm4.lowering.pipeline.dirty import BIT
-from pm4.lowering.pipeline.graphics_pipeline import COMPILER, CONTROL, GEOMETRY, VERTEX, GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import COMPILER, CONTROL, GEOMETRY, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.engines import schema_named
 from pm4.packets.type3.draw import DRAW_INDEX_2, DRAW_INDEX_AUTO, NUM_INSTANCES
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.memory import COPY_DATA
 from pm4.packets.type3.sync import RELEASE_MEM
+from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
 from pm4.trace.state.rendering import bits_of
@@ -31,7 +32,7 @@ from pm4.trace.work import Drawing
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE
-_PARAMETERS = ("base_vertex", "draw_id", "base_instance")
+_PARAMETERS = (UserSgpr.BASE_VERTEX, UserSgpr.DRAW_ID, UserSgpr.BASE_INSTANCE)
 
 
 def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
@@ -42,7 +43,7 @@ def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
         return
     state.cs.reserve(4096 + 128 * max(len(work.ranges) - 1, 0))
     if not work.is_indexed and state.chip.generation >= GFX7:
-        graphics.last.pop("index_type", None)  # Such a draw changes the register behind the driver's back.
+        graphics.last.index_type = None  # Such a draw changes the register behind the driver's back.
     # With a wait to come, registers are best set while earlier waves still run.
     if state.pending_flush_bits & _ANY_WAIT:
         emit_dirty_state(state, pipeline, work)
@@ -68,15 +69,16 @@ def _prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: b
         return
     if (
         programs
-        and programs[0] is pipeline.programs[VERTEX]
+        and programs[0] is pipeline.first_program
         and programs[0] not in [pipeline.programs.get(CONTROL), pipeline.programs.get(GEOMETRY)]
     ):
         cp_dma.prefetch(state, programs[0])
         programs = programs[1:]
     if graphics.descriptors_to_prefetch:
         cp_dma.prefetch_descriptors(state, *graphics.descriptors_to_prefetch)
-    for program in () if is_early else programs:
-        cp_dma.prefetch(state, program)
+    if not is_early:
+        for program in programs:
+            cp_dma.prefetch(state, program)
     graphics.programs_to_prefetch, graphics.descriptors_to_prefetch = programs if is_early else (), None
 
 
@@ -103,18 +105,20 @@ def _emit_vertex_parameters(
     state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, number: int, vertex: int
 ) -> None:
     """The hardware counts vertices and instances from 0, and the shader adds the first of each."""
-    program, last = pipeline.programs[VERTEX], state.graphics.last
-    if not number and last.get("parameters") == (vertex, work.first_instance):
+    program, last = pipeline.first_program, state.graphics.last
+    if not number and last.draw_parameters == (vertex, work.first_instance):
         return
-    last["parameters"] = None if number else (vertex, work.first_instance)
+    last.draw_parameters = None if number else (vertex, work.first_instance)
     given = dict(zip(_PARAMETERS, (vertex & DWORD_MASK, number, work.first_instance), strict=True))
     names = [each for each in _PARAMETERS if each in program.slots]
-    changed = [each for each in names if last.get(each) != given[each]]
-    if number and not (work.is_indexed and "draw_id" not in names):
-        names = names[1 if work.is_indexed and "base_vertex" not in changed else 0 : 1 + ("draw_id" in names)]
+    changed = [each for each in names if last.user_data.get(each) != given[each]]
+    if number and not (work.is_indexed and UserSgpr.DRAW_ID not in names):
+        names = names[
+            1 if work.is_indexed and UserSgpr.BASE_VERTEX not in changed else 0 : 1 + (UserSgpr.DRAW_ID in names)
+        ]
     elif not changed:
         return
-    last.update({each: given[each] for each in names})
+    last.user_data.update({each: given[each] for each in names})
     with _slots(state, pipeline):
         why = "tell the vertex shader its " + " and ".join(each.replace("_", " ") for each in names)
         state.cs.set_registers(program.register_of(names[0]), [given[each] for each in names], why)
@@ -124,13 +128,13 @@ def _each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterato
     """With multiview, a draw is repeated for each view."""
     for view in bits_of(state.graphics.targets.view_mask) or [-1]:
         for program in () if view < 0 else (*pipeline.programs.values(), pipeline.copy_program):
-            if program and "view_index" in program.slots:
+            if program and UserSgpr.VIEW_INDEX in program.slots:
                 with _slots(state, pipeline):
                     state.cs.set_registers(
-                        program.register_of("view_index"), [view], f"the next draw is for view {view}"
+                        program.register_of(UserSgpr.VIEW_INDEX), [view], f"the next draw is for view {view}"
                     )
         yield
-        if state.graphics.values["has_hiz"]:
+        if state.graphics.values.has_hiz:
             state.cs.emit(
                 RELEASE_MEM,
                 "HiZ can hang unless an event follows each draw",
@@ -141,8 +145,8 @@ def _each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterato
 
 def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, why: str) -> None:
     cs, graphics, ranges = state.cs, state.graphics, work.ranges
-    if graphics.last.get("instances") != work.instances:
-        graphics.last["instances"] = work.instances
+    if graphics.last.instances != work.instances:
+        graphics.last.instances = work.instances
         cs.emit(NUM_INSTANCES, f"draw {counted(work.instances, 'instance')}", num_instances=work.instances)
     if work.counter:
         _load_byte_count(state, work, state.addresses.of(work.counter))
@@ -150,7 +154,7 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
         state.chip.has_ngg
         and state.chip.generation < GFX12
         and not graphics.targets.view_mask
-        and "draw_id" not in pipeline.programs[VERTEX].slots
+        and UserSgpr.DRAW_ID not in pipeline.first_program.slots
     )
     for number, (count, first, added) in enumerate(ranges):
         address, left = indices(state, first) if work.is_indexed else (NULL, 0)
@@ -162,7 +166,7 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
                 cs.launch(
                     DRAW_INDEX_2,
                     f"draw {count} indices from index {first} on",
-                    pipeline.name,
+                    pipeline,
                     predicate=state.is_predicated,
                     **fields,
                 )
@@ -173,7 +177,7 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
                 cs.launch(
                     DRAW_INDEX_AUTO,
                     reason,
-                    pipeline.name,
+                    pipeline,
                     (count,),
                     source_select=2,
                     use_opaque=bool(work.counter),
@@ -198,7 +202,7 @@ def _load_byte_count(state: CommandBufferState, work: Drawing, address: GpuAddre
 
 
 def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, records: GpuAddress) -> None:
-    program, table = pipeline.programs[VERTEX], registers_of(state.target.gpu)
+    program, table = pipeline.first_program, registers_of(state.target.gpu)
     places = {
         each: (table[program.register_of(each)].offset - SH.start) // 4 for each in _PARAMETERS if each in program.slots
     }
@@ -211,25 +215,27 @@ def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: 
         "start_inst_loc": instance,
     }
     fields |= {"source_select": 0 if work.is_indexed else 2, "predicate": state.is_predicated}
-    is_single = work.most == 1 and not work.counter and "draw_id" not in places
+    is_single = work.most == 1 and not work.counter and UserSgpr.DRAW_ID not in places
     if not is_single:
         fields |= {
             "draw_index_loc": number,
-            "draw_index_enable": "draw_id" in places,
+            "draw_index_enable": UserSgpr.DRAW_ID in places,
             "count": work.most,
             "stride": work.stride,
         }
     if work.counter:
         fields |= {"count_indirect_enable": 1, "count_address": state.addresses.of(work.counter)}
-    schema = schema_named(f"DRAW{'_INDEX' * work.is_indexed}_INDIRECT{'' if is_single else '_MULTI'}", state.target)
+    schema = schema_named(
+        f"DRAW{'_INDEX' if work.is_indexed else ''}_INDIRECT{'' if is_single else '_MULTI'}", state.target
+    )
     state.cs.emit(SET_BASE, "say where the draws' arguments are", base_index="INDIRECT_ARGUMENTS", address=records)
     for _ in _each_view(state, pipeline):
         state.cs.launch(
             schema,
-            f"{'up to ' * bool(work.counter)}{counted(work.most, 'draw')}, as the buffer says",
-            pipeline.name,
+            f"{'up to ' if work.counter else ''}{counted(work.most, 'draw')}, as the buffer says",
+            pipeline,
             **fields,
         )
     forget_vertex_parameters(state.graphics)
-    state.graphics.last.pop("instances", None)
+    state.graphics.last.instances = None
     state.graphics.has_indirect_draws = True

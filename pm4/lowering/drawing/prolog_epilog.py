@@ -1,11 +1,13 @@
 """Prologs and epilogs: the ends of shaders that are compiled at draw time, once the state that they need is known."""
 
+from pm4.lowering.cs.emitter import Write
 from pm4.lowering.drawing.binding import set_exports
 from pm4.lowering.pipeline.dirty import bits
 from pm4.lowering.pipeline.exports import exports_for
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.trace.captured_facts import code_hash
+from pm4.radv.user_data import UserSgpr
+from pm4.trace.fingerprints import code_hash
 from pm4.vk.formats import texel_format
 
 _EPILOG_INPUTS = bits(
@@ -32,13 +34,13 @@ def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> bool
 
 def emit_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics, program = state.graphics, pipeline.programs[FRAGMENT]
-    key = graphics.values["exports"], graphics.values["alpha_to_one_enable"], graphics.targets.formats.colours
-    if graphics.last.get("epilog") != key[:2]:
-        graphics.last["epilog"] = key[:2]
+    key = graphics.values.exports, graphics.values.alpha_to_one_enable, graphics.targets.formats.colours
+    if graphics.last.epilog != key[:2]:
+        graphics.last.epilog = key[:2]
         state.cs.write(*pipeline.epilog_writes)
         address = state.addresses.alloc_32bit(f"the epilog of {pipeline.name} for {code_hash(repr(key).encode())}", 256)
         state.cs.set_registers(
-            program.register_of("epilog"),
+            program.register_of(UserSgpr.EPILOG),
             [address.low],
             "point at the epilog, which exports colours as these targets need them",
         )
@@ -47,7 +49,7 @@ def emit_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
 def _prolog_key(state: CommandBufferState, pipeline: GraphicsPipeline) -> tuple[object, ...]:
     """It loads most attributes through their descriptors' formats, so only the awkward ones tell prologs apart."""
     graphics, found = state.graphics, []
-    for each in graphics.values["vertex_input"].attributes:
+    for each in graphics.values.vertex_input.attributes:
         format, region = texel_format(each.format), state.bound.vertex_buffers.get(each.binding)
         place = graphics.strides.get(each.binding, 0) | (region.offset + each.offset if region else 0)
         is_awkward = format.block_bytes in (3, 6) or place % min(format.block_bytes, 4)
@@ -59,17 +61,18 @@ def _prolog_key(state: CommandBufferState, pipeline: GraphicsPipeline) -> tuple[
 def emit_prolog(state: CommandBufferState) -> None:
     graphics, pipeline = state.graphics, state.graphics.pipeline
     assert pipeline is not None
-    program = pipeline.programs[VERTEX]
-    if "prolog" not in program.slots:
+    program = pipeline.first_program
+    if UserSgpr.PROLOG not in program.slots:
         return
-    key, old = _prolog_key(state, pipeline), graphics.last.get("prolog")
-    divisors = sum((each.divisor or 0) > 1 for each in graphics.values["vertex_input"].attributes)
-    graphics.last["prolog"] = key, divisors
+    key, old = _prolog_key(state, pipeline), graphics.last.prolog
+    divisors = sum((each.divisor or 0) > 1 for each in graphics.values.vertex_input.attributes)
+    graphics.last.prolog = key, divisors
     if old is None or old[0] != key:
         address = state.addresses.alloc_32bit(f"the prolog of {pipeline.name} for {code_hash(repr(key).encode())}", 256)
-        first, *others = pipeline.prolog_writes
         why = "start the vertex shader at a prolog, which loads the attributes as they now are"
-        state.cs.write(first._replace(values=[address.bits(8, 32)], why=why), *others)
+        state.cs.write(Write(program.code_register, [address.bits(8, 32)], why), *pipeline.prolog_writes)
     if old is None or old[1] or divisors:
         inputs = state.upload("divisors", 8 + 8 * divisors) if divisors else program.address
-        state.cs.set_registers(program.register_of("prolog"), inputs.halves, "tell the prolog where the shader goes on")
+        state.cs.set_registers(
+            program.register_of(UserSgpr.PROLOG), inputs.halves, "tell the prolog where the shader goes on"
+        )

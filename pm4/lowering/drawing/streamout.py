@@ -16,6 +16,7 @@ from pm4.packets.type3.draw import STRMOUT_BUFFER_UPDATE
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import SET_UCONFIG_REG
 from pm4.packets.type3.sync import WAIT_REG_MEM
+from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
 
@@ -30,7 +31,7 @@ _FROM_PACKET, _FROM_MEMORY, _UNCHANGED = 0, 2, 3
 
 def is_streaming(state: CommandBufferState) -> bool:
     """The geometry engine counts generated primitives only while it streams."""
-    counts = state.graphics.active_queries["PRIMITIVES_GENERATED"] and not state.chip.has_ngg_streamout
+    counts = state.graphics.queries.by_type["PRIMITIVES_GENERATED"] and not state.chip.has_ngg_streamout
     return bool(state.bound.is_feeding_back or counts) and not (counts and state.graphics.is_suspended)
 
 
@@ -68,13 +69,19 @@ def emit_descriptors(state: CommandBufferState, pipeline: GraphicsPipeline) -> N
             for i, each in bound.items()
         ],
     )
-    programs = [each for each in (pipeline.before_raster, pipeline.copy_program) if each and "streamout" in each.slots]
+    programs = [
+        each
+        for each in (pipeline.before_raster, pipeline.copy_program)
+        if each and UserSgpr.STREAMOUT_BUFFERS in each.slots
+    ]
     for program in programs if pipeline.before_raster in programs else ():
         state.cs.set_registers(
-            program.register_of("streamout"), [address.low], "point at the descriptors of the feedback buffers"
+            program.register_of(UserSgpr.STREAMOUT_BUFFERS),
+            [address.low],
+            "point at the descriptors of the feedback buffers",
         )
-    if "streamout_offsets" in pipeline.before_raster.slots:
-        register = pipeline.before_raster.register_of("streamout_offsets")
+    if UserSgpr.STREAMOUT_STATE in pipeline.before_raster.slots:
+        register = pipeline.before_raster.register_of(UserSgpr.STREAMOUT_STATE)
         state.cs.set_registers(
             register, [state.graphics.streamout_offsets.low], "point at the counts of what they hold"
         )

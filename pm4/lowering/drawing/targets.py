@@ -12,7 +12,7 @@ from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.drawing.target_registers import coarse_zrange, colour_target, depth_target, no_depth_target
 from pm4.lowering.drawing.tracking import emit_group
 from pm4.lowering.fixed_function.viewports import corners
-from pm4.lowering.image.surface import Fmask
+from pm4.lowering.image.surface import Fmask, ImageWord
 from pm4.lowering.pipeline.dirty import BIT, bits
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC
@@ -77,7 +77,7 @@ def unbind_targets(state: CommandBufferState) -> None:
 def store_value(
     state: CommandBufferState,
     view: View,
-    name: str,
+    name: ImageWord,
     words: Sequence[Number],
     why: str,
     offset: int = 0,
@@ -102,7 +102,7 @@ def note_compression(state: CommandBufferState, view: View, is_compressed: bool)
     store_value(
         state,
         view,
-        "needs_decompressing",
+        ImageWord.NEEDS_DECOMPRESSING,
         (int(is_compressed), 0),
         f"note that the image is {'' if is_compressed else 'no longer '}compressed",
     )
@@ -142,7 +142,7 @@ def _emit_colour(state: CommandBufferState, slot: int, attached: Attached) -> No
     emit_group(state, colour_target, surface, view, state.target, slot, uses_dcc, uses_fmask)
     if uses_dcc:
         note_compression(state, view, True)
-    address = surface.value_address("clear_value", view.level)
+    address = surface.value_address(ImageWord.CLEAR_VALUE, view.level)
     if (
         address is not None
         and (surface.facts.cmask or surface.is_compressed_at(view.level))
@@ -165,10 +165,10 @@ def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
         *(f"{name}_compress_disable" for name in plain),
     )
     emit_group(state, depth_target, surface, view, state.target, controls)
-    if (flag := surface.value_address("cleared_to_zero", view.level)) is not None:
+    if (flag := surface.value_address(ImageWord.CLEARED_TO_ZERO, view.level)) is not None:
         state.cs.emit(COND_EXEC, "skip the next write unless the last fast clear was to 0", address=flag, exec_count=3)
         state.cs.write(coarse_zrange(surface, view, state.target))
-    if len(plain) < len(aspects) and (address := surface.value_address("clear_value", view.level)) is not None:
+    if len(plain) < len(aspects) and (address := surface.value_address(ImageWord.CLEAR_VALUE, view.level)) is not None:
         has_stencil, why = (
             surface.format.has_stencil,
             "load the values of the last fast clear, which are kept behind the image",

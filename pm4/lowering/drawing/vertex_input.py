@@ -13,9 +13,10 @@ from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, GEOMETRY, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, vertex_rows
+from pm4.lowering.state.graphics import GraphicsValues
 from pm4.packets.type3.draw import INDEX_BASE, INDEX_BUFFER_SIZE, INDEX_TYPE
+from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
-from pm4.trace.state.draw_state import DrawState
 from pm4.trace.work import Drawing
 
 _INDEX_TYPES = {2: 0, 4: 1, 1: 2}  # By their bytes.
@@ -23,8 +24,8 @@ _NO_INSTANCE_PACKING = 1 << 14
 
 
 def emit_vertex_buffers(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
-    graphics, program = state.graphics, pipeline.programs[VERTEX]
-    if "vertex_buffers" not in program.slots:
+    graphics, program = state.graphics, pipeline.first_program
+    if UserSgpr.VERTEX_BUFFERS not in program.slots:
         return
     size = DESCRIPTOR_BYTES * max(pipeline.vertex_descriptors, 1)
     address = state.upload("vertex buffers", size)
@@ -32,14 +33,14 @@ def emit_vertex_buffers(state: CommandBufferState, pipeline: GraphicsPipeline) -
         vertex_rows,
         state.device,
         pipeline,
-        graphics.values["vertex_input"],
+        graphics.values.vertex_input,
         dict(state.bound.vertex_buffers),
         dict(graphics.strides),
     )
     state.device.describe(address, rows)
     cause = state.bound.state_commands.get("vertex_buffers")
     state.cs.set_registers(
-        program.register_of("vertex_buffers"),
+        program.register_of(UserSgpr.VERTEX_BUFFERS),
         [address.low],
         "point at the descriptors of the vertex buffers",
         (cause,) if cause else (),
@@ -50,7 +51,7 @@ def emit_vertex_buffers(state: CommandBufferState, pipeline: GraphicsPipeline) -
 
 def indices(state: CommandBufferState, first: int = 0) -> tuple[GpuAddress, int]:
     """Where the indices from the `first` on are, and how many the buffer has."""
-    region, size = state.bound.index_buffer, state.graphics.values["index_bytes"]
+    region, size = state.bound.index_buffer, state.graphics.values.index_bytes
     address = state.addresses.of(region) if region else NULL + 2 * (state.chip.generation == GFX6)
     left = max((region.size if region else 0) // size - first, 0)
     if not left and state.chip.hangs_on_empty_index_buffer:
@@ -138,14 +139,14 @@ def _ge_cntl(pipeline: GraphicsPipeline, points: int) -> Iterator[Write]:
     yield Write("GE_CNTL", [fields], "say in what groups primitives go to the shader engines", True)
 
 
-def _has_small_instances(pipeline: GraphicsPipeline, values: DrawState, draw: Drawing) -> bool:
-    _, first, step = TOPOLOGIES[values["primitive_topology"]]
+def _has_small_instances(pipeline: GraphicsPipeline, values: GraphicsValues, draw: Drawing) -> bool:
+    _, first, step = TOPOLOGIES[values.primitive_topology]
     size = 64 if GEOMETRY in pipeline.programs else 128
     if CONTROL in pipeline.programs:
         first, step, size = (
-            values["patch_control_points"],
+            values.patch_control_points,
             1,
-            stand_in(pipeline.patches(values["patch_control_points"]).count),
+            stand_in(pipeline.patches(values.patch_control_points).count),
         )
     return bool(draw.indirect) or (draw.instances > 1 and (not step or draw.ranges[0][0] < first + step * (size - 1)))
 
@@ -156,34 +157,33 @@ def emit_draw_registers(state: CommandBufferState, pipeline: GraphicsPipeline, d
     if (
         pipeline.is_ngg
         and not (draw.is_indexed or draw.indirect or draw.instances > 1)
-        and not graphics.last.get("index_type", -1) & _NO_INSTANCE_PACKING
+        and graphics.last.index_type is not None
+        and not graphics.last.index_type & _NO_INSTANCE_PACKING
     ):
         return
     topology, points, has_rolled = (
-        values["primitive_topology"],
-        values["patch_control_points"],
+        values.primitive_topology,
+        values.patch_control_points,
         graphics.has_rolled_context,
     )
     is_instanced = draw.instances > 1 or bool(draw.indirect)
     if not chip.has_ngg:
         kind = is_instanced, _has_small_instances(pipeline, values, draw), bool(draw.counter and not draw.indirect)
-        emit_group(
-            state, _ia_multi_vgt_param, chip, pipeline, topology, values["primitive_restart_enable"], points, *kind
-        )
+        emit_group(state, _ia_multi_vgt_param, chip, pipeline, topology, values.primitive_restart_enable, points, *kind)
     elif not pipeline.is_ngg:
         emit_group(state, _ge_cntl, pipeline, points)
     graphics.has_rolled_context = has_rolled
-    kind_of_index, last = _INDEX_TYPES[values["index_bytes"]], graphics.last.get("index_type")
+    kind_of_index, last = _INDEX_TYPES[values.index_bytes], graphics.last.index_type
     may_pack = chip.generation == GFX10_3
     # Statistics come out wrong if instances with adjacency share a wave.
     unpacked = _NO_INSTANCE_PACKING * bool(
-        may_pack and is_instanced and "ADJACENCY" in topology and graphics.active_queries["PIPELINE_STATISTICS"]
+        may_pack and is_instanced and "ADJACENCY" in topology and graphics.queries.by_type["PIPELINE_STATISTICS"]
     )
     if (draw.is_indexed and kind_of_index != last) or (
         may_pack and (last is None or unpacked != last & _NO_INSTANCE_PACKING)
     ):
-        graphics.last["index_type"] = kind_of_index | unpacked
-        why = f"an index has {8 * values['index_bytes']} bits"
+        graphics.last.index_type = kind_of_index | unpacked
+        why = f"an index has {8 * values.index_bytes} bits"
         if chip.generation >= GFX9:
             state.cs.set_registers("VGT_INDEX_TYPE", [kind_of_index | unpacked], why)
         else:

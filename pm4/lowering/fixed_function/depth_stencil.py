@@ -8,9 +8,10 @@ from pm4.hardware.gpus import find_gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Number, field_of
+from pm4.lowering.state.graphics import Occlusion
 from pm4.support.dwords import as_float, float_bits, log2
 from pm4.trace.objects.images import CompareOp
-from pm4.trace.state.draw_state import Formats, StencilOps
+from pm4.trace.state.draw_state import Formats, Pair, StencilOps
 from pm4.vk.formats import texel_format
 
 _STENCIL_OPS = {
@@ -18,7 +19,6 @@ _STENCIL_OPS = {
     "INCREMENT_AND_WRAP": 8, "DECREMENT_AND_WRAP": 9,
 }  # fmt: skip
 _FACES = ("", "_bf")
-Pair = tuple[int, int]  # For the front and the back.
 
 
 def _tests_stencil(stencil_test_enable: int, formats: Formats) -> bool:
@@ -110,14 +110,14 @@ def bias(depth_bias: tuple[int, int, int], formats: Formats) -> Iterator[Write]:
     yield Write("PA_SU_POLY_OFFSET_DB_FMT_CNTL", [unit], "say what one step of depth is")
 
 
-def occlusion(chip: Chip, occlusion: str | None, samples: int) -> Iterator[Write]:
-    """`occlusion` is None, "any" or "precise"."""
+def occlusion(chip: Chip, occlusion: Occlusion | None, samples: int) -> Iterator[Write]:
+    """Count the samples that pass the tests, if a query wants that (radv_flush_occlusion_query_state)."""
     fields: dict[str, int] = {"zpass_increment_disable": chip.generation < GFX11}
     if occlusion:
         fields = {"perfect_zpass_counts": 1} | dict.fromkeys(
             ("zpass_enable", "slice_even_enable", "slice_odd_enable"), chip.generation >= GFX7
         )
-        fields |= {"disable_conservative_zpass_counts": occlusion == "precise", "sample_rate": log2(samples)}
+        fields |= {"disable_conservative_zpass_counts": occlusion is Occlusion.PRECISE, "sample_rate": log2(samples)}
     yield Write(
         "DB_COUNT_CONTROL",
         [fields],

@@ -4,8 +4,8 @@ from math import prod
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX8, GFX9, GFX10, GFX10_3, GFX11
+from pm4.radv.facts import Extent, ImageFacts
 from pm4.support.dwords import align_up
-from pm4.trace.graphics_facts import Extent, ImageFacts
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import Image, ImageCreate, ImageUsage
 from pm4.trace.objects.subresources import level_size

@@ -1,7 +1,7 @@
 """An image as the driver lays it out: which metadata it has, where that is, and in which layouts it is in use."""
 
 import operator
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from functools import cached_property, reduce
 from itertools import accumulate
 
@@ -12,8 +12,8 @@ from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.barrier_flushes import Memory
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.image.estimates import READ_BY_SHADERS, estimated_layout, has_rate_htile, usage_of
+from pm4.radv.facts import ImageFacts
 from pm4.support.dwords import log2
-from pm4.trace.graphics_facts import ImageFacts
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import ImageUsage
 from pm4.trace.objects.subresources import View
@@ -25,6 +25,15 @@ LAYOUT = "the image's layout"
 _WRITABLE = ImageUsage.of("TRANSFER_DST COLOR_ATTACHMENT DEPTH_STENCIL_ATTACHMENT STORAGE")
 _TARGET_LAYOUTS = {f"{each}ATTACHMENT_OPTIMAL" for each in ("", "COLOR_", "DEPTH_", "STENCIL_", "DEPTH_STENCIL_")}
 _FEEDBACK_LOOP = "ATTACHMENT_FEEDBACK_LOOP_OPTIMAL"
+
+
+class ImageWord(Enum):
+    """The words that the driver keeps behind an image for each level, in their order (radv_image_alloc_values)."""
+
+    NEEDS_ELIMINATING = auto()
+    NEEDS_DECOMPRESSING = auto()
+    CLEAR_VALUE = auto()
+    CLEARED_TO_ZERO = auto()
 
 
 class Fmask(IntEnum):
@@ -123,21 +132,21 @@ class Surface:
             or (bool(self.facts.cmask) and (self.chip.has_swizzle_modes or not self.chip.has_rbplus))
         )
 
-    def _place_values(self) -> dict[str, tuple[int, int]]:
+    def _place_values(self) -> dict[ImageWord, tuple[int, int]]:
         uses_registers = bool(self.facts.cmask) or (self.has_dcc and not self.comp_to_single)
         sizes = {
-            "needs_eliminating": 8 * uses_registers,
-            "needs_decompressing": 8 * (self.has_dcc and not self.facts.has_dcc_stores),
-            "clear_value": 8 * (uses_registers or self.has_htile),
-            "cleared_to_zero": 4 * (self.facts.tc_compatible_htile and self.chip.has_zrange_bug),
+            ImageWord.NEEDS_ELIMINATING: 8 * uses_registers,
+            ImageWord.NEEDS_DECOMPRESSING: 8 * (self.has_dcc and not self.facts.has_dcc_stores),
+            ImageWord.CLEAR_VALUE: 8 * (uses_registers or self.has_htile),
+            ImageWord.CLEARED_TO_ZERO: 4 * (self.facts.tc_compatible_htile and self.chip.has_zrange_bug),
         }
         starts = accumulate((size * self.image.mip_levels for size in sizes.values()), initial=self.facts.values_offset)
         return {name: (start, size) for (name, size), start in zip(sizes.items(), starts, strict=False) if size}
 
-    def value_address(self, name: str, level: int) -> GpuAddress | None:
+    def value_address(self, name: ImageWord, level: int) -> GpuAddress | None:
         """Where one of the words is that the driver keeps for each level, if the image has it."""
         start, size = self._values.get(name, (0, 0))
-        return self.at(start, name.replace("_", " ") + " word") + size * level if size else None
+        return self.at(start, name.name.lower().replace("_", " ") + " word") + size * level if size else None
 
     def at(self, offset: int, part: str) -> GpuAddress:
         """Where the layout is estimated, each part is a place of its own."""

@@ -69,7 +69,7 @@ def _done(state: CommandBufferState) -> None:
 
 
 def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number, why: str = "") -> None:
-    state.is_dma_busy, step = True, state.chip.largest_dma
+    state.is_dma_busy, step = True, state.driver.largest_dma(state.chip)
     for done in range(0, size, step):
         chunk = min(step, size - done)
         _transfer(
@@ -85,7 +85,7 @@ def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: N
 
 def copy(state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int) -> None:
     """The oldest engines slow down tenfold after an unaligned source or size, so those ends are set apart."""
-    state.is_dma_busy, step = True, state.chip.largest_dma
+    state.is_dma_busy, step = True, state.driver.largest_dma(state.chip)
     head, padding = (
         (min(-(source % DMA_ALIGNMENT) % DMA_ALIGNMENT, size), -size % DMA_ALIGNMENT)
         if state.chip.needs_aligned_dma
@@ -118,7 +118,7 @@ def wait_until_idle(state: CommandBufferState) -> None:
 
 def prefetch(state: CommandBufferState, program: Program) -> None:
     if state.chip.has_dma_data:
-        size = at_most(program.code_bytes, state.chip.largest_dma)
+        size = at_most(program.code_bytes, state.driver.largest_dma(state.chip))
         why = f"prefetch the code of {program.name} into L2"
         _emit(state, why, program.address, program.address, size, through_l2=True, disable_wr_confirm=1)
 

@@ -124,7 +124,7 @@ def _launch(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> N
     skip_unless_true(state, 5)
     waves = f" in waves of {program.wave_size}" if program.shader else ""
     why = f"launch {by(grid.groups)} work-groups{waves}" + (f": {grid.why}" if grid.why else "")
-    state.cs.launch(DISPATCH_DIRECT, why, program.name, (x, y, z), **fields)
+    state.cs.launch(DISPATCH_DIRECT, why, program, (x, y, z), **fields)
 
 
 def _emit_grid_size(state: CommandBufferState, register: str, groups: tuple[int, ...]) -> None:
@@ -158,7 +158,7 @@ def _launch_indirect(state: CommandBufferState, program: ComputeProgram, counts:
             address=counts,
         )
         skip_unless_true(state, 3)
-        state.cs.launch(DISPATCH_INDIRECT, why, program.name, **fields)
+        state.cs.launch(DISPATCH_INDIRECT, why, program, **fields)
         return
     must_move = state.chip.needs_aligned_indirect_dispatch and counts % 32 != 0
     skip_unless_true(state, 4 + must_move * 3 * COPY_DWORDS)
@@ -172,4 +172,4 @@ def _launch_indirect(state: CommandBufferState, program: ComputeProgram, counts:
                 "this queue needs the counts at a multiple of 32 bytes, so copy them",
             )
         counts = aligned
-    state.cs.launch(DISPATCH_INDIRECT, why, program.name, address=counts, **fields)
+    state.cs.launch(DISPATCH_INDIRECT, why, program, address=counts, **fields)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from pm4.lowering.cs.addresses import MemoryRow
 from pm4.lowering.cs.emitter import Causes
-from pm4.lowering.cs.unknowns import NULL, GpuAddress
+from pm4.lowering.cs.unknowns import NULL, GpuAddress, fitted
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.state.command_buffer import BindPointState, CommandBufferState
 from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, descriptor_row, value_rows
@@ -34,7 +34,7 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
     if point.dirty_sets:
         programs, bound = (
             dict.fromkeys(point.programs.values()),
-            {} if state.meta_push else state.bound.points[bind_point].sets,
+            {} if state.meta_inputs else state.bound.points[bind_point].sets,
         )
         table = _table_of_sets(state, point) if any(each.user_data.set_table is not None for each in programs) else NULL
         state.cs.reserve(MAX_SETS * _POINTERS_ROOM)
@@ -103,9 +103,9 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
 
 def _emit_inline_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
     inline, register = program.user_data.inline, program.user_data_register(program.user_data.first_inline)
-    if state.meta_push:
-        values, meaning = state.meta_push
-        state.cs.set_registers(register, [values[i] for i in inline], f"tell the driver's shader {meaning}")
+    if state.meta_inputs:
+        values, meaning, _ = state.meta_inputs
+        state.cs.set_registers(register, [fitted(values[i]) for i in inline], f"tell the driver's shader {meaning}")
         return
     push, dword = state.bound.push, state.addresses.dword
     state.cs.set_registers(

@@ -3,17 +3,10 @@
 from collections.abc import Sequence
 
 from pm4.hardware.targets import MAX_LAYERS
-from pm4.lowering.meta.scope import (
-    SAMPLED,
-    SAMPLER,
-    bind_meta_pipeline,
-    cover,
-    draw_rectangle,
-    drawing_to,
-    meta_scope,
-    writing,
-)
+from pm4.lowering.meta.scope import bind_meta_pipeline, cover, draw_rectangle, drawing_to, meta_scope, writing
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.operands import ImageOperand, MetaInputs
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import single
 from pm4.trace.commands.image_transfers import BlitRegion, CmdBlitImage
 from pm4.trace.objects.images import Image, Offset3D
@@ -42,23 +35,20 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
     area = rect_between(a, b)
     layout = "GENERAL" if command.dst_image_layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
     own = writing(
-        f"blit from a {image.image_type} image",
+        MetaShader.of(MetaOp.BLIT, image.image_type),
         target._replace(aspects=target.aspects & -target.aspects),
         state.chip,
         vertex_reads=_COORDINATES.get(image.image_type, ()),
         has_coordinates=True,
-        set_bytes=SAMPLED + SAMPLER,
     )
     with meta_scope(state, draws=True, is_conditional=False):
         cover(state, area, Viewport(a.x, a.y, b.x - a.x, b.y - a.y))
         for i in range(min(end - first, MAX_LAYERS)):
             middle = single(single(near + single(i * step)) + step / 2 * (image.image_type == "3D"))
-            bind_meta_pipeline(
-                state,
-                own,
-                as_bits(start.x / width, start.y / height, stop.x / width, stop.y / height, middle / depth),
-                "the corners of the source",
-            )
+            corners = as_bits(start.x / width, start.y / height, stop.x / width, stop.y / height, middle / depth)
+            read = source if image.image_type == "3D" else source._replace(layer=source.layer + i, layers=1)
+            inputs = MetaInputs(corners, "the corners of the source", [ImageOperand(read, filter=command.filter)])
+            bind_meta_pipeline(state, own, inputs)
             with drawing_to(
                 state, target._replace(layer=first + i, layers=1), layout, whole_level(other, target.level)
             ):

@@ -4,26 +4,28 @@ from collections.abc import Sequence
 
 from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.launching import cp_dma
-from pm4.lowering.meta.scope import MetaKernel, meta_scope, run_kernel
+from pm4.lowering.meta.scope import meta_scope, run_kernel
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.operands import MetaInputs
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import ceil_div
 
 SHADER_FROM_BYTES = 4096
 _BYTES_PER_ITEM = 16
-_FILL = MetaKernel("fill", range(4), (64, 1, 1), 1, set_bytes=0)
-_COPY = MetaKernel("copy", range(5), (64, 1, 1), 1, set_bytes=0)
 
 
 def _prefers_shader(state: CommandBufferState, size: int, is_in_host_memory: bool) -> bool:
-    return size >= SHADER_FROM_BYTES and not (is_in_host_memory and state.chip.prefers_dma_for_host_memory)
+    return size >= SHADER_FROM_BYTES and not (
+        is_in_host_memory and state.driver.prefers_dma_for_host_memory(state.chip)
+    )
 
 
 def _run(
-    state: CommandBufferState, kernel: MetaKernel, size: int, values: Sequence[Number], meaning: str, why: str = ""
+    state: CommandBufferState, op: MetaOp, size: int, values: Sequence[Number], meaning: str, why: str = ""
 ) -> None:
     with meta_scope(state, draws=False):
-        meaning = f"{meaning}; each work-item moves {_BYTES_PER_ITEM} bytes"
-        run_kernel(state, kernel, [ceil_div(size, _BYTES_PER_ITEM)], why, values, meaning)
+        inputs = MetaInputs(values, f"{meaning}; each work-item moves {_BYTES_PER_ITEM} bytes")
+        run_kernel(state, MetaShader(op), [ceil_div(size, _BYTES_PER_ITEM)], why, inputs)
 
 
 def fill(
@@ -38,7 +40,7 @@ def fill(
     if _prefers_shader(state, size, is_in_host_memory):
         _run(
             state,
-            _FILL,
+            MetaOp.FILL_BUFFER,
             size,
             [*destination.halves, size - _BYTES_PER_ITEM, value],
             "the address, the last offset and the value",
@@ -55,6 +57,6 @@ def copy(
 ) -> None:
     if not (size % 4 or source % 4 or destination % 4) and _prefers_shader(state, size, is_in_host_memory):
         values: list[Number] = [*source.halves, *destination.halves, size - _BYTES_PER_ITEM]
-        _run(state, _COPY, size, values, "the source, the destination and the last offset")
+        _run(state, MetaOp.COPY_BUFFER, size, values, "the source, the destination and the last offset")
     elif size:
         cp_dma.copy(state, source, destination, size)

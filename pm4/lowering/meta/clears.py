@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pm4.lowering.cs.unknowns import Estimate, Number
+from pm4.lowering.cs.unknowns import Estimate
 from pm4.lowering.drawing import binding
 from pm4.lowering.drawing.target_registers import coarse_zrange
-from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, Surface
+from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, ImageWord, Surface
 from pm4.lowering.meta import metadata
 from pm4.lowering.meta.clear_colours import (
     KEY_IN_PIXEL,
@@ -17,12 +17,11 @@ from pm4.lowering.meta.clear_colours import (
     packed,
 )
 from pm4.lowering.meta.scope import (
-    STORED,
-    TEXELS,
-    MetaKernel,
     MetaPipeline,
+    as_texels,
     bind_meta_pipeline,
     cover,
+    dimensionality,
     draw_rectangle,
     drawing_to,
     export_class,
@@ -30,6 +29,8 @@ from pm4.lowering.meta.scope import (
     run_kernel,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.operands import ImageOperand, MetaInputs
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import as_float, ceil_div, float_bits
 from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size, whole_level
 from pm4.trace.state.draw_state import Formats, StencilOps
@@ -39,6 +40,7 @@ from pm4.vk.formats import texel_format
 _CLEARS_CMASK, _CLEARS_CMASK_UNDER_DCC = 0, 0xCCCC_CCCC
 _DYNAMIC = ("viewport", "scissor", "stencil_reference")
 _REPLACES_FRONT = (StencilOps(passed="REPLACE", compare="ALWAYS"), StencilOps())
+_ASPECT_NAMES = {DEPTH: "DEPTH", STENCIL: "STENCIL", DEPTH | STENCIL: "DEPTH_STENCIL"}
 Colour = Sequence[int]
 
 
@@ -129,26 +131,14 @@ def _clear_colour_fast(
 
 def _write_first_pixels(state: CommandBufferState, view: View, pixel: Colour) -> None:
     surface = state.surface(view)
-    kernel, block = (
-        MetaKernel(
-            "clear of DCC blocks" + " with samples" * (surface.image.samples > 1),
-            range(6),
-            dimensions=3,
-            set_bytes=STORED,
-        ),
-        surface.facts.dcc_block,
-    )
+    shader = MetaShader.of(MetaOp.CLEAR_DCC_BLOCKS, "MSAA" if surface.image.samples > 1 else "SINGLE")
+    block, why = surface.facts.dcc_block, "a fast clear: the colour goes in the first pixel of each block"
     with state.cs.estimating(surface.estimated), meta_scope(state, draws=False):
-        for level in filter(surface.is_compressed_at, view.level_numbers):
-            size = [*map(ceil_div, level_size(surface.image, level), block), view.layers]
-            run_kernel(
-                state,
-                kernel,
-                size,
-                "a fast clear: the colour goes in the first pixel of each block",
-                (*block, *pixel),
-                "a block's size and the colour",
-            )
+        for level in view.each_level():
+            if surface.is_compressed_at(level.level):
+                size = [*map(ceil_div, level_size(surface.image, level.level), block), view.layers]
+                inputs = MetaInputs((*block, *pixel), "a block's size and the colour", [ImageOperand(level, True)])
+                run_kernel(state, shader, size, why, inputs)
 
 
 def _draw(state: CommandBufferState, rect: ClearRect, view_mask: int, why: str) -> None:
@@ -176,7 +166,7 @@ def clear_colour(
         return
     samples = _samples(state, attached)
     own = MetaPipeline(
-        f"clear of target {slot} for {export_class(format, state.chip)} at {samples}x",
+        MetaShader.of(MetaOp.CLEAR_COLOR, slot, export_class(format, state.chip), samples),
         Formats(("UNDEFINED",) * slot + (format,)),
         {"rasterization_samples": samples},
         fragment_reads=range(4),
@@ -184,7 +174,7 @@ def clear_colour(
         outputs=[slot],
         dynamic=_DYNAMIC,
     )
-    bind_meta_pipeline(state, own, colour, "the colour")
+    bind_meta_pipeline(state, own, MetaInputs(colour, "the colour"))
     _draw(state, rect, targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
 
 
@@ -198,7 +188,7 @@ def _why_depth_is_slow(
         return f"HTILE is not in use in the layout {layout}"
     if surface.facts.tc_compatible_htile and (depth not in (0, 1) or (view.aspects & STENCIL and values[1])):
         return "shaders read this image's HTILE, and know only a depth of 0 or 1 and a stencil of 0"
-    return None if 0 <= depth <= 1 or not state.graphics.values["has_any_depth"] else "HTILE cannot hold such a depth"
+    return None if 0 <= depth <= 1 or not state.graphics.values.has_any_depth else "HTILE cannot hold such a depth"
 
 
 def _clear_depth_fast(state: CommandBufferState, view: View, values: Sequence[int], flushes: Flushes | None) -> None:
@@ -221,13 +211,17 @@ def _clear_depth_fast(state: CommandBufferState, view: View, values: Sequence[in
     metadata.store_depth_values(state, view, depth, stencil, not as_float(depth))
     bound = state.graphics.targets.depth_stencil
     if bound and bound.view.image == view.image:
-        given = [stencil] * bool(view.aspects & STENCIL) + [depth] * bool(view.aspects & DEPTH)
+        given = [value for aspect, value in ((STENCIL, stencil), (DEPTH, depth)) if view.aspects & aspect]
         state.cs.set_registers(
             "DB_STENCIL_CLEAR" if view.aspects & STENCIL else "DB_DEPTH_CLEAR",
             given,
             "give the values that cleared tiles have",
         )
-        if view.aspects & DEPTH and not as_float(depth) and surface.value_address("cleared_to_zero", 0) is not None:
+        if (
+            view.aspects & DEPTH
+            and not as_float(depth)
+            and surface.value_address(ImageWord.CLEARED_TO_ZERO, 0) is not None
+        ):
             state.cs.write(coarse_zrange(surface, view, state.target))
         state.graphics.has_rolled_context = True
 
@@ -238,8 +232,8 @@ def _clear_depth_slowly(
     graphics, has_depth, has_stencil = state.graphics, bool(aspects & DEPTH), bool(aspects & STENCIL)
     samples, is_in_fragment, references = (
         _samples(state, graphics.targets.depth_stencil),
-        graphics.values["has_any_depth"],
-        graphics.values["stencil_reference"],
+        graphics.values.has_any_depth,
+        graphics.values.stencil_reference,
     )
     tests = {
         "depth_test_enable": has_depth,
@@ -248,18 +242,18 @@ def _clear_depth_slowly(
         "rasterization_samples": samples,
     }
     own = MetaPipeline(
-        f"clear of {' and '.join(['depth'] * has_depth + ['stencil'] * has_stencil)} at {samples}x",
+        MetaShader.of(MetaOp.CLEAR_DEPTH_STENCIL, _ASPECT_NAMES[aspects & (DEPTH | STENCIL)], samples),
         Formats(depth="D32_SFLOAT"),
         tests | {"stencil_test_enable": has_stencil, "stencil_op": _REPLACES_FRONT, "stencil_write_mask": (255, 0)},
-        vertex_reads=[0] * (not is_in_fragment),
-        fragment_reads=[0] * is_in_fragment,
-        built_ins=["FRAG_DEPTH"] * is_in_fragment,
+        vertex_reads=[] if is_in_fragment else [0],
+        fragment_reads=[0] if is_in_fragment else [],
+        built_ins=["FRAG_DEPTH"] if is_in_fragment else [],
         is_layered=True,
         dynamic=_DYNAMIC,
     )
     if has_stencil:
         binding.set_state(state, {"stencil_reference": (values[1] & 0xFF, references[1])})
-    bind_meta_pipeline(state, own, [values[0] if has_depth else float_bits(1)], "the depth")
+    bind_meta_pipeline(state, own, MetaInputs([values[0] if has_depth else float_bits(1)], "the depth"))
     _draw(state, rect, graphics.targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
     if has_stencil:
         binding.set_state(state, {"stencil_reference": references})
@@ -297,32 +291,19 @@ def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
         depth, stencil = (each.clear if each else None for each in (targets.depth, targets.stencil))
         if depth or stencil:
             values = depth[0] if depth else 0, stencil[1] if stencil else 0
-            clear_depth_stencil(state, DEPTH * bool(depth) | STENCIL * bool(stencil), values, rect, flushes)
+            clear_depth_stencil(state, (DEPTH if depth else 0) | (STENCIL if stencil else 0), values, rect, flushes)
     state.add_flush_bits(flushes.after)
 
 
 def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> None:
     surface = state.surface(view)
-    image, is_volume = surface.image, surface.image.image_type == "3D"
-    kernel = MetaKernel(
-        f"clear of {'a 3D image' if is_volume else 'an image'} at {int(image.samples)}x",
-        range(5),
-        set_bytes=STORED,
-    )
-    values: list[Number] = [*colour, view.layer]
+    shader = MetaShader.of(MetaOp.CLEAR_IMAGE_CS, dimensionality(state, view), surface.image.samples)
+    inputs = MetaInputs([*colour, view.layer], "the colour", [ImageOperand(view, is_written=True)])
     if surface.format.block_bytes == 12:
-        kernel, values = (
-            MetaKernel("clear of 96-bit pixels", range(4), set_bytes=TEXELS),
-            [*colour[:3], Estimate(image.extent.width, LAYOUT)],
-        )
-    run_kernel(
-        state,
-        kernel,
-        level_size(image, 0)[:2],
-        f"clear {view.image}, which cannot be drawn to here",
-        values,
-        "the colour",
-    )
+        shader, pitch = MetaShader(MetaOp.CLEAR_RGB32_CS), Estimate(surface.image.extent.width, LAYOUT)
+        inputs = MetaInputs([*colour[:3], pitch], "the colour", [as_texels(state, view, is_written=True)])
+    why = f"clear {view.image}, which cannot be drawn to here"
+    run_kernel(state, shader, level_size(surface.image, 0)[:2], why, inputs)
 
 
 def clear_image(state: CommandBufferState, views: Sequence[View], layout: str, values: Sequence[int]) -> None:

@@ -9,12 +9,10 @@ from pm4.lowering.image.estimates import share_dcc
 from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, PLAIN_LAYOUT, Surface
 from pm4.lowering.meta import buffers, decompress, metadata
 from pm4.lowering.meta.scope import (
-    SAMPLED,
-    STORED,
-    TEXELS,
-    MetaKernel,
+    as_texels,
     bind_meta_pipeline,
     cover,
+    dimensionality,
     draw_rectangle,
     drawing_to,
     meta_scope,
@@ -22,6 +20,8 @@ from pm4.lowering.meta.scope import (
     writing,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.operands import BufferOperand, ImageOperand, MetaInputs, Operand
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import ceil_div
 from pm4.trace.commands.image_transfers import BufferImageRegion, CmdCopyImage, ImageRegion
 from pm4.trace.objects.images import Extent3D, Offset3D, SubresourceLayers
@@ -37,6 +37,7 @@ _RAW_FORMATS = {
     12: "R32G32B32_UINT",
     16: "R32G32B32A32_UINT",
 }
+_PLACE_AND_PITCH = "the place in the image, and the buffer's pitch"
 _NOT_FOR_BUFFERS = ("5_6_5", "1_5_5_5", "5_5_5_1", "4_4_4_4", "5_9_9_9")
 _AS_DEPTH = {1: "R8_UINT", 2: "R16_UNORM", 4: "R32_SFLOAT"}  # A colour format that takes depth or stencil as it is.
 
@@ -90,31 +91,35 @@ def _why_kernel(state: CommandBufferState) -> str:
 
 
 def _draw_copy(
-    state: CommandBufferState, source: str, start: Rect, extra: int | None, to: _Place, layer: View, why: str
+    state: CommandBufferState, source: Operand, start: Rect, extra: int | None, to: _Place, layer: View, why: str
 ) -> None:
     """`extra` is what the pixel shader needs to find its source: a buffer's pitch, or a slice."""
-    samples, corners = (
-        int(state.surface(layer).image.samples),
-        as_bits(start.x, start.y, start.x + start.width, start.y + start.height),
-    )
+    samples = int(state.surface(layer).image.samples)
+    corners = as_bits(start.x, start.y, start.x + start.width, start.y + start.height)
+    kind = "BUFFER" if isinstance(source, BufferOperand) else dimensionality(state, source.view)
     cover(state, to.area)
     for aspect in layer.each_aspect():
         own = writing(
-            f"copy from {source} at {samples}x",
+            MetaShader.of(MetaOp.COPY_BY_DRAW, kind, samples),
             aspect,
             state.chip,
             samples,
             vertex_reads=range(4),
             fragment_reads=[] if extra is None else [4],
             has_coordinates=True,
-            set_bytes=TEXELS if source == "a buffer" else SAMPLED,
             is_per_sample=samples > 1,
             sample_shading=1.0 if samples > 2 and aspect.aspects not in (DEPTH, STENCIL) else None,
         )
-        bind_meta_pipeline(state, own, (*corners, extra or 0), "where the source is")
+        read = source if isinstance(source, BufferOperand) else ImageOperand(_like_aspect(source.view, aspect))
+        bind_meta_pipeline(state, own, MetaInputs((*corners, extra or 0), "where the source is", [read]))
         alone = {DEPTH: aspect.format.partition("_S8")[0], STENCIL: "S8_UINT"}.get(aspect.aspects, aspect.format)
         with drawing_to(state, aspect._replace(format=alone), to.layout, to.area):
             draw_rectangle(state, why)
+
+
+def _like_aspect(source: View, written: View) -> View:
+    """Depth and stencil are copied one at a time."""
+    return source._replace(aspects=source.aspects & written.aspects or source.aspects)
 
 
 def _with_buffer(state: CommandBufferState, image: str, layout: str, region: BufferImageRegion) -> tuple[_Place, int]:
@@ -130,58 +135,47 @@ def _with_buffer(state: CommandBufferState, image: str, layout: str, region: Buf
     return place, ceil_div(region.buffer_row_length or region.image_extent.width, format.block_width)
 
 
-def _buffer_kernel(what: str, place: _Place) -> MetaKernel:
-    return MetaKernel(
-        what.format("a 3D image" if place.is_volume else "an image"),
-        range(4) if place.is_volume else (0, 1, 3),
-        dimensions=2 + place.is_volume,
-        set_bytes=TEXELS + (STORED if what.endswith("{}") else SAMPLED),
-    )
+def _texels(
+    state: CommandBufferState, buffer: str, region: BufferImageRegion, place: _Place, number: int
+) -> BufferOperand:
+    """The buffer's side of one layer of a copy."""
+    format = state.surface(place.view).format
+    offset = region.buffer_offset + number * region.layer_bytes(format, place.view.aspects)
+    return BufferOperand(state.addresses.buffer(buffer, offset), format=place.view.format)
 
 
 def _pitch(state: CommandBufferState, view: View) -> Number:
     return Estimate(3 * state.surface(view).image.extent.width, LAYOUT)
 
 
-def buffer_to_image(state: CommandBufferState, image: str, layout: str, region: BufferImageRegion) -> None:
+def buffer_to_image(state: CommandBufferState, buffer: str, image: str, layout: str, region: BufferImageRegion) -> None:
     draws = _draws_to(state, image)
     with meta_scope(state, draws=draws, is_conditional=False):
         to, pitch = _with_buffer(state, image, layout, region)
         why, area = f"copy {to.area} from the buffer to {image}", to.area
-        for layer in to.view.each_layer():
+        for number, layer in enumerate(to.view.each_layer()):
+            source = _texels(state, buffer, region, to, number)
             if draws:
-                _draw_copy(state, "a buffer", area._replace(x=0, y=0), pitch, to, layer, why)
+                _draw_copy(state, source, area._replace(x=0, y=0), pitch, to, layer, why)
                 continue
-            is_wide = state.surface(layer).format.block_bytes == 12
-            kernel = (
-                MetaKernel("copy of a buffer to 96-bit pixels", range(4), set_bytes=2 * TEXELS)
-                if is_wide
-                else _buffer_kernel("copy of a buffer to {}", to)
-            )
-            values = (area.x, area.y, _pitch(state, layer) if is_wide else layer.layer, pitch)
-            run_kernel(
-                state,
-                kernel,
-                area[2:],
-                f"{why}; {_why_kernel(state)}",
-                values,
-                "the place in the image, and the buffer's pitch",
-            )
+            shader = MetaShader.of(MetaOp.BUFFER_TO_IMAGE_CS, dimensionality(state, layer))
+            third: Number = layer.layer
+            target: Operand = ImageOperand(layer, is_written=True)
+            if state.surface(layer).format.block_bytes == 12:
+                shader, third = MetaShader(MetaOp.BUFFER_TO_RGB32_CS), _pitch(state, layer)
+                target = as_texels(state, layer, is_written=True)
+            inputs = MetaInputs((area.x, area.y, third, pitch), _PLACE_AND_PITCH, (source, target))
+            run_kernel(state, shader, area[2:], f"{why}; {_why_kernel(state)}", inputs)
 
 
-def image_to_buffer(state: CommandBufferState, image: str, layout: str, region: BufferImageRegion) -> None:
+def image_to_buffer(state: CommandBufferState, buffer: str, image: str, layout: str, region: BufferImageRegion) -> None:
     with meta_scope(state, draws=False, is_conditional=False):
         source, pitch = _with_buffer(state, image, layout, region)
-        for layer in source.view.each_layer():
-            values, why = (*source.area[:2], layer.layer, pitch), f"copy {source.area} of {image} to the buffer"
-            run_kernel(
-                state,
-                _buffer_kernel("copy of {} to a buffer", source),
-                source.area[2:],
-                why,
-                values,
-                "the place in the image, and the buffer's pitch",
-            )
+        shader = MetaShader.of(MetaOp.IMAGE_TO_BUFFER_CS, dimensionality(state, source.view))
+        for number, layer in enumerate(source.view.each_layer()):
+            operands = ImageOperand(layer), _texels(state, buffer, region, source, number)._replace(is_written=True)
+            inputs = MetaInputs((*source.area[:2], layer.layer, pitch), _PLACE_AND_PITCH, operands)
+            run_kernel(state, shader, source.area[2:], f"copy {source.area} of {image} to the buffer", inputs)
 
 
 def _agree_on_format(state: CommandBufferState, source: _Place, to: _Place) -> _Place:
@@ -218,10 +212,12 @@ def _can_copy_with_fmask(first: Surface, second: Surface, source: _Place, to: _P
     )
 
 
-def _copy_with_fmask(state: CommandBufferState, first: Surface, second: Surface, why: str) -> None:
+def _copy_with_fmask(state: CommandBufferState, source: View, to: View, why: str) -> None:
+    first, second = state.surface(source), state.surface(to)
     assert first.facts.fmask and first.facts.cmask and second.facts.fmask
-    kernel = MetaKernel(f"copy of compressed samples at {int(first.image.samples)}x", dimensions=3)
-    run_kernel(state, kernel, level_size(first.image, 0), f"{why}, with its samples still compressed")
+    shader = MetaShader.of(MetaOp.COPY_FMASK, first.image.samples)
+    inputs = MetaInputs(operands=(ImageOperand(source), ImageOperand(to, is_written=True)))
+    run_kernel(state, shader, level_size(first.image, 0), f"{why}, with its samples still compressed", inputs)
     with state.cs.estimating(first.estimated or second.estimated):
         buffers.copy(
             state,
@@ -232,31 +228,22 @@ def _copy_with_fmask(state: CommandBufferState, first: Surface, second: Surface,
 
 
 def _copy_by_kernel(state: CommandBufferState, source: _Place, to: _Place, layers: tuple[int, int], why: str) -> None:
-    surface, kinds = (
-        state.surface(source.view),
-        ["a 3D image" if each.is_volume else "an image" for each in (source, to)],
+    surface = state.surface(source.view)
+    read, written = (
+        place.view._replace(layer=layer, layers=1) for place, layer in zip((source, to), layers, strict=True)
     )
-    reads = [0, 1, *[2] * source.is_volume, 3, 4, *[5] * to.is_volume]
-    kernel = MetaKernel(
-        f"copy of {kinds[0]} to {kinds[1]} at {int(surface.image.samples)}x",
-        reads,
-        dimensions=2 + (source.is_volume or to.is_volume),
-    )
-    third: Sequence[Number] = layers
-    if surface.format.block_bytes == 12:
-        kernel, third = (
-            MetaKernel("copy of 96-bit pixels", range(6), set_bytes=2 * TEXELS),
-            [_pitch(state, each.view) for each in (source, to)],
+    kinds = dimensionality(state, read), dimensionality(state, written)
+    for aspect in written.each_aspect():
+        shader = MetaShader.of(MetaOp.COPY_IMAGE_CS, *kinds, surface.image.samples)
+        third: Sequence[Number] = layers
+        operands: Sequence[Operand] = ImageOperand(_like_aspect(read, aspect)), ImageOperand(aspect, is_written=True)
+        if surface.format.block_bytes == 12:
+            shader, third = MetaShader(MetaOp.COPY_RGB32_CS), (_pitch(state, read), _pitch(state, written))
+            operands = as_texels(state, read), as_texels(state, written, is_written=True)
+        inputs = MetaInputs(
+            (*source.area[:2], third[0], *to.area[:2], third[1]), "the places in the two images", operands
         )
-    for _ in to.view.each_aspect():
-        run_kernel(
-            state,
-            kernel,
-            to.area[2:],
-            f"{why}; {_why_kernel(state)}",
-            (*source.area[:2], third[0], *to.area[:2], third[1]),
-            "the places in the two images",
-        )
+        run_kernel(state, shader, to.area[2:], f"{why}; {_why_kernel(state)}", inputs)
 
 
 def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: ImageRegion) -> None:
@@ -273,12 +260,13 @@ def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: Ima
             if not draws:
                 _copy_by_kernel(state, source, to, (layer.layer, to.view.layer + i), why)
             elif _can_copy_with_fmask(first, second, source, to):
-                _copy_with_fmask(state, first, second, why)
+                _copy_with_fmask(state, source.view, to.view, why)
             else:
-                kind, extra = ("a 3D image", layer.layer) if source.is_volume else ("an image", None)
-                _draw_copy(
-                    state, kind, source.area, extra, to, to.view._replace(layer=to.view.layer + i, layers=1), why
+                extra, written = (
+                    layer.layer if source.is_volume else None,
+                    to.view._replace(layer=to.view.layer + i, layers=1),
                 )
+                _draw_copy(state, ImageOperand(layer), source.area, extra, to, written, why)
         if bypasses_htile:
             state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR)
             state.add_flush_bits(

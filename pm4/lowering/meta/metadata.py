@@ -8,19 +8,20 @@ from functools import reduce
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
 from pm4.lowering.drawing.targets import note_compression, store_value
-from pm4.lowering.image.surface import Surface
+from pm4.lowering.image.surface import ImageWord, Surface
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.scope import TEXELS, MetaKernel, meta_scope, run_kernel
+from pm4.lowering.meta.scope import meta_scope, run_kernel
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.operands import BufferOperand, MetaInputs
+from pm4.radv.facts import Extent
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
-from pm4.trace.graphics_facts import Extent
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View
 
 UNCOMPRESSED = DWORD_MASK  # As a key of DCC.
 _PLAIN_CMASK = (0xFFFF_FFFF, 0xDDDD_DDDD, 0xEEEE_EEEE, 0xFFFF_FFFF)  # By the logarithm of the samples.
 _PLAIN_FMASK = (0, 0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)  # Each sample has a fragment of its own.
 _STENCIL_BITS, _RATE_BITS = 0x3F0, 0xCC0  # Of a dword of HTILE.
-_MASKED_CLEAR = MetaKernel("masked clear of HTILE", (0, 1), (64, 1, 1), 1, TEXELS)
 
 
 def after_shader(state: CommandBufferState, view: View | None, is_whole: bool = True) -> int:
@@ -87,7 +88,9 @@ def cleared_htile(surface: Surface, depth: float) -> int:
 def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_clear: bool = False) -> int:
     surface, mask, actions = state.surface(view), DWORD_MASK, 0
     if surface.htile_holds_stencil:
-        mask = (DWORD_MASK & ~_STENCIL_BITS) * bool(view.aspects & DEPTH) | _STENCIL_BITS * bool(view.aspects & STENCIL)
+        mask = (DWORD_MASK & ~_STENCIL_BITS if view.aspects & DEPTH else 0) | (
+            _STENCIL_BITS if view.aspects & STENCIL else 0
+        )
         mask &= ~_RATE_BITS if is_clear and surface.has_rate_htile else DWORD_MASK
     parts = [
         (f"HTILE of level {level}", each)
@@ -103,15 +106,9 @@ def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_c
         groups = ceil_div(extent[1] // surface.image.array_layers * view.layers, 1024)
         with state.cs.estimating(surface.estimated), meta_scope(state, draws=False):
             reason = f"{why}, so change some bits of the {part} of {view.image}"
-            run_kernel(
-                state,
-                _MASKED_CLEAR,
-                [groups],
-                reason,
-                (value & mask, ~mask),
-                "the bits to set and to keep",
-                in_groups=True,
-            )
+            start = surface.at(extent[0], part) + extent[1] // surface.image.array_layers * view.layer
+            inputs = MetaInputs((value & mask, ~mask), "the bits to set and to keep", [BufferOperand(start, True)])
+            run_kernel(state, MetaShader(MetaOp.CLEAR_HTILE_MASK), [groups], reason, inputs, in_groups=True)
         actions |= after_shader(state, view)
     return actions
 
@@ -119,12 +116,12 @@ def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_c
 def store_depth_values(state: CommandBufferState, view: View, depth: int, stencil: int, is_zero: bool) -> None:
     why = "keep the values of the fast clear behind the image, for later passes to load"
     if view.aspects == DEPTH | STENCIL:
-        store_value(state, view, "clear_value", (stencil, depth), why, is_conditional=True)
+        store_value(state, view, ImageWord.CLEAR_VALUE, (stencil, depth), why, is_conditional=True)
     for level in view.each_level() if view.aspects != DEPTH | STENCIL else ():
         store_value(
             state,
             level,
-            "clear_value",
+            ImageWord.CLEAR_VALUE,
             [depth if view.aspects == DEPTH else stencil],
             why,
             4 * (view.aspects == DEPTH),
@@ -134,7 +131,7 @@ def store_depth_values(state: CommandBufferState, view: View, depth: int, stenci
         store_value(
             state,
             view,
-            "cleared_to_zero",
+            ImageWord.CLEARED_TO_ZERO,
             [DWORD_MASK * is_zero],
             "note whether the depth is cleared to 0",
             is_conditional=True,
@@ -143,14 +140,14 @@ def store_depth_values(state: CommandBufferState, view: View, depth: int, stenci
 
 def note_fast_clear(state: CommandBufferState, view: View, is_pending: bool) -> None:
     why = f"note that {'a' if is_pending else 'no'} fast clear has yet to be written to the pixels"
-    store_value(state, view, "needs_eliminating", (int(is_pending), 0), why)
+    store_value(state, view, ImageWord.NEEDS_ELIMINATING, (int(is_pending), 0), why)
 
 
 def store_clear_colour(state: CommandBufferState, view: View, words: Sequence[int]) -> None:
     store_value(
         state,
         view,
-        "clear_value",
+        ImageWord.CLEAR_VALUE,
         words,
         "keep the colour of the fast clear behind the image, for later passes to load",
         is_conditional=True,

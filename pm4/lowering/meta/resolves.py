@@ -11,7 +11,6 @@ from pm4.lowering.image.surface import Surface
 from pm4.lowering.meta import decompress, metadata
 from pm4.lowering.meta.barriers import barrier
 from pm4.lowering.meta.scope import (
-    MetaKernel,
     MetaPipeline,
     as_target,
     bind_meta_pipeline,
@@ -24,7 +23,8 @@ from pm4.lowering.meta.scope import (
     writing,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.support.dwords import DWORD_MASK
+from pm4.lowering.state.operands import ImageOperand, MetaInputs
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.trace.commands.image_transfers import CmdCopyImage
 from pm4.trace.objects.images import Offset3D
 from pm4.trace.objects.subresources import DEPTH, Rect, View, part_of, whole_level
@@ -96,7 +96,7 @@ def _make_readable(state: CommandBufferState, source: Side) -> None:
 def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Rect, is_in_pass: bool) -> None:
     layouts = (source.layout, to.layout) if is_in_pass else ("COLOR_ATTACHMENT_OPTIMAL",) * 2
     own = MetaPipeline(
-        f"resolve by the colour block for {export_class(to.view.format, state.chip)}",
+        MetaShader.of(MetaOp.RESOLVE_HARDWARE, export_class(to.view.format, state.chip)),
         Formats((to.view.format,)),
         decompress.THIN_LINES,
         outputs=[0],
@@ -120,7 +120,7 @@ def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Rect, 
 def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Rect, is_in_pass: bool) -> None:
     layout = to.layout if is_in_pass or to.layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
     own = writing(
-        f"resolve of {int(state.surface(source.view).image.samples)} samples",
+        MetaShader.of(MetaOp.RESOLVE_FS, state.surface(source.view).image.samples),
         to.view,
         state.chip,
         fragment_reads=(0, 1),
@@ -133,7 +133,11 @@ def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Rect, is_i
                 state.before_reads("SHADER_READ", source.view) | state.before_reads("COLOR_ATTACHMENT_READ", to.view)
             )
             bind_meta_pipeline(
-                state, own, (source.x - to.x & DWORD_MASK, source.y - to.y & DWORD_MASK), "how far off the source is"
+                state,
+                own,
+                MetaInputs(
+                    (source.x - to.x, source.y - to.y), "how far off the source is", [ImageOperand(source.view)]
+                ),
             )
             draw_rectangle(state, f"a pixel shader resolves {area} of {source.view.image} into {to.view.image}")
             state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view))
@@ -146,17 +150,17 @@ def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Rect) 
     )
     if bypasses_dcc and area != whole_level(surface.image, 0):
         decompress.decompress_dcc(state, to.view, "a shader is about to write a part of it")
-    kind = "integer " if format.is_integer else "sRGB " if format.numeric == "SRGB" else ""
-    kernel = MetaKernel(
-        f"resolve of {int(state.surface(source.view).image.samples)} {kind}samples by compute", range(4)
-    )
+    kind = "INTEGER" if format.is_integer else "SRGB" if format.numeric == "SRGB" else "FLOAT"
+    shader = MetaShader.of(MetaOp.RESOLVE_CS, state.surface(source.view).image.samples, kind)
     with meta_scope(state, draws=False):
-        for _ in range(source.view.layers):
+        for i, read in enumerate(source.view.each_layer()):
+            operands = ImageOperand(read), ImageOperand(to.view._replace(layer=to.view.layer + i, layers=1), True)
             why = (
                 f"resolve {area} of {source.view.image} into {to.view.image}, which the colour block cannot do"
                 " for these images"
             )
-            run_kernel(state, kernel, area[2:], why, (source.x, source.y, to.x, to.y), "the places in the two images")
+            inputs = MetaInputs((source.x, source.y, to.x, to.y), "the places in the two images", operands)
+            run_kernel(state, shader, area[2:], why, inputs)
     if bypasses_dcc:
         state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR)
         state.add_flush_bits(
@@ -211,10 +215,7 @@ def _resolve_aspect(
     state: CommandBufferState, targets: Targets, source: Side, to: Side, mode: int, method: _Method
 ) -> None:
     area, samples = targets.area, int(state.surface(source.view).image.samples)
-    what, why = (
-        f"resolve of {samples} samples by mode {mode}",
-        f"resolve {area} of {source.view.image} into {to.view.image}",
-    )
+    why = f"resolve {area} of {source.view.image} into {to.view.image}"
     if method == "fragment":
         _wait_for_targets(state, "DEPTH_STENCIL_ATTACHMENT_WRITE", "INPUT_ATTACHMENT_READ")
         _make_readable(state, source)
@@ -225,18 +226,20 @@ def _resolve_aspect(
             meta_scope(state, draws=True, keeps_targets=True),
             drawing_to(state, to.view, to.layout, area, view_mask=targets.view_mask),
         ):
-            bind_meta_pipeline(state, writing(what, to.view, state.chip, state=tests))
+            own = writing(
+                MetaShader.of(MetaOp.RESOLVE_DEPTH_STENCIL_FS, samples, mode), to.view, state.chip, state=tests
+            )
+            bind_meta_pipeline(state, own, MetaInputs(operands=[ImageOperand(source.view)]))
             cover(state, area)
             draw_rectangle(state, why)
         return
     state.add_flush_bits(state.after_writes("DEPTH_STENCIL_ATTACHMENT_WRITE") | state.before_reads("SHADER_READ"))
     _make_readable(state, source)
-    surface, kernel = (
-        state.surface(to.view),
-        MetaKernel(f"{what} for {'depth' if to.view.aspects == DEPTH else 'stencil'} by compute", (0, 1), dimensions=3),
-    )
+    surface, aspect = state.surface(to.view), "DEPTH" if to.view.aspects == DEPTH else "STENCIL"
+    shader = MetaShader.of(MetaOp.RESOLVE_DEPTH_STENCIL_CS, samples, mode, aspect)
+    inputs = MetaInputs(area[:2], "where the area starts", (ImageOperand(source.view), ImageOperand(to.view, True)))
     with meta_scope(state, draws=False):
-        run_kernel(state, kernel, (*area[2:], source.view.layers), why, area[:2], "where the area starts")
+        run_kernel(state, shader, (*area[2:], source.view.layers), why, inputs)
         state.add_flush_bits(metadata.after_shader(state, None) | flush_bits.INVALIDATE_VECTOR)
         if surface.uses_htile(to.layout, state.queues(to.view)):
             state.add_flush_bits(

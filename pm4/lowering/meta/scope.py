@@ -1,4 +1,4 @@
-"""Running the driver's own shaders through the ordinary draw and dispatch, and putting the program's state back."""
+"""Running the driver's own shaders through the ordinary draw and dispatch (radv_meta_save, radv_meta_restore)."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,30 +9,34 @@ import msgspec
 
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
-from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX11
-from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.drawing import binding
 from pm4.lowering.drawing.draw import draw
 from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, set_targets, unbind_targets
 from pm4.lowering.launching.dispatch import Grid, dispatch
 from pm4.lowering.launching.user_data import bind_programs
 from pm4.lowering.pipeline.compute_program import compile_program
-from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, DYNAMIC
-from pm4.lowering.pipeline.estimates import StageInputs, usual_setup
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT
+from pm4.lowering.pipeline.estimates import usual_facts
 from pm4.lowering.pipeline.exports import EXPORT_NAMES, R32, export_format, exports_for
-from pm4.lowering.pipeline.graphics_pipeline import COMPILER, FRAGMENT, VERTEX, GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
 from pm4.lowering.pipeline.program import Program
-from pm4.lowering.pipeline.setup import assembled, programs_from
+from pm4.lowering.pipeline.setup import assembled, estimated, programs_from
+from pm4.lowering.pipeline.user_data import ShaderInputs
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.descriptors import SetLayout
+from pm4.lowering.state.operands import BufferOperand, MetaInputs
+from pm4.radv.facts import PipelineFacts
+from pm4.radv.meta import MetaShader
+from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import ComputeShader, Resource, StageInterface
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
-from pm4.trace.captured_facts import own_shader_name
 from pm4.trace.objects.pipeline_create_info import ColorBlendState, DepthStencilState
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size
 from pm4.trace.state.draw_state import (
     MAX_TARGETS,
+    STATE_KEYS,
     Formats,
     StencilOps,
     Viewport,
@@ -52,14 +56,13 @@ from pm4.vk.registry import (
 )
 
 _QUERY_TYPES_WITH_STATISTICS = ("PIPELINE_STATISTICS", "PRIMITIVES_GENERATED", "TRANSFORM_FEEDBACK_STREAM")
-SAMPLED, STORED, TEXELS, SAMPLER = 64, 32, 16, 32  # The bytes that each kind of descriptor takes in a set.
 _RECTANGLE = Drawing(((3, 0, 0),))
 
 
 def statistics_users(state: CommandBufferState) -> int:
     """How many queries need the hardware's statistics to count."""
     kinds = _QUERY_TYPES_WITH_STATISTICS[: 1 if state.chip.has_ngg_streamout else None]
-    return sum(state.graphics.active_queries[each] for each in kinds)
+    return sum(state.graphics.queries.by_type[each] for each in kinds)
 
 
 def switch_statistics(state: CommandBufferState, is_on: bool) -> None:
@@ -68,15 +71,15 @@ def switch_statistics(state: CommandBufferState, is_on: bool) -> None:
 
 
 def _switch_queries(state: CommandBufferState, is_on: bool) -> None:
-    active = +state.graphics.active_queries
+    graphics, active = state.graphics, state.graphics.queries.by_type
     if statistics_users(state):
         switch_statistics(state, is_on)
-    marks = {
-        "occlusion": "OCCLUSION" in active,
-        "streamout": "PRIMITIVES_GENERATED" in active and not state.chip.has_ngg_streamout,
-        "ngg_user_data": any(each.startswith(("emulated", "PIPELINE_STATISTICS")) for each in active),
-    }
-    state.graphics.dirty |= sum(BIT[name] for name, is_marked in marks.items() if is_marked)
+    if active["OCCLUSION"] > 0:
+        graphics.dirty |= BIT["occlusion"]
+    if active["PRIMITIVES_GENERATED"] > 0 and not state.chip.has_ngg_streamout:
+        graphics.dirty |= BIT["streamout"]
+    if active["PIPELINE_STATISTICS"] > 0 or +graphics.queries.emulated:
+        graphics.dirty |= BIT["ngg_user_data"]
 
 
 @contextmanager
@@ -87,11 +90,11 @@ def meta_scope(
     graphics, point = state.graphics, state.bind_points[GRAPHICS_BIND_POINT if draws else COMPUTE_BIND_POINT]
     pipeline, programs, first_set = graphics.pipeline, point.programs, point.set_addresses.get(0)
     values, targets, was_rendering = (
-        {key: graphics.values[key] for key in DYNAMIC if key in graphics.values and draws},
+        {key: getattr(graphics.values, key) for key in STATE_KEYS} if draws else {},
         graphics.targets,
         graphics.is_rendering,
     )
-    saved = state.meta_push, state.is_predicated, graphics.is_suspended
+    saved = state.meta_inputs, state.is_predicated, graphics.is_suspended
     state.is_predicated, graphics.is_suspended = state.is_predicated and is_conditional, True
     _switch_queries(state, False)
     yield
@@ -100,7 +103,7 @@ def meta_scope(
     elif programs and not draws:
         bind_programs(state, COMPUTE_BIND_POINT, programs)
     if draws:
-        graphics.values |= values
+        graphics.values.update(values)
         graphics.dirty |= ALL_DYNAMIC | BIT["guardband"]
     if keeps_targets:
         set_targets(state, targets)
@@ -108,92 +111,66 @@ def meta_scope(
     if first_set is not None and point.set_addresses[0] is not first_set:
         point.set_addresses[0] = first_set
         point.dirty_sets.add(0)
-    state.dirty_push_stages |= COMPUTE_STAGE | GRAPHICS_STAGES * draws
-    state.meta_push, state.is_predicated, graphics.is_suspended = saved
+    state.dirty_push_stages |= COMPUTE_STAGE | (GRAPHICS_STAGES if draws else 0)
+    state.meta_inputs, state.is_predicated, graphics.is_suspended = saved
     _switch_queries(state, True)
 
 
-def _give(
-    state: CommandBufferState, bind_point: int, name: str, set_bytes: int, values: Sequence[Number], meaning: str
-) -> None:
-    state.meta_push = values, meaning
+def _bind_inputs(state: CommandBufferState, bind_point: int, inputs: MetaInputs) -> None:
+    state.meta_inputs = inputs
     state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
-    state.device.own_work[state.cs.command][name] = None
-    if set_bytes:
-        state.bind_points[bind_point].set_addresses[0] = state.upload("descriptors of the driver's own", set_bytes)
+    if inputs.operands:
+        address = state.upload("descriptors of the driver's own", SetLayout(inputs.layout, state.driver).size)
+        state.bind_points[bind_point].set_addresses[0] = address
         state.bind_points[bind_point].dirty_sets.add(0)
 
 
-class MetaKernel(NamedTuple):
-    """A compute shader of the driver's. It reads the push constants `reads`, and has ids in so many `dimensions`."""
-
-    what: str
-    reads: Collection[int] = ()
-    group: Triple = (8, 8, 1)
-    dimensions: int = 2
-    set_bytes: int = SAMPLED + STORED
-
-
-def _compute_program(state: CommandBufferState, kernel: MetaKernel) -> Program:
-    name, known = own_shader_name(kernel.what), state.device.facts.own.get(kernel.what)
+def _compute_program(state: CommandBufferState, meta: MetaShader, has_set: bool) -> Program:
+    kernel, name = state.driver.meta_kernel(meta), str(meta)
     shader = ComputeShader(
-        kernel.what,
+        meta.key,
         workgroup_size=kernel.group,
         push_dwords=frozenset(kernel.reads),
-        resources=(Resource(0, 0, "STORAGE_IMAGE", 1, "", True, True),) * bool(kernel.set_bytes),
+        resources=(Resource(0, 0, "STORAGE_IMAGE", 1, "", True, True),) if has_set else (),
         group_ids=(True, kernel.dimensions > 1, kernel.dimensions > 2),
         local_id_dimensions=1 + (kernel.group[1] > 1),
     )
-    address = state.addresses.alloc_32bit(name, 256, identity=None if kernel.set_bytes else name)
-    program = compile_program(
-        name, shader, Pipeline(), address, state.chip, align_up(4 * max(kernel.reads, default=-1) + 4, 16), 0
-    )
-    if known is None:
-        return program
-    first, _, third = (known.registers.get(f"COMPUTE_PGM_RSRC{i}", 0) for i in (1, 2, 3))
-    return replace(program, rsrc=(first, program.rsrc[1], third), code_bytes=known.prefetch_size or program.code_bytes)
+    address = state.addresses.alloc_32bit(name, 256, identity=None if has_set else meta.key)
+    push_bytes, facts = align_up(4 * max(kernel.reads, default=-1) + 4, 16), state.device.facts.meta.get(meta.key)
+    program = compile_program(name, shader, Pipeline(), address, state.chip, state.driver, facts, push_bytes)
+    return replace(program, meta=meta)
 
 
 def run_kernel(
     state: CommandBufferState,
-    kernel: MetaKernel,
+    shader: MetaShader,
     size: Sequence[int],
     why: str,
-    values: Sequence[Number] = (),
-    meaning: str = "",
+    inputs: MetaInputs,
     *,
     in_groups: bool = False,
 ) -> None:
-    """`size` is in work-items, so the last groups may be smaller."""
-    name = own_shader_name(kernel.what)
-    if name not in state.device.programs:
-        state.device.programs[name] = {COMPUTE_STAGE: _compute_program(state, kernel)}
-    bind_programs(state, COMPUTE_BIND_POINT, state.device.programs[name])
-    _give(
-        state,
-        COMPUTE_BIND_POINT,
-        name,
-        kernel.set_bytes,
-        [each & DWORD_MASK if isinstance(each, int) else each for each in values],
-        meaning,
-    )
-    sizes = list(zip((*size, 1, 1), kernel.group, strict=False))
+    """Dispatch one of the driver's shaders. `size` is in work-items, so the last groups may be smaller."""
+    programs = state.device.meta_programs
+    if shader not in programs:
+        programs[shader] = {COMPUTE_STAGE: _compute_program(state, shader, bool(inputs.operands))}
+    bind_programs(state, COMPUTE_BIND_POINT, programs[shader])
+    _bind_inputs(state, COMPUTE_BIND_POINT, inputs)
+    sizes = list(zip((*size, 1, 1), state.driver.meta_kernel(shader).group, strict=False))
     groups = tuple((items if in_groups else ceil_div(items, group)) & DWORD_MASK for items, group in sizes)
-    dispatch(
-        state,
-        Grid(groups, last_group=() if in_groups else tuple((items - 1) % group + 1 for items, group in sizes), why=why),
-    )
+    last_group = () if in_groups else tuple((items - 1) % group + 1 for items, group in sizes)
+    dispatch(state, Grid(groups, last_group=last_group, why=why))
 
 
 class MetaPipeline(NamedTuple):
     """A graphics pipeline of the driver's, for one rectangle. `state` has what differs from a zeroed pipeline."""
 
-    what: str
+    shader: MetaShader
     formats: Formats
     state: Mapping[str, Any] = {}
     vertex_reads: Collection[int] = ()
     fragment_reads: Collection[int] = ()
-    set_bytes: int = 0
+
     has_coordinates: bool = False
     is_layered: bool = False
     outputs: Collection[int] = ()
@@ -205,49 +182,54 @@ class MetaPipeline(NamedTuple):
     dynamic: tuple[str, ...] = ("viewport", "scissor")
 
 
-def _graphics_pipeline(state: CommandBufferState, own: MetaPipeline) -> GraphicsPipeline:
-    chip, name, known = state.chip, own_shader_name(own.what), state.device.facts.own.get(own.what)
-    counts = (
-        ("ngg_state", "counters")[: 1 if chip.has_gds else 2]
-        if chip.has_ngg and state.trace.enables("primitivesGeneratedQuery")
-        else ()
-    )
+def _shader_facts(state: CommandBufferState, own: MetaPipeline, has_set: bool) -> PipelineFacts:
+    """The programs as they are foreseen, with the code that a probe found."""
+    chip, counts = state.chip, tuple[UserSgpr, ...]()
+    if chip.has_ngg and state.trace.enables("primitivesGeneratedQuery"):
+        counts = (UserSgpr.NGG_STATE,) if chip.has_gds else (UserSgpr.NGG_STATE, UserSgpr.QUERY_COUNTERS)
+    parameters = (UserSgpr.BASE_VERTEX, UserSgpr.BASE_INSTANCE) if own.is_layered else (UserSgpr.BASE_VERTEX,)
     inputs = {
-        VERTEX: StageInputs(
-            inline=frozenset(own.vertex_reads),
-            slots=("base_vertex", "base_instance")[: 1 + own.is_layered],
-            late_slots=counts,
-        ),
-        FRAGMENT: StageInputs(frozenset([0] * bool(own.set_bytes)), frozenset(own.fragment_reads)),
+        VERTEX: ShaderInputs(push_dwords=frozenset(own.vertex_reads), early=parameters, late=counts),
+        FRAGMENT: ShaderInputs(frozenset([0] if has_set else []), frozenset(own.fragment_reads)),
     }
-    facts = usual_setup(inputs, own.has_coordinates, chip.has_ngg, state.target)
-    for program, code in zip(facts.programs, (known, known and known.fragment), strict=True):
-        if code:
-            program.code_hash, program.code_size, program.prefetch_size = code.hash, code.size, code.prefetch_size
-            program.instance = code.instance
-    masks = overwritten((0,) * MAX_TARGETS, 0, (15 * (each != "UNDEFINED") for each in own.formats.colours))
-    given = pipeline_state(_ZEROED, own.formats) | {"primitive_topology": "RECTANGLE_LIST", "color_write_mask": masks}
-    given |= {"viewport_with_count": 1, "scissor_with_count": 1, **own.state}
+    facts = usual_facts(inputs, own.has_coordinates, chip.has_ngg, state.device.gpu, state.driver)
+    if probed := state.device.facts.meta.get(own.shader.key):
+        facts.programs = [
+            msgspec.structs.replace(code, user_data=usual.user_data)
+            for usual, code in zip(facts.programs, probed.programs, strict=False)
+        ]
+    return facts
+
+
+def _graphics_pipeline(state: CommandBufferState, own: MetaPipeline, has_set: bool) -> GraphicsPipeline:
+    chip, name, facts = state.chip, str(own.shader), _shader_facts(state, own, has_set)
+    given = pipeline_state(_ZEROED, own.formats)
+    masks = (0 if format == "UNDEFINED" else 15 for format in own.formats.colours)
+    given.color_write_mask = overwritten((0,) * MAX_TARGETS, 0, masks)
+    given.update(
+        {"primitive_topology": "RECTANGLE_LIST", "viewport_with_count": 1, "scissor_with_count": 1, **own.state}
+    )
     fragment = StageInterface(
         {}, frozenset(own.built_ins), frozenset(), frozenset(own.outputs), own.is_per_sample, False, {}, {}
     )
     exports = exports_for(given, own.formats.colours, fragment, chip)
     if own.colour_mode:
-        is_silent = (
-            not any(exports.colours) and chip.generation >= GFX11 and own.colour_mode == DCC_DECOMPRESS_MODE_GFX11
-        )
-        exports = exports._replace(mask=15, colours=overwritten(exports.colours, 0, [R32] * is_silent))
-    registers = known.registers if known else {}
+        exports = exports._replace(mask=15)
+        if not any(exports.colours) and chip.generation >= GFX11 and own.colour_mode == DCC_DECOMPRESS_MODE_GFX11:
+            exports = exports._replace(colours=overwritten(exports.colours, 0, [R32]))
+    probed = state.device.facts.meta.get(own.shader.key)
+    push_bytes = 32 if own.vertex_reads or own.fragment_reads else 0
     made = assembled(
         name,
         facts,
-        programs_from(name, facts, state.addresses, {}, push_bytes=32 * bool(own.vertex_reads or own.fragment_reads)),
-        state.target,
-        registers,
+        programs_from(name, facts, chip, state.addresses, {}, push_bytes=push_bytes, meta=own.shader),
+        probed.registers if probed else estimated(facts.registers),
+        state.device.gpu,
+        state.driver,
         exports=exports,
-        shader_control=registers.get("DB_SHADER_CONTROL", Estimate(0x10, COMPILER)),
         interfaces={FRAGMENT: fragment},
         sample_shading=own.sample_shading,
+        meta=own.shader,
         colour_mode=own.colour_mode,
         render_control=own.render_control,
     )
@@ -259,21 +241,19 @@ _ZEROED = Pipeline(depth_stencil_state=DepthStencilState(), color_blend_state=Co
 DCC_DECOMPRESS_MODE_GFX11 = 3
 
 
-def bind_meta_pipeline(
-    state: CommandBufferState, own: MetaPipeline, values: Sequence[Number] = (), meaning: str = ""
-) -> None:
-    name, pipelines = own_shader_name(own.what), state.device.graphics_pipelines
-    if name not in pipelines:
-        pipelines[name] = _graphics_pipeline(state, own)
-    binding.bind_pipeline(state, pipelines[name])
-    _give(state, GRAPHICS_BIND_POINT, name, own.set_bytes, values, meaning)
+def bind_meta_pipeline(state: CommandBufferState, own: MetaPipeline, inputs: MetaInputs | None = None) -> None:
+    inputs, pipelines = inputs or MetaInputs(), state.device.meta_pipelines
+    if own.shader not in pipelines:
+        pipelines[own.shader] = _graphics_pipeline(state, own, bool(inputs.operands))
+    binding.bind_pipeline(state, pipelines[own.shader])
+    _bind_inputs(state, GRAPHICS_BIND_POINT, inputs)
 
 
 def cover(state: CommandBufferState, area: Rect, window: Viewport | None = None) -> None:
     """Make the next rectangle cover an area."""
     values = state.graphics.values
-    viewport = laid_over(values["viewport"], 0, [window or Viewport(*area)])
-    binding.set_state(state, {"viewport": viewport, "scissor": laid_over(values["scissor"], 0, [area])})
+    viewport = laid_over(values.viewport, 0, [window or Viewport(*area)])
+    binding.set_state(state, {"viewport": viewport, "scissor": laid_over(values.scissor, 0, [area])})
 
 
 def draw_rectangle(state: CommandBufferState, why: str, layers: int = 1, first_layer: int = 0) -> None:
@@ -316,7 +296,7 @@ def export_class(name: str, chip: Chip) -> str:
     format = texel_format(name)
     is_narrow = format.is_integer and format.channels[0].bits < 16
     return EXPORT_NAMES[export_format(name, chip)] + (
-        f" of {format.channels[0].bits} bits" if is_narrow and export_format(name, chip) != R32 else ""
+        f"_{format.channels[0].bits}" if is_narrow and export_format(name, chip) != R32 else ""
     )
 
 
@@ -334,25 +314,24 @@ _WRITES_ASPECT: dict[int, dict[str, Any]] = {
 
 
 def writing(
-    what: str, view: View, chip: Chip, samples: int = 1, state: Mapping[str, Any] = {}, **rest: Any
+    shader: MetaShader, view: View, chip: Chip, samples: int = 1, state: Mapping[str, Any] = {}, **rest: Any
 ) -> MetaPipeline:
-    """A pipeline whose pixel shader reads an image, and writes one aspect of this view."""
+    """A pipeline whose pixel shader writes one aspect of this view. What it writes ends the shader's variant."""
     state = {"rasterization_samples": samples, **_WRITES_ASPECT.get(view.aspects, {}), **state}
-    rest = {"set_bytes": SAMPLED} | rest
     if view.aspects == DEPTH:
-        return MetaPipeline(f"{what} for depth", Formats(depth="D32_SFLOAT"), state, built_ins=["FRAG_DEPTH"], **rest)
-    if view.aspects == STENCIL:
-        return MetaPipeline(
-            f"{what} for stencil",
-            Formats(stencil="S8_UINT"),
-            state,
-            built_ins=["FRAG_STENCIL_REF"],
-            **rest,
-        )
-    return MetaPipeline(
-        f"{what} for {export_class(view.format, chip)}",
-        Formats((view.format,)),
-        state,
-        outputs=[0],
-        **rest,
-    )
+        written, formats, rest["built_ins"] = "DEPTH", Formats(depth="D32_SFLOAT"), ["FRAG_DEPTH"]
+    elif view.aspects == STENCIL:
+        written, formats, rest["built_ins"] = "STENCIL", Formats(stencil="S8_UINT"), ["FRAG_STENCIL_REF"]
+    else:
+        written, formats, rest["outputs"] = export_class(view.format, chip), Formats((view.format,)), [0]
+    return MetaPipeline(MetaShader(shader.op, (*shader.variant, written)), formats, state, **rest)
+
+
+def dimensionality(state: CommandBufferState, view: View) -> str:
+    """The variant of a shader that copies or clears this view."""
+    return "3D" if state.surface(view).image.image_type == "3D" else "2D"
+
+
+def as_texels(state: CommandBufferState, view: View, is_written: bool = False) -> BufferOperand:
+    """An image of 96-bit pixels, which shaders can only reach as a buffer of their channels."""
+    return BufferOperand(state.surface(view).address, is_written, "R32_UINT")

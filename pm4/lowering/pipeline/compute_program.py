@@ -1,7 +1,7 @@
-"""What the driver makes of a compute shader: its wave size and its program registers."""
+"""What the driver makes of a compute shader: its wave size and its registers (radv_precompute_registers_hw_cs)."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.compute import LARGEST_GROUP, SAFE_GROUP, USER_DATA_REGISTERS, Triple
@@ -11,19 +11,17 @@ from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number
-from pm4.lowering.pipeline.program import (
-    Program,
-    ShaderInputs,
-    UserData,
-    allocate_user_data,
-    foreseen_inputs,
-    grid_registers,
-)
-from pm4.shader.model import CodeObject, ComputeShader, Shader
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.pipeline.user_data import allocate_user_data, inputs_of
+from pm4.radv.driver import Driver
+from pm4.radv.facts import PipelineFacts, ProgramFacts, Statistics
+from pm4.radv.user_data import UserData, UserSgpr
+from pm4.shader.model import CodeObject, ComputeShader
 from pm4.support.dwords import align_up, ceil_div
 from pm4.support.errors import InputError
 from pm4.trace.model import Trace
-from pm4.trace.objects.pipelines import CompiledShaderInfo, Pipeline, ShaderStage
+from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.resources import Binding
 from pm4.vk.registry import COMPUTE_STAGE
 
 REGISTER_COUNT = "a register count"
@@ -37,6 +35,7 @@ RegisterContents = Number | Mapping[str, Number]
 class ComputeProgram(Program):
     user_data_prefix: str = "COMPUTE_USER_DATA_"
     shader: ComputeShader | None
+    known_registers: Mapping[str, int] = field(default_factory=dict)  # As a probe found them.
     lds_bytes: int = 0
     rsrc: tuple[RegisterContents, RegisterContents, RegisterContents] = (0, 0, 0)
 
@@ -68,7 +67,7 @@ def resource_limits(size: Triple, wave_size: int, chip: Chip) -> dict[str, Value
     return limits
 
 
-def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: CompiledShaderInfo | None) -> RegisterContents:
+def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: Statistics | None) -> RegisterContents:
     vgprs, sgprs = (facts.vgprs, facts.sgprs) if facts else (min(8 + shader.instructions // 32, 64), 16)
     counts = {"vgprs": max(vgprs - 1, 0) // (8 if wave_size == 32 else 4) % 64}
     counts["sgprs"] = max(sgprs - 1, 0) // 8 % 16 if not chip.has_workgroup_processors else 0
@@ -83,73 +82,64 @@ def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: CompiledSha
     return fields
 
 
-def _probed_user_data(facts: CompiledShaderInfo, chip: Chip) -> UserData:
-    """The registers as the probe found them, in whatever order that driver has."""
-    at, inline = facts.user_data, tuple(facts.inline_push_constants)
-    sets = {number: at[key] for number in facts.sets if (key := f"set{number}") in at}
-    ends = [
-        register + {"inline": len(inline), "grid": grid_registers(chip)}.get(key, 1) for key, register in at.items()
-    ]
-    return UserData(
-        sets, at.get("sets"), at.get("push"), at["inline"], inline, at.get("grid"), max(ends), at.get("dynamic")
-    )
-
-
 def compile_program(
     name: str,
     shader: ComputeShader,
     pipeline: Pipeline,
     address: GpuAddress,
     chip: Chip,
+    driver: Driver,
+    probed: PipelineFacts | None,
     push_bytes: int,
-    dynamic_buffers: int,
-    uses_dynamic_buffers: bool = False,
+    dynamic: Sequence[Binding] = (),
 ) -> ComputeProgram:
-    facts = pipeline.facts if pipeline.facts and pipeline.facts.gpu == chip.name else None
-    if facts:
-        inputs = ShaderInputs(
-            facts.sets, facts.indirect_sets, facts.push_pointer, facts.inline_push_constants, facts.grid_size
-        )
+    """`dynamic` has the dynamic buffers of the pipeline's layout."""
+    facts, registers = (probed.programs[0], probed.registers) if probed else (ProgramFacts(), {})
+    statistics = facts.statistics
+    if statistics:
+        user_data, wave_size = facts.user_data, 32 if facts.wave_size == 32 else 64
+        lds_bytes, scratch_bytes = statistics.lds_size, statistics.scratch_size
     else:
-        inputs = foreseen_inputs(shader, uses_dynamic_buffers, chip)
-    user_data = _probed_user_data(facts, chip) if facts and facts.user_data else allocate_user_data(inputs, chip)
+        inputs = inputs_of(shader, any(each.stage_flags & COMPUTE_STAGE and each.descriptor_count for each in dynamic))
+        if shader.uses_grid_size:
+            inputs = inputs._replace(late=(UserSgpr.GRID_SIZE,))
+        user_data = allocate_user_data(
+            inputs, range(driver.reserved_user_data(chip), USER_DATA_REGISTERS), chip, driver
+        )
+        wave_size = _wave_size(shader, pipeline, chip)
+        lds_bytes, scratch_bytes = shader.lds_bytes, shader.scratch_bytes * wave_size
     if user_data.count > USER_DATA_REGISTERS:
         raise InputError(
             f"its facts ask for {user_data.count} user-data registers, and there are {USER_DATA_REGISTERS}"
         )
-    wave_size = (32 if facts.subgroup_size == 32 else 64) if facts else _wave_size(shader, pipeline, chip)
-    lds_bytes, scratch_bytes = (
-        (facts.lds_size, facts.scratch_size) if facts else (shader.lds_bytes, shader.scratch_bytes * wave_size)
-    )
     _check_fit(shader, lds_bytes, chip)
-    x, y, z = (facts or shader).group_ids
+    x, y, z = (statistics or shader).group_ids
     rsrc2: dict[str, Number] = {
         "scratch_en": scratch_bytes > 0, "user_sgpr": user_data.count, "tgid_x_en": x, "tgid_y_en": y, "tgid_z_en": z,
-        "tg_size_en": facts.group_info if facts else shader.uses_group_info,
-        "tidig_comp_cnt": min(max((facts or shader).local_id_dimensions - 1, 0), 2),
+        "tg_size_en": statistics.group_info if statistics else shader.uses_group_info,
+        "tidig_comp_cnt": min(max((statistics or shader).local_id_dimensions - 1, 0), 2),
         "lds_size": ceil_div(lds_bytes, chip.lds_granule),
     }  # fmt: skip
-    code_bytes: Number = Estimate(
-        align_up(min(facts.code_size if facts else 64 + 6 * shader.instructions, 1 << 20), DMA_ALIGNMENT), CODE_LENGTH
-    )
-    probed = facts.registers if facts else {}
-    if facts and facts.prefetch_size:
-        code_bytes = facts.prefetch_size
-    rsrc = (_rsrc1(shader, wave_size, chip, facts), rsrc2, probed.get("COMPUTE_PGM_RSRC3", Estimate(0, RSRC3)))
+    usual_size = align_up(min(facts.code_size or 64 + 6 * shader.instructions, 1 << 20), DMA_ALIGNMENT)
     return ComputeProgram(
         name=name,
         shader=shader,
         address=address,
-        code_bytes=code_bytes,
+        code_bytes=facts.prefetch_size or Estimate(usual_size, CODE_LENGTH),
         wave_size=wave_size,
         lds_bytes=lds_bytes,
         scratch_bytes=scratch_bytes,
         user_data=user_data,
-        rsrc=rsrc,
+        rsrc=(
+            registers.get("COMPUTE_PGM_RSRC1") or _rsrc1(shader, wave_size, chip, statistics),
+            rsrc2,
+            registers.get("COMPUTE_PGM_RSRC3", Estimate(0, RSRC3)),
+        ),
         push_bytes=push_bytes,
-        dynamic_buffers=dynamic_buffers,
-        has_facts=bool(facts),
+        dynamic_buffers=sum(binding.descriptor_count for binding in dynamic),
+        has_facts=bool(statistics),
         facts=facts,
+        known_registers=registers,
     )
 
 
@@ -168,8 +158,8 @@ def _loaded_program(
         raise InputError(f"its code is for {code.gpu}, and cannot run on {gpu}")
     lds_bytes = align_up(shader.lds_bytes, 16) + dynamic_lds if dynamic_lds else shader.lds_bytes
     _check_fit(shader, lds_bytes, gpu.chip)
-    field = registers_of(gpu)["COMPUTE_PGM_RSRC2"].field("lds_size")
-    rsrc2 = code.rsrc2 & ~field.mask | field.place(ceil_div(lds_bytes, gpu.chip.lds_granule))
+    lds_size = registers_of(gpu)["COMPUTE_PGM_RSRC2"].field("lds_size")
+    rsrc2 = code.rsrc2 & ~lds_size.mask | lds_size.place(ceil_div(lds_bytes, gpu.chip.lds_granule))
     count = sum(dwords for _, dwords in code.user_data)
     if count > USER_DATA_REGISTERS:
         raise InputError(f"it asks for {count} user-data registers, and there are {USER_DATA_REGISTERS}")
@@ -181,52 +171,39 @@ def _loaded_program(
         wave_size=code.wave_size,
         lds_bytes=lds_bytes,
         scratch_bytes=shader.scratch_bytes * code.wave_size,
-        user_data=UserData({}, None, None, 0, (), None, count),
+        user_data=UserData(count=count),
         rsrc=(code.rsrc1, rsrc2, code.rsrc3),
         push_bytes=code.kernarg_bytes,
         has_facts=True,
     )
 
 
-def code_signature(shader: Shader, stage: ShaderStage, is_recorded: bool) -> Hashable:
+def code_signature(shader: ComputeShader, facts: PipelineFacts | None, is_recorded: bool) -> Hashable:
     """Something that differs only between shaders whose code must differ. Those with the same code share an address.
 
     A real program has many variants of a shader, which specialization may well make equal. Its operations tell nothing.
     """
-    if stage.facts and stage.facts.code_hash:
-        return stage.facts.code_hash
-    size = shader.workgroup_size if isinstance(shader, ComputeShader) else None
-    written = [each[:2] for each in shader.resources if each.is_written]
-    return (
-        size,
-        str(written),
-        stage.facts and stage.facts.code_size,
-        None if is_recorded else str(sorted(shader.operations)),
-    )
+    if facts and facts.programs[0].code_hash:
+        return facts.programs[0].code_hash
+    written = [resource[:2] for resource in shader.resources if resource.is_written]
+    operations = None if is_recorded else str(sorted(shader.operations))
+    return shader.workgroup_size, str(written), facts and facts.programs[0].code_size, operations
 
 
-def compute_program(trace: Trace, name: str, gpu: Gpu, addresses: AddressSpace) -> ComputeProgram:
+def compute_program(
+    trace: Trace, name: str, gpu: Gpu, driver: Driver, addresses: AddressSpace, facts: PipelineFacts | None
+) -> ComputeProgram:
+    """The program of one of a trace's compute pipelines."""
     pipeline, shader = trace.pipelines[name], trace.shader(name)
-    identity = str(code_signature(shader, pipeline, trace.recorded)) if shader else None
+    identity = str(code_signature(shader, facts, trace.recorded)) if shader else None
     address = addresses.alloc_32bit(f"the code of pipeline {name}", 4096, identity)
     if shader is None:
         return ComputeProgram(name=name, shader=None, address=address, code_bytes=Estimate(DMA_ALIGNMENT, CODE_LENGTH))
-    layout = trace.pipeline_layouts[pipeline.layout]
-    dynamic = [
-        each for i in range(len(layout.set_layouts)) for each in trace.bindings(pipeline.layout, i) if each.is_dynamic
-    ]
     try:
         if shader.code_object:
             return _loaded_program(name, shader, shader.code_object, pipeline.dynamic_lds_size, address, gpu)
-        return compile_program(
-            name,
-            shader,
-            pipeline,
-            address,
-            gpu.chip,
-            align_up(layout.push_constant_size, 16),
-            sum(each.descriptor_count for each in dynamic),
-            any(each.stage_flags & COMPUTE_STAGE and each.descriptor_count for each in dynamic),
-        )
+        push_bytes = align_up(trace.pipeline_layouts[pipeline.layout].push_constant_size, 16)
+        dynamic = trace.dynamic_bindings(pipeline.layout)
+        return compile_program(name, shader, pipeline, address, gpu.chip, driver, facts, push_bytes, dynamic)
     except InputError as error:
         raise InputError(f"pipeline {name!r}: {error}") from None

@@ -1,13 +1,12 @@
-"""One bit for each piece of graphics state that RADV can mark as dirty."""
+"""One bit for each piece of graphics state that can be dirty (RADV_DYNAMIC_* and RADV_CMD_DIRTY_*)."""
 
 from functools import cache
 
-from pm4.trace.objects.pipelines import Pipeline
-from pm4.trace.state.draw_state import Formats, pipeline_state
+from pm4.trace.state.draw_state import STATE_KEYS
 
 # Those of the table in `draw_state`, and three that a trace cannot change but that the driver writes all the same.
 DYNAMIC = (
-    *pipeline_state(Pipeline(), Formats()),
+    *STATE_KEYS,
     "discard_rectangles",
     "conservative_rasterization",
     "sample_locations",

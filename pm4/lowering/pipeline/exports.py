@@ -10,7 +10,7 @@ from pm4.trace.state.draw_state import MAX_TARGETS, Blend, DrawState, overwritte
 from pm4.vk.formats import TexelFormat, texel_format
 
 ZERO, R32, GR32, AR32, FP16, UNORM16, SNORM16, UINT16, SINT16, ABGR32 = range(10)  # Of SPI_SHADER_COL_FORMAT.
-EXPORT_NAMES = ("nothing", "R32", "GR32", "AR32", "FP16", "UNORM16", "SNORM16", "UINT16", "SINT16", "ABGR32")
+EXPORT_NAMES = ("ZERO", "R32", "GR32", "AR32", "FP16", "UNORM16", "SNORM16", "UINT16", "SINT16", "ABGR32")
 STANDARD, ALTERNATE, REVERSED, ALTERNATE_REVERSED = range(4)  # Of COMP_SWAP.
 _SWAPS = {
     "BGRA": ALTERNATE,
@@ -52,8 +52,8 @@ def _reads_alpha(blend: Blend) -> bool:
 def _depth_export(state: DrawState, fragment: StageInterface, chip: Chip) -> int:
     """Alpha goes along for coverage where the colour's own cannot serve."""
     has_depth, has_more = "FRAG_DEPTH" in fragment.built_ins, "FRAG_STENCIL_REF" in fragment.built_ins
-    needs_own_alpha = state["alpha_to_one_enable"] or (chip.generation >= GFX11 and (has_depth or has_more))
-    if state["alpha_to_coverage_enable"] and needs_own_alpha and 0 in fragment.outputs:
+    needs_own_alpha = state.alpha_to_one_enable or (chip.generation >= GFX11 and (has_depth or has_more))
+    if state.alpha_to_coverage_enable and needs_own_alpha and 0 in fragment.outputs:
         return ABGR32 if has_more else AR32
     return GR32 if has_more else R32 if has_depth else ZERO
 
@@ -61,14 +61,14 @@ def _depth_export(state: DrawState, fragment: StageInterface, chip: Chip) -> int
 def exports_for(state: DrawState, formats: Sequence[str], fragment: StageInterface | None, chip: Chip) -> Exports:
     """What a pixel shader exports to these targets."""
     colours, written = [ZERO] * MAX_TARGETS, fragment.outputs if fragment else ()
-    needs_alpha = [_reads_alpha(colour) for colour, _ in state["color_blend_equation"]]
-    needs_alpha[0] |= bool(state["alpha_to_coverage_enable"])
+    needs_alpha = [_reads_alpha(colour) for colour, _ in state.color_blend_equation]
+    needs_alpha[0] |= bool(state.alpha_to_coverage_enable)
     for i, name in enumerate(formats[:MAX_TARGETS]):
-        if i in written and state["color_write_mask"][i]:
-            colours[i] = export_format(name, chip, bool(state["color_blend_enable"][i]), needs_alpha[i])
+        if i in written and state.color_write_mask[i]:
+            colours[i] = export_format(name, chip, bool(state.color_blend_enable[i]), needs_alpha[i])
     if needs_alpha[0] and 0 in written:
         colours[0] = colours[0] or AR32
-    if is_dual_source(state["color_blend_equation"][0]):
+    if is_dual_source(state.color_blend_equation[0]):
         colours[1] = colours[0]
     mask = sum(_CHANNELS.get(each, 15) << 4 * i for i, each in enumerate(colours))
     return never_silent(

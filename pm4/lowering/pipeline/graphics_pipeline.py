@@ -3,20 +3,26 @@
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property, reduce
 from typing import NamedTuple
+
+import msgspec
 
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Number
 from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.pipeline.program import Program
+from pm4.radv.meta import MetaShader
+from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import StageInterface
-from pm4.trace.state.draw_state import MAX_TARGETS, DrawState, Formats
+from pm4.trace.state.draw_state import MAX_TARGETS, STATE_KEYS, DrawState, Formats, StateEntries
 from pm4.vk.registry import SHADER_STAGE
 
 VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (
     SHADER_STAGE(each) for each in ("VERTEX", "TESSELLATION_CONTROL", "TESSELLATION_EVALUATION", "GEOMETRY", "FRAGMENT")
 )
+MESH = SHADER_STAGE("MESH")
 POINTS, LINES, TRIANGLES, RECTANGLES = range(4)  # What reaches the rasteriser, as VGT_GS_OUT_PRIM_TYPE has it.
 COMPILER = "the compiler's choice"
 _WITHOUT_RASTER = bits(
@@ -24,6 +30,18 @@ _WITHOUT_RASTER = bits(
     " tessellation_domain_origin"
 )
 _STENCIL = bits("stencil_op stencil_compare_mask stencil_write_mask stencil_reference")
+
+
+def first_stage(stages: int) -> int:
+    """The stage at which a draw enters a pipeline of these stages."""
+    return MESH if stages & MESH else VERTEX
+
+
+class Ring(Enum):
+    """Memory through which stages hand on their results. The preamble sets it up."""
+
+    TESSELLATION = auto()
+    GEOMETRY = auto()
 
 
 class Exports(NamedTuple):
@@ -60,17 +78,23 @@ class GraphicsPipeline:
     patches: Callable[[int], Patches] = lambda _: Patches((), 0)
     primitives_per_group: Number = 0  # Of a geometry shader without NGG.
     interfaces: Mapping[int, StageInterface] = field(default_factory=dict)
-    static: DrawState = field(default_factory=dict)
+    static: StateEntries = field(default_factory=dict)
     needed: int = ALL_DYNAMIC  # The state that its draws emit.
     sample_shading: float | None = None  # The share of samples that it asks to have shaded.
     has_dynamic_strides: bool = False
     declared_topology: str = "NONE"  # Even if it is dynamic.
-    colour_mode: int = 0  # Only the driver's own have these two.
+    meta: MetaShader | None = None  # Only the driver's own have these three.
+    colour_mode: int = 0
     render_control: tuple[str, ...] = ()
 
     @cached_property
     def stages(self) -> int:
         return sum(self.programs)
+
+    @cached_property
+    def first_program(self) -> Program:
+        """The one that takes a draw's parameters."""
+        return self.programs[first_stage(self.stages)]
 
     @cached_property
     def all_programs(self) -> list[Program]:
@@ -109,12 +133,12 @@ class GraphicsPipeline:
 
     @cached_property
     def has_epilog(self) -> bool:
-        return FRAGMENT in self.programs and "epilog" in self.programs[FRAGMENT].slots
+        return FRAGMENT in self.programs and UserSgpr.EPILOG in self.programs[FRAGMENT].slots
 
     @cached_property
-    def rings(self) -> frozenset[str]:
-        """Those through which its stages hand on their results."""
-        return frozenset(["tessellation"] * (CONTROL in self.programs) + ["geometry"] * bool(self.copy_program))
+    def rings(self) -> frozenset[Ring]:
+        needed = {Ring.TESSELLATION: CONTROL in self.programs, Ring.GEOMETRY: self.copy_program is not None}
+        return frozenset(ring for ring, is_needed in needed.items() if is_needed)
 
     @cached_property
     def is_per_sample(self) -> bool:
@@ -135,10 +159,10 @@ class GraphicsPipeline:
         """Keep the static state that its draws need. What they do not need is neither bound nor emitted."""
 
         def may_be(key: str) -> bool:
-            return key in dynamic or bool(given[key])
+            return key in dynamic or bool(getattr(given, key))
 
         blends = {"color_blend_enable", "color_write_mask"} & {*dynamic} or any(
-            mask and is_on for mask, is_on in zip(given["color_write_mask"], given["color_blend_enable"], strict=True)
+            mask and is_on for mask, is_on in zip(given.color_write_mask, given.color_blend_enable, strict=True)
         )
         unneeded = {
             BIT["depth_bias"]: not may_be("depth_bias_enable"),
@@ -146,19 +170,20 @@ class GraphicsPipeline:
             _STENCIL: not may_be("stencil_test_enable"),
             BIT["blend_constants"]: not (blends and (formats.has_colour or is_of_objects)),
             bits("patch_control_points tessellation_domain_origin"): CONTROL not in self.programs,
-            ALL_DYNAMIC & ~_WITHOUT_RASTER: given["rasterizer_discard_enable"]
+            ALL_DYNAMIC & ~_WITHOUT_RASTER: given.rasterizer_discard_enable
             and "rasterizer_discard_enable" not in dynamic,
         }
         self.needed = ALL_DYNAMIC & ~reduce(
             operator.or_, (mask for mask, is_unneeded in unneeded.items() if is_unneeded), 0
         )
-        given = given if may_be("logic_op_enable") else given | {"logic_op": "CLEAR"}
+        if not may_be("logic_op_enable"):
+            given = msgspec.structs.replace(given, logic_op="CLEAR")
         self.has_dynamic_strides = "vertex_input_binding_stride" in dynamic
-        self.declared_topology = given["primitive_topology"]
-        self.static = {key: value for key, value in given.items() if self.needed & BIT[key] and key not in dynamic}
+        self.declared_topology = given.primitive_topology
+        self.static = {key: getattr(given, key) for key in STATE_KEYS if self.needed & BIT[key] and key not in dynamic}
 
     @property
     def pixel_code(self) -> str | None:
         """The same for pipelines that share their pixel shader."""
         program = self.programs.get(FRAGMENT)
-        return None if program is None else f"{program.code_hash or program.name} {program.instance}"
+        return None if program is None else f"{program.facts.code_hash or program.name} {program.facts.instance}"

@@ -1,4 +1,4 @@
-"""The state that RADV keeps while it records: what is bound, what is dirty, and which flushes are pending."""
+"""The state that RADV keeps while it records (radv_cmd_buffer): what is bound, dirty and waiting to be flushed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -13,17 +13,21 @@ from pm4.lowering.cs.addresses import AddressSpace, DriverMemory, MemoryRow
 from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, after_writes, before_reads
 from pm4.lowering.cs.cache_flush import CacheFlusher
 from pm4.lowering.cs.emitter import Causes, Emitter, Prepared
-from pm4.lowering.cs.unknowns import GpuAddress, Number
+from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.image.surface import COMPUTE_QUEUE, GRAPHICS_QUEUE, Surface
 from pm4.lowering.pipeline.compute_program import compute_program
-from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.lowering.state.graphics import GraphicsState
+from pm4.lowering.state.operands import MetaInputs
 from pm4.packets.packet import Packet
+from pm4.radv.driver import Driver
+from pm4.radv.facts import Facts, PipelineFacts
+from pm4.radv.meta import MetaShader
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
-from pm4.trace.captured_facts import ReplayRecord, fingerprint, image_fingerprint
+from pm4.trace.fingerprints import fingerprint, image_fingerprint
 from pm4.trace.model import Trace
 from pm4.trace.objects.subresources import View
 from pm4.trace.state.bind_state import BindState
@@ -50,8 +54,10 @@ class DeviceState:
         trace: Trace,
         gpu: Gpu,
         record: Callable[["DeviceState", str, Queue], "CommandBufferState"],
-        facts: ReplayRecord,
+        driver: Driver,
+        facts: Facts,
     ) -> None:
+        self.driver = driver
         self.facts = facts
         self.trace = trace
         self.gpu = gpu
@@ -62,9 +68,8 @@ class DeviceState:
         self.surface = cache(self._surface)
         # Groups of registers, by their maker and its inputs.
         self.prepared: dict[Hashable, dict[Hashable, Sequence[Prepared]]] = defaultdict(dict)
-        self.own_work: dict[CommandRef, dict[str, None]] = defaultdict(
-            dict
-        )  # The driver's shaders that each command runs.
+        self.meta_programs: dict[MetaShader, Mapping[int, Program]] = {}
+        self.meta_pipelines: dict[MetaShader, GraphicsPipeline] = {}
         self.estimates: dict[
             str, None
         ] = {}  # The pipelines and images for which even the packets' number is estimated.
@@ -91,20 +96,29 @@ class DeviceState:
             self.facts.image_addresses.get(image) if facts else None,
         )
 
+    def pipeline_facts(self, name: str) -> PipelineFacts | None:
+        """What the capture says of a pipeline, or else what the trace does."""
+        if self.facts.pipelines and (probed := self.facts.pipelines.get(fingerprint(self.trace, name))):
+            return probed
+        own = self.trace.pipelines[name].facts
+        return own if own and own.gpu == self.gpu.chip_name else None
+
     def graphics_pipeline(self, name: str) -> GraphicsPipeline:
         if name not in self.graphics_pipelines:
-            facts = self.facts.pipelines.get(fingerprint(self.trace, name)) if self.facts.pipelines else None
+            facts = self.pipeline_facts(name)
             if facts is None:
                 self.estimates[f"pipeline {name}"] = None
             self.graphics_pipelines[name] = graphics_pipeline(
-                self.trace, name, Target(self.gpu, Queue.GRAPHICS), self.addresses, facts
+                self.trace, name, self.gpu, self.driver, self.addresses, facts
             )
         return self.graphics_pipelines[name]
 
     def programs_of(self, pipeline: str) -> Mapping[int, Program]:
         """A pipeline's programs, by shader stage."""
         if pipeline not in self.programs:
-            self.programs[pipeline] = {COMPUTE_STAGE: compute_program(self.trace, pipeline, self.gpu, self.addresses)}
+            facts = self.pipeline_facts(pipeline)
+            program = compute_program(self.trace, pipeline, self.gpu, self.driver, self.addresses, facts)
+            self.programs[pipeline] = {COMPUTE_STAGE: program}
         return self.programs[pipeline]
 
 
@@ -125,6 +139,7 @@ class CommandBufferState:
         self.name = name
         self.target = Target(device.gpu, queue)
         self.chip = device.gpu.chip
+        self.driver = device.driver
         self.cs = Emitter(name, self.target, CommandRef(name, None, "vkBeginCommandBuffer"))
         self.flusher = CacheFlusher(self.cs)
         self.device = device
@@ -133,11 +148,9 @@ class CommandBufferState:
         self.bound = BindState(device.trace, is_secondary=device.trace.command_buffers[name].level == "secondary")
         self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
-        self.graphics = GraphicsState(device.trace, self.chip)
+        self.graphics = GraphicsState(device.trace, self.chip, self.driver)
         self.dirty_push_stages = 0
-        self.meta_push: tuple[Sequence[Number], str] | None = (
-            None  # What the driver gives its own shader, and what that means.
-        )
+        self.meta_inputs: MetaInputs | None = None  # Set while the driver runs a shader of its own.
         self.is_reset_pending = False  # Whether a shader is resetting queries.
         self.is_dma_busy = False
         self.is_predicated = False
@@ -147,7 +160,7 @@ class CommandBufferState:
         self.pending_flush_bits = 0
         self.query_flush_bits = 0  # Emitted only before a pool is reset, and at the end.
         self.scratch_bytes = 0
-        self.rings: set[str] = set()  # Those that its draws need the preamble to set up.
+        self.rings: set[Ring] = set()  # Those that its draws need the preamble to set up.
         self.secondaries: list[CommandBufferState] = []
         self._flush_causes: list[CommandRef] = []
         self._uploads = 0
@@ -200,7 +213,11 @@ class CommandBufferState:
         self._flush_causes.clear()
 
     def upload(self, what: str, size: int, alignment: int = 4) -> GpuAddress:
-        """Suballocate from the upload buffer. Old chips' DMA depends on where in a cache line it starts."""
+        """Take memory from the upload buffer.
+
+        Old chips' DMA depends on where in a cache line it starts, so the alignment is that of
+        radv_cmd_buffer_upload_alloc_aligned.
+        """
         line = self.chip.scalar_cache_line
         offset = self._upload_offset
         if size % line > -offset % line:

@@ -13,6 +13,8 @@ from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.pipeline.graphics_pipeline import COMPILER, VERTEX, GraphicsPipeline
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.state.command_buffer import DeviceState
+from pm4.radv.driver import Driver
+from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import ComputeShader
 from pm4.stream.memory import GRID_SIZE, KnownShader, Slot
 from pm4.support.dwords import DWORD_MASK, align_up
@@ -24,10 +26,6 @@ from pm4.trace.work import Region
 
 DESCRIPTOR_BYTES, _IMAGE_BYTES = 16, 32
 _MAX_SLOTS = 1024  # Of one binding.
-_OTHER_SIZES = {
-    "STORAGE_IMAGE": 32, "SAMPLED_IMAGE": 64, "INPUT_ATTACHMENT": 64, "COMBINED_IMAGE_SAMPLER": 96,
-    "INLINE_UNIFORM_BLOCK": 1,
-}  # fmt: skip
 _SELECT_X = 4  # Then Y, Z and W.
 
 
@@ -47,57 +45,58 @@ def buffer_descriptor(gpu: Gpu, address: int, size: int) -> list[int]:
     ]
 
 
-def binding_offsets(layout: list[Binding]) -> tuple[dict[int, int], int]:
-    """Where each binding starts, and the set's size. Dynamic buffers go with the push constants instead.
+class SetLayout:
+    """Where a set's descriptors lie (radv_CreateDescriptorSetLayout). Dynamic buffers are not among them."""
 
-    Images need twice the alignment of the rest, so the two lie apart, with the last binding's kind at the end.
-    """
-    offsets, end = {}, 0
-    is_last_wide = bool(layout) and _size(layout[-1]) >= _IMAGE_BYTES
-    for each in sorted(layout, key=lambda each: (_size(each) >= _IMAGE_BYTES) == is_last_wide):
-        if not each.is_dynamic:
-            offsets[each.binding] = end = align_up(
-                end, _IMAGE_BYTES if _size(each) >= _IMAGE_BYTES else DESCRIPTOR_BYTES
+    def __init__(self, bindings: Sequence[Binding], driver: Driver) -> None:
+        self.bindings = bindings
+        self.strides = {
+            binding.binding: max(
+                driver.descriptor_bytes.get(kind, DESCRIPTOR_BYTES)
+                for kind in binding.descriptor_types or [binding.descriptor_type]
             )
-            end += _size(each) * each.descriptor_count
-    return offsets, end
+            for binding in bindings
+        }
+        self.offsets: dict[int, int] = {}
+        self.size = 0
+        # Images need twice the alignment of the rest, so the two lie apart, with the last binding's kind at the end.
+        is_wide = {number: stride >= _IMAGE_BYTES for number, stride in self.strides.items()}
+        for binding in sorted(bindings, key=lambda each: is_wide[each.binding] == is_wide[bindings[-1].binding]):
+            if not binding.is_dynamic:
+                start = align_up(self.size, _IMAGE_BYTES if is_wide[binding.binding] else DESCRIPTOR_BYTES)
+                self.offsets[binding.binding] = start
+                self.size = start + self.strides[binding.binding] * binding.descriptor_count
 
+    def offset(self, binding: Binding, element: int) -> int:
+        return self.offsets[binding.binding] + self.strides[binding.binding] * element
 
-def _size(binding: Binding) -> int:
-    return max(
-        _OTHER_SIZES.get(each, DESCRIPTOR_BYTES) for each in binding.descriptor_types or [binding.descriptor_type]
-    )
-
-
-def element_offset(offsets: Mapping[int, int], binding: Binding, element: int) -> int:
-    return offsets[binding.binding] + _size(binding) * element
+    def slots(self, number: int) -> Iterator[Slot]:
+        """What set `number` holds, for a reader of its memory."""
+        for binding in self.bindings:
+            kind = binding.descriptor_type
+            for element in range(0 if binding.is_dynamic else min(binding.descriptor_count, _MAX_SLOTS)):
+                at, label = self.offset(binding, element), f"set {number}, {label_of(binding, element)}"
+                if "BUFFER" in kind:
+                    yield Slot(at, "buffer", 4, label)
+                if "IMAGE" in kind or "ATTACHMENT" in kind:
+                    yield Slot(at, "image", 8, label)
+                if "SAMPLER" in kind:
+                    yield Slot(at + self.strides[binding.binding] - DESCRIPTOR_BYTES, "sampler", 4, label)
 
 
 def label_of(binding: Binding, element: int) -> str:
     return f"binding {binding.binding}" + (f"[{element}]" if binding.descriptor_count > 1 else "")
 
 
-def set_slots(layout: list[Binding], number: int) -> Iterator[Slot]:
-    """What a set of this layout holds, for a reader of its memory."""
-    offsets, _ = binding_offsets(layout)
-    for binding in layout:
-        kind = binding.descriptor_type
-        for element in range(0 if binding.is_dynamic else min(binding.descriptor_count, _MAX_SLOTS)):
-            at, label = element_offset(offsets, binding, element), f"set {number}, {label_of(binding, element)}"
-            if "BUFFER" in kind:
-                yield Slot(at, "buffer", 4, label)
-            if "IMAGE" in kind or "ATTACHMENT" in kind:
-                yield Slot(at, "image", 8, label)
-            if "SAMPLER" in kind:
-                yield Slot(at + _size(binding) - DESCRIPTOR_BYTES, "sampler", 4, label)
-
-
-def known_shader(trace: Trace, pipeline: str, program: Program, identity: str, chip: Chip) -> KnownShader:
+def known_shader(
+    trace: Trace, pipeline: str, program: Program, identity: str, chip: Chip, driver: Driver
+) -> KnownShader:
     """What lies behind each of a program's pointers."""
     user_data, shader = program.user_data, program.shader
     layout = trace.pipelines[pipeline].layout if pipeline in trace.pipelines else ""
     slots = {
-        number: tuple(set_slots(trace.bindings(layout, number), number)) for number in user_data.sets or program.sets
+        number: tuple(SetLayout(trace.bindings(layout, number), driver).slots(number))
+        for number in user_data.sets or program.sets
     }
     pointers: dict[int, tuple[Slot, ...]] = {register: slots[number] for number, register in user_data.sets.items()}
     if user_data.set_table is not None:
@@ -113,8 +112,8 @@ def known_shader(trace: Trace, pipeline: str, program: Program, identity: str, c
             Slot(program.dynamic_start + DESCRIPTOR_BYTES * i, "buffer", 4, f"dynamic buffer {i}")
             for i in range(program.dynamic_buffers)
         )
-    if "vertex_buffers" in program.slots:
-        pointers[program.slots["vertex_buffers"]] = tuple(
+    if UserSgpr.VERTEX_BUFFERS in program.slots:
+        pointers[program.slots[UserSgpr.VERTEX_BUFFERS]] = tuple(
             Slot(DESCRIPTOR_BYTES * i, "buffer", 4, f"vertex buffer {i}") for i in range(program.vertex_descriptors)
         )
     if user_data.grid is not None and not chip.loads_grid_size_into_registers:
@@ -141,13 +140,11 @@ def descriptor_row(device: DeviceState, offset: int, label: str, given: Descript
 
 
 def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[MemoryRow]:
-    offsets, _ = binding_offsets(bound.layout)
+    layout = SetLayout(bound.layout, device.driver)
     for binding in bound.layout:
         if binding.descriptor_type in ("STORAGE_BUFFER", "UNIFORM_BUFFER"):
             for element, given in enumerate(bound.descriptors.get(binding.binding, ())):
-                yield descriptor_row(
-                    device, element_offset(offsets, binding, element), label_of(binding, element), given
-                )
+                yield descriptor_row(device, layout.offset(binding, element), label_of(binding, element), given)
 
 
 def value_rows(words: Sequence[Number]) -> list[MemoryRow]:
@@ -158,7 +155,7 @@ def vertex_sources(trace: Trace, pipeline: GraphicsPipeline, given: VertexInput)
     """The binding and the offset of each descriptor. With a prolog or robustness, each attribute has its own."""
     vertex, attributes = pipeline.interfaces.get(VERTEX), {each.location: each for each in given.attributes}
     read = sorted(vertex.inputs if vertex else attributes)
-    if "prolog" in pipeline.programs[VERTEX].slots:
+    if UserSgpr.PROLOG in pipeline.first_program.slots:
         return [
             (attributes[i].binding, attributes[i].offset) if i in attributes else (-1, 0)
             for i in range(max(read, default=-1) + 1)

@@ -1,23 +1,28 @@
-"""The state that RADV keeps for draws: the table of fixed-function state, what is dirty, and what was last emitted."""
+"""The state that RADV keeps for draws (radv_cmd_state): the values, what is dirty, and what was last emitted."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import msgspec
 
 from pm4.hardware.chips import Chip
 from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number
 from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, bits
 from pm4.lowering.pipeline.graphics_pipeline import Exports, GraphicsPipeline
 from pm4.lowering.pipeline.program import Program
+from pm4.radv.driver import Driver
+from pm4.radv.user_data import UserSgpr
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.subresources import Rect
-from pm4.trace.state.draw_state import MAX_TARGETS, DrawState, Formats, Viewport, as_bits, pipeline_state
+from pm4.trace.state.draw_state import MAX_TARGETS, DrawState, Formats, StateEntries, Viewport, as_bits, pipeline_state
 from pm4.trace.state.rendering import Targets
 
 _AT_START = ALL_DYNAMIC | bits("guardband occlusion shader_control exports rbplus")
 # Before anything is bound the driver's copy of the state is zeroed. These are not what a zeroed pipeline would say.
-_ZEROED: DrawState = {
+_ZEROED: StateEntries = {
     "primitive_topology": "NONE",
     "viewport": (Viewport(0, 0, 0, 0, 0, 0),),
     "scissor": (Rect(0, 0, 0, 0),),
@@ -30,20 +35,74 @@ _ZEROED: DrawState = {
     "stencil_write_mask": (0xFF, 0xFF),
     "color_write_enable": (1,) * MAX_TARGETS,
 }
-_INITIAL = pipeline_state(Pipeline(), Formats()) | _ZEROED
+_INITIAL = msgspec.structs.asdict(pipeline_state(Pipeline(), Formats())) | _ZEROED
+
+
+class Occlusion(Enum):
+    """What an occlusion query counts."""
+
+    ANY = auto()
+    PRECISE = auto()
+
+
+class GraphicsValues(DrawState, kw_only=True):
+    """The dynamic state, and all else that a group of registers is made from."""
+
+    chip: Chip
+    driver: Driver
+    has_any_depth: bool  # Whether depth may lie outside 0 to 1.
+    pipeline: GraphicsPipeline | None = None
+    exports: Exports = Exports()
+    shader_control: Number = 0
+    colour_mode: int = 0
+    index_bytes: int = 2
+    # Of the targets.
+    formats: Formats = Formats()
+    colour_formats: tuple[str | None, ...] = ()
+    depth_format: str | None = None
+    colour_samples: int = 0
+    depth_samples: int = 0
+    has_hiz: bool = False
+    # What follows from several other fields. A draw works it out.
+    primitive: int = 0
+    line_mode: str = "DEFAULT"
+    samples: int = 1
+    shaded_samples: int = 1
+    forces_fine_rate: bool = False
+    # Of the queries.
+    occlusion: Occlusion | None = None
+    counted: int = 0  # The bits that tell an NGG shader what to count.
+    counters: GpuAddress = NULL
+
+
+@dataclass(slots=True)
+class LastEmitted:
+    """What some packets and user data were last given. None stands for unknown."""
+
+    instances: int | None = None
+    index_type: int | None = None
+    target_mask: int = 0
+    draw_parameters: tuple[int, int] | None = None
+    user_data: dict[UserSgpr, int] = field(default_factory=dict)
+    prolog: tuple[Hashable, int] | None = None
+    epilog: Hashable = None
+
+
+@dataclass(slots=True)
+class ActiveQueries:
+    """How many queries of each type are running, and how many of those need shaders to count."""
+
+    by_type: Counter[str] = field(default_factory=Counter)
+    emulated: Counter[str] = field(default_factory=Counter)
+    precise: int = 0
 
 
 class GraphicsState:
-    """`values` is the table. Beside the dynamic state it has all else that a group of registers is made from."""
+    """The part of a command buffer's state that only draws need."""
 
-    def __init__(self, trace: Trace, chip: Chip) -> None:
-        self.values: DrawState = _INITIAL | {"exports": Exports(), "occlusion": None, "counted": 0, "index_bytes": 2}
-        self.values |= {
-            "chip": chip,
-            "counters": NULL,
-            "colour_mode": 0,
-            "has_any_depth": trace.enables("VK_EXT_depth_range_unrestricted"),
-        }
+    def __init__(self, trace: Trace, chip: Chip, driver: Driver) -> None:
+        has_any_depth = trace.enables("VK_EXT_depth_range_unrestricted")
+        self.values = GraphicsValues(**_INITIAL, chip=chip, driver=driver, has_any_depth=has_any_depth)
         self.dirty = _AT_START
         self.pipeline: GraphicsPipeline | None = None
         self.emitted_pipeline: GraphicsPipeline | None = None
@@ -51,7 +110,7 @@ class GraphicsState:
         self.is_rendering = False
         self.set_targets(Targets())
         self.tracked: dict[int, Number] = {}  # What some context registers are known to hold, by offset.
-        self.last: dict[str, Any] = {}  # What other things were last set to, by name.
+        self.last = LastEmitted()
         self.colour_slots = MAX_TARGETS  # How many may still hold an earlier target.
         self.levels: dict[int, int] = {}  # The mip level that each slot last had. Depth is slot -1.
         self.programs_to_prefetch: Sequence[Program] = ()
@@ -61,7 +120,7 @@ class GraphicsState:
         self.is_l2_stale = False
         self.has_indirect_draws = False
         self.uses_gds = False
-        self.active_queries: Counter[str] = Counter()  # By type; "precise" and "emulated …" count some of them again.
+        self.queries = ActiveQueries()
         self.is_suspended = False  # While the driver does work of its own, queries do not count.
         self.streamout_offsets = NULL  # Where there is no GDS to keep them in.
         self.sample_shading: float | None = None
@@ -72,14 +131,12 @@ class GraphicsState:
     ) -> None:
         self.targets = targets
         attached = [each.view.format if each else None for each in (*targets.colours, targets.depth_stencil)]
-        self.values |= {
-            "formats": targets.formats,
-            "colour_formats": tuple(attached[:-1]) or (None,) * len(targets.formats.colours),
-            "depth_format": attached[-1],
-            "colour_samples": colour_samples,
-            "depth_samples": depth_samples,
-            "has_hiz": has_hiz,
-        }
+        values = self.values
+        values.formats, values.depth_format = targets.formats, attached[-1]
+        values.colour_formats = tuple(attached[:-1]) or (None,) * len(targets.formats.colours)
+        values.colour_samples, values.depth_samples, values.has_hiz = colour_samples, depth_samples, has_hiz
 
-    def count(self, kind: str) -> int:
-        return 0 if self.is_suspended else self.active_queries[kind]
+    @property
+    def counting(self) -> ActiveQueries:
+        """The queries that count the next draw."""
+        return ActiveQueries() if self.is_suspended else self.queries

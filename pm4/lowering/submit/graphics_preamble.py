@@ -14,6 +14,7 @@ from pm4.hardware.targets import LARGEST_TARGET
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.emitter import Emitter, Event, Write
 from pm4.lowering.cs.unknowns import Estimate, GpuAddress
+from pm4.lowering.pipeline.graphics_pipeline import Ring
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import CLEAR_STATE, CONTEXT_CONTROL
 from pm4.packets.type3.sync import EVENT_WRITE
@@ -207,7 +208,7 @@ def set_draw_state(out: Emitter) -> None:
         )
 
 
-def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[str]) -> None:
+def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[Ring]) -> None:
     """`rings` are those that the queue's draws have needed so far."""
     chip, size = out.chip, Estimate(0, _RING)
 
@@ -218,10 +219,10 @@ def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[str]) -> 
         why = "let earlier draws finish before the rings change"
         out.emit(EVENT_WRITE, why, event_type="VS_PARTIAL_FLUSH", event_index=4)
         out.write(Event("VGT_FLUSH", why))
-    if "geometry" in rings:
+    if Ring.GEOMETRY in rings:
         for name in ("VGT_ESGS_RING_SIZE", "VGT_GSVS_RING_SIZE")[chip.merges_stages :]:
             out.set_registers(name, [size], "say how large a ring of the geometry shaders is")
-    if "tessellation" in rings:
+    if Ring.TESSELLATION in rings:
         why = "set up the rings that hold patches and their tessellation factors"
         out.write(
             Write("VGT_TF_RING_SIZE", [size], why),

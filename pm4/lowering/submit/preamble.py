@@ -13,6 +13,7 @@ from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.cache_flush import CacheFlusher
 from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.unknowns import Estimate
+from pm4.lowering.pipeline.graphics_pipeline import Ring
 from pm4.lowering.submit.graphics_preamble import set_draw_state, set_rings
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
@@ -115,7 +116,7 @@ def _set_scratch(out: Emitter, addresses: AddressSpace, bytes_per_wave: int) -> 
 
 
 def preamble(
-    name: str, target: Target, addresses: AddressSpace, scratch_bytes: int, rings: Collection[str], submit: CommandRef
+    name: str, target: Target, addresses: AddressSpace, scratch_bytes: int, rings: Collection[Ring], submit: CommandRef
 ) -> Emitter:
     out = Emitter(name, target, submit)
     if target.queue is Queue.GRAPHICS:

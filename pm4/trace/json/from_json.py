@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from pm4.radv.stored_facts import upgraded_compute_facts
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError, suggestion
 from pm4.support.memo import Memo
@@ -14,7 +15,7 @@ from pm4.trace.command import Command, NotLowered
 from pm4.trace.commands import RECORDS, record_of
 from pm4.trace.commands.dispatch import EnqueueKernel
 from pm4.trace.commands.draws import Draws
-from pm4.trace.commands.image_transfers import CmdBlitImage, CmdClearDepthStencilImage
+from pm4.trace.commands.image_transfers import CmdBlitImage, CmdClearDepthStencilImage, CmdResolveImage
 from pm4.trace.commands.passes import Begins
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Keys, path_of, refuse
@@ -98,7 +99,7 @@ def to_trace(document: Any) -> model.Trace:
 
 
 def _needs_graphics_queue(command: Command) -> bool:
-    return isinstance(command, Begins | Draws | CmdBlitImage | CmdClearDepthStencilImage) or "Resolve" in command.cmd
+    return isinstance(command, Begins | Draws | CmdBlitImage | CmdClearDepthStencilImage | CmdResolveImage)
 
 
 def _is_later_version(version: Any) -> bool:
@@ -143,6 +144,11 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
                 for number, ranges in value["bindings"].items()
             }
         }
+    if key in ("pipelines", "shaderObjects") and "subgroupSize" in (value.get("facts") or ()):
+        try:
+            return value | {"facts": upgraded_compute_facts(value["facts"])}
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise refuse(path_of(key), f"the facts of one of these are damaged: {error}") from None
     if key == "buffers" and isinstance(value.get("memory"), str):
         return value | {"memory": value["memory"].lower()}
     if key == "commandBuffers" and isinstance(value.get("level"), str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pm4.radv.facts import PipelineFacts
 from pm4.trace.objects.images import Extent2D, Format, SampleCount
 from pm4.trace.objects.pipeline_create_info import (
     ColorBlendState,
@@ -33,32 +34,6 @@ from pm4.trace.scalars import (
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT
 
 
-class CompiledShaderInfo(Record):
-    """What RADV's compiler made of a shader on one GPU; `pm4 capture` finds it out."""
-
-    gpu: str
-    vgprs: U32
-    sgprs: U32
-    code_size: U32
-    lds_size: U32
-    scratch_size: U32
-    subgroup_size: U32
-    sets: list[U32]
-    indirect_sets: bool
-    push_pointer: bool
-    inline_push_constants: list[U32]
-    grid_size: bool
-    group_ids: tuple[bool, bool, bool]
-    local_id_dimensions: U32
-    group_info: bool
-    # Older captures lack the rest.
-    code_hash: str = ""  # Of `code_size` bytes.
-    prefetch_size: U32 = 0
-    user_data: dict[str, U32] = {}  # The first register of each input: setN, sets, push, dynamic, inline, grid.
-    registers: dict[str, U32] = {}  # The program's own, such as COMPUTE_PGM_RSRC1.
-    subgroups_per_simd: U32 = 0  # The driver's own figure for occupancy.
-
-
 class ShaderStage(Record):
     """One stage of a pipeline. Its code is in the file `spirv` or in the trace's `modules`; a recording may lack it."""
 
@@ -69,7 +44,7 @@ class ShaderStage(Record):
     specialization: dict[int, Constant] = {}
     required_subgroup_size: U32 = 0
     require_full_subgroups: bool = False
-    facts: CompiledShaderInfo | None = None
+    facts: PipelineFacts | None = None
 
 
 class ShaderObject(ShaderStage):

@@ -1,12 +1,13 @@
-"""The fixed-function state of a draw as one flat table. Each key is the name of a dynamic state, in lower case.
+"""The fixed-function state of a draw as one flat table.
 
 A pipeline gives the entries that it does not declare dynamic, and a `vkCmdSet…` gives those of its name.
-All values can be hashed.
 """
 
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.images import Extent2D
@@ -27,12 +28,13 @@ from pm4.trace.objects.pipeline_create_info import (
 )
 from pm4.trace.objects.pipelines import Inheritance, Pipeline
 from pm4.trace.objects.render_passes import UNUSED
-from pm4.trace.objects.subresources import rect_of
+from pm4.trace.objects.subresources import Rect, rect_of
 from pm4.vk.formats import texel_format
 
 MAX_TARGETS, MAX_VIEWPORTS = 8, 16
 T = TypeVar("T")
-DrawState = dict[str, Any]
+Pair = tuple[int, int]  # For the front face and the back.
+StateEntries = dict[str, Any]  # Some fields of `DrawState`, by name.
 
 
 class Viewport(NamedTuple):
@@ -90,6 +92,64 @@ class Formats(NamedTuple):
     @property
     def has_depth_or_stencil(self) -> bool:
         return (self.depth, self.stencil) != ("UNDEFINED", "UNDEFINED")
+
+
+class DrawState(msgspec.Struct, kw_only=True, gc=False):
+    """Each field is named after one of Vulkan's dynamic states. All values can be hashed, and floats are their bits."""
+
+    vertex_input: VertexInput
+    primitive_topology: str
+    primitive_restart_enable: int
+    patch_control_points: int
+    tessellation_domain_origin: str
+    viewport: tuple[Viewport, ...]
+    viewport_with_count: int
+    scissor: tuple[Rect, ...]
+    scissor_with_count: int
+    depth_clip_negative_one_to_one: int
+    rasterizer_discard_enable: int
+    depth_clamp_enable: int
+    depth_clip_enable: int | None  # None: unless depth is clamped.
+    polygon_mode: str
+    cull_mode: int
+    front_face: str
+    depth_bias_enable: int
+    depth_bias: tuple[int, ...]  # The constant, the clamp and the slope.
+    provoking_vertex_mode: str
+    line_width: float
+    line_rasterization_mode: str
+    line_stipple_enable: int
+    line_stipple: tuple[int, int]  # The factor and the pattern.
+    fragment_shading_rate: tuple[int, int, str, str]  # The size, and the two combiners.
+    rasterization_samples: int
+    sample_mask: int
+    alpha_to_coverage_enable: int
+    alpha_to_one_enable: int
+    attachment_feedback_loop_enable: bool
+    depth_test_enable: int
+    depth_write_enable: int
+    depth_compare_op: str
+    depth_bounds_test_enable: int
+    depth_bounds: tuple[int, ...]
+    stencil_test_enable: int
+    stencil_op: tuple[StencilOps, ...]
+    stencil_compare_mask: Pair
+    stencil_write_mask: Pair
+    stencil_reference: Pair
+    logic_op_enable: int
+    logic_op: str
+    color_write_enable: tuple[int, ...]
+    color_write_mask: tuple[int, ...]
+    color_blend_enable: tuple[int, ...]
+    color_blend_equation: tuple[tuple[Blend, Blend], ...]
+    blend_constants: tuple[int, ...]
+
+    def update(self, entries: StateEntries) -> None:
+        for key, value in entries.items():
+            setattr(self, key, value)
+
+
+STATE_KEYS = DrawState.__struct_fields__
 
 
 def overwritten(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]:
@@ -177,7 +237,7 @@ def _each_target(values: Iterable[T], otherwise: T) -> tuple[T, ...]:
     return overwritten((otherwise,) * MAX_TARGETS, 0, values)
 
 
-def _depth_stencil(tests: DepthStencilState) -> DrawState:
+def _depth_stencil(tests: DepthStencilState) -> StateEntries:
     faces = tests.front or StencilState(), tests.back or StencilState()
     return {
         "depth_test_enable": tests.depth_test_enable,
@@ -195,7 +255,7 @@ def _depth_stencil(tests: DepthStencilState) -> DrawState:
     }
 
 
-def _colour(blend: ColorBlendState) -> DrawState:
+def _colour(blend: ColorBlendState) -> StateEntries:
     targets = blend.attachments
     return {
         "logic_op_enable": blend.logic_op_enable,
@@ -208,7 +268,7 @@ def _colour(blend: ColorBlendState) -> DrawState:
     }
 
 
-def _raster(raster: RasterizationState, dynamic: Collection[str]) -> DrawState:
+def _raster(raster: RasterizationState, dynamic: Collection[str]) -> StateEntries:
     clips = None if "depth_clamp_enable" in dynamic else int(not raster.depth_clamp_enable)
     return {
         "rasterizer_discard_enable": raster.rasterizer_discard_enable,
@@ -245,7 +305,7 @@ def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
     samples, rate = pipeline.multisample_state or MultisampleState(), pipeline.fragment_size or Extent2D(1, 1)
     tests = pipeline.depth_stencil_state if formats.has_depth_or_stencil else None
     blend = pipeline.color_blend_state if formats.has_colour else None
-    return {
+    entries: StateEntries = {
         "vertex_input": static_vertex_input(pipeline),
         "primitive_topology": assembly.topology,
         "primitive_restart_enable": assembly.primitive_restart_enable,
@@ -265,5 +325,8 @@ def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
         "attachment_feedback_loop_enable": formats.reads_own_depth,
         **_depth_stencil(tests or _NO_TESTS),
         **_colour(blend or ColorBlendState()),
-        **({} if blend else {"color_write_enable": (0,) * MAX_TARGETS}),
     }
+    state = DrawState(**entries)
+    if not blend:
+        state.color_write_enable = (0,) * MAX_TARGETS
+    return state

@@ -1,0 +1,62 @@
+"""The fingerprints under which facts are stored, and giving a trace what a capture found out about it."""
+
+import hashlib
+import json
+
+import msgspec
+
+from pm4.radv.facts import Facts
+from pm4.trace.json.to_json import record_json
+from pm4.trace.model import Trace
+from pm4.trace.objects.resources import PipelineLayout
+from pm4.trace.state.draw_state import formats_of
+
+
+def fingerprint(trace: Trace, pipeline_name: str) -> str:
+    """A hash that is the same for two pipelines exactly when the compiler is given the same."""
+    pipeline = trace.pipelines[pipeline_name]
+    layout = trace.pipeline_layouts.get(pipeline.layout) or PipelineLayout()
+    inputs: tuple[object, ...] = (
+        hashlib.sha256(trace.modules.get(pipeline.module or "", pipeline_name.encode())).hexdigest(),
+        shader.entry_point if (shader := trace.shader(pipeline_name)) else None,
+        sorted(pipeline.specialization.items()),
+        pipeline.required_subgroup_size,
+        pipeline.require_full_subgroups,
+        layout.push_constant_size,
+        [
+            [
+                (each.binding, each.descriptor_type, each.descriptor_count, each.stage_flags)
+                for each in trace.bindings(pipeline.layout, i)
+            ]
+            for i in range(len(layout.set_layouts))
+        ],
+    )
+    if pipeline.stages:
+        codes = [code_hash(trace.modules.get(each.module or "", b"")) for each in pipeline.stages]
+        stages = [msgspec.structs.replace(each, module=None, spirv=None) for each in pipeline.stages]
+        described = msgspec.structs.replace(pipeline, stages=stages, layout="", render_pass=None)
+        inputs = (codes, record_json(described), formats_of(trace, pipeline), *inputs[-2:], record_json(trace.device))
+    return code_hash(json.dumps(inputs).encode())
+
+
+def image_fingerprint(trace: Trace, name: str) -> str:
+    """With its place among the images, which decides how its addresses are swizzled."""
+    return code_hash(f"{name} {record_json(trace.images[name])}".encode())
+
+
+def with_facts(trace: Trace, facts: Facts) -> Trace:
+    """A copy of the trace that holds its compute pipelines' facts and its buffers' addresses."""
+    replace = msgspec.structs.replace
+    pipelines = dict(trace.pipelines)
+    for name, pipeline in trace.pipelines.items():
+        if not pipeline.stages and (known := facts.pipelines.get(fingerprint(trace, name))):
+            pipelines[name] = replace(pipeline, facts=replace(known, gpu=facts.gpu))
+    buffers = {
+        name: replace(buffer, address=buffer.address or facts.buffer_addresses.get(name, 0))
+        for name, buffer in trace.buffers.items()
+    }
+    return replace(trace, pipelines=pipelines, buffers=buffers)
+
+
+def code_hash(code: bytes) -> str:
+    return hashlib.sha256(code).hexdigest()[:16]
