@@ -16,10 +16,9 @@ from statistics import mean
 from typing import NamedTuple
 
 import pm4
-from pm4.analysis.check.check import without_addresses
 from pm4.analysis.check.packet_match import differing_bits, slots
-from pm4.dumps.reader import read_dump
 from pm4.importers.gfxr import binary
+from pm4.lowering.lower import facts_of
 from pm4.packets.packet import Packet
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
@@ -71,7 +70,7 @@ def is_same(ours: Packet, theirs: Packet, has_facts: bool) -> bool:
 
 def compare(recording: Path, facts: Path | None) -> Iterator[Compared]:
     """Each call for which either side has packets."""
-    lowered = pm4.lower(recording, recording.suffixes[0][1:], facts=facts and without_addresses(read_dump(facts)))
+    lowered = pm4.lower(recording, recording.suffixes[0][1:], facts=facts and facts_of(facts).without_addresses())
     logged = _logged(recording.with_suffix(".calls.xz"))
     primaries = (ib for ib in lowered.ibs if ib.role == "commands")
     for number, ib in dict(zip(_submitted(recording), primaries, strict=True)).items():

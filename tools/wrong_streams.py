@@ -126,7 +126,7 @@ def edited(dump: Dump, edits: list[tuple[pm4.Packet, Edit]]) -> Dump:
 def bare(dump: Dump) -> Dump:
     """Only its packets."""
     return replace(
-        dump, buffers=[replace(each, memory=None) for each in dump.buffers], replay=None, shaders={}, named_ranges=[]
+        dump, buffers=[replace(each, memory=None) for each in dump.buffers], facts=None, shaders={}, named_ranges=[]
     )
 
 

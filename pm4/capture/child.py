@@ -11,13 +11,11 @@ from typing import Any
 
 from pm4.importers.load import load_trace
 from pm4.support.errors import Error
-from pm4.trace.captured_facts import is_modelled_driver
 
 
 def _work(folder: Path) -> dict[str, Any]:
     from pm4.capture.device import VulkanDevice
     from pm4.capture.objects import DeviceObjects
-    from pm4.capture.probe import probe, probe_transfers, statistics
     from pm4.capture.replay import Replay
 
     job = json.loads((folder / "job.json").read_text())
@@ -30,14 +28,7 @@ def _work(folder: Path) -> dict[str, Any]:
             (folder / f"buffer{number}").write_bytes(contents)
     # The probes go to a file of their own, so that no fact can come from the packets that will be checked.
     os.environ["PM4_TAP_FILE"] = str(folder / "probes")
-    for name in job["probes"] or ():
-        probe(replay, name)
-    if job["probes"] is not None:
-        probe_transfers(replay)
-    os.environ["PM4_TAP_FILE"] = str(folder / "graphics probes")
-    is_probed = bool(job["graphics_probes"]) and is_modelled_driver(device.driver)
-    if is_probed:
-        replay.run_together(job["graphics_probes"])
+    replay.run_together(job["probes"])
     return {
         "device": device.name,
         "driver": device.driver,
@@ -45,9 +36,9 @@ def _work(folder: Path) -> dict[str, Any]:
         "images": {
             name: replay.objects.image_extent(name)
             for name, each in trace.images.items()
-            if is_probed and each.format != "UNDEFINED"
+            if job["probes"] and each.format != "UNDEFINED"
         },
-        "statistics": {name: statistics(replay, name) for name in job["probes"] or ()},
+        "statistics": {name: replay.objects.statistics(name) for name in job["statistics"]},
     }
 
 

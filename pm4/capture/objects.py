@@ -10,11 +10,11 @@ import msgspec
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, VulkanDevice
 from pm4.capture.marshal import Marshal
 from pm4.capture.valid_forms import descriptor_writes, pushed_layouts
-from pm4.capture.vulkan_ffi import Struct, ffi, new
+from pm4.capture.vulkan_ffi import Struct, ffi, new, text
+from pm4.radv.facts import Extent
 from pm4.shader.model import Shader
 from pm4.support import dwords
 from pm4.support.errors import DriverError
-from pm4.trace.graphics_facts import Extent
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import Image, ImageTiling, ImageUsage
 from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary
@@ -124,6 +124,17 @@ class DeviceObjects:
             "GetBufferDeviceAddress", self.device.handle, Struct("BufferDeviceAddressInfo", buffer=buffer)
         ), size
 
+    def statistics(self, name: str) -> dict[str, int]:
+        """What the compiler reports of a compute pipeline."""
+        device, pipeline = self.device.handle, self.handle(PIPELINES, name)
+        executables = self._api.listed(
+            "GetPipelineExecutablePropertiesKHR", device, Struct("PipelineInfoKHR", pipeline=pipeline)
+        )
+        listed = self._api.listed(
+            "GetPipelineExecutableStatisticsKHR", device, Struct("PipelineExecutableInfoKHR", pipeline=pipeline)
+        )
+        return {text(row.name): row.value.u64 for row in listed} | {"Subgroup size": executables[0].subgroupSize}
+
     def _all_usages(self, image: Image) -> int:
         properties = new("FormatProperties")
         self._api.call("GetPhysicalDeviceFormatProperties", self.device.physical, image.format.number, properties)
@@ -139,9 +150,6 @@ class DeviceObjects:
         if framebuffer.attachments or not count:
             return self._create("Framebuffer", framebuffer)
         return self._create("Framebuffer", framebuffer, flags=_IMAGELESS, attachmentCount=count)
-
-    def spare_buffer(self, size: int) -> Any:
-        return self._with_memory("Buffer", self.device.create("Buffer", size=size, usage=_USAGE))
 
     def _with_memory(self, kind: str, handle: Any) -> Any:
         device, needs = self.device, new("MemoryRequirements")

@@ -22,22 +22,18 @@ import png
 
 from pm4.capture import environment
 from pm4.capture.call_recording import SOFTWARE_WINDOWS, a_display, recording_calls
-from pm4.capture.graphics_probes.probes import GraphicsProbes
 from pm4.capture.graphics_replay import graphics_obstacle, without_graphics
-from pm4.capture.probe_readback import Probed, read_probes
+from pm4.capture.probes.probes import Probes
 from pm4.capture.readback import with_readback
 from pm4.dumps import capture_file
 from pm4.dumps.reader import decode
 from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
 from pm4.importers.load import TraceSource, load_trace
-from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.lower import lower
-from pm4.lowering.pipeline.compute_program import compute_program
-from pm4.lowering.state.descriptors import known_shader
+from pm4.radv.facts import Facts
 from pm4.stream.memory import KnownShader
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
-from pm4.trace.captured_facts import ReplayRecord, fingerprint, is_modelled_driver, own_shader_name
 from pm4.trace.command import NotLowered
 from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.model import Trace, as_run
@@ -164,77 +160,34 @@ def capture_trace(
     loaded, chosen = load_trace(trace), _modelled(gpu)
     if graphics_obstacle(loaded):  # The capture lists what was left out, and still serves for the compute work.
         loaded = without_graphics(loaded)
-    pipelines = _check_replayable(loaded)
+    _check_replayable(loaded)
     if chosen:
         lower(loaded, chosen)  # It refuses what this GPU cannot run.
-    probes = pipelines if chosen and facts else None
-    graphics = GraphicsProbes(loaded) if probes is not None and loaded.has_graphics_objects else None
+    probes = Probes(loaded) if chosen and facts else None
     with files.replacing(output) as draft, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for file in ("submitted", "probes", "graphics probes"):
-            (folder / file).write_text(capture_file.header_line(None, None, "") * (file != "submitted"))
-        variables = (
-            environment.recording_to(str(folder / "submitted"), chosen.chip if chosen else None)
-            | environment.only_radv()
-        )
-        try:
-            result = _replay(
-                graphics.trace if graphics else loaded,
-                folder,
-                variables,
-                probes=probes,
-                graphics_probes=graphics.primaries if graphics else (),
-            )
-        except DriverError as error:
-            hint = "; with no AMD GPU here, give --gpu" if "no Vulkan 1.3 device" in str(error) and not chosen else ""
-            raise DriverError(f"{error}{hint}") from None
-        probed = Probed({}, {})
-        if probes is not None:
+        (folder / "submitted").touch()
+        (folder / "probes").write_text(capture_file.header_line(None, None, ""))
+        variables = environment.recording_to(str(folder / "submitted"), chosen.chip if chosen else None)
+        result = _replay(loaded, folder, variables | environment.only_radv(), probes=probes)
+        known, shaders = Facts(chosen.name if chosen else ""), dict[int, KnownShader]()
+        if probes:
             stream = decode(folder / "probes", gpu=chosen)
             stream.dump.driver = result["driver"]
-            probed = read_probes(stream, loaded, result["statistics"])
-        record, shaders = _with_compute(loaded, chosen, probed)
-        record.addresses = {name: result["addresses"][name] for name in loaded.buffers}
-        if graphics and is_modelled_driver(result["driver"]):
-            found, more = graphics.read(decode(folder / "graphics probes", gpu=chosen), result["images"])
-            record.pipelines, record.images, record.own, shaders = (
-                found.pipelines,
-                found.images,
-                found.own | record.own,
-                more | shaders,
-            )
-            record.image_addresses = {
-                name: extent[0] for name, extent in result["images"].items() if name in loaded.images
+            known, shaders = probes.read(stream, result["images"], result["statistics"])
+            known.image_addresses = {
+                name: result["images"][name][0] for name in loaded.images if name in result["images"]
             }
-        elif graphics:
-            record.note = "the probes for graphics know only RADV 25.0, so its pipelines and images have no facts"
+        known.buffer_addresses = {name: int(result["addresses"][name], 16) for name in loaded.buffers}
         source = f"{NO_GPU if chosen else REAL_GPU}: a trace"
         with open(draft, "w", encoding="utf-8") as file_out:
             file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], source))
             sizes = {name: each.size for name, each in loaded.buffers.items()}
             file_out.write(
-                capture_file.line("replay", **msgspec.to_builtins(record), sizes=sizes, skipped=_not_replayed(loaded))
+                capture_file.line("facts", **msgspec.to_builtins(known), sizes=sizes, skipped=_not_replayed(loaded))
             )
             file_out.writelines(starmap(capture_file.shader_line, shaders.items()))
             file_out.write((folder / "submitted").read_text())
-
-
-def _with_compute(trace: Trace, gpu: Gpu | None, probed: Probed) -> tuple[ReplayRecord, dict[int, KnownShader]]:
-    """The facts of the compute shaders, and each of those by its address."""
-    record = ReplayRecord(gpu.name if gpu else "", own={what: each for what, (_, each) in probed.own.items()})
-    shaders = {
-        address: KnownShader(own_shader_name(what), own_shader_name(what), {})
-        for what, (address, _) in probed.own.items()
-    }
-    for name, (address, each) in probed.pipelines.items():
-        assert gpu is not None
-        record.facts[key := fingerprint(trace, name)] = each
-        known = msgspec.structs.replace(
-            trace, pipelines={name: msgspec.structs.replace(trace.pipelines[name], facts=each)}
-        )
-        program = compute_program(known, name, gpu, AddressSpace(known, gpu.chip))
-        shaders[address] = known_shader(known, name, program, key, gpu.chip)
-    return record, shaders
 
 
 def run(trace: TraceSource, device: str | None = None, *, images: Sequence[str] = ()) -> RunResult:
@@ -276,13 +229,19 @@ def _replay(
     *,
     device: str | None = None,
     reads_back: bool = False,
-    probes: Sequence[str] | None = None,
-    graphics_probes: Sequence[str] = (),
+    probes: Probes | None = None,
 ) -> dict[str, Any]:
+    job: dict[str, object] = {"device": device, "reads_back": reads_back, "probes": [], "statistics": []}
+    if probes:
+        job |= {"probes": probes.primaries, "statistics": probes.compute_pipelines}
+        trace = msgspec.structs.replace(
+            probes.trace,
+            command_buffers=trace.command_buffers | probes.trace.command_buffers,
+            descriptor_sets=trace.descriptor_sets | probes.trace.descriptor_sets,
+            submits=trace.submits,
+        )
     (folder / "trace.json").write_text(trace.to_json(), encoding="utf-8", errors="backslashreplace")
-    (folder / "job.json").write_text(
-        json.dumps({"device": device, "reads_back": reads_back, "probes": probes, "graphics_probes": graphics_probes})
-    )
+    (folder / "job.json").write_text(json.dumps(job))
     home = str(Path(__file__).parents[2])
     search_path = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), home]))
     child = subprocess.run(

@@ -1,5 +1,6 @@
 """How `check` finds a shader's inputs, and what it will and will not conclude without the compiler's facts."""
 
+import copy
 import re
 from dataclasses import replace
 
@@ -237,9 +238,12 @@ def test_without_spirv_no_range_is_known_to_fall_short():
     assert "on a range" in unverified(trace | {"recorded": True}, dump)
 
 
-def _with_facts(dump, **changes):
-    facts = {key: each | changes for key, each in dump.replay["facts"].items()}
-    return replace(dump, replay=dump.replay | {"facts": facts})
+def _with_facts(dump, registers, lds_size=None):
+    facts = copy.deepcopy(dump.facts)
+    for pipeline in facts.pipelines.values():
+        statistics = pipeline.programs[0].statistics
+        pipeline.registers, statistics.lds_size = registers, lds_size or statistics.lds_size
+    return replace(dump, facts=facts)
 
 
 def test_lds_that_a_compiler_might_narrow_is_decided_by_facts():
@@ -249,7 +253,7 @@ def test_lds_that_a_compiler_might_narrow_is_decided_by_facts():
         f"{source} layout(push_constant) uniform P {{ uint n; }}; void main() {{ {body} }}", ["plain"], [1]
     )
     narrowed = seeded(captured(trace, "navi21"), in_register("PGM_RSRC2", "lds_size", lambda _: 2))
-    assert "LDS should be 4096" in said(trace, _with_facts(narrowed, registers={}, ldsSize=4096))
+    assert "LDS should be 4096" in said(trace, _with_facts(narrowed, registers={}, lds_size=4096))
     assert "less than reflection foresees" in unverified(trace, bare(narrowed))
 
 

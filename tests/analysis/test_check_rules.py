@@ -107,10 +107,8 @@ def test_exact_holds_bare_addresses_to_each_other(fault, words):
 def test_exact_checks_by_effect_whenever_that_can_tell_more(keeps):
     trace, dump = right_trace("compute"), captured(right_trace("compute"), "navi21")
     if keeps == "addresses":
-        trace["buffers"]["a"]["address"] = dump.replay["addresses"]["a"]
-    given = {"memory": replace(dump, replay=None), "facts": replace(bare(dump), replay=dump.replay)}.get(
-        keeps, bare(dump)
-    )
+        trace["buffers"]["a"]["address"] = dump.facts.buffer_addresses["a"]
+    given = {"memory": replace(dump, facts=None), "facts": replace(bare(dump), facts=dump.facts)}.get(keeps, bare(dump))
     report = pm4.check(trace | {"recorded": keeps == "recorded"}, given, exact=True)
     assert report.passed and not any("preambles" in what for what in report.unverified)
 
@@ -179,7 +177,7 @@ def test_a_cache_action_on_just_the_bytes_that_are_shared(first, blocks, passes,
     if is_indirect:
         commands[-1] = call("DispatchIndirect", buffer="b")
     dump = captured(saved(trace), "navi21")
-    base = (int(dump.replay["addresses"]["a"], 16) % (1 << 48) + 1024 >> 8) + first
+    base = (dump.facts.buffer_addresses["a"] % (1 << 48) + 1024 >> 8) + first
     ranged = seeded(dump, in_field(ACQUIRE, {"coher_base": lambda _: base, "coher_size": lambda _: blocks}))
     assert pm4.check(trace, ranged).passed == passes
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 import pm4
@@ -135,12 +136,12 @@ def test_draws_of_two_captures(change, words):
     assert not is_said(right, replace(other, driver="radv, Mesa 26.1.6"))
 
 
-@pytest.mark.parametrize("key", ["addresses", "images", "image_addresses"])
+@pytest.mark.parametrize("key", ["buffer_addresses", "images", "image_addresses"])
 def test_targets_have_one_address_only_in_replays_that_made_the_same_objects(key):
     dump = _capture("triangle")
     moved = seeded(dump, in_any_register("CB_COLOR0_BASE", lambda old: old + 256))
     assert outcome(dump, moved) == "differs" != outcome(bare(dump), bare(moved))
-    assert outcome(dump, replace(moved, replay=dump.replay | {key: {"more": 1}})) != "differs"
+    assert outcome(dump, replace(moved, facts=msgspec.structs.replace(dump.facts, **{key: {"more": 1}}))) != "differs"
 
 
 def test_a_draws_code_is_compared_only_between_captures_of_one_driver():

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 import pm4
@@ -291,5 +292,5 @@ def test_harmless_dispatches_around_a_draw_are_not_taken_for_it():
 def test_where_a_target_lies_is_not_verified_without_its_address():
     trace = passes_into("picture")
     dump = captured(trace, "navi21")
-    unplaced = replace(dump, replay=dump.replay | {"image_addresses": {}})
+    unplaced = replace(dump, facts=msgspec.structs.replace(dump.facts, image_addresses={}))
     assert ["only held to each other" in said(trace, each, strict=True) for each in (dump, unplaced)] == [False, True]

@@ -114,12 +114,12 @@ def test_occupancy_agrees_with_the_drivers_statistics(gpu, tmp_path):
     pm4.capture_trace(trace, capture := tmp_path / "capture.pm4", gpu)
     for explanation in (pm4.explain(trace, facts=capture), pm4.explain(trace, dump=capture)):
         found = [each.stages[0].occupancy for each in explanation.overview.pipelines.values()]
-        stated = [each.facts.subgroups_per_simd for each in explanation.lowered.programs.values()]
+        stated = [each.facts.statistics.subgroups_per_simd for each in explanation.lowered.programs.values()]
         assert [each.as_radv_counts for each in found] == stated and len(set(stated)) > 3
         assert [found[i].limit for i in (0, 3, 4, 6)] == [None, "VGPRs", "LDS", "group size"]
         assert not explanation.findings
     explanation = pm4.explain(trace, facts=capture)
-    explanation.lowered.programs["p0"].facts.subgroups_per_simd = 1
+    explanation.lowered.programs["p0"].facts.statistics.subgroups_per_simd = 1
     assert "the driver counts 1 " in explanation.findings[0].message
 
 

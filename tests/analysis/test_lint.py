@@ -228,9 +228,9 @@ def test_a_barrier_for_one_buffer_or_one_kind_of_read_does_not_serve_another():
     [
         ([barrier(destination="HOST", read="HOST_READ")], False),
         ([barrier("HOST", "HOST_WRITE")], False),
-        ([barrier(), {"cmd": "vkCmdDraw"}], False),
+        ([barrier(), {"cmd": "vkCmdDraw", "lowered": False}], False),
         (
-            [{"cmd": "vkCmdDraw"}, TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}],
+            [{"cmd": "vkCmdDraw", "lowered": False}, TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}],
             False,
         ),
         ([TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}], True),

@@ -133,7 +133,7 @@ def test_a_count_that_is_copied_is_marked_as_written(fault, passes):
 
 def test_a_dump_of_nothing_but_housekeeping_agrees_with_an_empty_trace():
     empty = document(queue="graphics", commands=[])
-    dump = replace(captured(empty, "vega10"), replay=None)
+    dump = replace(captured(empty, "vega10"), facts=None)
     assert errors(pm4.check(empty, dump, strict=True).findings) == []
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 import pm4
 from pm4.execution.pointers import with_pointees
-from pm4.trace.captured_facts import fingerprint
+from pm4.trace.fingerprints import fingerprint
 from tests.analysis.test_check_inputs import summing, unverified, with_sets
 from tests.analysis.test_diff_memory import with_memory
 from tests.analysis.test_query_rules import UPLOAD
@@ -142,9 +143,9 @@ def test_facts_place_the_user_data_of_a_driver_that_keeps_none_for_scratch():
     dump = pm4.decode(SAMPLES / "mesa26" / "gfx12.pm4.xz").dump
     trace = pm4.load_trace(right_trace("compute"))
     facts = dict(
-        zip((fingerprint(trace, name) for name in trace.pipelines), dump.replay["facts"].values(), strict=True)
+        zip((fingerprint(trace, name) for name in trace.pipelines), dump.facts.pipelines.values(), strict=True)
     )
-    dump = replace(dump, replay=dump.replay | {"facts": facts})
+    dump = replace(dump, facts=msgspec.structs.replace(dump.facts, pipelines=facts))
     assert "register counts" not in unverified(trace, dump)
     assert "should be at" in said(VARIANTS["descriptor's buffer"][0]("compute"), dump)
 
@@ -209,9 +210,11 @@ def test_dynamic_buffers_after_a_set_that_is_not_bound():
 def test_facts_of_another_run_do_not_place_its_objects():
     for name in ("triangle", "vector_add"):
         trace, dump = example_document(name), pm4.decode(CAPTURES / name / "navi21.pm4").dump
-        moved = {key: dict.fromkeys(dump.replay.get(key, ()), "0x1000000") for key in ("addresses", "image_addresses")}
-        other = replace(dump, replay=dump.replay | moved)
-        assert said(trace, replace(dump, replay=None), facts=other) == "" != said(trace, other)
+        moved = {
+            key: dict.fromkeys(getattr(dump.facts, key), 0x1000000) for key in ("buffer_addresses", "image_addresses")
+        }
+        other = replace(dump, facts=msgspec.structs.replace(dump.facts, **moved))
+        assert said(trace, replace(dump, facts=None), facts=other) == "" != said(trace, other)
 
 
 def with_geometry(offset, push=3):
@@ -304,5 +307,5 @@ def test_only_in_a_set_of_the_drivers_of_unknown_length_are_later_descriptors_pa
 
 def test_a_descriptor_of_the_byte_before_a_buffer_does_not_touch_it():
     trace, dump = _stray(32)
-    addresses = dump.replay["addresses"] | {"a": hex(int(dump.replay["addresses"]["a"], 16) + 1)}
-    assert said(trace, replace(dump, replay=dump.replay | {"addresses": addresses})) == ""
+    addresses = dump.facts.buffer_addresses | {"a": dump.facts.buffer_addresses["a"] + 1}
+    assert said(trace, replace(dump, facts=msgspec.structs.replace(dump.facts, buffer_addresses=addresses))) == ""

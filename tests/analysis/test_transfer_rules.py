@@ -1,9 +1,10 @@
 """`check` on transfers, events and timestamps that are done in another way than RADV's, rightly or wrongly."""
 
+from dataclasses import replace
+
 import pytest
 
 import pm4
-from pm4.analysis.check.check import without_addresses
 from tests.analysis.test_seeded_faults import said, seeded, zero
 from tests.helpers import barrier, codes, commands_of, document, errors, need_radv
 from tools.wrong_streams import bare, captured, dropped, edited, in_any_register, in_field
@@ -327,6 +328,7 @@ def test_before_gfx9_a_condition_shows_only_40_bits_of_its_address():
 def test_a_capture_does_not_show_which_allocation_is_a_buffers():
     need_radv()
     trace = document(buffers={"a": {"size": 64}}, commands=[fill()])
-    dump = without_addresses(captured(trace, "navi21"))
+    dump = captured(trace, "navi21")
+    dump = replace(dump, facts=dump.facts.without_addresses())
     trace["buffers"]["a"] |= {"allocation": "m"}
     assert said(trace, dump) == "" and "only held to each other" in said(trace, dump, strict=True)

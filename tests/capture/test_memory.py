@@ -23,7 +23,7 @@ def capture(request, tmp_path):
 def test_descriptors_lead_to_the_buffers_that_vulkan_reported(capture):
     stream = pm4.decode(capture)
     launches = [each for each in run_state(stream.events(as_run=True)) if isinstance(each, Launch)]
-    reported = [int(stream.dump.replay["addresses"][name], 16) % (1 << 48) for name in ("a", "b", "out")]
+    reported = [stream.dump.facts.buffer_addresses[name] % (1 << 48) for name in ("a", "b", "out")]
     assert len(launches) == 3
     for launch in launches:
         follower = PointerFollower(stream)

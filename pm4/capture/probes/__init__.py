@@ -1,4 +1,4 @@
-"""Asking the driver what its compiler and addrlib make of graphics pipelines and images, and of its own shaders.
+"""Asking the driver what its compiler and addrlib make of pipelines and images, and of its own shaders.
 
-A probe is a few commands that are added to a copy of the trace and submitted after it, to a file of their own.
+A probe is a few commands on the trace's objects. It is recorded apart from the trace, and no GPU ever runs it.
 """

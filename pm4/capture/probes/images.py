@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pm4.capture.graphics_probes.steps import Json, Plan, Results, Step
+from pm4.capture.probes.plan import Json, Plan, Results, Step
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.effects import Transfer
 from pm4.execution.registers import DispatchLaunch
-from pm4.hardware.compute import RESERVED_REGISTERS
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.targets import address_register
 from pm4.lowering.drawing.target_registers import target_runs
+from pm4.radv.facts import Extent, ImageFacts, LevelFacts
 from pm4.support.dwords import ADDRESS_MASK
-from pm4.trace.graphics_facts import Extent, ImageFacts, LevelFacts
 from pm4.trace.objects.images import Image, aspects_of
 from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL
 from pm4.vk.formats import texel_format
@@ -124,7 +123,8 @@ def _read_colour(results: Results, name: str, base: int, facts: ImageFacts) -> N
         if value in _PLAIN_FMASKS:
             facts.fmask = extent
         elif value == 0:
-            facts.metadata += [extent] * (extent not in facts.metadata)
+            if extent not in facts.metadata:
+                facts.metadata.append(extent)
         elif i == 0:
             facts.cmask = extent
         else:
@@ -132,7 +132,10 @@ def _read_colour(results: Results, name: str, base: int, facts: ImageFacts) -> N
     # Unless shaders can store to it, the driver notes of each target that it is compressed.
     facts.has_dcc_stores = bool(facts.compressed_levels) and not _written(results.steps[name, "target", 0])
     for launch in results.steps.get((name, "fast clear"), Step([], [])).launches:
-        if launch.is_dispatch and len(given := dispatch_state(launch).user_data) > RESERVED_REGISTERS + 6:
+        if (
+            launch.is_dispatch
+            and len(given := dispatch_state(launch).user_data) > results.driver.reserved_user_data(results.gpu.chip) + 6
+        ):
             facts.dcc_block = given[-6] or 1, given[-5] or 1
 
 

@@ -1,61 +1,78 @@
-"""All the graphics probes for a trace."""
+"""All the probes for a trace."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from pm4.capture.graphics_probes.images import add_image, can_probe, read_image
-from pm4.capture.graphics_probes.own_shaders import add_own_work, read_own_work
-from pm4.capture.graphics_probes.pipelines import PipelineProbes
-from pm4.capture.graphics_probes.steps import Plan, Results
-from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import Target
+from pm4.capture.probes.images import add_image, can_probe, read_image
+from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
+from pm4.capture.probes.pipelines import PipelineProbes
+from pm4.capture.probes.plan import Plan, Results
+from pm4.capture.valid_forms import pushed_layouts
 from pm4.importers.load import load_trace
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.compute_program import compute_program
+from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.lowering.state.descriptors import known_shader
+from pm4.radv.facts import Extent, Facts
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
-from pm4.trace.captured_facts import ReplayRecord, fingerprint, image_fingerprint, own_shader_purpose
-from pm4.trace.graphics_facts import Extent
-from pm4.trace.model import Submit, Trace, as_run
+from pm4.trace.commands.binding import CmdBindPipeline
+from pm4.trace.fingerprints import fingerprint, image_fingerprint
+from pm4.trace.model import Submit, Trace
 
 
-class GraphicsProbes:
-    """`trace` is the one to replay, and `primaries` the command buffers to submit after it."""
+class Probes:
+    """`trace` has the probes' objects and command buffers. It submits none: `primaries` names those to submit."""
 
     def __init__(self, trace: Trace) -> None:
         self._plan = plan = Plan(trace)
-        add_own_work(plan)
-        self._images = [name for name, each in trace.images.items() if can_probe(each)]
+        meta = MetaProbes(plan)
+        for name in dict.fromkeys(name for submit in trace.submits for name in submit.command_buffers):
+            meta.add(name)
+        self._meta_primaries = list(plan.primaries)
+        self._images = [name for name, image in trace.images.items() if can_probe(image)]
         for name in self._images:
             plan.submit(add_image(plan, name))
-        self._pipelines = PipelineProbes(plan)
-        for name in filter(None, dict.fromkeys(bound.graphics.pipeline for *_, bound in as_run(trace))):
-            if not trace.pipelines[name].is_of_shader_objects:
-                self._pipelines.add(name)
-        self.trace, self.primaries = load_trace(plan.document), plan.primaries
+        commands = [command for buffer in trace.command_buffers.values() for command in buffer.commands]
+        sizes = {getattr(command, "patch_control_points", 0) for command in commands} - {0}
+        self._pipelines = PipelineProbes(plan, sizes, pushed_layouts(trace))
+        bound = dict.fromkeys(command.pipeline for command in commands if isinstance(command, CmdBindPipeline))
+        bound |= {
+            name: None
+            for name, pipeline in trace.pipelines.items()
+            if pipeline.is_of_shader_objects and not pipeline.stages
+        }
+        for name in bound:
+            self._pipelines.add(name)
+        self.compute_pipelines = [name for name in bound if not trace.pipelines[name].stages]
+        self.trace, self.primaries = load_trace(plan.document | {"submits": []}), plan.primaries
 
-    def read(self, stream: Stream, images: Mapping[str, Extent]) -> tuple[ReplayRecord, dict[int, KnownShader]]:
+    def read(
+        self, stream: Stream, images: Mapping[str, Extent], statistics: Mapping[str, Mapping[str, int]]
+    ) -> tuple[Facts, dict[int, KnownShader]]:
         """The facts, and each shader by its address. `images` has the address and the size of each."""
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
-        facts = ReplayRecord(stream.gpu.chip_name)
+        gpu, driver = stream.gpu, results.driver
+        facts = Facts(gpu.chip_name, stream.dump.driver or "")
         for name in self._images:
             facts.images[image_fingerprint(trace, name)] = read_image(results, name, trace.images[name], *images[name])
-        submitted = replace(self.trace, submits=[Submit([each]) for each in self.primaries])
-        for name, (addresses, code) in read_own_work(
-            results, Lowered(submitted, stream.gpu, [], facts), self._plan.labels
+        submitted = replace(self.trace, submits=[Submit([name]) for name in self._meta_primaries])
+        for shader, known in read_meta_shaders(
+            results, Lowered(submitted, gpu, driver, [], facts), self._plan.labels
         ).items():
-            facts.own[own_shader_purpose(name)] = code
-            shaders |= dict.fromkeys(addresses, KnownShader(name, name, {}))
-        for name, each, addresses in self._pipelines.read(results):
-            facts.pipelines[key := fingerprint(trace, name)] = each
-            made = graphics_pipeline(
-                trace, name, Target(stream.gpu, Queue.GRAPHICS), AddressSpace(trace, stream.gpu.chip), each
+            facts.meta[shader.key] = known
+            shaders |= {program.instance: KnownShader(str(shader), shader.key, {}) for program in known.programs}
+        for name, known in self._pipelines.read(results, statistics):
+            facts.pipelines[key := fingerprint(trace, name)] = known
+            addresses = AddressSpace(replace(trace, buffers={}), gpu.chip)
+            programs: Sequence[Program] = (
+                graphics_pipeline(trace, name, gpu, driver, addresses, known).all_programs
+                if trace.pipelines[name].stages
+                else [compute_program(trace, name, gpu, driver, addresses, known)]
             )
-            shaders |= {
-                address: known_shader(trace, name, program, key, stream.gpu.chip)
-                for address, program in zip(addresses, made.all_programs, strict=False)
-            }
+            for program in programs:
+                shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)
         return facts, shaders

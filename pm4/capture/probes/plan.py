@@ -2,33 +2,38 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from pm4.capture.probe_readback import prefetch_sizes
+import msgspec
+
 from pm4.execution.effects import Effect, effects_of
 from pm4.execution.pointers import code_at, full_address
-from pm4.execution.registers import Launch
+from pm4.execution.registers import Launch, is_launch
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
+from pm4.radv.facts import ProgramFacts
+from pm4.radv.versions import nearest_driver
 from pm4.stream.stream import Stream
-from pm4.support.dwords import DWORD_MASK
-from pm4.trace.captured_facts import KnownCode, code_hash
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.trace.complete.default_layouts import unused_name
+from pm4.trace.fingerprints import code_hash
 from pm4.trace.model import Trace
 
 _MARKER = 0x5A5A_0000
-_SPARE_BYTES = 1 << 12
+SPARE_BYTES = 1 << 13
 Json = dict[str, Any]
 T = TypeVar("T")
 
 
 class Plan:
-    """A trace's JSON, as probes add to it. `spare` is a buffer for any of them to use."""
+    """The probes as the JSON of a trace. `spare` is a buffer for any of them to use."""
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        self.document: Json = json.loads(trace.to_json()) | {"recorded": True}
-        self.spare = self.add("buffers", {"size": _SPARE_BYTES})
+        objects = msgspec.structs.replace(trace, command_buffers={}, submits=[], descriptor_sets={}, recorded=True)
+        self.document: Json = json.loads(objects.to_json())
+        self.spare = self.add("buffers", {"size": SPARE_BYTES})
         self.primaries: list[str] = []
         self.labels: list[Hashable] = []
 
@@ -47,12 +52,20 @@ class Plan:
 
 
 class Step(NamedTuple):
+    """What the driver wrote for one step of a probe."""
+
     packets: list[Packet]
     effects: list[Effect]
 
     @property
     def launches(self) -> list[Launch]:
         return [each for each in self.effects if isinstance(each, Launch)]
+
+    @property
+    def writes(self) -> list[tuple[str, int]]:
+        """Each write of a register by name, up to the first draw or dispatch."""
+        packets = takewhile(lambda packet: not is_launch(packet.name), self.packets)
+        return [(write.name, write.value) for packet in packets for write in packet.registers]
 
 
 def marked_step(packet: Packet) -> int | None:
@@ -81,18 +94,22 @@ class Results:
         packets = split(stream.packets(as_run=True), lambda each: each, labels)
         effects = split(effects_of(stream, []), lambda each: each.packet, labels)
         self.steps = {label: Step(each, effects[label]) for label, each in packets.items()}
-        self._prefetched = prefetch_sizes(stream)
+        self.driver = nearest_driver(stream.dump.driver)
+        transfers = (packet.numbers() for packet in stream if packet.name == "DMA_DATA")
+        self._prefetched = {dma.get("src_address", 0) & ADDRESS_MASK: dma["byte_count"] for dma in transfers}
 
     def value(self, launch: Launch, register: str) -> int:
         return launch.registers.get(self.table[register].offset, (0,))[0] or 0
 
-    def code(self, launch: Launch, shifted_address: int) -> tuple[int, KnownCode]:
-        """The shader that a PGM_LO register points at, with its address."""
-        address, memory = (
-            full_address(self.gpu, shifted_address << 8 & DWORD_MASK),
-            self.stream.memories.get(launch.packet.buffer),
-        )
-        code = code_at(memory, address) if memory else None
-        return address, KnownCode(
-            code_hash(code) if code else "", len(code or b""), {}, self._prefetched.get(address, 0)
+    def code(self, launch: Launch, shifted_address: int, size: int | None = None) -> ProgramFacts:
+        """The shader that a PGM_LO register points at. Its address serves as its `instance`."""
+        address = full_address(self.gpu, shifted_address << 8 & DWORD_MASK)
+        memory, code = self.stream.memories.get(launch.packet.buffer), None
+        if memory:
+            code = memory.read(address, size) if size else code_at(memory, address)
+        return ProgramFacts(
+            code_hash=code_hash(code) if code else "",
+            code_size=len(code or b""),
+            prefetch_size=self._prefetched.get(address, 0),
+            instance=address,
         )

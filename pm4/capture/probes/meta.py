@@ -1,0 +1,107 @@
+"""The probe of the driver's own shaders. The commands that may run them are recorded without the program's own work.
+
+Lowering says which shader each launch of a command is, so the two are paired launch by launch.
+"""
+
+import json
+from collections.abc import Hashable, Sequence
+
+from msgspec.structs import replace
+
+from pm4.capture.probes.plan import SPARE_BYTES, Json, Plan, Results, split
+from pm4.execution.dispatch_state import dispatch_state
+from pm4.execution.registers import Launch, is_launch
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.radv.facts import PipelineFacts
+from pm4.radv.meta import MetaShader
+from pm4.trace.command import Command
+from pm4.trace.commands.queries import CmdCopyQueryPoolResults
+from pm4.trace.commands.synchronisation import Synchronising
+from pm4.trace.json.to_json import record_json
+from pm4.trace.model import Trace
+from pm4.trace.work import ClearingTargets, ImageWork, Passing
+from pm4.vk.registry import COMPUTE_STAGE
+
+_COMPUTE_REGISTERS = [f"COMPUTE_PGM_RSRC{i}" for i in (1, 2, 3)]
+
+
+def _may_run_shaders(command: Command, trace: Trace) -> bool:
+    if isinstance(command, Synchronising):
+        return command.has_images()
+    return isinstance(command, CmdCopyQueryPoolResults) or any(
+        isinstance(work, ImageWork | Passing | ClearingTargets) for work in command.work(trace)
+    )
+
+
+class MetaProbes:
+    """Adds a probe for each command buffer that is unlike all before it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._seen: set[str] = set()
+        half = SPARE_BYTES // 2
+        fill = {"cmd": "vkCmdFillBuffer", "dstBuffer": plan.spare, "data": 0}
+        region = {"dstOffset": half, "size": half}
+        copy = {"cmd": "vkCmdCopyBuffer", "srcBuffer": plan.spare, "dstBuffer": plan.spare, "regions": [region]}
+        plan.submit([*self._step(fill), *self._step(copy)], "compute")
+
+    def _step(self, command: Json) -> list[Json]:
+        return self._plan.step(("meta", len(self._plan.labels)), command)
+
+    def _kept(self, name: str) -> list[Command]:
+        trace = self._plan.trace
+        commands = trace.command_buffers[name].commands
+        return [command for command in commands if command.called() or _may_run_shaders(command, trace)]
+
+    def _steps(self, name: str) -> list[Json]:
+        steps = []
+        for command in self._kept(name):
+            given = json.loads(record_json(command))
+            if command.called():
+                given["commandBuffers"] = [self._secondary(called) for called in command.called()]
+            steps += self._step(given)
+        return steps
+
+    def _secondary(self, name: str) -> str:
+        described = json.loads(record_json(replace(self._plan.trace.command_buffers[name], commands=[])))
+        return self._plan.add("commandBuffers", described | {"commands": self._steps(name)})
+
+    def add(self, name: str) -> None:
+        queue, commands = self._plan.trace.queue(name), self._kept(name)
+        if commands and (key := repr((queue, commands))) not in self._seen:
+            self._seen.add(key)
+            self._plan.submit(self._steps(name), str(queue))
+
+
+def _facts(results: Results, launch: Launch, pipeline: GraphicsPipeline | None) -> PipelineFacts:
+    if pipeline is None:
+        code = results.code(launch, results.value(launch, "COMPUTE_PGM_LO"))
+        registers = {name: results.value(launch, name) for name in _COMPUTE_REGISTERS if results.table.find(name)}
+        wave_size = dispatch_state(launch).wave_size or 64
+        return PipelineFacts([replace(code, stages=COMPUTE_STAGE, wave_size=wave_size)], registers)
+    table = results.table
+    names = [
+        table.at(table[write.first].offset + 4 * i).name for write in pipeline.writes for i in range(len(write.values))
+    ]
+    programs = [
+        replace(results.code(launch, results.value(launch, program.code_register)), stages=program.facts.stages)
+        for program in pipeline.all_programs
+    ]
+    kept = [name for name in (*names, "DB_SHADER_CONTROL") if "_PGM_LO_" not in name]
+    return PipelineFacts(programs, {name: results.value(launch, name) for name in kept})
+
+
+def read_meta_shaders(
+    results: Results, lowered: Lowered, labels: Sequence[Hashable]
+) -> dict[MetaShader, PipelineFacts]:
+    """The facts of each shader that was run. `lowered` is the probes' own lowering."""
+    found = {}
+    for label, packets in split(lowered, lambda packet: packet, labels).items():
+        expected = [packet for packet in packets if is_launch(packet.name)]
+        launches = results.steps[label].launches if label in results.steps else []
+        if [packet.name for packet in expected] == [launch.packet.name for launch in launches]:
+            for packet, launch in zip(expected, launches, strict=True):
+                if packet.origin and (shader := packet.origin.meta) and shader not in found:
+                    found[shader] = _facts(results, launch, lowered.meta_pipelines.get(shader))
+    return found

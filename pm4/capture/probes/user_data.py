@@ -1,0 +1,128 @@
+"""Finding which user-data register holds which input of a shader.
+
+A probe launches with everything bound, and again after each change of one input. The registers that then hold a
+marker value, or another value than before, are those of that input. The order of the packets plays no part.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from pm4.capture.probes.plan import Step
+from pm4.hardware.chips import Chip
+from pm4.hardware.compute import grid_registers
+from pm4.hardware.registers import RegisterTable
+from pm4.radv.user_data import UserData, UserSgpr
+from pm4.support.dwords import as_float
+from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
+
+PUSH_MARKER = 0x5A5A_5A01
+FIRST_VERTEX, FIRST_INSTANCE = 0x5A01, 0x5A02
+VIEW_INDEX = 5
+HALF_WIDTH = 1237.0
+
+
+class Change(Enum):
+    """What a step of a pipeline's probe changes before it launches again."""
+
+    EVERYTHING = auto()
+    NOTHING = auto()
+    PUSH_CONSTANTS = auto()
+    DYNAMIC_OFFSETS = auto()
+    SET = auto()
+    GRID = auto()
+    DRAW_PARAMETERS = auto()
+    STREAMOUT_BUFFERS = auto()
+    VERTEX_BUFFERS = auto()
+    UPLOAD = auto()
+    VIEWPORT = auto()
+    FACES = auto()
+    TOPOLOGY = auto()
+    OTHER_PATCH_SIZE = auto()
+    PATCH_SIZE = auto()
+    VIEW_MASK = auto()
+
+
+Steps = dict[tuple[Change, int], Step]  # In order. The number is that of a set, or the size of a patch.
+
+
+class UserDataReader:
+    """Reads the user data of one hardware stage off the steps of a probe."""
+
+    def __init__(self, steps: Steps, table: RegisterTable, prefix: str) -> None:
+        self._prefix = prefix
+        self._written: dict[tuple[Change, int], dict[int, int]] = {}
+        self._changed: dict[tuple[Change, int], dict[int, int]] = {}
+        held: dict[int, int] = {}
+        for key, step in steps.items():
+            self._written[key] = written = {
+                int(name.removeprefix(prefix)): value
+                for name, value in step.writes
+                if re.fullmatch(rf"{prefix}\d+", name)
+            }
+            self._changed[key] = {number: value for number, value in written.items() if held.get(number) != value}
+            held |= written
+        self._slots: dict[UserSgpr, int] = {}
+        self._taken: set[int] = set()
+
+    def changed(self, change: Change, number: int = 0) -> dict[int, int]:
+        """The registers that have no meaning yet, and that this step gave another value."""
+        return {
+            i: value for i, value in sorted(self._changed.get((change, number), {}).items()) if i not in self._taken
+        }
+
+    def rewritten(self, change: Change, number: int = 0) -> dict[int, int]:
+        """Those too that it gave their old value again. State that the pipeline ignores is written at every step."""
+        always = self._written[Change.NOTHING, 0].keys() - self.changed(change, number).keys()
+        written = sorted(self._written.get((change, number), {}).items())
+        return {i: value for i, value in written if i not in self._taken and i not in always}
+
+    def _take(self, slot: UserSgpr, candidates: Iterable[int], width: int = 1) -> None:
+        if (first := min(candidates, default=None)) is not None:
+            self._slots[slot] = first
+            self._taken.update(range(first, first + width))
+
+    def _holding(self, change: Change, marker: int) -> list[int]:
+        return [i for i, value in self.changed(change).items() if value == marker]
+
+    def _resources(self) -> UserData:
+        pushed = {i: value - PUSH_MARKER for i, value in self.changed(Change.EVERYTHING).items()}
+        inline = {i: dword for i, dword in pushed.items() if 0 <= dword < PUSH_CONSTANT_BYTES // 4}
+        self._take(UserSgpr.INLINE_PUSH, inline, len(inline))
+        self._take(UserSgpr.PUSH_POINTER, self.changed(Change.PUSH_CONSTANTS))
+        self._take(UserSgpr.DYNAMIC_BUFFERS, self.changed(Change.DYNAMIC_OFFSETS))
+        sets = {number: min(found) for number in range(MAX_SETS) if (found := self.rewritten(Change.SET, number))}
+        if len(set(sets.values())) < len(sets):
+            self._take(UserSgpr.SET_TABLE, sets.values())
+            sets = {}
+        self._taken.update(sets.values())
+        return UserData(sets, self._slots, tuple(inline.values()))
+
+    def of_dispatch(self, chip: Chip) -> UserData:
+        self._take(UserSgpr.GRID_SIZE, self.changed(Change.GRID), grid_registers(chip))
+        return self._resources()
+
+    def of_draw(self, is_pixel_shader: bool, has_prolog: bool) -> UserData:
+        found = self._resources()
+        self._take(UserSgpr.BASE_VERTEX, self._holding(Change.DRAW_PARAMETERS, FIRST_VERTEX))
+        self._take(UserSgpr.BASE_INSTANCE, self._holding(Change.DRAW_PARAMETERS, FIRST_INSTANCE))
+        self._take(UserSgpr.DRAW_ID, self.rewritten(Change.DRAW_PARAMETERS))
+        self._take(UserSgpr.STREAMOUT_BUFFERS, self.changed(Change.STREAMOUT_BUFFERS))
+        self._take(UserSgpr.STREAMOUT_STATE, self.rewritten(Change.STREAMOUT_BUFFERS))
+        self._take(UserSgpr.VERTEX_BUFFERS, self.changed(Change.VERTEX_BUFFERS))
+        self._take(UserSgpr.VIEW_INDEX, self._holding(Change.VIEW_MASK, VIEW_INDEX))
+        scales = (i for i, bits in self.changed(Change.VIEWPORT).items() if bits and as_float(bits) % HALF_WIDTH == 0)
+        self._take(UserSgpr.CULLING_VIEWPORT, scales, 4)
+        self._take(UserSgpr.CULLING, self.rewritten(Change.FACES))
+        if is_pixel_shader:
+            self._take(UserSgpr.PS_STATE, self.rewritten(Change.TOPOLOGY))
+            self._take(UserSgpr.EPILOG, self.changed(Change.EVERYTHING))
+            return found
+        self._take(UserSgpr.NGG_STATE, self.rewritten(Change.TOPOLOGY))
+        self._take(UserSgpr.QUERY_COUNTERS, self.rewritten(Change.TOPOLOGY))
+        if has_prolog:
+            patches = {
+                i for change, size in self._written if change is Change.PATCH_SIZE for i in self.rewritten(change, size)
+            }
+            self._take(UserSgpr.PROLOG, self.changed(Change.EVERYTHING).keys() - patches, 2)
+        return found
