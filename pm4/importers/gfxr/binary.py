@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 from pm4.support import files, limits
 from pm4.support.errors import InputError, LimitError
 from pm4.support.memo import Memo
-from pm4.vk.registry import TABLES, Member, members_of
+from pm4.vk.registry import TABLES, Member, members_of, structs_by_type
 
 _FILE_HEADER, _BLOCK_HEADER, _CALL_HEADER = struct.Struct("<4sIII"), struct.Struct("<QI"), struct.Struct("<IQ")
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 _METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31
 _COMPRESSION_OPTION, _VULKAN_FAMILY = 1, 1
+_SETTING_TYPES = dict(enumerate(("I", "i", "q", "I", "Q", "f", "d", "*B")))  # By VkLayerSettingTypeEXT.
 _SHORT_CALL = 4096
 _DEVICE_PROPERTIES, _MEMORY_PROPERTIES, _BLOCKS_FROM_FILE = 11, 12, 34
 _ASSET_BLOCKS = struct.Struct("<12xIqI")  # How many, their offset, and the length of the file's name.
@@ -66,12 +67,16 @@ _Reader = Callable[[_Cursor], Any]
 def _reader(code: str) -> _Reader:
     if code == "next":
         return _chained
+    if code == "VkClearColorValue":  # Its bits are stored as integers. As floats, a signalling NaN would change.
+        return lambda cursor: {"uint32": _pointed_to(cursor, "I")}
+    if code == "VkLayerSettingEXT":
+        return _layer_setting
     if code.startswith("*"):
         return lambda cursor: _pointed_to(cursor, code[1:])
     if len(code) == 1:
         layout = struct.Struct(f"<{code}")
         return lambda cursor: cursor.take(layout)[0]
-    return _record_reader(members_of(code))
+    return _record_reader(members_of(code)[:1] if code in TABLES["unions"] else members_of(code))
 
 
 def _record_reader(members: Sequence[Member]) -> _Reader:
@@ -100,14 +105,20 @@ def _chained(cursor: _Cursor) -> Any:
     if cursor.preamble() is None:
         return None
     (kind,) = _U32.unpack_from(cursor.data, cursor.at)
-    if str(kind) not in TABLES["chained"]:
+    if kind not in structs_by_type():
         raise ValueError(f"its pNext chain holds a struct of type {kind}, which is newer than this pm4")
     cursor.depth += 1
     if cursor.depth > limits.NESTING:
         raise LimitError(f"a pNext chain is longer than the limit of {limits.NESTING}")
-    link = _reader(TABLES["chained"][str(kind)])(cursor)
+    link = _reader(structs_by_type()[kind])(cursor)
     cursor.depth -= 1
     return link
+
+
+def _layer_setting(cursor: _Cursor) -> Any:
+    """Its values have the width of its type, though vk.xml calls them bytes."""
+    setting = _record_reader(members_of("VkLayerSettingEXT")[:-1])(cursor)
+    return setting | {"pValues": _pointed_to(cursor, _SETTING_TYPES.get(setting["type"], "B"))}
 
 
 def _template_data(cursor: _Cursor) -> Any:
@@ -126,11 +137,15 @@ def _call_reader(name: str) -> _Reader:
     members = members_of(name)
     if "WithTemplate" not in name:
         return _record_reader(members)
-    head = _record_reader(members if "WithTemplate2" in name else members[:-1])
+    if "WithTemplate2" not in name:
+        head = _record_reader(members[:-1])
+        return lambda cursor: head(cursor) | {"pData": _template_data(cursor)}
+    handle, info = _record_reader(members[:1]), _record_reader(members_of(members[1].struct or "")[:-1])
 
     def read(cursor: _Cursor) -> Any:
-        args = head(cursor)
-        return args if None in args.values() else args | {"pData": _template_data(cursor)}
+        """The struct is stored without its `pData`, which follows it."""
+        args = handle(cursor)
+        return args | info(cursor) | {"pData": _template_data(cursor)} if cursor.preamble() else args
 
     return read
 
