@@ -3,9 +3,11 @@
 Usage: python -m tools.vulkan_tables VK_XML
 """
 
+import math
 import re
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -28,6 +30,7 @@ _OPAQUE = (
     "IDirectFBSurface", "CAMetalLayer", "_screen_buffer", "_screen_context", "_screen_window", "OH_NativeBuffer",
 )  # fmt: skip
 _SECURITY_ATTRIBUTES = ["nLength I", "lpSecurityDescriptor *B", "bInheritHandle i"]  # Windows's, and not in vk.xml.
+_ELEMENT_ATTRIBUTES = ("selector", "stride")
 
 
 def for_vulkan(elements: list[Element]) -> list[Element]:
@@ -42,7 +45,19 @@ class Registry:
         commands = for_vulkan(self.root.findall("commands/command"))
         self.commands = {each.get("name") or each.findtext("proto/name") or "": each for each in commands}
         self.structs: dict[str, list[str]] = {}
+        self.unions: dict[str, list[list[int]]] = {}
         self.enums: set[str] = {"VkResult"}
+        self.sizes = {
+            entry.attrib["name"]: int(entry.attrib["value"])
+            for entry in self.root.findall("enums[@name='API Constants']/enum")
+            if entry.get("value", "").isdecimal()
+        }
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The value of every name of every enum."""
+        enums = (block.attrib["name"] for block in self.root.findall("enums[@type='enum']"))
+        return {name: value for enum in enums for name, value in self.values(enum).items()}
 
     def values(self, enum: str) -> dict[str, int]:
         """Every name of an enum, with those that extensions add. Aliases come last."""
@@ -96,9 +111,13 @@ class Registry:
             case "struct" | "union":
                 if type_name not in self.structs:
                     self.structs[type_name] = []
-                    members = list(self.members(element.findall("member")))
-                    # Of a union the first member is stored.
-                    self.structs[type_name] = members[:1] if element.get("category") == "union" else members
+                    members = for_vulkan(element.findall("member"))
+                    self.structs[type_name] = list(self.members(members))
+                    if element.get("category") == "union":
+                        names = (member.get("selection", "").split(",") for member in members)
+                        self.unions[type_name] = [
+                            [self.numbers[name] for name in own if name in self.numbers] for own in names
+                        ]
                 return type_name
             case "bitmask":
                 self.enums.update(filter(None, [element.get("requires"), element.get("bitvalues")]))
@@ -108,18 +127,45 @@ class Registry:
                 return "Q" if self.root.find(f"enums[@name='{type_name}'][@bitwidth='64']") is not None else "I"
         return "Q"  # Handles, function pointers and the handles of other systems.
 
+    def _array_size(self, element: Element) -> int:
+        """The items of a member such as `float matrix[3][4]`, or 0 if it is no array."""
+        text = "".join(
+            part for child in element if child.tag != "comment" for part in (child.text or "", child.tail or "")
+        )
+        sizes = [self.sizes.get(size) or int(size) for size in re.findall(r"\[(\w+)\]", text)]
+        return math.prod(sizes) if sizes else 0
+
+    def _is_handle(self, type_name: str) -> bool:
+        element = self.types.get(type_name)
+        if element is not None and "alias" in element.attrib:
+            return self._is_handle(element.attrib["alias"])
+        return element is not None and element.get("category") == "handle"
+
     def members(self, elements: list[Element]) -> Iterator[str]:
-        """Each as its name, its type and what holds its length. A `*` stands for one level of pointer or array."""
+        """Each as its name, its type and its attributes, which `Member` in pm4/vk/registry.py describes."""
         for element in for_vulkan(elements):
             name, type_name = element.findtext("name") or "", element.findtext("type") or ""
-            text = "".join(part for child in element if child.tag != "comment" for part in [child.tail or ""])
-            depth, length = text.count("*") + ("[" in text), element.get("len", "").partition(",")[0]
+            text = "".join(child.tail or "" for child in element if child.tag != "comment")
+            pointers, array = text.count("*"), self._array_size(element)
+            length = element.get("altlen", element.get("len", "")).partition(",")[0].replace(" ", "")
             if name == "pNext":
                 yield f"{name} next"
-            elif depth and not length and "[" not in text and type_name in _OPAQUE:
-                yield f"{name} Q"
-            else:
-                yield f"{name} {'*' * depth}{self.code(type_name)} {length if length.isidentifier() else ''}".strip()
+                continue
+            if pointers and not length and type_name in _OPAQUE:
+                yield f"{name} {'*' * (pointers - 1)}Q" + (" is_output=1" if pointers > 1 else "")
+                continue
+            attributes = {
+                "length": "" if length == "null-terminated" else length.replace("2*VK_UUID_SIZE", "32"),
+                "array": array,
+                "bits": int(bits[1]) if (bits := re.search(r":(\d+)", text)) else 0,
+                "is_text": int(type_name == "char"),
+                "is_handle": int(self._is_handle(type_name)),
+                "is_output": int(bool(pointers) and "const" not in (element.text or "")),
+                "may_dangle": int(bool(pointers) and element.get("noautovalidity") == "true"),
+                **{key: element.get(key) for key in _ELEMENT_ATTRIBUTES},
+            }
+            listed = "".join(f" {key}={value}" for key, value in attributes.items() if value)
+            yield f"{name} {'*' * (pointers + bool(array))}{self.code(type_name)}{listed}"
 
     def providers(self) -> dict[str, str]:
         """For each command, the version or the extension that has it."""
@@ -146,25 +192,55 @@ class Registry:
             calls[name] = list(self.members(command.findall("param")))
             if command.findtext("proto/type") != "void":
                 calls[name].append(f"return {self.code(command.findtext('proto/type') or '')}")
-        numbers, chained, known = self.values("VkStructureType"), {}, -1
+        types = {
+            name: self.numbers[member.attrib["values"]]
+            for name, element in self.types.items()
+            if (member := element.find("member[@values]")) is not None and member.attrib["values"] in self.numbers
+        }
+        known = -1
         while known != len(self.structs):
             known = len(self.structs)
-            for struct, element in self.types.items():
-                kind = element.find("member[@values]")
-                extends = set(element.get("structextends", "").split(","))
-                if struct and kind is not None and kind.attrib["values"] in numbers and extends & self.structs.keys():
-                    chained[str(numbers[kind.attrib["values"]])] = self.code(struct)
-        return {"calls": calls, "chained": chained, "structs": dict(sorted(self.structs.items()))}
+            for struct in filter(None, types):
+                if set(self.types[struct].get("structextends", "").split(",")) & self.structs.keys():
+                    self.code(struct)
+        return {
+            "calls": calls,
+            "structure_types": {name: types[name] for name in sorted(self.structs) if name in types},
+            "aliases": {
+                name: element.attrib["alias"]
+                for name, element in self.types.items()
+                if element.get("alias") in self.structs
+            },
+            "unions": dict(sorted(self.unions.items())),
+            "structs": dict(sorted(self.structs.items())),
+        }
+
+    def extension_features(self) -> dict[str, list[str]]:
+        """For each extension, the structs with which a device enables its features."""
+        extensions = (each for each in self.root.findall("extensions/extension") if each.get("supported") != "disabled")
+        return {
+            extension.attrib["name"]: [
+                name
+                for required in extension.findall("require/type")
+                if re.fullmatch(r"VkPhysicalDevice\w+Features[A-Z]*", name := required.attrib["name"])
+            ]
+            for extension in extensions
+        }
 
 
 def main(path: Path) -> None:
     registry = Registry(path)
+    header = int(re.findall(r"VK_HEADER_VERSION</name> (\d+)", path.read_text(encoding="utf-8"))[0])
     decoding, providers = registry.decoding(), registry.providers()
     tables = {
-        "source": {"note": "Generated by tools/vulkan_tables.py from Khronos's vk.xml (Apache-2.0 OR MIT)."},
+        "source": {
+            "note": "Generated by tools/vulkan_tables.py from Khronos's vk.xml (Apache-2.0 OR MIT).",
+            "header": header,
+        },
         **registry.synchronisation(),
         "constants": registry.constants(),
         "commands": {name: providers.get(name, "") for name in sorted(registry.commands)},
+        "extensions": registry.extension_features(),
         "enums": {name: registry.values(name) for name in sorted(registry.enums - {"VkStructureType"})},
         **decoding,
     }

@@ -16,11 +16,11 @@ SOFTWARE_WINDOWS = {"MESA_VK_WSI_DEBUG": "sw,linear"}
 
 def layer_version() -> str:
     """The version of Vulkan that the layer was written for."""
-    from pm4.capture.vulkan_ffi import Api, text
+    from pm4.capture.vulkan_ffi import Api
 
     for each in Api().listed("EnumerateInstanceLayerProperties"):
-        if text(each.layerName) == LAYER:
-            return f"{each.specVersion >> 22}.{each.specVersion >> 12 & 0x3FF}.{each.specVersion & 0xFFF}"
+        if each["layerName"] == LAYER:
+            return f"{each['specVersion'] >> 22}.{each['specVersion'] >> 12 & 0x3FF}.{each['specVersion'] & 0xFFF}"
     raise DriverError(
         f"recording Vulkan calls needs the layer {LAYER}; install gfxreconstruct (Debian 12 has it) or LunarG's"
         " Vulkan SDK, or name its folder in VK_ADD_LAYER_PATH"

@@ -24,7 +24,7 @@ def _plan(name: str, kind: type[Record]) -> _Plan:
     for member in members:
         if member.key in fields:
             filled.append((member, fields[member.key]))
-            if member.length:
+            if member.length.isidentifier():
                 counts[member.length].append(member.name)
         elif member.struct and name.startswith("vk") and not member.length:
             filled.append((member, None))  # The record has this struct's members as its own.

@@ -10,7 +10,7 @@ import msgspec
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, VulkanDevice
 from pm4.capture.marshal import Marshal
 from pm4.capture.valid_forms import descriptor_writes, pushed_layouts
-from pm4.capture.vulkan_ffi import Struct, ffi, new, text
+from pm4.capture.vulkan_ffi import Output, Struct, mapped
 from pm4.radv.facts import Extent
 from pm4.shader.model import Shader
 from pm4.support import dwords
@@ -46,7 +46,10 @@ _USAGE = _usage(
     "TRANSFER_SRC TRANSFER_DST UNIFORM_TEXEL_BUFFER STORAGE_TEXEL_BUFFER UNIFORM_BUFFER STORAGE_BUFFER INDEX_BUFFER"
     " VERTEX_BUFFER INDIRECT_BUFFER SHADER_DEVICE_ADDRESS"
 )
-_USAGE_AS_CONDITION = _usage("CONDITIONAL_RENDERING")
+_USAGE_BY_EXTENSION = {
+    "VK_EXT_conditional_rendering": _usage("CONDITIONAL_RENDERING"),
+    "VK_EXT_transform_feedback": _usage("TRANSFORM_FEEDBACK_BUFFER TRANSFORM_FEEDBACK_COUNTER_BUFFER"),
+}
 _WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
 _PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
 _KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
@@ -61,7 +64,6 @@ _FEATURE_OF_USAGE = {
     **{each: each for each in ("TRANSFER_SRC", "TRANSFER_DST", "COLOR_ATTACHMENT", "DEPTH_STENCIL_ATTACHMENT")},
 }
 _IMAGELESS = names_of("VkFramebufferCreateFlagBits")("IMAGELESS")
-_USAGE_FOR_FEEDBACK = _usage("TRANSFORM_FEEDBACK_BUFFER TRANSFORM_FEEDBACK_COUNTER_BUFFER")
 
 
 class DeviceObjects:
@@ -133,12 +135,14 @@ class DeviceObjects:
         listed = self._api.listed(
             "GetPipelineExecutableStatisticsKHR", device, Struct("PipelineExecutableInfoKHR", pipeline=pipeline)
         )
-        return {text(row.name): row.value.u64 for row in listed} | {"Subgroup size": executables[0].subgroupSize}
+        return {row["name"]: row["value"]["u64"] for row in listed} | {"Subgroup size": executables[0]["subgroupSize"]}
 
     def _all_usages(self, image: Image) -> int:
-        properties = new("FormatProperties")
+        properties = Output("FormatProperties")
         self._api.call("GetPhysicalDeviceFormatProperties", self.device.physical, image.format.number, properties)
-        features = properties.linearTilingFeatures if image.tiling == "LINEAR" else properties.optimalTilingFeatures
+        features = (
+            properties["linearTilingFeatures"] if image.tiling == "LINEAR" else properties["optimalTilingFeatures"]
+        )
         if not features:
             raise DriverError(f"{self.device.name} has no images of the format {image.format}")
         allowed = (usage for usage, feature in _FEATURE_OF_USAGE.items() if features & _format_feature(feature))
@@ -152,19 +156,20 @@ class DeviceObjects:
         return self._create("Framebuffer", framebuffer, flags=_IMAGELESS, attachmentCount=count)
 
     def _with_memory(self, kind: str, handle: Any) -> Any:
-        device, needs = self.device, new("MemoryRequirements")
+        device, needs = self.device, Output("MemoryRequirements")
         self._api.call(f"Get{kind}MemoryRequirements", device.handle, handle, needs)
-        memory_type = device.memory_type(needs.memoryTypeBits, DEVICE_LOCAL, avoided=0)
+        memory_type = device.memory_type(needs["memoryTypeBits"], DEVICE_LOCAL, avoided=0)
         flags = Struct("MemoryAllocateFlagsInfo", flags=_WITH_DEVICE_ADDRESS)
-        info = Struct("MemoryAllocateInfo", pNext=flags, allocationSize=needs.size, memoryTypeIndex=memory_type)
-        self._memories[handle] = self._api.make("AllocateMemory", device.handle, info, None), needs.size
+        info = Struct("MemoryAllocateInfo", pNext=flags, allocationSize=needs["size"], memoryTypeIndex=memory_type)
+        self._memories[handle] = self._api.make("AllocateMemory", device.handle, info, None), needs["size"]
         self._api.call(f"Bind{kind}Memory", device.handle, handle, self._memories[handle][0], 0)
         return handle
 
     def _make_buffers(self, is_mapped: bool) -> None:
         device, api = self.device, self._api
-        usage = _USAGE | _USAGE_AS_CONDITION * ("VK_EXT_conditional_rendering" in device.extensions)
-        usage |= _USAGE_FOR_FEEDBACK * ("VK_EXT_transform_feedback" in device.extensions)
+        usage = _USAGE | sum(
+            flags for extension, flags in _USAGE_BY_EXTENSION.items() if extension in device.extensions
+        )
         sharing: dict[tuple[str, str], list[str]] = {}
         for name, buffer in self.trace.buffers.items():
             self.buffers[name] = device.create("Buffer", size=buffer.size, usage=usage)
@@ -172,11 +177,11 @@ class DeviceObjects:
                 name
             )
         for names in sharing.values():
-            size, allowed, needs = 0, -1, new("MemoryRequirements")
+            size, allowed, needs = 0, -1, Output("MemoryRequirements")
             offsets = {name: self.trace.buffers[name].allocation_offset for name in names}
             for name, offset in offsets.items():
                 api.call("GetBufferMemoryRequirements", device.handle, self.buffers[name], needs)
-                size, allowed = max(size, offset + needs.size), allowed & needs.memoryTypeBits
+                size, allowed = max(size, offset + needs["size"]), allowed & needs["memoryTypeBits"]
             if is_mapped or self.trace.buffers[names[0]].memory == "host":
                 kind = device.memory_type(allowed, HOST_VISIBLE_AND_COHERENT, avoided=DEVICE_LOCAL)
             else:
@@ -188,9 +193,7 @@ class DeviceObjects:
                 Struct("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=kind),
                 None,
             )
-            view = (
-                ffi.buffer(api.make("MapMemory", device.handle, memory, 0, WHOLE_SIZE, 0), size) if is_mapped else None
-            )
+            view = mapped(api.make("MapMemory", device.handle, memory, 0, WHOLE_SIZE, 0), size) if is_mapped else None
             for name, offset in offsets.items():
                 api.call("BindBufferMemory", device.handle, self.buffers[name], memory, offset)
                 self.addresses[name] = api.call(
@@ -199,7 +202,7 @@ class DeviceObjects:
                     Struct("BufferDeviceAddressInfo", buffer=self.buffers[name]),
                 )
                 if view is not None:
-                    self.contents[name] = memoryview(view)[offset : offset + self.trace.buffers[name].size]
+                    self.contents[name] = view[offset : offset + self.trace.buffers[name].size]
         for view in self.contents.values():
             view[:] = bytes(len(view))
         for name, view in self.contents.items():
@@ -351,12 +354,14 @@ class DeviceObjects:
 
     def empty_set(self, layout: str | None) -> Any:
         counts: Counter[int] = Counter()
-        for each in self.trace.set_layouts.get(layout or "", []):
+        bindings = self.trace.set_layouts.get(layout or "", [])
+        for each in bindings:
             counts[each.descriptor_type.number] += each.descriptor_count
         sizes = [
             Struct("DescriptorPoolSize", type=kind, descriptorCount=count) for kind, count in counts.items() if count
         ]
-        pool = self.device.create("DescriptorPool", maxSets=1, poolSizeCount=len(sizes), pPoolSizes=sizes)
+        inline = Struct("DescriptorPoolInlineUniformBlockCreateInfo", maxInlineUniformBlockBindings=len(bindings))
+        pool = self.device.create("DescriptorPool", pNext=inline, maxSets=1, poolSizeCount=len(sizes), pPoolSizes=sizes)
         info = Struct(
             "DescriptorSetAllocateInfo",
             descriptorPool=pool,

@@ -1,15 +1,19 @@
-"""The one place that touches the `vulkan` package.
+"""Calling Vulkan from Python. It is the one place that touches the `vulkan` package.
 
-We use its C declarations and not its Python wrappers, in which a nested struct loses its arrays and some
-results come back wrong. Arguments are plain Python: a `Struct`, a list, a string or bytes becomes a pointer
-that lives until the call returns.
+The package finds the loader and makes the calls. Its declarations are older than vk.xml, so every signature, layout
+and sType comes from the registry. Arguments are plain Python: a `Struct`, a list, a string or bytes becomes a pointer
+that lives until the call returns. A handle is an integer.
 """
 
+import struct
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pm4.support.errors import DriverError
-from pm4.vk.registry import TABLES, names_of
+from pm4.vk.layouts import POINTER_BYTES, item_size, layout_of
+from pm4.vk.registry import TABLES, Member, members_of, names_of, struct_named
 
 try:
     import vulkan
@@ -17,104 +21,165 @@ except OSError:
     raise DriverError("there is no Vulkan loader; install libvulkan1 and mesa-vulkan-drivers") from None
 
 ffi = vulkan.ffi
-_TYPES = {name: int(number) for number, name in TABLES["chained"].items()}  # The package has some of these wrong.
-
-
-@cache
-def _declared(name: str) -> str:
-    """The package's declarations are older than vk.xml, so a struct may still have its extension's ending."""
-    stem = name.removesuffix("EXT")
-    return next((stem + ending for ending in ("", "KHR", "EXT") if hasattr(vulkan, stem + ending)), name)
+_C_TYPES = {"f": "float", "I": "uint32_t", "i": "int32_t", "H": "uint16_t"}
+_INCOMPLETE = 5
 
 
 class Struct:
-    """A Vulkan struct by its name less `Vk`. Its sType is filled in."""
+    """A Vulkan struct to pass in, by its name less `Vk`. Its sType is filled in, and what is left out is 0."""
 
     __slots__ = ("fields", "name")
 
     def __init__(self, name: str, /, **fields: Any) -> None:
-        self.name = _declared(f"Vk{name}")
+        self.name = struct_named(f"Vk{name}")
         self.fields = fields
 
 
 @cache
-def _members(name: str) -> tuple[dict[str, Any], dict[str, int]]:
-    types = {member: field.type for member, field in ffi.typeof(name).fields}
-    return types, {"sType": _TYPES.get(name) or getattr(vulkan, name)().sType} if "sType" in types else {}
+def _members(name: str) -> dict[str, tuple[int, Member]]:
+    offsets = layout_of(name).offsets
+    return {member.name: (offsets[member.name], member) for member in members_of(name)}
 
 
-def new(name: str, **fields: Any) -> Any:
-    """A struct for the driver to fill in."""
-    name = _declared(f"Vk{name}")
-    return ffi.new(f"{name}*", _members(name)[1] | fields)
+class Output:
+    """A Vulkan struct in C's memory, for the driver to fill in. Its members are read and set as items."""
+
+    def __init__(self, name: str, memory: memoryview | None = None, **fields: Any) -> None:
+        self.name = struct_named(f"Vk{name.removeprefix('Vk')}")
+        self.memory = memoryview(bytearray(layout_of(self.name).size)) if memory is None else memory
+        self._alive: list[Any] = []
+        _pack_struct(self.name, fields, self.memory, 0, self._alive)
+
+    def __getitem__(self, name: str) -> Any:
+        offset, member = _members(self.name)[name]
+        if not member.array:
+            return _unpack(member.type, self.memory[offset:])
+        if member.is_text:
+            return bytes(self.memory[offset : offset + member.array]).partition(b"\0")[0].decode(errors="replace")
+        size = item_size(member.type[1:])
+        return [_unpack(member.type[1:], self.memory[offset + size * i :]) for i in range(member.array)]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        _pack_struct(self.name, {name: value}, self.memory, 0, self._alive)
 
 
-def text(characters: Any) -> str:
-    return str(ffi.string(characters).decode(errors="replace"))
+def _unpack(kind: str, memory: memoryview) -> Any:
+    return Output(kind, memory) if kind in TABLES["structs"] else struct.unpack_from(kind, memory)[0]
 
 
-def _to_c(value: Any, kind: Any, alive: list[Any]) -> Any:
-    if value is None:
-        return ffi.NULL if kind.kind == "pointer" else [] if kind.kind in ("array", "struct", "union") else 0
-    if isinstance(value, Struct):
-        types, defaults = _members(value.name)
-        fields = defaults | {name: _to_c(each, types[name], alive) for name, each in value.fields.items()}
-        if kind.kind in ("struct", "union"):
-            return fields
-        alive.append(ffi.new(f"{value.name}*", fields))
-    elif isinstance(value, list):
-        if kind.kind == "array":
-            return [_to_c(each, kind.item, alive) for each in value]
-        alive.append(ffi.new(f"{kind.item.cname}[]", [_to_c(each, kind.item, alive) for each in value]))
-    elif isinstance(value, str | bytes):
-        alive.append(ffi.new("char[]", value.encode() if isinstance(value, str) else value))
-        return ffi.cast(kind, alive[-1])
+def _pack_struct(name: str, fields: Mapping[str, Any], memory: Any, start: int, alive: list[Any]) -> None:
+    members = _members(name)
+    if name in TABLES["structure_types"]:
+        struct.pack_into("I", memory, start, TABLES["structure_types"][name])
+    for key, value in fields.items():
+        offset, member = members[key]
+        if value is None:
+            continue
+        if member.array:
+            _pack_items(member.type[1:], value[: member.array], memory, start + offset, alive)
+        else:
+            _pack(member.type, value, memory, start + offset, alive)
+
+
+def _pack_items(kind: str, values: Iterable[Any], memory: Any, start: int, alive: list[Any]) -> None:
+    size = item_size(kind)
+    for i, value in enumerate(values):
+        if value is not None:
+            _pack(kind, value, memory, start + size * i, alive)
+
+
+def _pack(kind: str, value: Any, memory: Any, at: int, alive: list[Any]) -> None:
+    if kind[0] == "*" or kind == "next" or (kind == "Q" and not isinstance(value, int)):
+        struct.pack_into("Q", memory, at, _pointer(kind[1:], value, alive))
+    elif isinstance(value, Struct):
+        _pack_struct(value.name, value.fields, memory, at, alive)
     else:
-        return value
-    return alive[-1]
+        struct.pack_into(kind, memory, at, value)
+
+
+def _pointer(kind: str, value: Any, alive: list[Any]) -> int:
+    """The address of a copy of `value`, whose items are of this kind."""
+    if value is None:
+        return 0
+    memory: bytearray | memoryview
+    if isinstance(value, Output):
+        memory = value.memory
+        alive.append(value)
+    elif isinstance(value, Struct):
+        memory = bytearray(layout_of(value.name).size)
+        _pack_struct(value.name, value.fields, memory, 0, alive)
+    elif isinstance(value, list):
+        memory = bytearray(item_size(kind) * len(value) + 1)
+        _pack_items(kind, value, memory, 0, alive)
+    elif isinstance(value, bytearray):
+        memory = value
+    else:
+        memory = bytearray((value.encode() if isinstance(value, str) else value) + b"\0")
+    alive.append(ffi.from_buffer(memory))
+    return int(ffi.cast("uintptr_t", alive[-1]))
+
+
+def mapped(address: int, size: int) -> memoryview:
+    """The memory that the driver has mapped at an address."""
+    return memoryview(ffi.buffer(ffi.cast("char*", address), size))
+
+
+class _Function(NamedTuple):
+    call: Callable[..., Any]
+    parameters: list[Member]
+    returns_result: bool
 
 
 class Api:
     """Vulkan's functions by name, less `vk`."""
 
     def __init__(self) -> None:
-        self.instance = ffi.NULL
-        self._functions: dict[str, tuple[Any, tuple[Any, ...]]] = {}
+        self.instance = 0
+        self._functions: dict[str, _Function] = {}
 
-    def _function(self, name: str) -> tuple[Any, tuple[Any, ...]]:
+    def _function(self, name: str) -> _Function:
         if name not in self._functions:
-            address = vulkan.lib.vkGetInstanceProcAddr(self.instance, f"vk{name}".encode())
+            address = vulkan.lib.vkGetInstanceProcAddr(ffi.cast("VkInstance", self.instance), f"vk{name}".encode())
             if address == ffi.NULL:
                 raise DriverError(f"the Vulkan driver lacks vk{name}")
-            function = ffi.cast(f"PFN_vk{name}", address)
-            self._functions[name] = function, ffi.typeof(function).args
+            parameters = [member for member in members_of(f"vk{name}") if member.name != "return"]
+            result = next((member.type for member in members_of(f"vk{name}") if member.name == "return"), None)
+            returned = {None: "void", "I": "int32_t"}.get(result, "uint64_t")
+            types = ", ".join(_C_TYPES.get(member.type, "uint64_t") for member in parameters)
+            self._functions[name] = _Function(ffi.cast(f"{returned}(*)({types})", address), parameters, result == "I")
         return self._functions[name]
 
     def call(self, name: str, *arguments: Any) -> Any:
-        function, kinds = self._function(name)
+        function, parameters, returns_result = self._function(name)
         alive: list[Any] = []
         result = function(
             *(
-                each if isinstance(each, int) else _to_c(each, kind, alive)
-                for each, kind in zip(arguments, kinds, strict=True)
+                given if isinstance(given, int | float) else _pointer(member.type[1:], given, alive)
+                for given, member in zip(arguments, parameters, strict=True)
             )
         )
-        if result and name != "GetBufferDeviceAddress" and result != vulkan.VK_INCOMPLETE:
+        if returns_result and result and result != _INCOMPLETE:
             raise DriverError(f"vk{name} failed: {names_of('VkResult').name(result)}")
         return result
 
-    def make(self, name: str, *arguments: Any) -> Any:
-        """Call a function whose last parameter receives one handle or value, and return that."""
-        place = ffi.new(self._function(name)[1][-1])
+    def make(self, name: str, *arguments: Any) -> int:
+        """Call a function whose last parameter receives one handle or address, and return that."""
+        place = bytearray(POINTER_BYTES)
         self.call(name, *arguments, place)
-        return place[0]
+        return int.from_bytes(place, sys.byteorder)
 
-    def listed(self, name: str, *arguments: Any) -> Any:
+    def listed(self, name: str, *arguments: Any) -> list[Any]:
         """Call a function that ends in a count and an array, and return the array."""
-        count = ffi.new("uint32_t*")
-        self.call(name, *arguments, count, None)
-        item = self._function(name)[1][-1].item
-        defaults = _members(item.cname.removeprefix("struct "))[1] if item.kind == "struct" else None
-        items = ffi.new(f"{item.cname}[]", count[0] if defaults is None else [defaults] * count[0])
-        self.call(name, *arguments, count, items)
-        return items
+        counter, kind = bytearray(4), self._function(name).parameters[-1].type[1:]
+        self.call(name, *arguments, counter, None)
+        size = item_size(kind)
+        memory = bytearray(size * int.from_bytes(counter, sys.byteorder) + 1)
+
+        def items() -> list[Any]:
+            return [
+                _unpack(kind, memoryview(memory)[size * i :]) for i in range(int.from_bytes(counter, sys.byteorder))
+            ]
+
+        items()  # That gives each struct its sType.
+        self.call(name, *arguments, counter, memory)
+        return items()

@@ -54,15 +54,19 @@ names_of = cache(Names)
 
 
 class Member(NamedTuple):
-    """A parameter of a call, or a member of a struct.
-
-    `type` is a struct's name or a code of Python's struct module, after a `*` for each level of pointer or array.
-    `length` names the member that counts its items.
-    """
+    """A parameter of a call, or a member of a struct."""
 
     name: str
-    type: str
-    length: str = ""
+    type: str  # A struct's name or a code of Python's struct module, after a `*` for each level of pointer or array.
+    length: str = ""  # What counts the items that it points at: mostly the name of another member.
+    array: int = 0  # The number of items, if they lie in the struct itself.
+    bits: int = 0  # The width of a bit field.
+    stride: str = ""  # The member that says how far apart its items are.
+    selector: str = ""  # Of a union: the member that says which of its own is in use.
+    is_text: int = 0
+    is_handle: int = 0
+    is_output: int = 0
+    may_dangle: int = 0  # Whether Vulkan ignores it in some cases, and it may then point anywhere.
 
     @property
     def key(self) -> str:
@@ -75,10 +79,34 @@ class Member(NamedTuple):
         return bare if bare in TABLES["structs"] else None
 
 
+def _member(row: str) -> Member:
+    name, kind, *rest = row.split()
+    attributes: dict[str, Any] = dict(attribute.split("=") for attribute in rest)
+    numbers = {key: int(value) for key, value in attributes.items() if Member.__annotations__[key] is int}
+    attributes.update(numbers)
+    return Member(name, kind, **attributes)
+
+
 @cache
 def members_of(name: str) -> tuple[Member, ...]:
     """The parameters of a call or the members of a struct."""
-    return tuple(Member(*each.split()) for each in TABLES["calls" if name.startswith("vk") else "structs"][name])
+    return tuple(map(_member, TABLES["calls" if name.startswith("vk") else "structs"][name]))
+
+
+@cache
+def struct_named(name: str) -> str:
+    """The name under which the registry has a struct, whatever ending it is given with."""
+    stem = name.removesuffix("KHR").removesuffix("EXT")
+    for spelling in (name, stem, f"{stem}KHR", f"{stem}EXT"):
+        if (found := TABLES["aliases"].get(spelling, spelling)) in TABLES["structs"]:
+            return str(found)
+    raise KeyError(name)
+
+
+@cache
+def structs_by_type() -> dict[int, str]:
+    """The struct that each value of sType stands for."""
+    return {number: name for name, number in TABLES["structure_types"].items()}
 
 
 def core_name(call: str) -> str:

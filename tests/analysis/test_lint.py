@@ -230,7 +230,11 @@ def test_a_barrier_for_one_buffer_or_one_kind_of_read_does_not_serve_another():
         ([barrier("HOST", "HOST_WRITE")], False),
         ([barrier(), {"cmd": "vkCmdDraw", "lowered": False}], False),
         (
-            [{"cmd": "vkCmdDraw", "lowered": False}, TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}],
+            [
+                {"cmd": "vkCmdDraw", "lowered": False},
+                TO_COPY,
+                {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0},
+            ],
             False,
         ),
         ([TO_COPY, {"cmd": "vkCmdFillBuffer", "dstBuffer": "spare", "size": 4, "data": 0}], True),
