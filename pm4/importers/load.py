@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pm4.importers.calls.to_trace import import_calls, is_needed
 from pm4.importers.gfxr import binary, converted_json
 from pm4.importers.gfxr.binary import Progress
-from pm4.importers.gfxr.to_trace import import_calls, is_needed
 from pm4.importers.opencl.ndrange import expand_launches
 from pm4.support import files, jsonc, magic, text
 from pm4.support.errors import InputError

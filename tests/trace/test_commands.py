@@ -8,8 +8,8 @@ import pytest
 import pm4.lowering.commands
 import pm4.trace.json.from_json  # It copies the records, which must be before a test adds one.
 from pm4.capture.marshal import Marshal
+from pm4.importers.calls.objects import RecordedObjects
 from pm4.importers.gfxr.binary import _Cursor, _template_data
-from pm4.importers.gfxr.objects import RecordedObjects
 from pm4.lowering.commands.registry import LOWERINGS
 from pm4.trace import commands
 from pm4.trace.command import Command

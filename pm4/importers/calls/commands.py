@@ -1,8 +1,8 @@
 """One recorded `vkCmd` call as a command of a trace."""
 
-from pm4.importers.gfxr.objects import RecordedObjects
-from pm4.importers.gfxr.records import flattened, to_record
-from pm4.importers.gfxr.values import Args, items, number
+from pm4.importers.calls.objects import RecordedObjects
+from pm4.importers.calls.records import flattened, to_record
+from pm4.importers.calls.values import Args, items, number
 from pm4.trace.command import Command, NotLowered
 from pm4.trace.commands import record_of
 from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdPushDescriptorSet, DescriptorWrite

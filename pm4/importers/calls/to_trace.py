@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
+from pm4.importers.calls.commands import DESCRIPTOR_BUFFER_CALLS, imported_as, of_descriptor_buffers, to_commands
+from pm4.importers.calls.descriptor_sets import LiveSet, RecordedSets
+from pm4.importers.calls.devices import PhysicalDevice, RecordedDevices
+from pm4.importers.calls.objects import RecordedObjects
+from pm4.importers.calls.records import to_record
+from pm4.importers.calls.values import Args, has_flag, items, number
 from pm4.importers.gfxr.binary import Call
-from pm4.importers.gfxr.commands import DESCRIPTOR_BUFFER_CALLS, imported_as, of_descriptor_buffers, to_commands
-from pm4.importers.gfxr.descriptor_sets import LiveSet, RecordedSets
-from pm4.importers.gfxr.devices import PhysicalDevice, RecordedDevices
-from pm4.importers.gfxr.objects import RecordedObjects
-from pm4.importers.gfxr.records import to_record
-from pm4.importers.gfxr.values import Args, has_flag, items, number
 from pm4.support import limits
 from pm4.support.errors import Error, InputError, LimitError
 from pm4.support.text import counted

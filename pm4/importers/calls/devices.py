@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pm4.hardware.gpus import known_gpu
-from pm4.importers.gfxr.values import Args, has_flag, items, number
+from pm4.importers.calls.values import Args, has_flag, items, number
 
 _USUAL_FAMILIES: list[str | None] = ["graphics", "compute"]
 

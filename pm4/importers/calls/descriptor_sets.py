@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pm4.importers.gfxr.records import Namer, to_record
-from pm4.importers.gfxr.values import Args, items, number
+from pm4.importers.calls.records import Namer, to_record
+from pm4.importers.calls.values import Args, items, number
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import Binding, Descriptor, DescriptorSet
 from pm4.trace.record import DESCRIPTOR_SETS, SET_LAYOUTS

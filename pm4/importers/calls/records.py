@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-from pm4.importers.gfxr.values import Args, blob, number
+from pm4.importers.calls.values import Args, blob, number
 from pm4.support import dwords
 from pm4.trace.record import Record, RecordField, Section, Shape, fields_of
 from pm4.trace.scalars import I32, Values, decode_scalar

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pm4.importers.gfxr.descriptor_sets import RecordedSets
-from pm4.importers.gfxr.devices import RecordedDevices
-from pm4.importers.gfxr.records import to_record
-from pm4.importers.gfxr.values import Args, blob, has_flag, items, next_chain, number
+from pm4.importers.calls.descriptor_sets import RecordedSets
+from pm4.importers.calls.devices import RecordedDevices
+from pm4.importers.calls.records import to_record
+from pm4.importers.calls.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
 from pm4.trace.model import Trace
 from pm4.trace.objects.device import DeviceSettings

@@ -1,0 +1,1 @@
+"""From the Vulkan calls of a program to a trace, whichever recorder wrote them down."""
