@@ -3,7 +3,8 @@
 import re
 
 from pm4.dumps import rings
-from pm4.hardware.gpus import Gpu, gpu_of_core, gpu_of_family, known_gpu
+from pm4.hardware.families import gpu_of_family
+from pm4.hardware.gpus import Gpu, gpu_of_core, known_gpu
 from pm4.stream.dump import Dump, DumpBuffer, Ring
 from pm4.stream.hang_record import Fault, HangRecord
 from pm4.support import dwords

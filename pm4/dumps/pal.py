@@ -2,7 +2,7 @@
 
 import struct
 
-from pm4.hardware.gpus import gpu_of_family
+from pm4.hardware.families import gpu_of_family
 from pm4.stream.dump import Dump, DumpBuffer
 
 _FILE = struct.Struct("<5I")  # Its own size, the version, the family, the revision and the first called buffer.

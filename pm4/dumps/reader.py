@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from pm4.dumps import pal, rings
 from pm4.dumps.binary import holds_packets, read_binary
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.dumps.capture.reader import read_capture
 from pm4.dumps.in_memory import InMemory, dump_in_memory
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
@@ -15,6 +17,7 @@ from pm4.stream.stream import Stream
 from pm4.support import archives, files, magic, text
 from pm4.support.errors import InputError
 from pm4.support.findings import Finding
+from pm4.support.selection import WHOLE_RUN, Window
 
 _OTHER_FILES = {
     magic.GFXR: "a GFXReconstruct capture, which is a trace and not a dump; `pm4 lower` reads it",
@@ -34,6 +37,7 @@ def decode(
     ibs: Mapping[int, DumpSource] | None = None,
     raw: bool = False,
     spelling: str | None = None,
+    window: Window = WHOLE_RUN,
 ) -> Stream:
     """Read a dump from a path or from memory. `ibs` adds buffers by address; `raw` rules out text and compression.
 
@@ -41,7 +45,7 @@ def decode(
     """
     if isinstance(source, Stream) and not source.is_gpu_assumed:
         gpu = gpu or source.gpu
-    return stream_of(read_dump(source, raw, spelling), gpu, queue, ibs)
+    return stream_of(read_dump(source, raw, spelling, window), gpu, queue, ibs)
 
 
 def stream_of(
@@ -73,7 +77,22 @@ def _file_or_dump(source: DumpSource) -> files.Source | Dump:
     return source if isinstance(source, str | bytes | os.PathLike) else dump_in_memory(source)
 
 
-def read_dump(source: DumpSource, raw: bool = False, spelling: str | None = None) -> Dump:
+def read_dump(source: DumpSource, raw: bool = False, spelling: str | None = None, window: Window = WHOLE_RUN) -> Dump:
+    if not raw and (capture := CaptureLines.of_file(source)):
+        return read_capture(capture, window)
+    return within(window, _read_whole(source, raw, spelling))
+
+
+def within(window: Window, dump: Dump) -> Dump:
+    """The part of a dump that lies in a window."""
+    return (
+        dump
+        if window.is_whole
+        else replace(dump, buffers=[buffer for buffer in dump.buffers if buffer.lies_in(window)])
+    )
+
+
+def _read_whole(source: DumpSource, raw: bool, spelling: str | None) -> Dump:
     given = _file_or_dump(source)
     if isinstance(given, Dump):
         return given

@@ -4,7 +4,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pm4.dumps import capture_file, devcoredump, evidence, mesa, run_list, umr
+from pm4.dumps import devcoredump, evidence, mesa, run_list, umr
+from pm4.dumps.capture import lines
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.dumps.capture.reader import read_capture
 from pm4.dumps.pasted import reader as pasted
 from pm4.dumps.prefixes import without_prefix
 from pm4.dumps.unread import account_for
@@ -38,17 +41,17 @@ def _is_listing(content: str) -> bool:
 def read(content: str, name: str, spelling: str | None = None) -> Dump | None:
     """None if it holds neither dwords nor evidence."""
     if (
-        capture_file.recognises(content)
+        lines.recognises(content)
         and content.startswith("{")
         and '\n{"kind"' in content
         and content.isascii()
         and "\x1b" not in content
     ):
-        return capture_file.read(content, name)  # As the interposer wrote it, and perhaps very long.
+        return read_capture(CaptureLines.of_text(content, name))  # As pm4 wrote it, and perhaps very long.
     content = text.strip_log_noise(text.with_plain_spaces(content))
     content = content if (bare := without_prefix(content)) == content else text.strip_log_noise(bare)
-    if capture_file.recognises(content):
-        return capture_file.read(content, name)
+    if lines.recognises(content):
+        return read_capture(CaptureLines.of_text(content, name))
     if known := next((each for each in _FORMATS if each.recognises(content)), None):
         dump = known.read(content)
         evidence.add_evidence(dump, content)

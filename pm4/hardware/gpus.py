@@ -183,19 +183,3 @@ def as_queue(queue: Queue | str) -> Queue:
 
 def as_target(gpu: Gpu | str, queue: Queue | str) -> Target:
     return Target(as_gpu(gpu), as_queue(queue))
-
-
-# AMDGPU_FAMILY_* of Linux's amdgpu_drm.h. Family 143 holds both gfx10 and gfx10.3.
-_FAMILIES = {
-    110: GFX6, 120: GFX7, 125: GFX7, 130: GFX8, 135: GFX8, 141: GFX9, 142: GFX9, 143: GFX10, 144: GFX10_3,
-    145: GFX11, 146: GFX10_3, 148: GFX11, 149: GFX10_3, 150: GFX11_5, 151: GFX10_3, 152: GFX12,
-}  # fmt: skip
-_NAVI2X_REVISIONS = range(0x28, 0x80)
-
-
-def gpu_of_family(family: int, external_revision: int | None) -> Gpu | None:
-    """The generation that the kernel's family number and revision stand for."""
-    generation = _FAMILIES.get(family)
-    if generation == GFX10 and external_revision in _NAVI2X_REVISIONS:
-        generation = GFX10_3
-    return None if generation is None else find_gpu(str(generation))

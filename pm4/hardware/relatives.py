@@ -49,6 +49,7 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     ("navi31", "phoenix phoenix2 hawk_point gfx1103 gfx1103_r1 gfx1103_r2", _APU | _FEWER_VGPRS),
     ("gfx1150", "strix strix1 strix_point krackan krackan1 gfx1152 gfx1153", {}),
     ("gfx1150", "strix_halo gfx1151", {"vgprs_per_simd": 768}),
+    ("gfx1150", "gfx1170", {}),
     ("gfx12", "navi44 navi48 gfx1200 gfx1201", {}),
     ("gfx12", "gfx1250 gfx1251", _FEWER_VGPRS | {"is_gfx125": True, "more_lds": (327_680, 2048)}),
 ]

@@ -108,7 +108,9 @@ def stream_records(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[st
     pointees = PointeeWriter(stream)
     for event in with_pointees(stream, events):
         if isinstance(event, Run):
-            yield format_run(_template(event.buffer.name) + "}\n", event, bodies)
+            for call, part in stream.by_call(event):
+                command = f', "command": {json.dumps(command_json(call))}'.replace("%", "%%") if call else ""
+                yield format_run(f"{_template(event.buffer.name)}{command}}}\n", part, bodies)
         elif isinstance(event, Finding):
             yield line("finding", **finding_json(event))
         elif isinstance(event, Pointee):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from pm4.capture.session import RunResult
+from pm4.capture.running import RunResult
 from pm4.support.text import printable
 
 _FIRST, _LAST = 8, 2

@@ -15,7 +15,7 @@ from pm4.stream.follow_ibs import Enter, Mark, Return, StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
-from pm4.support.text import counted
+from pm4.support.text import counted, printable
 
 FILLERS = frozenset(dwords.pack([filler]) for filler in (header.NOP_FILLER, header.TYPE2_FILLER, *SDMA_FILLERS))
 
@@ -74,10 +74,14 @@ class _Runs:
 def stream_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], all_fields: bool = False) -> Iterator[str]:
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
     runs = _Runs(paint, all_fields)
-    pointees = PointeeWriter(stream)
+    pointees, latest_call = PointeeWriter(stream), None
     for event in with_pointees(stream, events):
         if isinstance(event, Run):
-            yield from runs.text(event)
+            for call, part in stream.by_call(event):
+                if call and call != latest_call:
+                    yield f"{runs.flush()}{paint('bold', printable(str(call)))}\n"
+                latest_call = call
+                yield from runs.text(part)
             continue
         yield runs.flush()
         if isinstance(event, Enter):

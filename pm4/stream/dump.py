@@ -7,9 +7,12 @@ from typing import NamedTuple
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
 from pm4.radv.facts import Facts
+from pm4.stream.calls import CallSpan
 from pm4.stream.hang_record import HangRecord
 from pm4.stream.memory import DumpMemory, KnownShader, NamedRange
+from pm4.support.errors import InputError
 from pm4.support.findings import Finding
+from pm4.support.selection import Window
 
 EVIDENCE = "log"  # The format of a file that tells about a hang, and is no dump of packets.
 
@@ -50,6 +53,11 @@ class DumpBuffer:
     memory: DumpMemory | None = None  # What its packets point at, as it was when it was submitted.
     rebuilt: list[int] = field(default_factory=list)  # Offsets of dwords that the file did not hold.
     labels: dict[int, str] = field(default_factory=dict)  # By offset: the Vulkan commands recorded there.
+    calls: list[CallSpan] = field(default_factory=list)  # What a capture recorded of the calls that wrote it.
+    submit: int | None = None  # The number of the Vulkan submit that it belongs to, and that of its frame.
+    frame: int | None = None
+    gpu: Gpu | None = None  # In a capture of several GPUs: its own, where that is not the dump's.
+    is_refused: bool = False  # Whether the kernel turned its submission down, so that it never ran.
 
     @property
     def is_ring(self) -> bool:
@@ -68,6 +76,12 @@ class DumpBuffer:
         index = offset - self.first
         return index % self.ring.size if self.ring and self.ring.size else index
 
+    def lies_in(self, window: Window) -> bool:
+        """Without recorded calls each submission counts as one submit, and there are no frames."""
+        if window.frames is not None and self.frame is None:
+            raise InputError("this dump does not say where its frames end; --submits can pick a part of it")
+        return window.holds((self.submission or 0) if self.submit is None else self.submit, self.frame or 0)
+
 
 def whole_ring(name: str, data: bytes, ring: Ring, queue: Queue | None = None) -> DumpBuffer:
     """A ring given in physical order. Its oldest dword is the next to be overwritten, at wptr."""
@@ -84,7 +98,12 @@ class Dump:
     hang: HangRecord | None = None
     driver: str | None = None
     facts: Facts | None = None
+    has_calls: bool = False  # Whether it is a capture that also serves as a trace.
+    gpu_candidates: list[Gpu] = field(
+        default_factory=list
+    )  # The GPUs that the program saw, if it is not said which it used.
     shaders: dict[int, KnownShader] = field(default_factory=dict)  # By the address of their code.
+    shaders_by_code: dict[str, KnownShader] = field(default_factory=dict)  # By its hash, where addresses are not known.
     named_ranges: list[NamedRange] = field(default_factory=list)  # The trace's buffers and other objects.
     skipped: list[str] = field(default_factory=list)  # The rings and buffers of engines that pm4 does not read.
     byte_swapped: bool = False

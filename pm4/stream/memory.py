@@ -3,6 +3,7 @@
 import operator
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from pm4.radv.meta import MetaOp, MetaShader
@@ -17,6 +18,14 @@ class NamedRange(NamedTuple):
     start: int
     size: int
     name: str
+
+
+class MemoryRegion(NamedTuple):
+    """Bytes that lie at an address of the GPU."""
+
+    name: str
+    address: int
+    data: bytes
 
 
 class Slot(NamedTuple):
@@ -35,6 +44,7 @@ class KnownShader(NamedTuple):
     name: str
     identity: str
     pointers: dict[str, tuple[Slot, ...]]
+    code: str = ""  # The hash of its machine code.
 
     @property
     def meta(self) -> MetaShader | None:
@@ -58,11 +68,25 @@ class CapturedProcess:
         self.kept: dict[int, list[range]] = defaultdict(list)  # By submission.
         self.arguments: dict[int, dict[int, bytes]] = defaultdict(dict)  # By submission, then by address.
         self._chunks: dict[int, list[tuple[int, bytes]]] = defaultdict(list)  # Each content, from a submission on.
+        self._rewritten: set[int] = set()
         self._mapped: dict[int, list[tuple[int, int]]] = defaultdict(list)  # Likewise each size.
         self._starts: list[int] = []
 
+    def forget_before(self, submission: int) -> None:
+        """Drop what only earlier submissions need, so that a long capture takes no more memory than a short one."""
+        for kept in (self.kept, self.arguments):
+            for earlier in [number for number in kept if number < submission]:
+                del kept[earlier]
+        for address in self._rewritten:
+            history = self._chunks[address]
+            del history[: max(bisect_right(history, submission, key=operator.itemgetter(0)) - 1, 0)]
+        self._rewritten = {address for address in self._rewritten if len(self._chunks[address]) > 1}
+
     def change(self, submission: int, address: int, content: int) -> None:
-        self._chunks[address].append((submission, self.contents[content]))
+        history = self._chunks[address]
+        if history:
+            self._rewritten.add(address)
+        history.append((submission, self.contents[content]))
 
     def map(self, submission: int, address: int, size: int) -> None:
         self._mapped[address].append((submission, size))
@@ -90,15 +114,34 @@ class CapturedMemory(NamedTuple):
     submission: int
 
     def read(self, address: int, size: int) -> bytes | None:
-        process, address = self.process, address & ADDRESS_MASK
-        arguments = process.arguments[self.submission].get(address, b"")
-        if size <= len(arguments):
-            return arguments[:size]
-        if not any(each.start <= address and address + size <= each.stop for each in process.kept[self.submission]):
-            return None
-        skip = address % CHUNK_BYTES
-        chunks = (process.chunk(self.submission, at) for at in range(address - skip, address + size, CHUNK_BYTES))
-        return b"".join(chunks)[skip : skip + size]
+        process, address, submission = self.process, address & ADDRESS_MASK, self.submission
+        for kept in process.kept.get(submission, ()):
+            if kept.start <= address and address + size <= kept.stop:
+                skip = address % CHUNK_BYTES
+                chunks = [process.chunk(submission, at) for at in range(address - skip, address + size, CHUNK_BYTES)]
+                return b"".join(chunks)[skip : skip + size]
+        arguments = process.arguments.get(submission, {}).get(address, b"")
+        return arguments[:size] if size <= len(arguments) else None
 
     def buffer_at(self, address: int) -> range | None:
         return self.process.buffer_at(self.submission, address & ADDRESS_MASK)
+
+
+class RegionMemory(NamedTuple):
+    """Memory that is given as a list of regions."""
+
+    regions: Sequence[MemoryRegion]
+
+    def _holding(self, address: int) -> MemoryRegion | None:
+        return next(
+            (each for each in self.regions if 0 <= (address - each.address) & ADDRESS_MASK < len(each.data)), None
+        )
+
+    def read(self, address: int, size: int) -> bytes | None:
+        region = self._holding(address)
+        data = region.data[(address - region.address) & ADDRESS_MASK :][:size] if region else b""
+        return data if len(data) == size else None
+
+    def buffer_at(self, address: int) -> range | None:
+        region = self._holding(address)
+        return range(start := region.address & ADDRESS_MASK, start + len(region.data)) if region else None

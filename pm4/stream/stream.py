@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, Target, find_gpu
 from pm4.packets.codec import codec_for
 from pm4.packets.engines import engine_of
 from pm4.packets.packet import Packet
+from pm4.stream.calls import CallSpan, call_at
 from pm4.stream.dump import Dump, DumpBuffer
 from pm4.stream.engine_inference import other_engine
 from pm4.stream.follow_ibs import IbFollower, StreamEvent
 from pm4.stream.inference import infer_generations, infer_queue
 from pm4.stream.memory import DumpMemory
 from pm4.stream.packet_runs import Framed, Run
-from pm4.support.findings import Finding
+from pm4.support.findings import CommandRef, Finding
 
 
 class Stream:
@@ -41,6 +43,13 @@ class Stream:
             return find_gpu(DEFAULT_GPU)
         queues = {each: self.stated_queue(each) or other_engine(each, None) for each in self.dump.buffers}
         best, *others = infer_generations(queues)
+        seen = {gpu.generation: gpu for gpu in self.dump.gpu_candidates}
+        if fitting := next((seen[generation] for generation in (best, *others) if generation in seen), None):
+            self.gpu_assumptions.append(
+                f"the program saw several GPUs, and the packets fit {fitting.name}; --gpu sets it"
+            )
+            self.assumptions += self.gpu_assumptions
+            return fitting
         also = f" ({', '.join(map(str, sorted(others)))} would fit as well)" if others else ""
         self.gpu_assumptions.append(f"assumed {best!s} from the packets{also}; --gpu sets it")
         self.assumptions += self.gpu_assumptions
@@ -50,6 +59,24 @@ class Stream:
     def memories(self) -> dict[str, DumpMemory]:
         """What the packets of each buffer point at, by the buffer's name."""
         return {each.name: each.memory for each in self.dump.buffers if each.memory is not None}
+
+    @cached_property
+    def calls(self) -> dict[str, list[CallSpan]]:
+        """The recorded calls of each buffer that has any, by the buffer's name."""
+        return {buffer.name: buffer.calls for buffer in self.dump.buffers if buffer.calls}
+
+    def call_at(self, buffer: str, offset: int) -> CommandRef | None:
+        """The Vulkan call that wrote a packet, if the capture recorded that."""
+        return call_at(self.calls.get(buffer, ()), offset)
+
+    def by_call(self, run: Run) -> Iterator[tuple[CommandRef | None, Run]]:
+        """A run of packets in parts, each with the recorded call that wrote it."""
+        if not run.buffer.calls:
+            yield None, run
+            return
+        start = 0
+        for call, offsets in groupby(run.offsets, partial(call_at, run.buffer.calls)):
+            yield call, run.part(start, start := start + len(list(offsets)))
 
     @cached_property
     def _rebuilt(self) -> dict[str, set[int]]:
@@ -82,7 +109,7 @@ class Stream:
             elif caller is not None:
                 buffer.queue = buffer.queue or caller.queue
                 self._inferred_queues.setdefault(buffer, self.queue_of(caller))
-            target = Target(self.gpu, self.queue_of(buffer))
+            target = Target(buffer.gpu or self.gpu, self.queue_of(buffer))
             codec = codec_for(target, any_queue=not self.stated_queue(buffer))
             self._framed[buffer] = Framed(buffer, codec)
         return self._framed[buffer]

@@ -2,23 +2,24 @@
 
 import io
 import os
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Protocol
+from typing import IO, TypeGuard
 
 from pm4.support import archives, limits
-from pm4.support.errors import InputError, LimitError
+from pm4.support.errors import Error, InputError, LimitError
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | bytes
 
 
-class _Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+_Readable = IO[bytes] | io.BufferedIOBase
 
 
 def source_name(source: Source) -> str:
@@ -62,6 +63,50 @@ def read(source: Source) -> bytes:
     return unpack(read_stored(source), source_name(source))
 
 
+def is_regular(source: object) -> TypeGuard[PathLike]:
+    """Whether it names a file that can be read more than once."""
+    return isinstance(source, str | os.PathLike) and source != "-" and os.path.isfile(source)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[_Readable, _Readable]]:
+    """A file to read bit by bit: as it is stored, and through one layer of compression if it has any."""
+    try:
+        with open(path, "rb") as file:
+            start = file.peek(16)
+            opener = next((opener for prefix, _, opener in _PACKINGS if start.startswith(prefix)), None)
+            yield file, io.BufferedReader(opener(file), limits.MIB) if opener else file  # type: ignore[type-var]
+    except Error:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read {os.fspath(path)}: {error.strerror or error}") from None
+
+
+def lines(path: PathLike, progress: Callable[[int, int], None] | None = None) -> Iterator[bytes]:
+    """The lines of a file that may be compressed, and of any size. One that is past the limit comes in pieces."""
+    with _opened(path) as (stored, file):
+        size = os.fstat(stored.fileno()).st_size
+        try:
+            for number, line in enumerate(iter(partial(file.readline, limits.LINE_BYTES), b"")):
+                if progress and number % 256 == 0:
+                    progress(stored.tell(), size)
+                yield line
+        except Exception as error:  # Each library has errors of its own, with no common base.
+            raise InputError(f"{os.fspath(path)}: the compressed data is damaged or cut short ({error})") from None
+
+
+def stored_start_of(path: PathLike) -> bytes:
+    with _opened(path) as (stored, _):
+        return stored.read(256)
+
+
+def start_of(path: PathLike) -> bytes:
+    """The first bytes of a file, unpacked. Damage shows only when it is read in full."""
+    with _opened(path) as (_, file), suppress(Exception):
+        return file.read(256)
+    return b""
+
+
 def unpack(data: bytes, name: str) -> bytes:
     for _ in range(limits.COMPRESSION_LAYERS + 1):
         packing = next((entry for entry in _PACKINGS if data.startswith(entry[0])), None)
@@ -94,19 +139,19 @@ def _too_large(subject: str, limit: int) -> LimitError:
     return LimitError(f"{subject} more than the limit of {limit // limits.MIB} MiB")
 
 
-def _gzip(file: io.BytesIO) -> _Readable:
+def _gzip(file: IO[bytes]) -> _Readable:
     import gzip
 
     return gzip.GzipFile(fileobj=file)
 
 
-def _xz(file: io.BytesIO) -> _Readable:
+def _xz(file: IO[bytes]) -> _Readable:
     import lzma
 
     return lzma.LZMAFile(file)
 
 
-def _bzip2(file: io.BytesIO) -> _Readable:
+def _bzip2(file: IO[bytes]) -> _Readable:
     import bz2
 
     return bz2.BZ2File(file)
@@ -116,12 +161,12 @@ def zstd_module() -> ModuleType:
     return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
-def _zstd(file: io.BytesIO) -> _Readable:
+def _zstd(file: IO[bytes]) -> _Readable:
     unpacked: _Readable = zstd_module().ZstdFile(file)
     return unpacked
 
 
-_PACKINGS: list[tuple[bytes, str, Callable[[io.BytesIO], _Readable]]] = [
+_PACKINGS: list[tuple[bytes, str, Callable[[IO[bytes]], _Readable]]] = [
     (b"\x1f\x8b\x08", "gzip", _gzip),
     (b"\xfd7zXZ\x00", "xz", _xz),
     (b"\x28\xb5\x2f\xfd", "zstd", _zstd),
@@ -138,6 +183,8 @@ def replacing(path: PathLike) -> Iterator[str]:
         if os.path.exists(target) and not os.path.isfile(target):
             raise InputError(f"cannot write {path}: it is not a regular file")
         open(draft, "wb").close()
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, draft)
         yield draft
         os.replace(draft, target)
     except OSError as error:

@@ -3,8 +3,10 @@
 MIB = 1 << 20
 
 FILE_BYTES = 1024 * MIB
+LINE_BYTES = 128 * MIB  # Of a capture. One line holds the calls of one command buffer.
 UNPACKED_BYTES = 256 * MIB
 COMPRESSION_LAYERS = 4
+COMPRESSION_RATIO = 16  # Of all the calls in a .gfxr file.
 NESTING = 64
 IB_DEPTH = 16
 REPEATED_DWORDS = 8 * MIB

@@ -7,9 +7,8 @@ import resource
 import pytest
 
 import pm4
-from pm4.dumps import capture_file
-from pm4.hardware.gpus import find_gpu
-from pm4.stream.dump import Dump, DumpBuffer
+from pm4.dumps.capture.records import buffer_lines, header_line
+from pm4.stream.dump import DumpBuffer
 from pm4.support import files, limits
 from tests.helpers import document, run_process, words
 
@@ -24,7 +23,7 @@ def nested_calls(depth, fan_out):
         return bytes(pm4.packet("INDIRECT_BUFFER", address=(i + 2) << 12, ib_size=4 * fan_out)) * fan_out
 
     buffers = [DumpBuffer(f"ib{i}", calls(i), "graphics", (i + 1) << 12) for i in range(depth)]
-    return capture_file.of_dump(Dump("", buffers, find_gpu("navi21")), "")
+    return b"".join([header_line("navi21", None, ""), *buffer_lines(buffers)])
 
 
 def nested_secondaries(depth, fan_out):
