@@ -1,5 +1,7 @@
 """`lower`: choosing the GPU and the facts to lower with."""
 
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.dumps.capture.reader import read_head
 from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.chips import CHIPS
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu, find_gpu
@@ -10,6 +12,7 @@ from pm4.radv.driver import Driver
 from pm4.radv.facts import Facts
 from pm4.radv.versions import as_driver, is_modelled, mesa_series, nearest_driver
 from pm4.support.errors import InputError
+from pm4.support.selection import WHOLE_RUN, Window
 from pm4.support.text import counted
 from pm4.trace.fingerprints import fingerprint, image_fingerprint, with_facts
 from pm4.trace.model import Trace
@@ -42,8 +45,14 @@ def choose_driver(driver: Driver | str | None, description: str | None) -> tuple
     return nearest, [f"Mesa {mesa_series(description)} is not modelled, so {nearest}, the nearest that is, stands in"]
 
 
+def own_facts(source: object) -> Facts | None:
+    """The facts of a file that is a capture as well as a trace."""
+    capture = CaptureLines.of_file(source)
+    return read_head(capture).facts if capture else None
+
+
 def facts_of(source: DumpSource | Facts) -> Facts:
-    facts = source if isinstance(source, Facts) else read_dump(source).facts
+    facts = source if isinstance(source, Facts) else own_facts(source) or read_dump(source).facts
     if facts is None:
         raise InputError("this capture has no facts; `pm4 capture --gpu G -o FILE TRACE` makes one that has")
     return facts
@@ -65,9 +74,10 @@ def lower(
     *,
     facts: DumpSource | Facts | None = None,
     driver: Driver | str | None = None,
+    window: Window = WHOLE_RUN,
 ) -> Lowered:
     """Turn a trace into packets. `facts` is a capture of the same trace, for its addresses and the compiler's facts."""
-    loaded, known = load_trace(trace), None if facts is None else facts_of(facts)
+    loaded, known = load_trace(trace, window=window), own_facts(trace) if facts is None else facts_of(facts)
     chosen, assumptions = choose_gpu(loaded, gpu or (known.gpu if known and not loaded.gpu else None))
     model, assumed = choose_driver(driver, known.driver if known else None)
     assumptions += assumed

@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from typing import Literal
 
+import msgspec
+
 from pm4.hardware.generations import Queue
 from pm4.support.findings import CommandRef
+from pm4.support.selection import Window
 from pm4.trace.command import Command
 from pm4.trace.json.to_json import trace_json
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.pipelines import Inheritance
-from pm4.trace.record import CommandBufferName, Record
+from pm4.trace.record import Record
 from pm4.trace.scalars import U32, QueueName
 from pm4.trace.state.bind_state import BindState
+from pm4.trace.submits import Submit
 
 FORMAT = "pm4-trace"
 VERSION = 1
@@ -24,11 +28,6 @@ class CommandBuffer(Record):
     inheritance: Inheritance | None = None
 
 
-class Submit(Record):
-    command_buffers: list[CommandBufferName]
-    cmd: Literal["vkQueueSubmit", "vkQueueSubmit2", "vkQueueSubmit2KHR"] = "vkQueueSubmit"
-
-
 class Trace(Objects, kw_only=True):
     """The objects, the command buffers and the submits of a Vulkan program."""
 
@@ -38,6 +37,7 @@ class Trace(Objects, kw_only=True):
     notes: list[str] = []
     command_buffers: dict[str, CommandBuffer] = {}
     submits: list[Submit] = []
+    first_submit: U32 = 0  # In a part of a longer run: the number that its first submit has there.
 
     def commands(self, command_buffer: str) -> Iterator[tuple[CommandRef, Command]]:
         for position, command in enumerate(self.command_buffers[command_buffer].commands):
@@ -54,6 +54,15 @@ class Trace(Objects, kw_only=True):
     def to_json(self) -> str:
         """The trace as one file that needs no other."""
         return trace_json(self)
+
+    def within(self, window: Window) -> "Trace":
+        """The trace with only the submits that lie in a window."""
+        kept = {
+            number: submit
+            for number, submit in enumerate(self.submits, self.first_submit)
+            if window.holds(number, submit.frame)
+        }
+        return msgspec.structs.replace(self, submits=list(kept.values()), first_submit=U32(min(kept, default=0)))
 
 
 def as_run(trace: Trace) -> Iterator[tuple[int, str, CommandRef, Command, BindState]]:

@@ -109,6 +109,7 @@ def structs_by_type() -> dict[int, str]:
     return {number: name for name, number in TABLES["structure_types"].items()}
 
 
+@cache
 def core_name(call: str) -> str:
     """An extension's call under the name that it has, or would have, in core Vulkan."""
     return call.removesuffix("KHR").removesuffix("EXT")

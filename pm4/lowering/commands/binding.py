@@ -9,6 +9,7 @@ from pm4.lowering.pipeline.graphics_pipeline import VERTEX
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.descriptors import SetLayout, set_rows
 from pm4.trace.commands.binding import (
+    CmdBindDescriptorBuffers,
     CmdBindDescriptorSets,
     CmdBindPipeline,
     CmdBindShaders,
@@ -44,11 +45,21 @@ def push_constants(state: CommandBufferState, command: CmdPushConstants) -> None
 
 @lowers(CmdBindDescriptorSets)
 def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None:
-    point = state.bind_points[command.pipeline_bind_point]
+    for bind_point in command.bind_points:
+        _bind_sets_to(state, command, bind_point)
+
+
+@lowers(CmdBindDescriptorBuffers)
+def bind_descriptor_buffers(state: CommandBufferState, command: CmdBindDescriptorBuffers) -> None:
+    """RADV only notes their addresses. Embedded samplers are compiled into the shaders."""
+
+
+def _bind_sets_to(state: CommandBufferState, command: CmdBindDescriptorSets, bind_point: int) -> None:
+    point = state.bind_points[bind_point]
     for number, name in enumerate(command.descriptor_sets, command.first_set):
         if name is None:
             continue
-        bound, symbol = state.bound.points[command.pipeline_bind_point].sets[number], f"descriptor set {name}"
+        bound, symbol = state.bound.points[bind_point].sets[number], f"descriptor set {name}"
         size = 0 if symbol in state.device.blocks else SetLayout(bound.layout, state.driver).size
         address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
         if point.set_addresses.get(number) is not address or state.trace.descriptor_sets[name].in_descriptor_buffer:
@@ -61,10 +72,10 @@ def bind_sets(state: CommandBufferState, command: CmdBindDescriptorSets) -> None
 
 @lowers(CmdPushDescriptorSet)
 def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -> None:
-    point = state.bind_points[command.pipeline_bind_point]
-    bound = state.bound.points[command.pipeline_bind_point].sets[command.set]
-    point.set_addresses[command.set] = address = state.upload(
-        "push descriptors", SetLayout(bound.layout, state.driver).size
-    )
-    point.dirty_sets.add(command.set)
-    state.device.describe(address, partial(set_rows, state.device, bound))
+    for bind_point in command.bind_points:
+        point, bound = state.bind_points[bind_point], state.bound.points[bind_point].sets[command.set]
+        point.set_addresses[command.set] = address = state.upload(
+            "push descriptors", SetLayout(bound.layout, state.driver).size
+        )
+        point.dirty_sets.add(command.set)
+        state.device.describe(address, partial(set_rows, state.device, bound))

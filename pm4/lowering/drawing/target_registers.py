@@ -155,11 +155,9 @@ def colour_target(
         "VIEW": {"slice_start": view.layer, "slice_max": view.layer + view.layers - 1},
     }
     if not surface.format.is_compressed:  # A view of blocks as pixels has a size and a level of addrlib's making.
-        known["ATTRIB2"] = {
-            "mip0_width": image.extent.width - 1,
-            "mip0_height": image.extent.height - 1,
-            "max_mip": image.mip_levels - 1,
-        }
+        known["ATTRIB2"] = {"mip0_height": image.extent.height - 1, "max_mip": image.mip_levels - 1}
+        if image.tiling == "OPTIMAL" and not image.swapchain:  # The width of a linear one may be its pitch.
+            known["ATTRIB2"] = {**known["ATTRIB2"], "mip0_width": image.extent.width - 1}
         known["VIEW"] = {**known["VIEW"], "mip_level": view.level}
         known["VIEW2"] = {"mip_level": view.level}
     size = whole_level(image, view.level)

@@ -1,5 +1,6 @@
 """Commands that bind pipelines, descriptors and push constants."""
 
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from pm4.shader.model import ComputeShader
@@ -8,7 +9,7 @@ from pm4.trace.command import GraphicsCommand, StateCommand
 from pm4.trace.commands.ranges import check_addresses, check_descriptors
 from pm4.trace.errors import Broken, refuse_command, require_multiple
 from pm4.trace.objects.device import Objects
-from pm4.trace.objects.resources import Descriptor
+from pm4.trace.objects.resources import Binding, Descriptor
 from pm4.trace.record import (
     BufferViewName,
     DescriptorSetName,
@@ -57,15 +58,32 @@ class CmdBindShaders(GraphicsCommand):
                 bound.points[point].bind_pipeline(" + ".join(names), ref)
 
 
+def _bind_points(command: "CmdBindDescriptorSets | CmdPushDescriptorSet") -> Sequence[int]:
+    """The second forms of these calls give stages, which may be of several bind points."""
+    if not command.stage_flags:
+        return (command.pipeline_bind_point,)
+    return [point for point, stages in STAGES_OF_BIND_POINT.items() if command.stage_flags & stages]
+
+
+class CmdBindDescriptorBuffers(StateCommand):
+    """It writes no packets. The sets that later commands place in these buffers have their own addresses."""
+
+    also = ("vkCmdBindDescriptorBufferEmbeddedSamplers", "vkCmdBindDescriptorBufferEmbeddedSamplers2")
+    ignored = ("bindingInfos", "pipelineBindPoint", "stageFlags", "layout", "set")
+
+
 class CmdBindDescriptorSets(StateCommand):
     descriptor_sets: list[DescriptorSetName | None]
     layout: PipelineLayoutName = ""
     first_set: U32 = 0
     dynamic_offsets: list[U32] = []
     pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
+    stage_flags: ShaderStages = ShaderStages(0)
+
+    bind_points = property(_bind_points)
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
-        trace, sets = bound.trace, bound.points[self.pipeline_bind_point].sets
+        trace = bound.trace
         room, end = len(trace.pipeline_layouts[self.layout].set_layouts), self.first_set + len(self.descriptor_sets)
         if end > room:
             raise refuse_command(ref, f"binds set {end - 1}, and layout {self.layout!r} has {room}")
@@ -74,8 +92,14 @@ class CmdBindDescriptorSets(StateCommand):
             if name is not None:
                 given = trace.descriptor_sets[name]
                 layout = trace.set_layouts.get(given.layout, [])
-                count = sum(each.descriptor_count for each in layout if each.is_dynamic)
-                sets[number] = BoundSet(name, layout, given.bindings, self.dynamic_offsets[taken : taken + count], ref)
+                count = (
+                    sum(binding.descriptor_count for binding in layout if binding.is_dynamic)
+                    if self.dynamic_offsets or not trace.recorded
+                    else 0
+                )
+                bound_set = BoundSet(name, layout, given.bindings, self.dynamic_offsets[taken : taken + count], ref)
+                for point in self.bind_points:
+                    bound.points[point].sets[number] = bound_set
                 taken += count
         if taken != len(self.dynamic_offsets) and not trace.recorded:
             raise refuse_command(ref, f"has {len(self.dynamic_offsets)} dynamic offsets, and its sets need {taken}")
@@ -114,13 +138,19 @@ class CmdPushDescriptorSet(StateCommand):
     layout: PipelineLayoutName = ""
     set: U32 = 0
     pipeline_bind_point: BindPoint = COMPUTE_BIND_POINT
+    stage_flags: ShaderStages = ShaderStages(0)
+
+    bind_points = property(_bind_points)
 
     def check(self, trace: Objects) -> None:
         for number, write in enumerate(self.descriptor_writes):
             check_descriptors(trace, write.buffer_info, "descriptorWrites", number)
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
-        layout, sets = bound.trace.bindings(self.layout, self.set), bound.points[self.pipeline_bind_point].sets
+        for point in self.bind_points:
+            self._push(bound.points[point].sets, bound.trace.bindings(self.layout, self.set), ref)
+
+    def _push(self, sets: dict[int, BoundSet], layout: list[Binding], ref: CommandRef) -> None:
         counts = {each.binding: each.descriptor_count for each in layout if not each.is_dynamic}
         earlier = sets.get(self.set)  # Pushes add up only while the set's layout stays the same.
         descriptors = dict(earlier.descriptors) if earlier and earlier.name is None and earlier.layout == layout else {}

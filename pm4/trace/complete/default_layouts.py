@@ -77,8 +77,9 @@ def _graphics_layout(trace: Trace, name: str) -> str:
     return layout
 
 
-def derive_pipeline_layouts(trace: Trace) -> None:
-    for name, pipeline in trace.pipelines.items():
+def derive_pipeline_layouts(trace: Trace, fresh: Trace) -> None:
+    """Give each pipeline of `fresh` that has no layout one with all that its shaders declare."""
+    for name, pipeline in fresh.pipelines.items():
         if not pipeline.layout:
             pipeline.layout = (
                 _graphics_layout(trace, name) if pipeline.stages else _layout_for(trace, name, trace.shader(name))

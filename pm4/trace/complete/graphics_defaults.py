@@ -29,6 +29,7 @@ from pm4.trace.objects.pipeline_create_info import (
 from pm4.trace.objects.pipelines import Inheritance, Pipeline
 
 _VIEW_TYPES = {"1D": ("1D", "1D_ARRAY"), "2D": ("2D", "2D_ARRAY"), "3D": ("3D", "3D")}
+_WITH_DEFAULTS = (CmdBeginRendering, CmdBeginRenderPass, ClearsImage, Synchronising)
 
 
 def _whole(given: SubresourceRange | None, image: Image) -> SubresourceRange:
@@ -99,29 +100,33 @@ def _inherit(trace: Trace, primary: CommandBuffer) -> None:
             trace.command_buffers[name].inheritance = trace.command_buffers[name].inheritance or inherited
 
 
-def complete_graphics(trace: Trace) -> None:
-    """The trace's references must have been checked."""
-    for view in trace.image_views.values():
+def complete_graphics(trace: Trace, fresh: Trace) -> None:
+    """Complete the objects and commands of `fresh`, which is the trace or a part of it, and has valid references."""
+    for view in fresh.image_views.values():
         image = trace.images[view.image]
         view.format = view.format or image.format
         view.view_type = view.view_type or ImageViewType(
             _VIEW_TYPES.get(image.image_type, ("2D", "2D"))[image.array_layers > 1]
         )
         view.subresource_range = _whole(view.subresource_range, image)
-    for pipeline in trace.pipelines.values():
+    for pipeline in fresh.pipelines.values():
         if pipeline.stages:
             _complete_pipeline(trace, pipeline)
-    for command_buffer in trace.command_buffers.values() if trace.images else ():
-        _inherit(trace, command_buffer)
-    buffers = trace.command_buffers.values() if trace.has_graphics_objects else ()
-    for command in (command for each in buffers for command in each.commands):
-        if isinstance(command, CmdBeginRendering | CmdBeginRenderPass):
-            command.render_area = command.render_area or Rect2D(_area(trace, command))
-        elif isinstance(command, ClearsImage):
-            command.ranges = [
-                _whole(each, trace.images[command.image]) for each in command.ranges or [SubresourceRange()]
-            ]
-        elif isinstance(command, Synchronising):
-            for part in command.parts() if command.has_images() else ():
-                if part.image is not None:
-                    part.subresource_range = _whole(part.subresource_range, trace.images[part.image])
+    if not trace.has_graphics_objects:
+        return
+    for command_buffer in fresh.command_buffers.values():
+        if not trace.recorded:
+            _inherit(trace, command_buffer)
+        for command in command_buffer.commands:
+            if not isinstance(command, _WITH_DEFAULTS):
+                continue
+            if isinstance(command, CmdBeginRendering | CmdBeginRenderPass):
+                command.render_area = command.render_area or Rect2D(_area(trace, command))
+            elif isinstance(command, ClearsImage):
+                command.ranges = [
+                    _whole(given, trace.images[command.image]) for given in command.ranges or [SubresourceRange()]
+                ]
+            else:
+                for part in command.parts():
+                    if part.image is not None:
+                        part.subresource_range = _whole(part.subresource_range, trace.images[part.image])

@@ -36,25 +36,28 @@ _LARGEST_IMAGE = 16384
 _ADDRESS_SPACE = 1 << 47
 
 
-def validate(trace: Trace) -> None:
-    """Refuse a trace that breaks a rule. It changes nothing."""
+def validate(trace: Trace, fresh: Trace) -> None:
+    """Refuse the trace if `fresh`, which is all of it or a part, breaks a rule. It changes nothing.
+    An importer gives every name an object, so the references of a part need no check.
+    """
     keys: Keys = ("gpu",)
     try:
         if trace.gpu:
             find_gpu(trace.gpu)
         for section, check in _CHECKS.items():
-            for name, each in trace.section(section).items():
+            for name, each in fresh.section(section).items():
                 keys = (section.key, name)
-                for number, record in enumerate(each) if isinstance(each, list) else [(None, each)]:
-                    _check_references(trace, record, *([] if number is None else [number]))
+                if fresh is trace:
+                    for number, record in enumerate(each) if isinstance(each, list) else [(None, each)]:
+                        _check_references(trace, record, *([] if number is None else [number]))
                 if check:
                     check(trace, name)
-        for name, command_buffer in trace.command_buffers.items():
+        for name, command_buffer in fresh.command_buffers.items():
             checked: Command | None = None  # A repeated barrier is one object.
             for position, command in enumerate(command_buffer.commands):
                 if command is not checked:
                     keys = ("commandBuffers", name, "commands", position)
-                    if has_references(type(command)):
+                    if fresh is trace and has_references(type(command)):
                         _check_references(trace, command)
                     command.check(trace)
                     checked = command if isinstance(command, Synchronising) else checked

@@ -21,6 +21,7 @@ from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Keys, path_of, refuse
 from pm4.trace.record import Shape, fields_of, shape_of
 from pm4.trace.scalars import QueueName, decode_scalar, integer, mask_of
+from pm4.trace.submits import Submit
 from pm4.vk.registry import BIND_POINT, COMPUTE_BIND_POINT, STAGES_OF_BIND_POINT, TABLES, members_of, spellings
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ def to_trace(document: Any) -> model.Trace:
         buffers = trace.command_buffers
         called = {name for each in buffers.values() for command in each.commands for name in command.called()}
         trace.submits = [
-            model.Submit([name]) for name, each in buffers.items() if name not in called and each.level == "primary"
+            Submit([name]) for name, each in buffers.items() if name not in called and each.level == "primary"
         ]
     return trace
 
@@ -110,14 +111,24 @@ def _is_later_version(version: Any) -> bool:
 
 
 def _plain_submit(submit: Any) -> Any:
-    """vkQueueSubmit2 wraps each command buffer in a struct."""
-    if not isinstance(submit, dict) or not isinstance(submit.get("commandBufferInfos"), list):
+    """A submit in the form that a trace keeps: command buffers as vkQueueSubmit has them, semaphores as its second
+    form.
+    """
+    if not isinstance(submit, dict):
         return submit
-    submit = {"cmd": "vkQueueSubmit2", **submit}
-    infos = submit.pop("commandBufferInfos")
-    return submit | {
-        "commandBuffers": [each.get("commandBuffer") if isinstance(each, dict) else each for each in infos]
-    }
+    submit = dict(submit)
+    if isinstance(submit.get("commandBufferInfos"), list):
+        submit.setdefault("cmd", "vkQueueSubmit2")
+        infos = submit.pop("commandBufferInfos")
+        submit["commandBuffers"] = [info.get("commandBuffer") if isinstance(info, dict) else info for info in infos]
+    for side in ("wait", "signal"):
+        if isinstance(submit.get(f"{side}Semaphores"), list):
+            submit[f"{side}SemaphoreInfos"] = [{"semaphore": name} for name in submit.pop(f"{side}Semaphores")]
+    if isinstance(submit.get("waitDstStageMask"), list) and isinstance(submit.get("waitSemaphoreInfos"), list):
+        for info, stages in zip(submit["waitSemaphoreInfos"], submit.pop("waitDstStageMask"), strict=False):
+            if isinstance(info, dict):
+                info["stageMask"] = stages
+    return submit
 
 
 def _plain_section(key: str, section: Any, commands: dict[str, list[Any]]) -> Any:

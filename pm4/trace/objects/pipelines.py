@@ -25,12 +25,7 @@ from pm4.trace.record import (
     Record,
     RenderPassName,
 )
-from pm4.trace.scalars import (
-    U32,
-    Bool32,
-    Constant,
-    ShaderStages,
-)
+from pm4.trace.scalars import U32, Bool32, Constant, ShaderStages
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT
 
 

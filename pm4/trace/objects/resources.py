@@ -75,6 +75,7 @@ class DescriptorSet(Record):
     bindings: dict[int, list[Descriptor]] = {}
     layout: SetLayoutName = ""
     in_descriptor_buffer: bool = False  # Then its contents are unknown.
+    address: U64 = 0  # Where it lies in that buffer, as the program gave it.
 
 
 class QueryType(Enumerant):
