@@ -8,6 +8,7 @@ import pytest
 import pm4.lowering.commands
 import pm4.trace.json.from_json  # It copies the records, which must be before a test adds one.
 from pm4.capture.marshal import Marshal
+from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.objects import RecordedObjects
 from pm4.importers.gfxr.binary import _Cursor, _template_data
 from pm4.lowering.commands.registry import LOWERINGS
@@ -124,7 +125,7 @@ def test_barriers_and_descriptors_hold_images():
 def test_template_data_is_taken_kind_by_kind():
     """A template's data is stored with its images first, whatever the order of its entries."""
     data = struct.pack("<I3Q", 0x82, 1, 1, 0) + struct.pack("<QQI", 5, 6, 1) + struct.pack("<3Q", 7, 16, 32)
-    objects = RecordedObjects()
+    objects = RecordedObjects(HandleNames(in_order=False))
     entries = [(0, "VK_DESCRIPTOR_TYPE_STORAGE_BUFFER"), (1, "VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER")]
     given = [
         {"dstBinding": i, "dstArrayElement": 0, "descriptorCount": 1, "descriptorType": kind} for i, kind in entries

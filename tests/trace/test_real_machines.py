@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import pm4
-from pm4.capture.environment import build_interposer
+from pm4.capture.native.build import built_library
 from pm4.importers.gfxr import binary
 from pm4.shader.reflect import reflect
 from tests.helpers import EXAMPLES, OUR_DATA, SAMPLES, document, program
@@ -96,7 +96,7 @@ def test_a_newer_form_binds_at_each_point_that_its_stages_have():
     (commands,) = pm4.load_trace(
         recording(("vkCmdBindDescriptorSets2", {"pBindDescriptorSetsInfo": info}))
     ).command_buffers.values()
-    assert sorted(each.pipeline_bind_point for each in commands.commands[1:]) == [0, 1]
+    assert [sorted(command.bind_points) for command in commands.commands[1:]] == [[0, 1]]
 
 
 def test_the_programs_own_names_are_shown(cli, tmp_path):
@@ -141,7 +141,7 @@ def test_threads_may_build_the_tap_at_once(tmp_path, monkeypatch):
     program("cc")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with ThreadPoolExecutor(3) as pool:
-        assert len(set(pool.map(lambda _: build_interposer(), range(3)))) == 1
+        assert len(set(pool.map(lambda _: built_library(), range(3)))) == 1
     assert len(list((tmp_path / "pm4").iterdir())) == 1
 
 

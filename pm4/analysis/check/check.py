@@ -1,6 +1,7 @@
 """`check`: does a dump carry out a trace?"""
 
 import re
+from typing import cast
 
 from pm4.analysis.check.by_effect import check_by_effect
 from pm4.analysis.check.exact import check_exact
@@ -23,7 +24,7 @@ from pm4.trace.model import Trace
 
 def check(
     trace: TraceSource,
-    dump: DumpSource,
+    dump: DumpSource | None = None,
     *,
     gpu: Gpu | str | None = None,
     queue: Queue | str | None = None,
@@ -37,6 +38,7 @@ def check(
     `facts` may also be such a capture itself, where the dump comes from another run.
     With `strict`, anything that could not be verified is an error.
     """
+    dump = cast(DumpSource, trace) if dump is None else dump
     return checked(load_trace(trace), dump, gpu=gpu, queue=queue, exact=exact, facts=facts, strict=strict)[2]
 
 

@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from pm4.dumps.binary import holds_packets
+from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.in_memory import dump_in_memory
-from pm4.dumps.reader import DumpSource, parse_dump, read_dump, stream_of
+from pm4.dumps.reader import DumpSource, parse_dump, read_dump, stream_of, within
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support import files
 from pm4.support.magic import GFXR
+from pm4.support.selection import WHOLE_RUN, Window
 
 if TYPE_CHECKING:
     from pm4.trace.model import Trace
@@ -21,20 +23,29 @@ Input: TypeAlias = "DumpSource | Trace | Mapping[str, Any]"
 
 
 def read_input(
-    source: Input, progress: Callable[[int, int], None] | None = None, spelling: str | None = None
+    source: Input,
+    progress: Callable[[int, int], None] | None = None,
+    spelling: str | None = None,
+    window: Window = WHOLE_RUN,
 ) -> "Stream | Dump | Trace":
-    if isinstance(source, Stream | Dump):
+    """A capture that has calls is both a trace and a dump, and is read here as a dump."""
+    if isinstance(source, Stream):
         return source
     if isinstance(source, Mapping) or hasattr(source, "command_buffers"):  # Naming `Trace` would import all of it.
         from pm4.importers.load import load_trace
 
-        return load_trace(cast("Trace", source))
+        return load_trace(cast("Trace", source), window=window)
     if not isinstance(source, str | bytes | os.PathLike):
-        held = dump_in_memory(source)
-        return held if isinstance(held, Dump) else read_input(held, progress)
-    if files.is_folder(source):
-        return read_dump(source)
-    return parse_input(files.read(source), source, progress, spelling)
+        held = source if isinstance(source, Dump) else dump_in_memory(source)
+        return within(window, held) if isinstance(held, Dump) else read_input(held, progress, spelling, window)
+    if files.is_folder(source) or CaptureLines.of_file(source):
+        return read_dump(source, window=window)
+    if files.is_regular(source) and files.stored_start_of(source).startswith(GFXR):
+        from pm4.importers.load import load_trace
+
+        return load_trace(source, progress=progress, window=window)
+    read = parse_input(files.read(source), source, progress, spelling)
+    return within(window, read) if isinstance(read, Dump) else read if window.is_whole else read.within(window)
 
 
 def parse_input(

@@ -12,8 +12,9 @@ from pm4.lowering.lower import lower
 from pm4.lowering.lowered import Lowered, Submission, kernel_rings
 from pm4.packets.packet import Packet
 from pm4.support.findings import CommandRef
-from pm4.trace.model import CommandBuffer, Submit
+from pm4.trace.model import CommandBuffer
 from pm4.trace.state.bind_state import BindState
+from pm4.trace.submits import Submit
 
 
 class Cost(NamedTuple):

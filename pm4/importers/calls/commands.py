@@ -1,14 +1,22 @@
 """One recorded `vkCmd` call as a command of a trace."""
 
+from functools import cache
+
 from pm4.importers.calls.objects import RecordedObjects
 from pm4.importers.calls.records import flattened, to_record
 from pm4.importers.calls.values import Args, items, number
 from pm4.trace.command import Command, NotLowered
 from pm4.trace.commands import record_of
-from pm4.trace.commands.binding import CmdBindDescriptorSets, CmdPushDescriptorSet, DescriptorWrite
+from pm4.trace.commands.binding import (
+    CmdBindDescriptorBuffers,
+    CmdBindDescriptorSets,
+    CmdBindPipeline,
+    CmdPushDescriptorSet,
+    DescriptorWrite,
+)
 from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.record import PIPELINE_LAYOUTS, fields_of
-from pm4.trace.scalars import BindPoint, mask_of
+from pm4.trace.scalars import mask_of
 from pm4.vk.registry import BIND_POINT, SHADER_STAGE, STAGES_OF_BIND_POINT, core_name
 
 # These are imported as the commands that they extend.
@@ -26,82 +34,68 @@ OTHER_FORMS = {
     "vkCmdDebugMarkerBegin": "vkCmdBeginDebugUtilsLabelEXT",
     "vkCmdDebugMarkerInsert": "vkCmdInsertDebugUtilsLabelEXT",
 }
-DESCRIPTOR_BUFFER_CALLS = (
-    "vkCmdBindDescriptorBuffers",
-    "vkCmdSetDescriptorBufferOffsets",
-    "vkCmdSetDescriptorBufferOffsets2",
-    "vkCmdBindDescriptorBufferEmbeddedSamplers",
-    "vkCmdBindDescriptorBufferEmbeddedSamplers2",
-)
+PLACING_CALLS = ("vkCmdSetDescriptorBufferOffsets", "vkCmdSetDescriptorBufferOffsets2")
 
 
+@cache
 def imported_as(call: str) -> str:
-    return OTHER_FORMS.get(core_name(call), call)
+    """The command that stands for a call in a trace."""
+    return "vkCmdBindDescriptorSets" if core_name(call) in PLACING_CALLS else OTHER_FORMS.get(core_name(call), call)
 
 
-def _bind_points(args: Args) -> list[int]:
-    """Those of a command that has any. The newer forms give only stages, which may be of both."""
+def _with_bind_point(args: Args) -> Args | None:
+    """The parameters in the first form, if they are for one bind point. None if they are for none that is modelled."""
     if "pipelineBindPoint" in args:
-        return [mask_of(BIND_POINT, args["pipelineBindPoint"])]
+        return args if mask_of(BIND_POINT, args["pipelineBindPoint"]) in STAGES_OF_BIND_POINT else None
     stages = mask_of(SHADER_STAGE, args.get("stageFlags", "COMPUTE"))
-    return [point for point, own in STAGES_OF_BIND_POINT.items() if stages & own] or [-1]
+    points = [point for point, own in STAGES_OF_BIND_POINT.items() if stages & own]
+    if not points:
+        return None
+    return args | {"pipelineBindPoint": points[0], "stageFlags": stages if len(points) > 1 else 0}
 
 
-def to_commands(objects: RecordedObjects, call: str, args: Args) -> list[Command]:
-    kind = record_of(imported_as(call))
-    if kind is None:
-        return [NotLowered(call, False)]
-    args = flattened(kind, args)
-    if "WithTemplate" in call:
-        args = objects.sets.template_of(args) | args
-    if "pMarkerName" in args:
-        args = args | {"pLabelName": args["pMarkerName"]}
-    if "pipelineBindPoint" not in fields_of(kind):
-        return [_to_command(objects, call, kind, args)]
-    return [
-        _to_command(objects, call, kind, args | {"pipelineBindPoint": point})
-        if point in STAGES_OF_BIND_POINT
-        else NotLowered(call, False)
-        for point in _bind_points(args)
-    ]
-
-
-def _to_command(objects: RecordedObjects, call: str, kind: type[Command], args: Args) -> Command:
+def to_command(objects: RecordedObjects, call: str, args: Args, descriptor_buffers: list[int]) -> Command:
+    """`descriptor_buffers` has the addresses of those that the command buffer has bound, and is kept up to date."""
     cmd = imported_as(call)
-    if kind is CmdPushDescriptorSet:
-        if "layout" not in args:
+    kind = record_of(cmd)
+    if kind is None:
+        return NotLowered(call, False)
+    given = flattened(kind, args)
+    if "WithTemplate" in call:
+        given = objects.sets.template_of(given) | given
+    if "pMarkerName" in given:
+        given = given | {"pLabelName": given["pMarkerName"]}
+    if "pipelineBindPoint" in fields_of(kind):
+        if (for_point := _with_bind_point(given)) is None:
             return NotLowered(call, False)
-        pushing = to_record(CmdPushDescriptorSet, args, objects.name, cmd=cmd, descriptor_writes=[])
-        return _pushed(objects, pushing, call, args)
-    command = to_record(kind, args, objects.name, cmd=cmd)
-    if isinstance(command, QueryCommand) and command.query_pool not in objects.trace.query_pools:
+        given = for_point
+    if kind is CmdBindDescriptorBuffers and "pBindingInfos" in given:
+        descriptor_buffers[:] = [number(info["address"]) for info in items(given, "pBindingInfos")]
+    if kind is CmdBindDescriptorSets and "pBufferIndices" in given:
+        return to_record(
+            kind, given, objects.name, cmd=cmd, descriptor_sets=_placed(objects, given, descriptor_buffers)
+        )
+    if kind is CmdPushDescriptorSet:
+        if "layout" not in given:
+            return NotLowered(call, False)
+        pushing = to_record(CmdPushDescriptorSet, given, objects.name, cmd=cmd, descriptor_writes=[])
+        return _pushed(objects, pushing, call, given)
+    command = to_record(kind, given, objects.name, cmd=cmd)
+    if isinstance(command, CmdBindPipeline):
+        objects.use_pipeline(command.pipeline)
+    elif isinstance(command, QueryCommand) and command.query_pool not in objects.trace.query_pools:
         return NotLowered(call, False)
     return command
 
 
-def of_descriptor_buffers(objects: RecordedObjects, call: str, args: Args, addresses: dict[int, int]) -> list[Command]:
-    """To RADV a place in a descriptor buffer is a set's address. Embedded samplers are compiled into the shaders."""
-    if call == "vkCmdBindDescriptorBuffers":
-        addresses.update(enumerate(number(each["address"]) for each in items(args, "pBindingInfos")))
-    if "Offsets" not in call:
-        return []
-    args = args.get("pSetDescriptorBufferOffsetsInfo") or args
-    layout, first = objects.name(PIPELINE_LAYOUTS, args["layout"]), number(args["firstSet"])
+def _placed(objects: RecordedObjects, args: Args, addresses: list[int]) -> list[str]:
+    """The sets that some places in descriptor buffers stand for. To RADV such a place is a set's address."""
+    layouts = objects.trace.pipeline_layouts[objects.name(PIPELINE_LAYOUTS, args["layout"])].set_layouts
     places = zip(
-        objects.trace.pipeline_layouts[layout].set_layouts[first:],
-        items(args, "pBufferIndices"),
-        items(args, "pOffsets"),
-        strict=False,
+        layouts[number(args["firstSet"]) :], items(args, "pBufferIndices"), items(args, "pOffsets"), strict=False
     )
-    sets: list[str | None] = [
-        objects.sets.at(addresses.get(number(index), 0) + number(offset), each) for each, index, offset in places
-    ]
-    return [
-        CmdBindDescriptorSets("vkCmdBindDescriptorSets", sets, layout, first, pipeline_bind_point=BindPoint(point))
-        if point in STAGES_OF_BIND_POINT
-        else NotLowered(f"{call}EXT", False)
-        for point in _bind_points(args)
-    ]
+    starts = dict(enumerate(addresses))
+    return [objects.sets.at(starts.get(number(index), 0) + number(offset), layout) for layout, index, offset in places]
 
 
 def _pushed(objects: RecordedObjects, command: CmdPushDescriptorSet, call: str, args: Args) -> Command:

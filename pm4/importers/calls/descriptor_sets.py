@@ -1,17 +1,21 @@
 """A recorded program's descriptor sets, whose contents change as it runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.records import Namer, to_record
 from pm4.importers.calls.values import Args, items, number
+from pm4.support.errors import LimitError
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import Binding, Descriptor, DescriptorSet
 from pm4.trace.record import DESCRIPTOR_SETS, SET_LAYOUTS
-from pm4.trace.scalars import DescriptorType, decode_scalar
+from pm4.trace.scalars import U64, DescriptorType, decode_scalar
 
-_MAX_ELEMENTS, _MAX_COPIED = 1 << 20, 1 << 16
+_MAX_ELEMENTS = 1 << 23  # As many as RADV allows in a set.
+_NULL = Descriptor()
 # For each kind of descriptor: where a write has it, and where a template's data has it.
 _BUFFERS, _TEXELS, _IMAGES = (
     ("pBufferInfo", "bufferInfos"),
@@ -20,22 +24,50 @@ _BUFFERS, _TEXELS, _IMAGES = (
 )
 
 
-@dataclass
+_USED_BY = {"SAMPLER": ("sampler",), "COMBINED_IMAGE_SAMPLER": ("sampler", "imageView", "imageLayout")}
+
+
+@dataclass(eq=False)
 class LiveSet:
-    """`version` counts a set's updates, so that a submit can tell whether it has seen this state."""
+    """A set as the program has written it so far. A submit sees a snapshot, which later writes leave alone."""
 
+    name: str
     layout: str
-    descriptors: dict[int, dict[int, Descriptor]] = field(default_factory=dict)
-    version: int = 0
-    is_in_buffer: bool = False
+    address: int | None = None  # Of one in a descriptor buffer.
+    _bindings: dict[int, list[Descriptor]] = field(default_factory=dict)
+    _unshared: set[int] = field(default_factory=set)  # The bindings whose lists no snapshot has.
+    _version: int = 0
+    _snapshot: tuple[str, DescriptorSet] | None = None
+    _has_been_seen: bool = False
 
-    def snapshot(self) -> DescriptorSet:
-        null = Descriptor()
-        bindings = {
-            binding: [elements.get(i, null) for i in range(min(max(elements) + 1, _MAX_ELEMENTS))]
-            for binding, elements in self.descriptors.items()
-        }
-        return DescriptorSet(bindings, self.layout, self.is_in_buffer)
+    def read(self, binding: int, element: int) -> Descriptor | None:
+        elements = self._bindings.get(binding, [])
+        return elements[element] if element < len(elements) else None
+
+    def write(self, binding: int, element: int, descriptor: Descriptor) -> None:
+        if binding not in self._unshared:
+            self._bindings[binding] = list(self._bindings.get(binding, ()))
+            self._unshared.add(binding)
+        elements = self._bindings[binding]
+        if element >= _MAX_ELEMENTS:
+            raise LimitError(f"a binding has more than the limit of {_MAX_ELEMENTS:,} descriptors")
+        elements += [_NULL] * (element + 1 - len(elements))
+        elements[element] = descriptor
+
+    def end_update(self) -> None:
+        self._version += 1
+        self._snapshot = None
+
+    def snapshot(self) -> tuple[str, DescriptorSet]:
+        """The set as it is now, with a name for that state. Bindings that stay the same are shared between states."""
+        if self._snapshot is None:
+            name = f"{self.name}@{self._version}" if self._has_been_seen else self.name
+            described = DescriptorSet(
+                dict(self._bindings), self.layout, self.address is not None, U64(self.address or 0)
+            )
+            self._snapshot, self._has_been_seen = (name, described), True
+            self._unshared.clear()
+        return self._snapshot
 
 
 def _slots(layout: list[Binding], binding: Any, element: Any, count: int) -> Iterator[tuple[int, int]]:
@@ -59,16 +91,17 @@ def _keys_of(kind: str) -> tuple[str, str] | None:
 class RecordedSets:
     """Methods are named after the calls that they take."""
 
-    def __init__(self, trace: Trace, name_of: Namer, new_name: Namer) -> None:
+    def __init__(self, trace: Trace, name_of: Namer, names: HandleNames) -> None:
         self._trace = trace
         self._name_of = name_of
-        self._new_name = new_name
+        self._names = names
         self._live: dict[str, LiveSet] = {}
+        self._of_pool: dict[int, dict[str, None]] = defaultdict(dict)
         self._templates: dict[int, Args] = {}
 
     def __getitem__(self, name: str) -> LiveSet:
         if name not in self._live:
-            self._live[name] = LiveSet(self._name_of(SET_LAYOUTS, 0))
+            self._live[name] = LiveSet(name, self._name_of(SET_LAYOUTS, 0))
         return self._live[name]
 
     def _of(self, handle: Any) -> tuple[LiveSet, list[Binding]]:
@@ -81,7 +114,7 @@ class RecordedSets:
         elif "_BUFFER" in kind:
             info = info if number(info["buffer"]) else {}
         else:  # What the kind does not use may hold anything.
-            used = ("sampler",) * ("SAMPLER" in kind) + ("imageView", "imageLayout") * (kind != "SAMPLER")
+            used = _USED_BY.get(kind, ("imageView", "imageLayout"))
             info = {key: info[key] for key in used}
         return to_record(Descriptor, info, self._name_of)
 
@@ -97,7 +130,7 @@ class RecordedSets:
     def at(self, address: int, layout: str | None) -> str:
         """The name of the set that a place in a descriptor buffer stands for."""
         name = f"{layout}@{address:#x}"
-        self._live.setdefault(name, LiveSet(layout or self._name_of(SET_LAYOUTS, 0), is_in_buffer=True))
+        self._live.setdefault(name, LiveSet(name, layout or self._name_of(SET_LAYOUTS, 0), address))
         return name
 
     def template_of(self, args: Args) -> Args:
@@ -120,26 +153,40 @@ class RecordedSets:
     def _write(self, handle: Any, writes: list[Args]) -> None:
         live, layout = self._of(handle)
         for binding, element, descriptor in self.written(writes, layout):
-            live.descriptors.setdefault(binding, {})[element] = descriptor
-        live.version += 1
+            live.write(binding, element, descriptor)
+        live.end_update()
 
     def vkAllocateDescriptorSets(self, args: Args) -> None:
         layouts = items(args["pAllocateInfo"], "pSetLayouts")
         for layout, handle in zip(layouts, items(args, "pDescriptorSets"), strict=False):
-            self._live[self._new_name(DESCRIPTOR_SETS, handle)] = LiveSet(self._name_of(SET_LAYOUTS, layout))
+            name = self._names.new(DESCRIPTOR_SETS, handle)
+            self._live[name] = LiveSet(name, self._name_of(SET_LAYOUTS, layout))
+            self._of_pool[number(args["pAllocateInfo"].get("descriptorPool"))][name] = None
+
+    def vkFreeDescriptorSets(self, args: Args) -> None:
+        for handle in items(args, "pDescriptorSets"):
+            name = self._names.known(DESCRIPTOR_SETS, handle) or ""
+            self._live.pop(name, None)
+            self._of_pool[number(args["descriptorPool"])].pop(name, None)
+
+    def vkResetDescriptorPool(self, args: Args) -> None:
+        for name in self._of_pool.pop(number(args["descriptorPool"]), ()):
+            self._live.pop(name, None)
+
+    vkDestroyDescriptorPool = vkResetDescriptorPool
 
     def vkUpdateDescriptorSets(self, args: Args) -> None:
         for write in items(args, "pDescriptorWrites"):
             self._write(write["dstSet"], [write])
         for copy in items(args, "pDescriptorCopies"):
             (source, source_layout), (target, target_layout) = self._of(copy["srcSet"]), self._of(copy["dstSet"])
-            count = min(number(copy["descriptorCount"]), _MAX_COPIED)
+            count = min(number(copy["descriptorCount"]), _MAX_ELEMENTS)
             taken = _slots(source_layout, copy["srcBinding"], copy["srcArrayElement"], count)
             given = _slots(target_layout, copy["dstBinding"], copy["dstArrayElement"], count)
             for (binding, element), (to_binding, to_element) in zip(taken, given, strict=False):
-                if copied := source.descriptors.get(binding, {}).get(element):
-                    target.descriptors.setdefault(to_binding, {})[to_element] = copied
-            target.version += 1
+                if copied := source.read(binding, element):
+                    target.write(to_binding, to_element, copied)
+            target.end_update()
 
     def vkCreateDescriptorUpdateTemplate(self, args: Args) -> None:
         self._templates[number(args["pDescriptorUpdateTemplate"])] = args["pCreateInfo"]

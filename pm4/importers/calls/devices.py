@@ -1,12 +1,17 @@
-"""The physical devices that a recording saw, of which the program's own is the one that counts."""
+"""The devices of a recorded program."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from pm4.hardware.gpus import known_gpu
-from pm4.importers.calls.values import Args, has_flag, items, number
+from pm4.importers.calls.records import to_record
+from pm4.importers.calls.values import Args, has_flag, items, next_chain, number
+from pm4.trace.objects.device import DeviceSettings
+from pm4.vk.registry import TABLES, struct_named, structs_by_type
 
 _USUAL_FAMILIES: list[str | None] = ["graphics", "compute"]
 
@@ -14,6 +19,7 @@ _USUAL_FAMILIES: list[str | None] = ["graphics", "compute"]
 @dataclass
 class PhysicalDevice:
     name: str = ""
+    driver: str = ""
     host_types: set[int] = field(default_factory=set)
     families: list[str | None] = field(default_factory=_USUAL_FAMILIES.copy)
 
@@ -28,17 +34,54 @@ class PhysicalDevice:
         return self.families[family] if family < len(self.families) else None
 
 
+@dataclass
+class LogicalDevice:
+    """`settings` is None if the file does not show the device being made."""
+
+    physical: PhysicalDevice
+    settings: DeviceSettings | None = None
+
+    @property
+    def host_types(self) -> set[int]:
+        return self.physical.host_types
+
+
 class RecordedDevices:
     """Methods are named after the calls that they take."""
 
     def __init__(self) -> None:
         self._physical: dict[int, PhysicalDevice] = defaultdict(PhysicalDevice)
-        self._created: dict[int, PhysicalDevice] = {}
+        self._created: dict[int, LogicalDevice] = {}
+        self._program = DeviceSettings()
+        self.unknown_to_recorder: dict[str, None] = {}
 
-    def of(self, device: Any) -> PhysicalDevice:
+    def of(self, device: Any) -> LogicalDevice:
         """Where the file does not show a device being made, it is the last that was, or else the likeliest."""
-        likeliest = max(self._physical.values(), key=lambda each: bool(each.gpu), default=PhysicalDevice())
-        return self._created.get(number(device)) or next(reversed(self._created.values()), likeliest)
+        if found := self._created.get(number(device)) or next(reversed(self._created.values()), None):
+            return found
+        return LogicalDevice(
+            max(self._physical.values(), key=lambda physical: bool(physical.gpu), default=PhysicalDevice())
+        )
+
+    @property
+    def created(self) -> list[LogicalDevice]:
+        return list(self._created.values())
+
+    def vkGetPhysicalDeviceProperties(self, args: Args) -> None:
+        properties, device = args["pProperties"], self._physical[number(args.get("physicalDevice"))]
+        device.name = str(properties.get("properties", properties)["deviceName"]) or device.name
+        for link in next_chain(properties):
+            if link.get("driverName"):
+                device.driver = f"{link['driverName']}, {link['driverInfo']}"
+
+    vkGetPhysicalDeviceProperties2 = vkGetPhysicalDeviceProperties
+
+    def vkGetPhysicalDeviceMemoryProperties(self, args: Args) -> None:
+        kinds = items(args["pMemoryProperties"], "memoryTypes")
+        device = self._physical[number(args.get("physicalDevice"))]
+        device.host_types = {
+            i for i, kind in enumerate(kinds) if not has_flag(kind["propertyFlags"], "DEVICE_LOCAL", 1)
+        }
 
     def SetDevicePropertiesCommand(self, args: Args) -> None:
         self._physical[number(args.get("physical_device_id"))].name = str(args["device_name"])
@@ -59,5 +102,26 @@ class RecordedDevices:
 
     vkGetPhysicalDeviceQueueFamilyProperties2 = vkGetPhysicalDeviceQueueFamilyProperties
 
+    def RecorderLacksStruct(self, args: Args) -> None:
+        """GFXReconstruct says when it leaves a struct out.
+
+        If that has an extension's features, it lacks its calls too.
+        """
+        struct = structs_by_type().get(args["sType"], "")
+        owners = (name for name, structs in TABLES["extensions"].items() if struct in map(struct_named, structs))
+        self.unknown_to_recorder[next(owners, struct or f"the struct of type {args['sType']}")] = None
+
+    def vkCreateInstance(self, args: Args) -> None:
+        self._program = to_record(DeviceSettings, args["pCreateInfo"].get("pApplicationInfo") or {}, lambda *_: "")
+
     def vkCreateDevice(self, args: Args) -> None:
-        self._created[number(args.get("pDevice"))] = self._physical[number(args.get("physicalDevice"))]
+        info = args["pCreateInfo"]
+        groups = [info.get("pEnabledFeatures") or {}, *(link.get("features", link) for link in next_chain(info))]
+        features = [
+            name for group in groups for name, value in group.items() if value in (1, "VK_TRUE") and name != "sType"
+        ]
+        extensions = list(map(str, items(info, "ppEnabledExtensionNames")))
+        settings = replace(self._program, features=features, extensions=extensions)
+        self._created[number(args.get("pDevice"))] = LogicalDevice(
+            self._physical[number(args.get("physicalDevice"))], settings
+        )

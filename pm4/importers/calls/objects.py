@@ -1,29 +1,25 @@
-"""The objects that a recorded program makes. Each gets a name of its own, since handles can come back."""
+"""The objects that a recorded program makes."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
 
-from msgspec.structs import replace
-
 from pm4.importers.calls.descriptor_sets import RecordedSets
 from pm4.importers.calls.devices import RecordedDevices
+from pm4.importers.calls.memory import RecordedMemory
+from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.records import to_record
 from pm4.importers.calls.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
 from pm4.trace.model import Trace
-from pm4.trace.objects.device import DeviceSettings
 from pm4.trace.objects.images import Extent3D, Format, Image, ImageView, Sampler
 from pm4.trace.objects.pipeline_create_info import DynamicStates, GraphicsPipelineLibrary
 from pm4.trace.objects.pipelines import Pipeline, ShaderObject, ShaderStage
 from pm4.trace.objects.render_passes import Framebuffer, RenderPass, SubpassDependency
-from pm4.trace.objects.resources import Binding, BufferView, DeviceBuffer, PipelineLayout, QueryPool
+from pm4.trace.objects.resources import Binding, BufferView, DeviceBuffer, DeviceEvent, PipelineLayout, QueryPool
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
-    COMMAND_BUFFERS,
-    DESCRIPTOR_SETS,
     EVENTS,
     FRAMEBUFFERS,
     IMAGE_VIEWS,
@@ -40,19 +36,13 @@ from pm4.trace.record import (
     Section,
     fields_of,
 )
-from pm4.trace.scalars import U32, U64, DescriptorType, ShaderStages, decode_scalar, mask_of
+from pm4.trace.scalars import U32, DescriptorType, ShaderStages, decode_scalar, mask_of
 from pm4.vk.registry import MAX_SETS, names_of
 
 _FULL_SUBGROUPS, _OPTIMISE_WHEN_LINKING = 2, 0x400
 _LARGEST_BUFFER = (1 << 47) - 1
-_MEMORY = Section("", "memory")
-_PREFIXES = {
-    SHADER_OBJECTS: "shader",
-    BUFFER_VIEWS: "texels", IMAGE_VIEWS: "view", SET_LAYOUTS: "setLayout", PIPELINE_LAYOUTS: "layout",
-    DESCRIPTOR_SETS: "set", QUERY_POOLS: "pool", RENDER_PASSES: "pass", COMMAND_BUFFERS: "commands",
-}  # fmt: skip
-_NAMED = (*_PREFIXES, BUFFERS, IMAGES, SAMPLERS, PIPELINES, MODULES, FRAMEBUFFERS, EVENTS)
 _LIBRARY_INFO = (1000320002, "VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT")
+_FLAGS_2 = (1000470005, *(f"VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO{ending}" for ending in ("", "_KHR")))
 _UNMODELLED = {
     "conservativeRasterizationMode": "conservative rasterisation",
     "sampleLocationsEnable": "custom sample locations",
@@ -77,6 +67,11 @@ _STATE_OF_PARTS = {
     ),
 }
 _QUERY_TYPES = ("TIMESTAMP", "OCCLUSION", "PIPELINE_STATISTICS", "TRANSFORM_FEEDBACK_STREAM", "PRIMITIVES_GENERATED")
+
+
+def _creation_flags(info: Args) -> Any:
+    """The flags of maintenance5, if the chain has them, replace the older ones."""
+    return next((link["flags"] for link in next_chain(info) if link.get("sType") in _FLAGS_2), info["flags"])
 
 
 def _keep_own_state(pipeline: Pipeline, info: Args) -> None:
@@ -104,30 +99,34 @@ def _link(pipeline: Pipeline, library: Pipeline) -> None:
 class RecordedObjects:
     """Fills in a trace's objects. Methods are named after the calls that they take."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: HandleNames) -> None:
         self.trace = Trace(format=model.FORMAT, version=model.VERSION, recorded=True)
-        self.sets = RecordedSets(self.trace, self.name, self.new_name)
+        self.names, self.new_name = names, names.new
         self.devices = RecordedDevices()
-        self._names: dict[tuple[Section, int], str] = {}
-        self._uses: Counter[str] = Counter()
-        self._host_memory: set[str] = set()
-        self._program = DeviceSettings()
+        self.sets = RecordedSets(self.trace, self.name, names)
+        self.memory = RecordedMemory(self.trace, names, self.name, self.devices)
         self.unmodelled: set[str] = set()
-        self._swapchains: dict[int, Image] = {}
-
-    def new_name(self, section: Section, handle: Any) -> str:
-        name = f"{_PREFIXES.get(section, section.noun)}{number(handle)}"
-        self._uses[name] += 1
-        self._names[section, number(handle)] = name = name if self._uses[name] == 1 else f"{name}#{self._uses[name]}"
-        return name
+        # These join the trace only when they are used: a game makes thousands that a frame never binds.
+        self._pipelines: dict[str, Pipeline] = {}
+        self._modules: dict[str, bytes] = {}
+        self._swapchains: dict[int, tuple[Image, list[Any]]] = {}
 
     def name(self, section: Section, handle: Any) -> str:
         """A trimmed or damaged capture may use an object that it never made; that gets a stand-in."""
-        if (section, number(handle)) not in self._names:
-            name = self.new_name(section, handle)
+        name = self.names.known(section, handle)
+        if name is None:
+            name = self.names.of_unmade(section, handle)
             if (stand_in := self._stand_in(section)) is not None:
                 self.trace.section(section)[name] = stand_in
-        return self._names[section, number(handle)]
+        return name
+
+    def use_pipeline(self, name: str) -> None:
+        if name not in self.trace.pipelines:
+            self.trace.pipelines[name] = self._pipelines[name]
+            self._use_modules(self._pipelines[name].shader_stages)
+
+    def _use_modules(self, stages: Iterable[ShaderStage]) -> None:
+        self.trace.modules.update({stage.module: self._modules[stage.module] for stage in stages if stage.module})
 
     def _stand_in(self, section: Section) -> object:
         makers: dict[Section, Callable[[], object]] = {
@@ -136,6 +135,7 @@ class RecordedObjects:
             IMAGES: lambda: Image(Format("UNDEFINED"), Extent3D(1)),
             IMAGE_VIEWS: lambda: ImageView(self.name(IMAGES, 0)),
             SAMPLERS: Sampler,
+            EVENTS: DeviceEvent,
             SET_LAYOUTS: list,
             PIPELINE_LAYOUTS: lambda: PipelineLayout([None] * MAX_SETS),
             PIPELINES: Pipeline,
@@ -149,53 +149,29 @@ class RecordedObjects:
         record = to_record(kind, args["pCreateInfo"], self.name)
         self.trace.section(section)[self.new_name(section, args[handle])] = record
 
-    def vkCreateInstance(self, args: Args) -> None:
-        given = args["pCreateInfo"].get("pApplicationInfo") or {}
-        self._program = to_record(DeviceSettings, given, self.name)
-
-    def vkCreateDevice(self, args: Args) -> None:
-        info = args["pCreateInfo"]
-        groups = [info.get("pEnabledFeatures") or {}, *(link.get("features", link) for link in next_chain(info))]
-        features = [
-            name for each in groups for name, value in each.items() if value in (1, "VK_TRUE") and name != "sType"
-        ]
-        extensions = list(map(str, items(info, "ppEnabledExtensionNames")))
-        self.trace.device = replace(self._program, features=features, extensions=extensions)
-
     def vkSetDebugUtilsObjectName(self, args: Args) -> None:
-        """Handles are unique across types in a recording."""
-        info = args["pNameInfo"]
-        handle, label = number(info.get("objectHandle", info.get("object"))), info.get("pObjectName")
-        known = [name for section in _NAMED if (name := self._names.get((section, handle)))]
-        self.trace.labels |= dict.fromkeys(known if label else (), str(label))
+        if label := args["pNameInfo"].get("pObjectName"):
+            self.trace.labels |= dict.fromkeys(self.names.labelled(args["pNameInfo"]), str(label))
 
     vkDebugMarkerSetObjectName = vkSetDebugUtilsObjectName
 
-    def vkAllocateMemory(self, args: Args) -> None:
-        name = self.new_name(_MEMORY, args["pMemory"])
-        if number(args["pAllocateInfo"]["memoryTypeIndex"]) in self.devices.of(args.get("device")).host_types:
-            self._host_memory.add(name)
-
     def vkCreateBuffer(self, args: Args) -> None:
         size = min(max(number(args["pCreateInfo"]["size"]), 1), _LARGEST_BUFFER)
-        self.trace.buffers[self.new_name(BUFFERS, args["pBuffer"])] = DeviceBuffer(size)
+        self.trace.buffers[name := self.new_name(BUFFERS, args["pBuffer"])] = DeviceBuffer(size)
+        if args.get("mapped"):  # It is sparse.
+            self.memory.buffer_addresses[name] = args["mapped"][0][0]
 
-    def vkBindBufferMemory(self, args: Args) -> None:
-        buffer = self.trace.buffers[self.name(BUFFERS, args["buffer"])]
-        buffer.allocation = self.name(_MEMORY, args["memory"])
-        buffer.allocation_offset = decode_scalar(U64, args["memoryOffset"])
-        buffer.memory = "host" if buffer.allocation in self._host_memory else "device"
-
-    def vkBindBufferMemory2(self, args: Args) -> None:
-        for info in items(args, "pBindInfos"):
-            self.vkBindBufferMemory(info)
+    def vkCreateEvent(self, args: Args) -> None:
+        self.trace.events[self.new_name(EVENTS, args["pEvent"])] = DeviceEvent()
 
     def vkCreateBufferView(self, args: Args) -> None:
         self._create(BUFFER_VIEWS, BufferView, args, "pView")
 
     def vkCreateImage(self, args: Args) -> None:
         self._create(IMAGES, Image, args, "pImage")
-        image = self.trace.images[self.name(IMAGES, args["pImage"])]
+        image = self.trace.images[name := self.name(IMAGES, args["pImage"])]
+        if args.get("mapped"):  # It is sparse.
+            self.memory.image_addresses[name] = args["mapped"][0][0]
         if image.sharing_mode == "EXCLUSIVE":
             image.queue_family_indices = []
 
@@ -211,11 +187,19 @@ class RecordedObjects:
             member: info[f"image{member[0].upper()}{member[1:]}"]
             for member in ("format", "extent", "arrayLayers", "usage")
         }
-        self._swapchains[number(args["pSwapchain"])] = to_record(Image, described, self.name, swapchain=True)
+        self._swapchains[number(args["pSwapchain"])] = (
+            to_record(Image, described, self.name, swapchain=True),
+            args.get("mapped", []),
+        )
 
     def vkGetSwapchainImages(self, args: Args) -> None:
-        for handle in items(args, "pSwapchainImages") if number(args["swapchain"]) in self._swapchains else ():
-            self.trace.images[self.name(IMAGES, handle)] = self._swapchains[number(args["swapchain"])]
+        handles = items(args, "pSwapchainImages")
+        if handles and number(args["swapchain"]) in self._swapchains:  # Only the first such call brings new images.
+            image, mapped = self._swapchains.pop(number(args["swapchain"]))
+            names = [self.new_name(IMAGES, handle) for handle in handles]
+            self.trace.images.update(dict.fromkeys(names, image))
+            if len(mapped) == len(names):  # Otherwise the window system made buffers of its own among them.
+                self.memory.image_addresses |= {name: address for name, (address, _) in zip(names, mapped, strict=True)}
 
     def vkCreateQueryPool(self, args: Args) -> None:
         name, info = self.new_name(QUERY_POOLS, args["pQueryPool"]), args["pCreateInfo"]
@@ -243,15 +227,15 @@ class RecordedObjects:
         for info, handle in zip(items(args, "pCreateInfos"), items(args, "pPipelines"), strict=False):
             name = self.new_name(PIPELINES, handle)
             layout = self.name(PIPELINE_LAYOUTS, info["layout"]) if number(info["layout"]) else ""
-            self.trace.pipelines[name] = pipeline = to_record(Pipeline, info, self.name, stages=[], layout=layout)
+            self._pipelines[name] = pipeline = to_record(Pipeline, info, self.name, stages=[], layout=layout)
             for i, given in enumerate(items(info, "pStages")):
                 pipeline.stages.append(ShaderStage(decode_scalar(ShaderStages, given["stage"])))
                 self._fill_stage(pipeline.stages[-1], given, f"{name}.module{i}")
             _keep_own_state(pipeline, info)
             self._note_unmodelled(info, *(info.get(key) or {} for key in ("pRasterizationState", "pMultisampleState")))
             for library in (each for link in next_chain(info) for each in items(link, "pLibraries")):
-                _link(pipeline, self.trace.pipelines[self.name(PIPELINES, library)])
-            if has_flag(info["flags"], "LINK_TIME_OPTIMIZATION", _OPTIMISE_WHEN_LINKING):
+                _link(pipeline, self._pipelines.get(self.name(PIPELINES, library), Pipeline()))
+            if has_flag(_creation_flags(info), "LINK_TIME_OPTIMIZATION", _OPTIMISE_WHEN_LINKING):
                 pipeline.libraries = []
 
     def _note_unmodelled(self, *infos: Args) -> None:
@@ -271,6 +255,7 @@ class RecordedObjects:
             self.trace.shader_objects[name] = made = ShaderObject(next(stages), layout=layout, next_stage=next(stages))
             code = {"pCode": info["pCode"]} if info["codeType"] in _SPIRV_CODE else None
             self._fill_stage(made, info | {"module": 0, "flags": 0, "pNext": code}, f"{name}.module")
+            self._use_modules([made])
 
     def vkCreateDescriptorSetLayout(self, args: Args) -> None:
         bindings = [to_record(Binding, each, self.name) for each in items(args["pCreateInfo"], "pBindings")]
@@ -295,12 +280,12 @@ class RecordedObjects:
 
     def _add_module(self, name: str, info: Args) -> None:
         if code := blob(info["pCode"], 4):
-            self.trace.modules[name] = code
+            self._modules[name] = code
 
     def vkCreateComputePipelines(self, args: Args) -> None:
         for info, handle in zip(items(args, "pCreateInfos"), items(args, "pPipelines"), strict=False):
             name = self.new_name(PIPELINES, handle)
-            self.trace.pipelines[name] = pipeline = Pipeline(layout=self.name(PIPELINE_LAYOUTS, info["layout"]))
+            self._pipelines[name] = pipeline = Pipeline(layout=self.name(PIPELINE_LAYOUTS, info["layout"]))
             self._fill_stage(pipeline, info["stage"], f"{name}.module")
 
     def _fill_stage(self, stage: ShaderStage, info: Args, name_for_own_code: str) -> None:
@@ -321,5 +306,5 @@ class RecordedObjects:
                 )
                 for entry in items(constants, "pMapEntries")
             }
-        if module in self.trace.modules and (data is not None or not items(constants, "pMapEntries")):
+        if module in self._modules and (data is not None or not items(constants, "pMapEntries")):
             stage.module = module

@@ -11,6 +11,8 @@ Args = dict[str, Any]
 
 def number(value: Any) -> int:
     """A handle, a size or a word of flags."""
+    if type(value) is int:
+        return value
     return 0 if value is None else integer(value)
 
 
@@ -23,6 +25,8 @@ def blob(value: Any, width: int = 1) -> bytes | None:
     """The bytes of a `void*` or of SPIR-V's words, if the file has them."""
     if isinstance(value, list):
         return bytes(map(number, value)) if width == 1 else dwords.pack([number(each) for each in value])
+    if isinstance(value, str):
+        return bytes.fromhex(value)
     return value if isinstance(value, bytes) else None
 
 

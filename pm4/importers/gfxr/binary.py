@@ -1,39 +1,34 @@
 """GFXReconstruct's binary capture, read into the calls that its JSON converter would print."""
 
+import itertools
 import json
 import os
 import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
 
+from pm4.importers.calls.call import Call, Progress, Recorded, Trimmed
 from pm4.support import files, limits
+from pm4.support.dwords import DWORD_MASK
 from pm4.support.errors import InputError, LimitError
 from pm4.support.memo import Memo
 from pm4.vk.registry import TABLES, Member, members_of, structs_by_type
 
 _FILE_HEADER, _BLOCK_HEADER, _CALL_HEADER = struct.Struct("<4sIII"), struct.Struct("<QI"), struct.Struct("<IQ")
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
-_METADATA, _CALL, _COMPRESSED = 3, 4, 1 << 31
+_STATE_MARKER, _METADATA, _CALL, _COMPRESSED = 2, 3, 4, 1 << 31
+_MARKER = struct.Struct("<IQ")  # 1 where the state begins, and the frame, counted from 1.
+_METADATA_START = 1024  # Of a block of metadata pm4 needs only so much. The rest is what the program uploaded.
 _COMPRESSION_OPTION, _VULKAN_FAMILY = 1, 1
 _SETTING_TYPES = dict(enumerate(("I", "i", "q", "I", "Q", "f", "d", "*B")))  # By VkLayerSettingTypeEXT.
 _SHORT_CALL = 4096
-_DEVICE_PROPERTIES, _MEMORY_PROPERTIES, _BLOCKS_FROM_FILE = 11, 12, 34
+_MESSAGE, _DEVICE_PROPERTIES, _MEMORY_PROPERTIES, _BLOCKS_FROM_FILE = 1, 11, 12, 34
 _ASSET_BLOCKS = struct.Struct("<12xIqI")  # How many, their offset, and the length of the file's name.
 _IS_NULL, _HAS_LENGTH, _IS_STRING, _HAS_ADDRESS, _HAS_DATA = 0x1, 0x11C, 0x8, 0x40, 0x80
-
-Progress = Callable[[int, int], None]
-
-
-class Call(NamedTuple):
-    """`place` says where in the file it is. A command with no record keeps only its first handle."""
-
-    name: str
-    args: dict[str, Any]
-    place: str
 
 
 class _Cursor:
@@ -179,6 +174,8 @@ def _inflate(method: int, data: bytes, size: int) -> bytes:
 
 def _metadata(body: bytes) -> tuple[str, dict[str, Any]] | None:
     kind = _U32.unpack_from(body)[0] & 0xFFFF
+    if kind == _MESSAGE and (unknown := re.search(rb"unrecognized VkStructureType = (\d{1,10})", body)):
+        return "RecorderLacksStruct", {"sType": int(unknown[1])}
     if kind == _DEVICE_PROPERTIES:
         device, length = struct.unpack_from("<12xQ36xI", body)
         name = body[60 : 60 + length].decode(errors="replace")
@@ -190,90 +187,102 @@ def _metadata(body: bytes) -> tuple[str, dict[str, Any]] | None:
     return None
 
 
-def _header(data: bytes) -> tuple[int, int]:
-    """Where the blocks start, and how they are compressed."""
+def _header(file: BinaryIO) -> int:
+    """Read the file's header, and return how its blocks are compressed."""
     try:
-        _, _, _, option_count = _FILE_HEADER.unpack_from(data)
-        options = dict(struct.iter_unpack("<II", data[_FILE_HEADER.size :][: 8 * min(option_count, 64)]))
+        _, _, _, option_count = _FILE_HEADER.unpack(file.read(_FILE_HEADER.size))
+        options: dict[int, int] = dict(struct.iter_unpack("<II", file.read(8 * min(option_count, 64))))
     except struct.error:
         raise InputError("the capture is cut short inside its header") from None
-    return _FILE_HEADER.size + 8 * option_count, options.get(_COMPRESSION_OPTION, 0)
+    return options.get(_COMPRESSION_OPTION, 0)
 
 
-def _asset_calls(
-    body: bytes, folder: str, notes: list[str], is_needed: Callable[[str], bool], assets: Memo[str, bytes]
-) -> Iterator[Call]:
-    """A trimmed capture may keep its objects' state in a file of its own, which is sought only beside it."""
-    count, offset, length = _ASSET_BLOCKS.unpack_from(body)
-    name = re.split(r"[/\\]", body[_ASSET_BLOCKS.size :][:length].decode(errors="replace"))[-1]
-    if not os.path.isfile(path := os.path.join(folder, name)):
+class BinaryReader:
+    """Gives each call that `is_needed` asks for, and of every other command its name and its command buffer."""
+
+    def __init__(self, folder: str, notes: list[str], is_needed: Callable[[str], bool]) -> None:
+        self._folder, self._notes, self._is_needed = folder, notes, is_needed
+        self._decoded = Memo(_decode, 1 << 13)  # Programs repeat their commands, barriers above all.
+
+    def calls(self, file: BinaryIO, progress: Progress | None = None) -> Iterator[Recorded]:
+        return self._blocks(file, _header(file), progress)
+
+    def _blocks(
+        self, file: BinaryIO, method: int, progress: Progress | None, count: int | None = None
+    ) -> Iterator[Recorded]:
+        """`count` is given for the blocks of an asset file, where 0 means all."""
+        at, end, unpacked = file.tell(), file.seek(0, os.SEEK_END), 0
+        for number in itertools.count():
+            if at >= end or (count and number == count):
+                return
+            file.seek(at)
+            size, kind = (
+                _BLOCK_HEADER.unpack(file.read(_BLOCK_HEADER.size)) if at + _BLOCK_HEADER.size <= end else (0, 0)
+            )
+            place, at = f"byte {at}", at + _BLOCK_HEADER.size + size
+            if at > end:
+                self._notes.append(f"the capture is cut short in the block at {place}; all before that is read")
+                return
+            if progress and number % 1024 == 0:
+                progress(at, end)
+            name = "a block"
+            try:
+                if kind == _STATE_MARKER:
+                    marker, frame = _MARKER.unpack(file.read(_MARKER.size))
+                    yield Trimmed(marker == 1, max(frame - 1, 0) & DWORD_MASK)
+                elif kind == _METADATA:
+                    body = file.read(min(size, _METADATA_START))
+                    if found := _metadata(body):
+                        yield Call(*found, place)
+                    elif count is None and _U32.unpack_from(body)[0] & 0xFFFF == _BLOCKS_FROM_FILE:
+                        yield from self._asset_calls(body)
+                elif kind & ~_COMPRESSED == _CALL:
+                    call_id, _ = _CALL_HEADER.unpack(file.read(_CALL_HEADER.size))
+                    name = _call_names().get(call_id) or f"vkCmd#{call_id & 0xFFFF:04x}"
+                    if not (name.startswith("vkCmd") or self._is_needed(name)):
+                        continue
+                    if not _CALL_HEADER.size <= size <= limits.UNPACKED_BYTES:
+                        raise ValueError(f"a block of {size} bytes is no call")
+                    body = file.read(size - _CALL_HEADER.size)
+                    if kind & _COMPRESSED:
+                        body = _inflate(method, body[8:], _U64.unpack_from(body)[0])
+                        unpacked += len(body)
+                        if unpacked > limits.FILE_BYTES + limits.COMPRESSION_RATIO * end:
+                            raise LimitError(
+                                f"the blocks unpack to over {limits.COMPRESSION_RATIO} times the file's size"
+                            )
+                    if self._is_needed(name):
+                        yield Call(
+                            name, self._decoded[name, body] if len(body) < _SHORT_CALL else _decode((name, body)), place
+                        )
+                    elif len(body) >= 8:
+                        yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
+            except (struct.error, ValueError, LimitError) as error:
+                self._cannot_read(name, place, error)
+
+    def _cannot_read(self, name: str, place: str, error: Exception) -> None:
+        if name.startswith(("vkGet", "vkSetDebug", "vkDebugMarker")):  # These only refine what has a good default.
+            return
+        if name in ("vkCreateInstance", "vkCreateDevice"):
+            self._notes.append(f"{name} cannot be read, so the device is taken to have the usual features: {error}")
+            return
+        if isinstance(error, LimitError):
+            raise error
+        why = "it is shorter than its parameters" if isinstance(error, struct.error) else error
+        raise InputError(f"{place}: cannot read {name}: {why}") from None
+
+    def _asset_calls(self, body: bytes) -> Iterator[Recorded]:
+        """A trimmed capture may keep its objects' state in a file of its own, which is sought only beside it."""
+        count, offset, length = _ASSET_BLOCKS.unpack_from(body)
+        name = re.split(r"[/\\]", body[_ASSET_BLOCKS.size :][:length].decode(errors="replace"))[-1]
+        if os.path.isfile(path := os.path.join(self._folder, name)):
+            with open(path, "rb") as file:
+                method = _header(file)
+                file.seek(max(offset, file.tell()))
+                yield from self._blocks(file, method, None, count)
+            return
         note = (
             f"the asset file {name} is missing, so the descriptors that it holds are unknown; put it beside the capture"
         )
-        notes += [note] * (note not in notes)
-        return
-    start, method = _header(assets[path])
-    yield from _blocks(
-        assets[path], max(offset, start), method, count or len(assets[path]), notes, lambda *_: None, is_needed, None
-    )
-
-
-def calls(
-    data: bytes, folder: str, notes: list[str], progress: Progress, is_needed: Callable[[str], bool]
-) -> Iterator[Call]:
-    """Each call that `is_needed` asks for, and of every other command its name and command buffer."""
-    in_assets = partial(_asset_calls, folder=folder, notes=notes, is_needed=is_needed, assets=Memo(files.read, 4))
-    return _blocks(data, *_header(data), len(data), notes, progress, is_needed, in_assets)
-
-
-def _blocks(
-    data: bytes,
-    at: int,
-    method: int,
-    most: int,
-    notes: list[str],
-    progress: Progress,
-    is_needed: Callable[[str], bool],
-    in_assets: Callable[[bytes], Iterator[Call]] | None,
-) -> Iterator[Call]:
-    unpacked = 0
-    decoded = Memo(_decode, 1024)  # Programs repeat their commands, barriers above all.
-    while at < len(data) and (most := most - 1) >= 0:
-        size, kind = _BLOCK_HEADER.unpack_from(data, at) if at + _BLOCK_HEADER.size <= len(data) else (0, 0)
-        place, start = f"byte {at}", at + _BLOCK_HEADER.size
-        at = start + size
-        if at > len(data):
-            notes.append(f"the capture is cut short in the block at {place}; all before that is read")
-            return
-        progress(at, len(data))
-        name = "a block"
-        try:
-            if kind == _METADATA and (found := _metadata(data[start : min(at, start + 1024)])):
-                yield Call(*found, place)
-            elif kind == _METADATA and in_assets and _U32.unpack_from(data, start)[0] & 0xFFFF == _BLOCKS_FROM_FILE:
-                yield from in_assets(data[start:at])
-            elif kind & ~_COMPRESSED == _CALL:
-                number, _ = _CALL_HEADER.unpack_from(data, start)
-                name = _call_names().get(number, f"vkCmd#{number & 0xFFFF:04x}")
-                if not (name.startswith("vkCmd") or is_needed(name)):
-                    continue
-                body = data[start + _CALL_HEADER.size : at]
-                if kind & _COMPRESSED:
-                    body = _inflate(method, body[8:], _U64.unpack_from(body)[0])
-                    unpacked += len(body)
-                    if unpacked > 4 * limits.FILE_BYTES:
-                        raise LimitError(f"the blocks unpack to more than {4 * limits.FILE_BYTES // limits.MIB} MiB")
-                if is_needed(name):
-                    yield Call(name, decoded[name, body] if len(body) < _SHORT_CALL else _decode((name, body)), place)
-                elif len(body) >= 8:
-                    yield Call(name, {"commandBuffer": _U64.unpack_from(body)[0]}, place)
-        except (struct.error, ValueError, LimitError) as error:
-            if name.startswith(("vkGet", "vkSetDebug", "vkDebugMarker")):  # These only refine what has a good default.
-                continue
-            if name in ("vkCreateInstance", "vkCreateDevice"):
-                notes.append(f"{name} cannot be read, so the device is taken to have the usual features: {error}")
-                continue
-            if isinstance(error, LimitError):
-                raise
-            why = "it is shorter than its parameters" if isinstance(error, struct.error) else error
-            raise InputError(f"{place}: cannot read {name}: {why}") from None
+        if note not in self._notes:
+            self._notes.append(note)

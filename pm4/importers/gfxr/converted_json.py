@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pm4.importers.gfxr.binary import Call, Progress
+from pm4.importers.calls.call import Call, Progress, Recorded, Trimmed
 from pm4.support import files
+from pm4.support.dwords import DWORD_MASK
 from pm4.support.errors import InputError
 from pm4.support.jsonc import too_deep, without_title
 
@@ -19,7 +20,7 @@ def recognises(text: str) -> bool:
     return bool(re.search(r'"gfxrecon-version"|"(?:vkFunc|function)"\s*:\s*\{', text[:65536]))
 
 
-def calls(text: str, folder: str, notes: list[str], progress: Progress) -> Iterator[Call]:
+def calls(text: str, folder: str, notes: list[str], progress: Progress) -> Iterator[Recorded]:
     def with_side_files(record: dict[str, Any]) -> dict[str, Any]:
         for key in _BINARY_KEYS:
             if isinstance(record.get(key), str):
@@ -45,7 +46,10 @@ def calls(text: str, folder: str, notes: list[str], progress: Progress) -> Itera
         call = (
             record.get("function") or record.get("vkFunc") or record.get("meta") if isinstance(record, dict) else None
         )
-        if isinstance(call, dict) and isinstance(call.get("args"), dict):
+        marker = record.get("state") if isinstance(record, dict) else None
+        if isinstance(marker, dict) and isinstance(marker.get("frame_number"), int):
+            yield Trimmed("Begin" in str(marker.get("marker_type")), max(marker["frame_number"] - 1, 0) & DWORD_MASK)
+        elif isinstance(call, dict) and isinstance(call.get("args"), dict):
             yield Call(
                 str(call.get("name")), {"return": call.get("return", 0), **call["args"]}, f"block {record.get('index')}"
             )
