@@ -19,10 +19,10 @@ from .analysis.state import State as State
 from .analysis.state import state as state
 from .analysis.summary import Summary as Summary
 from .analysis.summary import summary as summary
-from .capture.session import RunResult as RunResult
+from .capture.running import RunResult as RunResult
+from .capture.running import run as run
 from .capture.session import capture_program as capture_program
 from .capture.session import capture_trace as capture_trace
-from .capture.session import run as run
 from .dumps.reader import decode as decode
 from .importers.load import load_trace as load_trace
 from .importers.single_kernel import kernel_trace as kernel_trace
@@ -45,5 +45,6 @@ from .support.errors import Error as Error
 from .support.errors import InputError as InputError
 from .support.errors import LimitError as LimitError
 from .support.findings import Finding as Finding
+from .support.selection import Window as Window
 from .support.version import __version__ as __version__
 from .trace.model import Trace as Trace

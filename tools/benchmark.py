@@ -18,9 +18,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 import pm4
-from pm4.capture import environment
-from pm4.hardware.chips import CHIPS
+from pm4.capture import driver_process
+from pm4.capture.shim import shim_for
 from pm4.packets.language.cells import Role
 from pm4.support import dwords
 from tools import builder_benchmark
@@ -34,18 +36,17 @@ EXAMPLE = Path(pm4.__file__).parent / "examples" / "vector_add.json"
 class Job(NamedTuple):
     command: Sequence[object]
     variables: Mapping[str, str] = {}
+    given: Path = Path(os.devnull)  # Its standard input.
 
 
 def ours(*arguments: object) -> Job:
     return Job([sys.executable, "-m", "pm4", *arguments, "--gpu", GPU])
 
 
-def on_radv() -> dict[str, str]:
-    return environment.recording_to("", CHIPS[GPU]) | environment.only_radv()
-
-
 def mesa(stream: Path) -> Job:
-    return Job(["vulkaninfo", "--summary"], on_radv() | {"AMD_PARSE_IB": str(stream), "AMD_COLOR": "0"})
+    return Job(
+        ["vulkaninfo", "--summary"], shim_for(GPU).environment() | {"AMD_PARSE_IB": str(stream), "AMD_COLOR": "0"}
+    )
 
 
 def once(job: Job, folder: Path) -> tuple[float, int]:
@@ -54,10 +55,10 @@ def once(job: Job, folder: Path) -> tuple[float, int]:
     variables = {
         name: value for name, value in {**os.environ, **job.variables}.items() if name not in _NOT_AS_INSTALLED
     }
-    with open(folder / "output", "wb") as output:
+    with open(folder / "output", "wb") as output, open(job.given, "rb") as given:
         start = time.perf_counter()
         command = ["time", "-f", "%M", "-o", str(peak), *map(str, job.command)]
-        subprocess.run(command, env=variables, stdout=output, stderr=output, check=True)
+        subprocess.run(command, env=variables, stdin=given, stdout=output, stderr=output, check=True)
         return time.perf_counter() - start, int(peak.read_text().split()[-1]) // 1024
 
 
@@ -117,14 +118,12 @@ def many_draws(folder: Path, count: int) -> Path:
 def _for_replay(made: Path, document: object) -> Path:
     made.mkdir()
     (made / "trace.json").write_text(json.dumps(document))
-    (made / "job.json").write_text(
-        json.dumps({"device": None, "reads_back": False, "probes": [], "graphics_probes": []})
-    )
+    (made / "job").write_bytes(msgspec.msgpack.encode(driver_process.Job(json.dumps(document))))
     return made
 
 
 def replay(trace: Path, **more: str) -> Job:
-    return Job([sys.executable, "-m", "pm4.capture.child", trace], on_radv() | more)
+    return Job([sys.executable, "-m", "pm4.capture.child", 1], shim_for(GPU).environment() | more, trace / "job")
 
 
 def recorded(trace: Path) -> Path:

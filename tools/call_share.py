@@ -6,6 +6,7 @@ Beside each recording lies NAME.GPU.calls.xz: a line for each call, with its com
 With facts only addresses may differ. Without them, so may the fields that lowering marks as estimates.
 """
 
+import io
 import lzma
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from typing import NamedTuple
 
 import pm4
 from pm4.analysis.check.packet_match import differing_bits, slots
+from pm4.importers.calls.call import Call
 from pm4.importers.gfxr import binary
 from pm4.lowering.lower import facts_of
 from pm4.packets.packet import Packet
@@ -51,9 +53,10 @@ def _submitted(path: Path) -> Iterator[int]:
     """Which recording each submitted command buffer holds."""
     latest: dict[int, int] = {}
     count = 0
-    for call in binary.calls(
-        path.read_bytes(), ".", [], lambda *_: None, lambda name: name.startswith(("vkBeginC", "vkQueueSubmit"))
-    ):
+    reader = binary.BinaryReader(".", [], lambda name: name.startswith(("vkBeginC", "vkQueueSubmit")))
+    for call in reader.calls(io.BytesIO(path.read_bytes())):
+        if not isinstance(call, Call):
+            continue
         if call.name == "vkBeginCommandBuffer":
             latest[call.args["commandBuffer"]], count = count, count + 1
         for submit in (call.args or {}).get("pSubmits") or ():

@@ -1,55 +1,65 @@
-"""The child process in which a driver runs, so that its environment and its crashes are its own.
+"""The process in which a driver runs. It reads a `Job` from standard input, and writes an `Outcome` to a descriptor."""
 
-Usage: python -m pm4.capture.child FOLDER. The folder has job.json and trace.json, and gets result.json.
-"""
-
-import json
+import ctypes
 import os
 import sys
-from pathlib import Path
-from typing import Any
 
+import msgspec
+
+from pm4.capture.driver_process import Job, Outcome
+from pm4.capture.supervisor import end_with_parent
 from pm4.importers.load import load_trace
-from pm4.support.errors import Error
+from pm4.support.errors import DriverError, Error
 
 
-def _work(folder: Path) -> dict[str, Any]:
-    from pm4.capture.device import VulkanDevice
+def _require_shim() -> None:
+    """The tap knows whether its calls go to the shim. It refuses a submission otherwise, but this fails sooner."""
+    is_on_shim = getattr(ctypes.CDLL(None), "pm4_is_on_shim", None)
+    if is_on_shim:
+        is_on_shim.restype = ctypes.c_bool
+    if not (is_on_shim and is_on_shim()):
+        raise DriverError(f"{'the drm-shim' if is_on_shim else 'the tap'} did not load, so no device was opened")
+
+
+def _work(job: Job) -> Outcome:
+    from pm4.capture.device import FoundDevice, VulkanDevice
     from pm4.capture.objects import DeviceObjects
     from pm4.capture.replay import Replay
 
-    job = json.loads((folder / "job.json").read_text())
-    trace = load_trace(folder / "trace.json")
-    device = VulkanDevice(job["device"], trace)
-    replay = Replay(DeviceObjects(device, trace, is_mapped=job["reads_back"]))
+    if "PM4_TAP_SHIM" in os.environ:
+        _require_shim()
+    if job.trace is None:
+        found = FoundDevice(job.device, None)
+        return Outcome(found.name, found.driver)
+    trace = load_trace(job.trace.encode())
+    device = VulkanDevice(job.device, trace)
+    objects = DeviceObjects(device, trace, reads_back=job.reads_back)
+    replay = Replay(objects)
     replay.run()
-    for number, contents in enumerate(replay.objects.contents.get(name) for name in replay.trace.buffers):
-        if contents is not None:
-            (folder / f"buffer{number}").write_bytes(contents)
+    outcome = Outcome(device.name, device.driver, addresses=objects.addresses, recordings=list(replay.recordings))
+    if job.reads_back:
+        outcome.contents = {name: bytes(view) for name, view in objects.contents.items()}
+        return outcome
     # The probes go to a file of their own, so that no fact can come from the packets that will be checked.
-    os.environ["PM4_TAP_FILE"] = str(folder / "probes")
-    replay.run_together(job["probes"])
-    return {
-        "device": device.name,
-        "driver": device.driver,
-        "addresses": {name: hex(address) for name, address in replay.objects.addresses.items()},
-        "images": {
-            name: replay.objects.image_extent(name)
-            for name, each in trace.images.items()
-            if job["probes"] and each.format != "UNDEFINED"
-        },
-        "statistics": {name: replay.objects.statistics(name) for name in job["statistics"]},
+    os.environ["PM4_TAP_FILE"] = job.probe_log
+    replay.run_together(job.probes)
+    outcome.images = {
+        name: objects.image_extent(name) for name, image in trace.images.items() if image.format != "UNDEFINED"
     }
+    outcome.statistics = {name: objects.statistics(name) for name in job.statistics}
+    return outcome
 
 
-def main(folder: Path) -> None:
+def main() -> None:
+    end_with_parent()
     try:
-        result = _work(folder)
+        outcome = _work(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job))
     except Error as error:
-        result = {"error": str(error)}
-    (folder / "result.json").write_text(json.dumps(result))
+        outcome = Outcome(error=str(error))
+    with open(int(sys.argv[1]), "wb") as answer:
+        answer.write(msgspec.msgpack.encode(outcome))
     os._exit(0)  # A queue that still waits for an event would keep the driver from shutting down.
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

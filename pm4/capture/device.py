@@ -68,28 +68,14 @@ def _extensions_for(trace: Trace) -> set[str]:
     return wanted
 
 
-class VulkanDevice:
-    """`wanted` is part of the device's name; without it the first is taken."""
+class FoundDevice:
+    """A physical device. `wanted` is part of its name; without it the first is taken."""
 
-    def __init__(self, wanted: str | None, trace: Trace) -> None:
-        self.api = api = Api()
-        offered = {row["extensionName"] for row in api.listed("EnumerateInstanceExtensionProperties", None)}
+    def __init__(self, wanted: str | None, program: DeviceSettings | None) -> None:
+        self.api = Api()
+        offered = {row["extensionName"] for row in self.api.listed("EnumerateInstanceExtensionProperties", None)}
         self._instance_extensions = sorted(offered & {"VK_EXT_debug_utils"})
-        self.spelling = cache(self._spelling)
-        self.physical = self._choose(
-            self._physical_devices(trace.device or DeviceSettings(application_name="pm4")), wanted
-        )
-        self._memory = Output("PhysicalDeviceMemoryProperties")
-        api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory)
-        self.families = self._families()
-        offered = {
-            row["extensionName"] for row in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)
-        }
-        self.extensions = _extensions_for(trace) & offered
-        self.handle = self._create(trace)
-        self.queues = {
-            queue: api.make("GetDeviceQueue", self.handle, family, 0) for queue, family in self.families.items()
-        }
+        self.physical = self._choose(self._physical_devices(program or DeviceSettings(application_name="pm4")), wanted)
 
     def _physical_devices(self, program: DeviceSettings) -> list[int]:
         application = Struct(
@@ -129,6 +115,26 @@ class VulkanDevice:
         raise DriverError(
             "there is no Vulkan 1.3 device; mesa-vulkan-drivers has RADV, and lavapipe, which needs no GPU"
         )
+
+
+class VulkanDevice(FoundDevice):
+    """A logical device for one trace."""
+
+    def __init__(self, wanted: str | None, trace: Trace) -> None:
+        super().__init__(wanted, trace.device)
+        api = self.api
+        self.spelling = cache(self._spelling)
+        self._memory = Output("PhysicalDeviceMemoryProperties")
+        api.call("GetPhysicalDeviceMemoryProperties", self.physical, self._memory)
+        self.families = self._families()
+        offered = {
+            row["extensionName"] for row in api.listed("EnumerateDeviceExtensionProperties", self.physical, None)
+        }
+        self.extensions = _extensions_for(trace) & offered
+        self.handle = self._create(trace)
+        self.queues = {
+            queue: api.make("GetDeviceQueue", self.handle, family, 0) for queue, family in self.families.items()
+        }
 
     def _families(self) -> dict[Queue, int]:
         flags = [row["queueFlags"] for row in self.api.listed("GetPhysicalDeviceQueueFamilyProperties", self.physical)]

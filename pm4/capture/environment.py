@@ -1,114 +1,97 @@
-"""What a child process needs for its submissions to be recorded: the interposer, and perhaps the amdgpu drm-shim."""
+"""The environment in which a process is recorded: the tap, the layer, perhaps the drm-shim, and where they write."""
 
-import glob
-import hashlib
 import os
-import platform
-import shlex
-import shutil
-import subprocess
-from pathlib import Path
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
 
-from pm4.hardware.chips import Chip
+from pm4.capture.native.build import LAYER, MANIFESTS, built_library
+from pm4.capture.shim import Shim, radv_manifest
 from pm4.hardware.generations import Generation
-from pm4.hardware.gpus import find_gpu
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
 
-_SHIM = "libamdgpu_noop_drm_shim.so"
-_LIBRARY_FOLDERS = (
-    f"/usr/lib/{platform.machine()}-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-    "/usr/local/lib*",
-    "/usr/local/lib/*",
-)
-_LATER_NAMES = {"gfx1150": "strix1", "gfx12": "gfx1201"}  # As Mesa 26's drm-shim calls them.
 _SDMA_VERSIONS = dict(zip(Generation, ("1.0", "2.0", "3.1", "4.0", "5.0", "5.2", "6.0", "6.1", "7.0"), strict=True))
-# Chips that the driver tells from their stand-ins only by the revision, which the interposer can change.
-REVISIONS = {
-    "hawaii": 0x28, "iceland": 0x01, "tonga": 0x14, "fiji": 0x3C, "vega12": 0x14, "vega20": 0x28, "navi22": 0x32,
-    "navi23": 0x3C, "navi24": 0x46,
-}  # fmt: skip
-_MESA_HINT = "on Debian 12 take it from bookworm-backports"
+_STATUS_BYTES = 64
 
 
-def build_interposer() -> str:
-    """The interposer's library, built once for each version of its source into the user's cache."""
-    source = Path(__file__).with_name("interposer.c")
-    digest = hashlib.sha256(source.read_bytes()).hexdigest()[:16]
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pm4"
-    library = folder / f"interposer-{platform.machine()}-{digest}.so"
-    if library.exists():
-        return str(library)
-    compiler = shlex.split(os.environ.get("CC", "")) or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
-    if not shutil.which(compiler[0]):
-        raise DriverError(
-            f"capturing builds a small C library, and there is no compiler {compiler[0]!r}; install gcc, or set CC"
+def _path_of(descriptor: int) -> str:
+    """A path by which other processes reach a file that this one has open."""
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def _joined(*parts: str | None, separator: str = ":") -> str:
+    return separator.join(filter(None, parts))
+
+
+class RawLog:
+    """A file without a name, to which the tap and the layer append. It goes with this process, however that ends."""
+
+    def __init__(self, stack: ExitStack, folder: str | None = None) -> None:
+        self.file = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        self.path = _path_of(self.file.fileno())
+
+
+class Recorder:
+    """Makes the environments of recorded processes. What it opens for them lasts as long as `stack`."""
+
+    def __init__(self, stack: ExitStack, shim: Shim | None) -> None:
+        self._stack, self._shim = stack, shim
+        self._library = built_library()
+        self._status = self._kept_open(os.memfd_create("pm4 status"))  # In memory, since it has to tell of a full disk.
+        os.pwrite(self._status, bytes(_STATUS_BYTES), 0)
+
+    def _kept_open(self, descriptor: int) -> int:
+        self._stack.callback(os.close, descriptor)
+        return descriptor
+
+    def _listable(self, path: files.PathLike) -> str:
+        """The loaders split their lists at spaces and colons, so a path that has one goes by another."""
+        path = os.fspath(path)
+        return _path_of(self._kept_open(os.open(path, os.O_RDONLY))) if re.search(r"[\s:$]", path) else path
+
+    def variables(self, log: RawLog, given: Mapping[str, str]) -> dict[str, str]:
+        """The whole environment for a process whose records go to `log`. It starts from the one that is `given`."""
+        variables = {**given, "PM4_TAP_FILE": log.path, "PM4_TAP_STATUS": _path_of(self._status)}
+        shim = None
+        if self._shim:
+            variables["PM4_TAP_SHIM"] = shim = self._listable(self._shim.library)
+            variables |= self._shim.variables | {"MESA_SHADER_CACHE_DISABLE": "true"}
+            # Otherwise the window system copies each frame on a queue that the drm-shim lacks.
+            variables.setdefault("MESA_VK_WSI_DEBUG", "sw,linear")
+        # The tap has to come before the shim, and both before the runtime of a program that has a sanitizer.
+        variables["LD_PRELOAD"] = _joined(self._listable(self._library), shim, given.get("LD_PRELOAD"))
+        variables["ASAN_OPTIONS"] = _joined("verify_asan_link_order=0", given.get("ASAN_OPTIONS"))
+        # The layer has to be the nearest to the driver. Some loaders go by the order of naming, and some by that of
+        # finding.
+        variables["VK_INSTANCE_LAYERS"] = _joined(given.get("VK_INSTANCE_LAYERS"), LAYER)
+        folder = self._listable(self._library.parent)
+        if given.get("VK_LAYER_PATH"):
+            variables["VK_LAYER_PATH"] += f":{folder}/{MANIFESTS}"
+        variables["XDG_DATA_DIRS"] = _joined(given.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share", folder)
+        return variables
+
+    def only_radv(self) -> dict[str, str]:
+        manifest = self._listable(radv_manifest())
+        return {"VK_ICD_FILENAMES": manifest, "VK_DRIVER_FILES": manifest}
+
+    def with_sdma(self) -> dict[str, str]:
+        """The variables for RADV's transfer queue. The drm-shim has no SDMA engine, so the tap reports one."""
+        variables = {
+            name: _joined(os.environ.get(name), "transfer_queue", separator=",")
+            for name in ("RADV_PERFTEST", "RADV_EXPERIMENTAL")
+        }
+        return variables | ({"PM4_TAP_SDMA": _SDMA_VERSIONS[self._shim.gpu.generation]} if self._shim else {})
+
+    def require_no_failure(self, output: files.PathLike) -> None:
+        """Raise an error if a recorded process told of a failure."""
+        what, _, code = (
+            os.pread(self._status, _STATUS_BYTES, 0).partition(b"\n")[0].decode(errors="replace").partition(" ")
         )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with files.replacing(library) as draft:
-            flags = ["-O2", "-shared", "-fPIC", "-o", draft, str(source), "-ldl", "-pthread"]
-            built = subprocess.run([*compiler, *flags], capture_output=True, text=True, errors="replace")
-            if built.returncode:
-                why = next((line for line in built.stderr.splitlines() if "error" in line), "the compiler failed")
-                raise DriverError(
-                    f"cannot build the interposer ({why}); install gcc and the C library's headers (libc6-dev)"
-                )
-    except (OSError, InputError) as error:
-        raise DriverError(
-            f"cannot build the interposer into {folder} ({error}); XDG_CACHE_HOME sets another place"
-        ) from None
-    return str(library)
-
-
-def _find(variable: str, patterns: list[str], missing: str) -> str:
-    for pattern in [glob.escape(os.environ[variable])] if os.environ.get(variable) else patterns:
-        if found := sorted(glob.glob(pattern), key=lambda path: platform.machine() not in path):
-            return os.path.abspath(found[0])
-    raise DriverError(f"{missing}, or set {variable} to its path")
-
-
-def on_drm_shim(chip: Chip) -> dict[str, str]:
-    """The variables under which Mesa's drivers run for a GPU that is not there."""
-    shim = _find(
-        "PM4_DRM_SHIM",
-        [f"{folder}/{_SHIM}" for folder in _LIBRARY_FOLDERS],
-        f"Mesa's amdgpu drm-shim, {_SHIM}, is missing; install mesa-drm-shim ({_MESA_HINT})",
-    )
-    variables = {"LD_PRELOAD": shim, "AMDGPU_GPU_ID": chip.name, "MESA_SHADER_CACHE_DISABLE": "true"}
-    later_name = _LATER_NAMES.get(chip.name)
-    if chip.name in REVISIONS:
-        variables.update(AMDGPU_GPU_ID=find_gpu(chip.name).chip_name, PM4_TAP_REVISION=str(REVISIONS[chip.name]))
-    elif later_name and f"{later_name}\0".encode() in files.read_stored(shim):
-        variables["AMDGPU_GPU_ID"] = later_name
-    elif chip.name == "gfx12":  # Mesa 25.0 lacks the chip, but the driver can be told to treat another as one.
-        variables.update(AMDGPU_GPU_ID="navi31", AMD_FORCE_FAMILY="gfx12")
-    return variables
-
-
-def with_sdma(chip: Chip | None) -> dict[str, str]:
-    """The variables for RADV's transfer queue. The drm-shim has no SDMA engine, so the interposer reports one."""
-    tests = ",".join(filter(None, [os.environ.get("RADV_PERFTEST"), "transfer_queue"]))
-    return {"RADV_PERFTEST": tests} | ({"PM4_TAP_SDMA": _SDMA_VERSIONS[chip.generation]} if chip else {})
-
-
-def only_radv() -> dict[str, str]:
-    manifest = _find(
-        "PM4_RADV_ICD",
-        [f"{root}/vulkan/icd.d/radeon_icd*.json" for root in ("/usr/share", "/usr/local/share", "/etc")],
-        f"the RADV driver is missing; install mesa-vulkan-drivers ({_MESA_HINT})",
-    )
-    return {"VK_ICD_FILENAMES": manifest, "VK_DRIVER_FILES": manifest}
-
-
-def recording_to(path: str, chip: Chip | None) -> dict[str, str]:
-    """The whole environment for a child whose submissions go to `path`."""
-    variables = on_drm_shim(chip) if chip else {}
-    folder, name = os.path.split(build_interposer())
-    # The interposer must come before the shim. It goes by name, since LD_PRELOAD cannot hold a path with a space.
-    preloads = [name, variables.get("LD_PRELOAD"), os.environ.get("LD_PRELOAD")]
-    variables["LD_PRELOAD"] = ":".join(filter(None, preloads))
-    variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), folder]))
-    return os.environ | variables | {"PM4_TAP_FILE": os.path.abspath(path)}
+        if what == "shim":
+            raise DriverError(
+                "the device was not the drm-shim's, so nothing was submitted to it; the shim did not load"
+            )
+        if code.isdigit():
+            raise InputError(f"cannot write {os.fspath(output)}: {os.strerror(int(code))}")

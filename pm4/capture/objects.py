@@ -67,15 +67,15 @@ _IMAGELESS = names_of("VkFramebufferCreateFlagBits")("IMAGELESS")
 
 
 class DeviceObjects:
-    """Handles by name. With `is_mapped`, every buffer is in memory that the host can read, and holds its data."""
+    """Handles by name. Buffers hold their data. With `reads_back`, all are in memory that the host can read."""
 
-    def __init__(self, device: VulkanDevice, trace: Trace, is_mapped: bool) -> None:
+    def __init__(self, device: VulkanDevice, trace: Trace, reads_back: bool) -> None:
         self.device, self.trace = device, trace
         self._api = device.api
         self.buffers: dict[str, Any] = {}
         self.addresses: dict[str, int] = {}
         self.contents: dict[str, Any] = {}
-        self._make_buffers(is_mapped)
+        self._make_buffers(reads_back)
         self.pushed_layouts = pushed_layouts(trace)
         self._memories: dict[Any, tuple[Any, int]] = {}
         makers: dict[Section, Callable[[str], Any]] = {
@@ -165,7 +165,7 @@ class DeviceObjects:
         self._api.call(f"Bind{kind}Memory", device.handle, handle, self._memories[handle][0], 0)
         return handle
 
-    def _make_buffers(self, is_mapped: bool) -> None:
+    def _make_buffers(self, reads_back: bool) -> None:
         device, api = self.device, self._api
         usage = _USAGE | sum(
             flags for extension, flags in _USAGE_BY_EXTENSION.items() if extension in device.extensions
@@ -182,8 +182,11 @@ class DeviceObjects:
             for name, offset in offsets.items():
                 api.call("GetBufferMemoryRequirements", device.handle, self.buffers[name], needs)
                 size, allowed = max(size, offset + needs["size"]), allowed & needs["memoryTypeBits"]
-            if is_mapped or self.trace.buffers[names[0]].memory == "host":
+            is_mapped = reads_back or any(len(self.trace.buffers[name].data) for name in names)
+            if reads_back or self.trace.buffers[names[0]].memory == "host":
                 kind = device.memory_type(allowed, HOST_VISIBLE_AND_COHERENT, avoided=DEVICE_LOCAL)
+            elif is_mapped:
+                kind = device.memory_type(allowed, DEVICE_LOCAL | HOST_VISIBLE_AND_COHERENT, avoided=0)
             else:
                 kind = device.memory_type(allowed, DEVICE_LOCAL, avoided=0)
             flags = Struct("MemoryAllocateFlagsInfo", flags=_WITH_DEVICE_ADDRESS)
@@ -203,7 +206,7 @@ class DeviceObjects:
                 )
                 if view is not None:
                     self.contents[name] = view[offset : offset + self.trace.buffers[name].size]
-        for view in self.contents.values():
+        for view in self.contents.values() if reads_back else ():  # RADV's new memory is clear, and others' may not be.
             view[:] = bytes(len(view))
         for name, view in self.contents.items():
             data = self.packed(self.trace.buffers[name].data)[: len(view)]

@@ -10,7 +10,7 @@ from pm4.trace.commands.image_transfers import BlitRegion, BufferImageRegion, Cm
 from pm4.trace.commands.passes import CmdBeginRenderPass
 from pm4.trace.commands.synchronisation import CmdPipelineBarrier2, MemoryBarrier, Synchronising
 from pm4.trace.complete.default_layouts import unused_name
-from pm4.trace.model import CommandBuffer, Submit, Trace, as_run
+from pm4.trace.model import CommandBuffer, Trace, as_run
 from pm4.trace.objects.images import (
     GENERAL_LAYOUT,
     UNDEFINED_LAYOUT,
@@ -24,6 +24,7 @@ from pm4.trace.objects.images import (
 )
 from pm4.trace.objects.resources import DeviceBuffer
 from pm4.trace.scalars import QueueName, decode_scalar
+from pm4.trace.submits import Submit
 from pm4.vk.registry import ACCESS, STAGE
 
 _SOURCE = ImageUsage.of("TRANSFER_SRC")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from pm4.capture.driver_process import Replayed
 from pm4.capture.marshal import Marshal
 from pm4.capture.objects import DeviceObjects
-from pm4.capture.valid_forms import valid_form
+from pm4.capture.valid_forms import valid_forms
 from pm4.capture.vulkan_ffi import Struct
 from pm4.hardware.generations import Queue
-from pm4.trace.command import NotLowered
-from pm4.trace.record import COMMAND_BUFFERS, Section
+from pm4.trace.record import COMMAND_BUFFERS, EVENTS, Section
 
 _CONTINUES_PASS, _SIMULTANEOUS_USE = 2, 4
 _PATIENCE_NANOSECONDS = 120 * 10**9
@@ -24,13 +24,18 @@ class Replay:
         self.call = self.device.api.call
         self._pool = cache(lambda family: self.device.create("CommandPool", queueFamilyIndex=family))
         self._recorded = cache(self._record)
+        self.recordings: list[Replayed] = []
         # RADV chains the command buffers of a submit, which it cannot do with one that is there twice.
         self._repeated = {
             name for each in self.trace.submits for name, count in Counter(each.command_buffers).items() if count > 1
         }
 
     def run(self) -> None:
+        """Each submit is waited for before the next, which is all that its semaphores could ask for."""
         for submit in self.trace.submits:
+            for call in submit.before:
+                if call.event in self.trace.events:
+                    self.call(call.cmd.removeprefix("vk"), self.device.handle, self.objects.handle(EVENTS, call.event))
             names = submit.command_buffers
             queue = self.trace.queue(names[0]) if names else Queue.COMPUTE
             self.submit(queue, [self._recorded(name, queue) for name in names], submit.cmd != "vkQueueSubmit")
@@ -95,10 +100,12 @@ class Replay:
             marshal.struct("VkCommandBufferInheritanceInfo", described.inheritance) if described.inheritance else None
         )
         buffer = self.begin(queue, described.level == "secondary", name in self._repeated, inherited)
-        for given in described.commands:
-            if not isinstance(given, NotLowered):  # Its parameters are lost, and the capture says so.
-                command = valid_form(given, self.trace)
+        positions = []
+        for position, given in enumerate(described.commands):
+            for command in valid_forms(given, self.trace):
                 call = self.device.spelling(command.cmd)
                 self.call(call.removeprefix("vk"), buffer, *marshal.arguments(call, command))
+                positions.append(position)
         self.call("EndCommandBuffer", buffer)
+        self.recordings.append(Replayed(name, positions))
         return buffer

@@ -1,85 +1,57 @@
-"""Capturing a program or a trace, and running a trace."""
+"""Capturing a program or a trace."""
 
-import json
 import os
 import shlex
-import signal
-import struct
-import subprocess
-import sys
-import tempfile
-import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from itertools import starmap
-from pathlib import Path
-from typing import Any
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import msgspec
-import png
+from msgspec.structs import replace
 
-from pm4.capture import environment
-from pm4.capture.call_recording import SOFTWARE_WINDOWS, a_display, recording_calls
+from pm4.capture import gfxreconstruct
+from pm4.capture.driver_process import Job, run_job, trace_text
+from pm4.capture.environment import RawLog, Recorder
+from pm4.capture.finishing import Finishing, Tally
 from pm4.capture.graphics_replay import graphics_obstacle, without_graphics
+from pm4.capture.outputs import require_replaceable
+from pm4.capture.preflight import find_program, why_untappable
 from pm4.capture.probes.probes import Probes
-from pm4.capture.readback import with_readback
-from pm4.dumps import capture_file
-from pm4.dumps.reader import decode
-from pm4.hardware.gpus import Gpu, as_gpu, find_gpu
+from pm4.capture.program import ended, run_program
+from pm4.capture.program_facts import facts_of_program
+from pm4.capture.safety import require_executable, require_replayable
+from pm4.capture.shim import Shim, shim_for
+from pm4.capture.survey import Survey, survey
+from pm4.dumps.capture import records
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu
+from pm4.importers.calls.devices import LogicalDevice, PhysicalDevice
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
 from pm4.radv.facts import Facts
-from pm4.stream.memory import KnownShader
-from pm4.support import files
+from pm4.support import files, limits
 from pm4.support.errors import DriverError, InputError
+from pm4.support.selection import WHOLE_RUN, Window
+from pm4.support.text import counted
 from pm4.trace.command import NotLowered
-from pm4.trace.commands.dispatch import Dispatches
-from pm4.trace.model import Trace, as_run
-from pm4.trace.scalars import SCALAR_CODES
-from pm4.vk.registry import COMPUTE_STAGE
+from pm4.trace.model import Trace
 
 NO_GPU = "real driver on the amdgpu drm-shim, no GPU"
 REAL_GPU = "real driver on this machine's GPU"
+_COMPRESSED_FROM = 16 * limits.MIB
 
 
-@dataclass(frozen=True)
-class Picture:
-    """An image's first level and layer, as rows of RGBA bytes from the top."""
+class Captured(NamedTuple):
+    """What a capture holds. `status` is that of the program, and `notes` say what a user should know."""
 
-    width: int
-    height: int
-    pixels: bytes
-
-    def save_png(self, path: files.PathLike) -> None:
-        with files.replacing(path) as draft, open(draft, "wb") as file:
-            png.Writer(self.width, self.height, greyscale=False, alpha=True).write_array(file, self.pixels)
-
-
-@dataclass(frozen=True)
-class RunResult:
-    """What a trace left in its buffers. `types` has each buffer's `type`, and `images` those that were asked for."""
-
-    device: str
-    buffers: dict[str, bytes]
-    types: dict[str, str]
-    images: dict[str, Picture]
-
-    def values(self, name: str, kind: str | None = None) -> list[int | float]:
-        code, data = SCALAR_CODES[kind or self.types[name]], self.buffers[name]
-        return list(struct.unpack_from(f"<{len(data) // struct.calcsize(code)}{code}", data))
-
-
-def _modelled(gpu: Gpu | str | None) -> Gpu | None:
-    if not gpu:
-        return None
-    chosen = as_gpu(gpu)
-    return chosen if chosen.name in environment.REVISIONS else find_gpu(chosen.chip_name)
-
-
-def ended(status: int) -> str:
-    return f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+    gpu: str | None
+    driver: str | None
+    tally: Tally
+    notes: list[records.Note]
+    status: int = 0
 
 
 def capture_program(
@@ -89,173 +61,207 @@ def capture_program(
     *,
     trace: files.PathLike | None = None,
     sdma: bool = False,
+    facts: bool = True,
+    window: Window = WHOLE_RUN,
+    timeout: float | None = None,
 ) -> int:
-    """Record what a program submits, and return its exit status. Without `gpu` it runs on the real one.
+    """Record a program's calls and submissions, and return its exit status. Without `gpu` it runs on the real one.
 
-    With `trace`, GFXReconstruct's layer also records its Vulkan calls there. With `sdma`, RADV offers a transfer queue.
+    With `trace`, GFXReconstruct's layer also records the calls there. With `sdma`, RADV offers a transfer queue.
+    A program that still runs after `timeout` seconds is stopped, which counts as status 0.
     """
+    return record_program(command, output, gpu, trace, sdma, facts, window, timeout).status
+
+
+def record_program(
+    command: Sequence[str],
+    output: files.PathLike,
+    gpu: Gpu | str | None,
+    trace: files.PathLike | None,
+    sdma: bool,
+    facts: bool,
+    window: Window,
+    timeout: float | None,
+) -> Captured:
     if isinstance(command, str | bytes) or not command:
         raise TypeError("a command is a list of the program and its arguments")
-    chosen, command = _modelled(gpu), list(map(os.fspath, command))
-    with files.replacing(output) as draft, ExitStack() as stack:
-        variables = environment.recording_to(draft, chosen.chip if chosen else None)
-        if sdma:
-            variables |= environment.with_sdma(chosen.chip if chosen else None)
-        driver = None
-        with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
-            variables |= environment.only_radv() if chosen else {}
-            nothing = load_trace({"format": "pm4-trace", "version": 1})
-            with tempfile.TemporaryDirectory() as folder:
-                driver = _replay(nothing, Path(folder), variables | {"PM4_TAP_FILE": ""}, device="RADV")["driver"]
-        source = f"{NO_GPU if chosen else REAL_GPU}: {shlex.join([os.path.basename(command[0]), *command[1:]])}"
-        Path(draft).write_text(capture_file.header_line(chosen and chosen.name, driver, source))
-        if chosen:
-            variables = SOFTWARE_WINDOWS | variables
-        if trace is not None:
-            variables |= recording_calls(trace) | stack.enter_context(a_display())
-        try:
-            process = subprocess.Popen(command, env=variables)
-        except OSError as error:
-            raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
-        return _outlast(process)
-
-
-def _outlast(process: "subprocess.Popen[bytes]") -> int:
-    """A program that hangs gets stopped from outside. It must end first, so that what it has submitted is kept."""
+    command, shim = list(map(os.fspath, command)), shim_for(gpu) if gpu else None
+    program, notes = find_program(command[0]), _notes_on(shim)
+    for path in filter(None, (output, trace)):
+        require_replaceable(path, [program, *command[1:]])
+    if why := why_untappable(program):
+        raise InputError(f"{command[0]} cannot be recorded: {why}")
     with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for stop in (signal.SIGTERM, signal.SIGHUP):
-                earlier = signal.signal(stop, lambda number, _: process.send_signal(number))
-                stack.callback(signal.signal, stop, earlier)
-        while True:
-            with suppress(KeyboardInterrupt):  # The terminal sends it to the program too.
-                return process.wait()
-
-
-def _check_replayable(trace: Trace) -> list[str]:
-    """The pipelines that are used. The driver checks nothing, so all that we can refuse is refused first."""
-    used = {
-        name: trace.shader(name)
-        for name in dict.fromkeys(bound.compute.pipeline for *_, bound in as_run(trace))
-        if name
-    }
-    for name, shader in used.items():
-        if shader is None:
-            raise InputError(f"pipeline {name!r} has no SPIR-V, so the trace cannot be replayed")
-        if shader.code_object:
-            raise InputError(f"pipeline {name!r} is an AMDGPU code object, which Vulkan cannot run")
-    return list(used)
-
-
-def _not_replayed(trace: Trace) -> dict[str, int]:
-    """How often each command is left out because the trace lacks its parameters."""
-    commands = (each for command_buffer in trace.command_buffers.values() for each in command_buffer.commands)
-    return Counter(each.cmd for each in commands if isinstance(each, NotLowered))
+        log, recorder = _log_beside(stack, output), Recorder(stack, shim)
+        given = (
+            dict(os.environ)
+            | (gfxreconstruct.recording_calls(trace) if trace else {})
+            | (recorder.with_sdma() if sdma else {})
+        )
+        with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
+            given |= recorder.only_radv() if shim else {}
+        ending = run_program(command, recorder.variables(log, given), timeout)
+        recorder.require_no_failure(output)
+        if ending.status in (126, 127) and not os.path.getsize(log.path):
+            raise InputError(f"cannot run {command[0]}: it {ended(ending.status)} before it used the GPU")
+        if ending.left:
+            notes.append(
+                records.Note(
+                    "left-running", f"what these processes submit from now on is not recorded: {', '.join(ending.left)}"
+                )
+            )
+        found = survey(CaptureLines("the program's calls", partial(files.lines, log.path)), window, facts)
+        physical = found.devices[0].physical if found.devices else PhysicalDevice()
+        known, shaders = facts_of_program(found, shim, notes) if facts else (found.addresses, {})
+        finishing = Finishing(log.file, window)
+        source = f"{NO_GPU if shim else REAL_GPU}: {shlex.join([os.path.basename(command[0]), *command[1:]])}"
+        captured = Captured(
+            shim.gpu.name if shim else physical.gpu,
+            physical.driver or None,
+            finishing.tally,
+            notes,
+            0 if ending.timed_out else ending.status,
+        )
+        head = [
+            records.header_line(
+                captured.gpu, captured.driver, source.encode(errors="replace").decode(), bool(found.devices), window
+            )
+        ]
+        if found.devices:
+            head += [
+                records.facts_line(known, found.sizes, {}),
+                *(records.shader_line(None, shader) for shader in shaders.values()),
+            ]
+        if captured.status and not os.path.getsize(log.path) and os.path.exists(output):
+            raise InputError(
+                f"{command[0]} {ended(captured.status)} before it used the GPU; {os.fspath(output)} is unchanged"
+            )
+        _write(output, log, head, finishing, notes)
+        return captured
 
 
 def capture_trace(
-    trace: TraceSource, output: files.PathLike, gpu: Gpu | str | None = None, *, facts: bool = True
-) -> None:
-    """Replay a trace on RADV and record it, with its buffers' addresses and, given a `gpu`, the compiler's facts."""
-    loaded, chosen = load_trace(trace), _modelled(gpu)
-    if graphics_obstacle(loaded):  # The capture lists what was left out, and still serves for the compute work.
-        loaded = without_graphics(loaded)
-    _check_replayable(loaded)
-    if chosen:
-        lower(loaded, chosen)  # It refuses what this GPU cannot run.
-    probes = Probes(loaded) if chosen and facts else None
-    with files.replacing(output) as draft, tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "submitted").touch()
-        (folder / "probes").write_text(capture_file.header_line(None, None, ""))
-        variables = environment.recording_to(str(folder / "submitted"), chosen.chip if chosen else None)
-        result = _replay(loaded, folder, variables | environment.only_radv(), probes=probes)
-        known, shaders = Facts(chosen.name if chosen else ""), dict[int, KnownShader]()
-        if probes:
-            stream = decode(folder / "probes", gpu=chosen)
-            stream.dump.driver = result["driver"]
-            known, shaders = probes.read(stream, result["images"], result["statistics"])
-            known.image_addresses = {
-                name: result["images"][name][0] for name in loaded.images if name in result["images"]
-            }
-        known.buffer_addresses = {name: int(result["addresses"][name], 16) for name in loaded.buffers}
-        source = f"{NO_GPU if chosen else REAL_GPU}: a trace"
-        with open(draft, "w", encoding="utf-8") as file_out:
-            file_out.write(capture_file.header_line(chosen and chosen.name, result["driver"], source))
-            sizes = {name: each.size for name, each in loaded.buffers.items()}
-            file_out.write(
-                capture_file.line("facts", **msgspec.to_builtins(known), sizes=sizes, skipped=_not_replayed(loaded))
-            )
-            file_out.writelines(starmap(capture_file.shader_line, shaders.items()))
-            file_out.write((folder / "submitted").read_text())
-
-
-def run(trace: TraceSource, device: str | None = None, *, images: Sequence[str] = ()) -> RunResult:
-    """Execute a trace on a Vulkan device, such as lavapipe. `device` is part of its name.
-
-    The `images` that are named are read back too.
-    """
-    asked = load_trace(trace)
-    loaded, copies = with_readback(asked, images)
-    _check_replayable(loaded)
-    if obstacle := graphics_obstacle(loaded):
-        raise InputError(f"{obstacle}, so the trace cannot be run")
-    for *_, ref, command, bound in as_run(loaded):
-        if isinstance(command, NotLowered):
-            raise InputError(f"{ref} has no parameters in the trace, so the trace cannot be run")
-        shader = bound.compute.shaders.get(COMPUTE_STAGE) if isinstance(command, Dispatches) else None
-        for each in shader.resources if shader else ():
-            given = (
-                bound.compute.sets[each.set].descriptors.get(each.binding, []) if each.set in bound.compute.sets else []
-            )
-            if (each.is_read or each.is_written) and all(descriptor.is_null for descriptor in given):
-                raise InputError(f"{ref} has no buffer for set {each.set}, binding {each.binding}, so it cannot be run")
-    with tempfile.TemporaryDirectory() as name:
-        result = _replay(loaded, Path(name), os.environ, device=device, reads_back=True)
-        contents = {buffer: Path(name, f"buffer{number}").read_bytes() for number, buffer in enumerate(loaded.buffers)}
-    pictures = {
-        name: Picture(asked.images[name].extent.width, asked.images[name].extent.height, contents.pop(buffer))
-        for name, buffer in copies.items()
-    }
-    return RunResult(
-        result["device"], contents, {name: buffer.type for name, buffer in asked.buffers.items()}, pictures
-    )
-
-
-def _replay(
-    trace: Trace,
-    folder: Path,
-    variables: Mapping[str, str],
+    trace: TraceSource,
+    output: files.PathLike,
+    gpu: Gpu | str | None = None,
     *,
-    device: str | None = None,
-    reads_back: bool = False,
-    probes: Probes | None = None,
-) -> dict[str, Any]:
-    job: dict[str, object] = {"device": device, "reads_back": reads_back, "probes": [], "statistics": []}
-    if probes:
-        job |= {"probes": probes.primaries, "statistics": probes.compute_pipelines}
-        trace = msgspec.structs.replace(
-            probes.trace,
-            command_buffers=trace.command_buffers | probes.trace.command_buffers,
-            descriptor_sets=trace.descriptor_sets | probes.trace.descriptor_sets,
-            submits=trace.submits,
+    facts: bool = True,
+    execute: bool = False,
+    window: Window = WHOLE_RUN,
+) -> None:
+    """Replay a trace on RADV and record it, with its objects' addresses and the compiler's facts.
+
+    It runs on the drm-shim, as `gpu` or else as this machine's chip. Only with `execute` does a real GPU get it.
+    """
+    record_trace(load_trace(trace, window=window), output, gpu, facts, execute, trace)
+
+
+def record_trace(
+    given: Trace, output: files.PathLike, gpu: Gpu | str | None, facts: bool, execute: bool, source: object
+) -> Captured:
+    require_replaceable(output, [source])
+    if execute and gpu:
+        raise InputError("--execute runs on this machine's GPU, so it takes no --gpu")
+    # The capture lists what was left out, and still serves for the compute work.
+    trace = without_graphics(given) if graphics_obstacle(given) and not execute else given
+    (require_executable if execute else require_replayable)(trace)
+    with ExitStack() as stack:
+        own = None if gpu else _machines_gpu(stack)
+        if execute and own is None:
+            raise DriverError("--execute needs a GPU that RADV drives, and this machine has none")
+        shim = None if execute else shim_for(gpu or own or trace.gpu or DEFAULT_GPU)
+        chosen = shim.gpu if shim else as_gpu(own or "")
+        lower(trace, chosen)  # It refuses what this GPU cannot run.
+        log, probe_log, recorder, notes = (
+            _log_beside(stack, output),
+            RawLog(stack),
+            Recorder(stack, shim),
+            _notes_on(shim),
         )
-    (folder / "trace.json").write_text(trace.to_json(), encoding="utf-8", errors="backslashreplace")
-    (folder / "job.json").write_text(json.dumps(job))
-    home = str(Path(__file__).parents[2])
-    search_path = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), home]))
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", "pm4.capture.child", str(folder)],
-        env={**variables, "PYTHONPATH": search_path},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if not (folder / "result.json").exists():
-        last_words = (child.stderr.strip().splitlines() or ["it said nothing"])[-1]
-        raise DriverError(f"the Vulkan driver's process {ended(child.returncode)}: {last_words}")
-    result: dict[str, Any] = json.loads((folder / "result.json").read_text())
-    if "error" in result:
-        raise DriverError(result["error"])
-    return result
+        probes = Probes(trace) if shim and facts else None
+        job = probes.job(trace, probe_log.path) if probes else Job(trace_text(trace), probe_log=probe_log.path)
+        try:
+            outcome = run_job(job, recorder.variables(log, dict(os.environ) | recorder.only_radv()))
+        finally:
+            recorder.require_no_failure(output)
+        known, shaders = (
+            probes.read(probe_log.path, chosen, outcome) if probes else (Facts(chosen.chip_name, outcome.driver), {})
+        )
+        addresses = Facts(
+            buffer_addresses={name: outcome.addresses[name] for name in trace.buffers},
+            image_addresses={name: outcome.images[name][0] for name in trace.images if name in outcome.images},
+        )
+        if execute and facts:
+            device = LogicalDevice(PhysicalDevice(outcome.device, outcome.driver), trace.device)
+            known, shaders = facts_of_program(Survey([device], [trace], addresses, {}), None, notes)
+        known = replace(known, buffer_addresses=addresses.buffer_addresses, image_addresses=addresses.image_addresses)
+        commands = (command for buffer in trace.command_buffers.values() for command in buffer.commands)
+        skipped = Counter(command.cmd for command in commands if isinstance(command, NotLowered))
+        head = [
+            records.header_line(chosen.name, outcome.driver, f"{NO_GPU if shim else REAL_GPU}: a trace", calls=True),
+            records.facts_line(known, {name: int(buffer.size) for name, buffer in trace.buffers.items()}, skipped),
+            *(records.shader_line(address if shim else None, shader) for address, shader in shaders.items()),
+            records.line_of(records.Trace(msgspec.Raw(trace_text(given)))),
+        ]
+        finishing = Finishing(
+            log.file, WHOLE_RUN, outcome.recordings, trace.first_submit, [submit.frame for submit in trace.submits]
+        )
+        _write(output, log, head, finishing, notes)
+        return Captured(chosen.name, outcome.driver, finishing.tally, notes)
+
+
+def _machines_gpu(stack: ExitStack) -> str | None:
+    """The chip that RADV finds on this machine. Looking submits nothing."""
+    variables = dict(os.environ) | Recorder(stack, None).only_radv()
+    with suppress(DriverError):
+        return PhysicalDevice(run_job(Job(), variables).device).gpu
+    return None
+
+
+def _notes_on(shim: Shim | None) -> list[records.Note]:
+    if shim and shim.is_stand_in:
+        return [
+            records.Note(
+                "other-chip", f"the drm-shim has no {shim.asked.name}, so this is a capture of {shim.gpu.name}"
+            )
+        ]
+    return []
+
+
+def _log_beside(stack: ExitStack, output: files.PathLike) -> RawLog:
+    try:
+        return RawLog(stack, os.path.dirname(os.path.realpath(output)))
+    except OSError as error:
+        raise InputError(f"cannot write {os.fspath(output)}: {error.strerror}") from None
+
+
+def _notes_on_run(tally: Tally) -> Iterator[records.Note]:
+    if not tally.ibs and not tally.submitted:
+        why = (
+            "it submitted nothing"
+            if tally.has_seen_a_gpu
+            else (
+                "no process with the tap opened an AMD GPU. A launcher that clears LD_PRELOAD, a sandbox,"
+                " a 32-bit program and a set-id program all keep the tap out"
+            )
+        )
+        yield records.Note("saw-nothing", f"the capture has no IBs: {why}")
+    if tally.unplaced:
+        why = "the calls' dwords do not add up to the IBs" if tally.ibs else "the driver is not RADV"
+        yield records.Note(
+            "calls-alone",
+            f"for {tally.unplaced} of {counted(tally.submitted, 'command buffer')}"
+            f" the calls are recorded without their packets: {why}",
+        )
+    if tally.damaged_lines:
+        yield records.Note("cut-short", f"{counted(tally.damaged_lines, 'record')} of the run could not be read")
+
+
+def _write(
+    output: files.PathLike, log: RawLog, head: list[bytes], finishing: Finishing, notes: list[records.Note]
+) -> None:
+    opener = files.zstd_module().open if os.path.getsize(log.path) > _COMPRESSED_FROM else open
+    with files.replacing(output) as draft, opener(draft, "wb") as file:
+        file.writelines(chain(head, finishing.lines()))
+        notes += _notes_on_run(finishing.tally)
+        file.writelines(map(records.line_of, notes))

@@ -6,8 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from pm4.support.dwords import DWORD_MASK
-from pm4.trace.command import Command
-from pm4.trace.commands.binding import CmdPushDescriptorSet, DescriptorWrite
+from pm4.trace.command import Command, NotLowered
+from pm4.trace.commands.binding import (
+    CmdBindDescriptorBuffers,
+    CmdBindDescriptorSets,
+    CmdPushDescriptorSet,
+    DescriptorWrite,
+)
 from pm4.trace.commands.queries import CmdWriteTimestamp, CmdWriteTimestamp2
 from pm4.trace.commands.synchronisation import (
     CmdPipelineBarrier,
@@ -23,12 +28,24 @@ from pm4.trace.commands.synchronisation import (
 )
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import Binding, Descriptor
+from pm4.trace.scalars import BindPoint
 from pm4.vk.registry import ANY_FAMILY
 
 _NEWER_ONLY = ~DWORD_MASK  # Flags that do not fit the older calls.
 
 
-def valid_form(command: Command, trace: Trace) -> Command:
+def valid_forms(command: Command, trace: Trace) -> list[Command]:
+    """The calls that replay a command. One whose parameters are lost has none, and the capture says so."""
+    if isinstance(command, NotLowered | CmdBindDescriptorBuffers):
+        return []
+    if isinstance(command, CmdBindDescriptorSets | CmdPushDescriptorSet):
+        return [
+            _valid_form(replace(command, pipeline_bind_point=BindPoint(point)), trace) for point in command.bind_points
+        ]
+    return [_valid_form(command, trace)]
+
+
+def _valid_form(command: Command, trace: Trace) -> Command:
     if isinstance(command, Synchronising):
         return _synchronising(command)
     if isinstance(command, CmdPushDescriptorSet):

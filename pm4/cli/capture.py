@@ -1,58 +1,72 @@
 """`pm4 capture`."""
 
 import os
+import signal
 from argparse import Namespace
+from contextlib import ExitStack
 
-from pm4.capture.call_recording import layer_version
-from pm4.capture.session import capture_program, capture_trace, ended
+from pm4.capture.gfxreconstruct import layer_version
+from pm4.capture.program import ended
+from pm4.capture.session import Captured, record_program, record_trace
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
-from pm4.dumps.reader import read_dump
+from pm4.cli.inputs import read_trace, trace_path, window_of
 from pm4.support.errors import InputError
 from pm4.support.text import counted
+
+
+def _of_program(options: Namespace) -> Captured:
+    if options.trace or options.example:
+        raise InputError("give either a trace or, after `--`, a program")
+    if options.execute:
+        raise InputError("--execute is for a trace; without --gpu a program runs on this machine's GPU")
+    if options.recording and os.path.realpath(options.recording) == os.path.realpath(options.output):
+        raise InputError("--trace and -o need two different files")
+    return record_program(
+        options.program,
+        options.output,
+        options.gpu,
+        options.recording,
+        options.sdma,
+        not options.no_facts,
+        window_of(options),
+        options.timeout,
+    )
+
+
+def _of_trace(options: Namespace) -> Captured:
+    for flag, given in (("--sdma", options.sdma), ("--trace", options.recording), ("--timeout", options.timeout)):
+        if given:
+            raise InputError(f"{flag} is for a program, so give one after `--`")
+    path = trace_path(options)
+    return record_trace(
+        read_trace(path, window_of(options)), options.output, options.gpu, not options.no_facts, options.execute, path
+    )
 
 
 def run(options: Namespace) -> int:
     if options.output == "-":
         raise InputError("a capture is written as it happens, so -o needs a file")
-    status = 0
-    if options.program:
-        if options.trace or options.example:
-            raise InputError("give either a trace or, after `--`, a program")
-        if options.recording and os.path.abspath(options.recording) == os.path.abspath(options.output):
-            raise InputError("--trace and -o need two different files")
-        status = capture_program(
-            options.program, options.output, options.gpu, trace=options.recording, sdma=options.sdma
-        )
-    elif options.recording or options.sdma:
-        raise InputError(f"{'--sdma is for' if options.sdma else '--trace records'} a program, so give one after `--`")
-    else:
-        path = trace_path(options)
-        refuse_overwriting([path], [options.output])
-        capture_trace(read_trace(path), options.output, options.gpu, facts=not options.no_facts)
-    dump = read_dump(options.output)
-    submissions = len({buffer.submission for buffer in dump.buffers})
+    with ExitStack() as stack:
+        for stop in (signal.SIGTERM, signal.SIGHUP):  # So that they unwind, and a half-written file goes.
+            stack.callback(signal.signal, stop, signal.signal(stop, signal.default_int_handler))
+        captured = _of_program(options) if options.program else _of_trace(options)
+    tally, status = captured.tally, captured.status
     if options.json:
-        terminal.show_json(
-            {
-                "gpu": dump.gpu and dump.gpu.name,
-                "driver": dump.driver,
-                "submissions": submissions,
-                "ibs": len(dump.buffers),
-                "status": status,
-            }
-        )
+        counts = {"submissions": tally.submissions, "ibs": tally.ibs, "calls": tally.calls}
+        notes = [{"code": note.code, "message": note.text} for note in captured.notes]
+        terminal.show_json({"gpu": captured.gpu, "driver": captured.driver, **counts, "status": status, "notes": notes})
+    calls = f", and {counted(tally.calls, 'Vulkan call')}," if tally.calls else ""
     terminal.say(
-        f"wrote {counted(len(dump.buffers), 'IB')} of {counted(submissions, 'submission')} to {options.output}"
+        f"wrote {counted(tally.ibs, 'IB')} of {counted(tally.submissions, 'submission')}{calls} to {options.output}"
     )
-    for finding in dump.findings:
-        terminal.say(f"{finding.severity}: {finding.message}")
+    for note in captured.notes:
+        terminal.say(f"warning: {note.text}")
     if status:
         terminal.say(f"{options.program[0]} {ended(status)}; what it had submitted is kept")
     if options.recording and status < 0:
         terminal.say(
-            f"the recording layer knows Vulkan {layer_version()}, and can crash a program that uses a newer extension;"
-            " if the program runs without --trace, a later GFXReconstruct may help"
+            f"GFXReconstruct's layer knows Vulkan {layer_version()}, and a newer extension can crash it;"
+            " the capture has the calls without --trace too"
         )
     elif options.recording and not os.path.exists(options.recording):
         terminal.say(f"the program made no Vulkan calls, so there is no {options.recording}")

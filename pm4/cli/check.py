@@ -4,16 +4,15 @@ from argparse import Namespace
 
 from pm4.analysis.check.check import check
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace
+from pm4.cli.inputs import read_trace, window_of
 from pm4.dumps.reader import add_ibs, read_dump
 from pm4.render.comparisons import check_json, check_text
 
 
 def run(options: Namespace) -> int:
-    trace, dump = (
-        read_trace(options.trace),
-        add_ibs(read_dump(options.dump, spelling=options.spelling), dict(options.ib)),
-    )
+    window = window_of(options)
+    trace = read_trace(options.trace, window)
+    dump = add_ibs(read_dump(options.dump or options.trace, spelling=options.spelling, window=window), dict(options.ib))
     facts = options.facts or not options.no_facts
     report = check(
         trace, dump, gpu=options.gpu, queue=options.queue, exact=options.exact, facts=facts, strict=options.strict

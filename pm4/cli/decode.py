@@ -3,9 +3,10 @@
 from argparse import Namespace
 
 from pm4.cli import terminal
-from pm4.cli.inputs import refuse_overwriting
+from pm4.cli.inputs import refuse_overwriting, window_of
 from pm4.dumps.binary import read_binary
-from pm4.dumps.reader import decode, parse_dump, stream_of, with_packets
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.dumps.reader import decode, parse_dump, read_dump, stream_of, with_packets
 from pm4.render import records
 from pm4.render.packet_records import stream_records
 from pm4.render.stream_text import about, stream_text
@@ -18,6 +19,10 @@ from pm4.support.errors import InputError, LimitError
 
 def _for_listing(options: Namespace) -> Stream:
     """Any bytes at all have a listing, so what no reader takes is listed as it is."""
+    if CaptureLines.of_file(options.dump) or not window_of(options).is_whole:
+        return stream_of(
+            read_dump(options.dump, window=window_of(options)), options.gpu, options.queue, dict(options.ib)
+        )
     stored = files.read_stored(options.dump)
     try:
         data = files.unpack(stored, files.source_name(options.dump))
@@ -45,6 +50,7 @@ def run(options: Namespace) -> int:
             ibs=dict(options.ib),
             raw=options.raw,
             spelling=options.spelling,
+            window=window_of(options),
         )
     outcome, paint = terminal.ExitStatus(), terminal.paint()
     events = outcome.watch(stream.events(pending=options.pending))

@@ -13,7 +13,7 @@ from pm4.stream.dump import Dump
 def run(options: Namespace) -> int:
     a, b = (
         add_ibs(side, dict(options.ib)) if isinstance(side, Dump) else side
-        for side in (read_either(path, options.spelling) for path in (options.a, options.b))
+        for side in (read_either(path, options) for path in (options.a, options.b))
     )
     comparison = diff(a, b, gpu=options.gpu, queue=options.queue)
     if options.json:

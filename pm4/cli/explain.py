@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterable
 
-from pm4.analysis.common.sources import as_stream, parse_input
+from pm4.analysis.common.sources import as_stream, read_input
 from pm4.analysis.explain.explain import explain, explain_dump
 from pm4.analysis.explain.picking import Pick
 from pm4.cli import terminal
-from pm4.cli.inputs import refuse_overwriting, trace_path
+from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path, window_of
+from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.reader import read_dump, stream_of
 from pm4.importers.single_kernel import is_kernel, kernel_trace
 from pm4.render.explanation import dump_explanation_json, dump_explanation_text, explain_json, explain_text
@@ -17,13 +18,15 @@ from pm4.stream.stream import Stream
 from pm4.support import files
 from pm4.support.errors import InputError
 from pm4.support.findings import Finding, has_errors
+from pm4.support.magic import GFXR
 from pm4.trace.model import Trace
 
 _LARGEST_BATCH = 10_000
 
 
 def _subject(options: Namespace, path: str) -> Stream | Dump | Trace:
-    data = b"" if files.is_folder(path) else files.read(path)
+    is_large = CaptureLines.of_file(path) or (files.is_regular(path) and files.stored_start_of(path).startswith(GFXR))
+    data = b"" if files.is_folder(path) or is_large else files.read(path)
     if data and is_kernel(data, path):
         if not options.global_size:
             raise InputError(
@@ -43,10 +46,11 @@ def _subject(options: Namespace, path: str) -> Stream | Dump | Trace:
             f"{files.source_name(path)} is no kernel, and only a kernel takes --global,"
             " --local, --offset, --arg and --kernel"
         )
-    if files.is_folder(path):
-        return read_dump(path)
+    if (capture := CaptureLines.of_file(path)) and capture.header().calls:
+        options.dump = options.dump or path
+        return read_trace(path, window_of(options))
     with terminal.progress("importing") as report:
-        return parse_input(data, path, report, options.spelling)
+        return read_input(path if path != "-" else data, report, options.spelling, window_of(options))
 
 
 def _write_page(options: Namespace, page: Iterable[bytes], findings: list[Finding]) -> None:
@@ -74,7 +78,10 @@ def _of_dump(options: Namespace, name: str, dump: Stream | Dump, pick: Pick) -> 
 
 def _of_trace(options: Namespace, name: str, trace: Trace, pick: Pick) -> list[Finding]:
     dump = options.dump and stream_of(
-        read_dump(options.dump, spelling=options.spelling), options.gpu, options.queue, dict(options.ib)
+        read_dump(options.dump, spelling=options.spelling, window=window_of(options)),
+        options.gpu,
+        options.queue,
+        dict(options.ib),
     )
     found = explain(trace, options.gpu, batch=options.batch, facts=options.facts, dump=dump)
     if options.html:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from pm4.analysis.hang.hang import diagnose, evidence_of
 from pm4.cli import terminal
-from pm4.cli.inputs import refuse_overwriting
+from pm4.cli.inputs import refuse_overwriting, window_of
 from pm4.dumps.reader import read_dump
 from pm4.render.diagnosis import hang_json, hang_text
 from pm4.support import files
@@ -13,7 +13,7 @@ from pm4.support.findings import has_errors
 
 def run(options: Namespace) -> int:
     refuse_overwriting(options.dumps, [options.html])
-    dumps = [read_dump(path, spelling=options.spelling) for path in options.dumps]
+    dumps = [read_dump(path, spelling=options.spelling, window=window_of(options)) for path in options.dumps]
     stream = evidence_of(dumps, options.gpu, options.queue, dict(options.ib))
     found = diagnose(stream)
     if options.html:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from pm4.cli.terminal import progress
 from pm4.support.errors import InputError, suggestion
+from pm4.support.selection import WHOLE_RUN, Window
 
 if TYPE_CHECKING:
     from pm4.stream.dump import Dump
@@ -26,18 +27,22 @@ def trace_path(options: Namespace) -> str:
     return os.path.join(_EXAMPLES, f"{options.example}.json")
 
 
-def read_trace(path: str) -> "Trace":
+def window_of(options: Namespace) -> Window:
+    return Window(options.frames, options.submits)
+
+
+def read_trace(path: str, window: Window = WHOLE_RUN) -> "Trace":
     from pm4.importers.load import load_trace
 
     with progress("importing") as report:
-        return load_trace(path, progress=report)
+        return load_trace(path, progress=report, window=window)
 
 
-def read_either(path: str, spelling: str | None = None) -> "Stream | Dump | Trace":
+def read_either(path: str, options: Namespace) -> "Stream | Dump | Trace":
     from pm4.analysis.common.sources import read_input
 
     with progress("importing") as report:
-        return read_input(path, report, spelling)
+        return read_input(path, report, options.spelling, window_of(options))
 
 
 def refuse_overwriting(inputs: list[str | None], outputs: list[str | None]) -> None:

@@ -14,7 +14,7 @@ from pm4.support.text import counted
 
 
 def run(options: Namespace) -> int:
-    read = read_either(options.input, options.spelling)
+    read = read_either(options.input, options)
     stream, paint = as_stream(read, options.gpu, options.queue, dict(options.ib)), terminal.paint()
     findings = findings_of(read, stream, [code for each in options.ignore for code in each.split(",")])
     terminal.show(

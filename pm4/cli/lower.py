@@ -4,9 +4,9 @@ import shlex
 from argparse import Namespace
 
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path
-from pm4.dumps import capture_file
-from pm4.lowering.lower import lower
+from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path, window_of
+from pm4.dumps.capture.records import buffer_lines, header_line
+from pm4.lowering.lower import lower, own_facts
 from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
 from pm4.render.lowered_text import lowered_text, memory_text, rocm_json, rocm_text
 from pm4.render.packet_records import lowered_records
@@ -32,8 +32,11 @@ def _files(options: Namespace, lowered: Lowered) -> dict[str, bytes]:
     for i, ring in enumerate(lowered.rings if options.ring else []):
         contents[f"{options.ring}.{ring.queue}" if i else options.ring] = lowered.ring_file(ring)
     if options.capture:
-        contents[options.capture] = capture_file.of_dump(
-            lowered.to_dump(with_rings=True), "pm4 lower: a model, not the driver"
+        contents[options.capture] = b"".join(
+            [
+                header_line(lowered.gpu.name, None, "pm4 lower: a model, not the driver"),
+                *buffer_lines(lowered.to_dump(with_rings=True).buffers),
+            ]
         )
     if options.save_trace:
         contents[options.save_trace] = lowered.trace.to_json().encode(errors="backslashreplace")
@@ -43,10 +46,11 @@ def _files(options: Namespace, lowered: Lowered) -> dict[str, bytes]:
 def run(options: Namespace) -> int:
     path = trace_path(options)
     refuse_overwriting([path, options.facts], [options.output, options.ring, options.capture, options.save_trace])
-    lowered = lower(read_trace(path), options.gpu, facts=options.facts)
+    facts = options.facts or own_facts(path)
+    lowered = lower(read_trace(path, window_of(options)), options.gpu, facts=facts, driver=options.driver)
     contents = _files(options, lowered)
     files.write_all(contents)
-    assumptions = lowered.assumptions if options.facts else [*lowered.assumptions, ESTIMATES]
+    assumptions = lowered.assumptions if facts else [*lowered.assumptions, ESTIMATES]
     ibs, paint = _everything(lowered) if options.submit else lowered.ibs, terminal.paint()
     if "-" in contents:
         for finding in lowered.findings:
@@ -55,7 +59,7 @@ def run(options: Namespace) -> int:
         terminal.show(lowered_records(lowered, ibs, assumptions))
         terminal.show(line("aql", **each) for each in rocm_json(lowered))
     else:
-        terminal.show(preface(paint, lowered.gpu, "modelled on RADV 25.0.7", assumptions))
+        terminal.show(preface(paint, lowered.gpu, f"modelled on {lowered.driver}", assumptions))
         if not options.output:
             terminal.show(lowered_text(paint, lowered, ibs, options.all_fields))
             terminal.show(rocm_text(paint, lowered))

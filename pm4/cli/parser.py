@@ -30,7 +30,7 @@ COMMANDS = {
     "lookup": ("explain a packet, a header dword or a register", "pm4 lookup COMPUTE_PGM_RSRC2 0x88 --gpu navi21"),
 }
 _STATUS = "Exit status: 0 fine, 1 differences or errors in the stream, 2 unusable input. `-` is standard input."
-_TRACE = "a pm4 trace, or a GFXReconstruct capture"
+_TRACE = "a pm4 trace, a capture with Vulkan calls, or a GFXReconstruct file"
 _DUMP = "a dump in any format, or the folder of a RADV hang report"
 
 
@@ -77,6 +77,15 @@ def _offsets(text: str) -> range:
     return range(first, number(end) if end else 1 << 62 if colon else first + 1)
 
 
+def _span(text: str) -> range:
+    first, has_end, end = text.partition(":")
+    start = number(first or "0")
+    stop = start + 1 if not has_end else number(end) if end else 1 << 62
+    if not 0 <= start < stop <= 1 << 62:
+        raise argparse.ArgumentTypeError(f"{text!r} holds nothing: in A:B they count from 0, and B is not included")
+    return range(start, stop)
+
+
 def _add_trace(parser: _Parser, what: str = _TRACE) -> None:
     parser.add_argument("trace", nargs="?", metavar="TRACE", help=what)
     parser.add_argument("--example", metavar="NAME", help="a trace that ships with pm4, such as vector_add")
@@ -121,8 +130,8 @@ def _add_encode(parser: _Parser) -> None:
 
 def _add_check(parser: _Parser) -> None:
     parser.add_argument("trace", metavar="TRACE", help=_TRACE)
-    parser.add_argument("dump", metavar="DUMP", help=_DUMP)
-    parser.flag("--exact", "compare packet by packet with RADV 25.0.7's, and not by effect")
+    parser.add_argument("dump", metavar="DUMP", nargs="?", help=f"{_DUMP}; a capture with calls needs none")
+    parser.flag("--exact", "compare packet by packet with RADV's, and not by effect")
     parser.add_argument(
         "--facts", metavar="CAPTURE", help="take the compiler's facts from a capture of this trace, and not from DUMP"
     )
@@ -140,8 +149,10 @@ def _add_capture(parser: _Parser) -> None:
     _add_trace(parser, f"{_TRACE}; or, after `--`, a program and its arguments")
     parser.add_argument("-o", "--output", metavar="FILE", required=True, help="where the capture goes")
     parser.add_argument(
-        "--trace", dest="recording", metavar="FILE", help="also record the program's Vulkan calls, as a .gfxr file"
+        "--trace", dest="recording", metavar="FILE", help="also record the calls with GFXReconstruct, as a .gfxr file"
     )
+    parser.add_argument("--timeout", metavar="SECONDS", type=float, help="stop the program after so long")
+    parser.flag("--execute", "submit a trace to this machine's real GPU, and not to the drm-shim")
     parser.flag("--sdma", "give the drm-shim an SDMA engine, and a program RADV's transfer queue")
     parser.flag("--no-facts", "do not probe the compiler's choices for each pipeline")
 
@@ -244,6 +255,8 @@ _ADDERS = {
     "state": _add_state, "lookup": _add_lookup, "disasm": _add_disasm,
 }  # fmt: skip
 _READ_PACKETS = ("decode", "check", "diff", "explain", "hang", "lint", "state")
+_READ_RUNS = ("lower", "capture", "run", *_READ_PACKETS)
+_LOWER = ("lower", "check", "diff", "explain", "lint", "state")
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
@@ -280,6 +293,15 @@ def command_parser(name: str) -> argparse.ArgumentParser:
             action="append",
             default=[],
             help="a buffer that the dump calls but lacks",
+        )
+    if name in _READ_RUNS:
+        parser.add_argument(
+            "--frames", metavar="A[:B]", type=_span, help="only frame A, or those from A to before B; the first is 0"
+        )
+        parser.add_argument("--submits", metavar="A[:B]", type=_span, help="likewise for Vulkan's submits")
+    if name in _LOWER:
+        parser.add_argument(
+            "--driver", metavar="VERSION", help="the RADV to model, 25.0 or 26.2; a capture names its own"
         )
     parser.flag("--json", "print JSON")
     return parser

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from pm4.capture import session
+from pm4.capture import running
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, trace_path
+from pm4.cli.inputs import read_trace, trace_path, window_of
 from pm4.render.run_result import run_json, run_text
 from pm4.support.errors import InputError, suggestion
 from pm4.support.text import counted
@@ -19,12 +19,12 @@ def _picture(given: str, trace: Trace) -> tuple[str, str]:
 
 
 def run(options: Namespace) -> int:
-    trace = read_trace(trace_path(options))
+    trace = read_trace(trace_path(options), window_of(options))
     for name in options.buffer:
         if name not in trace.buffers:
             raise InputError(f"the trace has no buffer {name!r}{suggestion(name, trace.buffers)}")
     pictures = [_picture(each, trace) for each in options.png]
-    result = session.run(trace, options.device, images=[name for name, _ in pictures])
+    result = running.run(trace, options.device, images=[name for name, _ in pictures])
     for name, path in pictures:
         result.images[name].save_png(path)
         terminal.say(f"wrote {name} to {path}")

@@ -1,14 +1,20 @@
 """All the probes for a trace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from pm4.capture.driver_process import Job, Outcome, trace_text
 from pm4.capture.probes.images import add_image, can_probe, read_image
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
 from pm4.capture.probes.pipelines import PipelineProbes
 from pm4.capture.probes.plan import Plan, Results
 from pm4.capture.valid_forms import pushed_layouts
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.dumps.capture.reader import read_capture
+from pm4.hardware.gpus import Gpu
 from pm4.importers.load import load_trace
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.lowered import Lowered
@@ -16,12 +22,21 @@ from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.lowering.state.descriptors import known_shader
-from pm4.radv.facts import Extent, Facts
+from pm4.radv.facts import Facts
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
+from pm4.support import files
 from pm4.trace.commands.binding import CmdBindPipeline
 from pm4.trace.fingerprints import fingerprint, image_fingerprint
-from pm4.trace.model import Submit, Trace
+from pm4.trace.model import Trace
+from pm4.trace.submits import Submit
+
+
+class Probed(NamedTuple):
+    """The facts of a trace, and its shaders by the addresses that they had in the probes' process."""
+
+    facts: Facts
+    shaders: dict[int, KnownShader]
 
 
 class Probes:
@@ -50,12 +65,22 @@ class Probes:
         self.compute_pipelines = [name for name in bound if not trace.pipelines[name].stages]
         self.trace, self.primaries = load_trace(plan.document | {"submits": []}), plan.primaries
 
-    def read(
-        self, stream: Stream, images: Mapping[str, Extent], statistics: Mapping[str, Mapping[str, int]]
-    ) -> tuple[Facts, dict[int, KnownShader]]:
-        """The facts, and each shader by its address. `images` has the address and the size of each."""
+    def job(self, trace: Trace, log: str) -> Job:
+        """The job that replays `trace`, and then writes the probes' submissions to `log`."""
+        both = replace(
+            self.trace,
+            command_buffers=trace.command_buffers | self.trace.command_buffers,
+            descriptor_sets=trace.descriptor_sets | self.trace.descriptor_sets,
+            submits=trace.submits,
+        )
+        return Job(trace_text(both), probes=self.primaries, probe_log=log, statistics=self.compute_pipelines)
+
+    def read(self, log: str, gpu: Gpu, outcome: Outcome) -> Probed:
+        dump = read_capture(CaptureLines("the probes", partial(files.lines, log)))
+        dump.driver = outcome.driver
+        stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
-        gpu, driver = stream.gpu, results.driver
+        driver = results.driver
         facts = Facts(gpu.chip_name, stream.dump.driver or "")
         for name in self._images:
             facts.images[image_fingerprint(trace, name)] = read_image(results, name, trace.images[name], *images[name])
@@ -64,7 +89,10 @@ class Probes:
             results, Lowered(submitted, gpu, driver, [], facts), self._plan.labels
         ).items():
             facts.meta[shader.key] = known
-            shaders |= {program.instance: KnownShader(str(shader), shader.key, {}) for program in known.programs}
+            shaders |= {
+                program.instance: KnownShader(str(shader), shader.key, {}, program.code_hash)
+                for program in known.programs
+            }
         for name, known in self._pipelines.read(results, statistics):
             facts.pipelines[key := fingerprint(trace, name)] = known
             addresses = AddressSpace(replace(trace, buffers={}), gpu.chip)
@@ -74,5 +102,7 @@ class Probes:
                 else [compute_program(trace, name, gpu, driver, addresses, known)]
             )
             for program in programs:
-                shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)
-        return facts, shaders
+                shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)._replace(
+                    code=program.facts.code_hash
+                )
+        return Probed(facts, shaders)
