@@ -5,13 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 import pm4
-from pm4.support import dwords
+from pm4.support import dwords, files
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -50,19 +51,37 @@ def program(*names):
 
 
 @cache
-def _driver_version():
-    import tempfile
-
+def installed_driver():
+    """How the RADV of this machine describes itself, if pm4 can capture it."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             pm4.capture_trace(document(), Path(folder, "capture"), "navi21")
         except pm4.DriverError:
             return ""
-        return json.loads(Path(folder, "capture").read_text().splitlines()[0])["driver"]
+        return pm4.decode(Path(folder, "capture")).dump.driver
 
 
 def need_radv():
-    need("25.0.7" in _driver_version(), "RADV 25.0.7, the amdgpu drm-shim and a C compiler")
+    need("25.0.7" in installed_driver(), "RADV 25.0.7, the amdgpu drm-shim and a C compiler")
+
+
+def need_any_radv():
+    """For the tests that are marked `any_driver`, which CI also runs on the newest Mesa."""
+    need(installed_driver(), "RADV, the amdgpu drm-shim and a C compiler")
+
+
+def compiled(name, folder, *flags):
+    """One of the C programs in tests/data/programs, built into a folder."""
+    path = Path(folder, name)
+    subprocess.run(
+        [program("cc"), OUR_DATA / f"programs/{name}.c", "-o", path, "-lvulkan", "-pthread", *flags], check=True
+    )
+    return path
+
+
+def records_of(path, kind):
+    """The records of one kind in a capture."""
+    return [record for record in map(json.loads, files.lines(path)) if record["kind"] == kind]
 
 
 def need_lavapipe():
@@ -113,8 +132,6 @@ def placed(name, record):
 
 @cache
 def glsl(source, stage="comp"):
-    import tempfile
-
     compiler = program("glslangValidator")
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "out.spv")

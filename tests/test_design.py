@@ -19,7 +19,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         capture_output=True,
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {"pm4/py.typed", "pm4/__init__.pyi", "pm4/capture/interposer.c"} <= set(wheel.namelist())
+        assert {"pm4/py.typed", "pm4/__init__.pyi", "pm4/capture/native/tap.c"} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     command = [sys.executable, "-m", "pm4", "explain", "--example", "vector_add", "--html", "page.html"]
     subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}, check=True, capture_output=True)

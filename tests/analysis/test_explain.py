@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import pm4
+from pm4.trace.scalars import contents_of
 from tests.helpers import CAPTURES, EXAMPLES, OUR_DATA, document, glsl, need_lavapipe, need_radv, shared
 
 KERNEL = EXAMPLES / "vector_add.spv"
@@ -48,7 +49,7 @@ def test_each_way_of_passing_arguments_computes_the_same(variant):
     need_lavapipe()
     trace = pm4.kernel_trace((OUR_DATA / f"clspv/flags/vector_add.{variant}.spv"), [64], [16], arguments={"n": "40"})
     a, b, out = list(trace.buffers)[:3]
-    trace.buffers[a].data = trace.buffers[b].data = [0x3F80_0000] * 64
+    trace.buffers[a].data = trace.buffers[b].data = contents_of([0x3F80_0000] * 64)
     assert pm4.run(trace, "llvmpipe").values(out, "f32") == [2.0] * 40 + [0.0] * 24
 
 

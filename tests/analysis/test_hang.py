@@ -1,13 +1,15 @@
 import json
+import os
 import re
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 import pm4
-from pm4.capture import environment
-from pm4.hardware.chips import CHIPS
+from pm4.capture.driver_process import Job
+from pm4.capture.shim import shim_for
 from pm4.support import dwords
 from tests.helpers import (
     CAPTURES,
@@ -212,12 +214,10 @@ def report_of(document, folder):
     """Real RADV's report. The drm-shim runs nothing, so the driver takes its first submission for a hang."""
     need_radv()
     (folder / "trace.json").write_text(pm4.load_trace(document).to_json())
-    (folder / "job.json").write_text(
-        json.dumps({"device": None, "reads_back": False, "probes": [], "graphics_probes": []})
-    )
-    variables = environment.recording_to("", CHIPS["navi21"]) | environment.only_radv()
+    job = msgspec.msgpack.encode(Job((folder / "trace.json").read_text()))
+    variables = os.environ | shim_for("navi21").environment()
     variables |= {"RADV_DEBUG": "hang,noumr", "HOME": str(folder), "PYTHONPATH": str(ROOT)}
-    subprocess.run([sys.executable, "-m", "pm4.capture.child", folder], env=variables, capture_output=True)
+    subprocess.run([sys.executable, "-m", "pm4.capture.child", "1"], input=job, env=variables, capture_output=True)
     return next(folder.glob("radv_dumps_*")) / "trace.log"
 
 

@@ -1,13 +1,13 @@
 """Dumps that AMD took on real hardware, against their known answers and against umr's and Mesa's readings."""
 
+import os
 import re
 import subprocess
 
 import pytest
 
 import pm4
-from pm4.capture import environment
-from pm4.hardware.gpus import find_gpu
+from pm4.capture.shim import shim_for
 from tests.helpers import OUR_DATA, errors, hardware, need_radv, program, shared
 
 # Names that umr gives on gfx10, from Linux's headers. Ours are Mesa's, for the same offsets.
@@ -76,7 +76,7 @@ def test_register_names_and_values_are_those_of_mesas_decoder():
     need_radv()
     for path, facts in hardware().items():
         if "rptr" not in facts:
-            variables = environment.recording_to("", find_gpu(facts["gpu"]).chip) | environment.only_radv()
+            variables = os.environ | shim_for(facts["gpu"]).environment()
             result = subprocess.run(
                 [program("vulkaninfo"), "--summary"],
                 env=variables | {"AMD_PARSE_IB": str(path), "AMD_COLOR": "0"},

@@ -1,27 +1,30 @@
 """Descriptor words are in no stream, so the driver is asked for them, through VK_EXT_descriptor_buffer."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
-from pm4.capture import environment
+from pm4.capture.shim import shim_for
 from pm4.hardware.gpus import find_gpu
 from pm4.lowering.state.descriptors import buffer_descriptor
 from tests.helpers import ROOT, need_radv
 
 ADDRESS, SIZE = 0xFFFF_8001_2345_6700, 1002
 ASK = f"""
-from pm4.capture import device
-from pm4.capture.vulkan_ffi import Struct, ffi, vulkan
+import struct
+import pm4
+from pm4.capture.device import VulkanDevice
+from pm4.capture.vulkan_ffi import Struct
+from pm4.vk.registry import names_of
 
-device._EXTENSIONS["VK_EXT_descriptor_buffer"] = "DescriptorBufferFeaturesEXT"
-radv, words = device.VulkanDevice(), ffi.new("uint32_t[4]")
+radv, words = VulkanDevice(None, pm4.load_trace({{"format": "pm4-trace", "version": 1}})), bytearray(16)
 data = Struct("DescriptorDataEXT", pStorageBuffer=Struct("DescriptorAddressInfoEXT", address={ADDRESS}, range={SIZE}))
-info = Struct("DescriptorGetInfoEXT", type=vulkan.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, data=data)
+info = Struct("DescriptorGetInfoEXT", type=names_of("VkDescriptorType")("STORAGE_BUFFER"), data=data)
 radv.api.call("GetDescriptorEXT", radv.handle, info, 16, words)
-print(list(words))
+print(list(struct.unpack("<4I", words)))
 """
 
 
@@ -29,7 +32,7 @@ print(list(words))
 def test_a_buffers_descriptor_is_radvs(name):
     need_radv()
     gpu = find_gpu(name)
-    variables = environment.recording_to("", gpu.chip) | environment.only_radv()
+    variables = os.environ | shim_for(gpu).environment()
     result = subprocess.run([sys.executable, "-c", ASK], env=variables, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert buffer_descriptor(gpu, ADDRESS, SIZE) == json.loads(result.stdout)
