@@ -59,13 +59,18 @@ def _shim_like(device: LogicalDevice) -> Shim:
     return shim
 
 
+def _is_same_mesa(of_run: str, of_probes: str) -> bool:
+    """A build from git gives as its version the one before the next release, which ends in 99."""
+    return of_probes.startswith(of_run) or (of_run.endswith(".99") and "devel" in of_probes)
+
+
 def _probe(trace: Trace, device: LogicalDevice, shim: Shim) -> Probed:
     probes = Probes(trace)
     with ExitStack() as stack:
         recorder, log = Recorder(stack, shim), RawLog(stack)
         variables = recorder.variables(RawLog(stack), dict(os.environ) | recorder.only_radv())
         outcome = run_job(probes.job(replace(trace, submits=[], command_buffers={}), log.path), variables)
-        if device.physical.driver != outcome.driver:
+        if not _is_same_mesa(device.physical.driver, outcome.driver):
             raise DriverError(
                 f"it ran on {device.physical.driver}, and the probes on {outcome.driver}; PM4_RADV_ICD names another"
             )

@@ -117,7 +117,7 @@ def record_program(
         source = f"{NO_GPU if shim else REAL_GPU}: {shlex.join([os.path.basename(command[0]), *command[1:]])}"
         captured = Captured(
             shim.gpu.name if shim else physical.gpu,
-            physical.driver or None,
+            known.driver or physical.driver or None,
             finishing.tally,
             notes,
             0 if ending.timed_out else ending.status,

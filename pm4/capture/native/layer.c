@@ -150,23 +150,16 @@ static void *next_function(struct dispatch *dispatch, const char *name)
 /* A program need not ask what its GPU is, so the layer does, and writes the answers down as calls. */
 static void describe(struct dispatch *instance, void *physical)
 {
-    enum { PROPERTIES_2 = 1000059001, DRIVER_PROPERTIES = 1000196000, FAMILIES = 16, ROOM = 256 };
+    enum { FAMILIES = 16, ROOM = 256 };
     static const char *const names[] = { "vkGetPhysicalDeviceProperties", "vkGetPhysicalDeviceMemoryProperties" };
-    uint64_t output[ROOM], driver[ROOM] = { DRIVER_PROPERTIES };
+    uint64_t output[ROOM];
     for (size_t i = 0; i < COUNT(names); i++) {
         memset(output, 0, sizeof output);
         ((void (*)(void *, void *))next_function(instance, names[i]))(physical, output);
         write_call(command_named(names[i]), (uint64_t[]){ (uintptr_t)physical, (uintptr_t)output }, true, NULL);
     }
-    const char *name = "vkGetPhysicalDeviceProperties2";
-    void (*get_properties)(void *, void *) = next_function(instance, name);
-    if (get_properties) {
-        memcpy(memset(output, 0, sizeof output), (uint64_t[]){ PROPERTIES_2, (uintptr_t)driver }, 16);
-        get_properties(physical, output);
-        write_call(command_named(name), (uint64_t[]){ (uintptr_t)physical, (uintptr_t)output }, true, NULL);
-    }
     uint32_t count = FAMILIES;
-    name = "vkGetPhysicalDeviceQueueFamilyProperties";
+    const char *name = "vkGetPhysicalDeviceQueueFamilyProperties";
     ((void (*)(void *, uint32_t *, void *))next_function(instance, name))(physical, &count, output);
     write_call(command_named(name), (uint64_t[]){ (uintptr_t)physical, (uintptr_t)&count, (uintptr_t)output }, true, NULL);
 }

@@ -69,12 +69,10 @@ class RecordedDevices:
 
     def vkGetPhysicalDeviceProperties(self, args: Args) -> None:
         properties, device = args["pProperties"], self._physical[number(args.get("physicalDevice"))]
-        device.name = str(properties.get("properties", properties)["deviceName"]) or device.name
-        for link in next_chain(properties):
-            if link.get("driverName"):
-                device.driver = f"{link['driverName']}, {link['driverInfo']}"
-
-    vkGetPhysicalDeviceProperties2 = vkGetPhysicalDeviceProperties
+        device.name, version = str(properties["deviceName"]) or device.name, number(properties["driverVersion"])
+        if "RADV" in device.name:  # Only Vulkan 1.2 has the driver describe itself.
+            major, minor, patch = version >> 22, version >> 12 & 0x3FF, version & 0xFFF
+            device.driver = f"radv, Mesa {major}.{minor}.{patch}"
 
     def vkGetPhysicalDeviceMemoryProperties(self, args: Args) -> None:
         kinds = items(args["pMemoryProperties"], "memoryTypes")
