@@ -68,6 +68,12 @@ def trace(data: bytes) -> None:
     loaded.to_json()
 
 
+def capture(data: bytes) -> None:
+    """A capture with calls, which is read as a dump and as a trace."""
+    dump(data)
+    pm4.check(data)
+
+
 def kernel(data: bytes) -> None:
     deque(explain_text(Paint(), pm4.explain(pm4.kernel_trace(data, [64]))), maxlen=0)
 
@@ -81,6 +87,7 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "listing": assembler,
     "trace": trace,
     "gfxr": trace,
+    "capture": capture,
     "spirv": kernel,
     "code_object": kernel,
 }
