@@ -98,6 +98,21 @@ class Chip(NamedTuple):
         return GFX8 <= self.generation <= GFX9
 
     @property
+    def counts_records_in_bytes(self) -> bool:
+        """Whether the size in a buffer's descriptor is in bytes even where it has a stride."""
+        return self.generation == GFX8
+
+    @property
+    def checks_records_without_stride(self) -> bool:
+        """Whether that size counts records even where the stride is 0."""
+        return self.generation == GFX9
+
+    @property
+    def sampler_limits(self) -> tuple[int, tuple[int, int]]:
+        """The highest level of detail that a sampler can name, and the range of its bias."""
+        return 17 if self.generation >= GFX12 else 15, (-32, 31) if self.generation >= GFX10 else (-16, 16)
+
+    @property
     def has_swizzle_modes(self) -> bool:
         """Whether one address and one mode describe all levels of an image."""
         return self.generation >= GFX9

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 DWORD_MASK = 0xFFFF_FFFF
 ADDRESS_MASK = (1 << 48) - 1  # Packets sign-extend addresses; the GPU decodes 48 bits.
+LOW_ADDRESS_BITS = (1 << 40) - 1  # Many registers and packets have only these, and they tell all objects apart.
 
 
 def pack(dwords: Sequence[int]) -> bytes:

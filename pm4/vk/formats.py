@@ -69,3 +69,10 @@ def texel_format(name: str) -> TexelFormat:
         channels.reverse()
     size = sum(each.bits for each in channels) // 8
     return TexelFormat(name, tuple(channels), numeric, {5: 8, 0: 1}.get(size, size))
+
+
+def can_be_target(name: str) -> bool:
+    """Whether RADV can draw to it. It draws BC's blocks as pixels, but emulates the other compressed formats."""
+    format = texel_format(name)
+    is_native = (bool(format.channels) and "PLANE" not in name) or name.startswith("BC")
+    return is_native and not (format.is_colour and format.block_bytes in (3, 6, 12))

@@ -64,7 +64,7 @@ _OF_DRAWS = (
     STAGE("LATE_FRAGMENT_TESTS"),
     COLOUR_OUTPUT,
 )
-_ALL_WORK = COMPUTE | COPY | CLEAR | BLIT | RESOLVE | CONDITION | sum(_OF_DRAWS)
+ALL_WORK = COMPUTE | COPY | CLEAR | BLIT | RESOLVE | CONDITION | sum(_OF_DRAWS)
 
 
 def _from_first_named(named: int, order: Iterable[int]) -> int:
@@ -75,7 +75,7 @@ def _from_first_named(named: int, order: Iterable[int]) -> int:
 def waited_for(stages: int) -> int:
     """Which stages a source mask waits for: those it names, and those before them."""
     if stages & STAGE("ALL_COMMANDS BOTTOM_OF_PIPE"):
-        return _ALL_WORK
+        return ALL_WORK
     named = _named(stages)
     return named | _from_first_named(named, (COMPUTE, INDIRECT)) | _from_first_named(named, reversed(_OF_DRAWS))
 
@@ -84,7 +84,7 @@ def waited_for(stages: int) -> int:
 def held_back(stages: int) -> int:
     """Which stages a destination mask holds back: those it names, and those after them."""
     if stages & STAGE("ALL_COMMANDS TOP_OF_PIPE"):
-        return _ALL_WORK
+        return ALL_WORK
     named = _named(stages)
     return named | _from_first_named(named, (INDIRECT, COMPUTE)) | _from_first_named(named, _OF_DRAWS)
 
@@ -92,7 +92,7 @@ def held_back(stages: int) -> int:
 def _named(stages: int) -> int:
     for name, members in TABLES["stage_groups"].items():
         stages |= members if stages & STAGE.value(name) else 0
-    return stages & _ALL_WORK
+    return stages & ALL_WORK
 
 
 @cache
@@ -104,4 +104,4 @@ def of_shader(shader_stage: int) -> int:
 @cache
 def accessing(stages: int) -> int:
     """The stages whose accesses a mask covers: only those that it names."""
-    return _ALL_WORK if stages & _ALL_COMMANDS else _named(stages)
+    return ALL_WORK if stages & _ALL_COMMANDS else _named(stages)
