@@ -1,12 +1,14 @@
 """`state`: the registers at each dispatch and draw."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from pm4.analysis.common.sources import Input, as_stream
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.operations import kernel_dispatch
-from pm4.execution.registers import Launch, run_state
+from pm4.execution.registers import Launch, Write, run_state
+from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import Register, registers_of
 from pm4.packets.packet import Packet
@@ -33,11 +35,14 @@ class State(NamedTuple):
 def state(source: Input, *, gpu: Gpu | str | None = None) -> Iterator[State]:
     """Each dispatch and draw in the order of execution, with every register that the stream has set by then."""
     stream = as_stream(source, gpu)
-    table = registers_of(stream.gpu)
-    for event in run_state(stream.events(as_run=True), {"KERNEL_DISPATCH"}):
+    table, writes = registers_of(stream.gpu), defaultdict[Queue, dict[int, Write]](dict)
+    for event in run_state(stream.events(as_run=True), {"KERNEL_DISPATCH"}, writers=True):
         if isinstance(event, Packet):
             yield State(event, kernel_dispatch(event), {})
         elif isinstance(event, Launch):
-            registers = (RegisterState(table.at(offset), *write) for offset, write in sorted(event.registers.items()))
+            writes[event.queue].update(event.writes())
+            registers = (
+                RegisterState(table.at(offset), *write) for offset, write in sorted(writes[event.queue].items())
+            )
             summary = dispatch_state(event) if event.is_dispatch else None
             yield State(event.packet, summary, {each.register.name: each for each in registers})

@@ -9,7 +9,9 @@ from pm4.render.state import Selection, state_records, state_text
 
 
 def run(options: Namespace) -> int:
-    stream = as_stream(read_either(options.input, options), options.gpu, options.queue, dict(options.ib))
+    stream = as_stream(
+        read_either(options.input, options), options.gpu, options.queue, dict(options.ib), options.driver
+    )
     outcome, selection = terminal.ExitStatus(), Selection(options.all, options.changed, tuple(options.match))
     events = outcome.watch(stream.events(as_run=True))
     terminal.show(

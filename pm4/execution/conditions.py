@@ -73,6 +73,8 @@ class Conditions:
         return sources[0] if sources == [sources[0] + 4 * i for i in range(count)] else address
 
     def of(self, packet: Packet) -> Condition | None:
+        if not (self._predicate or self._skips):
+            return None
         found = [self._predicate] if self._predicate and packet.data[0] & 1 else []
         for buffer, offsets, condition in self._skips:
             if buffer == packet.buffer and packet.offset in offsets:

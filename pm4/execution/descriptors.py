@@ -8,7 +8,6 @@ from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import RegisterTable, image_words_of, registers_of
 from pm4.stream.memory import DumpMemory
 
-DESCRIPTOR_DWORDS = {"buffer": 4, "image": 8, "sampler": 4}
 _FIRST_IMAGE_TYPE = 8  # The top four bits of dword 3 tell the kinds apart.
 
 

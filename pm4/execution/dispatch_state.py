@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
-from operator import itemgetter
 from typing import NamedTuple
 
 from pm4.execution.registers import Launch
@@ -56,7 +54,6 @@ def _shader_words(
     return by(size) if size else "unknown size", f"{wave_size or '32 or 64'}, {lds}{shader}"
 
 
-_UNSET = (None,)
 _PROGRAM = ("NUM_THREAD_X", "NUM_THREAD_Y", "NUM_THREAD_Z", "PGM_LO", "PGM_HI", "PGM_RSRC2")
 
 
@@ -120,13 +117,12 @@ class _Reader:
 
 
 _readers = Memo(_Reader)
-_value = itemgetter(0)
 
 
 def dispatch_state(launch: Launch) -> DispatchState:
     packet, get = launch.packet, launch.registers.get
-    reader, words, unset = _readers[packet.layout], packet.layout.unpack(packet.data), repeat(_UNSET)
-    key = (*map(_value, map(get, reader.offsets, unset)), words[reader.initiator])
+    reader, words = _readers[packet.layout], packet.layout.unpack(packet.data)
+    key = (*map(get, reader.offsets), words[reader.initiator])
     address, size, last, wave_size, lds_bytes, user_data, counts_threads, is_enabled, start = reader.programs[key]
     groups, base, indirect = None, (0, 0, 0), None
     if not reader.is_indirect:
@@ -134,13 +130,13 @@ def dispatch_state(launch: Launch) -> DispatchState:
         if counts_threads and size and all(size):
             groups = ceil_div(groups[0], size[0]), ceil_div(groups[1], size[1]), ceil_div(groups[2], size[2])
         if start:
-            x, y, z = (get(offset, _UNSET)[0] or 0 for offset in start)
+            x, y, z = (get(offset) or 0 for offset in start)
             base, groups = (x, y, z), (max(groups[0] - x, 0), max(groups[1] - y, 0), max(groups[2] - z, 0))
     elif not reader.is_relative:
         indirect = words[1]
     elif launch.indirect_base is not None:
         indirect = launch.indirect_base + words[1]
-    values = tuple(map(_value, map(get, user_data, unset)))
+    values = tuple(map(get, user_data))
     return DispatchState(
         address,
         groups,

@@ -28,13 +28,23 @@ class DrawRegisters:
         self.unset: set[str] = set()
 
     def value(self, name: str, index: int = 0) -> int:
-        value = self.launch.registers.get(self.table[name].offset + 4 * index, (None,))[0]
+        value = self.launch.registers.get(self.table[name].offset + 4 * index)
         if value is None:
             self.unset.add(name)
         return value or 0
 
     def field(self, name: str, field: str) -> int:
         return self.table[name].field(field).number(self.value(name))
+
+    def number(self, name: str, field: str = "") -> int:
+        """A register or one of its fields. What this generation lacks reads as 0."""
+        register = self.table.find(name)
+        value = self.value(name) if register else 0
+        return (
+            next((own.number(value) for own in register.fields if own.name == field), 0)
+            if register and field
+            else value
+        )
 
     def fields(self, name: str, fields: str) -> dict[str, Value]:
         """Those of them that this generation has."""
@@ -51,8 +61,8 @@ class DrawRegisters:
     def user_data(self) -> list[int | None]:
         """That of all graphics stages, in the order of the registers."""
         return [
-            write[0]
-            for offset, write in sorted(self.launch.registers.items())
+            value
+            for offset, value in sorted(self.launch.registers.items())
             if SH.holds(offset) and "SPI_SHADER_USER_DATA" in self.table.at(offset).name
         ]
 
@@ -70,9 +80,9 @@ class DrawRegisters:
         left, top, right, bottom = 0, 0, 1 << 16, 1 << 16
         for name in (f"PA_SC_VPORT_SCISSOR_{number}", "PA_SC_WINDOW_SCISSOR", "PA_SC_SCREEN_SCISSOR"):
             is_inclusive = self.chip.has_inclusive_scissors and "SCREEN" not in name
-            if self.launch.registers.get(self.table[f"{name}_BR"].offset, (None,))[0] is not None:
+            if self.launch.registers.get(self.table[f"{name}_BR"].offset) is not None:
                 first, second = (
-                    self.launch.registers.get(self.table[f"{name}_TL"].offset, (0,))[0] or 0,
+                    self.launch.registers.get(self.table[f"{name}_TL"].offset) or 0,
                     self.value(f"{name}_BR"),
                 )
                 mask = 0xFFFF if self.chip.has_inclusive_scissors else 0x7FFF

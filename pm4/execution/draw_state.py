@@ -6,7 +6,6 @@ from pm4.execution.registers import Launch
 from pm4.hardware.fields import Value
 from pm4.hardware.registers import registers_of
 
-_UNSET = (None,)
 _PRIMITIVES = {
     "POINTLIST": "points", "LINELIST": "lines", "LINESTRIP": "a line strip", "TRILIST": "triangles",
     "TRISTRIP": "a triangle strip", "TRIFAN": "a triangle fan", "PATCH": "patches", "RECTLIST": "rectangles",
@@ -18,7 +17,7 @@ _MAX_TARGETS = 8
 
 def _fields(launch: Launch, name: str) -> dict[str, Value]:
     register = registers_of(launch.packet.layout.target.gpu).find(name)
-    value = launch.registers.get(register.offset, _UNSET)[0] if register else None
+    value = launch.registers.get(register.offset) if register else None
     return {} if register is None or value is None else register.unpack(value)
 
 
@@ -60,7 +59,7 @@ def describe_draw(launch: Launch) -> str:
     parts += [f"stencil {str(depth['stencilfunc']).removeprefix('REF_')}"] if depth.get("stencil_enable") else []
     for stage in ("VS", "ES", "PS"):
         low, high = (table.find(f"SPI_SHADER_PGM_{half}_{stage}") for half in ("LO", "HI"))
-        if low and (value := launch.registers.get(low.offset, _UNSET)[0]) is not None:
-            upper = (launch.registers.get(high.offset, _UNSET)[0] or 0) if high else 0
+        if low and (value := launch.registers.get(low.offset)) is not None:
+            upper = (launch.registers.get(high.offset) or 0) if high else 0
             parts.append(f"{stage} at {value << 8 | (upper & 0xFF) << 40:#x}")
     return ", ".join(parts)

@@ -3,7 +3,7 @@
 `is_bookkeeping` marks what drivers do to their own memory, such as the fence that a flush waits on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from pm4.execution.conditions import CONDITIONAL, Condition, Conditions
@@ -15,9 +15,11 @@ from pm4.execution.registers import DispatchLaunch, Launch, run_state
 from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of, range_of
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
+from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
 from pm4.radv.versions import DRIVERS, mesa_series, nearest_driver
+from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.findings import Finding
@@ -107,20 +109,28 @@ ObservedWork = Launch | Transfer | Store | Poll
 Effect = ObservedWork | Sync
 
 
+def is_prefetch(dma: Packet) -> bool:
+    """Whether a DMA changes no memory. It may still fill the L2 cache, or wait for earlier DMA."""
+    fields = dma.fields
+    if not fields["byte_count"] or fields["dst_sel"] == "NOWHERE":
+        return True
+    return fields["src_sel"] != "DATA" and not (dma.number("src_address") ^ dma.number("dst_address")) & ADDRESS_MASK
+
+
 class _Effects:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, gpu: Gpu, description: str | None, rings: Container[str]) -> None:
         self.effects: list[Effect] = []
-        self._chip = stream.gpu.chip
-        self._rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
+        self._chip = gpu.chip
+        self._rings = rings
         self._conditions = Conditions(self._chip.predicate_address_bits)
         self._released: dict[int | None, list[tuple[int, int]]] = {}  # By address: actions, and their effect.
         # Where the driver is not known, scratch memory tells: nothing else sets the first user data of the others.
-        is_known, description = mesa_series(stream.dump.driver) in DRIVERS, stream.dump.driver
+        is_known = mesa_series(description) in DRIVERS
         self._lacks_reserved = is_known and not nearest_driver(description).reserved_user_data(self._chip)
         drivers = [nearest_driver(description)] if is_known else DRIVERS.values()
         self._may_lack_reserved = not all(driver.reserved_user_data(self._chip) for driver in drivers)
         self._scratch_registers = [
-            registers_of(stream.gpu)[f"COMPUTE_{name}"].offset for name in ("USER_DATA_0", "TMPRING_SIZE")
+            registers_of(gpu)[f"COMPUTE_{name}"].offset for name in ("USER_DATA_0", "TMPRING_SIZE")
         ]
         self._second_eop: Packet | None = None
         self._fences: set[int] = set()
@@ -130,7 +140,7 @@ class _Effects:
     def launch(self, launch: Launch) -> None:
         launch.condition, launch.loaded_from = self._conditions.of(launch.packet), self._loaded_from
         if self._may_lack_reserved and launch.is_dispatch:
-            first, ring = (launch.registers.get(each, (None,))[0] for each in self._scratch_registers)
+            first, ring = map(launch.registers.get, self._scratch_registers)
             launch.has_reserved_registers = not self._lacks_reserved and (first is None or bool(ring))
         if launch.packet.name == "DISPATCH_INDIRECT" and (address := dispatch_state(launch).indirect_address):
             launch.arguments = self._conditions.source_of(address & ADDRESS_MASK, 3, launch.condition)
@@ -176,15 +186,16 @@ class _Effects:
         numbers, fields = packet.numbers(), packet.fields
         source, destination = numbers.get("src_address", 0) & ADDRESS_MASK, numbers["dst_address"] & ADDRESS_MASK
         is_fill, size, condition = fields["src_sel"] == "DATA", numbers["byte_count"], self._conditions.of(packet)
-        if size and fields["dst_sel"] != "NOWHERE" and (is_fill or source != destination):  # Else a prefetch.
+        if not is_prefetch(packet):
             is_in_ring = packet.buffer in self._rings
             if any(map(numbers.get, _DMA_IRREGULAR)) or "GDS" in (fields["src_sel"], fields["dst_sel"]):
                 yield Store(packet, destination, size, "other", None, 0, condition, is_in_ring)
             else:
                 value = (numbers.get("data", source) & DWORD_MASK,) if is_fill else ()
                 bypasses = fields["dst_sel"] != "ADDRESS_L2" or self._chip.dma_leaves_l2_stale
-                yield Transfer(
-                    packet, None if is_fill else source, destination, size, value, bypasses, condition, is_in_ring
+                transfer = Transfer(packet, None if is_fill else source, destination, size, value, bypasses, condition)
+                yield transfer._replace(
+                    is_bookkeeping=is_in_ring or (transfer.may_only_realign and self._is_drivers(packet, destination))
                 )
         if numbers["cp_sync"]:
             yield Sync(packet, flush_bits.WAIT_DMA)
@@ -255,15 +266,35 @@ class _Effects:
             self.effects.append(Poll(packet, wait, condition, is_own))
 
 
-def effects_of(stream: Stream, findings: list[Finding]) -> list[Effect]:
-    """The stream's findings are added to `findings`."""
-    found = _Effects(stream)
-    for event in run_state(stream.events(as_run=True), _WATCHED):
-        if isinstance(event, Finding):
-            findings.append(event)
-        elif isinstance(event, Launch):
-            event.is_in_doubt = stream.lacks_dwords_of(event.packet)
+def effects_of(stream: Stream, findings: list[Finding], snapshots: bool = True) -> list[Effect]:
+    """The stream's findings are added to `findings`.
+
+    Without `snapshots` a launch tells only what was `written` for it.
+    """
+    rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
+    effects = effects_in(stream.events(as_run=True), stream.gpu, stream.dump.driver, findings, rings, snapshots)
+    if any(buffer.rebuilt for buffer in stream.dump.buffers):
+        for effect in effects:
+            if isinstance(effect, Launch):
+                effect.is_in_doubt = stream.lacks_dwords_of(effect.packet)
+    return effects
+
+
+def effects_in(
+    events: Iterable[StreamEvent],
+    gpu: Gpu,
+    driver: str | None,
+    findings: list[Finding],
+    rings: Container[str] = (),
+    snapshots: bool = False,
+) -> list[Effect]:
+    """`driver` is the driver's description of itself, and `rings` names the buffers that are the kernel's."""
+    found = _Effects(gpu, driver, rings)
+    for event in run_state(events, _WATCHED, snapshots=snapshots, writers=snapshots, afresh=not snapshots):
+        if isinstance(event, Launch):
             found.launch(event)
+        elif isinstance(event, Finding):
+            findings.append(event)
         else:
             found.take(event)
     return found.effects

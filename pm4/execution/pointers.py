@@ -1,13 +1,15 @@
 """Following the pointers of a dispatch or a draw into the memory that a capture has kept."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from pm4.execution.descriptors import DESCRIPTOR_DWORDS, ReadDescriptor, kind_by_look, read_descriptor
+from pm4.execution.descriptors import ReadDescriptor, kind_by_look, read_descriptor
 from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.registers import DispatchLaunch, Launch, Registers, Write, run_state
+from pm4.execution.registers import DispatchLaunch, Launch, Registers, run_state
 from pm4.hardware.compute import COMPUTE_REGISTERS
+from pm4.hardware.descriptors import DESCRIPTOR_DWORDS
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import SH, registers_of
 from pm4.stream.follow_ibs import StreamEvent
@@ -15,6 +17,7 @@ from pm4.stream.memory import CHUNK_BYTES, GRID_SIZE, DumpMemory, KnownShader, S
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
+from pm4.support.digest import code_hash
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 
 _END_OF_CODE = dwords.pack([0xBF9F_0000] * 2)  # s_code_end, with which ACO ends every shader.
@@ -64,38 +67,61 @@ class PointerFollower:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._table = registers_of(stream.gpu)
+        self._by_code: dict[int, KnownShader | None] = {}
+
+    def known_shader(self, address: int, memory: DumpMemory | None) -> KnownShader | None:
+        """What the capture's probes say of the code at an address."""
+        dump = self._stream.dump
+        if not (dump.shaders_by_code and memory):
+            return dump.shaders.get(address)
+        if address not in self._by_code:
+            self._by_code[address] = dump.shaders_by_code.get(code_hash(code_at(memory, address) or b""))
+        return self._by_code[address]
 
     def shader_addresses(self, launch: Launch) -> list[int]:
         """Where the code of each stage is."""
-        return [
-            full_address(self._stream.gpu, write[0] << 8 & DWORD_MASK)
-            for offset, write in self._of_its_kind(launch, launch.registers)
-            if write[0] is not None and "_PGM_LO" in self._table.at(offset).name
-        ]
+        values = map(launch.registers.get, self._code_registers[launch.is_dispatch])
+        return [full_address(self._stream.gpu, value << 8 & DWORD_MASK) for value in values if value is not None]
 
-    def _of_its_kind(self, launch: Launch, registers: Registers) -> Iterator[tuple[int, Write]]:
+    @cached_property
+    def _code_registers(self) -> dict[bool, list[int]]:
+        offsets = sorted({self._table[name].offset for name in self._table if "_PGM_LO" in name})
+        return {
+            is_dispatch: [offset for offset in offsets if (offset in COMPUTE_REGISTERS) == is_dispatch]
+            for is_dispatch in (False, True)
+        }
+
+    def _of_its_kind(self, launch: Launch, registers: Registers) -> Iterator[tuple[int, int | None]]:
         return (
             each
             for each in registers.items()
             if SH.holds(each[0]) and (each[0] in COMPUTE_REGISTERS) == launch.is_dispatch
         )
 
-    def follow(self, launch: Launch) -> list[Pointee]:
+    def follow(self, launch: Launch, only: Container[str] | None = None) -> list[Pointee]:
+        """What the launch's pointers lead to, or `only` those in some registers."""
         memory = self._stream.memories.get(launch.packet.buffer)
         if memory is None:
             return []
         addresses = self.shader_addresses(launch)
-        shaders = [shader for each in addresses if (shader := self._stream.dump.shaders.get(each))]
-        found = list(self._by_layout(launch, shaders, memory) if shaders else self._by_look(launch, addresses, memory))
+        shaders = [shader for each in addresses if (shader := self.known_shader(each, memory))]
+        has_layouts = any(not shader.meta for shader in shaders)  # What the driver's own are given is not kept.
+        found = list(
+            self._by_layout(launch, shaders, memory, only) if has_layouts else self._by_look(launch, addresses, memory)
+        )
         return found + list(self._arguments(launch, memory))
 
-    def _by_layout(self, launch: Launch, shaders: list[KnownShader], memory: DumpMemory) -> Iterator[Pointee]:
-        for name, slots in (each for shader in shaders for each in shader.pointers.items()):
+    def _by_layout(
+        self, launch: Launch, shaders: list[KnownShader], memory: DumpMemory, only: Container[str] | None
+    ) -> Iterator[Pointee]:
+        for name, slots in (
+            each for shader in shaders for each in shader.pointers.items() if only is None or each[0] in only
+        ):
             register = self._table.find(name)
-            write = launch.registers.get(register.offset) if register else None
+            value = launch.registers.get(register.offset) if register else None
             is_in_buffer = "INDIRECT" in launch.packet.name and any(each.label == GRID_SIZE for each in slots)
-            if write and write[0] is not None and not is_in_buffer:
-                address = full_address(self._stream.gpu, write[0])
+            if value is not None and not is_in_buffer:
+                address = full_address(self._stream.gpu, value)
                 yield Pointee(name, address, list(self._items(address, slots, memory)))
 
     def _items(self, base: int, slots: Iterable[Slot], memory: DumpMemory) -> Iterator[Item]:
@@ -115,9 +141,9 @@ class PointerFollower:
         """A small constant points into the heap of code, if anywhere, so that does not count."""
         gpu, code = self._stream.gpu, {memory.buffer_at(each) for each in shaders}
         user_data = {
-            name: full_address(gpu, write[0])
-            for offset, write in sorted(self._of_its_kind(launch, launch.registers))
-            if write[0] and write[0] % 4 == 0 and "USER_DATA" in (name := self._table.at(offset).name)
+            name: full_address(gpu, value)
+            for offset, value in sorted(self._of_its_kind(launch, launch.registers))
+            if value and value % 4 == 0 and "USER_DATA" in (name := self._table.at(offset).name)
         }
         if isinstance(launch, DispatchLaunch):
             declared = [f"COMPUTE_USER_DATA_{i}" for i in range(len(dispatch_state(launch).user_data))]

@@ -1,8 +1,12 @@
 """Running a stream through the registers, to see what each dispatch and draw finds in them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from itertools import repeat
+from operator import itemgetter
+from typing import ClassVar, NamedTuple
 
 from pm4.execution.conditions import Condition
 from pm4.hardware.fields import Style
@@ -10,14 +14,15 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.registers import CONTEXT, SPACES, registers_of
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
+from pm4.packets.unresolved import register_values
 from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.support.findings import Finding
 from pm4.support.memo import Memo
 
-# A value, or None if it is unknown; then the buffer, offset and name of the packet that wrote it.
-Write = tuple[int | None, str, int, str]
-Registers = dict[int, Write]  # By byte offset.
+Writer = tuple[str, int, str]  # The buffer, the offset and the name of a packet.
+Write = tuple[int | None, str, int, str]  # A value, and then its writer.
+Registers = dict[int, int | None]  # By byte offset. None is a value that the stream does not tell.
 _Changes = list[tuple[int, int | None]]
 
 _MAX_RANGES, _MAX_LOADED = 64, 1024  # More than a load could sensibly ask for.
@@ -45,7 +50,10 @@ def is_launch(name: str) -> bool:
 
 @dataclass(slots=True)
 class Launch:
-    """A dispatch or a draw. `written` has the writes since the launch before it on its queue."""
+    """A dispatch or a draw. `written` has the writes since the launch before it on its queue.
+    `registers` is the queue's one register file, which later packets change, unless `run_state` was asked for
+    snapshots.
+    """
 
     is_dispatch: ClassVar[bool]
     packet: Packet
@@ -53,12 +61,19 @@ class Launch:
     registers: Registers
     written: Registers
     indirect_base: int | None
+    submission: int | None = None
+    writers: dict[int, Writer] | None = None  # Of `written`, if they were asked for.
     # `effects_of` fills in the rest.
     condition: Condition | None = None
     is_in_doubt: bool = False  # The file left out some of the packet's dwords.
     has_reserved_registers: bool = True  # Whether its user data starts with the two for scratch memory.
     arguments: int | None = None  # Where indirect arguments come from, before any copy.
     loaded_from: int | None = None  # The address of the last load into the shaders' registers.
+
+    def writes(self) -> dict[int, Write]:
+        """`written`, with the packet that wrote each value."""
+        assert self.writers is not None
+        return {offset: (value, *self.writers[offset]) for offset, value in self.written.items()}
 
 
 class DispatchLaunch(Launch):
@@ -75,12 +90,12 @@ class _Queue:
     def __init__(self) -> None:
         self.registers: Registers = {}
         self.written: Registers = {}  # Not yet merged into `registers`.
+        self.writers: dict[int, Writer] = {}
         self.indirect_base: int | None = None
         self.pushed: _Changes = []
 
     def value(self, offset: int) -> int | None:
-        write = self.written.get(offset) or self.registers.get(offset)
-        return write[0] if write else None
+        return self.written.get(offset, self.registers.get(offset))
 
     def known_in(self, start: int, end: int) -> list[int]:
         return [offset for offset in self.registers.keys() | self.written.keys() if start <= offset < end]
@@ -180,8 +195,26 @@ def _set_by_firmware(queue: _Queue, packet: Packet) -> _Changes:
 
 
 _Writer = Callable[[_Queue, Packet], _Changes]
-# For a layout: its cells that hold registers, whether more than those matters, and what else it writes.
-_Plan = tuple[list[tuple[int, int]], bool, _Writer | None]
+
+
+class _Plan(NamedTuple):
+    """For one layout: its cells that hold registers, those registers, whether more matters, and what else it writes."""
+
+    cells: Callable[[Sequence[int]], Sequence[int]] | None
+    registers: list[int]
+    is_special: bool
+    writer: _Writer | None
+
+
+def _plan(watch: Collection[str], layout: Layout) -> _Plan:
+    name, cells = layout.name, [i for i, _ in layout.registers]
+    writer = _filled_by_firmware if is_draw(name) else _OTHER_WRITERS.get(name)
+    is_special = layout.is_whole and (writer is not None or name in watch or name in DISPATCHES)
+    if is_draw(name) and not any(field.style is Style.REGISTER for cell in layout.cells for field in cell.fields):
+        writer = None
+    picker = itemgetter(*cells, 0) if cells else None  # With one more, it always gives a tuple.
+    return _Plan(picker, [register.offset for _, register in layout.registers], is_special, writer)
+
 
 _OTHER_WRITERS: dict[str, _Writer] = {
     **dict.fromkeys((f"LOAD_{space.name}_REG{form}" for space in SPACES for form in ("", "_INDEX")), _load),
@@ -197,41 +230,58 @@ _OTHER_WRITERS: dict[str, _Writer] = {
 }
 
 
-def run_state(events: Iterable[StreamEvent], watch: Collection[str] = ()) -> Iterator[Launch | Packet | Finding]:
-    """Each launch and each finding, and the other packets that `watch` names, in order."""
-    queues = {queue: _Queue() for queue in Queue}
+def run_state(
+    events: Iterable[StreamEvent],
+    watch: Collection[str] = (),
+    *,
+    snapshots: bool = False,
+    writers: bool = False,
+    afresh: bool = False,
+) -> Iterator[Launch | Packet | Finding]:
+    """Each launch and each finding, and the other packets that `watch` names, in order.
 
-    def plan(layout: Layout) -> _Plan:
-        name = layout.name
-        writer = _filled_by_firmware if is_draw(name) else _OTHER_WRITERS.get(name)
-        is_special = layout.is_whole and (writer is not None or name in watch or name in DISPATCHES)
-        return [(i, register.offset) for i, register in layout.registers], is_special, writer
-
-    plans = Memo(plan)
+    `snapshots` gives each launch registers of its own, and `writers` notes who wrote them.
+    With `afresh` no register outlasts its submission, since another process may run in between.
+    """
+    queues: dict[Queue, _Queue] = defaultdict(_Queue)
+    plans, submission = Memo(partial(_plan, watch)), None
     for event in events:
         if isinstance(event, Finding):
             yield event
-        if not isinstance(event, Run):
+        if not isinstance(event, Run) or not event.layouts:
             continue
-        kind, buffer = event.buffer.queue or event.layouts[0].target.queue, event.buffer.name
+        if afresh and event.buffer.submission != submission:
+            queues.clear()
+        kind, buffer, submission = (
+            event.buffer.queue or event.layouts[0].target.queue,
+            event.buffer.name,
+            event.buffer.submission,
+        )
         queue = queues[kind]
         written = queue.written
-        for offset, data, layout in zip(event.offsets, event.datas, event.layouts, strict=True):
-            cells, is_special, writer = plans[layout]
-            name = layout.name
+        for offset, data, layout, origin in zip(
+            event.offsets, event.datas, event.layouts, event.origins or repeat(None), strict=False
+        ):
+            cells, registers, is_special, writer = plans[layout]
             if cells:
-                words = layout.unpack(data)
-                for i, register in cells:
-                    written[register] = (words[i], buffer, offset, name)
+                if origin and origin.unresolved:
+                    written.update(register_values(Packet(data, layout, origin=origin)))
+                else:
+                    written.update(zip(registers, cells(layout.unpack(data)), strict=False))
+                if writers:
+                    queue.writers.update(dict.fromkeys(registers, (buffer, offset, layout.name)))
             if not is_special:
                 continue
-            packet = Packet(data, layout, buffer, offset)
+            packet, name = Packet(data, layout, buffer, offset, origin), layout.name
             if writer:
-                written.update((register, (value, buffer, offset, name)) for register, value in writer(queue, packet))
+                written.update(changes := writer(queue, packet))
+                queue.writers.update({register: (buffer, offset, name) for register, _ in changes} if writers else ())
             if name in watch:
                 yield packet
             elif name not in _OTHER_WRITERS:
-                queue.registers = queue.registers | written
+                queue.registers.update(written)
                 launch = DispatchLaunch if name in DISPATCHES else DrawLaunch
-                yield launch(packet, kind, queue.registers, written, queue.indirect_base)
-                written = queue.written = {}
+                held = queue.registers.copy() if snapshots else queue.registers
+                yield launch(packet, kind, held, written, queue.indirect_base, submission, queue.writers)
+                written, queue.writers = {}, {}
+                queue.written = written

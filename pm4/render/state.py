@@ -11,7 +11,7 @@ from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.effects import describe
 from pm4.execution.operations import OPERATIONS, describe_operation, kernel_dispatch
 from pm4.execution.pointers import PointerFollower
-from pm4.execution.registers import Launch, Registers, run_state
+from pm4.execution.registers import Launch, Write, run_state
 from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.generations import Queue
 from pm4.hardware.registers import Register, registers_of
@@ -40,7 +40,7 @@ class Selection(NamedTuple):
         return self.everything or self.changed or (register.offset in COMPUTE_REGISTERS) == is_dispatch
 
 
-_Format = Callable[[Registers], dict[int, str]]
+_Format = Callable[[dict[int, Write]], dict[int, str]]
 
 
 class _Rows:
@@ -64,16 +64,16 @@ class _Rows:
 
     def at(self, launch: Launch) -> Sequence[str]:
         rows, known = self._rows, len(self._rows)
-        rows.update(self._rows_of(launch.written))
+        rows.update(self._rows_of(launch.writes()))
         if len(rows) != known:
             self._shown.cache_clear()
             self._pickers.cache_clear()
         if not self._selection.changed:
             return self._pickers(launch.is_dispatch)(rows)
         changed = {
-            offset: write[0]
-            for offset, write in launch.written.items()
-            if write[0] is None or self._values.get(offset) != write[0]
+            offset: value
+            for offset, value in launch.written.items()
+            if value is None or self._values.get(offset) != value
         }
         self._values |= changed
         return [rows[offset] for offset in self._shown(launch.is_dispatch) if offset in changed]
@@ -87,7 +87,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
     is_plain = Memo[int, bool](lambda offset: not has_parts(at(offset)))
     ends = Memo[tuple[int, int], str](lambda key: f"  {register_fields(at(key[0]), key[1])}".rstrip())
 
-    def rows_of(written: Registers) -> dict[int, str]:
+    def rows_of(written: dict[int, Write]) -> dict[int, str]:
         return {
             register: f"{starts[register]}unknown     {names[buffer]}+{offset} {packet}\n"
             if value is None
@@ -99,7 +99,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
     follower, pointees = PointerFollower(stream), PointeeWriter(stream)
     count = 0
-    for event in run_state(events, OPERATIONS):
+    for event in run_state(events, OPERATIONS, writers=True):
         if isinstance(event, Launch):
             count += 1
             packet, rows = event.packet, "".join(queues[event.queue].at(event))
@@ -134,7 +134,7 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
     quoted, at = Memo[str, str](json.dumps), registers_of(stream.gpu).at
     names = Memo[int, str](lambda offset: at(offset).name)
 
-    def rows_of(written: Registers) -> dict[int, str]:
+    def rows_of(written: dict[int, Write]) -> dict[int, str]:
         return {
             register: f'{{"name": "{names[register]}", "value": {"null" if value is None else value},'
             f' "buffer": {quoted[buffer]}, "offset": {offset}, "packet": "{packet}"}}'
@@ -143,7 +143,7 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
 
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
     follower, pointees = PointerFollower(stream), PointeeWriter(stream)
-    for event in run_state(events, OPERATIONS):
+    for event in run_state(events, OPERATIONS, writers=True):
         if isinstance(event, Launch):
             packet, rows = event.packet, ", ".join(queues[event.queue].at(event))
             kind, summary = (

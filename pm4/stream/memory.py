@@ -45,6 +45,7 @@ class KnownShader(NamedTuple):
     identity: str
     pointers: dict[str, tuple[Slot, ...]]
     code: str = ""  # The hash of its machine code.
+    values: Sequence[str] | None = None  # The registers that hold its push constants and a draw's parameters.
 
     @property
     def meta(self) -> MetaShader | None:

@@ -1,13 +1,14 @@
 """One buffer as packets, handed out in runs so that a long stream costs little for each packet."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from pm4.packets.codec import Codec
 from pm4.packets.layout import Layout, opaque_layout
-from pm4.packets.packet import Packet
+from pm4.packets.packet import Origin, Packet
 from pm4.stream.dump import DumpBuffer
 from pm4.support.findings import Finding
 
@@ -21,6 +22,14 @@ class Run(NamedTuple):
     offsets: list[int]
     datas: list[bytes]
     layouts: list[Layout]
+    origins: list[Origin | None] | None = None  # Of packets that were lowered.
+
+    @classmethod
+    def of(cls, buffer: DumpBuffer, packets: Sequence[Packet]) -> "Run":
+        offsets, datas, layouts, origins = (
+            list(map(attrgetter(name), packets)) for name in ("offset", "data", "layout", "origin")
+        )
+        return cls(buffer, offsets, datas, layouts, origins)
 
     def packets(self) -> Iterator[Packet]:
         name = self.buffer.name
