@@ -46,6 +46,9 @@ def _work(job: Job) -> Outcome:
     outcome.images = {
         name: objects.image_extent(name) for name, image in trace.images.items() if image.format != "UNDEFINED"
     }
+    outcome.descriptors = [
+        (view, is_storage, hex(bits)) for view in job.views for is_storage, bits in objects.descriptors(view).items()
+    ]
     outcome.statistics = {name: objects.statistics(name) for name in job.statistics}
     return outcome
 

@@ -24,6 +24,7 @@ class Job(msgspec.Struct):
     probes: list[str] = []  # The command buffers to submit after the trace's own.
     probe_log: str = ""
     statistics: list[str] = []  # The compute pipelines to ask about.
+    views: list[str] = []  # The image views whose descriptors are wanted.
 
 
 class Replayed(NamedTuple):
@@ -40,6 +41,7 @@ class Outcome(msgspec.Struct):
     addresses: dict[str, int] = {}
     images: dict[str, Extent] = {}
     statistics: dict[str, dict[str, int]] = {}
+    descriptors: list[tuple[str, bool, str]] = []  # The view, whether it is for storage, and a hex number.
     contents: dict[str, bytes] = {}
     recordings: list[Replayed] = []  # In the order in which they ended.
 

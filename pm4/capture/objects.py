@@ -16,7 +16,7 @@ from pm4.shader.model import Shader
 from pm4.support import dwords
 from pm4.support.errors import DriverError
 from pm4.trace.model import Trace
-from pm4.trace.objects.images import Image, ImageTiling, ImageUsage
+from pm4.trace.objects.images import GENERAL_LAYOUT, Image, ImageTiling, ImageUsage
 from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary
 from pm4.trace.objects.pipelines import Pipeline, ShaderStage
 from pm4.trace.objects.shaders import shader_of
@@ -38,7 +38,7 @@ from pm4.trace.record import (
     Record,
     Section,
 )
-from pm4.trace.scalars import AddressPart, DwordValue
+from pm4.trace.scalars import AddressPart, DescriptorType, DwordValue
 from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")
@@ -64,6 +64,7 @@ _FEATURE_OF_USAGE = {
     **{each: each for each in ("TRANSFER_SRC", "TRANSFER_DST", "COLOR_ATTACHMENT", "DEPTH_STENCIL_ATTACHMENT")},
 }
 _IMAGELESS = names_of("VkFramebufferCreateFlagBits")("IMAGELESS")
+_IMAGE_DESCRIPTORS = (("SAMPLED_IMAGE", "SAMPLED INPUT_ATTACHMENT"), ("STORAGE_IMAGE", "STORAGE"))
 
 
 class DeviceObjects:
@@ -125,6 +126,21 @@ class DeviceObjects:
         return self._api.call(
             "GetBufferDeviceAddress", self.device.handle, Struct("BufferDeviceAddressInfo", buffer=buffer)
         ), size
+
+    def descriptors(self, view: str) -> dict[bool, int]:
+        """An image view's descriptors as numbers, by whether they are for storage."""
+        image, found = self.trace.images[self.trace.image_views[view].image], {}
+        for is_storage, (kind, usages) in enumerate(_IMAGE_DESCRIPTORS):
+            if (image.usage or self._all_usages(image)) & ImageUsage.of(usages):
+                given = Struct(
+                    "DescriptorImageInfo", imageView=self.handle(IMAGE_VIEWS, view), imageLayout=GENERAL_LAYOUT.number
+                )
+                data = Struct("DescriptorDataEXT", **{"pStorageImage" if is_storage else "pSampledImage": given})
+                words = bytearray(128)
+                info = Struct("DescriptorGetInfoEXT", type=DescriptorType(kind).number, data=data)
+                self._api.call("GetDescriptorEXT", self.device.handle, info, len(words), words)
+                found[bool(is_storage)] = int.from_bytes(words[:32], "little")
+        return found
 
     def statistics(self, name: str) -> dict[str, int]:
         """What the compiler reports of a compute pipeline."""

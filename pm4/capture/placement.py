@@ -41,11 +41,11 @@ class SubmittedIb:
 _Found = list[tuple[SubmittedIb, Placed]]
 
 
-def _start_in(ib: SubmittedIb, chunk: Chunk) -> int | None:
+def _start_in(ib: SubmittedIb, chunk: Chunk, is_last: bool) -> int | None:
     """Where RADV does not chain command buffers, it copies them into one IB, each after the last one's padding."""
     starts = range(ib.claimed - _CHAIN_DWORDS, ib.claimed + _PADDING_DWORDS) if ib.claimed else (0,)
     is_tiny = (
-        chunk.dwords <= _PADDING_DWORDS and ib.size > 2 * _PADDING_DWORDS and not ib.claimed
+        is_last and chunk.dwords <= _PADDING_DWORDS and ib.size > 2 * _PADDING_DWORDS and not ib.claimed
     )  # Too little to tell by.
     return None if is_tiny else next((start for start in starts if start >= 0 and ib.holds(chunk, start)), None)
 
@@ -54,9 +54,9 @@ def _find_stream(record: Commands, number: int, ibs: Sequence[SubmittedIb]) -> _
     found: _Found = []
     left = iter(ibs)
     for index, chunk in enumerate(record.streams[number].chunks):
-        passed = []
+        passed, is_last = [], index + 1 == len(record.streams[number].chunks)
         for ib in left:
-            if (start := _start_in(ib, chunk)) is not None:
+            if (start := _start_in(ib, chunk, is_last)) is not None:
                 break
             passed.append(ib)
         else:
@@ -66,7 +66,6 @@ def _find_stream(record: Commands, number: int, ibs: Sequence[SubmittedIb]) -> _
             found += [
                 (between, replace(here, start=0, is_within_a_call=True)) for between in passed if not between.placed
             ]
-        is_last = index + 1 == len(record.streams[number].chunks)
         found.append(
             (
                 ib,

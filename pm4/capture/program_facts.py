@@ -46,6 +46,8 @@ def facts_of_program(found: Survey, shim: Shim | None, notes: list[records.Note]
             pipelines=own.pipelines | facts.pipelines,
             meta=own.meta | facts.meta,
             images=own.images | facts.images,
+            descriptors=own.descriptors | facts.descriptors,
+            settings=own.settings,
         )
     return Probed(facts, shaders)
 

@@ -108,11 +108,25 @@ class Driver:
     frees_scratch_user_data_from: Generation | None = None
     # Whether dynamic buffers have a pointer of their own, and no longer follow the push constants.
     has_dynamic_buffer_pointer: bool = False
+    # Whether a sampled image's descriptor has room for that of FMASK only where there can be one.
+    drops_room_for_fmask: bool = False
+
+    is_exact: bool = True  # Whether lowering gives its very packets.
+
+    # What RADV_DEBUG switches off.
+    uses_fmask: bool = True
+    uses_fast_clears: bool = True
 
     def reserved_user_data(self, chip: Chip) -> int:
         """How many registers at the start of a shader's user data the preamble sets."""
         first = self.frees_scratch_user_data_from
         return 0 if first is not None and chip.generation >= first else RESERVED_REGISTERS
+
+    def descriptor_size(self, kind: str, chip: Chip) -> int:
+        """The bytes that a descriptor of a Vulkan type takes in a set."""
+        has_room = kind in ("SAMPLED_IMAGE", "INPUT_ATTACHMENT", "COMBINED_IMAGE_SAMPLER")
+        is_dropped = has_room and self.drops_room_for_fmask and not (chip.has_fmask and self.uses_fmask)
+        return self.descriptor_bytes.get(kind, 16) - (32 if is_dropped else 0)
 
     def meta_kernel(self, shader: MetaShader) -> MetaKernel:
         keys = (MetaShader(shader.op, shader.variant[:size]) for size in range(len(shader.variant), -1, -1))

@@ -85,6 +85,10 @@ class Facts(_Stored):
     pipelines: dict[str, PipelineFacts] = {}
     meta: dict[str, PipelineFacts] = {}  # By `MetaShader.key`.
     images: dict[str, ImageFacts] = {}
+    descriptors: dict[str, str] = {}  # Of image views, each as one hex number, for an image at address 0.
+    ignores_device: bool = False  # Release 1.1 probed a compute program's pipelines without its device's features.
+    unprobed: list[str] = []  # The pipelines that were used, and that the probes could not cope with.
+    settings: list[str] = []  # Those of RADV_DEBUG and RADV_PERFTEST that were in force.
     # Where the replay's objects lay. That says nothing of another run.
     buffer_addresses: dict[str, int] = {}
     image_addresses: dict[str, int] = {}

@@ -58,7 +58,7 @@ def read_facts(record: _Json, driver: str) -> Facts:
     """The facts in a capture's `facts` record, or in the `replay` record of an earlier release."""
     try:
         if record["kind"] == "replay":
-            record = _upgraded(record)
+            record = _upgraded(record) | {"ignores_device": True}
         return msgspec.convert({"driver": driver} | record, Facts, str_keys=True)
     except (msgspec.ValidationError, KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         raise InputError(f"the capture's facts are damaged: {error}") from None

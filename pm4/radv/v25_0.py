@@ -105,6 +105,8 @@ _STAGE_RUNS = {
         Run("SPI_SHADER_PGM_RSRC3_VS", since=GFX7),
         Run("SPI_SHADER_LATE_ALLOC_VS", since=GFX7),
         Run("GE_PC_ALLOC", since=GFX10),
+        Run("VGT_GS_ONCHIP_CNTL", since=GFX10),
+        Run("VGT_GS_MAX_VERT_OUT"),
     ),
     HardwareStage.NGG: (
         Run("SPI_SHADER_PGM_LO_ES"),
@@ -121,9 +123,9 @@ _STAGE_RUNS = {
         Run("SPI_SHADER_PGM_RSRC3_GS", until=GFX11_5),
         Run("SPI_SHADER_PGM_RSRC4_GS"),
         Run("GE_PC_ALLOC", until=GFX11_5),
+        Run("VGT_GS_MAX_VERT_OUT"),
     ),
     HardwareStage.PS: (
-        Run("VGT_GS_MAX_VERT_OUT"),
         Run("SPI_SHADER_PGM_LO_PS", 4),
         Run("SPI_PS_INPUT_ENA", 2),
         Run("SPI_PS_IN_CONTROL", until=GFX10),

@@ -11,4 +11,6 @@ RADV_26_2 = replace(
     release="26.2.6",
     frees_scratch_user_data_from=GFX11,
     has_dynamic_buffer_pointer=True,
+    drops_room_for_fmask=True,
+    is_exact=False,
 )

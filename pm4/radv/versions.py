@@ -1,6 +1,9 @@
 """The drivers that pm4 models, and which of them a dump comes from."""
 
+import dataclasses
 import re
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from pm4.radv.driver import Driver
 from pm4.radv.v25_0 import RADV_25_0
@@ -9,6 +12,7 @@ from pm4.support.errors import InputError, require_text
 
 DRIVERS = {driver.name: driver for driver in (RADV_25_0, RADV_26_2)}
 DEFAULT_DRIVER = RADV_25_0
+_SWITCHED_OFF = {"nofmask": "uses_fmask", "nofastclears": "uses_fast_clears"}
 
 
 def as_driver(given: Driver | str) -> Driver:
@@ -41,3 +45,15 @@ def nearest_driver(description: str | None) -> Driver:
 
     series = mesa_series(description) or DEFAULT_DRIVER.name
     return min(DRIVERS.values(), key=lambda driver: abs(quarter(driver.name) - quarter(series)))
+
+
+def radv_settings(variables: Mapping[str, str]) -> list[str]:
+    """The words of the variables that change what RADV does."""
+    given = ",".join(variables.get(name, "") for name in ("RADV_DEBUG", "RADV_PERFTEST", "RADV_EXPERIMENTAL"))
+    return sorted(set(re.findall(r"\w+", given)))
+
+
+def with_settings(driver: Driver, settings: Collection[str]) -> Driver:
+    """The driver as it behaves under some of `radv_settings`. Most of them show in the facts instead."""
+    changes: dict[str, Any] = {name: False for setting, name in _SWITCHED_OFF.items() if setting in settings}
+    return dataclasses.replace(driver, **changes) if changes else driver

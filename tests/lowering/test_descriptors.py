@@ -9,7 +9,8 @@ import pytest
 
 from pm4.capture.shim import shim_for
 from pm4.hardware.gpus import find_gpu
-from pm4.lowering.state.descriptors import buffer_descriptor
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.descriptors.buffers import raw_buffer_row
 from tests.helpers import ROOT, need_radv
 
 ADDRESS, SIZE = 0xFFFF_8001_2345_6700, 1002
@@ -35,4 +36,4 @@ def test_a_buffers_descriptor_is_radvs(name):
     variables = os.environ | shim_for(gpu).environment()
     result = subprocess.run([sys.executable, "-c", ASK], env=variables, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert buffer_descriptor(gpu, ADDRESS, SIZE) == json.loads(result.stdout)
+    assert list(raw_buffer_row(gpu, GpuAddress(ADDRESS, None), SIZE, "").words) == json.loads(result.stdout)

@@ -18,6 +18,7 @@ from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL
 from pm4.vk.formats import texel_format
 
 _PLAIN_FMASKS = (0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)
+_DRAWN_AS_INTEGERS = ("E5B9G9R9_UFLOAT_PACK32", "R4G4_UNORM_PACK8")  # Not every chip can have these as attachments.
 _ODD_COLOURS = {True: {"uint32": [5] * 4}, False: {"float32": [0.3] * 4}}  # No key of DCC stands for these.
 _COMPRESSION_SWITCHES = {
     "CB_COLOR0_INFO": "dcc_enable",
@@ -29,7 +30,7 @@ _COMPRESSION_SWITCHES = {
 def _as_target(plan: Plan, name: str, level: int) -> list[Json]:
     """Depth is bound in the general layout, in which only an HTILE that shaders can read stays in use."""
     format, pixel = texel_format(plan.trace.images[name].format), {"width": 1, "height": 1}
-    if format.is_compressed:
+    if format.is_compressed or format.name in _DRAWN_AS_INTEGERS:
         region = {"imageExtent": pixel, "imageSubresource": {"mipLevel": level}}
         return [{"cmd": "vkCmdCopyBufferToImage", "srcBuffer": plan.spare, "dstImage": name, "regions": [region]}]
     view = plan.add("imageViews", {"image": name, "subresourceRange": {"baseMipLevel": level, "levelCount": 1}})
@@ -72,13 +73,6 @@ def add_image(plan: Plan, name: str) -> list[Json]:
         }
         commands += plan.step((name, "fast clear"), clear | {"ranges": [{"levelCount": 1}]})
     return commands
-
-
-def can_probe(image: Image) -> bool:
-    """Whether the driver can draw to it. It draws BC's blocks as pixels, but emulates the other compressed formats."""
-    format = texel_format(image.format)
-    is_native = bool(format.channels) or format.name.startswith("BC")
-    return is_native and not (format.is_colour and format.block_bytes in (3, 6, 12))
 
 
 def _fills(step: Step, base: int) -> Iterator[tuple[Extent, int]]:

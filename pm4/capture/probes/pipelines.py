@@ -20,9 +20,9 @@ from pm4.capture.probes.user_data import (
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.effects import Transfer
 from pm4.hardware.compute import PROGRAM_REGISTERS
+from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, VERTEX
 from pm4.lowering.pipeline.stages import place_stages, shader_runs, uses_ngg
-from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES
 from pm4.radv.driver import HardwareStage
 from pm4.radv.facts import PipelineFacts, Registers, Statistics
 from pm4.radv.user_data import UserSgpr

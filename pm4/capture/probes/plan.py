@@ -15,9 +15,9 @@ from pm4.packets.packet import Packet
 from pm4.radv.facts import ProgramFacts
 from pm4.radv.versions import nearest_driver
 from pm4.stream.stream import Stream
+from pm4.support.digest import code_hash
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.trace.complete.default_layouts import unused_name
-from pm4.trace.fingerprints import code_hash
 from pm4.trace.model import Trace
 
 _MARKER = 0x5A5A_0000
@@ -99,7 +99,7 @@ class Results:
         self._prefetched = {dma.get("src_address", 0) & ADDRESS_MASK: dma["byte_count"] for dma in transfers}
 
     def value(self, launch: Launch, register: str) -> int:
-        return launch.registers.get(self.table[register].offset, (0,))[0] or 0
+        return launch.registers.get(self.table[register].offset) or 0
 
     def code(self, launch: Launch, shifted_address: int, size: int | None = None) -> ProgramFacts:
         """The shader that a PGM_LO register points at. Its address serves as its `instance`."""
@@ -113,3 +113,8 @@ class Results:
             prefetch_size=self._prefetched.get(address, 0),
             instance=address,
         )
+
+    def code_up_to_marker(self, address: int) -> str:
+        """The hash of a shader as a reader finds it who does not know its size."""
+        codes = (code_at(memory, address) for memory in dict.fromkeys(self.stream.memories.values()))
+        return code_hash(next(filter(None, codes), b""))

@@ -1,5 +1,6 @@
 """All the probes for a trace."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -7,29 +8,32 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pm4.capture.driver_process import Job, Outcome, trace_text
-from pm4.capture.probes.images import add_image, can_probe, read_image
+from pm4.capture.probes.images import add_image, read_image
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
 from pm4.capture.probes.pipelines import PipelineProbes
 from pm4.capture.probes.plan import Plan, Results
 from pm4.capture.valid_forms import pushed_layouts
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.capture.reader import read_capture
+from pm4.hardware.descriptors import descriptor_format
 from pm4.hardware.gpus import Gpu
 from pm4.importers.load import load_trace
 from pm4.lowering.cs.addresses import AddressSpace
+from pm4.lowering.descriptors.layout import known_shader
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
-from pm4.lowering.state.descriptors import known_shader
 from pm4.radv.facts import Facts
+from pm4.radv.versions import radv_settings
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
 from pm4.support import files
 from pm4.trace.commands.binding import CmdBindPipeline
-from pm4.trace.fingerprints import fingerprint, image_fingerprint
+from pm4.trace.fingerprints import fingerprint, image_fingerprint, view_fingerprint
 from pm4.trace.model import Trace
 from pm4.trace.submits import Submit
+from pm4.vk.formats import can_be_target
 
 
 class Probed(NamedTuple):
@@ -48,7 +52,7 @@ class Probes:
         for name in dict.fromkeys(name for submit in trace.submits for name in submit.command_buffers):
             meta.add(name)
         self._meta_primaries = list(plan.primaries)
-        self._images = [name for name, image in trace.images.items() if can_probe(image)]
+        self._images = [name for name, image in trace.images.items() if can_be_target(image.format)]
         for name in self._images:
             plan.submit(add_image(plan, name))
         commands = [command for buffer in trace.command_buffers.values() for command in buffer.commands]
@@ -73,7 +77,10 @@ class Probes:
             descriptor_sets=trace.descriptor_sets | self.trace.descriptor_sets,
             submits=trace.submits,
         )
-        return Job(trace_text(both), probes=self.primaries, probe_log=log, statistics=self.compute_pipelines)
+        views = [name for name, view in trace.image_views.items() if trace.images[view.image].format != "UNDEFINED"]
+        return Job(
+            trace_text(both), probes=self.primaries, probe_log=log, statistics=self.compute_pipelines, views=views
+        )
 
     def read(self, log: str, gpu: Gpu, outcome: Outcome) -> Probed:
         dump = read_capture(CaptureLines("the probes", partial(files.lines, log)))
@@ -81,9 +88,13 @@ class Probes:
         stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
         driver = results.driver
-        facts = Facts(gpu.chip_name, stream.dump.driver or "")
+        facts = Facts(gpu.chip_name, outcome.driver, settings=radv_settings(os.environ))
         for name in self._images:
             facts.images[image_fingerprint(trace, name)] = read_image(results, name, trace.images[name], *images[name])
+        format = descriptor_format(gpu, "image")
+        for view, is_storage, bits in outcome.descriptors:
+            at_0 = format.moved(int(bits, 16), -images[trace.image_views[view].image][0])
+            facts.descriptors[view_fingerprint(trace, view, is_storage)] = f"{at_0:x}"
         submitted = replace(self.trace, submits=[Submit([name]) for name in self._meta_primaries])
         for shader, known in read_meta_shaders(
             results, Lowered(submitted, gpu, driver, [], facts), self._plan.labels
@@ -103,6 +114,6 @@ class Probes:
             )
             for program in programs:
                 shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)._replace(
-                    code=program.facts.code_hash
+                    code=results.code_up_to_marker(program.facts.instance)
                 )
         return Probed(facts, shaders)

@@ -104,16 +104,19 @@ class UserDataReader:
 
     def of_draw(self, is_pixel_shader: bool, has_prolog: bool) -> UserData:
         found = self._resources()
+        self._take(UserSgpr.VIEW_INDEX, self._holding(Change.VIEW_MASK, VIEW_INDEX))  # Each later draw writes it again.
         self._take(UserSgpr.BASE_VERTEX, self._holding(Change.DRAW_PARAMETERS, FIRST_VERTEX))
         self._take(UserSgpr.BASE_INSTANCE, self._holding(Change.DRAW_PARAMETERS, FIRST_INSTANCE))
         self._take(UserSgpr.DRAW_ID, self.rewritten(Change.DRAW_PARAMETERS))
         self._take(UserSgpr.STREAMOUT_BUFFERS, self.changed(Change.STREAMOUT_BUFFERS))
         self._take(UserSgpr.STREAMOUT_STATE, self.rewritten(Change.STREAMOUT_BUFFERS))
         self._take(UserSgpr.VERTEX_BUFFERS, self.changed(Change.VERTEX_BUFFERS))
-        self._take(UserSgpr.VIEW_INDEX, self._holding(Change.VIEW_MASK, VIEW_INDEX))
         scales = (i for i, bits in self.changed(Change.VIEWPORT).items() if bits and as_float(bits) % HALF_WIDTH == 0)
         self._take(UserSgpr.CULLING_VIEWPORT, scales, 4)
         self._take(UserSgpr.CULLING, self.rewritten(Change.FACES))
+        if UserSgpr.CULLING in self._slots and UserSgpr.CULLING_VIEWPORT not in self._slots:
+            # With no samples to cover, the scale is 0, and it is written at each draw.
+            self._take(UserSgpr.CULLING_VIEWPORT, self._written[Change.NOTHING, 0].keys() - self._taken, 4)
         if is_pixel_shader:
             self._take(UserSgpr.PS_STATE, self.rewritten(Change.TOPOLOGY))
             self._take(UserSgpr.EPILOG, self.changed(Change.EVERYTHING))

@@ -111,7 +111,9 @@ class CaptureReader:
                 self._take_facts(record)
             case records.Shader():
                 pointers = {register: _slots(slots) for register, slots in record.pointers.items()}
-                shader = KnownShader(record.name, upgraded_identity(record.identity), pointers, record.code)
+                shader = KnownShader(
+                    record.name, upgraded_identity(record.identity), pointers, record.code, record.values
+                )
                 if record.address:
                     head.shaders[int(record.address, 16)] = shader
                 else:

@@ -134,6 +134,7 @@ class Shader(CaptureRecord):
     pointers: dict[str, list[Any]]
     address: str = ""
     code: str = ""
+    values: list[str] | None = None
 
 
 class Region(CaptureRecord):

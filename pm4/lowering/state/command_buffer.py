@@ -1,5 +1,6 @@
 """The state that RADV keeps while it records (radv_cmd_buffer): what is bound, dirty and waiting to be flushed."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target
-from pm4.lowering.cs.addresses import AddressSpace, DriverMemory, MemoryRow
+from pm4.lowering.cs.addresses import AddressSpace, AnyRow, DescriptorRow, DriverMemory
 from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, after_writes, before_reads
 from pm4.lowering.cs.cache_flush import CacheFlusher
 from pm4.lowering.cs.emitter import Causes, Emitter, Prepared
@@ -27,10 +28,13 @@ from pm4.radv.facts import Facts, PipelineFacts
 from pm4.radv.meta import MetaShader
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
+from pm4.support.memo import Memo
 from pm4.trace.fingerprints import fingerprint, image_fingerprint
 from pm4.trace.model import Trace
 from pm4.trace.objects.subresources import View
 from pm4.trace.state.bind_state import BindState
+from pm4.trace.work import Work
+from pm4.vk.formats import can_be_target
 from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, STAGE
 
 _FIRST_UPLOAD_BUFFER = 16384
@@ -61,13 +65,14 @@ class DeviceState:
         self.facts = facts
         self.trace = trace
         self.gpu = gpu
-        self.addresses = AddressSpace(trace, gpu.chip)
+        self.addresses = AddressSpace(trace, gpu.chip, facts)
         self.programs: dict[str, Mapping[int, Program]] = {}
-        self.blocks: dict[str, Callable[[], DriverMemory]] = {}  # Their words are worked out only if someone asks.
+        self.blocks: dict[str, DriverMemory] = {}  # By symbol.
         self.graphics_pipelines: dict[str, GraphicsPipeline] = {}  # The driver's own too.
-        self.surface = cache(self._surface)
+        self.surfaces = Memo(self._surface, sys.maxsize)
         # Groups of registers, by their maker and its inputs.
         self.prepared: dict[Hashable, dict[Hashable, Sequence[Prepared]]] = defaultdict(dict)
+        self.descriptors: dict[Hashable, Sequence[DescriptorRow]] = {}  # By what they were made of.
         self.meta_programs: dict[MetaShader, Mapping[int, Program]] = {}
         self.meta_pipelines: dict[MetaShader, GraphicsPipeline] = {}
         self.estimates: dict[
@@ -78,23 +83,26 @@ class DeviceState:
         self.rocm_launches: list[RocmLaunch] = []
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
 
-    def describe(self, address: GpuAddress, rows: Callable[[], Iterable[MemoryRow]]) -> None:
+    def describe(self, address: GpuAddress, rows: Callable[[], Iterable[AnyRow]]) -> None:
         """Note what the driver puts at an address."""
-        name = address.symbol or ""
-        self.blocks.setdefault(name, lambda: DriverMemory(name, address, list(rows())))
+        if address.symbol and address.symbol not in self.blocks:
+            self.blocks[address.symbol] = DriverMemory(address.symbol, address, rows)
 
     def _surface(self, image: str) -> Surface:
-        facts = self.facts.images.get(image_fingerprint(self.trace, image))
-        if facts is None:
+        facts, described = self.facts.images.get(image_fingerprint(self.trace, image)), self.trace.images[image]
+        if facts is None and can_be_target(described.format):  # Any other has no metadata, and so no facts.
             self.estimates[f"image {image}"] = None
         return Surface(
-            self.trace,
-            image,
-            self.gpu.chip,
-            self.addresses,
-            facts,
-            self.facts.image_addresses.get(image) if facts else None,
+            self.trace, image, self.gpu.chip, self.addresses, facts, self.facts.image_addresses.get(image), self.driver
         )
+
+    def start_part(self) -> None:
+        """Forget the command buffers of the last part of a long trace. Pipelines, images and buffers stay."""
+        self.recorded.cache_clear()
+        self.addresses.forget(self.blocks)
+        self.blocks, self.not_lowered, self.rocm_launches, self.descriptors = {}, {}, [], {}
+        self.prepared.clear()
+        self.dma_packets = 0
 
     def pipeline_facts(self, name: str) -> PipelineFacts | None:
         """What the capture says of a pipeline, or else what the trace does."""
@@ -162,6 +170,9 @@ class CommandBufferState:
         self.scratch_bytes = 0
         self.rings: set[Ring] = set()  # Those that its draws need the preamble to set up.
         self.secondaries: list[CommandBufferState] = []
+        self.works: dict[
+            int, list[Work]
+        ] = {}  # What each command asks for, by its position, but for launches and state.
         self._flush_causes: list[CommandRef] = []
         self._uploads = 0
         self._upload_offset = self._upload_size = 0
@@ -184,7 +195,7 @@ class CommandBufferState:
         return GRAPHICS_QUEUE if self.target.queue is Queue.GRAPHICS else COMPUTE_QUEUE
 
     def surface(self, view: View) -> Surface:
-        return self.device.surface(view.image)
+        return self.device.surfaces[view.image]
 
     def queues(self, view: View) -> int:
         """The families that may be using an image that this command buffer uses."""
@@ -228,6 +239,4 @@ class CommandBufferState:
         self._upload_offset = offset + size
         self._uploads += 1
         symbol = f"{what} ({self.name}, upload {self._uploads})"
-        return GpuAddress(
-            self.addresses.alloc_32bit(symbol, size + line, alignment=line).stand_in + offset % line, symbol
-        )
+        return self.addresses.alloc_upload(symbol, size, line, offset % line)
