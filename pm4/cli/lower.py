@@ -16,6 +16,7 @@ from pm4.support import files
 from pm4.support.errors import InputError
 from pm4.support.findings import has_errors
 from pm4.support.text import counted
+from pm4.trace.fingerprints import with_facts
 
 
 def _everything(lowered: Lowered) -> list[Ib]:
@@ -39,7 +40,9 @@ def _files(options: Namespace, lowered: Lowered) -> dict[str, bytes]:
             ]
         )
     if options.save_trace:
-        contents[options.save_trace] = lowered.trace.to_json().encode(errors="backslashreplace")
+        contents[options.save_trace] = (
+            with_facts(lowered.trace, lowered.facts).to_json().encode(errors="backslashreplace")
+        )
     return contents
 
 

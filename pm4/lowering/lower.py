@@ -10,11 +10,11 @@ from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lowered import Lowered
 from pm4.radv.driver import Driver
 from pm4.radv.facts import Facts
-from pm4.radv.versions import as_driver, is_modelled, mesa_series, nearest_driver
+from pm4.radv.versions import as_driver, is_modelled, mesa_series, nearest_driver, with_settings
 from pm4.support.errors import InputError
 from pm4.support.selection import WHOLE_RUN, Window
 from pm4.support.text import counted
-from pm4.trace.fingerprints import fingerprint, image_fingerprint, with_facts
+from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
 
 
@@ -58,14 +58,43 @@ def facts_of(source: DumpSource | Facts) -> Facts:
     return facts
 
 
-def _what_is_known(trace: Trace, facts: Facts) -> str:
-    pipelines = sum(fingerprint(trace, name) in facts.pipelines for name in trace.pipelines)
-    images = sum(image_fingerprint(trace, name) in facts.images for name in trace.images)
-    buffers = len(facts.buffer_addresses.keys() & trace.buffers.keys())
+def _what_is_known(facts: Facts) -> str:
     return (
-        f"took from the capture the driver's facts for {counted(pipelines, 'pipeline')} and {counted(images, 'image')},"
-        f" and the addresses of {counted(buffers, 'buffer')}"
+        f"took from the capture the driver's facts for {counted(len(facts.pipelines), 'pipeline')} and"
+        f" {counted(len(facts.images), 'image')}, and the addresses of {counted(len(facts.buffer_addresses), 'buffer')}"
     )
+
+
+class Lowering:
+    """Lowers one trace, whole or part by part. `described` is the description of the driver that made a dump."""
+
+    def __init__(
+        self, gpu: Gpu | str | None, facts: Facts | None, driver: Driver | str | None, described: str | None = None
+    ) -> None:
+        self._gpu, self._facts, self._driver = gpu, facts, driver
+        self._described = (facts.driver if facts else None) or described
+        self._latest: dict[str, Lowered] = {}  # For each device, its last part.
+
+    def __call__(self, trace: Trace) -> Lowered:
+        device = f"{trace.gpu} {record_json(trace.device)}"
+        if last := self._latest.get(device):
+            lowered = Lowered(trace, last.gpu, last.driver, last.assumptions, last.facts, last)
+        else:
+            lowered = self._first(trace)
+        self._latest[device] = lowered
+        return lowered
+
+    def _first(self, trace: Trace) -> Lowered:
+        known = self._facts
+        gpu, assumptions = choose_gpu(trace, self._gpu or (known.gpu if known and not trace.gpu else None))
+        driver, assumed = choose_driver(self._driver, self._described)
+        assumptions += assumed
+        if known is None:
+            return Lowered(trace, gpu, driver, assumptions)
+        if known.gpu and (known.gpu != gpu.chip_name or nearest_driver(known.driver) is not driver):
+            other = known.gpu if known.gpu != gpu.chip_name else known.driver
+            return Lowered(trace, gpu, driver, [*assumptions, f"the capture's facts are for {other}, and are not used"])
+        return Lowered(trace, gpu, with_settings(driver, known.settings), [*assumptions, _what_is_known(known)], known)
 
 
 def lower(
@@ -77,13 +106,5 @@ def lower(
     window: Window = WHOLE_RUN,
 ) -> Lowered:
     """Turn a trace into packets. `facts` is a capture of the same trace, for its addresses and the compiler's facts."""
-    loaded, known = load_trace(trace, window=window), own_facts(trace) if facts is None else facts_of(facts)
-    chosen, assumptions = choose_gpu(loaded, gpu or (known.gpu if known and not loaded.gpu else None))
-    model, assumed = choose_driver(driver, known.driver if known else None)
-    assumptions += assumed
-    if known is None:
-        return Lowered(loaded, chosen, model, assumptions)
-    if known.gpu != chosen.chip_name or nearest_driver(known.driver) is not model:
-        other = known.gpu if known.gpu != chosen.chip_name else known.driver
-        return Lowered(loaded, chosen, model, [*assumptions, f"the capture's facts are for {other}, and are not used"])
-    return Lowered(with_facts(loaded, known), chosen, model, [*assumptions, _what_is_known(loaded, known)], known)
+    known = own_facts(trace) if facts is None else facts_of(facts)
+    return Lowering(gpu, known, driver)(load_trace(trace, window=window))

@@ -1,7 +1,7 @@
 """The result of lowering: the command buffers, what surrounds them, and what their pointers lead to."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,15 +14,16 @@ from pm4.lowering.cs.addresses import AddressSpace, DriverMemory
 from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.modelled_memory import ModelledMemory
 from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.descriptors.layout import known_shader
+from pm4.lowering.image.surface import Surface
 from pm4.lowering.pipeline.compute_program import ComputeProgram
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.record import record
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
-from pm4.lowering.state.descriptors import known_shader
 from pm4.lowering.submit import preamble
 from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
-from pm4.packets.packet import Packet
+from pm4.packets.packet import Origin, Packet
 from pm4.packets.type3 import header
 from pm4.radv.driver import Driver
 from pm4.radv.facts import Facts
@@ -30,11 +31,13 @@ from pm4.radv.meta import MetaShader
 from pm4.stream.dump import Dump, DumpBuffer, whole_ring
 from pm4.stream.dump import Ring as RingPointers
 from pm4.stream.memory import KnownShader
+from pm4.stream.packet_runs import Run
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
 from pm4.trace.fingerprints import fingerprint
 from pm4.trace.model import Trace
+from pm4.trace.work import Work
 from pm4.vk.registry import COMPUTE_STAGE
 
 ESTIMATES = (
@@ -72,14 +75,22 @@ class Lowered:
     """A trace as packets. `ibs` has each command buffer in submit order, then the secondaries that it calls."""
 
     def __init__(
-        self, trace: Trace, gpu: Gpu, driver: Driver, assumptions: list[str], facts: Facts | None = None
+        self,
+        trace: Trace,
+        gpu: Gpu,
+        driver: Driver,
+        assumptions: list[str],
+        facts: Facts | None = None,
+        after: "Lowered | None" = None,
     ) -> None:
+        """`after` is the last part of the same trace on the same device, which is of no more use from now on."""
         self.facts = facts or Facts()
         self.driver = driver
         self.trace = trace
         self.gpu = gpu
         self.assumptions = assumptions
-        self._device = DeviceState(trace, gpu, record, driver, self.facts)
+        self._device: DeviceState = after._device if after else DeviceState(trace, gpu, record, driver, self.facts)
+        self._device.start_part()
         self._names: Counter[str] = Counter()
         self._submitted = [
             [self._device.recorded(name, trace.queue(name)) for name in submit.command_buffers]
@@ -87,7 +98,7 @@ class Lowered:
         ]
         # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
         size = sum(_size(chunk) for submit in self._submitted for state in submit for chunk in _chunks(state))
-        self.address = self._device.addresses.alloc_64bit("command buffers", 4 * size).stand_in
+        self.address = self._device.addresses.alloc_64bit(f"command buffers {trace.first_submit}", 4 * size).stand_in
         self.ibs: list[Ib] = []
         self._primaries: list[list[Ib]] = []
         address, called = self.address, set()
@@ -151,6 +162,11 @@ class Lowered:
         return self._device.addresses
 
     @property
+    def doubts_facts(self) -> bool:
+        """Whether the facts may be of other code than the program's device compiled."""
+        return self.facts.ignores_device and self.trace.device is not None and not self.trace.has_graphics_objects
+
+    @property
     def needing_facts(self) -> list[str]:
         """The pipelines and images for which even the number of packets is an estimate."""
         return list(self._device.estimates)
@@ -163,9 +179,55 @@ class Lowered:
         )
         return [(each.command, each.packet, blocks.get(each.arguments)) for each in self._device.rocm_launches]
 
+    def block(self, symbol: str | None) -> DriverMemory | None:
+        return self._device.blocks.get(symbol or "")
+
+    def works(self, command_buffer: str, queue: Queue) -> Mapping[int, list[Work]]:
+        """What the commands of a command buffer ask for, by their positions. Draws and dispatches are left out."""
+        return self._device.recorded(command_buffer, queue).works
+
+    def programs_of(self, origin: Origin) -> Sequence[Program]:
+        """Those that a draw or a dispatch of this origin runs."""
+        if pipeline := self.pipeline_of(origin):
+            return pipeline.all_programs
+        return list(
+            (self._device.meta_programs[origin.meta] if origin.meta else self._device.programs[origin.program]).values()
+        )
+
+    def pipeline_of(self, origin: Origin) -> GraphicsPipeline | None:
+        return self.meta_pipelines.get(origin.meta) if origin.meta else self.graphics_pipelines.get(origin.program)
+
+    def runs(self) -> Iterator[Run]:
+        """All packets with their origins, in the order in which the GPU would read them."""
+        secondaries = {ib.address: ib for ib in self.ibs if ib.role == "secondary"}
+
+        def of_ib(ib: Ib, submit: int | None) -> Iterator[Run]:
+            buffer, start = DumpBuffer(ib.name, b"", ib.queue, ib.address, submission=submit), 0
+            calls = (
+                [i for i, packet in enumerate(ib.packets, 1) if packet.name == "INDIRECT_BUFFER"] if secondaries else []
+            )
+            for end in calls:
+                if called := secondaries.get(ib.packets[end - 1].number("address")):
+                    yield Run.of(buffer, ib.packets[start:end])
+                    yield from of_ib(called, submit)
+                    start = end
+            yield Run.of(buffer, ib.packets[start:])
+
+        for command, ibs in self.submissions:
+            for ib in ibs:
+                yield from of_ib(ib, command.position)
+
+    @property
+    def surfaces(self) -> Iterable[Surface]:
+        """The images that have been used."""
+        return self._device.surfaces.values()
+
+    def surface(self, image: str) -> Surface:
+        return self._device.surfaces[image]
+
     def memory(self) -> Iterator[DriverMemory]:
         """The descriptors, push constants and arguments that the registers point at."""
-        return (block() for block in self._device.blocks.values())
+        return iter(self._device.blocks.values())
 
     @cached_property
     def submissions(self) -> list[Submission]:
@@ -177,7 +239,10 @@ class Lowered:
         for number, (states, primaries) in enumerate(zip(self._submitted, self._primaries, strict=True)):
             if not states:
                 continue
-            command, queue = CommandRef("submits", number, self.trace.submits[number].cmd), primaries[0].queue
+            command, queue = (
+                CommandRef("submits", self.trace.first_submit + number, self.trace.submits[number].cmd),
+                primaries[0].queue,
+            )
             scratch[queue] = max(scratch[queue], *(state.scratch_bytes for state in states))
             rings = rings.union(*(state.rings for state in states))
             keys = ("preamble", queue, scratch[queue], rings), ("postamble", queue, 0, frozenset[Ring]())
@@ -227,7 +292,15 @@ class Lowered:
             buffers.append(DumpBuffer(ib.name, ib.data, ib.queue, ib.address, memory=memory))
         shaders = {program.address.stand_in & ADDRESS_MASK: shader for program, shader in self.known_shaders()}
         ranges = list(self.addresses.named_ranges())
-        return Dump("lowered", buffers, self.gpu, list(self.findings), shaders=shaders, named_ranges=ranges)
+        return Dump(
+            "lowered",
+            buffers,
+            self.gpu,
+            list(self.findings),
+            shaders=shaders,
+            named_ranges=ranges,
+            driver=f"a model of RADV, Mesa {self.driver.release}",
+        )
 
     def known_shaders(self) -> Iterator[tuple[Program, KnownShader]]:
         """Each program, with what lies behind its pointers."""

@@ -12,11 +12,18 @@ from pm4.lowering.launching import cp_dma
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
+from pm4.support.memo import Memo
+from pm4.trace.command import Command, StateCommand
+from pm4.trace.commands.dispatch import Dispatches
+from pm4.trace.commands.draws import Draws
 from pm4.trace.errors import refuse_command
 from pm4.trace.objects.pipelines import Inheritance
 from pm4.trace.state.rendering import inherited_targets
 
 _COUNTER_BYTES = 16
+_HAS_OTHER_WORK = Memo[type[Command], bool](
+    lambda kind: kind.work is not StateCommand.work and not issubclass(kind, Draws | Dispatches)
+)
 
 
 def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
@@ -30,6 +37,8 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
     for ref, command in device.trace.commands(name):
         state.cs.command = ref
         command.apply(state.bound, ref)
+        if _HAS_OTHER_WORK[type(command)]:
+            state.works[ref.position or 0] = list(command.parts_of_work(state.bound))
         lowering = LOWERINGS.get(type(command))
         if lowering is None:
             device.not_lowered[ref] = ref.cmd

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import msgspec
 
-from pm4.lowering.cs.addresses import DriverMemory
+from pm4.lowering.cs.addresses import DriverMemory, MemoryRow
 from pm4.lowering.cs.unknowns import stand_in
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.layout import Layout
@@ -135,7 +135,7 @@ def lowered_text(
 
 def _block_text(paint: Paint, block: DriverMemory) -> Iterator[str]:
     yield f"\n{paint('bold', f'{block.name} at {block.address.stand_in:#x}')}\n"
-    for offset, words, meaning in block.rows:
+    for offset, words, meaning in _rows(block):
         yield f"{offset:+6}  {' '.join(f'{stand_in(word):08x}' for word in words)}  {printable(meaning)}\n"
 
 
@@ -158,7 +158,7 @@ def rocm_json(lowered: Lowered) -> Iterator[dict[str, object]]:
         addresses = {name: hex(address) for name, address in packet.addresses().items()}
         rows = [
             {"offset": at, "dwords": list(map(stand_in, words)), "meaning": meaning}
-            for at, words, meaning in (block.rows if block else ())
+            for at, words, meaning in (_rows(block) if block else ())
         ]
         yield {
             "command": command_json(command),
@@ -167,3 +167,7 @@ def rocm_json(lowered: Lowered) -> Iterator[dict[str, object]]:
             "fields": packet.fields | addresses,
             "arguments": rows,
         }
+
+
+def _rows(block: DriverMemory) -> Iterator[MemoryRow]:
+    return (MemoryRow(row.offset, row.words, row.meaning) for row in block.rows())

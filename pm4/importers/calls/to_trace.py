@@ -97,6 +97,7 @@ class Importer:
                 self._buffers.take_whole(call)
             elif isinstance(call, Trimmed):
                 self._is_rebuilding, self._frame = call
+                self._trace.trimmed = True
             else:
                 try:
                     name = core_name(call.name)
@@ -141,8 +142,14 @@ class Importer:
             self._skipped += sum(recording.queue is None for recording in recordings)
             device = recordings[0].device if recordings else self.device
             is_another = self.device is not None and device != self.device
-            if commands and trace.submits and info is batches[0] and (is_another or self._weight() >= commands):
-                yield self._part()
+            if (
+                commands
+                and trace.submits
+                and not trace.trimmed
+                and info is batches[0]
+                and (is_another or self._weight() >= commands)
+            ):
+                yield self._part(goes_on=True)
                 self._start_part()
             elif is_another and device:
                 self._others.add(device.physical.name or "one without a name")
@@ -165,7 +172,8 @@ class Importer:
         """How much work the part is, in commands. One that is submitted again counts again."""
         return max(self._run, self._buffers.command_count) + _SUBMIT_WEIGHT * len(self._trace.submits)
 
-    def _part(self) -> Trace:
+    def _part(self, goes_on: bool = False) -> Trace:
+        self._trace.goes_on = goes_on
         device = self.device or self.objects.devices.of(None)
         self._trace.gpu, self._trace.device = device.physical.gpu, device.settings
         self._completion.catch_up()

@@ -3,11 +3,13 @@
 from functools import partial
 
 from pm4.lowering.commands.registry import lowers
+from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.descriptors.layout import SetLayout
+from pm4.lowering.descriptors.sets import set_rows
 from pm4.lowering.drawing import binding
 from pm4.lowering.launching.user_data import bind_programs
 from pm4.lowering.pipeline.graphics_pipeline import VERTEX
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.descriptors import SetLayout, set_rows
 from pm4.trace.commands.binding import (
     CmdBindDescriptorBuffers,
     CmdBindDescriptorSets,
@@ -60,8 +62,11 @@ def _bind_sets_to(state: CommandBufferState, command: CmdBindDescriptorSets, bin
         if name is None:
             continue
         bound, symbol = state.bound.points[bind_point].sets[number], f"descriptor set {name}"
-        size = 0 if symbol in state.device.blocks else SetLayout(bound.layout, state.driver).size
-        address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
+        size = 0 if symbol in state.device.blocks else SetLayout(bound.layout, state.driver, state.chip).size
+        if given := state.trace.descriptor_sets[name].address:
+            address = GpuAddress(given, None)
+        else:
+            address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
         if point.set_addresses.get(number) is not address or state.trace.descriptor_sets[name].in_descriptor_buffer:
             point.set_addresses[number] = address
             point.dirty_sets.add(number)
@@ -75,7 +80,7 @@ def push_descriptors(state: CommandBufferState, command: CmdPushDescriptorSet) -
     for bind_point in command.bind_points:
         point, bound = state.bind_points[bind_point], state.bound.points[bind_point].sets[command.set]
         point.set_addresses[command.set] = address = state.upload(
-            "push descriptors", SetLayout(bound.layout, state.driver).size
+            "push descriptors", SetLayout(bound.layout, state.driver, state.chip).size
         )
         point.dirty_sets.add(command.set)
         state.device.describe(address, partial(set_rows, state.device, bound))

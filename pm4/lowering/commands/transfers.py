@@ -1,9 +1,9 @@
 """Copies, fills and updates of buffers."""
 
 from pm4.lowering.commands.registry import lowers
+from pm4.lowering.descriptors.sets import value_rows
 from pm4.lowering.meta import buffers
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.descriptors import value_rows
 from pm4.packets.type3.memory import WRITE_DATA
 from pm4.trace.commands.transfers import CmdCopyBuffer, CmdFillBuffer, CmdUpdateBuffer
 from pm4.trace.work import Region

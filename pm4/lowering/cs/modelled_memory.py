@@ -18,10 +18,10 @@ class ModelledMemory:
     @cached_property
     def _words(self) -> dict[int, int]:
         return {
-            (block.address.stand_in & ADDRESS_MASK) + offset + 4 * i: stand_in(word)
+            (block.address.stand_in & ADDRESS_MASK) + row.offset + 4 * i: stand_in(word)
             for block in self._blocks()
-            for offset, words, _ in block.rows
-            for i, word in enumerate(words)
+            for row in block.rows()
+            for i, word in enumerate(row.words)
         }
 
     def read(self, address: int, size: int) -> bytes | None:

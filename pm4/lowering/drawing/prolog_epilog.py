@@ -7,7 +7,7 @@ from pm4.lowering.pipeline.exports import exports_for
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.radv.user_data import UserSgpr
-from pm4.trace.fingerprints import code_hash
+from pm4.support.digest import code_hash
 from pm4.vk.formats import texel_format
 
 _EPILOG_INPUTS = bits(

@@ -8,10 +8,11 @@ from pm4.hardware.generations import GFX9
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.emitter import Event, Write
 from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.descriptors.buffers import raw_buffer_row
+from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.pipeline.dirty import BIT, bits
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, buffer_descriptor
 from pm4.packets.type3.draw import STRMOUT_BUFFER_UPDATE
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import SET_UCONFIG_REG
@@ -55,16 +56,14 @@ def emit_enables(state: CommandBufferState) -> None:
 def emit_descriptors(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     address, bound = state.upload("feedback buffers", DESCRIPTOR_BYTES * _BUFFERS), dict(state.bound.feedback_buffers)
     sizes = {
-        i: (each.size if is_streaming(state) else 0) if state.chip.has_ngg_streamout else DWORD_MASK - 3
+        i: (each.size if is_streaming(state) else 0) if state.chip.has_ngg_streamout else DWORD_MASK
         for i, each in bound.items()
     }
     state.device.describe(
         address,
         lambda: [
-            (
-                DESCRIPTOR_BYTES * i,
-                buffer_descriptor(state.device.gpu, state.addresses.of(each).stand_in, sizes[i]),
-                f"feedback buffer {i}: {each.name}",
+            raw_buffer_row(state.device.gpu, state.addresses.of(each), sizes[i], each.name)._replace(
+                offset=DESCRIPTOR_BYTES * i
             )
             for i, each in bound.items()
         ],

@@ -90,7 +90,7 @@ def target_runs(target: Target, is_colour: bool) -> list[list[Register]]:
 
 def _address(surface: Surface, view: View, name: str) -> GpuAddress:
     if not surface.is_estimated:
-        offset = surface.facts.levels[view.level].offsets.get(name)
+        offset = surface.level_facts(view.level).offsets.get(name)
         return NULL if offset is None else surface.address + offset
     is_used = {"DCC": surface.has_dcc, "HTILE": surface.has_htile}
     if any(part in name and not (has_it and surface.is_compressed_at(view.level)) for part, has_it in is_used.items()):
@@ -105,9 +105,7 @@ def _value(surface: Surface, view: View, register: Register, known: _Known) -> N
     if low:
         return _address(surface, view, low).bits(*((40, 8) if is_high else (8, 32)))
     laid_out = (
-        Estimate(0, LAYOUT)
-        if surface.is_estimated
-        else surface.facts.levels[view.level].registers.get(register.name, 0)
+        Estimate(0, LAYOUT) if surface.is_estimated else surface.level_facts(view.level).registers.get(register.name, 0)
     )
     if not register.fields or register.name.removeprefix("CB_COLOR0_") not in known:
         return laid_out

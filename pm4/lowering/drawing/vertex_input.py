@@ -7,12 +7,13 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10_3
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, Number, stand_in
+from pm4.lowering.descriptors.buffers import vertex_rows
+from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.drawing.tracking import emit_group
 from pm4.lowering.fixed_function.rasteriser import TOPOLOGIES
 from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, GEOMETRY, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, vertex_rows
 from pm4.lowering.state.graphics import GraphicsValues
 from pm4.packets.type3.draw import INDEX_BASE, INDEX_BUFFER_SIZE, INDEX_TYPE
 from pm4.radv.user_data import UserSgpr

@@ -12,7 +12,8 @@ from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.barrier_flushes import Memory
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.image.estimates import READ_BY_SHADERS, estimated_layout, has_rate_htile, usage_of
-from pm4.radv.facts import ImageFacts
+from pm4.radv.driver import Driver
+from pm4.radv.facts import ImageFacts, LevelFacts
 from pm4.support.dwords import log2
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import ImageUsage
@@ -53,6 +54,7 @@ class Surface:
         addresses: AddressSpace,
         facts: ImageFacts | None,
         address: int | None,
+        driver: Driver,
     ) -> None:
         self.name, self.image, self.chip = name, trace.images[name], chip
         self.format = texel_format(self.image.format)
@@ -60,11 +62,11 @@ class Surface:
         self.has_rate_htile = has_rate_htile(trace, self.image, chip)
         self.is_estimated = facts is None
         self.facts = facts = facts or estimated_layout(trace, self.image, chip)
-        self.address = addresses.image(name, facts.values_offset + 32 * self.image.mip_levels, address)
+        self.address = addresses.image(name, self.size, address)
         self.has_dcc = self.format.is_colour and facts.compressed_levels > 0
         self.has_htile = not self.format.is_colour and facts.compressed_levels > 0
         self.tc_compatible_cmask = bool(facts.fmask) and self._can_shaders_read_cmask()
-        self.can_fast_clear = self._can_fast_clear()
+        self.can_fast_clear = driver.uses_fast_clears and self._can_fast_clear()
         # Whether a fast clear keeps its colour in each block's first pixel ("comp-to-single"), not in a register.
         self.comp_to_single = (
             chip.has_dcc_stores
@@ -74,6 +76,15 @@ class Surface:
         )
         self._values = self._place_values()
         self._first_incoherent_level = self._find_incoherent_level()
+
+    def level_facts(self, level: int) -> LevelFacts:
+        """An invalid trace may name a level that the image lacks."""
+        return self.facts.levels[min(level, len(self.facts.levels) - 1)]
+
+    @property
+    def size(self) -> int:
+        """Its bytes, with the words that the driver keeps behind it."""
+        return self.facts.values_offset + 32 * self.image.mip_levels
 
     def is_for(self, usages: str) -> bool:
         return bool(self.usage & ImageUsage.of(usages))

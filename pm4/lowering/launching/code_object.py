@@ -73,13 +73,13 @@ def emit_kernel_arguments(
     values: list[Number] = []
     for what, count in code.user_data:
         if what == "kernarg" and arguments is not None:
-            describe_push(state, arguments, min(size, 1 << 16), push, [])
+            describe_push(state, arguments, min(size, 1 << 16), push, {})
             values += arguments.halves
         elif what == "dispatch_packet" and copy is not None:
             words = launch.dwords
-            rows: list[MemoryRow] = [
-                (4, words[1:3], "the work-group's size"),
-                (12, words[3:6], "the grid, in work-items"),
+            rows = [
+                MemoryRow(4, words[1:3], "the work-group's size"),
+                MemoryRow(12, words[3:6], "the grid, in work-items"),
             ]
             state.device.describe(copy, rows.copy)
             values += copy.halves

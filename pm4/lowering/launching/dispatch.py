@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, Queue
 from pm4.hardware.registers import SH, registers_of
+from pm4.lowering.cs.addresses import MemoryRow
 from pm4.lowering.cs.unknowns import LOST, GpuAddress
 from pm4.lowering.launching import cp_dma, user_data
 from pm4.lowering.launching.code_object import emit_kernel_arguments
@@ -132,7 +133,7 @@ def _emit_grid_size(state: CommandBufferState, register: str, groups: tuple[int,
         state.cs.set_registers(register, groups, "the shader reads the number of work-groups, so pass it")
         return
     address = state.upload("grid size", 12)
-    state.device.describe(address, lambda: [(0, groups, "work-groups")])
+    state.device.describe(address, lambda: [MemoryRow(0, groups, "work-groups")])
     state.cs.set_registers(register, address.halves, "the shader reads the number of work-groups, so point at a copy")
 
 

@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from pm4.lowering.cs.addresses import MemoryRow
+from pm4.lowering.cs.addresses import AnyRow, MemoryRow
 from pm4.lowering.cs.emitter import Causes
-from pm4.lowering.cs.unknowns import NULL, GpuAddress, fitted
+from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, fitted
+from pm4.lowering.descriptors.buffers import buffer_row
+from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
+from pm4.lowering.descriptors.sets import value_rows
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.state.command_buffer import BindPointState, CommandBufferState
-from pm4.lowering.state.descriptors import DESCRIPTOR_BYTES, descriptor_row, value_rows
 from pm4.support.findings import CommandRef
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.bind_state import Bindings, BoundSet
 from pm4.vk.registry import MAX_SETS
 
 _POINTERS_ROOM = 56  # The dwords that RADV reserves for a pointer to each of its stages.
+_NEVER_PUSHED = Estimate(0, "a push constant that the trace does not set")
 
 
 def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[int, Program]) -> None:
@@ -45,8 +48,8 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
 
 def _table_of_sets(state: CommandBufferState, point: BindPointState) -> GpuAddress:
     table = state.upload("table of sets", 4 * MAX_SETS)
-    rows: list[MemoryRow] = [
-        (4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
+    rows = [
+        MemoryRow(4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
     ]
     state.device.describe(table, lambda: rows)
     return table
@@ -119,22 +122,42 @@ def _emit_inline_constants(state: CommandBufferState, program: Program, bound: B
 def _emit_push_pointer(state: CommandBufferState, programs: Sequence[Program], bound: Bindings) -> None:
     size, buffers = programs[0].push_bytes, programs[0].dynamic_buffers
     address = state.upload("push constants", size + DESCRIPTOR_BYTES * buffers)
-    dynamic = [each for _, each in sorted(bound.sets.items()) if each.dynamic_offsets]
+    dynamic = _dynamic_sets(state, bound) if buffers else {}
     describe_push(state, address, size, dict(state.bound.push), dynamic)
     what = " and the dynamic buffers' descriptors" if buffers else ", for those that have no register"
-    causes = _once([*bound.push_commands.values(), *(each.command for each in dynamic)])
+    causes = _once([*bound.push_commands.values(), *(bound_set.command for bound_set in dynamic.values())])
     state.cs.reserve(_POINTERS_ROOM)
     for program in programs:
         register = program.user_data_register(program.user_data.push_pointer or 0)
         state.cs.set_registers(register, [address.low], f"point at a copy of the push constants{what}", causes)
 
 
+def _dynamic_sets(state: CommandBufferState, bound: Bindings) -> dict[int, BoundSet]:
+    """The bound sets that have dynamic buffers, by where the pipeline's layout puts the first of those."""
+    layout, found, first = state.trace.pipelines[bound.pipeline or ""].layout, {}, 0
+    for number in range(len(state.trace.pipeline_layouts[layout].set_layouts)):
+        bindings = state.trace.bindings(layout, number)
+        if (given := bound.sets.get(number)) and given.dynamic_offsets and given.layout == bindings:
+            found[first] = given
+        first += sum(binding.descriptor_count for binding in bindings if binding.is_dynamic)
+    return found
+
+
 def describe_push(
-    state: CommandBufferState, address: GpuAddress, size: int, push: Mapping[int, DwordValue], dynamic: list[BoundSet]
+    state: CommandBufferState,
+    address: GpuAddress,
+    size: int,
+    push: Mapping[int, DwordValue],
+    dynamic: Mapping[int, BoundSet],
 ) -> None:
-    def rows() -> Iterator[MemoryRow]:
-        yield from value_rows([state.addresses.dword(push.get(i, 0)) for i in range(size // 4)])
-        for i, (_, given, extra) in enumerate(each for bound in dynamic for each in bound.dynamic_descriptors()):
-            yield descriptor_row(state.device, size + DESCRIPTOR_BYTES * i, f"dynamic buffer {i}", given, extra)
+    def rows() -> Iterator[AnyRow]:
+        yield from value_rows(
+            [state.addresses.dword(push[i]) if i in push else _NEVER_PUSHED for i in range(size // 4)]
+        )
+        for i, (_, given, extra) in (
+            entry for first, bound in dynamic.items() for entry in enumerate(bound.dynamic_descriptors(), first)
+        ):
+            row = buffer_row(state.device, given, extra)
+            yield row._replace(offset=size + DESCRIPTOR_BYTES * i, meaning=f"dynamic buffer {i}: {row.meaning}")
 
     state.device.describe(address, rows)

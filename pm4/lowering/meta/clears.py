@@ -326,6 +326,9 @@ def _clear_level(state: CommandBufferState, view: View, layout: str, values: Seq
     view = view._replace(layers=level_size(surface.image, view.level)[2]) if surface.image.image_type == "3D" else view
     if "E" in surface.format.order and not (draws and state.chip.has_shading_rates):
         view, values = view._replace(format="R32_UINT"), (packed(surface.format, values), *values[1:])
+    elif surface.format.name == "R4G4_UNORM_PACK8":
+        red, green = (min(max(round(255 * as_float(value)), 0), 255) >> 4 for value in values[:2])
+        view, values = view._replace(format="R8_UINT"), (red << 4 | green, *values[1:])
     rect = ClearRect(whole_level(surface.image, view.level), 0, view.layers)
     if not draws:
         for layer in view.each_layer():

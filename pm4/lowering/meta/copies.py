@@ -59,7 +59,7 @@ def _place(
     offset: Offset3D | None,
     size: Sequence[int],
 ) -> _Place:
-    view, surface, offset = part_of(state.trace, image, part), state.device.surface(image), offset or Offset3D()
+    view, surface, offset = part_of(state.trace, image, part), state.device.surfaces[image], offset or Offset3D()
     format, is_volume = surface.format, surface.image.image_type == "3D"
     if format.is_colour:  # DCC has to see the channels as they are.
         keeps_format = surface.has_dcc and surface.is_compressed_at(view.level)
@@ -83,7 +83,7 @@ def _uses_dcc(state: CommandBufferState, place: _Place) -> bool:
 
 
 def _draws_to(state: CommandBufferState, image: str) -> bool:
-    return state.queue_family == GRAPHICS_QUEUE and state.device.surface(image).is_renderable
+    return state.queue_family == GRAPHICS_QUEUE and state.device.surfaces[image].is_renderable
 
 
 def _why_kernel(state: CommandBufferState) -> str:
@@ -124,7 +124,7 @@ def _like_aspect(source: View, written: View) -> View:
 
 def _with_buffer(state: CommandBufferState, image: str, layout: str, region: BufferImageRegion) -> tuple[_Place, int]:
     """The image's side, and the buffer's pitch in blocks."""
-    format = state.device.surface(image).format
+    format = state.device.surfaces[image].format
     place = _place(
         state, image, layout, region.image_subresource, region.image_offset, _in_blocks(format, region.image_extent)
     )
@@ -247,7 +247,7 @@ def _copy_by_kernel(state: CommandBufferState, source: _Place, to: _Place, layer
 
 
 def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: ImageRegion) -> None:
-    first, second = state.device.surface(command.src_image), state.device.surface(command.dst_image)
+    first, second = state.device.surfaces[command.src_image], state.device.surfaces[command.dst_image]
     size, draws = _in_blocks(first.format, region.extent), _draws_to(state, command.dst_image)
     source = _place(state, command.src_image, command.src_image_layout, region.src_subresource, region.src_offset, size)
     to = _place(state, command.dst_image, command.dst_image_layout, region.dst_subresource, region.dst_offset, size)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,6 +11,8 @@ import msgspec
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX11
+from pm4.lowering.descriptors.layout import SetLayout
+from pm4.lowering.descriptors.sets import operand_rows
 from pm4.lowering.drawing import binding
 from pm4.lowering.drawing.draw import draw
 from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, set_targets, unbind_targets
@@ -24,10 +27,9 @@ from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import assembled, estimated, programs_from
 from pm4.lowering.pipeline.user_data import ShaderInputs
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.descriptors import SetLayout
 from pm4.lowering.state.operands import BufferOperand, MetaInputs
-from pm4.radv.facts import PipelineFacts
-from pm4.radv.meta import MetaShader
+from pm4.radv.facts import Facts, PipelineFacts
+from pm4.radv.meta import MetaOp, MetaShader
 from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import ComputeShader, Resource, StageInterface
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
@@ -120,7 +122,10 @@ def _bind_inputs(state: CommandBufferState, bind_point: int, inputs: MetaInputs)
     state.meta_inputs = inputs
     state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
     if inputs.operands:
-        address = state.upload("descriptors of the driver's own", SetLayout(inputs.layout, state.driver).size)
+        address = state.upload(
+            "descriptors of the driver's own", SetLayout(inputs.layout, state.driver, state.chip).size
+        )
+        state.device.describe(address, partial(operand_rows, state.device, inputs))
         state.bind_points[bind_point].set_addresses[0] = address
         state.bind_points[bind_point].dirty_sets.add(0)
 
@@ -201,6 +206,16 @@ def _shader_facts(state: CommandBufferState, own: MetaPipeline, has_set: bool) -
     return facts
 
 
+def _probed_like(facts: Facts, shader: MetaShader) -> PipelineFacts | None:
+    """The variants of one clear differ in their code, and are set up alike."""
+    variants = (
+        known
+        for key, known in facts.meta.items()
+        if shader.op is MetaOp.CLEAR_COLOR and MetaShader.from_key(key).op is shader.op
+    )
+    return facts.meta.get(shader.key) or next(variants, None)
+
+
 def _graphics_pipeline(state: CommandBufferState, own: MetaPipeline, has_set: bool) -> GraphicsPipeline:
     chip, name, facts = state.chip, str(own.shader), _shader_facts(state, own, has_set)
     given = pipeline_state(_ZEROED, own.formats)
@@ -217,7 +232,7 @@ def _graphics_pipeline(state: CommandBufferState, own: MetaPipeline, has_set: bo
         exports = exports._replace(mask=15)
         if not any(exports.colours) and chip.generation >= GFX11 and own.colour_mode == DCC_DECOMPRESS_MODE_GFX11:
             exports = exports._replace(colours=overwritten(exports.colours, 0, [R32]))
-    probed = state.device.facts.meta.get(own.shader.key)
+    probed = _probed_like(state.device.facts, own.shader)
     push_bytes = 32 if own.vertex_reads or own.fragment_reads else 0
     made = assembled(
         name,

@@ -70,7 +70,7 @@ def register_writes(
     code, writes, written = {program.code_register: program for program in programs}, [], set[str]()
     for run in runs:
         names = [register for register in run if register in values or register in code or "_PGM_HI_" in register]
-        if not names or written.issuperset(names):
+        if all("_PGM_HI_" in register for register in names) or written.issuperset(names):
             continue
         written.update(names)
         given: list[Number] = [
@@ -139,7 +139,7 @@ def assembled(
         name=name,
         programs={stage: program for stage in _STAGE_NAMES for program in programs if program.facts.stages & stage},
         copy_program=next((program for program in programs if not program.facts.stages), None),
-        writes=register_writes(shader_runs(placed[: len(programs)], gpu, driver), registers, name, programs, gpu),
+        writes=register_writes(shader_runs(placed, gpu, driver), registers, name, programs, gpu),
         is_ngg=is_ngg,
         vertex_descriptors=facts.vertex_descriptors,
         shader_control=registers.get("DB_SHADER_CONTROL", Estimate(0x10, COMPILER)),
