@@ -6,6 +6,7 @@ import json
 import msgspec
 
 from pm4.radv.facts import Facts
+from pm4.support.digest import code_hash
 from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import PipelineLayout
@@ -44,6 +45,11 @@ def image_fingerprint(trace: Trace, name: str) -> str:
     return code_hash(f"{name} {record_json(trace.images[name])}".encode())
 
 
+def view_fingerprint(trace: Trace, name: str, is_storage: bool) -> str:
+    view = trace.image_views[name]
+    return code_hash(f"{record_json(view)} {record_json(trace.images[view.image])} {is_storage}".encode())
+
+
 def with_facts(trace: Trace, facts: Facts) -> Trace:
     """A copy of the trace that holds its compute pipelines' facts and its buffers' addresses."""
     replace = msgspec.structs.replace
@@ -56,7 +62,3 @@ def with_facts(trace: Trace, facts: Facts) -> Trace:
         for name, buffer in trace.buffers.items()
     }
     return replace(trace, pipelines=pipelines, buffers=buffers)
-
-
-def code_hash(code: bytes) -> str:
-    return hashlib.sha256(code).hexdigest()[:16]

@@ -37,6 +37,10 @@ class Trace(Objects, kw_only=True):
     notes: list[str] = []
     command_buffers: dict[str, CommandBuffer] = {}
     submits: list[Submit] = []
+    goes_on: bool = False  # Whether it is a part of a longer run, and more parts follow.
+    trimmed: bool = (
+        False  # Whether its recorder kept only some frames, so that its submits are not counted from the start.
+    )
     first_submit: U32 = 0  # In a part of a longer run: the number that its first submit has there.
 
     def commands(self, command_buffer: str) -> Iterator[tuple[CommandRef, Command]]:
@@ -65,18 +69,19 @@ class Trace(Objects, kw_only=True):
         return msgspec.structs.replace(self, submits=list(kept.values()), first_submit=U32(min(kept, default=0)))
 
 
+def commands_run(trace: Trace, command_buffer: str) -> Iterator[tuple[CommandRef, Command, BindState]]:
+    """The commands of a command buffer and of the secondaries that it calls, each with what is bound for it."""
+    bound = trace.bind_state(command_buffer)
+    for ref, command in trace.commands(command_buffer):
+        command.apply(bound, ref)
+        yield ref, command, bound
+        for secondary in command.called():
+            yield from commands_run(trace, secondary)
+
+
 def as_run(trace: Trace) -> Iterator[tuple[int, str, CommandRef, Command, BindState]]:
-    """Every command in the order of execution, secondaries included, with its submit, primary and state."""
-
-    def run(name: str) -> Iterator[tuple[CommandRef, Command, BindState]]:
-        bound = trace.bind_state(name)
-        for ref, command in trace.commands(name):
-            command.apply(bound, ref)
-            yield ref, command, bound
-            for secondary in command.called():
-                yield from run(secondary)
-
+    """Every command in the order of submission, secondaries included, with its submit, primary and state."""
     for number, submit in enumerate(trace.submits):
         for primary in submit.command_buffers:
-            for ref, command, bound in run(primary):
+            for ref, command, bound in commands_run(trace, primary):
                 yield number, primary, ref, command, bound

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
-from typing import Literal, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -74,6 +74,8 @@ class Barrier(msgspec.Struct, frozen=True, gc=False):
     size: int = WHOLE_SIZE
     change: LayoutChange | None = None
     is_of_pass: bool = False
+    declared: "Barrier | None" = None  # For a render pass's transition, whose masks are Mesa's: what the pass promises.
+    families: tuple[int, int] = (ANY_FAMILY, ANY_FAMILY)  # The queue families that give it up and take it over.
 
 
 class Bound(Protocol):
@@ -89,12 +91,22 @@ class Bound(Protocol):
 
 
 class Work(msgspec.Struct, gc=False):
+    """Something that a command makes the GPU do. One that runs the program's shaders has their `bind_point`."""
+
+    bind_point: ClassVar[int | None] = None
+
     @property
     def stages(self) -> int:
         return 0
 
-    def accesses(self, bound: Bound) -> Iterable[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterable[Access]:
+        """What it reads and writes other than through descriptors."""
         return ()
+
+    def accesses(self, bound: Bound) -> Iterator[Access]:
+        yield from self.direct_accesses(bound)
+        if self.bind_point is not None:
+            yield from bound.shader_accesses(self.bind_point)
 
     def parts(self, bound: Bound) -> Iterable["Work"]:
         """The plainer work that it stands for, given what is bound."""
@@ -104,6 +116,7 @@ class Work(msgspec.Struct, gc=False):
 class Dispatching(Work):
     """A grid of work-groups, or with `indirect` the place of its size."""
 
+    bind_point: ClassVar[int] = COMPUTE_BIND_POINT
     groups: Triple | None
     base: Triple = (0, 0, 0)
     indirect: Region | None = None
@@ -112,10 +125,9 @@ class Dispatching(Work):
     def stages(self) -> int:
         return sync_scopes.COMPUTE | (sync_scopes.INDIRECT if self.indirect else 0)
 
-    def accesses(self, bound: Bound) -> Iterator[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterator[Access]:
         if self.indirect:
             yield Access(self.indirect, sync_scopes.INDIRECT, _INDIRECT_READ)
-        yield from bound.shader_accesses(COMPUTE_BIND_POINT)
 
 
 class Transferring(Work):
@@ -131,7 +143,7 @@ class Transferring(Work):
         """Resetting queries is ordered with their other commands, and belongs to no stage."""
         return sync_scopes.COPY if self.source else sync_scopes.CLEAR if self.destination.section is BUFFERS else 0
 
-    def accesses(self, bound: Bound) -> Iterator[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterator[Access]:
         if self.source:
             yield Access(self.source, self.stages, _TRANSFER_READ)
         if self.stages:
@@ -168,7 +180,7 @@ class Predicating(Work):
     def stages(self) -> int:
         return sync_scopes.CONDITION
 
-    def accesses(self, bound: Bound) -> Iterator[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterator[Access]:
         yield Access(self.condition, sync_scopes.CONDITION, _CONDITION_READ)
 
 
@@ -179,6 +191,7 @@ class Drawing(Work):
     With only a `counter`, that holds the bytes of vertices that transform feedback wrote, less `counter_bias`.
     """
 
+    bind_point: ClassVar[int] = GRAPHICS_BIND_POINT
     ranges: Sequence[tuple[int, int, int]] = ()
     instances: int = 1
     first_instance: int = 0
@@ -195,13 +208,10 @@ class Drawing(Work):
 
     @property
     def is_empty(self) -> bool:
-        return (
-            not self.most
-            if self.indirect
-            else not (self.instances and self.ranges and (self.ranges[0][0] or self.counter))
-        )
+        """Whether RADV skips it. It does not look at the count of an indirect draw."""
+        return not self.indirect and not (self.instances and self.ranges and (self.ranges[0][0] or self.counter))
 
-    def accesses(self, bound: Bound) -> Iterator[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterator[Access]:
         """Those of the targets belong to the pass."""
         if self.indirect:
             yield Access(self.indirect, sync_scopes.INDIRECT, _INDIRECT_READ)
@@ -215,7 +225,6 @@ class Drawing(Work):
             yield Access(bound.index_buffer, sync_scopes.INDICES, ACCESS("INDEX_READ"))
         for region in bound.vertex_regions():
             yield Access(region, sync_scopes.ATTRIBUTES, ACCESS("VERTEX_ATTRIBUTE_READ"))
-        yield from bound.shader_accesses(GRAPHICS_BIND_POINT)
 
 
 class Passing(Work):
@@ -226,12 +235,15 @@ class Passing(Work):
 
 
 class Attaching(Work):
-    """A pass takes up its targets, or with `is_end` puts them down. All its draws are in order with each other."""
+    """A pass uses its targets.
+
+    `is_continued` marks its end, or where it resumes. All its draws are in order with each other.
+    """
 
     touched: Sequence[Access]
-    is_end: bool = False
+    is_continued: bool = False
 
-    def accesses(self, bound: Bound) -> Iterable[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterable[Access]:
         return self.touched
 
 
@@ -253,7 +265,7 @@ class ImageWork(Work):
     def stages(self) -> int:
         return self.stage
 
-    def accesses(self, bound: Bound) -> Iterable[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterable[Access]:
         return self.touched
 
 
@@ -301,7 +313,7 @@ class Counting(Work):
     pool: str | None = None
     queries: range = range(0)
 
-    def accesses(self, bound: Bound) -> Iterable[Access]:
+    def direct_accesses(self, bound: Bound) -> Iterable[Access]:
         return self.touched
 
 

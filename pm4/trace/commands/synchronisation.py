@@ -34,22 +34,12 @@ class MemoryBarrier(Record):
     subresource_range: SubresourceRange | None = None
 
     def between(self, trace: Objects, sources: int, destinations: int) -> Barrier:
-        change = None
+        change, families = None, (self.src_queue_family_index, self.dst_queue_family_index)
         if self.image is not None:
-            families = self.src_queue_family_index, self.dst_queue_family_index
-            change = LayoutChange(
-                part_of(trace, self.image, self.subresource_range), self.old_layout, self.new_layout, families
-            )
-        return Barrier(
-            sources,
-            self.src_access_mask,
-            destinations,
-            self.dst_access_mask,
-            self.buffer,
-            self.offset,
-            self.size,
-            change,
-        )
+            view = part_of(trace, self.image, self.subresource_range)
+            change = LayoutChange(view, self.old_layout, self.new_layout, families)
+        masks = sources, self.src_access_mask, destinations, self.dst_access_mask
+        return Barrier(*masks, self.buffer, self.offset, self.size, change, families=families)
 
 
 class DependencyInfo(Record):

@@ -216,8 +216,16 @@ class ImageView(Record):
     subresource_range: SubresourceRange | None = None
 
 
+class SamplerReductionMode(Enumerant):
+    pass
+
+
+class SamplerCreate(Flags):
+    pass
+
+
 class Sampler(Record):
-    ignored = ("flags",)
+    chained = ("VkSamplerReductionModeCreateInfo",)
     mag_filter: Filter = _NEAREST
     min_filter: Filter = _NEAREST
     mipmap_mode: SamplerMipmapMode = SamplerMipmapMode("NEAREST")
@@ -233,3 +241,5 @@ class Sampler(Record):
     max_lod: float = 0.0
     border_color: BorderColor = BorderColor("FLOAT_TRANSPARENT_BLACK")
     unnormalized_coordinates: Bool32 = 0
+    flags: SamplerCreate = SamplerCreate(0)
+    reduction_mode: SamplerReductionMode | None = None

@@ -42,10 +42,11 @@ class Descriptor(Record):
     image_view: ImageViewName | None = None
     image_layout: ImageLayout = UNDEFINED_LAYOUT
     sampler: SamplerName | None = None
+    data: list[U32] = []  # Of an inline uniform block.
 
     @property
     def is_null(self) -> bool:
-        return (self.buffer, self.buffer_view, self.image_view, self.sampler) == (None,) * 4
+        return (self.buffer, self.buffer_view, self.image_view, self.sampler) == (None,) * 4 and not self.data
 
 
 class Binding(Record):

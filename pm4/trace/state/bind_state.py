@@ -1,9 +1,10 @@
 """What a command buffer has bound so far, for each bind point and stage."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
-from pm4.shader.model import Shader
+from pm4.shader.model import Resource, Shader
 from pm4.support.findings import CommandRef
 from pm4.trace.errors import refuse_command
 from pm4.trace.objects.device import Objects
@@ -51,7 +52,43 @@ class BoundSet(NamedTuple):
                 )
 
     def views(self, binding: int, trace: Objects) -> Iterator[View]:
-        return (view_named(trace, each.image_view) for each in self.descriptors.get(binding, ()) if each.image_view)
+        names = dict.fromkeys(map(attrgetter("image_view"), self.descriptors.get(binding, ())))
+        return (view_named(trace, name) for name in names if name)
+
+
+class BindingUse(NamedTuple):
+    """One binding of a bound set, as the shader of one pipeline stage uses it."""
+
+    bound: BoundSet
+    resource: Resource
+    stage: int
+
+    @property
+    def identity(self) -> Hashable:
+        """Two uses with the same identity make the same accesses."""
+        bound = self.bound
+        offsets = tuple(
+            offset for owner, _, offset in bound.dynamic_descriptors() if owner.binding == self.resource.binding
+        )
+        resource = self.resource.binding, self.resource.is_read, self.resource.is_written
+        return bound.name or bound.command, offsets, resource, self.stage
+
+    def accesses(self, trace: Objects) -> Iterator[Access]:
+        bound, resource, stage = self
+        for region in bound.regions(resource.binding, trace):
+            if resource.is_read:
+                yield Access(region, stage, _UNIFORM_READ if resource.kind == "UNIFORM_BUFFER" else _STORAGE_READ)
+            if resource.is_written:
+                yield Access(region, stage, _STORAGE_WRITE, is_write=True)
+        if resource.kind == "INPUT_ATTACHMENT":  # Its accesses belong to the pass.
+            return
+        for view in bound.views(resource.binding, trace):
+            if resource.is_read:
+                yield from view_accesses(
+                    view, stage, _STORAGE_READ if resource.kind == "STORAGE_IMAGE" else _SAMPLED_READ
+                )
+            if resource.is_written:
+                yield from view_accesses(view, stage, _STORAGE_WRITE, is_write=True)
 
 
 class Bindings:
@@ -91,28 +128,15 @@ class Bindings:
                 )
         self._is_complete = True
 
+    def uses(self) -> Iterator[BindingUse]:
+        for shader_stage, shader in self.shaders.items():
+            for resource in shader.resources if shader else ():
+                if bound := self.sets.get(resource.set):
+                    yield BindingUse(bound, resource, sync_scopes.of_shader(shader_stage))
+
     def accesses(self) -> Iterator[Access]:
         """What the shaders can read and write through their descriptors."""
-        for shader_stage, shader in self.shaders.items():
-            stage = sync_scopes.of_shader(shader_stage)
-            for resource in shader.resources if shader else ():
-                bound = self.sets.get(resource.set)
-                for region in bound.regions(resource.binding, self._trace) if bound else ():
-                    if resource.is_read:
-                        yield Access(
-                            region, stage, _UNIFORM_READ if resource.kind == "UNIFORM_BUFFER" else _STORAGE_READ
-                        )
-                    if resource.is_written:
-                        yield Access(region, stage, _STORAGE_WRITE, is_write=True)
-                for view in (
-                    bound.views(resource.binding, self._trace) if bound and resource.kind != "INPUT_ATTACHMENT" else ()
-                ):
-                    if resource.is_read:
-                        yield from view_accesses(
-                            view, stage, _STORAGE_READ if resource.kind == "STORAGE_IMAGE" else _SAMPLED_READ
-                        )
-                    if resource.is_written:
-                        yield from view_accesses(view, stage, _STORAGE_WRITE, is_write=True)
+        return (access for use in self.uses() for access in use.accesses(self._trace))
 
 
 class BindState:

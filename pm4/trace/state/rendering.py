@@ -78,6 +78,7 @@ class Targets(NamedTuple):
     view_mask: int = 0
     inherited: Formats | None = None
     inherited_samples: int = 1
+    is_resumed: bool = False
 
     @property
     def depth_stencil(self) -> Attached | None:
@@ -173,7 +174,7 @@ class PassInstance:
     def _layout(self, number: int, view: int) -> str:
         return self._layouts.get((number, view), self._pass.attachments[number].initial_layout)
 
-    def _change(self, number: int, mask: int, layout: str) -> Iterator[Barrier]:
+    def _change(self, number: int, mask: int, layout: str, dependencies: Sequence[Barrier]) -> Iterator[Barrier]:
         whole, aspects = self._views[number], self._aspects(number)
         for view in self._view_numbers(number, mask):
             if (old := self._layout(number, view)) != layout:
@@ -188,6 +189,7 @@ class PassInstance:
                     *_scope_of(layout, aspects),
                     change=LayoutChange(part, old, layout),
                     is_of_pass=True,
+                    declared=_merged(dependencies)[0],
                 )
 
     def _load(self, number: int, mask: int, layout: str, may_change: bool) -> dict[int, Attached]:
@@ -261,10 +263,10 @@ class PassInstance:
             if each.attachment in layouts and any(other and other.attachment == each.attachment for other in written):
                 layouts[each.attachment] = _FEEDBACK_LOOP
         self._targets = targets = self._attach(subpass, layouts)
-        barriers = _merged(
-            self._dependencies(lambda each: each.dst_subpass == self.subpass) + [_ENTRY] * (self.subpass == 0)
-        )
-        barriers += [each for number, layout in layouts.items() for each in self._change(number, mask, layout)]
+        entering = self._dependencies(lambda dependency: dependency.dst_subpass == self.subpass)
+        barriers = _merged([*entering, _ENTRY] if self.subpass == 0 else entering)
+        for number, layout in layouts.items():
+            barriers += self._change(number, mask, layout, [*entering, _ENTRY])
         steps: list[Step] = [barriers] if barriers else []
         for (
             number,
@@ -291,10 +293,11 @@ class PassInstance:
 
     def end(self) -> list[Step]:
         steps, mask = self.end_subpass(), reduce(operator.or_, (each.view_mask for each in self._pass.subpasses), 0)
+        leaving = [*self._dependencies(lambda dependency: dependency.dst_subpass == UNUSED), _EXIT]
         finals = [
             each
             for number in self._views
-            for each in self._change(number, mask, self._pass.attachments[number].final_layout)
+            for each in self._change(number, mask, self._pass.attachments[number].final_layout, leaving)
         ]
         return [*steps, finals] if finals else steps
 
@@ -328,7 +331,7 @@ def resumed(targets: Targets) -> Targets:
         each and each._replace(clear=None, old_layout=None, load_op="LOAD")
         for each in (*targets.colours, targets.depth, targets.stencil)
     )
-    return targets._replace(colours=tuple(colours), depth=depth, stencil=stencil)
+    return targets._replace(colours=tuple(colours), depth=depth, stencil=stencil, is_resumed=True)
 
 
 def _target_accesses(targets: Targets) -> Iterator[Access]:
@@ -342,7 +345,7 @@ def _target_accesses(targets: Targets) -> Iterator[Access]:
 
 def work_of(step: Step) -> Iterator[Work]:
     if isinstance(step, Targets):
-        yield Attaching(list(_target_accesses(step)))
+        yield Attaching(list(_target_accesses(step)), step.is_resumed)
         cleared = [
             each for each in (*step.colours, step.depth if step.depth and step.depth.clear else step.stencil) if each
         ]
@@ -353,7 +356,7 @@ def work_of(step: Step) -> Iterator[Work]:
         )
     elif isinstance(step, EndOfRendering):
         targets = step.targets
-        yield Attaching(list(_target_accesses(targets)), is_end=True)
+        yield Attaching(list(_target_accesses(targets)), is_continued=True)
         for each in (targets.depth, targets.stencil, *targets.colours):
             if each and each.resolve:
                 view = each.resolve.view._replace(aspects=each.view.aspects, levels=1)
