@@ -12,6 +12,7 @@ from pm4.shader.disassembly import Instruction, disassemble
 from pm4.stream.hang_record import CodeRow
 from pm4.stream.stream import Stream
 from pm4.support import dwords
+from pm4.support.digest import code_hash
 
 
 class ShaderCode(NamedTuple):
@@ -70,5 +71,5 @@ def shaders_of(stream: Stream, only_with_waves: bool = False) -> Iterator[Shader
     yield from (with_waves(_of_listing(address, rows, stream.gpu)) for address, rows in listed.items())
     for address, code, wave_size in _captured(stream):
         if address not in listed and (not only_with_waves or any(0 <= pc - address < len(code) for pc in counters)):
-            known = stream.dump.shaders.get(address)
+            known = stream.dump.shaders.get(address) or stream.dump.shaders_by_code.get(code_hash(code))
             yield with_waves(of_code(known.name if known else "shader", address, code, stream.gpu, wave_size))

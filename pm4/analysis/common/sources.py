@@ -10,6 +10,7 @@ from pm4.dumps.in_memory import dump_in_memory
 from pm4.dumps.reader import DumpSource, parse_dump, read_dump, stream_of, within
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu, as_queue
+from pm4.radv.driver import Driver
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support import files
@@ -17,6 +18,7 @@ from pm4.support.magic import GFXR
 from pm4.support.selection import WHOLE_RUN, Window
 
 if TYPE_CHECKING:
+    from pm4.lowering.lowered import Lowered
     from pm4.trace.model import Trace
 
 Input: TypeAlias = "DumpSource | Trace | Mapping[str, Any]"
@@ -48,6 +50,17 @@ def read_input(
     return within(window, read) if isinstance(read, Dump) else read if window.is_whole else read.within(window)
 
 
+def is_recording(source: object) -> bool:
+    """Whether it is a file of recorded calls, which can be read a part at a time."""
+    if capture := CaptureLines.of_file(source):
+        return capture.header().calls
+    return (
+        isinstance(source, str | os.PathLike)
+        and files.is_regular(source)
+        and files.stored_start_of(source).startswith(GFXR)
+    )
+
+
 def parse_input(
     data: bytes, source: files.Source, progress: Callable[[int, int], None] | None = None, spelling: str | None = None
 ) -> "Dump | Trace":
@@ -65,6 +78,7 @@ def as_stream(
     gpu: Gpu | str | None = None,
     queue: Queue | str | None = None,
     ibs: Mapping[int, DumpSource] | None = None,
+    driver: "Driver | str | None" = None,
 ) -> Stream:
     """A trace is lowered, with its preambles and postambles."""
     read = read_input(source)
@@ -76,7 +90,10 @@ def as_stream(
         return stream_of(read, gpu, queue, ibs)
     from pm4.lowering.lower import lower
 
-    lowered = lower(read, as_gpu(gpu) if gpu else None)
+    return lowered_stream(lower(read, as_gpu(gpu) if gpu else None, driver=driver), queue)
+
+
+def lowered_stream(lowered: "Lowered", queue: Queue | str | None = None) -> Stream:
     stream = Stream(lowered.to_dump(), lowered.gpu, as_queue(queue) if queue else None)
     stream.gpu_assumptions += lowered.assumptions
     stream.assumptions += lowered.assumptions

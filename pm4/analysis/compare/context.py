@@ -1,0 +1,71 @@
+"""What the parts of the engine share, and what `check` and `diff` each have to supply."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from pm4.analysis.compare.addresses import AddressBook, Place
+from pm4.analysis.compare.differences import Difference, Remark, Weight
+from pm4.analysis.compare.may_differ import Entry, Excuse
+from pm4.analysis.compare.steps import Side
+from pm4.hardware.registers import registers_of
+from pm4.stream.memory import DumpMemory
+from pm4.support.dwords import ADDRESS_MASK
+
+
+class Trust(NamedTuple):
+    """How far the reference is to be believed."""
+
+    # Whether the subject's driver is the reference's own, so that any difference in its ways is a fault.
+    is_same_driver: bool
+    knows_compiler: bool  # Whether the compiler's choices must agree, and
+    knows_layouts: bool  # whether the layouts of images must.
+    notes_choices: bool = False  # Whether to list those that differ even so.
+
+
+class Context:
+    """The two sides, and the addresses that tie them together."""
+
+    def __init__(
+        self, reference: Side, subject: Side, book: AddressBook, place: Callable[[int], Place | None], trust: Trust
+    ) -> None:
+        self.reference, self.subject, self.book, self.trust = reference, subject, book, trust
+        self.gpu, self.table = subject.gpu, registers_of(subject.gpu)
+        self.place = place  # None for an address that must be the same in the subject.
+        # The images within which the reference only estimates where things lie, and whether each has only one level.
+        self.loose: Mapping[str, bool] = {}
+        self.has_defaults = True  # Whether a register that nothing has set can be taken to be 0.
+        self.open_symbols: dict[str, tuple[int, DumpMemory | None]] = {}  # With their starts, as the subject has them.
+
+    def address(
+        self,
+        what: str,
+        expected: int,
+        found: int,
+        mask: int = ADDRESS_MASK,
+        memory: DumpMemory | None = None,
+        is_target: bool = False,
+    ) -> list[Remark]:
+        """Compare two addresses, of which the packets show the bits in `mask`."""
+        place = self.place(expected) if expected & mask and (found & mask or mask != ADDRESS_MASK) else None
+        if place is None:
+            return (
+                [Difference(what, f"{expected & mask:#x}", f"{found & mask:#x}")] if (expected ^ found) & mask else []
+            )
+        if place.symbol in self.loose and not (is_target and place.offset == 0 and self.loose[place.symbol]):
+            return []
+        if mask == ADDRESS_MASK or place.symbol not in self.open_symbols:
+            self.open_symbols[place.symbol] = found - place.offset & mask, memory if mask == ADDRESS_MASK else None
+        difference = self.book.sight(what, place, found, mask)
+        return [difference] if difference else []
+
+    def excused(self, difference: Difference, entry: Entry) -> Difference | None:
+        """A difference as an entry of the table weighs it. None if it is not worth a word."""
+        if entry.excuse is Excuse.METHOD:
+            return difference if self.trust.is_same_driver else None
+        if entry.excuse in (Excuse.COMPILER, Excuse.LAYOUT):
+            if self.trust.knows_compiler if entry.excuse is Excuse.COMPILER else self.trust.knows_layouts:
+                return difference
+            return (
+                difference._replace(weight=Weight.COMPILER, reason=entry.reason) if self.trust.notes_choices else None
+            )
+        return difference._replace(weight=Weight.SPEED, reason=entry.reason) if entry.excuse is Excuse.SPEED else None
