@@ -7,9 +7,9 @@ the pointers come first, then the constants that have registers, in their order,
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pm4.analysis.check.expected import DispatchDemand
-from pm4.analysis.check.verdict import Verdict
-from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
+from pm4.analysis.compare.differences import Difference
+from pm4.hardware.compute import USER_DATA_REGISTERS
+from pm4.lowering.pipeline.compute_program import ComputeProgram
 from pm4.lowering.pipeline.user_data import INLINE_BESIDE_POINTER
 from pm4.radv.user_data import UserData, UserSgpr
 
@@ -40,11 +40,20 @@ def _last_used(values: Sequence[int | None], candidates: Sequence[int], push: di
     return at
 
 
+class Found(NamedTuple):
+    """`layout` is None if the constants are there, but their places are not certain."""
+
+    layout: UserData | None
+    differences: Sequence[Difference] = ()
+
+
 def find_push_constants(
-    demand: DispatchDemand, registers: Sequence[int | None], is_full: bool, verdict: Verdict
-) -> None:
-    """`registers` is the user data without the grid's size; `is_full` says that no register is left free."""
-    program, push = demand.program, demand.push
+    program: ComputeProgram, push: dict[int, int | None], registers: Sequence[int | None], reserved: int, is_full: bool
+) -> Found:
+    """`registers` is the user data without the grid's size, of which the first so many are `reserved`.
+
+    `is_full` says that no register is left free.
+    """
     shader, layout = program.shader, program.user_data
     assert shader is not None
     as_lowered = registers[layout.first_inline :]
@@ -53,19 +62,14 @@ def find_push_constants(
         for i, (dword, value) in enumerate(zip(layout.inline, as_lowered, strict=False))
         if not _agree(push.get(dword), value)
     ]
-    if program.has_facts or (len(registers) == layout.first_inline + len(layout.inline) and not misplaced):
-        verdict.problems += [
-            _mismatch(demand, layout.inline[i], layout.first_inline + i, as_lowered[i]) for i in misplaced[:_SHOWN]
-        ]
-        verdict.user_data = layout
-        return
+    if len(registers) == layout.first_inline + len(layout.inline) and not misplaced:
+        return Found(layout)
     reads = sorted(shader.push_dwords)
-    unforeseen = f"all of the user data of {program.name}, which is not laid out as reflection foresees"
     needs_pointer = bool(shader.other_push_dwords) and layout.push_pointer is not None
     sets = 1 if layout.set_table is not None else len(layout.sets)
 
     def readings(set_count: int) -> Iterator[_Reading]:
-        first = RESERVED_REGISTERS + set_count
+        first = reserved + set_count
         if program.dynamic_buffers:  # Their descriptors share the constants' pointer, or have one of their own.
             yield from (_Reading(first + 1, False), _Reading(first + 1, True), _Reading(first + 2, True))
         else:
@@ -91,9 +95,7 @@ def find_push_constants(
                     slot: at for slot, at in layout.slots.items() if slot is UserSgpr.SET_TABLE
                 }
                 slots[UserSgpr.INLINE_PUSH] = reading.first
-                verdict.user_data = UserData(layout.sets, slots, tuple(reads[:count]), layout.count)
-                verdict.unverified.append(unforeseen)
-                return
+                return Found(UserData(layout.sets, slots, tuple(reads[:count]), layout.count))
             if closest is None or len(wrong) < len(closest[1]):
                 closest = reading, wrong
     # The compiler may have dropped reads, or made fixed ones of a loop's. That shifts all later registers,
@@ -105,25 +107,15 @@ def find_push_constants(
         for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
             used = _last_used(registers[reading.first :], candidates, push) if reading.first <= len(registers) else None
             if used is not None and is_likely(reading, len(candidates) - used):
-                verdict.unverified.append(unforeseen)
-                return
+                return Found(None)
     if closest is None:
         shown = ", ".join(
-            "unset" if value is None else hex(value)
-            for value in registers[RESERVED_REGISTERS + sets : USER_DATA_REGISTERS]
+            "unset" if value is None else hex(value) for value in registers[reserved + sets : USER_DATA_REGISTERS]
         )
-        verdict.problems.append(f"the user data ({shown}) does not hold the push constants that the shader reads")
-        return
+        return Found(None, [Difference("the user data", "the push constants that the shader reads", shown or "none")])
     reading, wrong = closest
-    verdict.problems += [
-        _mismatch(demand, reads[i], reading.first + i, registers[reading.first + i]) for i in wrong[:_SHOWN]
-    ]
-
-
-def _mismatch(demand: DispatchDemand, dword: int, register: int, found: int | None) -> str:
-    wanted, pushed_by = demand.push[dword], demand.push_commands.get(dword)
-    has = "is not set" if found is None else f"has {found} ({found:#x})"
-    return (
-        f"the push constant at byte {4 * dword} is {wanted} ({wanted:#x}), from"
-        f" {pushed_by}, but COMPUTE_USER_DATA_{register} {has}"
-    )
+    names = {
+        i: f"the push constant at byte {4 * reads[i]}, in COMPUTE_USER_DATA_{reading.first + i},"
+        for i in wrong[:_SHOWN]
+    }
+    return Found(None, [Difference(name, push[reads[i]], registers[reading.first + i]) for i, name in names.items()])

@@ -1,0 +1,382 @@
+"""The lowered trace as the reference: the code and the user data of each launch, and all that they point at."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, cast
+
+from pm4.analysis.check import reflection
+from pm4.analysis.check.pointed_at import PointedAt
+from pm4.analysis.compare.addresses import Place
+from pm4.analysis.compare.context import Context, Trust
+from pm4.analysis.compare.differences import Difference, Remark, Unverified, changes_result
+from pm4.analysis.compare.steps import Step
+from pm4.execution.pointers import PointerFollower, code_at, full_address
+from pm4.execution.registers import Launch, Registers
+from pm4.hardware.compute import grid_registers
+from pm4.hardware.generations import Queue
+from pm4.lowering.cs.addresses import DriverMemory
+from pm4.lowering.cs.unknowns import known, stand_in
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.compute_program import ComputeProgram
+from pm4.lowering.pipeline.program import Program
+from pm4.packets.packet import Origin
+from pm4.packets.unresolved import Uncertain
+from pm4.radv.user_data import UserSgpr
+from pm4.shader.model import ComputeShader
+from pm4.stream.memory import CapturedMemory, DumpMemory
+from pm4.stream.stream import Stream
+from pm4.support import dwords
+from pm4.support.digest import code_hash
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
+
+_WIDTHS = {UserSgpr.CULLING_VIEWPORT: 4, UserSgpr.PROLOG: 2}
+_TELLING_ROWS = 64
+# What these hold is between the driver and its compiler, so another version may pack them otherwise.
+_PRIVATE = {
+    UserSgpr.NGG_STATE,
+    UserSgpr.QUERY_COUNTERS,
+    UserSgpr.CULLING,
+    UserSgpr.CULLING_VIEWPORT,
+    UserSgpr.PS_STATE,
+    UserSgpr.EPILOG,
+    UserSgpr.PROLOG,
+    UserSgpr.STREAMOUT_STATE,
+}
+_IN_WORDS = {
+    UserSgpr.BASE_VERTEX: "the first vertex",
+    UserSgpr.BASE_INSTANCE: "the first instance",
+    UserSgpr.DRAW_ID: "the draw's number",
+    UserSgpr.VIEW_INDEX: "the view's number",
+    UserSgpr.GRID_SIZE: "the grid's size",
+}
+
+
+class _Input(NamedTuple):
+    """What one user-data register is for. A set's pointer has no `slot`."""
+
+    program: Program
+    slot: UserSgpr | None
+    what: str
+
+
+class _Inputs(NamedTuple):
+    """Those of all programs of one launch, and the registers that point at their code, by byte offset."""
+
+    user_data: dict[int, _Input]
+    code: dict[int, Program]
+    has_facts: bool
+
+
+class ModelReference:
+    """With `waives_code` the user has asked to do without the facts, and so without comparing code."""
+
+    def __init__(self, lowered: Lowered, context: Context, stream: Stream, waives_code: bool) -> None:
+        self._lowered, self._context, self._waives_code = lowered, context, waives_code
+        self._trust, self._stream = context.trust, stream
+        self._pointed_at, self._follower = PointedAt(context), PointerFollower(stream)
+        self._inputs: dict[object, _Inputs] = {}
+        self._latest: dict[tuple[Queue, bool], _Inputs] = {}
+        self._codes: dict[tuple[Program, int, int], list[Remark]] = {}
+        self._uploads: dict[tuple[Program, str, int], object] = {}  # What each address held when it was first seen.
+        self._stages: dict[tuple[int, int], str] = {}  # The register that first pointed at some code.
+        self._confirmed: dict[int, dict[int, int]] = {}
+        self._reflected = reflection.ReflectedPrograms(lowered)
+
+    def _inputs_of(self, step: Step) -> _Inputs:
+        origin = cast(Origin, step.packet.origin)
+        key = origin.meta or origin.program
+        if key not in self._inputs:
+            programs, table = self._lowered.programs_of(origin), self._context.table
+            user_data = {
+                table[program.user_data_register(number)].offset: given
+                for program in programs
+                for number, given in self._uses(program)
+            }
+            has_facts = all(program.facts.code_hash if program.meta else program.has_facts for program in programs)
+            self._inputs[key] = _Inputs(
+                user_data, {table[program.code_register].offset: program for program in programs}, has_facts
+            )
+        return self._inputs[key]
+
+    def _uses(self, program: Program) -> Iterator[tuple[int, _Input]]:
+        layout = program.user_data
+        if isinstance(program.shader, ComputeShader) and (code := program.shader.code_object):
+            names = [name for name, count in code.user_data for _ in range(count)]
+            yield from (
+                (i, _Input(program, UserSgpr.INLINE_PUSH, name.replace("_", " "))) for i, name in enumerate(names)
+            )
+            return
+        yield from (
+            (number, _Input(program, None, f"the pointer to set {set_number}"))
+            for set_number, number in layout.sets.items()
+        )
+        for slot, first in layout.slots.items():
+            if slot is UserSgpr.INLINE_PUSH:
+                yield from (
+                    (first + i, _Input(program, slot, f"the push constant at byte {4 * dword}"))
+                    for i, dword in enumerate(layout.inline)
+                )
+            else:
+                width = grid_registers(self._context.gpu.chip) if slot is UserSgpr.GRID_SIZE else _WIDTHS.get(slot, 1)
+                yield from (
+                    (first + i, _Input(program, slot, _IN_WORDS.get(slot, slot.name.lower().replace("_", " "))))
+                    for i in range(width)
+                )
+
+    def trust(self, expected: Step, found: Step) -> Trust:
+        return self._trust if self._inputs_of(expected).has_facts else self._trust._replace(knows_compiler=False)
+
+    def uploaded(self, step: Step, address: int, size: int) -> Sequence[int | None] | None:
+        place = self._context.place(address)
+        if not (place and (block := self._lowered.block(place.symbol))):
+            return None
+        return [known(word) for row in block.rows() for word in row.words][place.offset // 4 :][: size // 4]
+
+    def behind(self, step: Step, pointer: int, size: int) -> bytes | None:
+        place = self._context.place(pointer)
+        block = self._lowered.block(place.symbol) if place else None
+        first = next(iter(block.rows()), None) if block else None
+        return dwords.pack(list(map(stand_in, first.words)))[:size] if first and not first.offset else None
+
+    def inputs(self, expected: Step, found: Step, touched: set[int]) -> list[Remark]:
+        mine, theirs, inputs = cast(Launch, expected.work), cast(Launch, found.work), self._inputs_of(expected)
+        memory, remarks = self._context.subject.memory_of(found), list[Remark]()
+        if self._latest.get(key := (mine.queue, mine.is_dispatch)) is not inputs:
+            self._latest[key], touched = inputs, {*inputs.user_data, *inputs.code}
+        for offset in touched & inputs.code.keys():
+            remarks += self._code(inputs.code[offset], mine.registers.get(offset), theirs.registers.get(offset), memory)
+        is_meta = cast(Origin, expected.packet.origin).meta is not None
+        if not inputs.has_facts and not is_meta:
+            return remarks + self._without_facts(expected, found, inputs, touched, memory)
+        for offset in touched & inputs.user_data.keys():
+            given = inputs.user_data[offset]
+            if self._trust.is_same_driver or given.slot not in _PRIVATE:
+                remarks += self._register(offset, given, mine.registers, theirs.registers, memory)
+        if isinstance(program := inputs.code.get(self._context.table["COMPUTE_PGM_LO"].offset), ComputeProgram):
+            remarks += reflection.of_any_dispatch(self._context, program, mine, theirs)
+        return remarks
+
+    def _register(
+        self,
+        offset: int,
+        given: _Input,
+        mine: Registers,
+        theirs: Registers,
+        memory: DumpMemory | None,
+        found_at: int | None = None,
+    ) -> list[Remark]:
+        """`found_at` is the dump's register for it, where that is another."""
+        context, found_at = self._context, offset if found_at is None else found_at
+        value, other = mine.get(offset), theirs.get(found_at)
+        if type(value) is Uncertain and value.is_foreseen and not given.program.meta:
+            value = int(value)
+        if value == other and type(value) is not Uncertain:
+            return []
+        what = f"{given.what}, in {context.table.at(found_at).name},"
+        if type(value) is not Uncertain or other is None:
+            is_untold = value is None and offset not in mine
+            return (
+                []
+                if is_untold
+                else [Difference(what, "taken from memory" if value is None else int(value), other, register=offset)]
+            )
+        if value.address is None:
+            return (
+                [Unverified.LOST_VALUES]
+                if given.slot is UserSgpr.INLINE_PUSH and not given.program.meta and self._lowered.trace.notes
+                else []
+            )
+        if block := self._lowered.block(value.address.symbol):
+            if value.address.shift:
+                return [] if value == other else [Difference(what, int(value), other, register=offset)]
+            return self._pointer(
+                given.program, what, block, full_address(context.gpu, other) - value.address.offset, memory
+            )
+        upper, other_upper = mine.get(offset + 4), theirs.get(found_at + 4)
+        if value.address.shift or given.slot in _PRIVATE:
+            return []  # An upper half is taken with the lower. The driver's other pointers lead to its own tables.
+        if type(upper) is Uncertain and upper.address and upper.address.shift and other_upper is not None:
+            return context.address(
+                what, (value | upper << 32) & ADDRESS_MASK, (other | other_upper << 32) & ADDRESS_MASK, memory=memory
+            )
+        return list(
+            filter(
+                None,
+                [context.book.sight(what, Place(value.address.symbol or "", value.address.offset), other, DWORD_MASK)],
+            )
+        )
+
+    def _pointer(
+        self, program: Program, what: str, block: DriverMemory, address: int, memory: DumpMemory | None
+    ) -> list[Remark]:
+        if memory is not None:
+            return self._pointed_at.block(block, address, memory, self._lowered)
+        if block.name in self._lowered.addresses.identities:
+            return [self._context.book.bind(what, block.name, address) or Unverified.NO_MEMORY]
+        contents = [row.words for row in islice(block.rows(), _TELLING_ROWS)]
+        is_stale = (
+            not self._lowered.trace.recorded
+            and self._uploads.setdefault((program, what, address), contents) != contents
+        )
+        clash = Difference(what, f"the address of new {block.name}", "that of earlier ones") if is_stale else None
+        return [clash or Unverified.NO_MEMORY]
+
+    def _code(
+        self, program: Program, expected: int | None, found: int | None, memory: DumpMemory | None
+    ) -> list[Remark]:
+        what = f"{program.code_register}, the code of {program.name},"
+        if found is None:
+            is_placed_otherwise = not (program.has_facts or isinstance(program, ComputeProgram))
+            return [Unverified.USER_DATA if is_placed_otherwise else Difference(what, "an address", found)]
+        address = full_address(self._context.gpu, found << 8 & DWORD_MASK)
+        if memory is None:
+            symbol = expected.address.symbol if type(expected) is Uncertain and expected.address else None
+            is_certain = symbol and not program.meta and isinstance(program, ComputeProgram)
+            return [
+                (self._context.book.bind(what, symbol, address) if symbol and is_certain else None)
+                or Unverified.NO_MEMORY
+            ]
+        is_prolog = (
+            type(expected) is Uncertain
+            and expected.address is not None
+            and expected.address.symbol != program.address.symbol
+        )
+        if is_prolog:
+            return [] if code_at(memory, address) else [Difference(what, "the address of code", f"{address:#x}")]
+        if (key := (program, address, id(memory))) not in self._codes:
+            self._codes[key] = self._machine_code(program, what, address, memory)
+        return self._codes[key]
+
+    def _machine_code(self, program: Program, what: str, address: int, memory: DumpMemory) -> list[Remark]:
+        facts, named = program.facts, self._follower.known_shader(address, memory)
+        code = memory.read(address, facts.code_size) if facts.code_hash else code_at(memory, address)
+        if code is None:
+            is_kept = memory.read(address, 4) is not None or (
+                isinstance(memory, CapturedMemory) and memory.buffer_at(address) is None
+            )
+            return [
+                Difference(what, "the address of code", f"{address:#x}")
+                if is_kept
+                else Unverified.NOT_KEPT
+                if isinstance(memory, CapturedMemory)
+                else Unverified.NO_MEMORY
+            ]
+        other = f"that of {named.name}" if named else "other code"
+        if facts.code_hash and self._lowered.doubts_facts and code_hash(code) != facts.code_hash:
+            return [Unverified.CODE]
+        if facts.code_hash:
+            return (
+                []
+                if code_hash(code) == facts.code_hash
+                else [Difference(what, "what the driver compiles for it", other)]
+            )
+        # A register that was left at 0 may happen to point at the driver's first shader.
+        is_of_another_stage = (
+            self._stages.setdefault((address, id(memory)), program.code_register) != program.code_register
+        )
+        if is_of_another_stage or (not address & DWORD_MASK and self._prefetched and address not in self._prefetched):
+            return [Difference(what, "the address of its own code", f"{address:#x}")]
+        if program.meta or self._waives_code:
+            return [
+                Unverified.CODE_WAIVED
+                if self._waives_code
+                else Unverified.CODE
+                if not self._lowered.facts.gpu
+                else Unverified.COMPILER
+            ]
+        # The facts cover all that was run. A trace with notes is incomplete, so its pipelines may only look different.
+        is_of_another = (
+            bool(self._lowered.facts.pipelines) and not self._lowered.trace.notes and not self._lowered.facts.unprobed
+        )
+        return [
+            Difference(
+                what, "compiled from the trace's pipeline", f"{other}, which the capture's facts give for another"
+            )
+            if is_of_another
+            else Unverified.CODE
+        ]
+
+    @cached_property
+    def _prefetched(self) -> set[int]:
+        """The addresses that the dump loads into the cache ahead of their use, as RADV does for every shader."""
+        transfers = (packet.numbers() for packet in self._stream if packet.name == "DMA_DATA")
+        return {
+            numbers["dst_address"] & ADDRESS_MASK
+            for numbers in transfers
+            if numbers.get("src_address") == numbers["dst_address"] and numbers["byte_count"]
+        }
+
+    def _without_facts(
+        self, expected: Step, found: Step, inputs: _Inputs, touched: set[int], memory: DumpMemory | None
+    ) -> list[Remark]:
+        """Only reflection says where the user data lies, so that has to be borne out first."""
+        mine, theirs = cast(Launch, expected.work), cast(Launch, found.work)
+        pipeline = self._lowered.trace.pipelines[cast(Origin, expected.packet.origin).program]
+        if any(stage.module is None for stage in pipeline.shader_stages):
+            return [Unverified.NO_SPIRV]
+        if mine.is_dispatch:
+            (program,) = inputs.code.values()
+            remarks, moved = self._reflected.judge(self._context, cast(ComputeProgram, program), expected, found)
+            touched = set(inputs.user_data)
+        else:
+            remarks, moved = [Unverified.COMPILER], self._as_foreseen(inputs, mine, theirs)
+        for offset in touched & inputs.user_data.keys():
+            given = inputs.user_data[offset]
+            if offset in moved and given.slot not in _PRIVATE:
+                remarks += self._register(offset, given, mine.registers, theirs.registers, memory, moved[offset])
+            elif given.slot not in _PRIVATE:
+                remarks += self._anywhere(offset, given, mine, theirs, memory)
+        return remarks
+
+    def _as_foreseen(self, inputs: _Inputs, mine: Launch, theirs: Launch) -> dict[int, int]:
+        """The registers of those programs whose layout the dump bears out.
+
+        A pipeline's first draw writes all its user data. Another input among the foreseen ones would move the last
+        written.
+        """
+        if id(inputs) not in self._confirmed:
+            confirmed, table = self._confirmed.setdefault(id(inputs), {}), self._context.table
+            for program in inputs.code.values():
+                first, second = (
+                    [offset for offset in launch.written if table.at(offset).name.startswith(program.user_data_prefix)]
+                    for launch in (mine, theirs)
+                )
+                first, rest = [offset for offset in first if offset in inputs.user_data], iter(second)
+                if first[-1:] == second[-1:] and all(offset in rest for offset in first):
+                    confirmed |= {
+                        offset: offset for offset, given in inputs.user_data.items() if given.program is program
+                    }
+        return self._confirmed[id(inputs)]
+
+    def _anywhere(
+        self, offset: int, given: _Input, mine: Launch, theirs: Launch, memory: DumpMemory | None
+    ) -> list[Remark]:
+        """An input whose register is not known may be in any.
+
+        One that is in none may be one that the compiler dropped.
+        """
+        value, table = mine.registers.get(offset), self._context.table
+        block = self._lowered.block(value.address.symbol) if type(value) is Uncertain and value.address else None
+        if value is None or (mine.is_dispatch and not block):  # A dispatch's constants have been looked for.
+            return []
+        if block and memory is None:
+            return [Unverified.NO_MEMORY]
+        prefix = "COMPUTE_USER_DATA" if mine.is_dispatch else "SPI_SHADER_USER_DATA"
+        candidates = [
+            other
+            for at, other in theirs.registers.items()
+            if other is not None and table.at(at).name.startswith(prefix)
+        ]
+        if block and memory:
+            tried = (
+                self._pointed_at.block(block, full_address(self._context.gpu, other), memory, self._lowered)
+                for other in candidates
+            )
+            return next(
+                (remarks for remarks in tried if not changes_result(remarks) and Unverified.NOT_KEPT not in remarks),
+                [Unverified.USER_DATA],
+            )
+        if given.slot is UserSgpr.BASE_VERTEX and value not in candidates:
+            return [Difference(given.what, int(value), "it in no user data")]
+        return [Unverified.USER_DATA]
