@@ -5,29 +5,19 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from pm4.analysis.check.expected import (
-    BarrierDemand,
-    DispatchDemand,
-    DrawDemand,
-    ExpectedMetaOp,
-    StoreDemand,
-    WorkDemand,
-)
 from pm4.execution.effects import Effect, Sync, Transfer
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.flush_bits import ACTION_NAMES, INVALIDATE_GL1, WAIT_DMA
 from pm4.hardware.generations import GFX8, Queue
-from pm4.radv.user_data import UserSgpr
-from pm4.trace.work import Barrier
+from pm4.support.findings import CommandRef
+from pm4.trace.work import Barrier, Ordering, Signalling, Timestamping
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
 
-_SHADER_WRITE, _TRANSFER_WRITE, _TRANSFER_READ = map(
-    ACCESS, ("SHADER_STORAGE_WRITE", "TRANSFER_WRITE", "TRANSFER_READ")
-)
+_TRANSFER_WRITE, _TRANSFER_READ = ACCESS("TRANSFER_WRITE"), ACCESS("TRANSFER_READ")
 _SAMPLED, _MAYBE_SCALAR = ACCESS("SHADER_SAMPLED_READ"), ACCESS("SHADER_STORAGE_READ UNIFORM_READ")
-_INDIRECT_READ, _FEEDBACK_WRITE = ACCESS("INDIRECT_COMMAND_READ"), ACCESS("TRANSFORM_FEEDBACK_WRITE")
+_INDIRECT_READ = ACCESS("INDIRECT_COMMAND_READ")
 _BACKEND_WRITES = {
     flush_bits.FLUSH_COLOUR: ACCESS("COLOR_ATTACHMENT_WRITE"),
     flush_bits.FLUSH_DEPTH: ACCESS("DEPTH_STENCIL_ATTACHMENT_WRITE"),
@@ -47,19 +37,26 @@ _OF_DISPATCHES = (sync_scopes.INDIRECT, sync_scopes.CONDITION, sync_scopes.COMPU
 
 
 class Done(NamedTuple):
-    """Demanded work, and where among the dump's effects it starts and ends. `transfer` is None for a shader."""
+    """Work of the trace's, and where among the dump's effects it starts and ends."""
 
-    demand: WorkDemand
+    call: CommandRef
+    queue: Queue
+    stages: Sequence[int]  # The first is the one that it counts as. Barriers before the others hold it back too.
     first: int
     last: int
-    transfer: Transfer | None
+    transfer: Transfer | None = None  # If a packet does it, and no shader.
+    writes: int = 0  # The kind of access by which it writes memory, other than through the render backends.
     backends: int | None = None  # For a draw, the flushes that its writes to targets need.
+    is_meta: bool = False
 
 
 class Need(NamedTuple):
-    """`at` is the effect that meets it, if any does. If all that do are confined to addresses, `ranges` has those."""
+    """`at` is the effect that meets it, if any does. If all that do are confined to addresses, `ranges` has those.
 
-    barrier: BarrierDemand | StoreDemand
+    `owner` stands for the barrier, the event or the timestamp that asks for it.
+    """
+
+    owner: int
     action: int
     earlier: Done
     later: Done
@@ -69,24 +66,13 @@ class Need(NamedTuple):
 
 def _wait(earlier: Done, later: Done, chip: Chip, sources: int) -> int:
     if earlier.backends is not None:
-        is_whole = isinstance(earlier.demand, ExpectedMetaOp) or sources & sync_scopes.FRAGMENT
+        is_whole = earlier.is_meta or sources & sync_scopes.FRAGMENT
         return flush_bits.WAIT_PIXEL if is_whole else flush_bits.WAIT_VERTEX
     if earlier.transfer is None:
         return flush_bits.WAIT_COMPUTE
     # DMA runs in order with itself, and beside other work only on a graphics queue after gfx6.
-    runs_alongside = earlier.transfer.is_dma and earlier.demand.site.queue is Queue.GRAPHICS and chip.has_dma_data
+    runs_alongside = earlier.transfer.is_dma and earlier.queue is Queue.GRAPHICS and chip.has_dma_data
     return WAIT_DMA if runs_alongside and later.transfer is None else 0
-
-
-def _direct_writes(done: Done) -> int:
-    """The kind of access by which it writes memory other than through the render backends."""
-    if isinstance(done.demand, DrawDemand):
-        pipeline = done.demand.pipeline
-        has_feedback = any(UserSgpr.STREAMOUT_BUFFERS in each.slots for each in pipeline.all_programs)
-        return _SHADER_WRITE * pipeline.may_store | _FEEDBACK_WRITE * has_feedback
-    if isinstance(done.demand, DispatchDemand):
-        return _SHADER_WRITE
-    return _TRANSFER_WRITE if done.backends is None else 0
 
 
 def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chip: Chip) -> int:
@@ -95,13 +81,11 @@ def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chi
     if not reads:
         return 0
     flushes = (earlier.backends or 0) & sum(
-        flush
-        for flush, access in _BACKEND_WRITES.items()
-        if writes & (access | _TRANSFER_WRITE * isinstance(earlier.demand, ExpectedMetaOp))
+        flush for flush, access in _BACKEND_WRITES.items() if writes & (access | _TRANSFER_WRITE * earlier.is_meta)
     )
     is_for_shaders = later.transfer is None and stage != sync_scopes.INDIRECT  # Only they read images.
     actions = flushes | flush_bits.INVALIDATE_VECTOR if flushes and is_for_shaders else 0
-    if not writes & _direct_writes(earlier):
+    if not writes & earlier.writes:
         return actions
     wrote_past_l2 = earlier.transfer is not None and earlier.transfer.bypasses_l2
     if not is_for_shaders:
@@ -123,53 +107,41 @@ class BarrierCheck:
         self._places = {action: [i for i, each in syncs if each.actions & action] for action in ACTION_NAMES}
         self._latest: dict[Queue, dict[tuple[int, Hashable], Done]] = defaultdict(dict)
         self._at_event: dict[str, dict[tuple[int, Hashable], Done]] = {}
-        self._waiting: dict[tuple[Queue, int, bool], list[tuple[BarrierDemand, Barrier, list[Done]]]] = defaultdict(
-            list
-        )
+        self._waiting: dict[tuple[Queue, int, bool], list[tuple[int, Barrier, list[Done]]]] = defaultdict(list)
 
-    def barrier(self, demand: BarrierDemand) -> None:
-        queue = demand.site.queue
-        scopes = [self._at_event.get(name, {}) for name in demand.events] or [self._latest[queue]]
-        for barrier in demand.barriers:
+    def barrier(self, owner: int, queue: Queue, ordering: Ordering, is_under_condition: bool) -> None:
+        scopes = [self._at_event.get(name, {}) for name in ordering.events] or [self._latest[queue]]
+        for barrier in ordering.barriers:
             sources, destinations = (
                 sync_scopes.waited_for(barrier.src_stages),
                 sync_scopes.held_back(barrier.dst_stages),
             )
-            destinations &= ~sync_scopes.CONDITION if demand.is_under_condition else -1  # It may have been read by now.
+            destinations &= ~sync_scopes.CONDITION if is_under_condition else -1  # It may have been read by now.
             earlier = [done for scope in scopes for (stage, _), done in scope.items() if stage & sources]
             for stage in (*_OF_DISPATCHES, *_OF_DRAWS, sync_scopes.COPY, sync_scopes.CLEAR, sync_scopes.BLIT):
                 if earlier and stage & destinations:
                     for by_shader in (True,) if stage in _OF_DISPATCHES + _OF_DRAWS else (True, False):
-                        self._waiting[queue, stage, by_shader].append((demand, barrier, earlier))
+                        self._waiting[queue, stage, by_shader].append((owner, barrier, earlier))
 
     def work(self, later: Done) -> Iterator[Need]:
-        demand, queue = later.demand, later.demand.site.queue
-        stages = [demand.stage] + [sync_scopes.FRAGMENT] * isinstance(demand, DrawDemand)
-        if isinstance(demand, DispatchDemand | DrawDemand):
-            indirect = demand.work.indirect if isinstance(demand, DrawDemand) else demand.indirect
-            stages += [sync_scopes.INDIRECT] * (indirect is not None) + [sync_scopes.CONDITION] * bool(demand.condition)
-        for stage in stages:
-            for owner, barrier, sources in self._waiting.pop((queue, stage, later.transfer is None), ()):
+        for stage in later.stages:
+            for owner, barrier, sources in self._waiting.pop((later.queue, stage, later.transfer is None), ()):
                 for earlier in sources:
                     yield from self._needs(owner, barrier, earlier, later, stage)
-        means = later.transfer.packet.name if later.transfer else (later.backends, _direct_writes(later))
-        self._latest[queue][demand.stage, means] = later
+        means = later.transfer.packet.name if later.transfer else (later.backends, later.writes)
+        self._latest[later.queue][later.stages[0], means] = later
 
-    def store(self, demand: StoreDemand, at: int, own_waits: int) -> Iterator[Need]:
+    def store(self, owner: int, work: Signalling | Timestamping, later: Done, own_waits: int) -> Iterator[Need]:
         """An event or a timestamp comes after the work in its stages. RADV's timestamps do not wait for DMA."""
-        latest, later = self._latest[demand.site.queue], Done(demand, at, at, None)
-        if demand.event and demand.value:
-            self._at_event[demand.event] = dict(latest)
+        latest, sources = self._latest[later.queue], sync_scopes.waited_for(work.after)
+        if isinstance(work, Signalling) and work.value:
+            self._at_event[work.event] = dict(latest)
         for (stage, _), earlier in latest.items():
-            wait = (
-                _wait(earlier, later, self._chip, sync_scopes.waited_for(demand.after))
-                if stage & sync_scopes.waited_for(demand.after)
-                else 0
-            )
-            if wait & ~own_waits and (demand.event or wait != WAIT_DMA):
-                yield Need(demand, wait, earlier, later, self._first(wait, earlier.last, at))
+            wait = _wait(earlier, later, self._chip, sources) if stage & sources else 0
+            if wait & ~own_waits and (isinstance(work, Signalling) or wait != WAIT_DMA):
+                yield Need(owner, wait, earlier, later, self._first(wait, earlier.last, later.first))
 
-    def _needs(self, owner: BarrierDemand, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
+    def _needs(self, owner: int, barrier: Barrier, earlier: Done, later: Done, stage: int) -> Iterator[Need]:
         start = earlier.last
         if wait := _wait(earlier, later, self._chip, sync_scopes.waited_for(barrier.src_stages)):
             at = self._first(wait, start, later.first)
