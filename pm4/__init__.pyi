@@ -1,5 +1,6 @@
 from .analysis.check.check import check as check
 from .analysis.check.report import Report as Report
+from .analysis.compare.differences import Verdict as Verdict
 from .analysis.diff.comparison import Comparison as Comparison
 from .analysis.diff.diff import diff as diff
 from .analysis.disasm import Disassembly as Disassembly

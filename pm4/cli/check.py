@@ -4,21 +4,33 @@ from argparse import Namespace
 
 from pm4.analysis.check.check import check
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, window_of
+from pm4.cli.inputs import window_of
 from pm4.dumps.reader import add_ibs, read_dump
 from pm4.render.comparisons import check_json, check_text
+from pm4.support import files
 
 
 def run(options: Namespace) -> int:
-    window = window_of(options)
-    trace = read_trace(options.trace, window)
-    dump = add_ibs(read_dump(options.dump or options.trace, spelling=options.spelling, window=window), dict(options.ib))
-    facts = options.facts or not options.no_facts
-    report = check(
-        trace, dump, gpu=options.gpu, queue=options.queue, exact=options.exact, facts=facts, strict=options.strict
-    )
+    window, source = window_of(options), options.dump or options.trace
+    if source == "-" and options.trace == "-":
+        source = options.trace = files.read(source)
+    if options.ib or options.spelling:
+        source = add_ibs(read_dump(source, spelling=options.spelling), dict(options.ib))
+    with terminal.progress("checking") as progress:
+        report = check(
+            options.trace,
+            source,
+            gpu=options.gpu,
+            queue=options.queue,
+            exact=options.exact,
+            facts=options.facts or not options.no_facts,
+            strict=options.strict,
+            driver=options.driver,
+            window=window,
+            progress=progress,
+        )
     if options.json:
         terminal.show_json(check_json(report))
     else:
         terminal.show(check_text(terminal.paint(), report, options.verbose))
-    return int(not report.passed)
+    return report.verdict.status

@@ -29,7 +29,10 @@ COMMANDS = {
     "disasm": ("show the instructions of shader code", "pm4 disasm shader.bin --gpu gfx1030"),
     "lookup": ("explain a packet, a header dword or a register", "pm4 lookup COMPUTE_PGM_RSRC2 0x88 --gpu navi21"),
 }
-_STATUS = "Exit status: 0 fine, 1 differences or errors in the stream, 2 unusable input. `-` is standard input."
+_STATUS = (
+    "Exit status: 0 fine, 1 differences or errors in the stream, 2 unusable input, 3 inconclusive. `-` is standard"
+    " input."
+)
 _TRACE = "a pm4 trace, a capture with Vulkan calls, or a GFXReconstruct file"
 _DUMP = "a dump in any format, or the folder of a RADV hang report"
 
@@ -142,7 +145,14 @@ def _add_check(parser: _Parser) -> None:
 
 def _add_diff(parser: _Parser) -> None:
     parser.add_argument("a", metavar="A", help="a dump or a trace")
-    parser.add_argument("b", metavar="B", help="another")
+    parser.add_argument("b", metavar="B", nargs="?", help="another")
+    parser.add_argument(
+        "--driver",
+        metavar="VERSION[,VERSION]",
+        action="append",
+        default=[],
+        help="the RADV that lowers a trace; with two, A's and B's",
+    )
 
 
 def _add_capture(parser: _Parser) -> None:
@@ -256,7 +266,7 @@ _ADDERS = {
 }  # fmt: skip
 _READ_PACKETS = ("decode", "check", "diff", "explain", "hang", "lint", "state")
 _READ_RUNS = ("lower", "capture", "run", *_READ_PACKETS)
-_LOWER = ("lower", "check", "diff", "explain", "lint", "state")
+_LOWER = ("lower", "check", "explain", "lint", "state")
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

@@ -1,8 +1,10 @@
 """The reports of `pm4 check` and `pm4 diff`, as text and as JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
+from itertools import zip_longest
 
 from pm4.analysis.check.report import Report
+from pm4.analysis.compare.differences import Unverified, Verdict
 from pm4.analysis.diff.comparison import Comparison
 from pm4.render.records import command_json, finding_json
 from pm4.render.style import Paint, finding_line, preface, table
@@ -11,6 +13,20 @@ from pm4.support.text import counted, printable
 _ROWS = 60
 _FINDINGS = 20
 _PLACES = 3
+_EFFECTS = {
+    "result": "Differences that change the result",
+    "unsure": "Differences that may change the result",
+    "speed": "Differences that change only speed",
+    "compiler": "The compiler's choices, and the layout of images",
+}
+_ASIDE = {
+    Unverified.NO_MEMORY: "memory that the dump lacks",
+    Unverified.PART_OF_MEMORY: "memory that the dump lacks",
+    Unverified.NO_PREAMBLE: "the preambles",
+    Unverified.OPEN_ADDRESSES: "addresses that the trace leaves open",
+    Unverified.COMPILER: "the compiler's choices",
+    Unverified.CODE_WAIVED: "the shaders' code",
+}
 
 
 def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterator[str]:
@@ -40,27 +56,33 @@ def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterat
     yield _last_line(paint, report)
 
 
-def _not_verified(unverified: Mapping[str, int]) -> str:
-    if not unverified:
-        return "nothing is left unverified"
-    return (
-        f"not verified: {counted(len(unverified), 'thing')} in"
-        f" {counted(sum(unverified.values()), 'place')}, listed above"
-    )
+def _kind_of_pass(not_compared: Collection[Unverified]) -> str:
+    """What a PASS does not cover."""
+    aside = dict.fromkeys(_ASIDE.get(what, "what is listed above") for what in not_compared)
+    return f"not compared: {', '.join(aside)}" if aside else "all was compared"
 
 
 def _last_line(paint: Paint, report: Report) -> str:
     agreed = f"{report.equal:,} of {report.compared:,} {report.unit} agree"
-    if report.passed:
-        return f"{paint('good', 'PASS')}: {agreed}; {_not_verified(report.unverified)}\n"
-    errors = counted(sum(each.severity == "error" for each in report.findings), "error")
+    if report.verdict is Verdict.PASS:
+        return f"{paint('good', 'PASS')}: {agreed}; {_kind_of_pass(report.not_compared)}\n"
+    if report.verdict is Verdict.INCONCLUSIVE:
+        return (
+            f"{paint('warning', 'INCONCLUSIVE')}: nothing is known to differ, but {_left_open(report.not_compared)}\n"
+        )
+    errors = counted(sum(finding.severity == "error" for finding in report.findings), "error")
     return f"{paint('error', 'FAIL')}: {agreed if report.equal < report.compared else f'{errors}, listed above'}\n"
+
+
+def _left_open(not_compared: Collection[Unverified]) -> str:
+    return f"pm4 could not judge {'; '.join(what.what for what in not_compared if what.remedy)}"
 
 
 def check_json(report: Report) -> dict[str, object]:
     return {
         "gpu": report.gpu.name,
         "assumptions": report.assumptions,
+        "verdict": report.verdict,
         "passed": report.passed,
         "unit": report.unit,
         "equal": report.equal,
@@ -76,29 +98,56 @@ def diff_text(paint: Paint, comparison: Comparison) -> Iterator[str]:
     yield from preface(
         paint, comparison.gpu, f"dispatches, draws and transfers: {a:,} in A, {b:,} in B", comparison.assumptions
     )
-    for each in comparison.differences:
-        label = paint("note", "note") if each.is_note else paint("error", "differs")
-        places = [
-            "; ".join(f"{side} {place}" for side, place in zip("AB", pair, strict=True) if place)
-            for pair in each.places[:_PLACES]
-        ]
-        more = f" | and {len(each.places) - _PLACES:,} more" * (len(each.places) > _PLACES)
-        yield f"{label}: {each.kind}: {printable(each.message)}\n    {paint('dim', ' | '.join(places) + more)}\n"
-    yield from (finding_line(paint, each) for each in comparison.findings if each.severity != "note")
-    for what, count in comparison.unverified.items():
-        yield f"{paint('note', 'note')}: could not verify {what} ({counted(count, 'place')})\n"
-    rest = f"; {_not_verified(comparison.unverified)}" if comparison.unverified else ""
-    yield f"{paint('good', 'SAME in effect')}{rest}\n" if comparison.is_same else paint("error", "DIFFERENT") + "\n"
+    for effect, title in _EFFECTS.items():
+        differences = [difference for difference in comparison.differences if difference.effect == effect]
+        if differences:
+            yield f"\n{paint('bold', title)}\n"
+        for difference in differences:
+            label = paint("note", "note") if difference.is_note else paint("error", "differs")
+            places = [
+                "; ".join(f"{side} {place}" for side, place in zip("AB", pair, strict=True) if place)
+                for pair in difference.places[:_PLACES]
+            ]
+            places = [
+                f"{call}: {place}" if call else place for place, call in zip_longest(places, difference.calls[:_PLACES])
+            ]
+            if difference.count > _PLACES:
+                places.append(f"and {difference.count - _PLACES:,} more")
+            yield (
+                f"{label}: {difference.kind}: {printable(difference.message)}\n   "
+                f" {paint('dim', printable(' | '.join(places)))}\n"
+            )
+    yield from (finding_line(paint, finding) for finding in comparison.findings if finding.severity != "note")
+    for what, count in comparison.not_compared.items():
+        remedy = f"; to settle it: {what.remedy.format(facts='use captures with facts')}" if what.remedy else ""
+        yield f"{paint('note', 'note')}: could not verify {what.what} ({counted(count, 'place')}){remedy}\n"
+    if comparison.verdict is Verdict.PASS:
+        yield f"{paint('good', 'SAME in effect')}; {_kind_of_pass(comparison.not_compared)}\n"
+    elif comparison.verdict is Verdict.INCONCLUSIVE:
+        yield (
+            f"{paint('warning', 'INCONCLUSIVE')}: nothing is known to change the result, but"
+            f" {_left_open(comparison.not_compared)}\n"
+        )
+    else:
+        yield paint("error", "DIFFERENT") + "\n"
 
 
 def diff_json(comparison: Comparison) -> dict[str, object]:
     return {
         "gpu": comparison.gpu.name,
         "assumptions": comparison.assumptions,
+        "verdict": comparison.verdict,
         "same": comparison.is_same,
         "unverified": [{"what": what, "places": count} for what, count in comparison.unverified.items()],
         "differences": [
-            {"kind": each.kind, "message": each.message, "note": each.is_note, "places": each.places}
+            {
+                "kind": each.kind,
+                "effect": each.effect,
+                "calls": list(map(command_json, each.calls)),
+                "message": each.message,
+                "note": each.is_note,
+                "places": each.places,
+            }
             for each in comparison.differences
         ],
         "findings": list(map(finding_json, comparison.findings)),

@@ -1,344 +1,367 @@
 """`check` without `--exact`: the dump must do what the trace says, in whatever packets."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, product
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import cast
 
-from pm4.analysis.check.address_book import AddressBook
-from pm4.analysis.check.barriers import BarrierCheck, Done, Need
-from pm4.analysis.check.dispatch_match import DispatchMatch
-from pm4.analysis.check.draw_match import DrawMatch
-from pm4.analysis.check.expected import (
-    Allowance,
-    BarrierDemand,
-    DispatchDemand,
-    DrawDemand,
-    ExpectedMetaOp,
-    SampleDemand,
-    StoreDemand,
-    TransferDemand,
-    WaitDemand,
-    WorkDemand,
-    demands_of,
-    regions_of,
-)
-from pm4.analysis.check.model_draws import ModelDraws
-from pm4.analysis.check.own_match import judge_own, judge_sample, may_be_own
-from pm4.analysis.check.pointees import Pointees
+from pm4.analysis.check.ordering import Executed, OrderingCheck, backends
+from pm4.analysis.check.own_work import OwnWork
 from pm4.analysis.check.report import Report, Row, Status, span
-from pm4.analysis.check.rivals import Rivals
-from pm4.analysis.check.transfer_match import TransferMatch, judge_store, judge_wait, stored
-from pm4.analysis.check.unexplained import Unexplained, in_a_phrase, is_incidental
-from pm4.analysis.check.verdict import AddressUse, Verdict
-from pm4.analysis.common.alignment import align
-from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.draw_meaning import DrawRegisters, draw_meaning
-from pm4.execution.effects import ObservedWork, Poll, Store, Sync, Transfer, describe, effects_of
-from pm4.execution.registers import DispatchLaunch, DrawLaunch, Launch
-from pm4.hardware import flush_bits
-from pm4.hardware.flush_bits import ACTION_NAMES, in_words
+from pm4.analysis.check.shader_inputs import ModelReference
+from pm4.analysis.check.support import fence_differences, support_differences
+from pm4.analysis.compare.addresses import AddressBook, Place
+from pm4.analysis.compare.context import Context, Trust
+from pm4.analysis.compare.differences import Difference, Problem, Remark, Unverified, Weight, changes_result
+from pm4.analysis.compare.engine import Engine, Outcome
+from pm4.analysis.compare.operands import WORKGROUP_SIZE
+from pm4.analysis.compare.preambles import has_preamble
+from pm4.analysis.compare.steps import Side, Step, side_of_model, side_of_stream
+from pm4.analysis.compare.wording import against_trace
+from pm4.execution.effects import Poll, Sync, describe
+from pm4.execution.registers import Launch
+from pm4.hardware.compute import SAFE_GROUP
+from pm4.hardware.flush_bits import in_words
+from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
-from pm4.packets.packet import Packet
+from pm4.lowering.pipeline.compute_program import may_hang
+from pm4.packets.packet import Origin, Packet
+from pm4.radv.versions import mesa_series
+from pm4.shader.model import ComputeShader
 from pm4.stream.memory import CapturedMemory
 from pm4.stream.stream import Stream
-from pm4.support.dwords import ADDRESS_MASK
-from pm4.support.findings import CommandRef
-from pm4.support.text import counted
-from pm4.trace.objects.subresources import COLOUR
+from pm4.support.dwords import ADDRESS_MASK, ceil_div
+from pm4.support.findings import CommandRef, has_errors
+from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
+from pm4.trace.model import Trace
+from pm4.trace.record import BUFFERS, IMAGES
+from pm4.trace.work import Ordering, Work
+from pm4.vk.formats import can_be_target
 
-_REACH, _REACH_PAST_GRAPHICS = 64, 2048
-_PAST_GRAPHICS = "what barriers need for the commands that are not lowered"
-_OWN_ALLOCATIONS = ("event ", "query pool ", "memory ")  # RADV gives each of these a buffer object of its own.
-_OPEN_ADDRESSES = "where the buffers, images, events and query pools lie: their addresses were only held to each other"
-
-
-class _Outcome(NamedTuple):
-    command: CommandRef
-    verdict: Verdict
-    packets: list[Packet]
-    detail: str
+_DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
 
 
-def _is_alike(demand: WorkDemand, work: ObservedWork) -> bool:
-    """Whether this could be the demanded work gone wrong."""
-    if isinstance(demand, StoreDemand):
-        return (found := stored(work)) is not None and (found[1] is None) == (demand.value is None)
-    if isinstance(demand, WaitDemand):
-        return isinstance(work, Poll) and not work.is_bookkeeping
-    if isinstance(demand, DrawDemand):
-        return isinstance(work, DrawLaunch) and not may_be_own(work)
-    if isinstance(demand, ExpectedMetaOp):
-        return isinstance(work, Launch) and may_be_own(work)
-    if isinstance(work, Launch):
-        if not work.is_dispatch:
+def _has_the_traces_calls(trace: Trace, stream: Stream) -> bool:
+    """Whether the dump's recorded calls are this trace's very commands."""
+    buffers = {name.partition("@")[0]: buffer for name, buffer in trace.command_buffers.items()}
+    spans = {span.command_buffer: span for spans in stream.calls.values() for span in spans}
+    for name, recorded in spans.items():
+        if name not in buffers and name not in trace.command_buffers:
             return False
-        state = dispatch_state(work)  # The driver's own shaders have a smaller last group.
-        return (
-            state.last_group is None or state.groups == demand.groups
-            if isinstance(demand, DispatchDemand)
-            else state.last_group is not None
-        )
-    if not isinstance(demand, TransferDemand) or not isinstance(work, Transfer) or work.is_bookkeeping:
-        return False
-    return (
-        (demand.kind == "fill") == (work.source is None)
-        if work.is_dma
-        else demand.kind == "update" and work.size == demand.size
-    )
+        commands = (trace.command_buffers.get(name) or buffers[name]).commands
+        if recorded.positions is not None:
+            if max(recorded.positions, default=-1) >= len(commands):
+                return False
+        elif len(commands) != len(recorded.names) - 2:
+            return False
+    submitted = {name.partition("@")[0] for submit in trace.submits for name in submit.command_buffers}
+    return bool(spans) and submitted <= {name.partition("@")[0] for name in spans}
 
 
-def _backends(demand: WorkDemand, work: ObservedWork) -> int | None:
-    """For a draw, the flushes that its writes to targets need."""
-    if not isinstance(work, DrawLaunch):
-        return None
-    if isinstance(demand, ExpectedMetaOp):
-        return flush_bits.FLUSH_COLOUR if demand.aspects == COLOUR else flush_bits.FLUSH_DEPTH
-    meaning = draw_meaning(DrawRegisters(work), 0)
-    return flush_bits.FLUSH_COLOUR * bool(
-        meaning.get("the colour targets' write masks")
-    ) | flush_bits.FLUSH_DEPTH * bool(meaning.get("writing depth"))
+class EffectCheck:
+    """Checks one part of a trace. `book` has what earlier parts have shown of addresses."""
 
-
-def _may_cover(addresses: range, first: int | None, size: int) -> bool:
-    """Where the bytes' place is not known, any range that is long enough may be the right one."""
-    first = addresses.start if first is None else first
-    return addresses.start <= first and first + size <= addresses.stop
-
-
-class _Check:
-    def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
+    def __init__(self, lowered: Lowered, stream: Stream, book: AddressBook, report: Report, waives_code: bool) -> None:
         self._lowered, self._stream, self._report = lowered, stream, report
-        unchecked: list[CommandRef] = []
-        models = ModelDraws(lowered)
-        wanted = list(demands_of(lowered, models, unchecked))
-        self._demands = [each for each in wanted if not isinstance(each, Allowance)]
-        # By the number of demands for work that come before each.
-        self._allowances: dict[int, list[Allowance]] = defaultdict(list)
-        counts = accumulate(not isinstance(each, Allowance | BarrierDemand) for each in wanted)
-        for count, each in zip(counts, wanted, strict=True):
-            if isinstance(each, Allowance):
-                self._allowances[count].append(each)
-        for ref in dict.fromkeys(unchecked).keys() - lowered.not_lowered:
-            report.add("error", "not-checked", "pm4 has no rule for the work of this command", command=ref)
-        self._effects = effects_of(stream, report.findings)
-        self._places = [i for i, each in enumerate(self._effects) if not isinstance(each, Sync)]
-        self._works = [each for each in self._effects if not isinstance(each, Sync)]
-        self._states = {
-            i: dispatch_state(each) for i, each in enumerate(self._works) if isinstance(each, DispatchLaunch)
-        }
-        self._dispatches, self._transfers = (
-            DispatchMatch(lowered.gpu, lowered.trace.recorded),
-            TransferMatch(self._works),
+        reference, subject = side_of_model(lowered), side_of_stream(stream, report.findings)
+        self._by_calls = _has_the_traces_calls(lowered.trace, stream)
+        if stream.dump.format == "capture":  # It has each IB at the size at which it was called.
+            report.findings[:] = [
+                finding._replace(severity="error") if finding.code == "ib-mismatch" else finding
+                for finding in report.findings
+            ]
+        self._others_buffers: set[str] = set()
+        self._leave_out_others_work(subject)
+
+        knows_layouts = not any(
+            surface.is_estimated and can_be_target(surface.image.format) for surface in lowered.surfaces
         )
-        self._pointees = Pointees(lowered, stream)
-        self._draws = DrawMatch(lowered, models, self._pointees)
-        self._book = AddressBook(lowered.addresses.identities)
-        self._has_others = bool(lowered.not_lowered)  # Any launch may then be the driver's work for one of them.
-        self._shaders: set[int | None] = set()
+        trust = Trust(
+            mesa_series(stream.dump.driver or lowered.facts.driver) == lowered.driver.name and lowered.driver.is_exact,
+            True,
+            knows_layouts,
+        )
 
-    def _judge(self, demand: WorkDemand, start: int) -> Verdict:
-        work = self._works[start]
-        if isinstance(demand, DispatchDemand):
-            if isinstance(work, DispatchLaunch):
-                return self._dispatches.judge(demand, work, self._states[start])
-            return Verdict(problems=[f"the dump has {work.packet.name} here"])
-        if isinstance(demand, DrawDemand):
-            return self._draws.judge(demand, work)
-        if isinstance(demand, ExpectedMetaOp):
-            return judge_own(demand, work)
-        if isinstance(demand, SampleDemand):
-            return judge_sample(demand, work, self._works[start + 1 : start + 2])
-        if isinstance(demand, TransferDemand):
-            return self._transfers.judge(demand, start)
-        return judge_store(demand, work) if isinstance(demand, StoreDemand) else judge_wait(demand, work)
+        self._context = context = Context(reference, subject, book, self._place, trust)
+        context.loose = {
+            surface.address.symbol or "": surface.image.mip_levels == 1
+            for surface in lowered.surfaces
+            if surface.is_estimated
+        }
+        self._own_work = OwnWork(lowered, context, stream, self._works_of)
+        self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
+        self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}
+        self._details: dict[int, str] = {}
+        self.pairs: list[tuple[Packet, Packet]] = []  # The model's packet and the dump's, for each piece of work.
 
-    def _is_incidental(self, work: ObservedWork) -> bool:
-        if self._has_others and isinstance(work, Launch):
-            return True
-        return may_be_own(work) if self._allowances else is_incidental(work)
+    def _place(self, address: int) -> Place | None:
+        found = self._lowered.addresses.at(address)
+        return found and Place(*found)
 
-    def _unpaired(self, pairs: Iterable[tuple[int | None, range]]) -> Iterator[tuple[ObservedWork, list[Allowance]]]:
-        """The work that no demand has taken, each with what the driver is allowed there."""
-        count = 0
-        for i, indexes in pairs:
-            if i is None:
-                yield self._works[indexes[0]], self._allowances.get(count, [])
-            else:
-                count = i + 1
+    def _leave_out_others_work(self, subject: Side) -> None:
+        """A submission that holds none of the recorded calls is the driver's own, such as the window system's copy."""
+        if not self._by_calls:
+            return
+        buffers = self._stream.dump.buffers
+        with_calls = {buffer.submission for buffer in buffers if buffer.calls}
+        self._others_buffers = others = {buffer.name for buffer in buffers if buffer.submission not in with_calls}
+        if any(step.packet.buffer in others for step in subject.steps):
+            subject.steps = [step for step in subject.steps if step.packet.buffer not in others]
+            self._report.note(
+                "drivers-submission", "some submissions hold none of the program's calls, and are left out"
+            )
+
+    def _works_of(self, step: Step) -> Sequence[Work]:
+        call = step.call
+        if call is None or call.position is None or call.command_buffer not in self._lowered.trace.command_buffers:
+            return ()
+        return self._lowered.works(call.command_buffer, step.queue).get(call.position, ())
 
     def run(self) -> None:
-        work = [each for each in self._demands if not isinstance(each, BarrierDemand)]
-        matches: dict[tuple[int, int], Verdict] = {}
-
-        def agreement(i: int, j: int) -> Verdict | None:
-            verdict = matches.get((i, j)) or self._judge(work[i], j)
-            return None if verdict.problems else matches.setdefault((i, j), verdict)
-
-        pairs = list(
-            align(
-                (len(work), len(self._works)),
-                lambda i, j: verdict.taken if (verdict := agreement(i, j)) else 0,
-                lambda i, j: _is_alike(work[i], self._works[j]),
-                lambda j: self._is_incidental(self._works[j]),
-                _REACH_PAST_GRAPHICS if self._has_others or self._allowances else _REACH,
-            )
-        )
-        rivals = Rivals(pairs, work, agreement)
-        rivals.prefer_synchronised(self._places)
-        rivals.prefer_placed(self._works, AddressBook(self._lowered.addresses.identities))
-        taken = ((i, indexes) for i, indexes in pairs if i is not None)
-        barriers = BarrierCheck(self._effects, self._lowered.gpu.chip)
-        needs: dict[int, list[Need]] = defaultdict(list)
-        outcomes: list[tuple[WorkDemand, _Outcome] | tuple[BarrierDemand, None]] = []
-        for demand in self._demands:
-            if isinstance(demand, BarrierDemand):
-                barriers.barrier(demand)
-                outcomes.append((demand, None))
-                continue
-            i, indexes = next(taken)
-            outcomes.append((demand, self._outcome(demand, indexes, matches.pop((i, indexes.start), None))))
-            self._report.paired += [(demand.site.submit, demand.site.command, self._works[j].packet) for j in indexes]
-            for need in self._needs(barriers, demand, indexes) if indexes else ():
-                needs[id(need.barrier)].append(need)
-        for demand, outcome in outcomes:
-            self._record(
-                outcome or self._barrier_outcome(demand.site.command, needs[id(demand)]), needs.get(id(demand), [])
-            )
-        self._report_rest(
-            list(self._unpaired(pairs)),
-            {need.at for each in needs.values() for need in each},
-        )
-
-    def _needs(self, barriers: BarrierCheck, demand: WorkDemand, indexes: range) -> Iterable[Need]:
-        first, start = self._works[indexes[0]], self._places[indexes[0]]
-        if isinstance(demand, StoreDemand):
-            return barriers.store(demand, start, first.after if isinstance(first, Store) else 0)
-        if isinstance(demand, WaitDemand | SampleDemand) or (
-            isinstance(demand, ExpectedMetaOp) and demand.may_be_fast and not isinstance(first, DrawLaunch)
+        outcomes: list[tuple[Outcome, int | None]] = []
+        for group in self._engine.groups(self._by_calls):
+            for outcome in group if len(group) == 1 and not group[0].remarks else self._own_work.judged(group):
+                outcomes.append(self._noted(outcome))
+        executed = self._by_command(outcomes)
+        OrderingCheck(self._lowered, self._context).run(executed)
+        for command in executed:
+            self._record(command)
+        self._check_images()
+        self._check_support()
+        self._check_addresses()
+        used = {need.at for command in executed for need in command.needs}
+        if spare := sum(
+            isinstance(effect, Sync) and i not in used for i, effect in enumerate(self._context.subject.effects)
         ):
-            return ()
-        return barriers.work(
-            Done(
-                demand,
-                start,
-                self._places[indexes[-1]],
-                first if isinstance(first, Transfer) else None,
-                _backends(demand, first),
+            self._report.spare_synchronisation += spare
+
+    def _noted(self, outcome: Outcome) -> tuple[Outcome, int | None]:
+        """What has to be read off a launch while it has its registers."""
+        expected, found, remarks = outcome
+        if found is None:
+            if expected and expected.call and expected.call.command_buffer not in self._lowered.trace.command_buffers:
+                return Outcome(None, None, []), None  # What the model's preamble writes is of use only to that.
+            is_uncalled = (
+                self._lacks_a_called_ib
+                and expected
+                and expected.call
+                and self._lowered.trace.command_buffers[expected.call.command_buffer].level == "secondary"
             )
+            return Outcome(expected, None, [Unverified.SECONDARIES]) if is_uncalled else outcome, None
+        if expected:
+            self.pairs.append((expected.packet, found.packet))
+            if expected.queue is not found.queue and found.packet.buffer in self._with_stated_queue:
+                is_surely_paired = expected.is_anchor or not self._lowered.needing_facts
+                queue = Difference("the queue", str(expected.queue), str(found.queue))
+                remarks = [queue if is_surely_paired else Unverified.OWN_WORK, *remarks]
+        if (
+            isinstance(found.work, Launch)
+            and not found.transfer
+            and len(self._report.rows) + len(self._details) < _DETAILED_ROWS
+        ):
+            self._details[found.first] = describe(found.work)
+        if remarks and expected:
+            if Unverified.NO_SPIRV in remarks:
+                remarks = [
+                    remark for remark in remarks if not isinstance(remark, Difference) or remark.expected is not None
+                ]
+            outcome = Outcome(
+                expected, found, [remark for remark in remarks if not self._is_excused(remark, expected, found)]
+            )
+        return outcome, backends(found.work) if isinstance(found.work, Launch) else None
+
+    @cached_property
+    def _lacks_a_called_ib(self) -> bool:
+        held = {buffer.address & ADDRESS_MASK for buffer in self._stream.dump.buffers if buffer.address is not None}
+        calls = (packet for packet in self._stream if packet.name == "INDIRECT_BUFFER" and not packet.number("chain"))
+        return any(packet.number("address") & ADDRESS_MASK not in held for packet in calls)
+
+    @cached_property
+    def _with_stated_queue(self) -> set[str]:
+        return {
+            buffer.name
+            for buffer in self._stream.dump.buffers
+            if buffer.queue and not self._stream.given_queue and self._stream.dump.format != "raw"
+        }
+
+    def _is_excused(self, remark: Remark, expected: Step, found: Step) -> bool:
+        if not isinstance(remark, Difference):
+            return False
+
+        # Later drivers keep such a chip from hanging by running several work-items on each lane.
+        is_folded = (
+            remark.subject is WORKGROUP_SIZE
+            and found.state is not None
+            and found.state.workgroup_size == (SAFE_GROUP, 1, 1)
+        )
+        return is_folded and any(
+            may_hang(cast(ComputeShader, program.shader), self._context.gpu.chip)
+            for program in self._lowered.programs_of(cast(Origin, expected.packet.origin))
         )
 
-    def _outcome(self, demand: WorkDemand, indexes: range, verdict: Verdict | None) -> _Outcome:
-        if not indexes:
-            return _Outcome(demand.site.command, Verdict(0, [f"the dump lacks this {demand.kind}"]), [], "")
-        works, verdict = self._works[indexes.start : indexes.stop], verdict or self._judge(demand, indexes[0])
-        work = works[0]
-        if isinstance(demand, DispatchDemand) and isinstance(work, DispatchLaunch):
-            state = self._states[indexes[0]]
-            self._shaders.add(state.shader_address)
-            detail = str(state)
-            if not verdict.problems:
-                self._pointees.dispatch(demand, work, state, verdict)
-        elif isinstance(demand, DrawDemand) and isinstance(work, DrawLaunch):
-            detail = describe(work)
-            if not verdict.problems:
-                self._draws.follow(demand, work, verdict)
-        elif isinstance(demand, TransferDemand):
-            means = (
-                "a shader of the driver"
-                if isinstance(work, Launch)
-                else "DMA"
-                if work.packet.name != "WRITE_DATA"
-                else "the packet itself"
-            )
-            what = work if len(works) == 1 and isinstance(work, Transfer) else f"a {demand.kind} of {demand.size} bytes"
-            detail = f"{what}, by {means}"
-            if not verdict.problems:
-                self._pointees.transfer(demand, works, verdict)
-        else:
-            detail = in_a_phrase(work)
-        for seen in () if verdict.problems else verdict.addresses:
-            self._place(seen, work.packet, verdict)
-        return _Outcome(demand.site.command, verdict, [each.packet for each in works], detail)
+    def _executions(self) -> Iterator[tuple[CommandRef, Queue, Sequence[Work], bool]]:
+        """Each call in the order of execution, with its works and whether conditional rendering is on."""
+        trace = self._lowered.trace
 
-    def _place(self, seen: AddressUse, packet: Packet, verdict: Verdict) -> None:
-        symbol, memory = seen.placed.symbol or "", self._stream.memories.get(packet.buffer)
-        if problem := self._book.sight(seen, packet):
-            verdict.problems.append(problem)
-        elif symbol.startswith(_OWN_ALLOCATIONS) and isinstance(memory, CapturedMemory) and seen.mask == ADDRESS_MASK:
-            mapped = memory.buffer_at(seen.found)
-            if mapped is None or (seen.found & ADDRESS_MASK) - mapped.start != seen.placed.offset:
-                verdict.problems.append(
-                    f"{seen.what} should be {seen.placed.offset} bytes into {symbol}, and"
-                    f" {seen.found & ADDRESS_MASK:#x} is not that far into any allocation"
+        def of_buffer(name: str, queue: Queue) -> Iterator[tuple[CommandRef, Queue, Sequence[Work], bool]]:
+            works, is_conditional = self._lowered.works(name, queue), False
+            yield CommandRef(name, None, "vkBeginCommandBuffer"), queue, (), False
+            for position, command in enumerate(trace.command_buffers[name].commands):
+                if isinstance(command, CmdBeginConditionalRendering | CmdEndConditionalRendering):
+                    is_conditional = isinstance(command, CmdBeginConditionalRendering)
+                yield CommandRef(name, position, command.cmd), queue, works.get(position, ()), is_conditional
+                for secondary in command.called():
+                    yield from of_buffer(secondary, queue)
+            yield CommandRef(name, None, "vkEndCommandBuffer"), queue, (), False
+
+        for number, submit in enumerate(trace.submits, trace.first_submit):
+            for name in submit.command_buffers:
+                if name is submit.command_buffers[0]:
+                    yield CommandRef("submits", number, submit.cmd), trace.queue(name), (), False
+                yield from of_buffer(name, trace.queue(name))
+
+    def _by_command(self, outcomes: list[tuple[Outcome, int | None]]) -> list[Executed]:
+        """The outcomes under the commands of the model's steps.
+
+        One that has none goes with the dump's recorded call.
+        """
+        for outcome, _ in outcomes:
+            expected, found, remarks = self._own_work.stray(outcome) if changes_result(outcome.remarks) else outcome
+            if expected is None and found:
+                self._say(
+                    remarks, found.packet, found.call if self._by_calls else None, is_in_doubt=bool(self._in_doubt)
                 )
-            verdict.unverified += [_OPEN_ADDRESSES] * symbol.startswith("memory ")
-        elif symbol.startswith((*_OWN_ALLOCATIONS, "buffer ", "image ")):
-            verdict.unverified.append(_OPEN_ADDRESSES)
-
-    def _barrier_outcome(self, command: CommandRef, needs: list[Need]) -> _Outcome:
-        packets = [self._effects[at].packet for at in sorted({need.at for need in needs if need.at is not None})]
-        detail = in_words(sum({need.action for need in needs})) or "needs nothing: it has no work on one of its sides"
-        return _Outcome(command, Verdict(unverified=[_PAST_GRAPHICS] * self._has_others), packets, detail)
-
-    def _falls_short(self, need: Need) -> bool:
-        """Whether actions on ranges surely leave out something that one side writes and the other may read."""
-        written, read = (
-            list(regions_of(done.demand, self._lowered.trace, self._lowered.addresses, is_write))
-            for done, is_write in ((need.earlier, True), (need.later, False))
+        waiting = deque(entry for entry in outcomes if entry[0].expected)
+        executions = list(self._executions())
+        runs, left = (
+            Counter(call for call, *_ in executions),
+            Counter(entry[0].expected.call for entry in waiting if entry[0].expected),
         )
-        for (one, size), (other, other_size) in product(written, read):
-            start, end = max(one.stand_in, other.stand_in), min(one.stand_in + size, other.stand_in + other_size)
-            base = self._book.address(one.symbol) if one.symbol else one.stand_in - one.offset
-            if one.symbol == other.symbol and start < end:
-                first = None if base is None else base + one.offset + start - one.stand_in & ADDRESS_MASK
-                if not any(_may_cover(each, first, end - start) for each in need.ranges):
-                    return True
-        return not any(need.ranges)
-
-    def _record(self, outcome: _Outcome, needs: list[Need]) -> None:
-        command, verdict, packets, detail = outcome
-        status: Status = "differs" if packets else "missing"
-        blamed = packets[0] if packets else None
-        if unmet := [need for need in needs if need.at is None or (need.ranges and self._falls_short(need))]:
-            first, actions = unmet[0], ", ".join(dict.fromkeys(ACTION_NAMES[need.action] for need in unmet))
-            where = "" if first.at is None else " for all that they share"
-            verdict.problems.append(
-                f"between {first.earlier.demand.site.command} and"
-                f" {first.later.demand.site.command} the dump does not {actions}{where}"
+        executed = []
+        for call, queue, works, is_conditional in executions:
+            is_next = bool(waiting) and cast(Step, waiting[0][0].expected).call == call
+            if not (works or is_next):
+                continue
+            executed.append(command := Executed(call, queue, works, is_conditional))
+            for _ in range(
+                ceil_div(left[call], runs[call]) if is_next else 0
+            ):  # One that is run again has as many steps again.
+                if not waiting or cast(Step, waiting[0][0].expected).call != call:
+                    break
+                (expected, found, remarks), flushes = waiting.popleft()
+                command.remarks += [(remark, found.packet if found else None) for remark in remarks]
+                if expected and found and Unverified.OWN_WORK not in remarks:
+                    command.steps.append((expected, found, flushes))
+        for (expected, found, remarks), _ in waiting:
+            self._say(
+                remarks, found.packet if found else None, expected.call if expected else None, bool(self._in_doubt)
             )
-            status, blamed = "missing", self._effects[first.later.first].packet
-        elif any(need.ranges for need in needs):
-            verdict.unverified.append("whether cache actions on a range cover all that later work reads")
-        report = self._report
+        return executed
+
+    def _say(
+        self, remarks: Iterable[Remark], packet: Packet | None, call: CommandRef | None, is_in_doubt: bool = False
+    ) -> list[str]:
+        """Put remarks into the report, and give the messages of those that are errors."""
+        report, errors = self._report, []
+        for remark in dict.fromkeys(remarks):
+            if isinstance(remark, Unverified):
+                report.not_compared[remark] += 1
+                continue
+            message = against_trace(remark)
+            if remark.weight is Weight.RESULT and not is_in_doubt:
+                report.add("error", remark.problem.value, message, packet, call)
+                errors.append(message)
+            elif remark.weight in (Weight.RESULT, Weight.UNSURE):
+                report.note("unsure", message, packet, call)
+                report.not_compared[Unverified.NOT_LOWERED if is_in_doubt else Unverified.UNKNOWN_STATE] += 1
+            else:
+                report.note("drivers-choice", message, packet, call)
+        return errors
+
+    def _record(self, command: Executed) -> None:
+        report, errors = self._report, list[str]()
+        for remark, packet in dict.fromkeys(command.remarks):
+            # A command that is not lowered may have changed any state, and may be why a barrier seems unmet.
+            is_of_state = isinstance(remark, Difference) and (remark.register is not None or not command.steps)
+            errors += self._say(
+                [remark], packet, command.call, is_of_state and command.call.command_buffer in self._in_doubt
+            )
+        packets = [found.packet for _, found, _ in command.steps]
+        if command.needs and not packets:
+            packets = [
+                self._context.subject.effects[at].packet
+                for at in sorted({need.at for need in command.needs if need.at is not None})
+            ]
+        is_open = any(isinstance(remark, Unverified) and remark.remedy for remark, _ in command.remarks)
+        is_missing = any(
+            isinstance(remark, Difference) and remark.problem is Problem.MISSING for remark, _ in command.remarks
+        )
         report.compared += 1
-        report.equal += not verdict.problems
-        for problem in verdict.problems:
-            report.add("error", "missing" if status == "missing" else "mismatch", problem, blamed, command)
-        for what in dict.fromkeys(verdict.unverified):
-            report.leave_unverified(what)
-        status = status if verdict.problems else "unverified" if verdict.unverified else "ok"
-        report.rows.append(Row(command, status, span(packets), verdict.problems[0] if verdict.problems else detail))
+        report.equal += not errors
+        status: Status = ("missing" if is_missing else "differs") if errors else "unverified" if is_open else "ok"
+        report.add_row(Row(command.call, status, span(packets), errors[0] if errors else self._detail(command)))
 
-    def _report_rest(self, extra: list[tuple[ObservedWork, list[Allowance]]], used: set[int | None]) -> None:
-        report = self._report
-        for problem, packet in self._book.overlaps(self._lowered.addresses.sizes):
-            report.add("error", "mismatch", problem, packet)
-        if not (self._demands or self._allowances or self._lowered.not_lowered) and (
-            stray := next((each for each, _ in extra if not is_incidental(each)), None)
+    def _detail(self, command: Executed) -> str:
+        if len(self._report.rows) >= _DETAILED_ROWS:
+            return ""
+        if not command.steps:
+            is_barrier = any(isinstance(work, Ordering) for work in command.works)
+            return in_words(sum({need.action for need in command.needs})) or ("needs no packets" if is_barrier else "")
+        found = next(
+            (found for _, found, _ in reversed(command.steps) if isinstance(found.work, Launch)), command.steps[-1][1]
+        )
+        more = f", and {len(command.steps) - 1} more" if len(command.steps) > 1 else ""
+        return f"{self._details.get(found.first) or found}{more}"
+
+    def _check_images(self) -> None:
+        """A replay's facts cover all its images. A recorded program may make others in another run."""
+        lowered = self._lowered
+        if lowered.facts.images and not (lowered.trace.recorded or lowered.trace.notes):
+            for surface in lowered.surfaces:
+                if surface.is_estimated and can_be_target(surface.image.format):
+                    found = "facts only for images that were made otherwise"
+                    self._say([Difference(f"image {surface.name}", "as the trace describes it", found)], None, None)
+
+    def _check_support(self) -> None:
+        lowered, context = self._lowered, self._context
+        for remark, wait in fence_differences(context.subject):
+            self._say([remark], wait, None)
+        is_known = not (lowered.not_lowered or lowered.needing_facts or lowered.doubts_facts)
+        if (
+            context.trust.is_same_driver
+            and is_known
+            and has_preamble(context.subject)
+            and not has_errors(self._report.findings)
         ):
-            report.add("error", "extra-work", "the trace has no work at all, and the dump has some", stray.packet)
-        if extra:
-            Unexplained(self._lowered, self._stream, self._book, self._shaders).report(extra, report)
-        spare = [each for i, each in enumerate(self._effects) if isinstance(each, Sync) and i not in used]
-        if spare:
-            waits = sum(bool(each.actions & flush_bits.WAIT_COMPUTE) for each in spare)
-            report.note(
-                "more-than-needed",
-                f"{counted(len(spare), 'synchronising packet')} of the dump, {waits}"
-                " of them waits for dispatches, serve no barrier's need",
-            )
+            events = self._stream.events(as_run=True)
+            for remark, packet, call in support_differences(context, lowered.runs(), events, self._others_buffers):
+                self._say([remark], packet, call)
 
-
-def check_by_effect(lowered: Lowered, stream: Stream, report: Report) -> None:
-    _Check(lowered, stream, report).run()
+    def _check_addresses(self) -> None:
+        """What the trace leaves open is only held to itself, unless the capture shows where its allocation starts."""
+        addresses, context = self._lowered.addresses, self._context
+        for symbol, (start, memory) in context.open_symbols.items():
+            if symbol in addresses.allocations and isinstance(memory, CapturedMemory):
+                if (mapped := memory.buffer_at(start)) is None or mapped.start != start:
+                    self._say(
+                        [Difference(f"the start of {symbol}", "that of an allocation", f"{start:#x}")], None, None
+                    )
+                if addresses.open_objects[symbol] is not BUFFERS:
+                    continue
+            if symbol in addresses.open_objects:
+                self._report.not_compared[Unverified.OPEN_ADDRESSES] += 1
+        sized = {
+            symbol: addresses.sizes[symbol]
+            for symbol, section in addresses.open_objects.items()
+            if section is not IMAGES
+        }
+        self._say(context.book.overlaps(sized), None, None)
+        for (
+            step
+        ) in context.subject.bookkeeping:  # The driver may read a condition or a grid's size, but writes only its own.
+            if (
+                not isinstance(step.work, Poll | Launch)
+                and not self._lowered.trace.recorded
+                and (name := self._own_work.object_at(step.work.destination))
+            ):
+                self._say([Difference(f"{step.work}, which touches {name}", problem=Problem.EXTRA)], step.packet, None)

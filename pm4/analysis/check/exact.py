@@ -3,20 +3,24 @@
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import dropwhile, groupby
 
-from pm4.analysis.check.address_book import AddressBook
-from pm4.analysis.check.packet_match import differences, differing_bits, packet_title, slots
+from pm4.analysis.check.packet_match import differences, differing_bits, learn_addresses, packet_title
 from pm4.analysis.check.report import Report, Row, Status, span
+from pm4.analysis.compare.addresses import AddressBook
+from pm4.analysis.compare.alignment import equal_items
+from pm4.analysis.compare.differences import Unverified
+from pm4.analysis.compare.wording import against_trace
 from pm4.execution.registers import is_launch
 from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_CHUNK_DWORDS
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.packets.type3.header import NOP_FILLER
+from pm4.packets.unresolved import slots
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef, Finding
 
 _PROBE = 48  # Packets that are compared to find where a command buffer starts.
-_LOOKAHEAD = 12
+_WINDOW = 256  # Packets that are aligned at a time, to get back in step. That decides how errors are told, not whether.
 _SEARCH = 4096
 _FIRST_CHUNK_DWORDS = FIRST_CHUNK_DWORDS - 8192  # From here on RADV may find its memory too full, and chain to more.
 
@@ -44,7 +48,8 @@ class _Comparison:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._report = report
         self._book = AddressBook(lowered.addresses.identities)
-        self._sizes = lowered.addresses.sizes
+        self._lacks_facts = not lowered.facts.gpu
+        self._is_recorded = lowered.trace.recorded
         self._secondaries = {ib.address: ib for ib in lowered.ibs if ib.role == "secondary"}
         self._once_chained: set[str | None] = set()  # Command buffers that an earlier submit may have chained.
         self._uncalled: list[Ib] = []  # Files of IBs back to back have secondaries after their primary, and no calls.
@@ -75,8 +80,6 @@ class _Comparison:
             self._report.add(
                 "error", "extra-work", f"the dump has a {extra.name} after all of the trace's commands", extra
             )
-        for problem, packet in self._book.overlaps(self._sizes):
-            self._report.add("error", "mismatch", problem, packet)
 
     def _seek(self, ib: Ib) -> None:
         """Skip preambles, postambles and the kernel's packets, but never any work."""
@@ -121,7 +124,7 @@ class _Comparison:
                 yield from self._call(wanted)
                 i += 1
             else:
-                skipped, extra = self._realignment(expected[i : i + _LOOKAHEAD + 2])
+                skipped, extra = self._realignment(expected, i)
                 is_shifted |= skipped != extra or (found is not None and len(found.data) != len(wanted.data))
                 yield from ((packet, None) for packet in expected[i : i + skipped])
                 yield from ((None, packet) for packet in self._actual[self._at : self._at + extra])
@@ -134,7 +137,7 @@ class _Comparison:
     def _fillers(self, ib: Ib) -> list[Packet]:
         """Taking a chain out again leaves type-3 fillers even on gfx6 (radv_amdgpu_cs_unchain)."""
         found = self._peek()
-        if ib.command_buffer in self._once_chained and found and found.dwords == (NOP_FILLER,):
+        if (self._is_recorded or ib.command_buffer in self._once_chained) and found and found.dwords == (NOP_FILLER,):
             return [found] * CHAIN_DWORDS
         return ib.packets[-CHAIN_DWORDS:]
 
@@ -142,7 +145,7 @@ class _Comparison:
         secondary, found = self._secondaries[call.number("address")], self._peek()
         if found is None or found.name != call.name:
             self._uncalled.append(secondary)
-            self._report.leave_unverified("where secondaries are called, since the dump has no calls")
+            self._report.not_compared[Unverified.SECONDARIES] += 1
             return
         self._at += 1
         following = self._peek()
@@ -152,7 +155,7 @@ class _Comparison:
         else:
             message = f"the dump calls the secondary {secondary.name}, but does not hold it"
             self._report.add("warning", "unverified", message, found, call.origin and call.origin.command)
-            self._report.leave_unverified("secondaries that the dump does not hold")
+            self._report.not_compared[Unverified.SECONDARIES] += 1
 
     def _tail(self, fillers: list[Packet], may_chain: bool, is_shifted: bool) -> Iterator[_Pair]:
         """The last four fillers give way to a chain if another command buffer follows in the submit."""
@@ -168,25 +171,19 @@ class _Comparison:
                 yield filler, found if is_there else None
                 self._at += is_there
 
-    def _realignment(self, expected: list[Packet]) -> tuple[int, int]:
+    def _realignment(self, expected: list[Packet], at: int) -> tuple[int, int]:
         """How many packets to pass over on each side until they are of one kind again."""
         found = self._peek()
         if found is None:
             return 1, 0
-        if kind_of(expected[0]) == kind_of(found):
+        if kind_of(expected[at]) == kind_of(found):
             return 0, 0
         mine, theirs = (
-            list(map(kind_of, expected)),
-            list(map(kind_of, self._actual[self._at : self._at + _LOOKAHEAD + 2])),
+            list(map(kind_of, packets))
+            for packets in (expected[at : at + _WINDOW], self._actual[self._at : self._at + _WINDOW])
         )
-        if mine[1:3] == theirs[1:3]:
-            return 0, 0
-        for total in range(1, _LOOKAHEAD + 1):
-            for skipped in range(total + 1):
-                run = mine[skipped : skipped + 2]
-                if run and run == theirs[total - skipped : total - skipped + 2]:
-                    return skipped, total - skipped
-        return 0, 0
+        skipped, extra = next(iter(equal_items(mine, theirs)), (0, 0))
+        return (0, 0) if skipped == extra else (skipped - min(skipped, extra), extra - min(skipped, extra))
 
     def _record(self, ib: Ib, pairs: list[_Pair]) -> None:
         # A packet that the trace does not ask for counts against the command that the next one is for.
@@ -199,7 +196,7 @@ class _Comparison:
             problems = [problem for pair in own for problem in self._judge(command, *pair)]
             found = [actual for _, actual in own if actual]
             status: Status = "ok" if not problems else "differs" if found else "missing"
-            self._report.rows.append(Row(command, status, span(found), problems[0] if problems else ""))
+            self._report.add_row(Row(command, status, span(found), problems[0] if problems else ""))
 
     def _judge(self, command: CommandRef, expected: Packet | None, actual: Packet | None) -> list[str]:
         report = self._report
@@ -212,7 +209,10 @@ class _Comparison:
             problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
             problems = [each if each.startswith("expected") else f"{expected.name}: {each}" for each in problems]
             if not problems:
-                problems = [f"{expected.name}: {each}" for each in self._book.learn(expected, actual)]
+                problems = [
+                    f"{expected.name}: {each}"
+                    for each in map(against_trace, learn_addresses(self._book, expected, actual))
+                ]
                 self._report_estimates(command, expected, actual)
         report.equal += not problems
         causes = expected.origin.causes if expected and expected.origin else ()
@@ -225,7 +225,7 @@ class _Comparison:
         for slot in slots(expected):
             if slot.unresolved.symbol:
                 continue
-            self._report.leave_unverified(f"fields that hold {slot.unresolved.about}")
+            self._report.not_compared[Unverified.COMPILER] += self._lacks_facts
             if (found := slot.read(actual)) != (estimated := slot.read(expected)):
                 message = f"{slot.label} is {slot.unresolved.about}: lowering has {estimated}, and the dump {found}"
                 self._report.note("estimate", message, actual, command)

@@ -1,50 +1,16 @@
 """Comparing a lowered packet with a real one, in every bit that the trace determines."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from pm4.analysis.compare.addresses import AddressBook, Place
+from pm4.analysis.compare.differences import Difference
 from pm4.hardware.fields import Field, Style
 from pm4.packets.language.cells import Role
-from pm4.packets.layout import Layout
-from pm4.packets.packet import Packet, Unresolved
+from pm4.packets.packet import Packet
+from pm4.packets.unresolved import slots
+from pm4.support.dwords import ADDRESS_MASK
 
 _DWORD = Field("value", 0, 31)
-
-
-class UnresolvedField(NamedTuple):
-    """Where an unresolved value lies in a packet."""
-
-    unresolved: Unresolved
-    position: int
-    field: Field
-
-    def read(self, packet: Packet) -> int:
-        return self.field.number(int.from_bytes(packet.data[4 * self.position : 4 * self.position + 8], "little"))
-
-    @property
-    def label(self) -> str:
-        return ".".join(filter(None, (self.unresolved.register, self.unresolved.field)))
-
-
-def _slot(layout: Layout, each: Unresolved) -> UnresolvedField:
-    name, _, index = (each.field or "").partition("[")
-    for cell, position in zip(layout.cells, layout.positions, strict=True):
-        if each.register:
-            if cell.register and cell.register.name == each.register:
-                return UnresolvedField(each, position, cell.register.field(name) if name else _DWORD)
-        elif name in cell.by_name:
-            return UnresolvedField(each, position, cell.by_name[name])
-        elif cell.role is Role.DATA and cell.name == name:
-            return UnresolvedField(each, position + int(index.rstrip("]")), _DWORD)
-    raise AssertionError(f"{layout.name} has no {each}")
-
-
-def slots(packet: Packet) -> list[UnresolvedField]:
-    return (
-        [_slot(packet.layout, each) for each in packet.origin.unresolved if each.register or each.field]
-        if packet.origin
-        else []
-    )
 
 
 def differing_bits(expected: Packet, actual: Packet) -> int:
@@ -108,3 +74,25 @@ def differences(expected: Packet, actual: Packet) -> Iterator[str]:
         for field in fields:
             mine, theirs = (_shown(field, number >> 32 * position) for number in numbers)
             yield f"{prefix}{field.name} should be {mine}, and the dump has {theirs}"
+
+
+_WITH_SIGN = (1 << 64) - 1  # Only an address that is not shifted has its 48 bits extended.
+
+
+def learn_addresses(book: AddressBook, expected: Packet, actual: Packet) -> Iterator[Difference]:
+    """Take in a packet's addresses, and give each that contradicts an earlier one."""
+    # The parts of one address are joined. One that a packet has twice, as a prefetch does, comes twice.
+    found: list[tuple[Place, str, int, int]] = []
+    for slot in slots(expected):
+        symbol, shift = slot.unresolved.symbol, slot.unresolved.shift
+        if not symbol:
+            continue
+        # A field that drops an aligned address's lowest bits says that they are 0.
+        width = slot.field.mask.bit_length() - slot.field.shift
+        mask = (1 << width) - 1 << shift & (ADDRESS_MASK if shift % 32 else _WITH_SIGN)
+        place, bits = Place(symbol, slot.unresolved.offset), slot.read(actual) << shift & mask
+        if (i := next((i for i, other in enumerate(found) if other[0] == place and not other[2] & mask), None)) is None:
+            found.append((place, slot.label, mask, bits))
+        else:
+            found[i] = place, found[i][1], found[i][2] | mask, found[i][3] | bits
+    return filter(None, (book.sight(label, place, bits, mask) for place, label, mask, bits in found))
