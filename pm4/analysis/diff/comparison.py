@@ -1,38 +1,52 @@
 """The result of comparing two streams."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
 
+from pm4.analysis.compare.differences import Unverified, Verdict
 from pm4.hardware.gpus import Gpu
-from pm4.support.findings import Finding, has_errors
-
-
-class Remark(NamedTuple):
-    """`unverified` is a note on something that could not be compared."""
-
-    message: str
-    weight: Literal["differs", "note", "unverified"] = "differs"
+from pm4.support.findings import CommandRef, Finding, has_errors
 
 
 @dataclass
 class Difference:
-    """One way in which B differs from A, and each pair of places where it does. Only a note leaves them equal."""
+    """One way in which B differs from A, in so many places. `places` and `calls` have the first of them.
+
+    `kind` is the kind of work that differs, and `effect` is `result`, `unsure`, `speed` or `compiler`.
+    """
 
     kind: str
     message: str
-    is_note: bool
+    effect: str
+    count: int = 0
     places: list[tuple[str, str]] = field(default_factory=list)
+    calls: list[CommandRef] = field(default_factory=list)
+
+    @property
+    def is_note(self) -> bool:
+        return self.effect != "result"
 
 
 @dataclass
 class Comparison:
     gpu: Gpu
     assumptions: list[str]
-    counts: tuple[int, int]  # Of dispatches, draws and transfers.
-    differences: list[Difference]
-    findings: list[Finding]
-    unverified: dict[str, int] = field(default_factory=dict)  # What was not compared, and in how many places.
+    counts: tuple[int, int] = (0, 0)  # Of dispatches, draws and transfers.
+    differences: list[Difference] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    not_compared: Counter[Unverified] = field(default_factory=Counter)  # With the number of places.
+
+    @property
+    def verdict(self) -> Verdict:
+        if has_errors(self.findings) or not all(difference.is_note for difference in self.differences):
+            return Verdict.FAIL
+        return Verdict.INCONCLUSIVE if any(what.remedy for what in self.not_compared) else Verdict.PASS
 
     @property
     def is_same(self) -> bool:
-        return all(each.is_note for each in self.differences) and not has_errors(self.findings)
+        return self.verdict is Verdict.PASS
+
+    @property
+    def unverified(self) -> dict[str, int]:
+        """What was not compared, in words, and in how many places."""
+        return {what.what: count for what, count in self.not_compared.items()}

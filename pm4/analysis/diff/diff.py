@@ -1,216 +1,243 @@
-"""Pairing the work of two streams, and gathering how it differs."""
+"""`diff`: how two streams differ in effect."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
-from pm4.analysis.common.alignment import align
+from pm4.analysis.common.parts import DumpParts
 from pm4.analysis.common.sources import Input, as_stream, read_input
-from pm4.analysis.diff.addresses import AddressPairs
-from pm4.analysis.diff.comparison import Comparison, Difference, Remark
-from pm4.analysis.diff.launches import LaunchComparison, register_remarks, words_remarks
-from pm4.execution.conditions import Condition
-from pm4.execution.dispatch_state import dispatch_state
-from pm4.execution.effects import ObservedWork, Operation, Poll, Store, Sync, Transfer, describe, effects_of
-from pm4.execution.pointers import words_at
-from pm4.execution.registers import Launch
+from pm4.analysis.compare.context import Context, Trust
+from pm4.analysis.compare.differences import Difference, Problem, Remark, Unverified, Weight
+from pm4.analysis.compare.engine import Engine
+from pm4.analysis.compare.steps import Step, side_of_stream
+from pm4.analysis.compare.wording import between_two
+from pm4.analysis.diff import comparison
+from pm4.analysis.diff.addresses import DumpPlaces
+from pm4.analysis.diff.comparison import Comparison
+from pm4.analysis.diff.own_work import OwnWork
+from pm4.analysis.diff.shader_inputs import DumpReference
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.execution.effects import Effect, Store, Sync
 from pm4.execution.sync_actions import CACHE_ACTIONS
 from pm4.hardware.flush_bits import in_words
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, as_gpu
-from pm4.packets.packet import Packet
+from pm4.radv.driver import Driver
+from pm4.radv.versions import mesa_series
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
-from pm4.support.findings import Finding
-from pm4.support.text import number_text
+from pm4.support.errors import InputError
+from pm4.support.selection import WHOLE_RUN, Window
 
-_REACH = 64
 _ON_A_RANGE = 32  # Actions that are confined to a range are kept this many bits up.
+_PLACES_KEPT = 1000
 
 
-class _Step(NamedTuple):
-    """Work, and all the synchronisation since the work before it."""
+def _is_one_driver(first: Dump, second: Dump) -> bool:
+    """Whether one driver may have made both, under the same settings as far as the facts show."""
+    if len({mesa_series(dump.driver) for dump in (first, second)} - {None}) > 1:
+        return False
+    if not (first.facts and second.facts):
+        return True
+    mine, theirs = first.facts.images, second.facts.images
+    return first.facts.settings == second.facts.settings and all(
+        mine[key] == theirs[key] for key in mine.keys() & theirs.keys()
+    )
 
-    work: ObservedWork
-    before: int
+
+def _have_the_same_calls(first: Stream, second: Stream) -> bool:
+    mine, theirs = (
+        {span.command_buffer: span.names for spans in stream.calls.values() for span in spans}
+        for stream in (first, second)
+    )
+    return bool(mine) and mine == theirs
 
 
-def _steps(stream: Stream, findings: list[Finding]) -> tuple[list[_Step], int]:
-    """The steps, and the synchronisation after the last. A driver's bookkeeping is left out."""
-    steps, actions = [], 0
-    for effect in effects_of(stream, findings):
+def _actions_between(effects: Sequence[Effect], start: int, end: int) -> int:
+    actions = 0
+    for effect in effects[start:end]:
         if isinstance(effect, Sync):
             ranged = 0 if effect.addresses is None else effect.actions & CACHE_ACTIONS
             actions |= effect.actions & ~ranged | ranged << _ON_A_RANGE
-        elif isinstance(effect, Launch) or not effect.is_bookkeeping:
-            steps.append(_Step(effect, actions))
-            actions = 0
-    return steps, actions
+    return actions
 
 
-def _kind(work: ObservedWork) -> str:
-    if isinstance(work, Launch):
-        return "dispatch" if work.is_dispatch else "draw"
-    if isinstance(work, Operation):
-        return work.packet.name
-    return "transfer" if isinstance(work, Transfer) else "write" if isinstance(work, Store) else "wait"
-
-
-def _outline(work: ObservedWork) -> object:
-    if isinstance(work, Launch):
-        return dispatch_state(work)[1:3] if work.is_dispatch else (work.packet.name, work.packet.number("index_count"))
-    if isinstance(work, Operation):
-        return work.packet.name, work.size
-    if isinstance(work, Transfer):
-        return work.is_dma, work.source is None, work.size
-    return (work.kind, work.size, work.value) if isinstance(work, Store) else work.wait[2:]
-
-
-def _actions(actions: int) -> str:
+def _in_words(actions: int) -> str:
     ranged = in_words(actions >> _ON_A_RANGE)
     return ", ".join(filter(None, (in_words(actions), ranged and f"on a range {ranged}")))
 
 
-def _synchronisation(a: int, b: int, is_note: bool) -> Iterator[Remark]:
-    if a != b:
-        parts = (f"only {side} does: {_actions(only)}" for side, only in (("A", a & ~b), ("B", b & ~a)) if only)
-        yield Remark("; ".join(parts), "note" if is_note else "differs")
-    elif a >> _ON_A_RANGE:
-        yield Remark("the ranges of cache actions", "unverified")
+class _Diff:
+    def __init__(self, result: Comparison, places: DumpPlaces) -> None:
+        self._result, self._places = result, places
+        self._found: dict[tuple[str, str], comparison.Difference] = {}
 
+    def part(self, first: Stream, second: Stream) -> None:
+        result, is_same = self._result, _is_one_driver(first.dump, second.dump)
+        mine, theirs = (side_of_stream(stream, result.findings) for stream in (first, second))
+        result.counts = result.counts[0] + len(mine.steps), result.counts[1] + len(theirs.steps)
+        self._places.note_operands(mine, theirs)
+        self._places.memory = next(iter(reversed(first.memories.values())), None)
+        context = Context(
+            mine,
+            theirs,
+            self._places.book,
+            self._places.at,
+            Trust(is_same, False, is_same and bool(first.dump.facts and second.dump.facts), notes_choices=True),
+        )
+        own_work, since = (
+            OwnWork(
+                (first, second), self._places, is_same and "lowered" not in (first.dump.format, second.dump.format)
+            ),
+            None,
+        )
+        context.has_defaults = bool(first.memories and second.memories)
+        for group in Engine(context, DumpReference(context, (first, second), self._places)).groups(
+            _have_the_same_calls(first, second)
+        ):
+            judged = own_work.judged(group) if len(group) > 1 or group[0].remarks else group
+            for expected, found, remarks in judged:
+                if expected and found and judged is group:
+                    self._synchronisation(context, since, expected, found, is_same)
+                    since = expected.last, found.last
+                    if (
+                        isinstance(expected.work, Store)
+                        and isinstance(found.work, Store)
+                        and expected.work.after != found.work.after
+                    ):
+                        remarks = [
+                            *remarks,
+                            Difference(
+                                "what it waits for",
+                                in_words(expected.work.after) or "nothing",
+                                in_words(found.work.after) or "nothing",
+                            ),
+                        ]
+                    if expected.queue is not found.queue and all(
+                        stream.dump.format == "capture" for stream in (first, second)
+                    ):
+                        remarks = [*remarks, Difference("the queue", str(expected.queue), str(found.queue))]
+                self._add(cast(Step, expected or found).kind, remarks, expected, found)
+        ends = since or (0, 0)
+        tail, other_tail = (
+            _actions_between(side.effects, start, len(side.effects))
+            for side, start in zip((mine, theirs), ends, strict=True)
+        )
+        self._add(
+            "synchronisation at the end",
+            self._actions(tail, other_tail, Weight.SPEED if mine.steps or theirs.steps else Weight.RESULT),
+            None,
+            None,
+        )
+        if not (mine.steps or theirs.steps):
+            self._registers(first, second)
 
-def _words(work: ObservedWork) -> str:
-    return f"a {_kind(work)} of {describe(work).partition(', shader')[0]}" if isinstance(work, Launch) else str(work)
+    def _synchronisation(
+        self, context: Context, since: tuple[int, int] | None, expected: Step, found: Step, is_same_driver: bool
+    ) -> None:
+        """What comes before the first work orders nothing of these streams."""
+        starts = since or (0, 0)
+        if expected.first - starts[0] > 1 or found.first - starts[1] > 1 or since is None:
+            actions = (
+                _actions_between(context.reference.effects, starts[0], expected.first),
+                _actions_between(context.subject.effects, starts[1], found.first),
+            )
+            weight = Weight.SPEED if since is None else Weight.RESULT
+            self._add("synchronisation", self._actions(*actions, weight, is_same_driver), expected, found)
 
+    @staticmethod
+    def _actions(mine: int, theirs: int, weight: Weight, is_same_driver: bool = True) -> Iterator[Remark]:
+        """Two drivers each do more than is needed, in their own ways. Only `check` knows what is."""
+        for problem, only in ((Problem.MISSING, mine & ~theirs), (Problem.EXTRA, theirs & ~mine)):
+            if only:
+                yield Difference(
+                    f"packets that {_in_words(only)}",
+                    weight=weight if is_same_driver or weight is Weight.SPEED else Weight.UNSURE,
+                    problem=problem,
+                )
+        if mine == theirs and mine >> _ON_A_RANGE:
+            yield Unverified.RANGES
 
-class _Differences:
-    def __init__(self, a: Stream, b: Stream) -> None:
-        self._streams = a, b
-        self._addresses = AddressPairs(a, b)
-        self._launches = LaunchComparison(a, b, self._addresses)
-        self.found: dict[tuple[str, str, str], Difference] = {}
-        self.unverified: Counter[str] = Counter()
-
-    def add(self, kind: str, remarks: Iterable[Remark], places: tuple[str, str]) -> None:
-        for message, weight in dict.fromkeys(remarks):
-            if weight == "unverified":
-                self.unverified[message] += 1
-            else:
-                self.found.setdefault(
-                    (kind, message, weight), Difference(kind, message, weight == "note")
-                ).places.append(places)
-
-    def of_work(self, a: ObservedWork, b: ObservedWork) -> Iterator[Remark]:
-        yield from self._conditions(a.condition, b.condition)
-        if isinstance(a, Launch) and isinstance(b, Launch):
-            yield from self._launches.compare(a, b)
-        elif isinstance(a, Operation) and isinstance(b, Operation):
-            yield from self._operands(a.packet, b.packet)
-        elif _outline(a) != _outline(b):
-            yield Remark(f"A has {a}, and B {b}")
-        elif isinstance(a, Poll) and isinstance(b, Poll):
-            yield from self._addresses.compare("the address", a.wait.address, b.wait.address)
-        elif isinstance(a, Store) and isinstance(b, Store):
-            yield from self._addresses.compare("the destination", a.destination, b.destination)
-            yield from _synchronisation(a.after, b.after, is_note=False)
-            yield from [Remark("what writes of unknown values write", "unverified")] * (a.kind == "other")
-        elif isinstance(a, Transfer) and isinstance(b, Transfer):
-            yield from self._transfers(a, b)
-
-    def _operands(self, a: Packet, b: Packet) -> Iterator[Remark]:
-        mine, theirs, addresses = a.fields, b.fields, a.addresses().keys() & b.addresses().keys()
-        for name in dict.fromkeys([*mine, *theirs]):
-            values = mine.get(name, 0), theirs.get(name, 0)
-            if name in addresses and all(values):
-                yield from self._addresses.compare(name, a.number(name), b.number(name))
-            elif values[0] != values[1]:
-                first, second = (number_text(each) if isinstance(each, int) else each for each in values)
-                yield Remark(f"{name} is {first} in A and {second} in B")
-        if a.name == "KERNEL_DISPATCH":
-            yield Remark("the code and the arguments that AQL packets point at", "unverified")
-
-    def _transfers(self, a: Transfer, b: Transfer) -> Iterator[Remark]:
-        if a.data != b.data:
-            yield Remark(f"A has {a}, and B {b if str(a) != str(b) else 'other data'}")
-        if a.may_only_realign and b.may_only_realign:
-            return
-        yield from self._addresses.compare("the destination", a.destination, b.destination)
-        if a.source is not None and b.source is not None:
-            uploads = [
-                words_at(stream.memories.get(each.packet.buffer), each.source or 0, a.size // 4)
-                for stream, each in zip(self._streams, (a, b), strict=True)
-            ]
-            if uploads[0] and uploads[1]:
-                yield from words_remarks("the uploaded data", uploads[0], uploads[1])
-            else:
-                yield from self._addresses.compare("the source", a.source, b.source)
-
-    def _conditions(self, a: Condition | None, b: Condition | None) -> Iterator[Remark]:
-        if a and b and a.is_inverted == b.is_inverted:
-            yield from self._addresses.compare("the condition", a.address, b.address)
-        elif a or b:
-            yield Remark(f"it runs {a or 'always'} in A, and {b or 'always'} in B")
-
-    def of_registers(self) -> None:
+    def _registers(self, first: Stream, second: Stream) -> None:
         """Where nothing is launched, what counts is the state that is left behind."""
         mine, theirs = (
-            {write.register: (write.value, packet.place) for packet in stream for write in packet.registers}
-            for stream in self._streams
+            {write.register: write.value for packet in stream for write in packet.registers}
+            for stream in (first, second)
         )
-        for register in sorted(mine.keys() | theirs.keys(), key=lambda each: each.offset):
-            (a, here), (b, there) = mine.get(register, (None, "")), theirs.get(register, (None, ""))
-            if a is None or b is None:
-                self.add("state", [Remark(f"only {'B' if a is None else 'A'} sets {register.name}")], (here, there))
-            elif a != b:
-                self.add("state", register_remarks(register, a, b), (here, there))
+        for register in sorted(mine.keys() | theirs.keys(), key=lambda register: register.offset):
+            if (values := (mine.get(register), theirs.get(register)))[0] != values[1]:
+                fields = [
+                    field
+                    for field in register.fields
+                    if None not in values and field.mask & ((values[0] or 0) ^ (values[1] or 0))
+                ]
+                differences = [
+                    Difference.of(f"{register.name}.{field.name}", (field.read(value or 0) for value in values))
+                    for field in fields
+                ]
+                self._add("state", differences or [Difference.of(register.name, values)], None, None)
+
+    def _add(self, kind: str, remarks: Iterable[Remark], expected: Step | None, found: Step | None) -> None:
+        result = self._result
+        for remark in dict.fromkeys(remarks):
+            if isinstance(remark, Unverified):
+                result.not_compared[remark] += 1
+                continue
+            if remark.weight is Weight.UNSURE:
+                result.not_compared[Unverified.UNSURE] += 1
+            key = kind, between_two(remark)
+            if key not in self._found:
+                self._found[key] = comparison.Difference(*key, remark.weight.name.lower())
+                result.differences.append(self._found[key])
+            difference = self._found[key]
+            difference.count += 1
+            if len(difference.places) < _PLACES_KEPT and (expected or found):
+                difference.places.append(
+                    (expected.packet.place if expected else "", found.packet.place if found else "")
+                )
+                difference.calls += [step.call for step in (expected, found) if step and step.call][:1]
 
 
-def diff(a: Input, b: Input, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None) -> Comparison:
-    """Compare two dumps or traces by their effects.
+def _parts(first: DumpParts, second: DumpParts) -> Iterator[tuple[Dump, Dump]]:
+    """Two captures with calls are taken a few submits at a time."""
+    for mine in first.in_parts() if second.is_divisible else [first.before(None)]:
+        yield mine, second.before(None if first.is_exhausted else first.next_submit)
 
-    Addresses and the compiler's choices are notes, and so is what lies before the first work or after the last.
+
+def diff(
+    a: Input,
+    b: Input,
+    *,
+    gpu: Gpu | str | None = None,
+    queue: Queue | str | None = None,
+    drivers: Sequence[Driver | str | None] = (None, None),
+    window: Window = WHOLE_RUN,
+) -> Comparison:
+    """Compare two dumps or traces by their effects. `drivers` are those that lower A and B, if they are traces.
+
+    What changes only speed, and the compiler's choices, are notes.
     """
-    sides = [read_input(a), read_input(b)]
+    divisible = [DumpParts(side, window) if CaptureLines.of_file(side) else None for side in (a, b)]  # type: ignore[arg-type]
+    sides = [
+        parts.head if parts else read_input(side, window=window) for parts, side in zip(divisible, (a, b), strict=True)
+    ]
     # A side that does not name its GPU is taken to share the other's.
     named = [None if isinstance(side, Stream) and side.is_gpu_assumed else side.gpu for side in sides]
     dumps = (side for side in sides if isinstance(side, Stream | Dump))
     common = named[0] or named[1] or next((as_stream(side, None, queue).gpu for side in dumps), None)
-    first, second = (as_stream(side, gpu or own or common, queue) for side, own in zip(sides, named, strict=True))
-    comparison = _compare(first, second)
+    gpus = [gpu or own or common for own in named]
+    streams = [
+        as_stream(side, own, queue, driver=driver) for side, own, driver in zip(sides, gpus, drivers, strict=True)
+    ]
+    result = Comparison(streams[0].gpu, list(dict.fromkeys(note for stream in streams for note in stream.assumptions)))
     if common and not (gpu or any(named)):
-        comparison.assumptions.append(f"assumed {as_gpu(common)} from the packets; --gpu sets it")
-    return comparison
-
-
-def _compare(a: Stream, b: Stream) -> Comparison:
-    findings: list[Finding] = []
-    (mine, my_tail), (theirs, their_tail) = _steps(a, findings), _steps(b, findings)
-    outlines = [[_outline(step.work) for step in steps] for steps in (mine, theirs)]
-    differences = _Differences(a, b)
-    pairs = align(
-        (len(mine), len(theirs)),
-        lambda i, j: int(outlines[0][i] == outlines[1][j]),
-        lambda i, j: _kind(mine[i].work) == _kind(theirs[j].work),
-        lambda j: False,
-        _REACH,
-    )
-    is_first, pending = True, [0, 0]
-    for i, taken in pairs:
-        one, other = None if i is None else mine[i], theirs[taken[0]] if taken else None
-        places = one.work.packet.place if one else "", other.work.packet.place if other else ""
-        pending = [actions | (step.before if step else 0) for actions, step in zip(pending, (one, other), strict=True)]
-        if one and other:
-            differences.add("synchronisation", _synchronisation(pending[0], pending[1], is_first), places)
-            differences.add(_kind(one.work), differences.of_work(one.work, other.work), places)
-            is_first, pending = False, [0, 0]
-        elif lone := one or other:
-            differences.add(_kind(lone.work), [Remark(f"only {'A' if one else 'B'} has {_words(lone.work)}")], places)
-    differences.add(
-        "synchronisation", _synchronisation(my_tail, their_tail, bool(mine or theirs)), ("the end", "the end")
-    )
-    if not (mine or theirs):
-        differences.of_registers()
-    counts = [sum(isinstance(step.work, Launch | Transfer | Operation) for step in steps) for steps in (mine, theirs)]
-    assumptions = [f"{side}: {each}" for side, stream in (("A", a), ("B", b)) for each in stream.gpu_assumptions]
-    found = sorted(differences.found.values(), key=lambda each: each.is_note)
-    return Comparison(a.gpu, assumptions, (counts[0], counts[1]), found, findings, dict(differences.unverified))
+        result.assumptions.append(f"assumed {as_gpu(common)} from the packets; --gpu sets it")
+    if streams[0].gpu.generation != streams[1].gpu.generation:
+        raise InputError(
+            f"A is of {streams[0].gpu.name} and B of {streams[1].gpu.name}, whose registers cannot be compared"
+        )
+    comparing = _Diff(result, DumpPlaces(streams[0].dump, streams[1].dump))
+    first, second = (parts or DumpParts(stream.dump) for parts, stream in zip(divisible, streams, strict=True))
+    for pair in _parts(first, second):
+        mine, theirs = (as_stream(dump, stream.gpu, queue) for dump, stream in zip(pair, streams, strict=True))
+        comparing.part(mine, theirs)
+    return result
