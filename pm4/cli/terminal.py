@@ -53,7 +53,7 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
                 from rich.console import Console
                 from rich.progress import Progress
 
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
                 task = bar.add_task(label)
                 updates.append(lambda done, total: bar.update(task, completed=done, total=total))
             for update in updates:

@@ -49,7 +49,9 @@ RULES = {
     "null-address": Rule("error", "A packet reads, writes or polls address 0."),
     "wrong-engine": Rule("error", "A packet of the constant engine shares an IB with draws or dispatches."),
     "missing-barrier": Rule(
-        "warning", "In a trace, two commands touch the same bytes, one writing, with no sufficient barrier."
+        "error",
+        "In a trace, two commands touch the same memory, one writing, and no barrier, semaphore or fence orders them."
+        " A layout transition is a write. A warning if one of the two may touch only a part of what it is given.",
     ),
     "useless-barrier": Rule("note", "In a trace, no command before a barrier touches what one after it touches."),
     "idle-lanes": Rule("note", "In a trace, a work-group does not fill its waves."),

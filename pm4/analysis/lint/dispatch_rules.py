@@ -56,7 +56,7 @@ def _resources(launch: Launch, state: DispatchState) -> Iterator[tuple[str, str]
 
     def field(register: str, name: str) -> int | None:
         found = table[f"COMPUTE_{register}"]
-        value = launch.registers.get(found.offset, (None,))[0]
+        value = launch.registers.get(found.offset)
         return None if value is None else found.field(name).number(value)
 
     if (state.lds_bytes or 0) > gpu.chip.lds_bytes:

@@ -21,13 +21,12 @@ from pm4.support.findings import Finding
 from pm4.support.memo import Memo
 
 
-def lint_stream(stream: Stream) -> Iterator[Finding]:
-    memory = Memory()
+def lint_stream(stream: Stream, memory: Memory, said: set[object]) -> Iterator[Finding]:
+    """`memory` and `said` go on from one part of a run to the next, so that each fault is reported once."""
     rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
     launching: set[str] = set()
     of_constant_engine: dict[str, Packet] = {}
     faults: dict[bytes, list[Fault]] = {}
-    said: set[object] = set()  # A buffer that is called twice, or a state that lasts, is reported once.
     for event in run_state(
         _with_packet_rules(stream, stream.events(as_run=True)), MEMORY_WRITERS | OPERATIONS | set(WAITS) | CE_PACKETS
     ):

@@ -1,0 +1,40 @@
+"""All the rules for a trace, applied to a run part by part."""
+
+from collections.abc import Iterator
+
+from pm4.analysis.lint.trace_hazards import HazardFinder
+from pm4.support.findings import Finding
+from pm4.support.text import counted
+from pm4.trace.model import Trace, as_run
+from pm4.trace.work import Dispatching
+
+_SMALLEST_WAVE = 32
+
+
+class TraceLinter:
+    def __init__(self) -> None:
+        self._hazards = HazardFinder()
+        self._pipelines_seen: set[str] = set()
+
+    def findings(self, part: Trace) -> Iterator[Finding]:
+        yield from self._hazards.hazards(part)
+        yield from self._idle_lanes(part)
+        if not part.goes_on:
+            yield from self._hazards.useless_barriers()
+
+    def _idle_lanes(self, trace: Trace) -> Iterator[Finding]:
+        for _, _, ref, command, bound in as_run(trace):
+            name = bound.compute.pipeline
+            if (
+                name
+                and name not in self._pipelines_seen
+                and any(isinstance(work, Dispatching) for work in command.work(trace))
+            ):
+                self._pipelines_seen.add(name)
+                shader = trace.shader(name)
+                if shader and (idle := -shader.work_items % _SMALLEST_WAVE):
+                    message = (
+                        f"groups of {counted(shader.work_items, 'work-item')} in {name}"
+                        f" leave at least {counted(idle, 'lane')} of a wave idle"
+                    )
+                    yield Finding("note", "idle-lanes", message, command=ref)
