@@ -83,7 +83,7 @@ def _of_trace(options: Namespace, name: str, trace: Trace, pick: Pick) -> list[F
         options.queue,
         dict(options.ib),
     )
-    found = explain(trace, options.gpu, batch=options.batch, facts=options.facts, dump=dump)
+    found = explain(trace, options.gpu, batch=options.batch, facts=options.facts, dump=dump, driver=options.driver)
     if options.html:
         from pm4.render.html.page import explanation_page
 

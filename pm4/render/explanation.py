@@ -84,7 +84,7 @@ def about_explanation(explanation: Explanation) -> tuple[str, list[str]]:
     """What it rests on, and what is assumed."""
     lowered, dump, report = explanation.lowered, explanation.dump, explanation.report
     if dump and report:
-        verdict = f"`pm4 check` {'passes' if report.passed else 'FAILS on'} this pair"
+        verdict = f"`pm4 check` says {report.verdict.name} of this pair"
         inferred = f"{verdict}; the packets are the dump's, and their commands and reasons are inferred from the model"
         return about(dump), [*report.assumptions, inferred]
     return "modelled on RADV 25.0.7", [*lowered.assumptions, ESTIMATES]

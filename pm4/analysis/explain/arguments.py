@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+from pm4.lowering.descriptors.layout import SetLayout
+from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import ComputeProgram
-from pm4.lowering.state.descriptors import SetLayout
-from pm4.radv.versions import DEFAULT_DRIVER
 from pm4.shader.model import Argument, Carrier, ComputeShader
 from pm4.support import dwords
 from pm4.support.dwords import ceil_div
@@ -52,7 +53,7 @@ def _pushed_value(argument: Argument, bound: BindState) -> str:
 
 
 def _through_descriptor(
-    argument: Argument, program: ComputeProgram, bound: BindState
+    lowered: Lowered, argument: Argument, program: ComputeProgram, bound: BindState
 ) -> tuple[str, str, str, list[str], list[CommandRef]]:
     shader, layout, given = program.shader, program.user_data, bound.compute.sets.get(argument.set)
     assert shader is not None
@@ -71,7 +72,7 @@ def _through_descriptor(
         f" {buffers or 'nothing'}"
     )
     commands = [given.command] if given else []
-    offset = SetLayout(given.layout, DEFAULT_DRIVER).offsets.get(argument.binding) if given else None
+    offset = SetLayout(given.layout, lowered.driver, lowered.gpu.chip).offsets.get(argument.binding) if given else None
     register = layout.sets.get(argument.set, layout.set_table) if offset is not None else layout.push_pointer
     if register is None or argument.set not in shader.sets:
         return spirv, vulkan, "none: the shader does not use it", [], commands
@@ -121,7 +122,7 @@ def _kernarg_register(shader: ComputeShader) -> int:
     return start
 
 
-def argument_paths(program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
+def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
     shader = program.shader
     if shader is None:
         return
@@ -165,5 +166,9 @@ def argument_paths(program: ComputeProgram, bound: BindState) -> Iterator[Argume
             continue
         if argument.is_pointer and shader.is_opencl and source.endswith("*"):
             source = f"__global {source}"
-        through = _through_descriptor if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK) else _through_push
+        through = (
+            partial(_through_descriptor, lowered)
+            if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK)
+            else _through_push
+        )
         yield ArgumentPath(argument.name, source, *through(argument, program, bound))

@@ -1,23 +1,35 @@
 """Putting a real driver's packets under the commands that caused them.
-
-`check` pairs each command's work with the dump's, which pins the dump to the lowered trace. Between two pins,
-a packet takes the reason of the lowered one of its kind. So the reasons are inferred.
+`check` pairs each command's work with the dump's, which pins the dump to the lowered trace. Between two pins, a packet
+takes the reason of the lowered one of its kind. So reasons are inferred, and commands too unless the capture has them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from pm4.analysis.check.exact import kind_of
-from pm4.analysis.check.report import Report
+from pm4.analysis.compare.alignment import equal_items
 from pm4.execution.registers import is_launch
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Origin, Packet
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef
 
-_LONGEST_STRETCH = 4096  # Matching takes quadratic time, and is of little use so far from a pin.
+
+def _pins(
+    model: list[tuple[int, Packet]], actual: list[Packet], pairs: Sequence[tuple[Packet, Packet]]
+) -> Iterator[tuple[int, int]]:
+    """Positions of the same work in both, rising in both."""
+    mine, theirs = (enumerate(packets) for packets in ([packet for _, packet in model], actual))
+    for expected, found in pairs:
+        i = next((i for i, packet in mine if packet.place == expected.place), None)
+        j = next((j for j, packet in theirs if packet.place == found.place), None)
+        if i is not None and j is not None:
+            yield i, j
+
+
+def _matches(model: list[Packet], actual: list[Packet]) -> dict[int, int]:
+    return {j: i for i, j in equal_items(list(map(kind_of, model)), list(map(kind_of, actual)))}
 
 
 def _as_run(lowered: Lowered) -> Iterator[tuple[int, Packet]]:
@@ -36,32 +48,7 @@ def _as_run(lowered: Lowered) -> Iterator[tuple[int, Packet]]:
                 origin = packet.origin
                 if origin and not ib.command_buffer:  # Submits share a preamble.
                     origin = origin._replace(command=command)
-                yield command.position or 0, Packet(packet.data, packet.layout, origin=origin)
-
-
-def _pins(model: list[tuple[int, Packet]], actual: list[Packet], report: Report) -> Iterator[tuple[int, int]]:
-    """Positions of the same work in both, rising in both."""
-    made: dict[tuple[int, CommandRef], list[int]] = defaultdict(list)
-    seen: dict[tuple[str, int], list[int]] = defaultdict(list)
-    for i, (submit, packet) in enumerate(model):
-        if packet.origin:
-            made[submit, packet.origin.command].append(i)
-    for j, packet in enumerate(actual):
-        seen[packet.buffer, packet.offset].append(j)
-    last = (-1, -1)
-    for submit, command, work in report.paired:
-        alike = (i for i in made[submit, command] if i > last[0] and model[i][1].name == work.name)
-        later = (j for j in seen[work.buffer, work.offset] if j > last[1])
-        if (pin := next(zip(alike, later, strict=False), None)) is not None:
-            yield (last := pin)
-
-
-def _matches(model: list[Packet], actual: list[Packet]) -> dict[int, int]:
-    mine, theirs = (list(map(kind_of, each[:_LONGEST_STRETCH])) for each in (model, actual))
-    if mine == theirs:
-        return {i: i for i in range(len(mine))}
-    blocks = SequenceMatcher(None, theirs, mine, autojunk=False).get_matching_blocks()
-    return {j + k: i + k for j, i, size in blocks for k in range(size)}
+                yield command.position or 0, Packet(packet.data, packet.layout, packet.buffer, packet.offset, origin)
 
 
 def _unmatched(packet: Packet, command: CommandRef, model: list[Packet]) -> Origin:
@@ -118,18 +105,24 @@ def _owner(packet: Packet) -> str | None:
     return None if "Queue" in packet.origin.command.cmd else packet.origin.command.command_buffer
 
 
-def attributed(lowered: Lowered, stream: Stream, report: Report) -> list[Ib]:
+def attributed(lowered: Lowered, stream: Stream, pairs: Sequence[tuple[Packet, Packet]]) -> list[Ib]:
     """The dump's buffers, each once, with an origin on every packet."""
     rings = {each.name for each in stream.dump.buffers if each.ring}
     model = list(_as_run(lowered))
     actual = [each for each in stream.packets(as_run=True) if each.buffer not in rings]
-    pins = [(-1, -1), *_pins(model, actual, report), (len(model) - 1, len(actual) - 1)]
+    pins = [(-1, -1), *_pins(model, actual, pairs), (len(model) - 1, len(actual) - 1)]
     buffers: dict[str, dict[int, Packet]] = defaultdict(dict)
     before, submits = None, {each.command.position: each.command for each in lowered.submissions}
     for (i, j), (end, other_end) in pairwise(pins):
         mine = [packet for _, packet in model[i + 1 : end + 1]]
         submit = submits.get(model[end][0] if model else 0, CommandRef("submits", None, "vkQueueSubmit"))
         for packet in _stretch(mine, actual[j + 1 : other_end + 1], before, submit):
+            if (
+                packet.origin
+                and (recorded := stream.call_at(packet.buffer, packet.offset))
+                and recorded[1:] != packet.origin.command[1:]
+            ):
+                packet.origin = _unmatched(packet, recorded, mine)
             before = buffers[packet.buffer].setdefault(packet.offset, packet)
     begun: set[str | None] = set()
     return [ib for packets in buffers.values() for ib in _ibs(stream, list(packets.values()), begun)]

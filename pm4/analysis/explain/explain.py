@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
-from pm4.analysis.check.check import checked
+from pm4.analysis.check.check import Checking
 from pm4.analysis.check.report import Report
+from pm4.analysis.common.parts import DumpParts
 from pm4.analysis.common.sources import Input, as_stream
 from pm4.analysis.explain.arguments import argument_paths
 from pm4.analysis.explain.attribution import attributed
@@ -13,14 +15,17 @@ from pm4.analysis.explain.batching import Batching, Merging, merging, repeated
 from pm4.analysis.explain.dispatches import ExplainedDispatch
 from pm4.analysis.explain.overview import Overview, is_barrier, overview_of
 from pm4.analysis.hang.cp_position import submissions_of
-from pm4.dumps.reader import DumpSource
+from pm4.dumps.capture.lines import CaptureLines
+from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.gpus import Gpu
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lower import lower
 from pm4.lowering.lowered import Ib, Lowered
-from pm4.packets.packet import Origin
+from pm4.packets.packet import Origin, Packet
+from pm4.radv.driver import Driver
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef, Finding
+from pm4.support.selection import WHOLE_RUN, Window
 from pm4.trace.model import as_run
 from pm4.trace.work import Dispatching, Drawing
 
@@ -43,12 +48,13 @@ class Explanation:
     batching: Batching | None
     dump: Stream | None = None
     report: Report | None = None
+    pairs: list[tuple[Packet, Packet]] = field(default_factory=list)  # The model's packet and the dump's, for all work.
     pipelines_of: dict[CommandRef, str] = field(default_factory=dict)  # Of each draw and dispatch.
 
     @cached_property
     def ibs(self) -> list[Ib]:
         if self.dump and self.report:
-            return attributed(self.lowered, self.dump, self.report)
+            return attributed(self.lowered, self.dump, self.pairs)
         around = {ib.name: ib for each in self.lowered.submissions for ib in each.ibs if not ib.command_buffer}
         return [*self.lowered.ibs, *around.values()]
 
@@ -101,17 +107,26 @@ def explain(
     batch: int = _USUAL_BATCH,
     facts: DumpSource | None = None,
     dump: DumpSource | None = None,
+    driver: Driver | str | None = None,
+    window: Window = WHOLE_RUN,
 ) -> Explanation:
     """`batch` is the number of dispatches for which one submit is compared with a submit each.
 
     `facts` is a capture of the trace, for what the compiler decides. `dump` has the real driver's packets for it.
     """
-    stream = report = None
+    if dump is None and (capture := CaptureLines.of_file(trace)) and capture.header().calls:
+        dump = cast(DumpSource, trace)
     if dump is None:
-        lowered = lower(trace, gpu, facts=facts)
+        found = Explanation(lower(trace, gpu, facts=facts, driver=driver, window=window), [], None)
     else:
-        lowered, stream, report = checked(load_trace(trace), dump, gpu=gpu, facts=facts or True)
-    found = Explanation(lowered, [], None, stream, report)
+        checking = Checking(
+            gpu or (dump.gpu if isinstance(dump, Stream) and not dump.is_gpu_assumed else None),
+            facts=facts or True,
+            driver=driver,
+        )
+        (part,) = checking.parts(load_trace(trace, window=window), DumpParts(read_dump(dump, window=window)))
+        found = Explanation(part.lowered, [], None, part.stream, checking.report, part.pairs)
+    lowered = found.lowered
     for _, primary, ref, command, bound in as_run(lowered.trace):
         for work in command.work(lowered.trace):
             if isinstance(work, Drawing):
@@ -120,7 +135,7 @@ def explain(
                 continue
             program = lowered.programs[bound.compute.pipeline or ""]
             size, width = (program.shader.workgroup_size, program.wave_size) if program.shader else (None, None)
-            paths = list(argument_paths(program, bound))
+            paths = list(argument_paths(lowered, program, bound))
             found.pipelines_of[ref] = program.name
             found.dispatches.append(
                 ExplainedDispatch(ref, program.name, work.groups, size, width, program.lds_bytes, paths)

@@ -10,7 +10,7 @@ from pm4.execution.draw_meaning import MAX_TARGETS, DrawRegisters
 from pm4.execution.effects import Operation, Transfer, effects_of
 from pm4.execution.operations import kernel_dispatch
 from pm4.execution.pointers import full_address
-from pm4.execution.registers import Launch
+from pm4.execution.registers import Launch, Writer
 from pm4.execution.stages import Stage, stages_of
 from pm4.execution.sync_actions import SYNCHRONISING, actions_of
 from pm4.hardware.occupancy import Occupancy, WaveNeeds, occupancy
@@ -99,11 +99,12 @@ class _Survey:
     def __init__(self, stream: Stream, origins: Origins) -> None:
         self.overview = Overview()
         self._stream, self._origins = stream, origins
+        self._writers: dict[int, Writer] = {}
         self._targets: list[int] = []
 
     def _stage_use(self, launch: Launch, stage: Stage) -> StageUse:
-        needs, write = stage.needs, launch.registers.get(DrawRegisters(launch).table[stage.register].offset)
-        origin = write and self._origins(write[1], write[2])
+        needs, writer = stage.needs, self._writers.get(DrawRegisters(launch).table[stage.register].offset)
+        origin = writer and self._origins(writer[0], writer[1])
         if origin and any(each.register == stage.register for each in origin.unresolved):
             needs = needs._replace(vgprs=None, sgprs=None, keeps_to_one_unit=False)
         return StageUse(stage.name, stage.job, needs, occupancy(self._stream.gpu.chip, needs))
@@ -126,6 +127,7 @@ class _Survey:
 
     def launch(self, launch: Launch) -> None:
         overview, packet = self.overview, launch.packet
+        self._writers |= launch.writers or {}
         origin, kind = self._origins(packet.buffer, packet.offset), "dispatch" if launch.is_dispatch else "draw"
         if origin is None and not launch.is_dispatch and DrawRegisters(launch).is_drivers_own:
             self._own(WHOLE_DUMP, kind, "rectangles")

@@ -44,7 +44,7 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
     is_past, is_placed = False, reached.packet is not None
     events = _split(_split(stream.events(as_run=True), reached.since, _DONE), reached.packet, _HERE)
     for event in run_state(
-        events, {"KERNEL_DISPATCH", *(MEMORY_WRITERS | OPERATIONS | set(WAITS) if is_placed else ())}
+        events, {"KERNEL_DISPATCH", *(MEMORY_WRITERS | OPERATIONS | set(WAITS) if is_placed else ())}, snapshots=True
     ):
         if isinstance(event, Finding):
             is_past |= event is _HERE
@@ -104,8 +104,8 @@ def _split(events: Iterable[StreamEvent], stop: Packet | None, marker: Finding) 
 def _tell_launch(which: str, launch: Launch, is_inferred: bool, address32_hi: int | None, result: Diagnosis) -> None:
     if address32_hi is not None:  # RADV sets the shaders' upper address bits in a preamble that its report leaves out.
         table = registers_of(launch.packet.layout.target.gpu)
-        write = (address32_hi >> 8 & 0xFF, "", 0, "")
-        launch.registers = {table[name].offset: write for name in table if "_PGM_HI" in name} | launch.registers
+        high = address32_hi >> 8 & 0xFF
+        launch.registers = {table[name].offset: high for name in table if "_PGM_HI" in name} | launch.registers
     topic = f"{which} {'dispatch' if launch.is_dispatch else 'draw'}"
     result.say(topic, f"{launch.packet.name} at {launch.packet.place}: {describe(launch)}", is_inferred)
     result.last_launch = launch.packet

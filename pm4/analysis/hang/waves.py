@@ -31,7 +31,7 @@ def _launches_by_shader(stream: Stream, vmids: set[int]) -> tuple[dict[int, list
     for launch in run_state(stream.events()):
         if isinstance(launch, Launch) and (not vmids or spaces.get(launch.packet.buffer) in (None, *vmids)):
             for offset, name in pointers.items():
-                value = launch.registers.get(offset, (None,))[0]
+                value = launch.registers.get(offset)
                 if value and (offset in COMPUTE_REGISTERS) == launch.is_dispatch:
                     found[value << 8].append(("CS" if launch.is_dispatch else name.rpartition("_")[2], launch))
     return found, bool(vmids) and all(spaces.get(each.packet.buffer) for owners in found.values() for _, each in owners)

@@ -83,7 +83,7 @@ class Stepper:
             self.steps.append(Step(phase, text, packet, None, launch, self._submit, self._rptr))
 
     def follow(self, events: Iterable[StreamEvent]) -> None:
-        for event in run_state(self._with_steps(events), OPERATIONS):
+        for event in run_state(self._with_steps(events), OPERATIONS, writers=True):
             if isinstance(event, Packet):
                 phase = "dispatch" if event.name == "KERNEL_DISPATCH" else "IB"
                 text = f"{event.name} at {event.place}: {describe_operation(event)}."
@@ -171,7 +171,7 @@ class Stepper:
         data.registers.update(launch.written)
         writes = [
             each
-            for register, (value, buffer, offset, _) in launch.written.items()
+            for register, (value, buffer, offset, _) in launch.writes().items()
             for each in (register, value, data.index(buffer, offset))
         ]
         row = LaunchRow(at, launch.queue, data.texts[describe(launch)], Raw(json.encode(writes)), self._submit)
