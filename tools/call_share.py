@@ -17,11 +17,12 @@ from statistics import mean
 from typing import NamedTuple
 
 import pm4
-from pm4.analysis.check.packet_match import differing_bits, slots
+from pm4.analysis.check.packet_match import differing_bits
 from pm4.importers.calls.call import Call
 from pm4.importers.gfxr import binary
 from pm4.lowering.lower import facts_of
 from pm4.packets.packet import Packet
+from pm4.packets.unresolved import slots
 from pm4.support import dwords
 from pm4.support.findings import CommandRef
 from pm4.vk.registry import core_name

@@ -1,8 +1,9 @@
-"""Write docs/packets.md from the schemas, and docs/lint.md from the rules."""
+"""Write docs/packets.md from the schemas, and docs/lint.md and docs/comparing.md from their tables."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from pm4.analysis.compare import may_differ
 from pm4.analysis.lint.codes import RULES
 from pm4.analysis.lookup import all_generations, packet_entry
 from pm4.packets.engines import ENGINES
@@ -41,8 +42,30 @@ def rules() -> Iterator[str]:
     yield from (f"| `{code}` | {rule.severity} | {rule.meaning} |" for code, rule in RULES.items())
 
 
+def _cell(pattern: str) -> str:
+    return "`" + pattern.replace("|", "\\|") + "`" if pattern else "all"
+
+
+def comparing() -> Iterator[str]:
+    yield f"# What may differ\n\n{_MADE_BY} from the table that `check` and `diff` use.\n"
+    yield (
+        "They compare every register that a launch runs with, and all the memory that it points at. These are the"
+        " exceptions."
+    )
+    yield "Names and fields are regular expressions."
+    for excuse in may_differ.Excuse:
+        yield (
+            f"\n## What {excuse.value}\n\n| register, packet or descriptor | fields | when or why |\n| --- | --- |"
+            " --- |"
+        )
+        for entry in (*may_differ.REGISTERS, *may_differ.PACKETS, *may_differ.DESCRIPTORS):
+            if entry.excuse is excuse:
+                yield f"| {_cell(entry.pattern)} | {_cell(entry.fields)} | {entry.reason} |"
+
+
 def pages() -> dict[Path, str]:
-    return {DOCS / "packets.md": "\n".join(packets()) + "\n", DOCS / "lint.md": "\n".join(rules()) + "\n"}
+    writers = {"packets.md": packets, "lint.md": rules, "comparing.md": comparing}
+    return {DOCS / name: "\n".join(write()) + "\n" for name, write in writers.items()}
 
 
 if __name__ == "__main__":

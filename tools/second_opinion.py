@@ -14,7 +14,8 @@ from collections import Counter
 from pathlib import Path
 
 import pm4
-from tools.wrong_trace import Json, bind_sets, call, right_trace
+from tools.traces.calls import Json, call
+from tools.traces.compute import bind_sets, right_trace
 
 _WRITES = {"COMPUTE_SHADER": "SHADER_WRITE", "TRANSFER": "TRANSFER_WRITE", "ALL_COMMANDS": "MEMORY_WRITE"}
 _READS = {"COMPUTE_SHADER": "SHADER_READ", "TRANSFER": "TRANSFER_READ", "ALL_COMMANDS": "MEMORY_READ"}

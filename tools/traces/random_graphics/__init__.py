@@ -2,9 +2,9 @@
 
 from hypothesis import strategies as st
 
-from tests.random_graphics.passes import add_pass
-from tests.random_graphics.scene import Scene
-from tests.random_graphics.transfers import add_transfer
+from tools.traces.random_graphics.passes import add_pass
+from tools.traces.random_graphics.scene import Scene
+from tools.traces.random_graphics.transfers import add_transfer
 
 
 def graphics_trace(random, gpu):

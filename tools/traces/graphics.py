@@ -1,11 +1,6 @@
-"""A trace that draws with all state in use, and faults to seed in what RADV submits for it."""
+"""A graphics trace with two passes, a texture, queries and the driver's own work."""
 
-import pm4
-from pm4.execution.registers import DrawLaunch, run_state
-from pm4.hardware.registers import registers_of
-from pm4.packets.packet import Packet
-from pm4.stream.dump import Dump
-from tools.wrong_trace import Json, call, compiled
+from tools.traces.calls import Json, call, compiled
 
 _INPUTS = """#version 450
 layout(push_constant) uniform P { float shift; float tint; };
@@ -103,96 +98,4 @@ def right_draws(**replaced: Json | None) -> Json:
     }
 
 
-# The lowest bit of a field is flipped where the first draw finds it. Of several names, the GPU's own is taken.
-FLIPPED = {
-    "topology": "VGT_PRIMITIVE_TYPE.prim_type",
-    "instances": "VGT_NUM_INSTANCES",
-    "index type": "VGT_INDEX_TYPE.index_type",
-    "primitive restart": "GE_MULTI_PRIM_IB_RESET_EN.reset_en VGT_MULTI_PRIM_IB_RESET_EN.reset_en",
-    "viewport": "PA_CL_VPORT_YOFFSET",
-    "depth range": "PA_SC_VPORT_ZMAX_0",
-    "scissor": "PA_SC_VPORT_SCISSOR_0_BR.br_x",
-    "scissors off": "PA_SC_MODE_CNTL_0.vport_scissor_enable",
-    "depth clamp": "DB_VIEWPORT_CONTROL.disable_viewport_clamp DB_RENDER_OVERRIDE.disable_viewport_clamp",
-    "clipping": "PA_CL_CLIP_CNTL.zclip_far_disable",
-    "all discarded": "PA_CL_CLIP_CNTL.dx_rasterization_kill",
-    "culling": "PA_SU_SC_MODE_CNTL.face",
-    "provoking vertex": "PA_SU_SC_MODE_CNTL.provoking_vtx_last",
-    "polygon mode": "PA_SU_SC_MODE_CNTL.poly_mode",
-    "sample mask": "PA_SC_AA_MASK_X0Y1_X1Y1",
-    "alpha to coverage": "DB_ALPHA_TO_MASK.alpha_to_mask_enable",
-    "depth test": "DB_DEPTH_CONTROL.zfunc",
-    "depth write": "DB_DEPTH_CONTROL.z_write_enable",
-    "depth bounds": "DB_DEPTH_BOUNDS_MAX",
-    "depth bias": "PA_SU_POLY_OFFSET_FRONT_OFFSET",
-    "depth format": "DB_Z_INFO.format",
-    "depth target's view": "DB_DEPTH_VIEW.slice_max",
-    "no stencil target": "DB_STENCIL_INFO.format",
-    "stencil test": "DB_DEPTH_CONTROL.stencilfunc_bf",
-    "stencil action": "DB_STENCIL_CONTROL.stencilzpass",
-    "stencil reference": "DB_STENCIL_REF DB_STENCILREFMASK",
-    "write mask": "CB_TARGET_MASK",
-    "colour format": "CB_COLOR0_INFO.comp_swap",
-    "colour target's view": "CB_COLOR0_VIEW.slice_max",
-    "blend factor": "CB_BLEND0_CONTROL.color_destblend",
-    "blend constants": "CB_BLEND_BLUE",
-    "logic operation": "CB_COLOR_CONTROL.rop3",
-}
 _FACTS, _PLACE = "facts", "layout of targets"
-# RADV records a trace with these changes. Each has words of what a bare dump may leave unverified in its place.
-CHANGED: dict[str, tuple[dict[str, Json | None], str | None]] = {
-    "draw dropped": ({"again": None}, None),
-    "stray draw": ({"stray": call("Draw", vertexCount=3)}, None),
-    "index count": ({"draw": {"indexCount": 33}}, None),
-    "first index": ({"draw": {"firstIndex": 9}}, None),
-    "vertex offset": ({"draw": {"vertexOffset": 78}}, None),
-    "first instance": ({"draw": {"firstInstance": 6}}, _FACTS),
-    "index buffer": ({"indices": {"buffer": "vertices"}}, None),
-    "vertex buffer": ({"vertices": {"offsets": [64]}}, _FACTS),
-    "draw's arguments": ({"indirect": {"offset": 2048}}, None),
-    "draws' stride": ({"indirect": {"stride": 32}}, None),
-    "draw's shader": ({"bind": {"pipeline": "other"}}, _FACTS),
-    "draw's set": ({"sets": {"descriptorSets": ["second"]}}, _FACTS),
-    "draw's constant": ({"push": {"values": [0x1111, 0x2223]}}, _FACTS),
-    "another target": (
-        {
-            "begin": {
-                "colorAttachments": [
-                    {
-                        "imageView": "other",
-                        "loadOp": "CLEAR",
-                        "clearValue": {"color": {"float32": [0.25, 0.5, 0.75, 1]}},
-                    }
-                ]
-            }
-        },
-        _PLACE,
-    ),
-    "clear dropped": ({"begin": {"colorAttachments": [{"imageView": "picture"}]}}, "only metadata"),
-    "clear's colour": ({"begin": {"colorAttachments": [{"imageView": "picture", "loadOp": "CLEAR"}]}}, "only metadata"),
-    "another query": ({"query": {"query": 1}, "end_query": {"query": 1}}, None),
-    "query dropped": ({"query": None, "end_query": None}, None),
-    "targets not flushed": ({"barrier": None}, None),
-    "copy's extent": ({"download": {"regions": [{"imageExtent": {"width": 64, "height": 96}}]}}, None),
-    "copy dropped": ({"download": None}, None),
-}
-
-
-def flipped(right: Dump, names: str) -> tuple[Packet, dict[int, int]]:
-    """The packet that gives the first draw a register, and its dword with the bit flipped."""
-    stream = pm4.decode(right)
-    launch = next(
-        each
-        for each in run_state(stream.events(as_run=True))
-        if isinstance(each, DrawLaunch) and each.packet.name == "DRAW_INDEX_2"
-    )
-    register, field = next(
-        (found, name.partition(".")[2])
-        for name in names.split()
-        if (found := registers_of(stream.gpu).find(name.partition(".")[0]))
-    )
-    packet = next(each for each in stream if (each.buffer, each.offset) == launch.registers[register.offset][1:3])
-    place = next(
-        (packet.layout.positions[cell] for cell, each in packet.layout.registers if each.offset == register.offset), 1
-    )
-    return packet, {place: packet.dwords[place] ^ (register.field(field).place(1) if field else 1)}

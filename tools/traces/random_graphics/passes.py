@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tests.random_graphics.pipelines import add_pipeline
-from tests.random_graphics.scene import COLOURS, DEPTHS, SIZES, aspects
+from tools.traces.random_graphics.pipelines import add_pipeline
+from tools.traces.random_graphics.scene import COLOURS, DEPTHS, SIZES, aspects
 
 
 class Pass(NamedTuple):

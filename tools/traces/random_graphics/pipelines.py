@@ -4,7 +4,7 @@ import base64
 import re
 
 from tests.helpers import glsl
-from tests.random_graphics.scene import rect
+from tools.traces.random_graphics.scene import rect
 
 _COMPARISONS = ["NEVER", "LESS", "EQUAL", "LESS_OR_EQUAL", "GREATER", "NOT_EQUAL", "GREATER_OR_EQUAL", "ALWAYS"]
 _STENCIL_OPS = [

@@ -1,6 +1,6 @@
 """Copies, blits, resolves and clears of images, between changes of their layouts."""
 
-from tests.random_graphics.scene import COLOURS, DEPTHS, SIZES, aspects
+from tools.traces.random_graphics.scene import COLOURS, DEPTHS, SIZES, aspects
 
 _COMPRESSED = ["BC1_RGBA_UNORM_BLOCK", "BC7_UNORM_BLOCK"]
 

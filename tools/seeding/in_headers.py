@@ -1,6 +1,6 @@
 """Seed single faults in real streams, and count those that `lint` catches and those that it blames rightly.
 
-Usage: python -m tools.faults SHARED_FOLDER
+Usage: python -m tools.seeding.in_headers SHARED_FOLDER
 """
 
 import json
@@ -18,7 +18,7 @@ from pm4.support import dwords
 FAULTS_OF_A_KIND = 12  # For each stream.
 _HARDWARE = {"cezanne": "gfx9", "navi10": "gfx10", "phoenix": "gfx11", "navi48": "gfx12"}
 
-OUR_DATA = Path(__file__).parent.parent / "tests" / "data"
+OUR_DATA = Path(__file__).parents[2] / "tests" / "data"
 Fault = Callable[[pm4.Packet, random.Random], tuple[int, int] | None]
 
 

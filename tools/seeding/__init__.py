@@ -1,0 +1,1 @@
+"""Seeding faults by rule, to measure what `check`, `diff` and `lint` catch."""

@@ -1,0 +1,1 @@
+"""Traces that the tools and the tests share."""
