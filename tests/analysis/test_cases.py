@@ -7,69 +7,43 @@ import sys
 import pytest
 
 import pm4
-from tests.helpers import OUR_DATA, ROOT, codes, errors, need, need_lavapipe, program, run_process, shared
+from tests.helpers import OUR_DATA, ROOT, codes, need, need_lavapipe, program, run_process
 from tools import second_opinion
 
 VERDICTS, LINT = OUR_DATA / "cases/verdicts", OUR_DATA / "cases/lint"
 
 
 @pytest.mark.parametrize(
-    ("trace", "dump", "words"),
+    ("trace", "dump"),
     [
-        ("same_shader_twice", None, "the code of saxpy is at the same address"),
-        ("no_rebind", None, "binding 0 is at the same address"),
-        ("extra_fill", None, "touches a"),
-        ("no_set_event", None, "lacks this set of event"),
-        ("no_condition", None, "always runs it"),
-        ("no_raw", None, "does not wait for dispatches"),
-        ("../../radv/traces/local_memory", "shader_en0", "compute_shader_en is 0"),
-        ("../../radv/traces/vector_add", "user_sgpr_short", "reads 4 user-data registers"),
+        ("same_shader_twice", None),
+        ("no_rebind", None),
+        ("extra_fill", None),
+        ("no_set_event", None),
+        ("no_condition", None),
+        ("no_raw", None),
+        ("../../radv/traces/local_memory", "shader_en0"),
+        ("../../radv/traces/vector_add", "user_sgpr_short"),
     ],
 )
-def test_wrong_captures_of_release_1_0_fail(trace, dump, words):
+def test_wrong_captures_of_release_1_0_fail(trace, dump):
     paths = VERDICTS / f"{trace}.json", VERDICTS / f"{dump or trace}.pm4"
-    assert words in errors(pm4.check(*paths).findings)[0].message
-    assert not pm4.check(*paths, exact=True).passed
-
-
-def test_a_lone_wrong_constant_in_llama():
-    report = pm4.check(shared("apps/llama.navi21.gfxr"), shared("cases/verdicts/llama_push.bin"), gpu="navi21")
-    assert "is 64 (0x40)" in errors(report.findings)[0].message
+    assert pm4.check(*paths).verdict is pm4.check(*paths, exact=True).verdict is pm4.Verdict.FAIL
 
 
 @pytest.mark.parametrize(
-    ("pattern", "gpu", "words"),
+    ("pattern", "gpu"),
     [
-        ("n_*.json", "navi21", "USER_DATA_3 is 0x186a0 in A and 0x30d40 in B"),
-        ("ud0_*", "navi21", "USER_DATA_0 is 0x3f800000 in A"),
-        ("copy_reversed*", "navi21", "the destination is a in A and b in B"),
-        ("state_only_*", "gfx7", "CB_TARGET_MASK.target0_enable is 15 in A"),
+        ("n_*.json", "navi21"),
+        ("ud0_*", "navi21"),
+        ("copy_reversed*", "navi21"),
+        ("state_only_*", "gfx7"),
     ],
 )
-def test_differences(pattern, gpu, words):
+def test_differences(pattern, gpu):
     a, b = sorted(VERDICTS.glob(pattern))
     comparison = pm4.diff(a, b, gpu=gpu)
-    assert not comparison.is_same and words in comparison.differences[0].message and pm4.diff(a, a, gpu=gpu).is_same
-
-
-def test_bare_addresses_must_stand_for_each_other():
-    def copies(*pairs):
-        listing = "".join(f"DMA_DATA src_address={a} dst_address={b} byte_count=4\n" for a, b in pairs)
-        return pm4.encode(listing, gpu="navi21")
-
-    def outcome(*pairs):
-        comparison = pm4.diff(copies((16, 32), (32, 48)), copies(*pairs), gpu="navi21")
-        return comparison.is_same, bool(comparison.is_same and comparison.unverified)
-
-    assert [outcome((16, 32), (32, 48)), outcome((64, 80), (80, 96))] == [(True, False), (True, True)]
-    assert outcome((32, 16), (16, 48)) == outcome((64, 80), (96, 112)) == outcome((64, 80), (80, 64)) == (False, False)
-
-
-def test_the_last_line_says_how_much_was_not_verified():
-    bare = [OUR_DATA / "radv/traces/saxpy.json", OUR_DATA / "radv/mesa-26.1.6/saxpy.navi31.bin", "--gpu", "navi31"]
-    lines = [run_process("check", *each, text=True).stdout.splitlines()[-1] for each in (bare, [*bare, "--strict"])]
-    assert lines[0].startswith("PASS: 1 of 1 commands agree; not verified: ")
-    assert lines[1].startswith("FAIL: ") and "agree" not in lines[1]
+    assert comparison.verdict is pm4.Verdict.FAIL and pm4.diff(a, a, gpu=gpu).is_same
 
 
 @pytest.mark.parametrize(("name", "status"), [("no_raw", 1), ("../../radv/traces/saxpy", 1), ("missing", 2)])

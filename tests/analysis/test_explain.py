@@ -193,9 +193,4 @@ def test_a_later_mesa_has_each_packet_once_and_each_dispatch_under_its_command(d
 
 def test_a_wrong_dump_is_not_explained_away(cli):
     result = cli("explain", "--example", "saxpy", "--dump", CAPTURES / "reduce" / "navi21.pm4")
-    assert result.status == 1 and "FAILS" in result.out
-
-
-def test_what_could_not_be_verified_does_not_fail_an_explanation():
-    report = pm4.explain(EXAMPLES / "triangle.json", dump=CAPTURES / "triangle" / "navi31.pm4").report
-    assert report.unverified and report.passed
+    assert result.status == 1 and "FAIL" in result.out

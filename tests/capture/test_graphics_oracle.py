@@ -7,8 +7,8 @@ from hypothesis import Phase, given, seed, settings
 
 import pm4
 from tests.helpers import GPUS, document, errors, example_document, need_radv
-from tests.random_graphics import graphics_traces
-from tools.wrong_trace import call, compiled
+from tools.traces.calls import call, compiled
+from tools.traces.random_graphics import graphics_traces
 
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "1"))
 

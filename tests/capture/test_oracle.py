@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 import pm4
 from tests.helpers import GPUS, errors, need_radv
-from tests.random_traces import traces
+from tools.traces.random_compute import traces
 
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "2"))
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import pm4
 from pm4.support import dwords, limits
-from tests.dumps.test_saved_forms import DATA, RING, content
+from tests.dumps.builders import DATA, RING, content
 from tests.helpers import CAPTURES, OUR_DATA, SAMPLES, codes, errors
 
 FILES, REPORT = OUR_DATA / "cases" / "files", OUR_DATA / "dumps" / "radv-hang-navi21"

@@ -8,10 +8,9 @@ import pytest
 
 import pm4
 from pm4.support import dwords, files
+from tests.dumps.builders import DATA, RING, content
 from tests.helpers import CAPTURES, EXAMPLES, SAMPLES, program
 
-DATA = pm4.decode(CAPTURES / "reduce" / "navi21.pm4").dump.buffers[-1].data
-RING = (lambda lowered: lowered.ring_file(lowered.rings[0]))(pm4.lower(EXAMPLES / "reduce.json"))
 WORDS = dwords.unpack(DATA)
 
 
@@ -40,10 +39,6 @@ SAVED = {
     "journal": prefixed("Dec 25 09:21:07 lab kernel: "),
     "colour": prefixed("\x1b[1;33m"),
 }
-
-
-def content(stream):
-    return [(packet.buffer, packet.offset, packet.data) for packet in stream]
 
 
 @pytest.mark.parametrize("form", SAVED)

@@ -6,8 +6,8 @@ import pytest
 
 import pm4
 from tests.helpers import ROOT, commands_of, document, errors, need_radv
-from tools.wrong_draws import right_draws
-from tools.wrong_trace import call
+from tools.traces.calls import call
+from tools.traces.graphics import right_draws
 
 EVERY_COMMAND = ROOT / "tests" / "release_1_0" / "trace.json"
 

@@ -86,7 +86,7 @@ def test_arguments_go_through_the_kernarg_pointer(tmp_path):
     [block], [state] = lowered.memory(), pm4.state(lowered.trace)
     low, high = state.dispatch.user_data[:2]
     assert high << 32 | low == block.address.stand_in
-    assert {offset + 4 * i: word for offset, words, _ in block.rows for i, word in enumerate(words)}[8] == 0x4020_0000
+    assert {row.offset + 4 * i: word for row in block.rows() for i, word in enumerate(row.words)}[8] == 0x4020_0000
 
 
 def test_pal_registers(tmp_path):

@@ -3,11 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pm4
-from pm4.support import dwords
-from tests.helpers import CAPTURES, changed, codes, errors, words
-
-VALID = pm4.decode(CAPTURES / "reduce" / "navi21.pm4").dump.buffers[-1].data
-PACKETS = list(pm4.decode(VALID, gpu="navi21"))
+from tests.helpers import changed, codes, errors, words
+from tests.stream.builders import PACKETS, VALID, pieces
 
 
 def call(address, size, chain=0):
@@ -56,13 +53,6 @@ def test_a_cycle_ends():
     assert codes(pm4.decode(call(0x1000, 4), gpu="navi21", ibs={0x1000: call(0x1000, 4, chain=1)}).findings) == [
         "ib-cycle"
     ]
-
-
-pieces = (
-    st.sampled_from([packet.data for packet in PACKETS])
-    | st.binary(max_size=9)
-    | st.integers(0xC000_0000, 0xC007_FFFF).map(lambda word: dwords.pack([word]))
-)
 
 
 @settings(max_examples=150)

@@ -9,7 +9,7 @@ from pm4.packets.language.cells import Role
 from pm4.stream.listing import listing
 from pm4.support import dwords
 from tests.helpers import CAPTURES, OUR_DATA, hardware, words
-from tests.stream.test_damage import pieces
+from tests.stream.builders import pieces
 
 BY_HAND = """
 .gpu navi21

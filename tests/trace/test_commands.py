@@ -21,7 +21,7 @@ from pm4.trace.objects.resources import Binding
 from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32
 from pm4.vk.registry import TABLES, members_of, spellings
-from tests.helpers import CAPTURES, ROOT, SAMPLES, barrier, commands_of, errors, need_radv
+from tests.helpers import CAPTURES, ROOT, SAMPLES, barrier, commands_of, need_radv
 
 CALLS = [(spelling, kind) for call, kind in RECORDS.items() for spelling in spellings(call)]
 EVERY_COMMAND = ROOT / "tests" / "release_1_0" / "trace.json"
@@ -74,13 +74,8 @@ def trace_with_a_new_record(monkeypatch):
 def test_a_record_with_no_lowering_is_reported(trace_with_a_new_record, exact):
     report = pm4.check(trace_with_a_new_record, CAPTURES / "vector_add" / "navi21.pm4", exact=exact)
     for findings in (report.findings, pm4.lower(trace_with_a_new_record).findings, pm4.lint(trace_with_a_new_record)):
-        assert [each.code for each in errors(findings) if "vkCmdSetDeviceMask" in each.message] == ["not-lowered"]
-
-
-def test_a_record_that_does_not_give_its_work_is_reported(trace_with_a_new_record, monkeypatch):
-    monkeypatch.setitem(LOWERINGS, CmdSetDeviceMask, lambda state, command: None)
-    (error,) = errors(pm4.check(trace_with_a_new_record, CAPTURES / "vector_add" / "navi21.pm4").findings)
-    assert (error.code, error.command.cmd) == ("not-checked", "vkCmdSetDeviceMask")
+        assert [each.code for each in findings if "vkCmdSetDeviceMask" in each.message] == ["not-lowered"]
+        assert report.verdict is pm4.Verdict.INCONCLUSIVE
 
 
 def test_a_new_record_is_replayed_with_no_more_code(trace_with_a_new_record):

@@ -11,7 +11,7 @@ from tests.helpers import (
     CAPTURES,
     EXAMPLES,
     GPUS,
-    errors,
+    codes,
     need_lavapipe,
     need_radv,
     program,
@@ -71,7 +71,7 @@ def test_a_command_that_is_not_lowered_is_never_passed_in_silence():
     trace = triangle()
     trace["commands"].insert(-1, {"cmd": "vkCmdDrawMeshTasksEXT", "lowered": False})
     for findings in (pm4.lower(trace).findings, pm4.check(trace, CAPTURES / "triangle/navi21.pm4").findings):
-        assert "vkCmdDrawMeshTasksEXT x 1" in errors(findings)[0].message
+        assert "not-lowered" in codes(findings)
 
 
 @pytest.mark.parametrize(

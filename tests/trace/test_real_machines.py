@@ -88,7 +88,6 @@ def test_each_offset_into_a_descriptor_buffer_is_a_new_pointer():
         )
     )
     assert not lowered.not_lowered and sum("@0x5040" in each.origin.why for each in lowered) == 2
-    assert "descriptor buffers" in pm4.check(lowered.trace, lowered).unverified
 
 
 def test_a_newer_form_binds_at_each_point_that_its_stages_have():

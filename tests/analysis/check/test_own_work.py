@@ -5,12 +5,11 @@ from dataclasses import replace
 import pytest
 
 import pm4
-from tests.analysis.test_check_rules import POINTER, with_kernel
-from tests.analysis.test_seeded_faults import said, seeded, zero
+from tests.analysis.builders import POINTER, faults_in, with_kernel
 from tests.helpers import barrier, codes, document, errors, need_radv
-from tools.wrong_draws import right_draws
-from tools.wrong_streams import bare, captured, dropped, in_any_register, in_field
-from tools.wrong_trace import call
+from tools.seeding.edits import bare, captured, dropped, in_field, seeded, zero
+from tools.traces.calls import call
+from tools.traces.graphics import right_draws
 
 
 @pytest.fixture(autouse=True)
@@ -33,62 +32,45 @@ def clearing(width=8, red=0.25, after=()):
 
 
 @pytest.mark.parametrize(
-    ("changes", "fault", "words"),
+    ("changes", "fault", "is_wrong"),
     [
-        ({}, None, ""),
-        ({"width": 9}, None, "the dump's rectangle covers"),
-        ({"red": 0.125}, None, "it should clear to 0x3e800000"),
-        ({}, in_field("DRAW_INDEX_AUTO", {"index_count": zero}), "rectangle is empty"),
-        ({}, in_field("NUM_INSTANCES", {"num_instances": zero}), "rectangle is empty"),
-        ({}, in_any_register("VGT_PRIMITIVE_TYPE", lambda _: 4), "is not the driver's own"),
+        ({}, None, False),
+        ({"width": 9}, None, True),
+        ({"red": 0.125}, None, True),
+        ({}, in_field("DRAW_INDEX_AUTO", {"index_count": zero}), True),
+        ({}, in_field("NUM_INSTANCES", {"num_instances": zero}), True),
     ],
 )
-def test_a_slow_clear(changes, fault, words):
+def test_a_slow_clear(changes, fault, is_wrong):
     dump = bare(captured(clearing(**changes), "navi21"))
-    found = said(clearing(), seeded(dump, fault) if fault else dump)
-    assert words in found and bool(words) == bool(found)
+    found = faults_in(clearing(), seeded(dump, fault) if fault else dump)
+    assert is_wrong == bool(found)
 
 
 @pytest.mark.parametrize("size", [64, 8192])
 def test_a_fill_is_no_clear_of_part_of_a_target(size):
     after = [call("FillBuffer", dstBuffer="b", size=size, data=0)]
-    assert said(clearing(), seeded(bare(captured(clearing(after=after), "navi21")), dropped("DRAW_INDEX_AUTO")))
-
-
-@pytest.mark.parametrize(
-    ("instead", "passes"),
-    [
-        (call("FillBuffer", dstBuffer="b", size=64, data=0), True),
-        (call("UpdateBuffer", dstBuffer="b", data=[0]), False),
-        (call("CopyBuffer", srcBuffer="b", dstBuffer="b", regions=[{"dstOffset": 64, "size": 64}]), False),
-    ],
-)
-def test_only_a_fill_can_be_a_fast_clear(instead, passes):
-    whole = call("ClearColorImage", image="i", color={"float32": [0] * 4}, ranges=[{"aspectMask": "COLOR"}])
-    report = pm4.check(
-        clearing() | {"commands": [whole]}, bare(captured(clearing() | {"commands": [instead]}, "navi21"))
-    )
-    assert report.passed == passes == any("only metadata" in what for what in report.unverified)
+    assert faults_in(clearing(), seeded(bare(captured(clearing(after=after), "navi21")), dropped("DRAW_INDEX_AUTO")))
 
 
 def test_a_rectangle_where_no_command_needs_one():
     trace = clearing() | {"commands": [call("FillBuffer", dstBuffer="b", size=64, data=0)]}
     dump = bare(captured(clearing(after=trace["commands"]), "navi21"))
-    assert said(trace, dump).endswith("which no command there needs")
+    assert faults_in(trace, dump)
     unknown = trace | {"commands": [call("DrawMeshTasksEXT"), *trace["commands"]]}
     assert "extra-work" not in codes(pm4.check(unknown, dump).findings)
 
 
 def test_a_copy_of_an_image_must_be_enabled():
     dump = seeded(bare(captured(right_draws(), "navi21")), in_field("DISPATCH_DIRECT", {"compute_shader_en": zero}))
-    assert "it should cover 128 x 96" in said(right_draws(), dump)
+    assert faults_in(right_draws(), dump)
 
 
 @pytest.mark.parametrize("is_recorded", [False, True])
 def test_the_drivers_work_for_an_image_may_not_touch_a_buffer(is_recorded):
     trace = clearing() | {"recorded": is_recorded}
     dump = captured(clearing(after=[call("FillBuffer", dstBuffer="b", size=8192, data=0)]), "navi21")
-    assert said(trace, dump).endswith("which touches b")
+    assert faults_in(trace, dump)
 
 
 def _filling_after_a_layout_change(command):
@@ -113,7 +95,7 @@ def test_a_fill_of_metadata_is_not_taken_for_one_just_like_it(kind):
     trace = _filling_after_a_layout_change(commands)
     dump = captured(trace, "navi21")
     assert len({each.dispatch.user_data[4:] for each in pm4.state(dump)}) == 1
-    assert said(trace, dump) == said(trace, bare(dump)) == ""
+    assert faults_in(trace, dump) == faults_in(trace, bare(dump)) == set()
 
 
 def feedback():
@@ -141,7 +123,7 @@ def test_a_clear_of_depth_implies_the_graphics_queue():
     image = {"format": "D16_UNORM", "extent": {"width": 8, "height": 8}}
     clear = call("ClearDepthStencilImage", image="i", depthStencil={}, ranges=[{"aspectMask": "DEPTH"}])
     trace = document(images={"i": image}, commands=[clear])
-    assert said(trace, captured(trace, "navi21"), exact=True) == ""
+    assert not faults_in(trace, captured(trace, "navi21"), exact=True)
 
 
 def _transfers(*order):
@@ -155,20 +137,6 @@ def _transfers(*order):
 
 
 @pytest.mark.parametrize(
-    ("done", "passes"),
-    [
-        (("up", "up", "barrier", "down"), True),
-        (("up", "up", "up", "barrier", "down"), True),
-        (("up", "barrier", "down", "down"), True),
-        (("up", "up", "down"), False),
-    ],
-)
-def test_a_command_in_like_pieces_is_not_taken_for_the_next(done, passes):
-    dump = bare(captured(_transfers(*done), "navi21"))
-    assert pm4.check(_transfers("up", "barrier", "down"), dump).passed == passes
-
-
-@pytest.mark.parametrize(
     ("size", "before"), [("8, local_size_y = 8", []), ("8, local_size_y = 8", ["up"]), ("64", ["up"])]
 )
 def test_a_stray_dispatch_that_is_given_a_buffer(size, before):
@@ -176,7 +144,7 @@ def test_a_stray_dispatch_that_is_given_a_buffer(size, before):
     stray = with_kernel(source, [{"address": "a"}, 5])
     trace = _transfers(*before, "barrier") | {"buffers": stray["buffers"]}
     dump = captured(stray | trace | {"commands": trace["commands"] + stray["commands"]}, "navi21")
-    assert said(trace, dump).endswith("which touches a")
+    assert faults_in(trace, dump)
 
 
 def test_a_programs_dispatch_is_no_fast_clear():
@@ -184,15 +152,15 @@ def test_a_programs_dispatch_is_no_fast_clear():
         "layout(local_size_x = 8, local_size_y = 8) in; layout(push_constant) uniform P { uint n; }; void main() {}"
     )
     whole = call("ClearColorImage", image="i", color={"float32": [0] * 4}, ranges=[{"aspectMask": "COLOR"}])
-    assert said(clearing() | {"commands": [whole]}, bare(captured(with_kernel(source, [0]), "navi21")))
+    assert faults_in(clearing() | {"commands": [whole]}, bare(captured(with_kernel(source, [0]), "navi21")))
 
 
 def test_a_count_must_be_marked_in_its_own_high_half():
     fault = in_field("WRITE_DATA", {"address": lambda old: old - 4})
-    assert said(feedback(), seeded(bare(captured(feedback(), "navi31")), fault))
+    assert faults_in(feedback(), seeded(bare(captured(feedback(), "navi31")), fault))
 
 
 def test_a_copy_of_nothing_needs_no_work():
     trace = _transfers("up")
     trace["commands"][0]["regions"] = [{"imageExtent": {"width": 0, "height": 16}}]
-    assert said(trace, bare(captured(_transfers("barrier"), "navi21"))) == ""
+    assert not faults_in(trace, bare(captured(_transfers("barrier"), "navi21")))

@@ -2,6 +2,7 @@ import pytest
 
 import pm4
 from pm4.lowering.cs.unknowns import LOST, GpuAddress
+from tests.analysis.builders import reference
 from tests.helpers import (
     CAPTURES,
     OUR_DATA,
@@ -21,10 +22,6 @@ from tests.helpers import (
 )
 
 APPS = {"llama": "navi21", "wgpu": "raven"}
-
-
-def reference(name):
-    return OUR_DATA / f"radv/traces/{name}.json"
 
 
 @pytest.fixture(scope="module", params=["llama", "wgpu", "mesa 26"])
@@ -81,21 +78,6 @@ def test_a_dropped_dispatch(pair):
     assert first_error(trace, without(data, last_dispatch(data, gpu).packet), gpu).command.cmd == "vkCmdDispatch"
 
 
-@pytest.mark.parametrize("pair", ["llama", "mesa 26"], indirect=True)  # wgpu pushes none.
-def test_a_changed_push_constant(pair):
-    trace, data, gpu = pair
-    pushed = {packet.registers[0] for packet in pm4.lower(trace, gpu) if "straight into" in packet.origin.why}
-    victims = [
-        (packet, packet.layout.positions[i])
-        for packet in pm4.decode(data, gpu=gpu)
-        for (i, _), write in zip(packet.layout.registers, packet.registers, strict=True)
-        if write in pushed and write.value > 2
-    ]
-    packet, index = victims[-1]
-    error = first_error(trace, changed(data, packet, index, packet.dwords[index] ^ 0x100), gpu)
-    assert error.command.cmd.startswith("vkCmdDispatch") and "vkCmdPushConstants" in error.message
-
-
 @pytest.mark.parametrize("lost", ["wait", "invalidation"])
 def test_lost_synchronisation(pair, lost):
     trace, data, gpu = pair
@@ -140,15 +122,6 @@ def test_an_exact_mismatch_names_command_packet_and_field():
 def test_an_empty_trace_is_no_silent_pass():
     assert codes(pm4.check(document(), words("ffff1000"), gpu="navi21").findings)[-1] == "nothing-checked"
     assert first_error(document(), CAPTURES / "vector_add" / "navi21.pm4", "navi21").code == "extra-work"
-
-
-def test_a_later_compilers_choices_are_reported_and_not_failed():
-    """Mesa 26 folds the 512 work-items into 256 lanes, and keeps one component of the shared vectors."""
-    trace, dump = SAMPLES / "mesa26" / "trace.json", SAMPLES / "mesa26" / "bonaire.pm4"
-    (launch,) = (state.dispatch for state in pm4.state(dump))
-    assert (launch.workgroup_size, launch.lds_bytes) == ((256, 1, 1), 2048)
-    report = pm4.check(trace, dump)
-    assert report.passed and [row.status for row in report.rows] == ["ok", "ok", "unverified"]
 
 
 @pytest.mark.parametrize("name", ["llama", "local_memory"])

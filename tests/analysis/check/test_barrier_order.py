@@ -4,11 +4,11 @@ import pytest
 
 import pm4
 from pm4.hardware.flush_bits import ACTION_NAMES
-from tests.analysis.test_check_rules import saved
-from tests.helpers import barrier, errors, example_document, need_radv
-from tools.wrong_draws import right_draws
-from tools.wrong_streams import captured
-from tools.wrong_trace import call, compiled
+from tests.analysis.builders import computing, saved
+from tests.helpers import barrier, errors, need_radv
+from tools.seeding.edits import captured
+from tools.traces.calls import call, compiled
+from tools.traces.graphics import right_draws
 
 SYNCHRONISING = ("EVENT_WRITE", "ACQUIRE_MEM", "SURFACE_SYNC", "RELEASE_MEM", "WAIT_REG_MEM", "PFP_SYNC_ME")
 RUN, OUT = call("Dispatch", groupCountX=1), 0x10_0000_0000
@@ -34,13 +34,6 @@ def lacking(trace, gpu, *listings, keeps=lambda packet: False):
     found = {name for name in ACTION_NAMES.values() if name in said}
     assert bool(found) == bool(said), said
     return found
-
-
-def computing(*commands):
-    trace = example_document("vector_add") | {"events": {"e": {}}}
-    main = trace["commandBuffers"]["main"]
-    main |= {"queue": "graphics", "commands": [*main["commands"][:3], *commands]}
-    return trace
 
 
 @pytest.mark.parametrize(
@@ -179,7 +172,7 @@ def test_a_copy_by_dma_and_one_by_a_shader_each_have_their_needs():
 
 def test_a_flush_of_depth_does_not_wait_for_a_draw_that_has_no_depth():
     trace = drawing("draw", barrier("COLOR_ATTACHMENT_OUTPUT", None, "VERTEX_SHADER"), "draw")
-    trace["pipelines"]["draw"]["depthStencilState"]["depthWriteEnable"] = False
+    trace["pipelines"]["draw"]["depthStencilState"] |= {"depthWriteEnable": False, "stencilTestEnable": False}
     flush = "ACQUIRE_MEM coher_size=0xffffffffffffff db_action_ena=1 db_dest_base_ena=1"
     assert lacking(trace, "polaris10", flush) == {PIXELS}
 
@@ -212,29 +205,6 @@ def test_a_draw_that_stores_and_has_a_target_needs_both_made_visible():
     ordering = barrier("ALL_GRAPHICS", "MEMORY_WRITE", "FRAGMENT_SHADER", "SHADER_READ")
     source = "layout(location = 0) out vec4 colour; void main() { n = 1; colour = vec4(1); }"
     assert lacking(drawing("other", ordering, "draw", fragment=source), "navi21") > CACHES | {"flush colour targets"}
-
-
-def feeding_back(*order):
-    trace = drawing(*order)
-    kept = "layout(location = 0, xfb_buffer = 0, xfb_offset = 0, xfb_stride = 16) out vec4 kept;"
-    inputs = "layout(push_constant) uniform P { float a, b; }; layout(binding = 0) uniform U { vec4 u; };"
-    trace["modules"]["vert"] = compiled(f"#version 450\n{kept}{inputs} void main() {{ kept = u + a; }}", "vert")
-    at = next(i for i, each in enumerate(trace["commands"]) if each["cmd"] == "vkCmdDrawIndexed")
-    begin = [
-        call("BindTransformFeedbackBuffersEXT", buffers=["uniforms"], offsets=[0]),
-        call("BeginTransformFeedbackEXT"),
-    ]
-    trace["commands"][at : at + 1] = [*begin, trace["commands"][at], call("EndTransformFeedbackEXT")]
-    return trace
-
-
-@pytest.mark.parametrize("gpu", ["bonaire", "navi31"])
-def test_what_transform_feedback_writes_must_be_made_visible(gpu):
-    ordering = barrier("TRANSFORM_FEEDBACK", "TRANSFORM_FEEDBACK_WRITE", "VERTEX_SHADER", "UNIFORM_READ")
-    trace = feeding_back("draw", ordering, "draw")
-    report = pm4.check(trace, captured(trace, gpu))
-    assert report.passed and "the buffers of transform feedback" in report.unverified
-    assert lacking(trace, gpu) > CACHES - {"invalidate GL1"}
 
 
 def test_a_flush_of_targets_may_come_before_the_wait():

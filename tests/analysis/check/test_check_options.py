@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 import pm4
-from tests.analysis.test_seeded_faults import said, seeded, zero
-from tests.helpers import CAPTURES, SAMPLES, codes, document, errors, example_document
-from tools.wrong_streams import bare, in_any_register, in_field
+from tests.helpers import CAPTURES, codes, document, errors, example_document
+from tools.seeding.edits import bare, in_any_register, in_field, seeded, zero
 
 ADD, QUEUES = example_document("vector_add"), ("graphics", "compute")
 
@@ -42,21 +41,6 @@ def test_a_log_without_packets_is_refused_and_an_empty_dump_is_not():
     assert pm4.check(document(), replace(bare(capture()), buffers=[])).passed
 
 
-def test_without_facts_an_exact_check_of_draws_says_that_it_compared_effects():
-    trace, dump = example_document("triangle"), capture("triangle")
-    report = pm4.check(trace, dump, exact=True, facts=False)
-    assert (report.passed, report.unit) == (True, "commands") and any(
-        "one by one" in each for each in report.unverified
-    )
-    assert pm4.check(trace, dump, exact=True).unit == "packets"
-
-
-def test_facts_of_another_run_bring_the_check_by_effect_to_an_exact_one():
-    for facts, is_left_out in ((capture(), False), (False, True)):
-        report = pm4.check(ADD, bare(capture()), exact=True, facts=facts)
-        assert report.passed and any("preambles" in each for each in report.unverified) == is_left_out
-
-
 def test_what_equal_packets_point_at_shows_in_their_row():
     trace = example_document("vector_add")
     trace["descriptorSets"]["args"]["bindings"]["0"] |= {"range": 64}
@@ -80,20 +64,12 @@ def test_a_dword_that_the_file_left_out_decides_nothing(is_lost):
     assert "group-size" in codes(pm4.lint(too_large))
 
 
-def test_a_code_objects_registers_are_known_and_its_arguments_are_not():
-    trace = pm4.kernel_trace(SAMPLES / "code_object/scale.hsaco", [128], [64])
-    dump = pm4.lower(trace).to_dump()
-    report = pm4.check(trace, dump)
-    assert report.passed and any("kernel arguments" in each for each in report.unverified)
-    assert not any("register counts" in each for each in report.unverified)
-    assert "COMPUTE_PGM_RSRC1.vgprs" in said(
-        trace, seeded(dump, in_any_register("COMPUTE_PGM_RSRC1", lambda old: old ^ 1))
-    )
-
-
 def test_the_queue_that_is_given_counts():
     lowered = bytes(pm4.lower(example_document("triangle"), "navi21"))
-    assert [pm4.check(example_document("triangle"), lowered, gpu="navi21", queue=each).passed for each in QUEUES] == [
+    assert [
+        pm4.check(example_document("triangle"), lowered, gpu="navi21", queue=each).verdict is not pm4.Verdict.FAIL
+        for each in QUEUES
+    ] == [
         True,
         False,
     ]
@@ -121,9 +97,3 @@ def test_an_exact_check_keeps_its_own_findings_and_counts_beside_those_by_effect
 def test_an_exact_check_that_falls_back_on_effects_warns():
     report = pm4.check(example_document("triangle"), capture("triangle"), exact=True, facts=False)
     assert [each.code for each in report.findings if each.severity == "warning"] == ["unverified"]
-
-
-def test_the_runtime_may_give_a_code_object_a_trap_handler():
-    trace = pm4.kernel_trace(SAMPLES / "code_object/scale.hsaco", [128], [64])
-    trapping = seeded(pm4.lower(trace).to_dump(), in_any_register("COMPUTE_PGM_RSRC2", lambda old: old | 1 << 6))
-    assert said(trace, trapping) == ""

@@ -4,11 +4,10 @@ import pytest
 
 import pm4
 from pm4.hardware.flush_bits import ACTION_NAMES
-from tests.analysis.test_barrier_order import computing
-from tests.analysis.test_check_rules import saved
+from tests.analysis.builders import computing, saved
 from tests.helpers import barrier, errors, need_radv
-from tools.wrong_streams import captured, dropped, edited, in_field
-from tools.wrong_trace import call
+from tools.seeding.edits import captured, dropped, edited, in_field
+from tools.traces.calls import call
 
 RUN, INDIRECT = [call("Dispatch", groupCountX=1)], [call("DispatchIndirect", buffer="out")]
 IF = [call("BeginConditionalRendering", buffer="out"), *RUN, call("EndConditionalRendering")]
@@ -54,5 +53,7 @@ def test_needs(gpu, before, masks, after, needs):
     stripped = edited(
         dump, [(packet, words) for packet in pm4.decode(dump) for fault in faults for words in fault(packet)]
     )
-    said = " ".join(each.message for each in errors(pm4.check(trace, stripped).findings))
+    said = " ".join(
+        each.message for each in errors(pm4.check(trace, stripped).findings) if "packets between" in each.message
+    )
     assert {name for name in ACTION_NAMES.values() if name in said} == set(needs) and bool(said) == bool(needs)

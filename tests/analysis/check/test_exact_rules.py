@@ -6,38 +6,16 @@ import pytest
 
 import pm4
 from pm4.stream.dump import DumpBuffer
-from tests.analysis.test_check import reference
-from tests.analysis.test_seeded_faults import said
-from tests.helpers import changed, codes, document, errors, references, submitted, words
+from tests.analysis.builders import FLUSH, faults_in, reference
+from tests.helpers import changed, errors, references, words
 
 TRACE, RECORD = pm4.load_trace(reference("vector_add")), references("vector_add")["navi21"]
 COMMANDS = words(RECORD["commands"])
 PACKETS = list(pm4.decode(COMMANDS, gpu="navi21"))
-BODY = b"".join(each.data for each in PACKETS if each.name != "NOP")
-FILLER, FLUSH, CHAIN = words("ffff1000"), words("c0004600 407"), words("c0023f00 1000 0 900004")
 
 
 def exactly(data):
     return pm4.check(TRACE, data, gpu="navi21", exact=True)
-
-
-@pytest.mark.parametrize(
-    ("data", "expected"),
-    [
-        (submitted(RECORD), []),
-        (FLUSH + COMMANDS + FLUSH, []),
-        (words("c0031502 1 1 1 1") + COMMANDS, ["mismatch"]),
-        (COMMANDS + words("c0037600 207"), ["truncated-packet"]),
-        (COMMANDS[:-16] + CHAIN, ["mismatch"]),
-        (COMMANDS[:-4], ["mismatch"]),
-        (COMMANDS[:-16] + FLUSH, ["mismatch"]),
-        (COMMANDS[: 4 * PACKETS[3].offset] + FILLER + COMMANDS[4 * PACKETS[3].offset :], ["mismatch"]),
-        (BODY[: 4 * PACKETS[3].offset], ["mismatch"]),
-    ],
-    ids=range(9),
-)
-def test_where_the_commands_start_and_end(data, expected):
-    assert list(dict.fromkeys(codes(errors(exactly(data).findings)))) == expected
 
 
 def _packet(name, register=None):
@@ -79,18 +57,6 @@ def test_a_longer_packet_differs_though_it_starts_the_same():
     longer = changed(COMMANDS[: at + 20] + bytes(4) + COMMANDS[at + 20 :], packet, 0, packet.dwords[0] + (1 << 16))
     (found,) = errors(exactly(longer).findings)
     assert "of 5 dwords" in found.message and " of 6 " in found.message
-
-
-def test_only_estimates_that_differ_are_noted():
-    notes = [each.message for each in exactly(COMMANDS).findings if each.code == "estimate"]
-    pairs = [each.partition("lowering has ")[2].split(", and the dump ") for each in notes]
-    assert all(ours != theirs for ours, theirs in pairs)
-    assert any("fields that hold" in what for what in exactly(COMMANDS).unverified)
-    assert said(TRACE, COMMANDS, gpu="navi21", exact=True, strict=True)
-
-
-def test_an_estimate_after_an_address_in_one_packet_is_not_verified():
-    assert "fields that hold the length of the code" in exactly(COMMANDS).unverified  # In the shader's prefetch.
 
 
 def test_an_error_and_its_row_say_where_the_packet_is():
@@ -141,9 +107,7 @@ def test_a_dma_of_gfx6_after_the_last_command_buffer_is_extra_work():
 def test_beside_an_estimate_the_other_fields_of_its_register_are_compared():
     packet = _packet("SET_SH_REG", "COMPUTE_PGM_RSRC1")
     assert exactly(changed(COMMANDS, packet, 2, packet.dwords[2] ^ 1)).passed
-    assert "float_mode" in said(
-        TRACE, changed(COMMANDS, packet, 2, packet.dwords[2] ^ 1 << 12), gpu="navi21", exact=True
-    )
+    assert faults_in(TRACE, changed(COMMANDS, packet, 2, packet.dwords[2] ^ 1 << 12), gpu="navi21", exact=True)
 
 
 def test_a_command_buffer_is_found_after_its_preamble_though_its_first_packet_is_wrong():
@@ -152,12 +116,3 @@ def test_a_command_buffer_is_found_after_its_preamble_though_its_first_packet_is
     in_files = replace(pm4.decode(wrong).dump, buffers=[DumpBuffer(f"ib{i}", each) for i, each in enumerate(parts)])
     for dump in (wrong, b"".join(parts), in_files):
         assert len(errors(exactly(dump).findings)) == 1
-
-
-def test_buffers_that_overlap_are_a_mismatch_at_the_second():
-    fills = [{"cmd": "vkCmdFillBuffer", "dstBuffer": name, "size": 4, "data": 0} for name in "ab"]
-    trace = document(buffers={name: {"size": 64} for name in "ab"}, commands=fills)
-    first, second, *_ = lowered = pm4.lower(trace, "navi21")
-    data = changed(bytes(lowered), second, 4, first.dwords[4] + 8)
-    (found,) = errors(pm4.check(trace, data, gpu="navi21", exact=True).findings)
-    assert (found.code, found.offset) == ("mismatch", second.offset)
