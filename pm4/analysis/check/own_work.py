@@ -171,7 +171,7 @@ class OwnWork:
         lowered = self._lowered
         if name in lowered.trace.buffers:
             return True
-        holds_images = any(surface.address.symbol == name for surface in lowered.surfaces)
+        holds_images = name in lowered.addresses.allocations and bool(lowered.trace.images)
         return lowered.addresses.open_objects.get(name) is BUFFERS and not holds_images
 
     def _second_look(self, calls: list[Step], free: list[Outcome]) -> list[Outcome]:
