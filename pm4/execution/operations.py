@@ -91,6 +91,12 @@ def phrase_of(packet: Packet) -> str | None:
         return None
     if name == "KERNEL_DISPATCH":
         return _dispatch_phrase(packet)
+    if name == "EXT_KERNEL_DISPATCH":
+        clusters, groups, size = (
+            by([numbers[f"{stem}_{axis}"] for axis in "xyz"])
+            for stem in ("cluster_count", "cluster_size", "workgroup_size")
+        )
+        return f"{clusters} clusters of {groups} groups of {size}, kernel at {numbers['kernel_object']:#x}"
     if "rect_x" in numbers:
         return _box_phrase(packet)
     if (written := written_by(packet)) is None:

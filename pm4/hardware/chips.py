@@ -40,6 +40,8 @@ class Chip(NamedTuple):
     has_unified_vgprs: bool = False  # Whether accumulation registers share that file.
     more_lds: tuple[int, int] | None = None  # The most for a work-group, and the granule, where they are not the usual.
     is_gfx125: bool = False
+    is_compute_only: bool = False
+    has_several_xccs: bool = False
     swaps_lone_alpha: bool = False  # Where DCC takes alpha to be in a format of one channel.
 
     @property

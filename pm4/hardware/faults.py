@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from pm4.hardware.chips import CHIPS
 from pm4.hardware.generations import GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Generation
-from pm4.hardware.gpus import Gpu
+from pm4.hardware.gpus import Gpu, find_gpu, llvm_target
+from pm4.hardware.relatives import RELATIVES
 
 _SHARED = {4: "CPF", 5: "CPC", 6: "CPG", 7: "RLC", 8: "TCP", 9: "SQC (inst)", 10: "SQC (data)", 11: "SQG"}
 _NAVI = _SHARED | {0: "CB/DB", 2: "GE1", 3: "GE2", 13: "SDMA0", 14: "SDMA1", 15: "GCR"}
@@ -36,11 +38,11 @@ _MULTIMEDIA_HUB = {
         "1:XDP 2:MP1 14:HDP 171:JPEG 172:VCN 173:VCNU 203:JPEG1 204:VCN1 205:VCN1U 256:SDMA0 257:SDMA1 258:SDMA2 "
         "259:SDMA3 260:SDMA4 261:SDMA5 262:SDMA6 263:SDMA7 384:OSS "
     ),
-    "aldebaran mi200": (
+    "aldebaran mi200 gfx90a": (
         "2:MP1 3:MP0 36:MPIO 107:JPEG0 108:VCN0 109:VCNU0 139:JPEG1 140:VCN1 141:VCNU1 161:XDP 174:HDP 256:SDMA0 "
         "257:SDMA1 258:SDMA2 259:SDMA3 260:SDMA4 384:OSS "
     ),
-    "navi10 navi12 navi14": (
+    "navi10 navi12 navi14 cyan_skillfish": (
         "3:DCEDMC 4:DCEVGA/DCEXFC 5:MP0/DCEVGA 6:MP1/DCEDWB 7:/MP0 8:/MP1 11:/XDP 13:VMC/ 14:HDP 15:OSS 16:VCNU "
         "17:JPEG 18:VCN "
     ),
@@ -52,7 +54,7 @@ _MULTIMEDIA_HUB = {
     "vangogh rembrandt yellow_carp raphael mendocino raphael_mendocino": (
         "0:MP0 1:MP1 2:DCEDMC 3:DCEVGA 4:/DCEDWB 5:/XDP 13:UTCL2/ 26:OSS 27:HDP 28:VCN 29:VCNU 30:JPEG "
     ),
-    "navi31 navi32 navi33": (
+    "navi31 navi32 navi33 gfx1250 gfx1251": (
         "0:VMC/ 3:/DCEDWB 4:DCEDMC 5:DCEVGA 6:MP0 7:MP1 8:MPIO 14:/XDP 15:/OSSSYS 16:HDP 17:LSDMA 18:JPEG 19:VCNU0 "
         "20:/VCN0 21:VSCH 22:VCNU1 23:VCN1 52:VCN0/ "
     ),
@@ -60,14 +62,14 @@ _MULTIMEDIA_HUB = {
         "0:VMC/ 3:/DCEDWB 4:DCEDMC 5:DCEVGA 6:MP0 7:MP1 8:MPM 18:/XDP 21:/OSSSYS 22:HDP 23:LSDMA 24:JPEG 27:VSCH "
         "28:VCNU 29:VCN "
     ),
-    "gfx1150 strix strix1 strix_point krackan": (
+    "gfx1150 strix strix1 strix_point krackan krackan1 gfx1152 gfx1153": (
         "0:VMC/ 3:/DCEDWB 4:DCEDMC 6:MP0 7:MP1 8:MPM 21:/OSSSYS 24:HDP 25:LSDMA 26:JPEG 27:VPE 28:VSCH 29:VCNU 30:VCN "
     ),
-    "strix_halo": (
+    "strix_halo gfx1151": (
         "0:VMC/ 3:/DCEDWB 4:DCEDMC 6:MP0 7:MP1 8:MPM 21:/OSSSYS 24:HDP 25:LSDMA 26:JPEG0 27:VPE0 28:VSCH 29:VCNU0 "
         "30:VCN0 58:JPEG1 59:VPE1 61:VCNU1 62:VCN1 "
     ),
-    "navi44 navi48 gfx12": (
+    "navi44 navi48 gfx1200 gfx1201 gfx12": (
         "0:VMC/ 3:/DCEDWB 4:DCEDMC 6:MP0 7:MP1 8:MPIO 14:/XDP 15:/OSSSYS 16:LSDMA 17:JPEG 18:/VCNWR 19:VCNU "
         "22:VSCH 23:HDP 55:VCNRD/ "
     ),
@@ -93,20 +95,34 @@ class FaultStatus(NamedTuple):
     access: str
     vmid: int
     has_more: bool
+    walker_error: int = 0  # These two tell of trouble in the page tables themselves.
+    mapping_error: int = 0
 
 
 def read_status(status: int, generation: Generation | None) -> FaultStatus:
     if generation is not None and generation < GFX9:
         return FaultStatus(status >> 12 & 0x1FF, "write" if status >> 24 & 1 else "read", status >> 25 & 15, False)
     return FaultStatus(
-        status >> 9 & 0x1FF, "write" if status >> 18 & 1 else "read", status >> 20 & 15, bool(status & 1)
+        status >> 9 & 0x1FF,
+        "write" if status >> 18 & 1 else "read",
+        status >> 20 & 15,
+        bool(status & 1),
+        status >> 1 & 7,
+        status >> 8 & 1,
     )
+
+
+def _names(gpu: Gpu) -> set[str]:
+    """A chip's name, and those of the others that have its LLVM target. A generation's name says nothing of the hub."""
+    if gpu.name == str(gpu.generation):
+        return {gpu.name}
+    return {gpu.name, *(name for name in RELATIVES | CHIPS if llvm_target(find_gpu(name)) == gpu.name)}
 
 
 def client_name(status: FaultStatus, hub: str | None, gpu: Gpu | None) -> str | None:
     """Without a GPU, only a name on which all generations agree."""
     if hub == "mmhub":
-        tables = (text for chips, text in _MULTIMEDIA_HUB.items() if gpu and gpu.name in chips.split())
+        tables = (text for chips, text in _MULTIMEDIA_HUB.items() if gpu and _names(gpu) & set(chips.split()))
         names = dict(each.split(":") for each in next(tables, "").split()).get(str(status.client_id), "").split("/")
         return names[-(status.access == "write")] or None
     return (_GRAPHICS_HUB.get(gpu.generation, {}) if gpu else _SHARED).get(status.client_id)
@@ -118,3 +134,8 @@ def role_of(client: str) -> str | None:
 
 def is_shaders(client: str) -> bool:
     return client.startswith(("TC", "SQ"))
+
+
+def tells_nothing(status: int | None) -> bool:
+    """0 is a register that was already cleared, and all ones is one that could not be read."""
+    return status in (None, 0, 0xFFFF_FFFF)

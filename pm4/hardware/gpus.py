@@ -89,6 +89,11 @@ _SAME_CHIP = {
     "gfx902": "raven",
     "gfx909": "raven2",
     "gfx90c": "renoir",
+    "gfx9.5": "gfx950",
+    "gfx9_5": "gfx950",
+    "gfx12.1": "gfx1250",
+    "gfx12.5": "gfx1250",
+    "gfx12_5": "gfx1250",
     "gfx94": "gfx9.4",
     "gfx9_4": "gfx9.4",
     "gfx1010": "navi10",
@@ -104,6 +109,7 @@ _SAME_CHIP = {
 def find_gpu(name: str) -> Gpu:
     """A generation, a chip or an LLVM target, in any letter case."""
     key = re.sub(r"(?<=[a-z])[ _-](?=\d)", "", name.strip().lower()).replace("-", "_").replace(" ", "_")
+    key = key.partition(":")[0]  # LLVM's target ids go on with features, as in gfx942:xnack-.
     key = key.removesuffix("_generic")  # LLVM's targets for a whole generation.
     key = _SAME_CHIP.get(key, key)
     if key in CHIPS:
@@ -142,28 +148,29 @@ def _gpu(name: str, chip: str) -> Gpu:
     return Gpu(name, generation, chip, table)
 
 
-_LLVM_TARGETS = {chip: target for target, chip in _SAME_CHIP.items() if chip in CHIPS} | {
-    "polaris12": "gfx803",
-    "gfx1150": "gfx1150",
-    "gfx12": "gfx1201",
-    "vega20": "gfx906",
-    "arcturus": "gfx908",
-    "mi100": "gfx908",
-    "aldebaran": "gfx90a",
-    "mi200": "gfx90a",
-    "mi300": "gfx942",
-    "gfx9.4": "gfx942",
-    "mi350": "gfx950",
-}
+# LLVM's target for each chip, as in Mesa's ac_get_llvm_processor_name.
+_CHIPS_OF_TARGET = {
+    "gfx600": "tahiti", "gfx601": "pitcairn verde capeverde", "gfx602": "oland hainan", "gfx700": "kaveri liverpool",
+    "gfx701": "hawaii", "gfx703": "kabini mullins", "gfx704": "bonaire", "gfx801": "carrizo",
+    "gfx802": "tonga iceland topaz", "gfx803": "fiji polaris10 polaris11 polaris12 vegam", "gfx810": "stoney",
+    "gfx900": "vega10", "gfx902": "raven picasso", "gfx904": "vega12", "gfx906": "vega20", "gfx908": "arcturus mi100",
+    "gfx909": "raven2", "gfx90a": "aldebaran mi200", "gfx90c": "renoir cezanne lucienne barcelo green_sardine",
+    "gfx942": "mi300 gfx9.4", "gfx950": "mi350", "gfx1010": "navi10", "gfx1011": "navi12", "gfx1012": "navi14",
+    "gfx1013": "cyan_skillfish", "gfx1030": "navi21 sienna_cichlid", "gfx1031": "navi22 navy_flounder",
+    "gfx1032": "navi23 dimgrey_cavefish", "gfx1033": "vangogh", "gfx1034": "navi24 beige_goby",
+    "gfx1035": "rembrandt yellow_carp", "gfx1036": "raphael mendocino raphael_mendocino", "gfx1100": "navi31",
+    "gfx1101": "navi32", "gfx1102": "navi33", "gfx1103": "phoenix phoenix2 hawk_point gfx1103_r1 gfx1103_r2",
+    "gfx1150": "strix strix1 strix_point", "gfx1151": "strix_halo", "gfx1152": "krackan krackan1", "gfx1200": "navi44",
+    "gfx1201": "navi48 gfx12",
+}  # fmt: skip
+_LLVM_TARGETS = {chip: target for target, chips in _CHIPS_OF_TARGET.items() for chip in chips.split()}
 
 
 def llvm_target(gpu: Gpu) -> str:
     """One whose instructions this GPU has."""
-    return (
-        gpu.name
-        if re.fullmatch(r"gfx\w{3,4}", gpu.name)
-        else _LLVM_TARGETS.get(gpu.name) or _LLVM_TARGETS[gpu.chip_name]
-    )
+    if re.fullmatch(r"gfx[0-9a-f]{3,4}", gpu.name):
+        return gpu.name
+    return _LLVM_TARGETS.get(gpu.name) or _LLVM_TARGETS.get(gpu.chip_name, gpu.chip_name)
 
 
 def as_gpu(gpu: Gpu | str) -> Gpu:

@@ -100,7 +100,9 @@ class RegisterTable:
 
     def find_any(self, name: str) -> Register | None:
         """Like `find`, among the kernel's registers too."""
-        return self.find(name) or self.of_kernel.get(re.sub("^(REG|MM)", "", name.upper()))
+        found = self.find(name) or self.of_kernel.get(re.sub("^(REG|MM)", "", name.upper()))
+        # Linux logs gfx12's status of a fault under its older name.
+        return found or (self.find_any(f"{name}_LO32") if name.upper().endswith("FAULT_STATUS") else None)
 
     def any_at(self, offset: int) -> Register:
         """Like `at`, among the kernel's registers too."""

@@ -17,7 +17,9 @@ _ONE_ENGINE = {"has_distributed_tessellation": False}
 _COUNTS_THREADS = {"counts_threads_on_compute": True, "needs_aligned_dma": True}
 _NO_HANG = {"hangs_on_large_groups": False}
 _LATE_VEGA = {"has_scissor_bug": False}
-_CDNA2 = {**_LATE_VEGA, "vgprs_per_simd": 512, "has_unified_vgprs": True}
+_CDNA = {**_LATE_VEGA, "is_compute_only": True}
+_XCCS = {"has_several_xccs": True}
+_CDNA2 = {**_CDNA, "vgprs_per_simd": 512, "has_unified_vgprs": True}
 _SMALL_NAVI = {"needs_vgt_flush_for_ngg": False}
 _TEN_SLOTS = {"has_eight_wave_slots": False}
 _FEWER_VGPRS = {"vgprs_per_simd": 512}
@@ -33,9 +35,11 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     ("polaris10", "fiji", _TEN_SLOTS),
     ("polaris10", "polaris11 vegam", {}),
     ("vega10", "vega12 gfx904", _LATE_VEGA | {"allows_rbplus": True}),
-    ("vega10", "vega20 gfx906 arcturus mi100 gfx908", _LATE_VEGA),
-    ("vega10", "aldebaran mi200 gfx90a mi300 gfx9.4 gfx940 gfx941 gfx942", _CDNA2),
-    ("vega10", "mi350 gfx950", _CDNA2 | {"more_lds": (163_840, 1280)}),
+    ("vega10", "vega20 gfx906", _LATE_VEGA),
+    ("vega10", "arcturus mi100 gfx908", _CDNA),
+    ("vega10", "aldebaran mi200 gfx90a", _CDNA2),
+    ("vega10", "mi300 gfx9.4 gfx940 gfx941 gfx942", _CDNA2 | _XCCS),
+    ("vega10", "mi350 gfx950", _CDNA2 | _XCCS | {"more_lds": (163_840, 1280)}),
     ("raven", "picasso", {}),
     ("renoir", "cezanne lucienne barcelo green_sardine", {}),
     ("navi10", "navi12 navi14 gfx1011 gfx1012", {}),
@@ -51,7 +55,11 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     ("gfx1150", "strix_halo gfx1151", {"vgprs_per_simd": 768}),
     ("gfx1150", "gfx1170", {}),
     ("gfx12", "navi44 navi48 gfx1200 gfx1201", {}),
-    ("gfx12", "gfx1250 gfx1251", _FEWER_VGPRS | {"is_gfx125": True, "more_lds": (327_680, 2048)}),
+    (
+        "gfx12",
+        "gfx1250 gfx1251",
+        _FEWER_VGPRS | _XCCS | {"is_gfx125": True, "is_compute_only": True, "more_lds": (327_680, 2048)},
+    ),
 ]
 RELATIVES = {name: Relative(chip, own) for chip, names, own in _FAMILIES for name in names.split()}
 

@@ -97,6 +97,28 @@ BARRIER_VALUE = _aql(
     _COMPLETION,
     vendor_format=2,
 )
+EXT_KERNEL_DISPATCH = _aql(
+    "EXT_KERNEL_DISPATCH",
+    0,
+    "AMD's own, for gfx1250: launch a kernel over a grid of clusters of work-groups.",
+    Dword(workgroup_size_x=Bits(0, 15), workgroup_size_y=Bits(16, 31)),
+    Dword(workgroup_size_z=Bits(0, 15)),
+    Dwords("cluster_count_x"),
+    Dword(cluster_count_y=Bits(0, 15), cluster_count_z=Bits(16, 31)),
+    Dword(
+        cluster_size_x=Bits(0, 7),
+        cluster_size_y=Bits(8, 15),
+        cluster_size_z=Bits(16, 23),
+        perf_hint=Bits(24, 31, quiet=True),
+    ),
+    Dwords("private_segment_size", "group_segment_size"),
+    Qword(kernel_object=Address(64)),
+    Qword(kernarg_address=Address(16)),
+    Qword(dep_signal=Address()),
+    _COMPLETION,
+    vendor_format=3,
+    dimensions=Bits(24, 25),
+)
 VENDOR_SPECIFIC = _aql(
     "VENDOR_SPECIFIC",
     0,

@@ -3,6 +3,8 @@
 from pm4.hardware.fields import Style
 from pm4.hardware.generations import GFX8, GFX9, GFX10, GFX11, GFX11_5, GFX12
 from pm4.packets.language.parts import (
+    GFX125,
+    NOT_GFX125,
     Address,
     Bits,
     ByField,
@@ -187,9 +189,19 @@ _CACHE_BITS = {
     "glk_inv": (55, 55), "glv_inv": (56, 56), "gl1_inv": (57, 57), "gl2_us": (58, 58), "gl2_range": (59, 60),
     "gl2_discard": (61, 61), "gl2_inv": (62, 62), "gl2_wb": (63, 63),
 }  # fmt: skip
+_CACHE_REQUEST_OF_GFX125 = Group(
+    Qword(base_address=Address(128, 7, 56)),
+    Dword(gcr_control=HexBits(0, 18), limit_address_15_7=HexBits(23, 31)),
+    Dword(limit_address_47_16=HexBits(0, 31)),
+    Dword(limit_address_56_48=HexBits(0, 8), vmid=Bits(26, 29)),
+)
 _CACHE_REQUEST = Group(
-    Qword(base_address=Address(128, 7, 47), **{name: Bits(*bits) for name, bits in _CACHE_BITS.items()}),
-    Qword(seq=Bits(0, 1), range_is_pa=OneBit(2), limit_address=Address(128, 7, 47), vmid=Bits(56, 59)),
+    On(
+        NOT_GFX125,
+        Qword(base_address=Address(128, 7, 47), **{name: Bits(*bits) for name, bits in _CACHE_BITS.items()}),
+        Qword(seq=Bits(0, 1), range_is_pa=OneBit(2), limit_address=Address(128, 7, 47), vmid=Bits(56, 59)),
+    ),
+    On(GFX125, _CACHE_REQUEST_OF_GFX125),
 )
 GCR_REQ = sdma("GCR_REQ", 17, 0, "Write back or invalidate the graphics caches.", _CACHE_REQUEST, on=since(GFX10))
 USER_GCR_REQ = sdma("USER_GCR_REQ", 17, 1, "GCR_REQ as a user's queue may send it.", _CACHE_REQUEST, on=since(GFX10))

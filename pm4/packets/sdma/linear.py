@@ -2,6 +2,7 @@
 
 from pm4.hardware.generations import GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
 from pm4.packets.language.parts import (
+    GFX125,
     Bits,
     ByField,
     CountedData,
@@ -41,7 +42,7 @@ COPY_LINEAR = sdma(
     Dword(**access(16, "dst_"), **access(24, "src_")),
     _FROM_TO,
     On(only(GFX12), ByField("cpv", {(1,): compression()}, Group())),
-    flags=PROTECTED | policy_valid(19) | {"backwards": OneBit(25, on=since(GFX10))},
+    flags=PROTECTED | policy_valid(19) | {"backwards": OneBit(25, on=since(GFX10)), "npd": OneBit(28, on=GFX125)},
     broadcast=0,
 )
 COPY_BROADCAST_LINEAR = sdma(

@@ -1,7 +1,7 @@
 """The packets with which the kernel writes page tables and invalidates translations."""
 
 from pm4.hardware.generations import GFX9, GFX10, GFX11
-from pm4.packets.language.parts import Bits, Dword, Dwords, Group, HexBits, On, OneBit, Qword, since
+from pm4.packets.language.parts import GFX125, Bits, Dword, Dwords, Group, HexBits, On, OneBit, Qword, since
 from pm4.packets.sdma.common import HEADER_POLICY, TMZ, Pointer, cache_policy, memory_kind, policy_valid, sdma
 
 _FROM_TO = Group(Pointer("src_address"), Pointer("dst_address"))
@@ -17,7 +17,7 @@ WRITE_INCR = sdma(
     Qword(init=HexBits(0, 63)),
     Qword(incr=HexBits(0, 63)),
     Dword(count=Bits(0, 18)),
-    flags=HEADER_POLICY,
+    flags=HEADER_POLICY | {"mtype": Bits(16, 17, on=GFX125), "snoop": OneBit(22, on=GFX125)},
 )
 PTEPDE_COPY = sdma(
     "PTEPDE_COPY",

@@ -1,11 +1,13 @@
 """Packets for which PAL gives an opcode, and no layout that a public driver uses. Their bodies are kept as data."""
 
-from pm4.hardware.generations import GFX7, GFX9, GFX10_3, GFX11_5
+from pm4.hardware.generations import GFX7, GFX9, GFX10_3, GFX11_5, GFX12
 from pm4.packets.language.parts import Data, only, since, until
 from pm4.packets.type3.schema import Packet3
 
 _LATER = since(GFX9)
 _OPCODES = {
+    "UBER_DRAWS": (0xB3, since(GFX12)),
+    "MARKER": (0xB7, since(GFX12)),
     "INDIRECT_BUFFER_END": (0x17, _LATER),
     "INDIRECT_BUFFER_CNST_END": (0x19, only(GFX9, GFX10_3)),
     "COPY_DW": (0x3B, until(GFX10_3)),
