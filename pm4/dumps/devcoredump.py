@@ -3,14 +3,16 @@
 import re
 
 from pm4.dumps import rings
+from pm4.dumps.evidence.machine import driven_by
 from pm4.hardware.families import gpu_of_family
-from pm4.hardware.gpus import Gpu, gpu_of_core, known_gpu
+from pm4.hardware.gpus import gpu_of_core
+from pm4.hardware.relatives import CHIP_OF_CORE
 from pm4.stream.dump import Dump, DumpBuffer, Ring
-from pm4.stream.hang_record import Fault, HangRecord
+from pm4.stream.hang_record import HangRecord, Source
+from pm4.stream.incidents import Fault, GpuHint, Process
 from pm4.support import dwords
 from pm4.support.text import counted
 
-SOURCE = "the devcoredump"
 _HEX = r"0x([0-9a-fA-F]{1,16})"
 _SECTION = re.compile(r"(?m)^[ \t]*(?:ring name:[ \t]*(\S+)|IB #(\d{1,9})[ \t]+" + _HEX + r"[ \t]+(\d{1,9}) dw)")
 _RING_ROW = re.compile(r"(?m)^[ \t]*0x([0-9a-fA-F]{1,8})[ \t]+0x([0-9a-fA-F]{1,8})[ \t]*$")
@@ -26,7 +28,8 @@ def recognises(text: str) -> bool:
 def read(text: str) -> Dump:
     sections = list(_SECTION.finditer(text))
     head = text[: sections[0].start()] if sections else text
-    dump = Dump("devcoredump", [], _gpu(head), hang=_hang_record(head))
+    hint = _gpu(head)
+    dump = Dump("devcoredump", [], hint and hint.gpu, hang=_hang_record(head, hint))
     for section, end in zip(sections, [*(later.start() for later in sections[1:]), len(text)], strict=False):
         body = text[section.end() : end]
         may_be_cut = end == len(text) and not text.endswith("\n")
@@ -46,28 +49,44 @@ def _number(pattern: str, text: str, base: int = 10) -> int | None:
     return int(match[1], base) if match else None
 
 
-def _gpu(head: str) -> Gpu | None:
-    if version := re.search(r"HWIP: GC\[\d+\]\[\d+\]: v([1-9]\d?)\.(\d)\.(\d\d?)", head):
-        return gpu_of_core(*map(int, version.groups()))
+def _gpu(head: str) -> GpuHint | None:
+    if core := re.search(r"HWIP: GC\[\d+\]\[\d+\]: v([1-9]\d?)\.(\d)\.(\d\d?)", head):
+        version = ".".join(core.groups())
+        if gpu := gpu_of_core(*map(int, core.groups())):
+            return GpuHint(gpu, None if version in CHIP_OF_CORE else f"GC {version}, read as {gpu.generation!s}")
+        return None
     if family := _number(r"SOC Family: (\d{1,4})", head):
-        return gpu_of_family(family, _number(r"SOC External Revision id: (\d{1,4})", head))
-    version = re.search(r"IP: gfx_v(\d\d?)_(\d)", head)
-    return known_gpu(f"gfx{version[1]}.{version[2]}") if version else None
+        gpu = gpu_of_family(family, _number(r"SOC External Revision id: (\d{1,4})", head))
+        return gpu and GpuHint(gpu)
+    block = re.search(r"IP: gfx_v(\d\d?_\d(?:_\d)?)", head)
+    return driven_by(block[1]) if block else None
 
 
-def _hang_record(head: str) -> HangRecord:
-    record = HangRecord(sources=["a devcoredump"])
-    if process := re.search(r"process_name:[ \t]*(.*)", head):
-        record.process = " ".join(process[1].split()) or None
+def _hang_record(head: str, hint: GpuHint | None) -> HangRecord:
+    record = HangRecord(sources=[Source.DEVCOREDUMP], gpu_words=hint and hint.words)
+    if process := re.search(r"process_name:[ \t]*(.*?)[ \t]*(?:TG|P)ID:[ \t]*(\d{1,10})", head):
+        record.process = Process(process[1], int(process[2]))
     if kernel := re.search(r"(?m)^[ \t]*kernel:[ \t]*(\S+)", head):
         record.kernel = kernel[1]
+    if uptime := re.search(r"(?m)^[ \t]*time:[ \t]*(\d{1,10}\.\d+)", head):
+        record.uptime = float(uptime[1])
     if ring := re.search(r"Ring Name:[ \t]*(\S+)", head):
         record.ring = ring[1]
+    for name, version in re.findall(
+        r"(?m)^[ \t]*(ME|PFP|MEC|MES|RLC|SMC|SDMA0) feature version:.{0,40}version: " + _HEX, head
+    ):
+        if int(version, 16):
+            record.firmware[name] = hex(int(version, 16))
     address = _number(r"Faulty page starting at address:?\s*" + _HEX, head, 16)
     status = _number(r"Protection fault status register:\s*" + _HEX, head, 16)
-    if address or status:  # The kernel prints this section even when there was no fault.
+    if address or status:
         hub = re.search(r"\[(gfxhub|mmhub)\w*\] Page fault", head)
-        record.faults.append(Fault(SOURCE, address or 0, status, hub[1] if hub else None))
+        # The kernel calls every hub but the first "mmhub", and a chip with several XCCs has a gfxhub in each.
+        is_known = hub and not (hub[1] == "mmhub" and hint and hint.gpu.chip.has_several_xccs)
+        record.faults.append(
+            Fault("the devcoredump", address or 0, status, hub[1] if hub and is_known else None, may_be_old=True)
+        )
+    record.shows_no_fault = (address, status) == (0, 0)  # The kernel prints this section even then.
     return record
 
 

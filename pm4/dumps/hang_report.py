@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pm4.dumps import mesa
 from pm4.stream.dump import Dump, joined
 from pm4.stream.hang_record import HangRecord
+from pm4.stream.incidents import Process
 from pm4.support import files, limits, text
 from pm4.support.errors import InputError, LimitError
 
@@ -23,7 +24,7 @@ _LOGS = (
     "umr_waves.log",
     "dmesg.log",
 )
-_ABOUT = ("gpu_info.log", "app_info.log")
+_ABOUT = ("gpu_info.log", "app_info.log", "pipeline.log")
 
 
 def _stem(path: str) -> str:
@@ -58,7 +59,7 @@ def read(members: Mapping[str, bytes], name: str, parse: Parse) -> Dump:
     dumps, unread, left = [], [], limits.UNPACKED_BYTES
     for path in sorted(members, key=lambda path: (_stem(path) != "trace.log", path)):
         is_part = _stem(path) in _LOGS
-        if _stem(path) in _ABOUT or not members[path] or (reports and path.endswith((".spv", "pipeline.log"))):
+        if _stem(path) in _ABOUT or not members[path] or (reports and path.endswith(".spv")):
             continue
         try:
             data = files.unpack(members[path], path)
@@ -84,17 +85,25 @@ def read(members: Mapping[str, bytes], name: str, parse: Parse) -> Dump:
 
 
 def _add_about(dump: Dump, members: Mapping[str, bytes]) -> None:
-    info = "\n".join(_text(data, path) for path, data in members.items() if _stem(path) in _ABOUT)
+    add_about(dump, "\n".join(_text(data, path) for path, data in members.items() if _stem(path) in _ABOUT))
+
+
+def add_about(dump: Dump, info: str) -> None:
+    """What RADV's report says of the GPU, the software and the pipeline that was bound."""
     dump.gpu = mesa.gpu_named_in(info) or dump.gpu
     if version := re.search(r"Mesa version: (\S+)", info):
         dump.driver = f"RADV, Mesa {version[1]}"
     if record := dump.hang:
         if application := re.search(r"Application name: (.+)", info):
-            record.process = application[1].strip()
-        if kernel := re.search(r"Kernel version: (\S+)", info):
+            record.process = Process(application[1].strip())
+        if kernel := re.search(r"Device name: .*\(.*DRM [\d.]+ / ([^\s,)]+)", info):
             record.kernel = kernel[1]
         if high := re.search(r"address32_hi = 0x([0-9a-f]{1,8})", info):
             record.address32_hi = int(high[1], 16)
+        record.shader_names += (f"pipeline {found}" for found in re.findall(r"Pipeline hash: ([0-9a-f]{1,16})", info))
+        record.shader_names += (f"SPIR-V {found}" for found in re.findall(r"SPIRV \(see ([0-9a-f]{40})", info))
+        versions = re.findall(r"(?m)^\s*(me|pfp|mec)_fw_version = (\d{1,10})$", info)
+        record.firmware |= {name.upper(): hex(int(version)) for name, version in versions if int(version)}
 
 
 def add_gpu_info(dump: Dump, folder: files.PathLike) -> None:

@@ -3,7 +3,8 @@
 import re
 
 from pm4.stream.dump import Dump
-from pm4.stream.hang_record import Allocation, Fault, HangRecord
+from pm4.stream.hang_record import Allocation, HangRecord, Source
+from pm4.stream.incidents import Fault
 from pm4.support.dwords import ADDRESS_MASK
 
 _ROW = re.compile(
@@ -28,4 +29,4 @@ def read(text: str, dump: Dump, record: HangRecord) -> None:
         hub = "gfxhub" if "GCVM_" in text else None
         record.faults.append(Fault("RADV's report", int(page[1], 16), int(status[1], 16) if status else None, hub))
     if latest or page:
-        record.sources.append("RADV's buffers" if latest else "RADV's report of a fault")
+        record.sources.append(Source.RADV_BUFFERS if latest else Source.RADV_FAULT)

@@ -5,7 +5,7 @@ import re
 from pm4.hardware.gpus import find_gpu, known_gpu
 from pm4.hardware.registers import registers_of
 from pm4.stream.dump import Dump
-from pm4.stream.hang_record import CHIP, HangRecord
+from pm4.stream.hang_record import CHIP, HangRecord, Source
 from pm4.support.memo import Memo
 
 _VALUE = r"0x([0-9a-fA-F]{1,8})\b"
@@ -71,4 +71,4 @@ def read(text: str, dump: Dump, record: HangRecord) -> None:
     if has_kfd_queues(text):
         _of_kfd(text, dump, record)
     if record.registers or record.headers:
-        record.sources.append("registers")
+        record.sources.append(Source.REGISTERS)

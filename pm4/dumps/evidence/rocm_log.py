@@ -1,10 +1,10 @@
-"""What ROCm's runtime logs with AMD_LOG_LEVEL=4, and when a kernel faults."""
+"""The AQL packets that ROCm's runtime logs with AMD_LOG_LEVEL=4, and the names of their kernels."""
 
 import re
 
 from pm4.hardware.generations import Queue
 from pm4.stream.dump import Dump, DumpBuffer
-from pm4.stream.hang_record import AqlQueue, Fault, HangRecord
+from pm4.stream.hang_record import AqlQueue, HangRecord, Source
 
 _PACKET = re.compile(r"(Dispatch|BarrierAND|BarrierOR|BarrierValue) Header ?= ?0x([0-9a-fA-F]{1,4})\b")
 _NUMBER = r"(?:0x[0-9a-fA-F]{1,16}|\d{1,20})"
@@ -17,7 +17,7 @@ _DISPATCH = {
 }  # fmt: skip
 _LAYOUTS = {
     "Dispatch": _DISPATCH,
-    "BarrierValue": {"AmdFormat": (2, 1), "signal": (8, 8), "value": (16, 8), "mask": (24, 8)},
+    "BarrierValue": {"AmdFormat": (2, 1), "signal": (8, 8), "value": (16, 8), "mask": (24, 8), "cond": (32, 4)},
 }
 
 
@@ -31,23 +31,39 @@ def _slot(kind: str, header: int, values: dict[str, list[int]]) -> bytes:
     return slot.to_bytes(64, "little")
 
 
+_CONDITIONS = ("EQ", "NE", "LT", "GTE")
+_KERNEL = re.compile(r"(?:ShaderName ?:|Kernel Name:|shader name ?:|kernel name:) *(\S[^\n]{0,300})")
+
+
+def _values(body: str) -> dict[str, list[int]]:
+    body = body.replace("0x0x", "0x")  # CLR puts 0x before a pointer that has its own.
+    values = {
+        key: [int(number, 16 if "x" in number else 10) for number in re.findall(_NUMBER, many or one)]
+        for key, many, one in reversed(_VALUE.findall(body))
+    }
+    if condition := re.search(r"cond: ?(EQ|NE|LT|GTE)", body):
+        values["cond"] = [_CONDITIONS.index(condition[1])]
+    return values
+
+
 def read(text: str, dump: Dump, record: HangRecord) -> None:
     packets = list(_PACKET.finditer(text)) if " Header" in text else []
     queues: dict[str, list[bytes]] = {}
-    for packet, following in zip(packets, [*(each.start() for each in packets[1:]), len(text)], strict=False):
-        body = text[packet.end() : min(following, packet.end() + _REACH)]
-        values = {
-            key: [int(each, 16 if "x" in each else 10) for each in re.findall(_NUMBER, many or one)]
-            for key, many, one in reversed(_VALUE.findall(body))
-        }
-        owner = re.findall(r"HWq=(\w+)", text[max(packet.start() - 80, 0) : packet.start()])
-        queues.setdefault(owner[-1] if owner else "", []).append(_slot(packet[1], int(packet[2], 16), values))
+    numbers: dict[str, int] = {}
+    for packet, following in zip(packets, [*(later.start() for later in packets[1:]), len(text)], strict=False):
+        values = _values(text[packet.end() : min(following, packet.end() + _REACH)])
+        owner = "".join(re.findall(r"HWq=(\w+)", text[max(packet.start() - 80, 0) : packet.start()])[-1:])
+        numbers.setdefault(owner, len(numbers))
+        # The queue with the last dispatch comes last.
+        slots = queues.pop(owner, []) if packet[1] == "Dispatch" else queues.get(owner, [])
+        slots.append(_slot(packet[1], int(packet[2], 16), values))
+        queues[owner] = slots
         if "rptr" in values and "wptr" in values:
             record.aql_queue = AqlQueue(values["rptr"][0], values["wptr"][0])
-    dump.buffers += [DumpBuffer(f"queue{i}", b"".join(slots), Queue.AQL) for i, slots in enumerate(queues.values())]
-    faults = re.findall(r"Memory access fault by GPU.{0,80}? on address (0x[0-9a-f]{1,16}|\(nil\))(.{0,60})", text)
-    for address, reason in faults:
-        access = "write" if "Write access" in reason else None
-        record.faults.append(Fault("ROCm's log", 0 if "nil" in address else int(address, 16), access=access))
-    if packets or faults:
-        record.sources.append("ROCm's log")
+    dump.buffers += [
+        DumpBuffer(f"queue{numbers[owner]}", b"".join(slots), Queue.AQL) for owner, slots in queues.items()
+    ]
+    names = _KERNEL.findall(text) if packets or "ShaderName" in text or "HSA_STATUS" in text else []
+    record.shader_names += [name.strip() for name in names[-1:]]
+    if packets or names:
+        record.sources.append(Source.ROCM_LOG)

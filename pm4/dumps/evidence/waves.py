@@ -3,7 +3,7 @@
 import re
 
 from pm4.stream.dump import Dump
-from pm4.stream.hang_record import CodeRow, HangRecord, Wave
+from pm4.stream.hang_record import CodeRow, HangRecord, Source, Wave
 
 _WAVE = re.compile(r"(?m)^[ \t]*(se\d+\.s[ha]\d+\.(?:cu|wgp)\d+\.simd\d+\.wave\d+)")
 _CODE = re.compile(r"(?m)^[ \t*]*pgm\[\w+@0x([0-9a-f]{1,16}) \+ 0x([0-9a-f]{1,8})\s*\] = 0x([0-9a-f]{8})(.*)")
@@ -51,4 +51,4 @@ def read(text: str, dump: Dump, record: HangRecord) -> None:
     for start, offset, dword, words in _CODE.findall(text) if "pgm[" in text else ():
         record.code.setdefault(int(start, 16), {})[int(offset, 16)] = CodeRow(int(dword, 16), words.strip())
     if record.waves or record.code:
-        record.sources.append("umr's waves" if record.waves else "umr's shaders")
+        record.sources.append(Source.UMR_WAVES if record.waves else Source.UMR_SHADERS)

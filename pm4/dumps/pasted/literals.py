@@ -8,7 +8,7 @@ from pm4.dumps.pasted.numbers import Numeral, numeral
 from pm4.support.errors import InputError
 
 _OPENING = re.compile(
-    r"[\[{(][\s\[{(]*['\"]?-?(?:\d\w*|[0-9a-fA-F]{8})['\"]?\s*[,\n]"  # Its first number.
+    r"[\[{(][\s\[{(]*['\"]?-?(?:[\d$]\w*|[0-9a-fA-F]{8})['\"]?\s*[,\n]"  # Its first number.
     r"|(?<==)\s*[\[{]\s*\d\w*\s*[\]}]|\[(?=\w{8,}(?: +\w+)+\s)"
 )
 _TOKEN = re.compile(r"[\[\]{}()]|[^\s,;\[\]{}()'\"]+")

@@ -10,9 +10,9 @@ from pm4.support.errors import InputError
 SPELLINGS = ("hex", "decimal", "octal", "bytes")
 _RADIXES = {"hex": 16, "decimal": 10, "octal": 8}
 _NUMERAL = re.compile(
-    r"(-?)(0[xX]|0b(?=[01_]{9})|0o)?([0-9a-fA-F][0-9a-fA-F_']*?)_?(?:[uU]?[lL]{0,2}|h|[ui](?:8|16|32|64|size))"
+    r"(-?)(0[xX]|\$|0b(?=[01_]{9})|0o)?([0-9a-fA-F][0-9a-fA-F_']*?)_?(?:[uU]?[lL]{0,2}|h|[ui](?:8|16|32|64|size))"
 )
-_OWN_RADIX = {"0x": 16, "0b": 2, "0o": 8}
+_OWN_RADIX = {"0x": 16, "$": 16, "0b": 2, "0o": 8}
 _CLEARLY = 0.5  # The share of packets by which one reading must beat the others.
 
 

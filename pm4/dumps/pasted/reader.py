@@ -122,7 +122,10 @@ class _Pasted:
             or (len(widths) == 1 and widths != {16})
             or any(each.radix for each in numerals)
         )
-        dump = self._dump(list(readings(numerals)), is_plain)
+        # Where most numbers say that they are hex, the short ones that do not say so are decimal.
+        bare = [each for each in numerals if not each.radix]
+        is_mixed = 2 * len(bare) < len(numerals) and all(len(each.digits) != 8 for each in bare)
+        dump = self._dump(list(readings(numerals, "decimal" if is_mixed else "hex")), is_plain)
         if stray:
             dump.warn("skipped-text", f"from line {stray[0]} on there is no more hex, and the text is left out")
         return self._account(dump, taken)
