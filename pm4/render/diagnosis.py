@@ -1,21 +1,50 @@
 """`pm4 hang` as text and as JSON."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
-from pm4.analysis.hang.diagnosis import Diagnosis
+from pm4.analysis.hang.diagnosis import Diagnosis, IncidentSummary
 from pm4.render.disassembly import instruction_lines, shader_json
 from pm4.render.packet_text import one_line
 from pm4.render.records import address_json, finding_json, packet_json
 from pm4.render.state import dispatch_json
-from pm4.render.style import Paint, Part, finding_line, preface
+from pm4.render.style import Paint, Part, finding_line
 from pm4.support.text import counted, printable
 
 _WIDTH = 110
-_FINDINGS, _SHADERS = 4, 2
+_FINDINGS, _SHADERS, _INCIDENTS = 4, 2, 20
+
+
+def gpu_title(found: Diagnosis) -> str | None:
+    return found.gpu_words or (str(found.gpu) if found.gpu else None)
+
+
+def _incident_words(incident: IncidentSummary) -> str:
+    return ", ".join(filter(None, [incident.when, incident.device, incident.process, incident.what]))
+
+
+def _incident_lines(paint: Paint, incidents: list[IncidentSummary]) -> Iterator[str]:
+    yield f"\n{paint('bold', 'Incidents')} (--incident N explains another)\n"
+    explained = next((incident.number for incident in incidents if incident.is_explained), len(incidents))
+    first = max(min(explained - _INCIDENTS // 2, len(incidents) - _INCIDENTS), 0)
+    for incident in incidents[first : first + _INCIDENTS]:
+        start = f"  {'->' if incident.is_explained else '  '} {incident.number:<2} "
+        yield (
+            textwrap.fill(printable(_incident_words(incident)), _WIDTH, initial_indent=start, subsequent_indent=" " * 8)
+            + "\n"
+        )
+    if len(incidents) > _INCIDENTS:
+        yield f"     of {len(incidents):,} in all, which --json has\n"
 
 
 def diagnosis_parts(found: Diagnosis) -> Iterator[Part]:
+    if len(found.incidents) > 1:
+        rows = [
+            (f"{each.number}{', explained here' if each.is_explained else ''}", _incident_words(each))
+            for each in found.incidents
+        ]
+        yield Part("Incidents", ("number", "what"), rows)
     for title, is_inferred in (("The dump shows", False), ("Inferred", True)):
         if rows := [each[:2] for each in found.statements if each.is_inferred == is_inferred]:
             yield Part(title, ("about", "what"), rows)
@@ -23,8 +52,25 @@ def diagnosis_parts(found: Diagnosis) -> Iterator[Part]:
         yield Part("To learn more, collect", notes=found.advice)
 
 
+def _advice_lines(advice: str) -> str:
+    """A command stays on one line, so that it can be pasted."""
+    unbroken = re.sub(r"`[^`]+`", lambda command: command[0].replace(" ", "\xa0"), printable(advice))
+    lines = textwrap.fill(
+        unbroken,
+        _WIDTH,
+        initial_indent="  - ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return lines.replace("\xa0", " ") + "\n"
+
+
 def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
-    yield from preface(paint, found.gpu, "hang analysis", found.assumptions)
+    title = ", ".join(filter(None, [gpu_title(found), "hang analysis"]))
+    yield from (paint("dim", f"# {line}") + "\n" for line in (title, *found.assumptions))
+    if len(found.incidents) > 1 or not all(incident.is_explained for incident in found.incidents):
+        yield from _incident_lines(paint, found.incidents)
     for title, is_inferred in (("The dump shows", False), ("Inferred", True)):
         if statements := [each for each in found.statements if each.is_inferred == is_inferred]:
             yield f"\n{paint('bold', title)}\n"
@@ -52,9 +98,7 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
         yield from instruction_lines(paint, shader, shader.instructions[max(at - 3, 0) : at + 3])
         yield f"  {shader.note}\n" * bool(shader.note)
     yield f"\n{paint('bold', 'To learn more, collect')}\n" * bool(found.advice)
-    yield from (
-        textwrap.fill(each, _WIDTH, initial_indent="  - ", subsequent_indent="    ") + "\n" for each in found.advice
-    )
+    yield from (_advice_lines(each) for each in found.advice)
     findings = sorted((each for each in found.findings if each.severity != "note"), key=lambda each: each.severity)
     yield "\n" * bool(findings)
     yield from (finding_line(paint, each) for each in findings[:_FINDINGS])
@@ -64,7 +108,13 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
 
 def hang_json(found: Diagnosis) -> dict[str, object]:
     return {
-        "gpu": found.gpu.name,
+        "gpu": found.gpu and found.gpu.name,
+        "device": found.device,
+        "incidents": [incident._asdict() for incident in found.incidents],
+        "suspects": found.suspects,
+        "shader_names": found.shader_names,
+        "firmware": found.firmware,
+        "unknown_lines": found.unknown_lines,
         "assumptions": found.assumptions,
         "process": found.process,
         "ring": found.ring,

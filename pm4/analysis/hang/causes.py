@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pm4.analysis.hang.diagnosis import LISTED, Diagnosis
+from pm4.analysis.hang.diagnosis import LISTED, Diagnosis, place_of
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.effects import describe
 from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, wait_of
@@ -17,6 +17,7 @@ from pm4.stream.stream import Stream
 from pm4.support.findings import Finding
 from pm4.support.text import listed
 
+KERNEL_DISPATCHES = ("KERNEL_DISPATCH", "EXT_KERNEL_DISPATCH")
 _HERE = Finding("note", "here", "")  # Markers that pass through `run_state`.
 _DONE = Finding("note", "done", "")
 
@@ -44,7 +45,7 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
     is_past, is_placed = False, reached.packet is not None
     events = _split(_split(stream.events(as_run=True), reached.since, _DONE), reached.packet, _HERE)
     for event in run_state(
-        events, {"KERNEL_DISPATCH", *(MEMORY_WRITERS | OPERATIONS | set(WAITS) if is_placed else ())}, snapshots=True
+        events, {*KERNEL_DISPATCHES, *(MEMORY_WRITERS | OPERATIONS | set(WAITS) if is_placed else ())}, snapshots=True
     ):
         if isinstance(event, Finding):
             is_past |= event is _HERE
@@ -57,7 +58,7 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
         ):
             if isinstance(event, Packet) and event.name not in WAITS:
                 memory.take(event)
-        elif isinstance(event, Packet) and event.name == "KERNEL_DISPATCH":
+        elif isinstance(event, Packet) and event.name in KERNEL_DISPATCHES:
             kernel = kernel if is_past else event
         elif isinstance(event, Launch):
             if not is_past:
@@ -74,11 +75,12 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
     high = stream.dump.hang.address32_hi if stream.dump.hang else None
     if kernel:
         result.say("last dispatch", f"{kernel.name} at {kernel.place}: {phrase_of(kernel)}")
-        result.last_launch, result.dispatch = kernel, kernel_dispatch(kernel)
+        result.last_launch = kernel
+        result.dispatch = kernel_dispatch(kernel) if kernel.name == "KERNEL_DISPATCH" else None
     elif last and not reached.is_blind:
-        _tell_launch("last", last, is_placed, high, result)
+        _tell_launch(stream, "last", last, is_placed, high, result)
     elif following and reached.looks_ahead:
-        _tell_launch("next", following, is_placed, high, result)
+        _tell_launch(stream, "next", following, is_placed, high, result)
     if reached.is_bounded and len(unfinished) > 1:
         places = listed([f"{each.name} at {each.place}" for each in unfinished], LISTED)
         result.say(
@@ -96,18 +98,21 @@ def _split(events: Iterable[StreamEvent], stop: Packet | None, marker: Finding) 
         if stop and isinstance(event, Run) and event.buffer.name == stop.buffer and stop.offset in event.offsets:
             end, stop = event.offsets.index(stop.offset) + 1, None
             yield from (event.part(0, end), marker)
-            yield from [event.part(end)] if end < len(event.offsets) else []
+            if end < len(event.offsets):
+                yield event.part(end)
         else:
             yield event
 
 
-def _tell_launch(which: str, launch: Launch, is_inferred: bool, address32_hi: int | None, result: Diagnosis) -> None:
+def _tell_launch(
+    stream: Stream, which: str, launch: Launch, is_inferred: bool, address32_hi: int | None, result: Diagnosis
+) -> None:
     if address32_hi is not None:  # RADV sets the shaders' upper address bits in a preamble that its report leaves out.
         table = registers_of(launch.packet.layout.target.gpu)
         high = address32_hi >> 8 & 0xFF
         launch.registers = {table[name].offset: high for name in table if "_PGM_HI" in name} | launch.registers
     topic = f"{which} {'dispatch' if launch.is_dispatch else 'draw'}"
-    result.say(topic, f"{launch.packet.name} at {launch.packet.place}: {describe(launch)}", is_inferred)
+    result.say(topic, f"{launch.packet.name} at {place_of(stream, launch.packet)}: {describe(launch)}", is_inferred)
     result.last_launch = launch.packet
     result.dispatch = dispatch_state(launch) if launch.is_dispatch else None
 

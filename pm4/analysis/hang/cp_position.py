@@ -62,7 +62,13 @@ def submissions_of(framed: Framed) -> list[RingSubmission]:
     return found
 
 
-def blocks_of(ring: str | None) -> list[str]:
+def _engines_per_die(record: HangRecord) -> int:
+    """A ring such as sdma1.2 is named after its die and its engine there. MI300's dies have four, and gfx1250's two."""
+    names = (name for block in record.registers.values() for name in block)
+    return 4 if any(name.startswith("SDMA_GFX_") for name in names) else 2
+
+
+def blocks_of(ring: str | None, record: HangRecord) -> list[str]:
     """The blocks of a dump's registers that describe this ring, the most particular first.
 
     The chip-wide ones seem to be those of the first graphics pipe, so they count for no other ring.
@@ -71,21 +77,27 @@ def blocks_of(ring: str | None) -> list[str]:
         return [
             f"{f'xcc {found[1]} ' if found[1] else ''}mec {int(found[2]) - 1}.{found[3]}"
         ]  # The dump counts from 0.
-    if found := re.fullmatch(r"sdma(\d{1,2})(?:\.0)?", ring or ""):
-        return [f"sdma {found[1]}"]
+    if found := re.fullmatch(r"(?:sdma|page)(\d{1,2})(?:\.(\d))?", ring or ""):
+        return [f"sdma {int(found[1]) * _engines_per_die(record) + int(found[2]) if found[2] else found[1]}"]
     if found := re.fullmatch(r"gfx_(\d+\.\d+\.\d+)", ring or ""):
         return [f"me {found[1]}", *[CHIP] * (found[1] == "0.0.0")]
     return [CHIP] if ring in (None, "gfx") else []
 
 
 def registers_of_ring(record: HangRecord, ring: str | None) -> dict[str, int]:
+    """SDMA's registers lose the names of their engine and queue, which each chip spells in another way."""
+    queue = "PAGE" if ring and ring.startswith("page") else "GFX|QUEUE0"
     registers: dict[str, int] = {}
-    for block in reversed(blocks_of(ring)):
-        registers |= {
-            re.sub(r"^SDMA\d_(?:GFX|QUEUE0)_", "SDMA_", name): value
-            for name, value in record.registers.get(block, {}).items()
-        }
+    for block in reversed(blocks_of(ring, record)):
+        for name, value in record.registers.get(block, {}).items():
+            registers[re.sub(rf"^SDMA\d?_(?:SDMA_)?(?:{queue})_", "SDMA_", name)] = value
     return registers
+
+
+def repeated_header(record: HangRecord, ring: str | None) -> int | None:
+    """The header that fills the whole of an engine's header dump, as that of a wait does while it polls."""
+    dumps = (headers for block in blocks_of(ring, record) for headers in record.headers.get(block, {}).values())
+    return next((headers[0] for headers in dumps if len(headers) >= 4 and len(set(headers)) == 1), None)
 
 
 def live_rptr(record: HangRecord, buffer: DumpBuffer) -> tuple[str, int] | None:

@@ -8,7 +8,8 @@ from pm4.analysis.hang.cp_position import RingSubmission
 from pm4.execution.dispatch_state import DispatchState
 from pm4.hardware.gpus import Gpu
 from pm4.packets.packet import Packet
-from pm4.stream.hang_record import Timeout
+from pm4.stream.incidents import Suspect, Timeout
+from pm4.stream.stream import Stream
 from pm4.support.findings import Finding
 
 LISTED = 4  # Of each kind of thing, so that the answer fits one screen.
@@ -35,6 +36,17 @@ class WaveGroup(NamedTuple):
     launches: list[Packet]
 
 
+class IncidentSummary(NamedTuple):
+    """One of the incidents in the logs. `number` counts from 1, and `--incident` takes it."""
+
+    number: int
+    when: str | None
+    device: str | None
+    process: str | None
+    what: str
+    is_explained: bool
+
+
 class Statement(NamedTuple):
     topic: str
     text: str
@@ -45,9 +57,11 @@ class Statement(NamedTuple):
 class Diagnosis:
     """`statements` tell it all in words; the other fields hold the same for programs."""
 
-    gpu: Gpu
+    gpu: Gpu | None  # None where nothing in the files shows it.
     assumptions: list[str]
+    gpu_words: str | None = None
     process: str | None = None
+    device: str | None = None
     ring: str | None = None
     fault_address: int | None = None
     pending: list[RingSubmission] = field(default_factory=list)
@@ -66,9 +80,20 @@ class Diagnosis:
     last_packets: dict[str, list[str]] = field(default_factory=dict)  # By engine, the newest first.
     waves: list[WaveGroup] = field(default_factory=list)
     shaders: list[ShaderCode] = field(default_factory=list)
+    incidents: list[IncidentSummary] = field(default_factory=list)
+    suspects: list[Suspect] = field(default_factory=list)
+    shader_names: list[str] = field(default_factory=list)
+    firmware: dict[str, str] = field(default_factory=dict)
+    unknown_lines: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
     def say(self, topic: str, text: str, is_inferred: bool = False) -> None:
         self.statements.append(Statement(topic, text, is_inferred))
+
+
+def place_of(stream: Stream, packet: Packet) -> str:
+    """Where a packet lies, with the Vulkan call that wrote it if a capture tells that."""
+    call = stream.call_at(packet.buffer, packet.offset)
+    return f"{packet.place}, of {call}" if call else packet.place

@@ -5,6 +5,7 @@ from pm4.analysis.hang.causes import Reached
 from pm4.analysis.hang.diagnosis import LISTED, Diagnosis
 from pm4.analysis.hang.trace_points import stretch_of, trace_points
 from pm4.dumps.rings import is_readable
+from pm4.execution.memory import WAITS
 from pm4.packets.layout import EMPTY, UNDECODABLE
 from pm4.packets.packet import Packet
 from pm4.stream.dump import DumpBuffer
@@ -137,6 +138,14 @@ class Position:
         self._reached = Reached(packet)
         return packet
 
+    def _parked_on(self, buffer: DumpBuffer, fetched: int) -> Packet | None:
+        """The wait that the header dump shows over and over. Of several, the last that was fetched."""
+        header, framed = cp_position.repeated_header(self._record, self._name), self._stream.framed(buffer)
+        if header is None:
+            return None
+        packets = map(framed.packet, range(framed.number_at(fetched), -1, -1))
+        return next((packet for packet in packets if packet.name in WAITS and packet.dwords[0] == header), None)
+
     def _by_registers(self) -> bool:
         found = cp_position.fetching(self._stream, cp_position.registers_of_ring(self._record, self._name))
         if found is None:
@@ -162,6 +171,14 @@ class Position:
             self._say(
                 "position", f"the dump lacks that part of the IB; add it with --ib {self.result.running_ib:#x}=FILE"
             )
+        elif wait := self._parked_on(found.buffer, found.at):
+            self._stop_at(found.buffer, found.buffer.index(wait.offset))
+            self._say(
+                "position",
+                f"the queue is parked on {wait.name} at {wait.place}, since its header fills the header dump",
+                True,
+            )
+            return True
         elif (packet := self._stop_at(found.buffer, found.at)).name in (EMPTY, UNDECODABLE):
             self.result.stopped_at, self.result.neighbours = None, []
             self._say(

@@ -72,7 +72,7 @@ def _queue_words(registers: Mapping[str, int]) -> str:
 
 def _tell_queues(record: HangRecord, ring: str | None, result: Diagnosis) -> None:
     """The ring's own queue or, with no ring, all that are in use."""
-    blocks = blocks_of(ring) if ring else list(record.registers)
+    blocks = blocks_of(ring, record) if ring else list(record.registers)
     queues = {
         block: each
         for block in blocks
@@ -108,7 +108,7 @@ def _tell_compute_registers(known: Mapping[str, int], result: Diagnosis) -> None
 
 
 def tell_status(gpu: Gpu, record: HangRecord, ring: str | None, result: Diagnosis) -> None:
-    own = blocks_of(ring)
+    own = blocks_of(ring, record)
     xcc = own[0].partition(" mec")[0] if own and own[0].startswith("xcc") else None
     _tell_blocks(gpu, record.registers.get(xcc or CHIP) or record.registers.get(CHIP, {}), result)
     headers: dict[str, list[int]] = {}
@@ -121,6 +121,7 @@ def tell_status(gpu: Gpu, record: HangRecord, ring: str | None, result: Diagnosi
     if queue := record.aql_queue:
         result.say(
             "queue",
-            f"rptr {queue.rptr}, wptr {queue.wptr}: {counted(max(queue.wptr - queue.rptr, 0), 'packet')} pending when "
+            f"rptr {queue.rptr}, wptr {queue.wptr}: {counted(max(queue.wptr + 1 - queue.rptr, 0), 'packet')} pending"
+            " when "
             "ROCm logged its last",
         )

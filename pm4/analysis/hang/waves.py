@@ -68,7 +68,13 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
     for (shader, pc), waves in sorted(groups.items(), key=lambda each: -len(each[1])):
         owners = launches.get(shader & _LOW_BITS, []) if shader is not None else []
         result.waves.append(
-            WaveGroup(shader, pc, len(waves), _instruction(result.shaders, pc), [each.packet for _, each in owners])
+            WaveGroup(
+                shader,
+                pc,
+                len(waves),
+                _instruction(result.shaders, pc) or waves[0].instruction,
+                [each.packet for _, each in owners],
+            )
         )
         if len(result.waves) <= LISTED:
             bits = _STATES.items() if stream.gpu.generation < GFX12 else ()
@@ -78,6 +84,10 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
             )
             on = f", on `{text}`" if (text := result.waves[-1].instruction) else ""
             inside = "" if shader is None else f", in the shader at {shader:#x}"
+            if waves[0].function:
+                inside = f", in {waves[0].function}"
+            if reasons := dict.fromkeys(wave.stop_reason for wave in waves if wave.stop_reason):
+                state += f", stopped by {' or '.join(reasons)}"
             result.say("waves", f"{counted(len(waves), 'wave')}{state}, at {pc:#x}{on}{inside}")
     if len(groups) > LISTED:
         result.say(

@@ -92,7 +92,7 @@ def _last_reached(stream: Stream, found: "Diagnosis") -> "Packet | None":
 
 def hang_page(name: str, stream: Stream, found: "Diagnosis") -> Iterator[bytes]:
     from pm4.analysis.hang.trace_points import stretch_of, trace_points
-    from pm4.render.diagnosis import diagnosis_parts
+    from pm4.render.diagnosis import diagnosis_parts, gpu_title
 
     data, stop, record = _listed(stream, stream.events()), _last_reached(stream, found), stream.dump.hang
     if record and record.last_trace_point is not None:
@@ -110,7 +110,9 @@ def hang_page(name: str, stream: Stream, found: "Diagnosis") -> Iterator[bytes]:
         if packet.name.startswith("INDIRECT_BUFFER") and data.index(packet.buffer, packet.offset) not in data.callees:
             data.mark(packet, "IB not in the dump")
     lead = "Diagnosis", list(diagnosis_parts(found))
-    return _page(name, f"{stream.gpu}, {about(stream)}", found.assumptions, data, stepper, lead)
+    return _page(
+        name, ", ".join(filter(None, [gpu_title(found), about(stream)])), found.assumptions, data, stepper, lead
+    )
 
 
 def _add_commands(data: PageData, stepper: Stepper, lowered: "Lowered", ibs: "list[Ib]") -> dict[CommandRef, int]:

@@ -119,7 +119,7 @@ CASES = OUR_DATA / "cases" / "hang"
         ("waves.txt", ["1 wave, halted, at 0x100004, on `s_branch -1`, in the shader at 0x100000"], "ring"),
         ("kfd_hqds.txt", ["pipe 0, queue 2 is active: VMID 8, ring at 0x200000, rptr 0x40"], "run list"),
         ("umr_registers.txt", ["8 groups of 64 with the shader at 0x100000", "rptr 0x10, wptr 0x30"], "pending"),
-        ("rocm_dispatch_log.txt", ["16 x 1 x 1 groups of 64", "5 packets pending"], "DISPATCH_DIRECT"),
+        ("rocm_dispatch_log.txt", ["16 x 1 x 1 groups of 64", "6 packets pending"], "DISPATCH_DIRECT"),
     ],
 )
 def test_a_case(file, said, not_said):
