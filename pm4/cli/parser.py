@@ -218,8 +218,12 @@ def _add_hang(parser: _Parser) -> None:
     parser.add_argument(
         "dumps",
         metavar="DUMP",
-        nargs="+",
-        help="all that you have: dmesg, a devcoredump, a RADV report, umr's text, a ring",
+        nargs="*",
+        help="all that you have: dmesg, a devcoredump, a RADV report, a program's output, waves, a capture",
+    )
+    parser.add_argument("--incident", metavar="N", type=int, help="explain this one of the incidents in the logs")
+    parser.add_argument(
+        "--collect", metavar="FOLDER", help="first save this machine's kernel log and devcoredump there"
     )
     parser.add_argument("--html", metavar="FILE", help="write a page that opens where the GPU stopped")
 

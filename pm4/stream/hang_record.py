@@ -1,30 +1,10 @@
 """What the kernel, a driver or a debugger noted about a hang, apart from packets."""
 
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from typing import NamedTuple
 
-
-class Timeout(NamedTuple):
-    """`signaled` is the last fence that was done, and `emitted` the last that was submitted."""
-
-    ring: str
-    signaled: int | None = None
-    emitted: int | None = None
-    is_recovered: bool = False  # By killing its waves, without a reset.
-
-
-@dataclass
-class Fault:
-    """None stands for what the source does not print."""
-
-    source: str
-    address: int | None = None
-    status: int | None = None
-    hub: str | None = None
-    vmid: int | None = None
-    client: str | None = None
-    access: str | None = None
-    process: str | None = None
+from pm4.stream.incidents import Fault, Incident, Process, Timeout
 
 
 class Allocation(NamedTuple):
@@ -40,6 +20,9 @@ class Wave(NamedTuple):
     status: int | None
     shader: int | None = None  # Where umr takes its shader to start.
     vmid: int | None = None
+    stop_reason: str | None = None
+    function: str | None = None
+    instruction: str | None = None
 
 
 class CodeRow(NamedTuple):
@@ -51,20 +34,44 @@ class AqlQueue(NamedTuple):
     """The pointers count packets, and do not wrap."""
 
     rptr: int
-    wptr: int
+    wptr: int  # The index of the packet that was logged last.
 
 
 CHIP = ""  # The block of the registers that are not one queue's.
 
 
+class Source(StrEnum):
+    """A kind of evidence."""
+
+    KERNEL_LOG = "a kernel log"
+    PROGRAM_OUTPUT = "a program's output"
+    DEVCOREDUMP = "a devcoredump"
+    REGISTERS = "registers"
+    ROCM_LOG = "ROCm's log"
+    DEBUG_AGENT = "the ROCr debug agent's waves"
+    RADV_BUFFERS = "RADV's buffers"
+    RADV_FAULT = "RADV's report of a fault"
+    UMR_WAVES = "umr's waves"
+    UMR_SHADERS = "umr's shaders"
+    BREADCRUMBS = "the breadcrumbs of DXVK or vkd3d-proton"
+
+
 @dataclass
 class HangRecord:
-    process: str | None = None
+    process: Process | None = None
     kernel: str | None = None
     ring: str | None = None  # The one that a devcoredump is about.
     timeouts: list[Timeout] = field(default_factory=list)  # In the log's order.
     faults: list[Fault] = field(default_factory=list)
-    events: list[str] = field(default_factory=list)  # Illegal packets and resets, as the log has them.
+    incidents: list[Incident] = field(
+        default_factory=list
+    )  # Of logs. `timeouts` and `faults` get those of the one that is picked.
+    uptime: float | None = None  # When a devcoredump was taken.
+    shows_no_fault: bool = False
+    gpu_words: str | None = None  # Where the dump's GPU stands for a range of generations.
+    firmware: dict[str, str] = field(default_factory=dict)
+    shader_names: list[str] = field(default_factory=list)  # Of the kernels or shaders that a runtime names.
+    breadcrumbs: list[str] = field(default_factory=list)
     registers: dict[str, dict[str, int]] = field(default_factory=dict)  # By block, such as "mec 0.1.2".
     headers: dict[str, dict[str, list[int]]] = field(default_factory=dict)  # By block and engine, the newest first.
     job_ibs: list[int] = field(default_factory=list)  # The addresses of the timed-out job's.
@@ -76,14 +83,16 @@ class HangRecord:
     waves: list[Wave] = field(default_factory=list)
     code: dict[int, dict[int, CodeRow]] = field(default_factory=dict)  # By a shader's address and a byte in it.
     aql_queue: AqlQueue | None = None
-    sources: list[str] = field(default_factory=list)  # The kinds of evidence that were found.
+    sources: list[Source] = field(default_factory=list)  # The kinds of evidence that were found.
 
     def joined(self, other: "HangRecord") -> "HangRecord":
         """Both together. Where they disagree, this one counts."""
         both = HangRecord()
         for name in (each.name for each in fields(self)):
             mine, theirs = getattr(self, name), getattr(other, name)
-            if isinstance(mine, dict):
+            if name == "firmware":
+                both.firmware = theirs | mine
+            elif isinstance(mine, dict):
                 setattr(both, name, {key: theirs.get(key, {}) | mine.get(key, {}) for key in mine | theirs})
             else:
                 setattr(

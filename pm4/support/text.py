@@ -36,11 +36,16 @@ def _is_binary(sample: str) -> bool:
     return 10 * len(re.findall(_NOT_TEXT, sample)) >= len(sample.replace("\0", ""))
 
 
+def without_colours(text: str) -> str:
+    has_colours = "\x1d" in text or re.search(
+        r"\[[0-9;]*+[mK]", text
+    )  # A search that starts with one letter is far quicker.
+    return re.sub(_COLOUR, "", text) if has_colours else text
+
+
 def strip_log_noise(text: str) -> str:
     """Drop colour codes, log prefixes, mail quoting and Markdown fences. Line numbers stay the same."""
-    if "\x1d" in text or re.search(r"\[[0-9;]*+[mK]", text):  # A search that starts with one letter is far quicker.
-        text = re.sub(_COLOUR, "", text)
-    text = re.sub(_LOG_PREFIX, "\n", f"\n{text}")[1:]
+    text = re.sub(_LOG_PREFIX, "\n", f"\n{without_colours(text)}")[1:]
     return re.sub(_FENCE, "", text) if "```" in text or "~~~" in text else text
 
 
