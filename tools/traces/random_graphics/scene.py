@@ -1,5 +1,6 @@
 """A trace that is being made up, and its images."""
 
+from pm4.hardware.gpus import find_gpu
 from tests.helpers import GPUS, document
 
 COLOURS = [
@@ -39,7 +40,7 @@ class Scene:
         self.layouts = {}
 
     def is_since(self, gpu):
-        return GPUS.index(self.gpu) >= GPUS.index(gpu)
+        return GPUS.index(find_gpu(self.gpu).chip_name) >= GPUS.index(gpu)
 
     def maybe(self, chance=0.5):
         return self.random.random() < chance
