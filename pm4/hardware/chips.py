@@ -28,6 +28,7 @@ class Chip(NamedTuple):
     allows_rbplus: bool = False
     loads_context_registers: bool = True  # Whether the firmware has LOAD_CONTEXT_REG_INDEX.
     has_dcc_constant_encode: bool = False
+    flushes_between_binning_modes: bool = False
     has_scissor_bug: bool = False  # Scissors are lost whenever another context register is written.
     has_distributed_tessellation: bool = False
     needs_vgt_flush_for_ngg: bool = False
@@ -68,12 +69,22 @@ class Chip(NamedTuple):
         return self.generation >= GFX9
 
     @property
+    def has_register_pairs(self) -> bool:
+        """Whether its firmware takes scattered context registers in one packet."""
+        return self.generation >= GFX12 or (self.generation >= GFX11 and self.is_discrete)
+
+    @property
     def has_binning(self) -> bool:
         return self.generation >= GFX9
 
     @property
     def has_shading_rates(self) -> bool:
         return self.generation >= GFX10_3
+
+    @property
+    def has_coarse_shading_bug(self) -> bool:
+        """Whether shading rates go wrong with 8 samples."""
+        return GFX11 <= self.generation < GFX12
 
     @property
     def has_dcc(self) -> bool:
@@ -118,6 +129,13 @@ class Chip(NamedTuple):
     def has_swizzle_modes(self) -> bool:
         """Whether one address and one mode describe all levels of an image."""
         return self.generation >= GFX9
+
+    @property
+    def screen_offsets(self) -> tuple[int, int]:
+        """The step in which the screen can be offset, and the largest offset, in pixels."""
+        tile = 8 << max(self.raster_config >> 26 & 3, self.raster_config >> 28 & 3)  # What each engine gets in turn.
+        step = 32 if self.generation >= GFX11 else 16 if self.generation >= GFX8 else max(tile * self.all_engines, 16)
+        return step, 32768 if self.generation >= GFX12 else 8176
 
     @property
     def has_inclusive_scissors(self) -> bool:
@@ -235,11 +253,6 @@ class Chip(NamedTuple):
         return self.generation == GFX9
 
     @property
-    def needs_postamble(self) -> bool:
-        """Whether the kernel driver flushes L2 without waiting for the shaders."""
-        return self.generation == GFX6
-
-    @property
     def cp_goes_through_l2(self) -> bool:
         """Whether the command processor's own reads and writes, DMA among them, go through L2."""
         return GFX9 <= self.generation < GFX12
@@ -273,9 +286,21 @@ _APU = {**_COHERENT, "is_discrete": False}
 _OLD: dict[str, Any] = {"needs_aligned_dma": True, "loads_context_registers": False}
 _RBPLUS: dict[str, Any] = {"has_rbplus": True, "allows_rbplus": True}
 _TESSELLATES: dict[str, Any] = {"has_distributed_tessellation": True}
-_RAVEN2: dict[str, Any] = {**_APU, **_RBPLUS, "has_dcc_constant_encode": True, "swaps_lone_alpha": True}
+_RAVEN2: dict[str, Any] = {
+    **_APU,
+    **_RBPLUS,
+    "has_dcc_constant_encode": True,
+    "flushes_between_binning_modes": True,
+    "swaps_lone_alpha": True,
+}
 _POLARIS: dict[str, Any] = {**_TESSELLATES, "has_eight_wave_slots": True}
-_RDNA: dict[str, Any] = {**_RBPLUS, **_TESSELLATES, "has_dcc_constant_encode": True, "vgprs_per_simd": 512}
+_RDNA: dict[str, Any] = {
+    **_RBPLUS,
+    **_TESSELLATES,
+    "has_dcc_constant_encode": True,
+    "flushes_between_binning_modes": True,
+    "vgprs_per_simd": 512,
+}
 _MORE_VGPRS: dict[str, Any] = _RDNA | {"vgprs_per_simd": 768}
 _BIG_NAVI: dict[str, Any] = {**_COHERENT, **_RDNA, "l2_blocks": 16, "pipes": 16, "needs_vgt_flush_for_ngg": True}
 CHIPS = {

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pm4.hardware.chips import CHIPS, Chip
+from pm4.hardware.device_sizes import DeviceSizes
 from pm4.hardware.generations import (
     GFX6,
     GFX7,
@@ -30,19 +31,20 @@ class Gpu(NamedTuple):
     generation: Generation
     chip_name: str
     register_table: str
+    sizes: DeviceSizes | None = None  # Those of one device, where a capture has them.
 
     @property
     def chip(self) -> Chip:
-        return _own_chip(self.name) if self.name in RELATIVES else CHIPS[self.chip_name]
+        return _own_chip(self.name, self.chip_name, self.sizes)
 
     def __str__(self) -> str:
         return self.name if self.name == str(self.generation) else f"{self.name} ({self.generation!s})"
 
 
 @cache
-def _own_chip(name: str) -> Chip:
-    stand_in, own = RELATIVES[name]
-    return CHIPS[stand_in]._replace(name=name, **own)
+def _own_chip(name: str, stand_in: str, sizes: DeviceSizes | None) -> Chip:
+    chip = CHIPS[stand_in]._replace(name=name, **RELATIVES[name].own) if name in RELATIVES else CHIPS[stand_in]
+    return chip._replace(**sizes._asdict()) if sizes else chip
 
 
 class Target(NamedTuple):
@@ -171,6 +173,14 @@ def llvm_target(gpu: Gpu) -> str:
     if re.fullmatch(r"gfx[0-9a-f]{3,4}", gpu.name):
         return gpu.name
     return _LLVM_TARGETS.get(gpu.name) or _LLVM_TARGETS.get(gpu.chip_name, gpu.chip_name)
+
+
+def is_same_chip(name: str, gpu: Gpu) -> bool:
+    """Whether a name is one of this GPU's, or that of the chip that stands in for it."""
+    named = known_gpu(name)
+    if named is None or named.chip_name != gpu.chip_name:
+        return False
+    return named.name == gpu.chip_name or llvm_target(named) == llvm_target(gpu)
 
 
 def as_gpu(gpu: Gpu | str) -> Gpu:

@@ -1,10 +1,11 @@
-"""Chips that the drm-shim lacks: the chip that stands in for each, and where its own properties differ.
-
-The differences are facts from Mesa's ac_gpu_info.c and LLVM's list of processors. The counts of shader engines and
-compute units stay the stand-in's, since they differ from one product to the next anyway.
+"""Chips that are modelled as a relative with some properties of their own.
+The differences are facts from Mesa's ac_gpu_info.c and LLVM's list of processors. Where no sizes are given, they stay
+the relative's, since they differ from one product to the next anyway. A capture has those of its own device.
 """
 
 from typing import Any, NamedTuple
+
+from pm4.hardware.device_sizes import DeviceSizes
 
 
 class Relative(NamedTuple):
@@ -12,11 +13,18 @@ class Relative(NamedTuple):
     own: dict[str, Any]
 
 
+def _sizes(engines: int, units: int, units_per_array: int, backends: int, l2_blocks: int, pipes: int) -> dict[str, Any]:
+    """Those of the product that Mesa 26's drm-shim presents."""
+    return DeviceSizes(engines, 0, units, units_per_array, backends, l2_blocks)._asdict() | {"pipes": pipes}
+
+
+_VEGA20 = _sizes(4, 60, 15, 16, 2, 4)
+_COHERENT = {"has_l2_coherent_backends": True}
 _APU = {"is_discrete": False}
 _ONE_ENGINE = {"has_distributed_tessellation": False}
 _COUNTS_THREADS = {"counts_threads_on_compute": True, "needs_aligned_dma": True}
 _NO_HANG = {"hangs_on_large_groups": False}
-_LATE_VEGA = {"has_scissor_bug": False}
+_LATE_VEGA = {"has_scissor_bug": False, "flushes_between_binning_modes": True}
 _CDNA = {**_LATE_VEGA, "is_compute_only": True}
 _XCCS = {"has_several_xccs": True}
 _CDNA2 = {**_CDNA, "vgprs_per_simd": 512, "has_unified_vgprs": True}
@@ -35,7 +43,7 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     ("polaris10", "fiji", _TEN_SLOTS),
     ("polaris10", "polaris11 vegam", {}),
     ("vega10", "vega12 gfx904", _LATE_VEGA | {"allows_rbplus": True}),
-    ("vega10", "vega20 gfx906", _LATE_VEGA),
+    ("vega10", "vega20 gfx906", _LATE_VEGA | _VEGA20),
     ("vega10", "arcturus mi100 gfx908", _CDNA),
     ("vega10", "aldebaran mi200 gfx90a", _CDNA2),
     ("vega10", "mi300 gfx9.4 gfx940 gfx941 gfx942", _CDNA2 | _XCCS),
@@ -46,15 +54,20 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     ("navi10", "cyan_skillfish gfx1013", _APU),
     ("navi21", "sienna_cichlid", {}),
     ("navi21", "navi22 navi23 navi24 navy_flounder dimgrey_cavefish beige_goby gfx1031 gfx1032 gfx1034", _SMALL_NAVI),
-    ("vangogh", "rembrandt yellow_carp gfx1035", {}),
+    ("vangogh", "rembrandt yellow_carp gfx1035", _sizes(1, 12, 6, 4, 4, 4)),
     ("raphael_mendocino", "raphael mendocino", {}),
     ("navi31", "navi32 gfx1101", {}),
-    ("navi31", "navi33 gfx1102", _FEWER_VGPRS),
-    ("navi31", "phoenix phoenix2 hawk_point gfx1103 gfx1103_r1 gfx1103_r2", _APU | _FEWER_VGPRS),
+    ("navi31", "navi33 gfx1102", _FEWER_VGPRS | _COHERENT | _sizes(2, 32, 8, 8, 8, 8)),
+    (
+        "navi31",
+        "phoenix phoenix2 hawk_point gfx1103 gfx1103_r1 gfx1103_r2",
+        _APU | _FEWER_VGPRS | _COHERENT | {"has_zpass_packet": False} | _sizes(1, 12, 6, 4, 4, 4),
+    ),
     ("gfx1150", "strix strix1 strix_point krackan krackan1 gfx1152 gfx1153", {}),
     ("gfx1150", "strix_halo gfx1151", {"vgprs_per_simd": 768}),
     ("gfx1150", "gfx1170", {}),
-    ("gfx12", "navi44 navi48 gfx1200 gfx1201", {}),
+    ("gfx12", "navi44 gfx1200", {}),
+    ("gfx12", "navi48 gfx1201", _sizes(4, 64, 8, 16, 32, 32)),
     (
         "gfx12",
         "gfx1250 gfx1251",

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from pm4.hardware.device_sizes import DeviceSizes
 from pm4.radv.user_data import UserData
 
 Extent = tuple[int, int]  # A byte offset into an image, and a size.
@@ -44,6 +45,7 @@ class PipelineFacts(_Stored):
     programs: list[ProgramFacts]
     registers: Registers = {}  # Those whose values the compiler decides.
     gpu: str = ""  # Given only where a trace holds the facts.
+    push_bytes: int | None = None  # Up to the last push constant that it reads, where a probe can see that.
     vertex_descriptors: int = 0
     prolog: Registers = {}  # What is written again when the first shader starts at a prolog.
     epilog: Registers = {}
@@ -92,6 +94,7 @@ class Facts(_Stored):
     # Where the replay's objects lay. That says nothing of another run.
     buffer_addresses: dict[str, int] = {}
     image_addresses: dict[str, int] = {}
+    device_sizes: DeviceSizes | None = None  # Not stored here: the reader takes them from the capture's device.
 
     def without_addresses(self) -> "Facts":
         return msgspec.structs.replace(self, buffer_addresses={}, image_addresses={})

@@ -12,9 +12,10 @@ import msgspec
 from pm4.dumps import rings
 from pm4.dumps.capture import records
 from pm4.dumps.capture.lines import CaptureLines
+from pm4.hardware.device_sizes import sizes_in
 from pm4.hardware.families import gpu_of_family
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import Gpu, find_gpu
+from pm4.hardware.gpus import Gpu, find_gpu, is_same_chip
 from pm4.radv.stored_facts import read_facts, upgraded_identity
 from pm4.stream.calls import CallSpan
 from pm4.stream.dump import Dump, DumpBuffer, Ring, whole_ring
@@ -28,7 +29,7 @@ from pm4.stream.memory import (
     RegionMemory,
     Slot,
 )
-from pm4.support import limits
+from pm4.support import dwords, limits
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.errors import InputError, LimitError
 from pm4.support.selection import WHOLE_RUN, Window
@@ -157,6 +158,8 @@ class CaptureReader:
         head.driver = head.driver or record.library or None
         if gpu := gpu_of_family(record.family, record.revision):
             self._devices[record.process, record.fd] = gpu
+            if head.facts and not head.facts.device_sizes and is_same_chip(head.facts.gpu or gpu.name, gpu):
+                head.facts.device_sizes = sizes_in(dwords.unpack(records.dwords_of(record.info)), gpu.generation)
             if gpu not in head.gpu_candidates and (head.gpu is None or head.gpu_candidates):
                 head.gpu_candidates.append(gpu)
                 head.gpu = gpu if len(head.gpu_candidates) == 1 else None
