@@ -26,6 +26,7 @@ class Unresolved(NamedTuple):
     symbol: str | None = None
     offset: int = 0
     shift: int = 0
+    nth: int = 0  # Which write of the register it is, where a packet has several.
 
 
 class Origin(NamedTuple):

@@ -28,17 +28,19 @@ class UnresolvedField(NamedTuple):
         return ".".join(filter(None, (self.unresolved.register, self.unresolved.field)))
 
 
-def _slot(layout: Layout, each: Unresolved) -> UnresolvedField:
-    name, _, index = (each.field or "").partition("[")
+def _slot(layout: Layout, unresolved: Unresolved) -> UnresolvedField:
+    name, _, index = (unresolved.field or "").partition("[")
+    if unresolved.register:
+        position, register = [write for write in layout.registers if write[1].name == unresolved.register][
+            unresolved.nth
+        ]
+        return UnresolvedField(unresolved, position, register.field(name) if name else _DWORD)
     for cell, position in zip(layout.cells, layout.positions, strict=True):
-        if each.register:
-            if cell.register and cell.register.name == each.register:
-                return UnresolvedField(each, position, cell.register.field(name) if name else _DWORD)
-        elif name in cell.by_name:
-            return UnresolvedField(each, position, cell.by_name[name])
-        elif cell.role is Role.DATA and cell.name == name:
-            return UnresolvedField(each, position + int(index.rstrip("]")), _DWORD)
-    raise AssertionError(f"{layout.name} has no {each}")
+        if name in cell.by_name:
+            return UnresolvedField(unresolved, position, cell.by_name[name])
+        if cell.role is Role.DATA and cell.name == name:
+            return UnresolvedField(unresolved, position + int(index.rstrip("]")), _DWORD)
+    raise AssertionError(f"{layout.name} has no {unresolved}")
 
 
 def slots(packet: Packet) -> list[UnresolvedField]:
@@ -75,8 +77,14 @@ def register_values(packet: Packet) -> dict[int, int | None]:
     """What a lowered packet writes, by byte offset."""
     values: dict[int, int | None] = {}
     words, parts = packet.layout.unpack(packet.data), packet.origin.unresolved if packet.origin else ()
+    written: dict[str, int] = {}
     for i, register in packet.layout.registers:
-        own = [part for part in parts if part.register == register.name or not (part.register or part.field)]
+        written[register.name] = nth = written.get(register.name, -1) + 1
+        own = [
+            part
+            for part in parts
+            if (part.register, part.nth) == (register.name, nth) or not (part.register or part.field)
+        ]
         values[register.offset] = value = Uncertain(words[i]) if own else words[i]
         if isinstance(value, Uncertain):
             value.unknown = reduce(or_, (register.field(part.field).mask if part.field else DWORD_MASK for part in own))

@@ -1,13 +1,14 @@
 """`Driver`: all that differs between the versions of RADV. Lowering takes one beside the chip."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from enum import StrEnum, auto
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.compute import RESERVED_REGISTERS
-from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX11, GFX12, Generation
+from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX11, GFX12, Generation, Queue
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaKernel, MetaShader
 
 
@@ -19,10 +20,13 @@ class Group(StrEnum):
     CULLING_VIEWPORT = auto()
     CULLING = auto()
     BINNING = auto()
+    SHADERS = auto()
+    EPILOG = auto()
     EXPORTS = auto()
     FRAMEBUFFER = auto()
     GUARDBAND = auto()
     SHADER_CONTROL = auto()
+    INDEX_BUFFER = auto()
     STREAMOUT_ENABLE = auto()
     VIEWPORTS = auto()
     SCISSORS = auto()
@@ -38,6 +42,8 @@ class Group(StrEnum):
     WRITE_MASKS = auto()
     PROLOG = auto()
     PATCHES = auto()
+    PATCH_COUNT = auto()
+    PATCH_LAYOUT = auto()
     TESSELLATOR = auto()
     ALPHA_TO_COVERAGE = auto()
     SAMPLE_MASK = auto()
@@ -45,7 +51,12 @@ class Group(StrEnum):
     BLEND = auto()
     SAMPLE_POSITIONS = auto()
     SCAN = auto()
+    DEPTH_SAMPLES = auto()
     COVERAGE = auto()
+    COARSE_SHADING = auto()
+    HIZ_GUARD = auto()
+    PIXEL_INPUTS = auto()
+    SAMPLES_WITHOUT_DEPTH = auto()
     LINES = auto()
     CLIPPING = auto()
     FACES = auto()
@@ -56,11 +67,29 @@ class Group(StrEnum):
     NGG_STATE = auto()
 
 
-class Atom(NamedTuple):
-    """A group, and the names of the state that makes a draw emit it when it is dirty."""
+class Packing(Enum):
+    """How the writes of an atom become packets, where the driver and the chip pair registers at all."""
 
-    group: Group
+    USUAL = auto()
+    PAIRED = auto()  # Its context registers share one packet.
+    AT_ONCE = auto()  # Its shader registers do not wait for the packet that sets the others.
+
+
+class Atom(NamedTuple):
+    """Groups that a draw emits together when any of the state that `triggers` names is dirty."""
+
+    groups: Group | tuple[Group, ...]
     triggers: str
+    packing: Packing = Packing.USUAL
+    since: Generation = GFX6
+    until: Generation = GFX12
+
+
+class Phase(NamedTuple):
+    """Atoms in their order. With `skips_unneeded`, they do not see dirty state that the pipeline has no use for."""
+
+    atoms: Sequence[Atom]
+    skips_unneeded: bool = False
 
 
 class HardwareStage(StrEnum):
@@ -82,6 +111,7 @@ class Run(NamedTuple):
     size: int = 1
     since: Generation = GFX6
     until: Generation = GFX12
+    is_paired: bool = False  # Whether it shares a packet with the paired runs next to it.
 
     def is_on(self, chip: Chip) -> bool:
         return self.since <= chip.generation <= self.until
@@ -94,38 +124,47 @@ class Driver:
     name: str  # As `--driver` takes it.
     release: str  # The one that the model was compared with.
 
-    # The order of emission: what a draw emits before the shaders, after them, and of the state that its pipeline needs.
-    before_shaders: Sequence[Atom]
-    after_shaders: Sequence[Atom]
-    needed_state: Sequence[Atom]
+    behaviours: frozenset[Behaviour] = frozenset()
+
+    phases: Sequence[Phase]  # The order in which a draw emits its state.
+    also_dirty: Mapping[str, str] = field(default_factory=dict)  # The state that an event makes dirty besides itself.
+    # Registers that it does not write again with the value that they hold, besides those that all versions track.
+    also_tracked: Sequence[Run] = ()
     stage_runs: Mapping[HardwareStage, Sequence[Run]]  # What sets up each hardware stage.
     linking_runs: Sequence[Run]  # What follows those, and ties the stages together.
 
+    first_gds_counter: int  # The byte in GDS from which on shaders keep the counts of queries.
     descriptor_bytes: Mapping[str, int]  # By Vulkan's descriptor type, where that is not 16.
     meta_kernels: Mapping[MetaShader, MetaKernel]  # A key may leave out the end of the variant.
-
-    # From this generation on, no user data is set aside for the address of scratch memory.
-    frees_scratch_user_data_from: Generation | None = None
-    # Whether dynamic buffers have a pointer of their own, and no longer follow the push constants.
-    has_dynamic_buffer_pointer: bool = False
-    # Whether a sampled image's descriptor has room for that of FMASK only where there can be one.
-    drops_room_for_fmask: bool = False
-
-    is_exact: bool = True  # Whether lowering gives its very packets.
 
     # What RADV_DEBUG switches off.
     uses_fmask: bool = True
     uses_fast_clears: bool = True
 
+    def does(self, behaviour: Behaviour) -> bool:
+        return behaviour in self.behaviours
+
+    def pairs_registers(self, chip: Chip) -> bool:
+        return self.does(Behaviour.PAIRS_REGISTERS) and chip.has_register_pairs
+
+    def queue_for(self, wanted: Queue, chip: Chip) -> Queue:
+        """The queue that a program gets which asks for this one."""
+        is_missing = chip.generation == GFX6 and self.does(Behaviour.DROPS_GFX6_COMPUTE_QUEUE)
+        return Queue.GRAPHICS if wanted is Queue.COMPUTE and is_missing else wanted
+
+    def counts_in_gds(self, chip: Chip) -> bool:
+        """Whether it is there that shaders keep the counts of queries."""
+        return chip.generation < (GFX11 if self.does(Behaviour.COUNTS_IN_MEMORY) else GFX12)
+
     def reserved_user_data(self, chip: Chip) -> int:
-        """How many registers at the start of a shader's user data the preamble sets."""
-        first = self.frees_scratch_user_data_from
-        return 0 if first is not None and chip.generation >= first else RESERVED_REGISTERS
+        """How many registers at the start of a compute shader's user data the preamble sets."""
+        is_freed = self.does(Behaviour.FREES_SCRATCH_USER_DATA) and chip.has_scratch_base_register
+        return 0 if is_freed else RESERVED_REGISTERS
 
     def descriptor_size(self, kind: str, chip: Chip) -> int:
         """The bytes that a descriptor of a Vulkan type takes in a set."""
         has_room = kind in ("SAMPLED_IMAGE", "INPUT_ATTACHMENT", "COMBINED_IMAGE_SAMPLER")
-        is_dropped = has_room and self.drops_room_for_fmask and not (chip.has_fmask and self.uses_fmask)
+        is_dropped = has_room and self.does(Behaviour.DROPS_ROOM_FOR_FMASK) and not (chip.has_fmask and self.uses_fmask)
         return self.descriptor_bytes.get(kind, 16) - (32 if is_dropped else 0)
 
     def meta_kernel(self, shader: MetaShader) -> MetaKernel:

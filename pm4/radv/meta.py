@@ -17,6 +17,7 @@ class MetaOp(StrEnum):
     CLEAR_RGB32_CS = auto()
     CLEAR_DCC_BLOCKS = auto()
     CLEAR_HTILE_MASK = auto()
+    CLEAR_HIZ = auto()
     BLIT = auto()
     COPY_BY_DRAW = auto()
     BUFFER_TO_IMAGE_CS = auto()
@@ -49,6 +50,7 @@ _TITLES = {
     MetaOp.CLEAR_RGB32_CS: "clear of 96-bit pixels",
     MetaOp.CLEAR_DCC_BLOCKS: "clear of DCC blocks",
     MetaOp.CLEAR_HTILE_MASK: "masked clear of HTILE",
+    MetaOp.CLEAR_HIZ: "HiZ clear",
     MetaOp.BLIT: "blit",
     MetaOp.COPY_BY_DRAW: "copy to an image",
     MetaOp.BUFFER_TO_IMAGE_CS: "copy to an image by compute",

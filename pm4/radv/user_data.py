@@ -22,6 +22,7 @@ class UserSgpr(StrEnum):
     STREAMOUT_BUFFERS = "streamout"
     STREAMOUT_STATE = "streamout_offsets"
     NGG_STATE = "ngg_state"
+    LDS_LAYOUT = "lds_layout"
     QUERY_COUNTERS = "counters"
     CULLING = "culling"
     CULLING_VIEWPORT = "culling_viewport"

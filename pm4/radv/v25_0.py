@@ -1,7 +1,7 @@
 """RADV of Mesa 25.0."""
 
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
-from pm4.radv.driver import Atom, Driver, Group, HardwareStage, Run
+from pm4.radv.driver import Atom, Driver, Group, HardwareStage, Phase, Run
 from pm4.radv.meta import MetaKernel, MetaOp, MetaShader
 
 _PRIMITIVE = "primitive_topology polygon_mode line_rasterization_mode rasterization_samples"
@@ -28,6 +28,7 @@ _BEFORE_SHADERS = (
     ),
     Atom(Group.BINNING, f"targets color_write_mask {_PRIMITIVE}"),
 )
+_SHADERS = (Atom(Group.SHADERS, "pipeline"), Atom(Group.EPILOG, "epilog"))
 _AFTER_SHADERS = (
     Atom(Group.EXPORTS, "exports"),
     Atom(Group.FRAMEBUFFER, "targets"),
@@ -37,6 +38,7 @@ _AFTER_SHADERS = (
         "shader_control color_write_mask color_blend_enable attachment_feedback_loop_enable"
         f" alpha_to_coverage_enable alpha_to_one_enable {_PRIMITIVE}",
     ),
+    Atom(Group.INDEX_BUFFER, "indirect_indices"),
 )
 # Likewise that of radv_cmd_buffer_flush_dynamic_state.
 _NEEDED_STATE = (
@@ -47,12 +49,12 @@ _NEEDED_STATE = (
     Atom(Group.DEPTH_BIAS, "depth_bias"),
     Atom(Group.DISCARD_RECTANGLES, "discard_rectangles"),
     Atom(Group.CONSERVATIVE, "conservative_rasterization"),
-    Atom(Group.TOPOLOGY, "primitive_topology patch_control_points"),
+    Atom(Group.TOPOLOGY, "primitive_topology", until=GFX11_5),
+    Atom(Group.TOPOLOGY, "primitive_topology patch_control_points", since=GFX12),
     Atom(Group.SHADING_RATE, "fragment_shading_rate"),
     Atom(Group.RESTART, "primitive_restart_enable"),
     Atom(Group.COLOR_CONTROL, "logic_op logic_op_enable color_write_mask color_blend_equation"),
-    Atom(Group.BREAK_BATCH_FOR_MASKS, "color_write_enable color_write_mask"),
-    Atom(Group.WRITE_MASKS, "color_write_enable color_write_mask"),
+    Atom((Group.BREAK_BATCH_FOR_MASKS, Group.WRITE_MASKS), "color_write_enable color_write_mask"),
     Atom(Group.PROLOG, "vertex_input"),
     Atom(Group.PATCHES, "patch_control_points"),
     Atom(Group.TESSELLATOR, "tessellation_domain_origin"),
@@ -60,15 +62,13 @@ _NEEDED_STATE = (
     Atom(Group.SAMPLE_MASK, "sample_mask"),
     Atom(Group.DEPTH_CLAMP, _CLIPPING),
     Atom(Group.BLEND, "color_blend_enable color_blend_equation alpha_to_coverage_enable logic_op_enable"),
-    Atom(Group.SAMPLE_POSITIONS, f"sample_locations {_PRIMITIVE}"),
-    Atom(Group.SCAN, f"sample_locations {_PRIMITIVE}"),
-    Atom(Group.COVERAGE, f"line_stipple_enable conservative_rasterization sample_locations {_PRIMITIVE}"),
-    Atom(Group.LINES, _RASTER),
-    Atom(Group.CLIPPING, _RASTER),
-    Atom(Group.FACES, _RASTER),
-    Atom(Group.DEPTH_TEST, _TESTS),
-    Atom(Group.STENCIL, _TESTS),
-    Atom(Group.DEPTH_BOUNDS, _TESTS),
+    Atom((Group.SAMPLE_POSITIONS, Group.SCAN), f"sample_locations {_PRIMITIVE}"),
+    Atom(
+        (Group.DEPTH_SAMPLES, Group.COVERAGE),
+        f"line_stipple_enable conservative_rasterization sample_locations {_PRIMITIVE}",
+    ),
+    Atom((Group.LINES, Group.CLIPPING, Group.FACES), _RASTER),
+    Atom((Group.DEPTH_TEST, Group.STENCIL, Group.DEPTH_BOUNDS), _TESTS),
     Atom(Group.PS_STATE, f"pixel_user_data {_PRIMITIVE}"),
     Atom(Group.NGG_STATE, "ngg_user_data primitive_topology provoking_vertex_mode"),
 )
@@ -180,11 +180,17 @@ _META_KERNELS = {
 RADV_25_0 = Driver(
     name="25.0",
     release="25.0.7",
-    before_shaders=_BEFORE_SHADERS,
-    after_shaders=_AFTER_SHADERS,
-    needed_state=_NEEDED_STATE,
+    phases=(Phase(_BEFORE_SHADERS), Phase(_SHADERS), Phase(_AFTER_SHADERS), Phase(_NEEDED_STATE, skips_unneeded=True)),
+    also_dirty={
+        "targets": "depth_bias stencil_test_enable color_blend_enable fragment_shading_rate",
+        "tessellation": "patch_control_points tessellation_domain_origin",
+        "pixel_shader": "rasterization_samples fragment_shading_rate conservative_rasterization",
+        "coverage_input": "rasterization_samples fragment_shading_rate",
+        "vertex_bindings": "vertex_input",
+    },
     stage_runs=_STAGE_RUNS,
     linking_runs=_LINKING_RUNS,
+    first_gds_counter=16,
     descriptor_bytes={
         "STORAGE_IMAGE": 32,
         "SAMPLED_IMAGE": 64,
