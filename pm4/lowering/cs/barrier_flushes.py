@@ -22,6 +22,8 @@ from pm4.hardware.flush_bits import (
     WRITE_BACK_L2,
 )
 from pm4.hardware.generations import GFX9
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.vk.registry import ACCESS, STAGE
 from pm4.vk.sync_scopes import reads_made_visible, writes_made_available
 
@@ -70,10 +72,12 @@ def _needed(table: Mapping[int, int], access: int) -> int:
 
 
 @cache
-def after_writes(stages: int, access: int, memory: Memory = ANY_MEMORY) -> int:
+def after_writes(stages: int, access: int, driver: Driver, memory: Memory = ANY_MEMORY) -> int:
     """The cache actions that make writes available. They act on whole caches, whichever buffer or image is named."""
     through_l2 = 0 if memory.is_l2_coherent else INVALIDATE_L2
     colour, depth = FLUSH_COLOUR | memory.colour_metadata, FLUSH_DEPTH | memory.depth_metadata
+    if driver.does(Behaviour.FLUSHES_TARGETS_THROUGH_L2):
+        colour, depth = colour | through_l2, depth | through_l2
     table = {
         ACCESS("COMMAND_PREPROCESS_WRITE"): INVALIDATE_L2,
         ACCESS("SHADER_STORAGE_WRITE ACCELERATION_STRUCTURE_WRITE"): through_l2 | memory.written_by_backends,

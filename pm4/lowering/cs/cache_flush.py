@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX9
+from pm4.hardware.generations import GFX9, GFX11
 from pm4.lowering.cs.emitter import Causes, Emitter
 from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number
 from pm4.packets.packet import Packet
@@ -18,6 +18,7 @@ from pm4.packets.type3.sync import (
     SURFACE_SYNC,
     WAIT_REG_MEM,
 )
+from pm4.radv.behaviours import Behaviour
 from pm4.support.dwords import DWORD_MASK
 
 _POLL_INTERVAL = 10
@@ -39,14 +40,14 @@ _Fields = dict[str, Any]
 
 
 @cache
-def _gcr_fields(actions: int, has_metadata_cache: bool) -> _Fields:
+def _gcr_fields(actions: int, has_metadata_cache: bool, names_gl1: bool) -> _Fields:
     fields: _Fields = {}
     if actions & flush_bits.INVALIDATE_INSTRUCTIONS:
         fields["gli_inv"] = "ALL"
     if actions & flush_bits.INVALIDATE_SCALAR:
-        fields.update(gl1_inv=1, glk_inv=1)
+        fields.update(gl1_inv=names_gl1, glk_inv=1)
     if actions & flush_bits.INVALIDATE_VECTOR:
-        fields.update(gl1_inv=1, glv_inv=1)
+        fields.update(gl1_inv=names_gl1, glv_inv=1)
     if actions & (flush_bits.INVALIDATE_L2 | flush_bits.WRITE_BACK_L2):
         fields.update(gl2_wb=1, gl2_inv=bool(actions & flush_bits.INVALIDATE_L2))
     if (
@@ -136,7 +137,8 @@ class CacheFlusher:
 
     def _flush_with_gcr(self, actions: int, causes: Causes) -> None:
         """From gfx10 on, one set of bits controls all caches."""
-        fields = dict(_gcr_fields(actions, self.chip.has_metadata_cache))
+        names_gl1 = self.chip.has_gl1 or not self.cs.driver.does(Behaviour.KNOWS_GFX12_LACKS_GL1)
+        fields = dict(_gcr_fields(actions, self.chip.has_metadata_cache, names_gl1))
         if actions & flush_bits.FLUSH_TARGETS:
             fields = self._flush_targets(actions, fields, causes)
             left = actions & (flush_bits.INVALIDATE_SCALAR | flush_bits.INVALIDATE_INSTRUCTIONS)
@@ -146,7 +148,12 @@ class CacheFlusher:
         self._flush_vgt(actions, causes)
         if fields.keys() - {"seq"}:
             self.cs.emit(
-                ACQUIRE_MEM, _in_words(left), causes, coher_size=(1 << 56) - 1, poll_interval=_POLL_INTERVAL, **fields
+                ACQUIRE_MEM,
+                _in_words(left),
+                causes,
+                coher_size=self._whole_range(),
+                poll_interval=_POLL_INTERVAL,
+                **fields,
             )
         elif not self.target.is_mec and actions & (
             flush_bits.FLUSH_TARGETS | flush_bits.WAIT_COMPUTE | flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX
@@ -233,9 +240,16 @@ class CacheFlusher:
         )
         return [step for step in steps if actions & step[0]]
 
+    def _whole_range(self) -> int:
+        """The size that stands for all memory."""
+        is_wide = self.chip.generation >= GFX9
+        if self.cs.driver.does(Behaviour.ACQUIRES_40_BITS):
+            is_wide = self.chip.generation >= GFX11 and not self.target.is_mec
+        return (1 << (56 if is_wide else 40)) - 1
+
     def _acquire(self, fields: _Fields, why: str, causes: Causes) -> None:
         if self.target.is_mec or self.chip.generation == GFX9:
-            size = (1 << (56 if self.chip.generation == GFX9 else 40)) - 1
+            size = self._whole_range()
             self.cs.emit(
                 ACQUIRE_MEM,
                 why,

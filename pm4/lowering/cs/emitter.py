@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
-from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5
+from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5, GFX12
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, UCONFIG, Register, registers_of, space_of
+from pm4.lowering.cs.pairs import Held, Pairer
 from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number, stand_in
 from pm4.packets.codec import codec_for, encode
 from pm4.packets.engines import schema_named
@@ -19,6 +20,8 @@ from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
 from pm4.packets.type3.flow import INDIRECT_BUFFER, NOP
 from pm4.packets.type3.sync import EVENT_WRITE
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.radv.meta import MetaShader
 from pm4.support import dwords
 from pm4.support.dwords import align_up
@@ -27,6 +30,7 @@ from pm4.support.memo import Memo
 
 _ALIGNMENT = 8
 CHAIN_DWORDS = 4
+_AS_USUAL = nullcontext()
 _NUMBERS = frozenset([int])
 FIRST_CHUNK_DWORDS = 20 * 1024 - CHAIN_DWORDS
 _MAX_CHUNK_BYTES, _CHUNK_ALIGNMENT = (1 << 20) - 1, 256  # In bytes.
@@ -65,6 +69,7 @@ class Write(NamedTuple):
     values: Sequence[Any]
     why: str
     is_tracked: bool = False
+    is_paired: bool = False  # Whether it shares a packet with the paired writes next to it, where that can be done.
 
 
 class Event(NamedTuple):
@@ -96,12 +101,18 @@ def _fitted(register: Register, fields: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def before_jump(packets: list[Packet]) -> list[Packet]:
+    """The packets of a finished buffer, without those that only leave room for a jump."""
+    return packets[: -1 if len(packets[-1].data) == 4 * CHAIN_DWORDS else -CHAIN_DWORDS]
+
+
 class Emitter:
     """The packets of one buffer. `command` is the one that is being lowered."""
 
-    def __init__(self, name: str, target: Target, command: CommandRef) -> None:
+    def __init__(self, name: str, target: Target, driver: Driver, command: CommandRef) -> None:
         self.name = self._first_name = name
         self.target = target
+        self.driver = driver
         self.generation = target.generation
         self.chip = target.gpu.chip
         self.command = command
@@ -113,6 +124,9 @@ class Emitter:
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
         self._estimated: tuple[Unresolved, ...] = ()
+        self._tracked = {run.first for run in driver.also_tracked if run.is_on(self.chip)}
+        self._pairer = Pairer(target) if driver.pairs_registers(self.chip) else None
+        self._held: dict[str, list[Held] | None] = {}  # By the name of the packets that are being held back.
 
     @contextmanager
     def estimating(self, about: str | None) -> Iterator[None]:
@@ -122,12 +136,33 @@ class Emitter:
         yield
         self._estimated = before
 
+    @contextmanager
+    def _holding(self, name: str, held: list[Held] | None) -> Iterator[None]:
+        before, self._held[name] = self._held.get(name), held
+        yield
+        self._held[name] = before
+        if held and self._pairer:
+            self.add(*self._pairer.merged(held))
+
+    def pairing_context_registers(self) -> AbstractContextManager[None]:
+        """Put the context registers that are set meanwhile into one packet, if the driver does so on this chip."""
+        return self._holding("SET_CONTEXT_REG", []) if self._pairer else _AS_USUAL
+
+    def buffering_shader_registers(self, is_on: bool = True) -> AbstractContextManager[None]:
+        """Likewise for shader registers, which only gfx12 has buffered."""
+        if self._pairer and self.generation >= GFX12:
+            return self._holding("SET_SH_REG", [] if is_on else None)
+        return _AS_USUAL
+
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
+        if self._estimated:
+            origin = origin._replace(unresolved=origin.unresolved + self._estimated)
+        if self._held and (held := self._held.get(layout.name)) is not None:
+            held.append((data, layout, origin))
+            return
         count = len(data) >> 2
         if self.size + count > self.room:
             self.reserve(count)
-        if self._estimated:
-            origin = origin._replace(unresolved=origin.unresolved + self._estimated)
         self.packets.append(Packet(data, layout, self.name, self.size, origin))
         self.size += count
 
@@ -144,7 +179,8 @@ class Emitter:
 
     def chained(self, chunk: list[Packet], address: GpuAddress, size: int) -> list[Packet]:
         """A full chunk, with the jump to the next in place of its last fillers."""
-        *body, first = chunk[: 1 - CHAIN_DWORDS]
+        body = before_jump(chunk)
+        first = chunk[len(body)]
         assert first.origin is not None
         data, layout, unresolved = self._make(
             (INDIRECT_BUFFER, (("address", address), ("ib_size", size), ("chain", 1), ("valid", 1)))
@@ -205,7 +241,8 @@ class Emitter:
         if isinstance(write, Event):
             data, layout, _ = self._made[EVENT_WRITE, (("event_type", write.name),)]
             return Prepared(data, layout, write.why, ())
-        if not write.is_tracked and _NUMBERS.issuperset(map(type, write.values)):
+        is_tracked = write.is_tracked or write.first in self._tracked
+        if not is_tracked and _NUMBERS.issuperset(map(type, write.values)):
             start, layout = self._runs(write.first, len(write.values))
             return Prepared(start + dwords.pack(write.values), layout, write.why, ())
         registers = [register for _, register in self._runs(write.first, len(write.values))[1].registers]
@@ -214,7 +251,7 @@ class Emitter:
             for register, each in zip(registers, write.values, strict=True)
         ]
         data, layout, unresolved = self._pack(write.first, values)
-        offsets = (each.offset for each in registers) if write.is_tracked else ()
+        offsets = (each.offset for each in registers) if is_tracked else ()
         return Prepared(
             data, layout, write.why, unresolved, frozenset(zip(offsets, dwords.unpack(data[8:]), strict=False))
         )
@@ -228,6 +265,8 @@ class Emitter:
         space = space_of(offset)
         assert space is not None
         index = next((index for where, index in _INDEXES.get(first, ()) if where.holds(self.target)), 0)
+        if space is SH and self.driver.does(Behaviour.SETS_UNIT_MASKS_PLAINLY):
+            index = 0
         has_own_packet = index and space in _HAS_INDEX_PACKET and _HAS_INDEX_PACKET[space].holds(self.target)
         schema = schema_named(f"SET_{space.name}_REG{'_INDEX' if has_own_packet else ''}", self.target)
         fields = {"registers": [(offset + 4 * i, 0) for i in range(count)], **({"index": index} if index else {})}
@@ -249,4 +288,8 @@ class Emitter:
             self.fill(1, why)
         elif gap:
             self.emit(NOP, why, data=(0,) * (gap - 1))
-        self.fill(CHAIN_DWORDS, "leave room for a jump to the next command buffer")
+        why = "leave room for a jump to the next command buffer"
+        if self.driver.does(Behaviour.LEAVES_ONE_NOP):
+            self.emit(NOP, why, data=(0,) * (CHAIN_DWORDS - 1))
+        else:
+            self.fill(CHAIN_DWORDS, why)

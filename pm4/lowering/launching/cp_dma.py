@@ -4,11 +4,12 @@ from typing import Any
 
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import GFX12, Queue
 from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number, at_most
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.memory import CP_DMA, DMA_DATA
+from pm4.radv.behaviours import Behaviour
 from pm4.support import limits
 from pm4.support.dwords import align_up
 from pm4.support.errors import LimitError
@@ -26,8 +27,14 @@ def _emit(
 ) -> None:
     """`source` is an address, or the dword to fill with."""
     is_fill = not isinstance(source, GpuAddress)
+    ends_work, driver = flags.get("cp_sync"), state.driver
+    if state.target.queue is Queue.COMPUTE and driver.does(Behaviour.TRUSTS_COMPUTE_DMA):
+        flags["cp_sync"] = False
+    through_l2 |= state.chip.generation >= GFX12 and driver.does(Behaviour.SENDS_GFX12_DMA_THROUGH_L2)
     route = "ADDRESS_L2" if through_l2 else "ADDRESS"
     goes_nowhere = state.chip.dma_can_discard and not is_fill and source == destination
+    if source is NULL and driver.does(Behaviour.TRUSTS_COMPUTE_DMA):
+        goes_nowhere = False
     flags |= {"src_sel": "DATA" if is_fill else route, "dst_sel": "NOWHERE" if goes_nowhere else route}
     flags |= {"byte_count": size, "predicate": state.is_predicated}
     if not state.chip.has_dma_data:
@@ -35,7 +42,7 @@ def _emit(
         state.cs.emit(CP_DMA, why, src_address=source, dst_address=destination.bits(0, 48), **flags)
     else:
         state.cs.emit(DMA_DATA, why, **{"data" if is_fill else "src_address": source}, dst_address=destination, **flags)
-    if flags.get("cp_sync"):
+    if ends_work:
         state.is_dma_busy = False
         if state.target.queue is Queue.GRAPHICS:
             state.flusher.pfp_sync_me(predicate=state.is_predicated)
@@ -63,13 +70,20 @@ def _transfer(
     )
 
 
+def _start(state: CommandBufferState) -> None:
+    state.is_dma_busy = True
+    if state.driver.does(Behaviour.FLUSHES_L2_BEFORE_DMA) and not state.chip.cp_goes_through_l2:
+        state.add_flush_bits(flush_bits.INVALIDATE_L2)
+
+
 def _done(state: CommandBufferState) -> None:
-    if state.chip.dma_leaves_l2_stale:
+    if state.chip.dma_leaves_l2_stale and not state.driver.does(Behaviour.FLUSHES_L2_BEFORE_DMA):
         state.add_flush_bits(flush_bits.INVALIDATE_L2)
 
 
 def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number, why: str = "") -> None:
-    state.is_dma_busy, step = True, state.driver.largest_dma(state.chip)
+    _start(state)
+    step = state.driver.largest_dma(state.chip)
     for done in range(0, size, step):
         chunk = min(step, size - done)
         _transfer(
@@ -85,7 +99,8 @@ def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: N
 
 def copy(state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int) -> None:
     """The oldest engines slow down tenfold after an unaligned source or size, so those ends are set apart."""
-    state.is_dma_busy, step = True, state.driver.largest_dma(state.chip)
+    _start(state)
+    step = state.driver.largest_dma(state.chip)
     head, padding = (
         (min(-(source % DMA_ALIGNMENT) % DMA_ALIGNMENT, size), -size % DMA_ALIGNMENT)
         if state.chip.needs_aligned_dma

@@ -16,6 +16,7 @@ from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.dispatch import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.set_registers import LOAD_SH_REG_INDEX
+from pm4.radv.behaviours import Behaviour
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import by
 from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
@@ -33,39 +34,56 @@ class Grid(NamedTuple):
     why: str = ""  # The driver's reason for a dispatch of its own.
 
 
-def dispatch(state: CommandBufferState, grid: Grid) -> None:
-    program = state.compute.programs[COMPUTE_STAGE]
-    assert isinstance(program, ComputeProgram)
-    is_new = state.compute.programs is not state.compute.emitted_programs
-    runs_alone = may_hang(program.shader, state.chip)
-    if runs_alone:  # On these chips a large work-group must have the compute units to itself.
-        state.add_flush_bits(flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE)
-    # With a wait to come, registers are best set while earlier waves still run, and the prefetch can go last.
-    will_wait = state.pending_flush_bits & _ANY_WAIT
-    if is_new and will_wait:
-        _set_program(state, program)
-    state.emit_cache_flush()
-    if is_new and not will_wait:
-        cp_dma.prefetch(state, program)
+def _emit_user_data(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> None:
     user_data.emit_set_pointers(state, COMPUTE_BIND_POINT)
     if program.shader and program.shader.code_object:
         emit_kernel_arguments(state, program, program.shader, program.shader.code_object, grid.groups)
     else:
         user_data.emit_push_constants(state, COMPUTE_BIND_POINT)
-    if is_new and not will_wait:
+
+
+def _prepare_around_flush(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> bool:
+    """With a wait to come, registers are best set while earlier waves still run. Returns whether to prefetch last."""
+    is_new = state.compute.programs is not state.compute.emitted_programs
+    will_wait = bool(state.pending_flush_bits & _ANY_WAIT)
+    if will_wait:
         _set_program(state, program)
+    state.emit_cache_flush()
+    if is_new and not will_wait:
+        cp_dma.prefetch(state, program)
+    _emit_user_data(state, program, grid)
+    _set_program(state, program)
+    return is_new and will_wait
+
+
+def dispatch(state: CommandBufferState, grid: Grid) -> None:
+    program = state.compute.programs[COMPUTE_STAGE]
+    assert isinstance(program, ComputeProgram)
+    runs_alone = may_hang(program.shader, state.chip) and not state.driver.does(Behaviour.SHRINKS_LARGE_GROUPS)
+    if runs_alone:  # On these chips a large work-group must have the compute units to itself.
+        state.add_flush_bits(flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE)
+    if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
+        with state.cs.buffering_shader_registers():
+            _set_program(state, program)
+            _emit_user_data(state, program, grid)
+        state.emit_cache_flush()
+        prefetches, state.compute.needs_prefetch = state.compute.needs_prefetch, False
+    else:
+        prefetches = _prepare_around_flush(state, program, grid)
     state.cs.reserve(30)
     if grid.indirect is None:
         _launch(state, program, grid)
     else:
         _launch_indirect(state, program, grid.indirect)
-    if is_new and will_wait:
+    if prefetches:
         cp_dma.prefetch(state, program)
     if runs_alone:
         state.add_flush_bits(flush_bits.WAIT_COMPUTE)
 
 
 def _set_program(state: CommandBufferState, program: ComputeProgram) -> None:
+    if state.compute.emitted_programs is state.compute.programs:
+        return
     state.compute.emitted_programs = state.compute.programs
     state.cs.reserve(25 if state.chip.has_workgroup_processors else 22)
     bind = state.bound.compute.pipeline_command
@@ -80,7 +98,7 @@ def _set_program(state: CommandBufferState, program: ComputeProgram) -> None:
     state.cs.set_registers("COMPUTE_PGM_RSRC1", program.rsrc[:2], why, causes)
     if state.chip.has_workgroup_processors:
         state.cs.set_registers("COMPUTE_PGM_RSRC3", program.rsrc[2:], "set the compiler's remaining choices", causes)
-    size = program.shader.workgroup_size
+    size = program.hardware_group
     limits = resource_limits(size, program.wave_size, state.chip)
     state.cs.set_registers(
         "COMPUTE_RESOURCE_LIMITS", [limits], "say how to spread a work-group's waves over the SIMDs", causes

@@ -1,16 +1,19 @@
 """Getting descriptor sets, push constants and kernel arguments into the shader's user-data registers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
+from typing import NamedTuple
 
 from pm4.lowering.cs.addresses import AnyRow, MemoryRow
-from pm4.lowering.cs.emitter import Causes
+from pm4.lowering.cs.emitter import Causes, Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, fitted
 from pm4.lowering.descriptors.buffers import buffer_row
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.descriptors.sets import value_rows
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.state.command_buffer import BindPointState, CommandBufferState
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.user_data import UserSgpr
 from pm4.support.findings import CommandRef
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.bind_state import Bindings, BoundSet
@@ -23,9 +26,12 @@ _NEVER_PUSHED = Estimate(0, "a push constant that the trace does not set")
 def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[int, Program]) -> None:
     """Bind a pipeline's programs, and mark all inputs dirty: these may want them in other registers."""
     point = state.bind_points[bind_point]
+    if programs is not point.programs or state.driver.does(Behaviour.REBINDS_SETS):
+        point.mark_sets_dirty()
     if programs is not point.programs:
-        point.programs = programs
-        point.dirty_sets.update(point.set_addresses)
+        point.programs, point.needs_prefetch = programs, True
+        if state.driver.does(Behaviour.FORGETS_EMITTED_PIPELINE):
+            point.emitted_programs = {}
         for stage, program in programs.items():
             state.dirty_push_stages |= stage
             state.scratch_bytes = max(state.scratch_bytes, program.scratch_bytes)
@@ -44,6 +50,26 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
         for program in programs:
             _point_at_sets(state, point, program, bound, table)
         point.dirty_sets.clear()
+    if point.are_dynamic_buffers_dirty and state.driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS):
+        _point_at_dynamic_buffers(state, point, state.bound.points[bind_point])
+
+
+def _point_at_dynamic_buffers(state: CommandBufferState, point: BindPointState, bound: Bindings) -> None:
+    programs = list(dict.fromkeys(point.programs.values()))
+    if not programs[0].dynamic_buffers:
+        return
+    address, dynamic = (
+        state.upload("dynamic buffers", DESCRIPTOR_BYTES * programs[0].dynamic_buffers),
+        _dynamic_sets(state, bound),
+    )
+    describe_push(state, address, 0, {}, dynamic)
+    state.cs.reserve(_POINTERS_ROOM)
+    causes = _once(bound_set.command for bound_set in dynamic.values())
+    for program in programs:
+        if UserSgpr.DYNAMIC_BUFFERS in program.slots:
+            why = "point at the dynamic buffers' descriptors, with their offsets added"
+            state.cs.set_registers(program.register_of(UserSgpr.DYNAMIC_BUFFERS), [address.low], why, causes)
+    point.are_dynamic_buffers_dirty = False
 
 
 def _table_of_sets(state: CommandBufferState, point: BindPointState) -> GpuAddress:
@@ -87,27 +113,37 @@ def _once(commands: Iterable[CommandRef | None]) -> Causes:
 
 
 def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
-    """Give each stage its push constants and dynamic buffers, if they have changed (radv_flush_constants)."""
+    """Give each stage its push constants, if they have changed (radv_flush_constants)."""
     programs, bound = state.bind_points[bind_point].programs, state.bound.points[bind_point]
-    dirty = [
-        each
-        for stage, each in programs.items()
-        if state.dirty_push_stages & stage and (each.push_bytes or each.dynamic_buffers)
-    ]
+    if not state.dirty_push_stages & bound.stages:
+        return
+    dirty = [program for stage, program in programs.items() if state.dirty_push_stages & stage and program.pushed_bytes]
     if not dirty:
         return
     state.dirty_push_stages &= ~bound.stages
-    for program in dirty:
-        if program.user_data.inline:
+    pointing = [program for program in dict.fromkeys(dirty) if program.user_data.push_pointer is not None]
+    if state.driver.does(Behaviour.PUSHES_STAGE_BY_STAGE):
+        copied = [program for program in programs.values() if program.user_data.push_pointer is not None]
+        copy = _copy_constants(state, copied[0], bound) if copied else None
+        for program in dict.fromkeys(dirty):
             _emit_inline_constants(state, program, bound)
-    if pointing := [each for each in dict.fromkeys(dirty) if each.user_data.push_pointer is not None]:
-        _emit_push_pointer(state, pointing, bound)
+            if copy and program in pointing:
+                state.cs.write(copy.write(program), causes=copy.causes)
+        return
+    for program in dirty:
+        _emit_inline_constants(state, program, bound)
+    if pointing:
+        copy = _copy_constants(state, pointing[0], bound)
+        state.cs.reserve(_POINTERS_ROOM)
+        state.cs.write(*map(copy.write, pointing), causes=copy.causes)
 
 
 def _emit_inline_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
+    if not program.user_data.inline:
+        return
     inline, register = program.user_data.inline, program.user_data_register(program.user_data.first_inline)
     if state.meta_inputs:
-        values, meaning, _ = state.meta_inputs
+        values, meaning = state.meta_inputs.constants, state.meta_inputs.meaning
         state.cs.set_registers(register, [fitted(values[i]) for i in inline], f"tell the driver's shader {meaning}")
         return
     push, dword = state.bound.push, state.addresses.dword
@@ -119,17 +155,23 @@ def _emit_inline_constants(state: CommandBufferState, program: Program, bound: B
     )
 
 
-def _emit_push_pointer(state: CommandBufferState, programs: Sequence[Program], bound: Bindings) -> None:
-    size, buffers = programs[0].push_bytes, programs[0].dynamic_buffers
-    address = state.upload("push constants", size + DESCRIPTOR_BYTES * buffers)
-    dynamic = _dynamic_sets(state, bound) if buffers else {}
-    describe_push(state, address, size, dict(state.bound.push), dynamic)
-    what = " and the dynamic buffers' descriptors" if buffers else ", for those that have no register"
+class _CopyOfConstants(NamedTuple):
+    address: GpuAddress
+    why: str
+    causes: Causes
+
+    def write(self, program: Program) -> Write:
+        return Write(program.register_of(UserSgpr.PUSH_POINTER), [self.address.low], self.why)
+
+
+def _copy_constants(state: CommandBufferState, program: Program, bound: Bindings) -> _CopyOfConstants:
+    """Upload the push constants, and behind them any dynamic buffers that have no pointer of their own."""
+    address = state.upload("push constants", program.pushed_bytes)
+    dynamic = _dynamic_sets(state, bound) if program.pushed_bytes > program.push_bytes else {}
+    describe_push(state, address, program.push_bytes, dict(state.bound.push), dynamic)
+    what = " and the dynamic buffers' descriptors" if dynamic else ", for those that have no register"
     causes = _once([*bound.push_commands.values(), *(bound_set.command for bound_set in dynamic.values())])
-    state.cs.reserve(_POINTERS_ROOM)
-    for program in programs:
-        register = program.user_data_register(program.user_data.push_pointer or 0)
-        state.cs.set_registers(register, [address.low], f"point at a copy of the push constants{what}", causes)
+    return _CopyOfConstants(address, f"point at a copy of the push constants{what}", causes)
 
 
 def _dynamic_sets(state: CommandBufferState, bound: Bindings) -> dict[int, BoundSet]:

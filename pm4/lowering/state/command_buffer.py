@@ -4,12 +4,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cache, partial
 from typing import NamedTuple
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import Gpu, Target
+from pm4.hardware.gpus import Gpu, Target, is_same_chip
 from pm4.lowering.cs.addresses import AddressSpace, AnyRow, DescriptorRow, DriverMemory
 from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, after_writes, before_reads
 from pm4.lowering.cs.cache_flush import CacheFlusher
@@ -109,7 +110,7 @@ class DeviceState:
         if self.facts.pipelines and (probed := self.facts.pipelines.get(fingerprint(self.trace, name))):
             return probed
         own = self.trace.pipelines[name].facts
-        return own if own and own.gpu == self.gpu.chip_name else None
+        return own if own and is_same_chip(own.gpu, self.gpu) else None
 
     def graphics_pipeline(self, name: str) -> GraphicsPipeline:
         if name not in self.graphics_pipelines:
@@ -130,6 +131,16 @@ class DeviceState:
         return self.programs[pipeline]
 
 
+class Saved(Enum):
+    """A part of the program's state that the driver's own work may change, and then restores (RADV_META_SAVE_*)."""
+
+    GRAPHICS_PIPELINE = auto()
+    COMPUTE_PIPELINE = auto()
+    GRAPHICS_SET = auto()
+    COMPUTE_SET = auto()
+    CONSTANTS = auto()
+
+
 class BindPointState:
     """The programs and the sets of one bind point. Programs are by shader stage."""
 
@@ -138,6 +149,12 @@ class BindPointState:
         self.emitted_programs: Mapping[int, Program] = {}
         self.set_addresses: dict[int, GpuAddress] = {}
         self.dirty_sets: set[int] = set()
+        self.are_dynamic_buffers_dirty = False
+        self.needs_prefetch = False
+
+    def mark_sets_dirty(self) -> None:
+        self.dirty_sets.update(self.set_addresses)
+        self.are_dynamic_buffers_dirty = True
 
 
 class CommandBufferState:
@@ -148,7 +165,7 @@ class CommandBufferState:
         self.target = Target(device.gpu, queue)
         self.chip = device.gpu.chip
         self.driver = device.driver
-        self.cs = Emitter(name, self.target, CommandRef(name, None, "vkBeginCommandBuffer"))
+        self.cs = Emitter(name, self.target, self.driver, CommandRef(name, None, "vkBeginCommandBuffer"))
         self.flusher = CacheFlusher(self.cs)
         self.device = device
         self.trace = device.trace
@@ -159,6 +176,9 @@ class CommandBufferState:
         self.graphics = GraphicsState(device.trace, self.chip, self.driver)
         self.dirty_push_stages = 0
         self.meta_inputs: MetaInputs | None = None  # Set while the driver runs a shader of its own.
+        self.meta_restores: dict[Saved, Callable[[], None]] | None = (
+            None  # Not None while the driver does work of its own.
+        )
         self.is_reset_pending = False  # Whether a shader is resetting queries.
         self.is_dma_busy = False
         self.is_predicated = False
@@ -204,7 +224,7 @@ class CommandBufferState:
     def after_writes(self, access: str, view: View | None = None, is_whole: bool = False) -> int:
         """The cache actions for writes by the driver's own work, to an image or to any memory."""
         memory = self.surface(view).memory(None if is_whole else view) if view else ANY_MEMORY
-        return after_writes(_ALL_COMMANDS, ACCESS(access), memory)
+        return after_writes(_ALL_COMMANDS, ACCESS(access), self.driver, memory)
 
     def before_reads(self, access: str, view: View | None = None, is_whole: bool = False) -> int:
         memory = self.surface(view).memory(None if is_whole else view) if view else ANY_MEMORY

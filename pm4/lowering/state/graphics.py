@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 import msgspec
 
 from pm4.hardware.chips import Chip
+from pm4.hardware.generations import GFX11
 from pm4.lowering.cs.unknowns import NULL, GpuAddress, Number
 from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, bits
 from pm4.lowering.pipeline.graphics_pipeline import Exports, GraphicsPipeline
@@ -17,7 +19,16 @@ from pm4.radv.user_data import UserSgpr
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.subresources import Rect
-from pm4.trace.state.draw_state import MAX_TARGETS, DrawState, Formats, StateEntries, Viewport, as_bits, pipeline_state
+from pm4.trace.state.draw_state import (
+    MAX_TARGETS,
+    DrawState,
+    Formats,
+    StateEntries,
+    StencilOps,
+    Viewport,
+    as_bits,
+    pipeline_state,
+)
 from pm4.trace.state.rendering import Targets
 
 _AT_START = ALL_DYNAMIC | bits("guardband occlusion shader_control exports rbplus")
@@ -38,11 +49,32 @@ _ZEROED: StateEntries = {
 _INITIAL = msgspec.structs.asdict(pipeline_state(Pipeline(), Formats())) | _ZEROED
 
 
+_DERIVED_AT_START: dict[str, object] = {"primitive": 0, "raster_primitive": 0, "line_mode": "DEFAULT"}
+
+
 class Occlusion(Enum):
     """What an occlusion query counts."""
 
     ANY = auto()
     PRECISE = auto()
+
+
+class Tests(NamedTuple):
+    """The depth and stencil tests that a draw runs."""
+
+    has_depth: bool = False
+    writes_depth: bool = False
+    depth_compare: str = "NEVER"
+    has_stencil: bool = False
+    faces: tuple[StencilOps, StencilOps] = (StencilOps(), StencilOps())
+
+
+class DepthClipping(NamedTuple):
+    """What happens to a depth outside the viewport's range."""
+
+    clips: bool = False
+    clamps: bool = True
+    is_unclamped: bool = False  # Whether it is not even kept between 0 and 1.
 
 
 class GraphicsValues(DrawState, kw_only=True):
@@ -56,6 +88,7 @@ class GraphicsValues(DrawState, kw_only=True):
     shader_control: Number = 0
     colour_mode: int = 0
     index_bytes: int = 2
+    restart_index: int = 0
     # Of the targets.
     formats: Formats = Formats()
     colour_formats: tuple[str | None, ...] = ()
@@ -65,10 +98,15 @@ class GraphicsValues(DrawState, kw_only=True):
     has_hiz: bool = False
     # What follows from several other fields. A draw works it out.
     primitive: int = 0
+    raster_primitive: int = 0
     line_mode: str = "DEFAULT"
     samples: int = 1
     shaded_samples: int = 1
     forces_fine_rate: bool = False
+    tests: Tests = Tests()
+    clipping: DepthClipping = DepthClipping()
+    shades_samples: bool = False
+    has_coarse_rate: bool = False  # Whether a shading rate other than one for each pixel may apply.
     # Of the queries.
     occlusion: Occlusion | None = None
     counted: int = 0  # The bits that tell an NGG shader what to count.
@@ -86,6 +124,13 @@ class LastEmitted:
     user_data: dict[UserSgpr, int] = field(default_factory=dict)
     prolog: tuple[Hashable, int] | None = None
     epilog: Hashable = None
+    pixel_code: str | None = None
+    restart: tuple[bool, int] | None = None  # Whether it is on, and its index.
+
+    @classmethod
+    def at_start(cls, chip: Chip) -> "LastEmitted":
+        """From gfx11 on the preamble switches restart off."""
+        return cls(restart=(False, 0) if chip.generation >= GFX11 else None)
 
 
 @dataclass(slots=True)
@@ -110,7 +155,8 @@ class GraphicsState:
         self.is_rendering = False
         self.set_targets(Targets())
         self.tracked: dict[int, Number] = {}  # What some context registers are known to hold, by offset.
-        self.last = LastEmitted()
+        self.last = LastEmitted.at_start(chip)
+        self.derived = dict(_DERIVED_AT_START)  # As it was last worked out.
         self.colour_slots = MAX_TARGETS  # How many may still hold an earlier target.
         self.levels: dict[int, int] = {}  # The mip level that each slot last had. Depth is slot -1.
         self.programs_to_prefetch: Sequence[Program] = ()
@@ -125,6 +171,13 @@ class GraphicsState:
         self.streamout_offsets = NULL  # Where there is no GDS to keep them in.
         self.sample_shading: float | None = None
         self.streamout_buffers = 0  # A mask of those that were bound when transform feedback last began or ended.
+
+    def forget_state(self) -> None:
+        """Start anew, but for the targets, the queries and the tracked registers."""
+        self.values.update(_INITIAL)
+        self.values.restart_index, self.values.exports = 0, Exports()
+        self.pipeline = self.emitted_pipeline = self.sample_shading = None
+        self.dirty, self.derived, self.last = _AT_START, dict(_DERIVED_AT_START), LastEmitted.at_start(self.values.chip)
 
     def set_targets(
         self, targets: Targets, colour_samples: int = 0, depth_samples: int = 0, has_hiz: bool = False

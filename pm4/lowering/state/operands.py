@@ -16,6 +16,7 @@ class ImageOperand(NamedTuple):
     is_written: bool = False
     is_storage: bool = False
     filter: str | None = None
+    is_hiz: bool = False  # Whether it is the image's HiZ that is meant, as an image of its own.
 
     @property
     def descriptor_type(self) -> str:
@@ -45,7 +46,9 @@ class MetaInputs(NamedTuple):
     constants: Sequence[Number] = ()
     meaning: str = ""
     operands: Sequence[Operand] = ()
+    spare_bindings: int = 0  # How many more like the last the set has room for.
 
     @property
     def layout(self) -> list[Binding]:
-        return [Binding(i, DescriptorType(operand.descriptor_type)) for i, operand in enumerate(self.operands)]
+        kinds = [DescriptorType(operand.descriptor_type) for operand in self.operands]
+        return [Binding(i, kinds[min(i, len(kinds) - 1)]) for i in range(len(kinds) + self.spare_bindings)]
