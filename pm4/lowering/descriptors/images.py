@@ -108,6 +108,13 @@ def operand_row(device: DeviceState, view: View, is_storage: bool) -> Descriptor
     return _with_fields(format, surface, _of_view(format, surface, view, is_storage), view.image)
 
 
+def hiz_row(device: DeviceState, view: View) -> DescriptorRow:
+    """HiZ as an image of its own. All but its place is addrlib's choice."""
+    format, surface = descriptor_format(device.gpu, "image"), device.surfaces[view.image]
+    address = surface.at(surface.level_facts(0).offsets.get("PA_SC_HIZ_BASE", 0), "HIZ_BASE of level 0")
+    return DescriptorRow(0, "image", format.with_address(address.stand_in), 0, f"the HiZ of {view.image}", address)
+
+
 def _fixed(value: float, least: float, most: float) -> int:
     return int(min(max(value, least), most) * 256) if value == value else 0
 

@@ -6,7 +6,7 @@ from pm4.hardware.descriptors import descriptor_format
 from pm4.lowering.cs.addresses import AnyRow, DescriptorRow, MemoryRow
 from pm4.lowering.cs.unknowns import Number
 from pm4.lowering.descriptors.buffers import buffer_row, null_row, texel_row
-from pm4.lowering.descriptors.images import filter_row, image_row, operand_row, sampler_row
+from pm4.lowering.descriptors.images import filter_row, hiz_row, image_row, operand_row, sampler_row
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES, SetLayout, label_of
 from pm4.lowering.state.command_buffer import DeviceState
 from pm4.lowering.state.operands import BufferOperand, MetaInputs
@@ -82,7 +82,8 @@ def operand_rows(device: DeviceState, inputs: MetaInputs) -> Iterator[Descriptor
             bits = buffers.with_address(operand.address.stand_in)
             yield DescriptorRow(start, "buffer", bits, 0, f"{use} at {operand.address.stand_in:#x}", operand.address)
             continue
-        row = operand_row(device, operand.view, operand.is_storage or operand.is_written)
+        is_storage = operand.is_storage or operand.is_written
+        row = hiz_row(device, operand.view) if operand.is_hiz else operand_row(device, operand.view, is_storage)
         yield row._replace(offset=start, meaning=f"{use}: {row.meaning}")
         if operand.filter:
             yield filter_row(device.gpu, operand.filter)._replace(

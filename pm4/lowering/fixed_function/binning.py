@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from pm4.hardware.chips import Chip
-from pm4.hardware.generations import GFX9
+from pm4.hardware.generations import GFX9, GFX12
 from pm4.lowering.cs.emitter import Write
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.support.dwords import log2
 from pm4.vk.formats import texel_format
 
@@ -43,11 +45,16 @@ def _gfx9_bin(chip: Chip, colour_bytes: int, depth_bytes: int) -> Size:
     return min(sizes if depth_bytes else sizes[:1], key=prod)
 
 
-def _gfx10_bin(chip: Chip, colour_bytes: int, depth_bytes: int, fmask_bytes: int) -> Size:
+def _gfx10_bin(chip: Chip, driver: Driver, colour_bytes: int, depth_bytes: int, fmask_bytes: int) -> Size:
     pipes = max(chip.render_backends, chip.l2_blocks)
     users = (_COLOUR_TAGS, max(colour_bytes, 1)), (_FMASK_TAGS, fmask_bytes), (_DEPTH_TAGS, depth_bytes)
     pixels = min(tags * chip.render_backends // pipes * size * pipes // each for (tags, size), each in users if each)
     side = max(1 << (log2(pixels) + 1) // 2, 128)
+    if driver.does(Behaviour.BINS_IN_RECTANGLES):
+        colour_pixels = (
+            _COLOUR_TAGS[0] * chip.render_backends // pipes * _COLOUR_TAGS[1] * pipes // max(colour_bytes, 1)
+        )
+        return side, max(1 << log2(colour_pixels) // 2, 128 if chip.generation >= GFX12 else 64)
     return side, side
 
 
@@ -58,6 +65,7 @@ def batches_states(chip: Chip) -> bool:
 
 def binning(
     chip: Chip,
+    driver: Driver,
     colour_formats: Sequence[str | None],
     depth_format: str | None,
     color_write_mask: Sequence[int],
@@ -79,9 +87,12 @@ def binning(
         )
     else:
         width, height = _gfx10_bin(
-            chip, sum(written) * samples, depth_bytes, len(written) * (0, 1, 1, 4, 4)[log2(samples)]
+            chip, driver, sum(written) * samples, depth_bytes, len(written) * (0, 1, 1, 4, 4)[log2(samples)]
         )
-    fields: dict[str, int] = {"disable_start_of_prim": 1, "flush_on_binning_transition": chip.has_dcc_constant_encode}
+    fields: dict[str, int] = {
+        "disable_start_of_prim": 1,
+        "flush_on_binning_transition": chip.flushes_between_binning_modes,
+    }
     if not width:
         yield Write(
             "PA_SC_BINNER_CNTL_0", [fields | {"binning_mode": _LEGACY_SCAN}], "pixels are too large for binning", True

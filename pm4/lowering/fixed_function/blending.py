@@ -8,6 +8,8 @@ from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.pipeline.exports import FP16, R32, SINT16, SNORM16, UINT16, UNORM16, is_dual_source
 from pm4.lowering.pipeline.graphics_pipeline import COMPILER, Exports
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.trace.objects.pipeline_create_info import LogicOp
 from pm4.trace.state.draw_state import MAX_TARGETS, Blend, Formats, overwritten
 from pm4.vk.formats import texel_format
@@ -42,6 +44,8 @@ _NARROWINGS: dict[str, tuple[tuple[int, ...], int, int]] = {
     "4_4_4_4": ((FP16,), 8, 14),
     "5_9_9_9": ((FP16,), 11, 0),
 }
+_ALSO_NARROWED = {"16": (FP16,), "16_16": (FP16,), "2_10_10_10": (UINT16, SINT16)}
+_UNSET = (Blend(), Blend())
 Equations = Sequence[tuple[Blend, Blend]]
 
 
@@ -82,6 +86,7 @@ def _hints(part: str, blend: Blend) -> dict[str, int]:
 
 def blend(
     chip: Chip,
+    driver: Driver,
     color_blend_enable: Sequence[int],
     color_blend_equation: Equations,
     logic_op_enable: int,
@@ -94,6 +99,13 @@ def blend(
         colour, alpha = (_simplified(each, bool(half)) for half, each in enumerate(color_blend_equation[i]))
         if logic_op_enable and (texel_format(name).is_float or texel_format(name).numeric == "SRGB"):
             controls[i] = {"disable_rop3": 1}
+        elif (
+            color_blend_enable[i]
+            and name == "UNDEFINED"
+            and color_blend_equation[i] == _UNSET
+            and driver.does(Behaviour.DIRTIES_ON_CHANGE)
+        ):
+            continue  # The driver works an equation out when it is set, and this one never was.
         elif color_blend_enable[i]:
             controls[i] = {"enable": 1, **_control(chip, "color", colour)}
             controls[i] |= {"separate_alpha_blend": 1, **_control(chip, "alpha", alpha)} if alpha != colour else {}
@@ -121,17 +133,20 @@ def _rop3(operation: str) -> int:
 
 def colour_control(
     chip: Chip,
+    driver: Driver,
+    formats: Formats,
     logic_op_enable: int,
     logic_op: str,
     color_write_mask: Sequence[int],
     color_blend_equation: Equations,
     colour_mode: int,
 ) -> Iterator[Write]:
+    is_unused = not formats.colours and driver.does(Behaviour.SWITCHES_COLOUR_OFF)
     is_too_much_for_rbplus = is_dual_source(color_blend_equation[0]) or logic_op_enable or colour_mode == RESOLVE_MODE
     fields = {
         "rop3": _rop3(logic_op) if logic_op_enable else _COPY,
         "disable_dual_quad": chip.has_rbplus and is_too_much_for_rbplus,
-        "mode": colour_mode or any(color_write_mask),
+        "mode": colour_mode or (any(color_write_mask) and not is_unused),
     }
     yield Write("CB_COLOR_CONTROL", [fields], "say what the colour block does with a pixel")
 
@@ -167,7 +182,7 @@ def exported(exports: Exports) -> Iterator[Write]:
 
 
 def rbplus(
-    chip: Chip, colour_formats: Sequence[str | None], color_write_mask: Sequence[int], exports: Exports
+    chip: Chip, driver: Driver, colour_formats: Sequence[str | None], color_write_mask: Sequence[int], exports: Exports
 ) -> Iterator[Write]:
     narrowed = errors = unused = 0
     for i, (name, mask, export) in enumerate(zip(colour_formats, color_write_mask, exports.colours, strict=False)):
@@ -176,12 +191,16 @@ def rbplus(
             continue
         format = texel_format(name)
         able, code, error = _NARROWINGS.get(format.widths, ((), 0, 0))
+        if driver.does(Behaviour.NARROWS_MORE_FORMATS):
+            able += _ALSO_NARROWED.get(format.widths, ())
         if export in able:
             narrowed |= code << 4 * i
             errors |= error * (format.numeric != "SRGB") << 4 * i
         has_colour = export and mask & 7 and format.order != "A"
         has_alpha = (export and mask & 8 and "A" in format.order) or (has_colour and "E" in format.order)
         unused |= ((not has_colour) | (not has_alpha) << 1) << 4 * i
+    if driver.does(Behaviour.SPEEDS_UP_DEPTH_ONLY):
+        narrowed = narrowed or _NARROWINGS["32"][1]
     if chip.allows_rbplus:
         yield Write(
             "SX_PS_DOWNCONVERT",

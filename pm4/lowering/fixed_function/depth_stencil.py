@@ -8,10 +8,12 @@ from pm4.hardware.gpus import find_gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Number, field_of
-from pm4.lowering.state.graphics import Occlusion
+from pm4.lowering.state.graphics import Occlusion, Tests
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.support.dwords import as_float, float_bits, log2
 from pm4.trace.objects.images import CompareOp
-from pm4.trace.state.draw_state import Formats, Pair, StencilOps
+from pm4.trace.state.draw_state import DrawState, Formats, Pair, StencilOps
 from pm4.vk.formats import texel_format
 
 _STENCIL_OPS = {
@@ -21,55 +23,91 @@ _STENCIL_OPS = {
 _FACES = ("", "_bf")
 
 
-def _tests_stencil(stencil_test_enable: int, formats: Formats) -> bool:
-    return bool(stencil_test_enable) and formats.stencil != "UNDEFINED"
+def _without_dead_actions(face: StencilOps, depth_test: str, write_mask: int) -> StencilOps:
+    """Those for cases that cannot arise, or that no bit would show, become KEEP."""
+    can_pass = write_mask and face.compare != "NEVER"
+    return StencilOps(
+        fail=face.fail if write_mask and face.compare != "ALWAYS" else "KEEP",
+        passed=face.passed if can_pass and depth_test != "NEVER" else "KEEP",
+        depth_fail=face.depth_fail if can_pass and depth_test != "ALWAYS" else "KEEP",
+        compare=face.compare,
+    )
+
+
+def _writes(face: StencilOps) -> bool:
+    return {face.fail, face.passed, face.depth_fail} != {"KEEP"}
+
+
+def effective_tests(values: DrawState, formats: Formats, simplifies: bool) -> Tests:
+    """The tests as the driver sets them.
+
+    To simplify is to drop what has no effect (vk_optimize_depth_stencil_state).
+    """
+    has_stencil = bool(values.stencil_test_enable) and formats.stencil != "UNDEFINED"
+    front, back = values.stencil_op
+    if not simplifies:
+        return Tests(
+            bool(values.depth_test_enable),
+            bool(values.depth_write_enable),
+            values.depth_compare_op,
+            has_stencil,
+            (front, back),
+        )
+    has_depth = bool(values.depth_test_enable) and formats.depth != "UNDEFINED"
+    writes_depth, compare = (
+        has_depth and bool(values.depth_write_enable),
+        values.depth_compare_op if has_depth else "ALWAYS",
+    )
+    if not has_stencil:
+        front, back = front._replace(compare="ALWAYS"), back._replace(compare="ALWAYS")
+    has_depth &= {front.compare, back.compare} != {"NEVER"}
+    writes_depth &= has_depth and compare != "EQUAL"
+    front = _without_dead_actions(front, compare, values.stencil_write_mask[0])
+    if not _writes(front):  # The driver looks at the back face only then.
+        back = _without_dead_actions(back, compare, values.stencil_write_mask[1])
+    matters = _writes(front) or _writes(back) or {front.compare, back.compare} != {"ALWAYS"}
+    return Tests(
+        has_depth and (writes_depth or compare != "ALWAYS"),
+        writes_depth,
+        compare,
+        has_stencil and matters,
+        (front, back),
+    )
 
 
 def tests(
-    chip: Chip,
-    depth_test_enable: int,
-    depth_write_enable: int,
-    depth_compare_op: str,
-    depth_bounds_test_enable: int,
-    stencil_test_enable: int,
-    stencil_op: Sequence[StencilOps],
-    formats: Formats,
+    chip: Chip, driver: Driver, tests: Tests, depth_bounds_test_enable: int, depth_samples: int
 ) -> Iterator[Write]:
-    has_stencil = _tests_stencil(stencil_test_enable, formats)
     if chip.generation >= GFX12:
-        depends_on_depth = has_stencil and any(each.passed != each.depth_fail for each in stencil_op)
-        yield Write(
-            "DB_RENDER_OVERRIDE",
-            [{"force_stencil_read": 1, "force_stencil_valid": depends_on_depth}],
-            "always read stencil, to avoid a flaw",
-        )
+        is_at_risk = depth_samples > 1 or not driver.does(Behaviour.SIMPLIFIES_TESTS)
+        depends_on_depth = tests.has_stencil and any(face.passed != face.depth_fail for face in tests.faces)
+        forced = {"force_stencil_read": 1, "force_stencil_valid": depends_on_depth and is_at_risk}
+        yield Write("DB_RENDER_OVERRIDE", [forced], "always read stencil, to avoid a flaw")
     fields = {
-        "z_enable": depth_test_enable,
-        "z_write_enable": depth_write_enable,
-        "zfunc": CompareOp(depth_compare_op).number,
+        "z_enable": tests.has_depth,
+        "z_write_enable": tests.writes_depth,
+        "zfunc": CompareOp(tests.depth_compare).number,
         "depth_bounds_enable": depth_bounds_test_enable,
-        "stencil_enable": has_stencil,
-        "backface_enable": has_stencil,
-        **{f"stencilfunc{face}": CompareOp(each.compare).number for face, each in zip(_FACES, stencil_op, strict=True)},
+        "stencil_enable": tests.has_stencil,
+        "backface_enable": tests.has_stencil,
+        **{f"stencilfunc{end}": CompareOp(face.compare).number for end, face in zip(_FACES, tests.faces, strict=True)},
     }
-    depth = f"the depth test is {depth_compare_op}" if depth_test_enable else "there is no depth test"
-    yield Write("DB_DEPTH_CONTROL", [fields], f"{depth}, and {'a' if has_stencil else 'no'} stencil test", True)
+    depth = f"the depth test is {tests.depth_compare}" if tests.has_depth else "there is no depth test"
+    yield Write("DB_DEPTH_CONTROL", [fields], f"{depth}, and {'a' if tests.has_stencil else 'no'} stencil test", True)
 
 
 def stencil(
     chip: Chip,
-    stencil_test_enable: int,
-    formats: Formats,
-    stencil_op: Sequence[StencilOps],
+    tests: Tests,
     stencil_reference: Pair,
     stencil_compare_mask: Pair,
     stencil_write_mask: Pair,
 ) -> Iterator[Write]:
-    if not _tests_stencil(stencil_test_enable, formats):
+    if not tests.has_stencil:
         return
     actions = {
         f"stencil{case}{face}": _STENCIL_OPS[action]
-        for face, each in zip(_FACES, stencil_op, strict=True)
+        for face, each in zip(_FACES, tests.faces, strict=True)
         for case, action in (("fail", each.fail), ("zpass", each.passed), ("zfail", each.depth_fail))
     }
     yield Write("DB_STENCIL_CONTROL", [actions], "say what happens to stencil when a test fails or passes", True)
@@ -110,14 +148,17 @@ def bias(depth_bias: tuple[int, int, int], formats: Formats) -> Iterator[Write]:
     yield Write("PA_SU_POLY_OFFSET_DB_FMT_CNTL", [unit], "say what one step of depth is")
 
 
-def occlusion(chip: Chip, occlusion: Occlusion | None, samples: int) -> Iterator[Write]:
+def occlusion(chip: Chip, driver: Driver, occlusion: Occlusion | None, samples: int) -> Iterator[Write]:
     """Count the samples that pass the tests, if a query wants that (radv_flush_occlusion_query_state)."""
     fields: dict[str, int] = {"zpass_increment_disable": chip.generation < GFX11}
     if occlusion:
         fields = {"perfect_zpass_counts": 1} | dict.fromkeys(
             ("zpass_enable", "slice_even_enable", "slice_odd_enable"), chip.generation >= GFX7
         )
-        fields |= {"disable_conservative_zpass_counts": occlusion is Occlusion.PRECISE, "sample_rate": log2(samples)}
+        is_exact = occlusion is Occlusion.PRECISE or (
+            chip.generation >= GFX11 and driver.does(Behaviour.COUNTS_SAMPLES_EXACTLY)
+        )
+        fields |= {"disable_conservative_zpass_counts": is_exact, "sample_rate": log2(samples)}
     yield Write(
         "DB_COUNT_CONTROL",
         [fields],
@@ -128,6 +169,7 @@ def occlusion(chip: Chip, occlusion: Occlusion | None, samples: int) -> Iterator
 
 def shader_control(
     chip: Chip,
+    driver: Driver,
     shader_control: Number,
     attachment_feedback_loop_enable: bool,
     line_mode: str,
@@ -149,3 +191,5 @@ def shader_control(
     if chip.generation < GFX11:
         fields["coverage_to_mask_enable"] = alpha_to_coverage_enable and alpha_to_one_enable
     yield Write(register.name, [fields], "say whether depth is tested before the pixel shader or after it", True)
+    if chip.has_scissor_bug and driver.does(Behaviour.RETUNES_PREAMBLE):
+        yield Write("DB_DFSM_CONTROL", [{"punchout_mode": "FORCE_OFF"}], "keep deferred shading off")

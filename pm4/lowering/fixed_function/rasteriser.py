@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX11, GFX12
 from pm4.lowering.cs.emitter import Event, Write
-from pm4.lowering.fixed_function.viewports import clips_depth
+from pm4.lowering.cs.unknowns import Estimate
 from pm4.lowering.pipeline.graphics_pipeline import (
+    COMPILER,
     CONTROL,
     EVALUATION,
     LINES,
@@ -15,6 +16,7 @@ from pm4.lowering.pipeline.graphics_pipeline import (
     TRIANGLES,
     GraphicsPipeline,
 )
+from pm4.lowering.state.graphics import DepthClipping
 from pm4.support.dwords import single
 from pm4.trace.objects.pipeline_create_info import FragmentShadingRateCombinerOp
 
@@ -34,6 +36,7 @@ TOPOLOGIES = {
     "TRIANGLE_STRIP_WITH_ADJACENCY": ("TRISTRIP_ADJ", 6, 2),
     "RECTANGLE_LIST": ("RECTLIST", 3, 3),  # Only the driver draws these.
 }
+_FINEST_RATE = 2  # As an override: the smaller of any rate and 1 x 1.
 _FILLS = {"POINT": 0, "LINE": 1, "FILL": 2}
 
 
@@ -56,16 +59,21 @@ def topology(chip: Chip, primitive_topology: str, patch_control_points: int, pri
     )
 
 
-def restart(chip: Chip, primitive_restart_enable: int, index_bytes: int) -> Iterator[Write | Event]:
+def restart_with_index(chip: Chip, is_on: int, index: int | None) -> Iterator[Write | Event]:
     if chip.needs_event_before_restart:
         yield Event("SQ_NON_EVENT", "the next write would otherwise overtake earlier draws")
     name = "GE_MULTI_PRIM_IB_RESET_EN" if chip.generation >= GFX10 else "VGT_MULTI_PRIM_IB_RESET_EN"
-    fields = {"reset_en": primitive_restart_enable, "disable_for_auto_index": 1}
-    yield Write(
-        name, [fields], f"an index of all ones {'starts' if primitive_restart_enable else 'does not start'} a new strip"
+    fields = {"reset_en": is_on, "disable_for_auto_index": 1}
+    yield Write(name, [fields], f"an index of all ones {'starts' if is_on else 'does not start'} a new strip")
+    if is_on and index is not None:
+        yield Write("VGT_MULTI_PRIM_IB_RESET_INDX", [index], "say what that index is", True)
+
+
+def restart(chip: Chip, primitive_restart_enable: int, index_bytes: int) -> Iterator[Write | Event]:
+    """From gfx8 on only an index's own bits are compared, so the preamble's value serves all sizes."""
+    return restart_with_index(
+        chip, primitive_restart_enable, (1 << 8 * index_bytes) - 1 if chip.generation <= GFX7 else None
     )
-    if primitive_restart_enable and chip.generation <= GFX7:
-        yield Write("VGT_MULTI_PRIM_IB_RESET_INDX", [(1 << 8 * index_bytes) - 1], "say what that index is", True)
 
 
 def lines(
@@ -94,12 +102,11 @@ def _stipple_reset(chip: Chip, topology: str) -> int:
 def clipping(
     chip: Chip,
     rasterizer_discard_enable: int,
-    depth_clip_enable: int | None,
-    depth_clamp_enable: int,
+    clipping: DepthClipping,
     depth_clip_negative_one_to_one: int,
     primitive_topology: str,
 ) -> Iterator[Write]:
-    is_open = not clips_depth(depth_clip_enable, depth_clamp_enable)
+    is_open = not clipping.clips
     fields = {
         "dx_rasterization_kill": rasterizer_discard_enable,
         "zclip_near_disable": is_open,
@@ -175,7 +182,21 @@ def shading_rate(
         yield Write("PA_CL_VRS_CNTL", [combiners], "say how shading rates combine")
 
 
+def coarse_shading(
+    chip: Chip, pipeline: GraphicsPipeline, rasterization_samples: int, shades_samples: bool
+) -> Iterator[Write]:
+    """Flat inputs give one result for a whole primitive, so fewer runs will do. Some other shaders need all of them."""
+    name = "PA_SC_VRS_OVERRIDE_CNTL" if chip.generation >= GFX11 else "DB_VRS_OVERRIDE_CNTL"
+    if shades_samples or (chip.has_coarse_shading_bug and rasterization_samples == 8):
+        yield Write(name, [_FINEST_RATE], "shade every pixel, whatever rate is asked for", True)
+    else:
+        value = Estimate(0, COMPILER) if pipeline.is_estimated else pipeline.shading_override
+        yield Write(name, [value], "say whether the pixel shader allows a coarser rate, or needs the finest", True)
+
+
 def tessellator(chip: Chip, pipeline: GraphicsPipeline, tessellation_domain_origin: str) -> Iterator[Write]:
+    if CONTROL not in pipeline.programs:
+        return
     modes = pipeline.modes(CONTROL | EVALUATION)
     is_counter_clockwise = ("VERTEX_ORDER_CW" not in modes) == (tessellation_domain_origin == "UPPER_LEFT")
     fields = {

@@ -6,7 +6,18 @@ from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.fixed_function.rasteriser import primitive_of
 from pm4.lowering.fixed_function.viewports import transform
-from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, GEOMETRY, TRIANGLES, VERTEX, GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import (
+    COVERAGE,
+    FIXED_POSITION,
+    FLOAT_POSITION,
+    FRAGMENT,
+    GEOMETRY,
+    TRIANGLES,
+    VERTEX,
+    GraphicsPipeline,
+)
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import log2
 from pm4.trace.state.draw_state import Viewport, as_bits
@@ -32,6 +43,8 @@ def culling_viewport(
 
 
 def culling(
+    driver: Driver,
+    primitive: int,
     pipeline: GraphicsPipeline,
     viewport: Sequence[Viewport],
     primitive_topology: str,
@@ -45,26 +58,64 @@ def culling(
         (front_face == "COUNTER_CLOCKWISE") != (viewport[0].height < 0),
     )
     settings = cull_mode & 3 | is_counter_clockwise << 2 | 1 << 3 | (log2(samples) - _SUBPIXEL_BITS & 0xFF) << 24
-    settings = (
-        0 if primitive_of(primitive_topology, True) != TRIANGLES else 3 if rasterizer_discard_enable else settings
-    )
+    if not driver.does(Behaviour.CULLS_AFTER_TESSELLATION):
+        primitive = primitive_of(primitive_topology, True)
+    if primitive != TRIANGLES:
+        settings = 0
+    elif rasterizer_discard_enable:
+        settings = 3
     if UserSgpr.CULLING in program.slots:
         yield Write(program.register_of(UserSgpr.CULLING), [settings], "tell the shader which triangles to cull")
 
 
+def _unused_inputs(pipeline: GraphicsPipeline, samples: int, shades_samples: bool, has_coarse_rate: bool) -> int:
+    """A shader that was compiled not knowing the state has code for both cases, and is told which one holds."""
+    inputs, program, unused = pipeline.pixel_inputs, pipeline.programs.get(FRAGMENT), 0
+    if not (isinstance(inputs, int) and program and UserSgpr.PS_STATE in program.slots):
+        return 0
+    if inputs & FIXED_POSITION and inputs & FLOAT_POSITION:
+        unused |= FIXED_POSITION if shades_samples or has_coarse_rate else FLOAT_POSITION
+    if samples == 1 and not (shades_samples or has_coarse_rate):
+        unused |= COVERAGE
+    return unused & inputs
+
+
+def pixel_inputs(
+    pipeline: GraphicsPipeline, samples: int, shades_samples: bool, has_coarse_rate: bool
+) -> Iterator[Write]:
+    inputs, unused = pipeline.pixel_inputs, _unused_inputs(pipeline, samples, shades_samples, has_coarse_rate)
+    yield Write(
+        "SPI_PS_INPUT_ENA",
+        [inputs & ~unused if isinstance(inputs, int) else inputs],
+        "say which inputs the pixel shader is given",
+        True,
+    )
+
+
 def pixel(
-    pipeline: GraphicsPipeline, samples: int, shaded_samples: int, line_mode: str, primitive: int
+    driver: Driver,
+    pipeline: GraphicsPipeline,
+    samples: int,
+    shaded_samples: int,
+    line_mode: str,
+    primitive: int,
+    raster_primitive: int,
+    shades_samples: bool,
+    has_coarse_rate: bool,
 ) -> Iterator[Write]:
     program = pipeline.programs.get(FRAGMENT)
-    if program and UserSgpr.PS_STATE in program.slots:
-        value = (
-            samples | _LINE_MODES.index(line_mode) << 4 | _SHADED_MASKS.get(shaded_samples, 1) << 6 | primitive << 22
-        )
-        yield Write(
-            program.register_of(UserSgpr.PS_STATE),
-            [value],
-            "tell the pixel shader the samples and the kind of primitive",
-        )
+    if not program or UserSgpr.PS_STATE not in program.slots:
+        return
+    value = samples | _LINE_MODES.index(line_mode) << 4 | _SHADED_MASKS.get(shaded_samples, 1) << 6
+    if driver.does(Behaviour.PICKS_PIXEL_INPUTS) and isinstance(pipeline.pixel_inputs, int):
+        unused = _unused_inputs(pipeline, samples, shades_samples, has_coarse_rate)
+        uses_coverage = pipeline.pixel_inputs & ~unused & COVERAGE and not shades_samples
+        value |= raster_primitive << 22 | bool(unused & FIXED_POSITION) << 24 | bool(uses_coverage) << 26
+    else:
+        value |= primitive << 22
+    yield Write(
+        program.register_of(UserSgpr.PS_STATE), [value], "tell the pixel shader the samples and the kind of primitive"
+    )
 
 
 def ngg(

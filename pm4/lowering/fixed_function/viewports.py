@@ -7,9 +7,12 @@ from functools import lru_cache
 from itertools import chain
 
 from pm4.hardware.chips import Chip
-from pm4.hardware.generations import GFX12
+from pm4.hardware.generations import GFX6, GFX12
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.pipeline.graphics_pipeline import LINES, POINTS
+from pm4.lowering.state.graphics import DepthClipping
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.support.dwords import DWORD_MASK, single
 from pm4.trace.objects.subresources import Rect
 from pm4.trace.state.draw_state import MAX_VIEWPORTS, Viewport, as_bits
@@ -26,24 +29,14 @@ def transform(window: Viewport) -> tuple[float, ...]:
     return tuple(array("f", (width / 2, x + width / 2, height / 2, y + height / 2)))
 
 
-def clips_depth(depth_clip_enable: int | None, depth_clamp_enable: int) -> bool:
-    return not depth_clamp_enable if depth_clip_enable is None else bool(depth_clip_enable)
-
-
-def _is_unclamped(depth_clip_enable: int | None, depth_clamp_enable: int, has_any_depth: bool) -> bool:
-    return not depth_clamp_enable and (has_any_depth or not clips_depth(depth_clip_enable, depth_clamp_enable))
-
-
 def viewports(
     chip: Chip,
     viewport: Sequence[Viewport],
     viewport_with_count: int,
     depth_clip_negative_one_to_one: int,
-    depth_clip_enable: int | None,
-    depth_clamp_enable: int,
-    has_any_depth: bool,
+    clipping: DepthClipping,
 ) -> Iterator[Write]:
-    keeps_range = depth_clamp_enable or _is_unclamped(depth_clip_enable, depth_clamp_enable, has_any_depth)
+    keeps_range = clipping.clamps or clipping.is_unclamped
     transforms, ranges = [], []
     for each in viewport[:viewport_with_count]:
         near, far = array("f", each[4:])
@@ -72,50 +65,87 @@ def corners(chip: Chip, left: int, top: int, right: int, bottom: int) -> list[in
     return [left & mask | (top & mask) << 16, right - inside & mask | (bottom - inside & mask) << 16]
 
 
+def _covered(window: Viewport) -> tuple[int, int, int, int]:
+    """The left, top, right and bottom edges of the whole pixels that a viewport touches."""
+    half_width, x, half_height, y = transform(window)
+    left, top, right, bottom = array(
+        "f", (x - abs(half_width), y - abs(half_height), x + abs(half_width), y + abs(half_height))
+    )
+    return int(left), int(top), math.ceil(right), math.ceil(bottom)
+
+
 def scissors(
-    chip: Chip, viewport: Sequence[Viewport], scissor: Sequence[Rect], scissor_with_count: int
+    chip: Chip, driver: Driver, viewport: Sequence[Viewport], scissor: Sequence[Rect], scissor_with_count: int
 ) -> Iterator[Write]:
     values, is_inclusive = list[int](), chip.has_inclusive_scissors
+    dislikes_zero = is_inclusive or (chip.generation == GFX6 and driver.does(Behaviour.CENTRES_GUARDBAND))
     for window, area in zip(viewport[:scissor_with_count], scissor, strict=False):
-        half_width, x, half_height, y = transform(window)
-        edges = array("f", (x - abs(half_width), y - abs(half_height), x + abs(half_width), y + abs(half_height)))
-        left, top = max(area.x, int(edges[0])), max(area.y, int(edges[1]))
+        edges = _covered(window)
+        left, top = max(area.x, edges[0]), max(area.y, edges[1])
         right, bottom = (
-            min(area.x + area.width, math.ceil(edges[2]) & DWORD_MASK),
-            min(area.y + area.height, math.ceil(edges[3]) & DWORD_MASK),
+            min(area.x + area.width, edges[2] & DWORD_MASK),
+            min(area.y + area.height, edges[3] & DWORD_MASK),
         )
-        is_unwritable = is_inclusive and not (right and bottom)
-        first, second = corners(chip, 1, 1, 1, 1) if is_unwritable else corners(chip, left, top, right, bottom)
+        if dislikes_zero and not (right and bottom):
+            left = top = right = bottom = 1
+        first, second = corners(chip, left, top, right, bottom)
         values += first if is_inclusive else first | _NO_WINDOW_OFFSET, second
     if values:
         yield Write("PA_SC_VPORT_SCISSOR_0_TL", values, "cut off what lies outside the scissor or the viewport")
 
 
-def guardband(
-    viewport: Sequence[Viewport], viewport_with_count: int, primitive: int, polygon_mode: str, line_width: float
-) -> Iterator[Write]:
-    """Primitives are clipped only at the edge of the band. Points and lines reach in from further out than they are."""
-    is_points, is_lines = primitive == POINTS or polygon_mode == "POINT", primitive == LINES or polygon_mode == "LINE"
-    reach, values = _LARGEST_POINT if is_points else single(line_width) if is_lines else None, list[float]()
-    transforms = list(map(transform, viewport[:viewport_with_count]))
+def _band_of_each(viewports: Sequence[Viewport], reach: float) -> list[float]:
+    """The narrowest band that any viewport allows."""
+    values = list[float]()
     for axis in (2, 0):
         band, discard = math.inf, 1.0
-        for each in transforms:
-            scale = max(abs(each[axis]), 0.5)
-            band = min(band, single(_FARTHEST - abs(each[axis + 1])) / scale)
-            if reach is not None:
+        for scales_and_offsets in map(transform, viewports):
+            scale = max(abs(scales_and_offsets[axis]), 0.5)
+            band = min(band, single(_FARTHEST - abs(scales_and_offsets[axis + 1])) / scale)
+            if reach:
                 discard = min(single(discard + reach / (2 * scale)), band)
         values += band, discard
-    if transforms:
+    return values
+
+
+def _centred_band(chip: Chip, start: int, end: int, reach: float) -> tuple[int, list[float]]:
+    """For one axis: the offset of the screen that is nearest to the middle, and the band around that."""
+    step, most = chip.screen_offsets
+    offset = min(max((start + end) // 2, 0), most) // step * step
+    middle, scale = (start + end) / 2 - offset, (end - start) / 2 or 0.5
+    band = min(single((_FARTHEST + 2 + middle) / scale), single((_FARTHEST + 1 - middle) / scale))
+    return offset, [band, min(single(1 + reach / (2 * scale)), band)]
+
+
+def guardband(
+    chip: Chip,
+    driver: Driver,
+    viewport: Sequence[Viewport],
+    viewport_with_count: int,
+    raster_primitive: int,
+    polygon_mode: str,
+    line_width: float,
+) -> Iterator[Write]:
+    """Primitives are clipped only at the edge of the band. Points and lines reach in from further out than they are."""
+    used, why = viewport[:viewport_with_count], "say how far outside the viewport primitives need no clipping"
+    reach = {POINTS: _LARGEST_POINT, LINES: single(line_width)}.get(raster_primitive, 0)
+    if used and driver.does(Behaviour.CENTRES_GUARDBAND):
+        lefts, tops, rights, bottoms = zip(*map(_covered, used), strict=True)
+        x, across = _centred_band(chip, min(lefts), max(rights), reach)
+        y, down = _centred_band(chip, min(tops), max(bottoms), reach)
+        yield Write("PA_CL_GB_VERT_CLIP_ADJ", as_bits(*down, *across), why)
+        offset = {"hw_screen_offset_x": x // 16, "hw_screen_offset_y": y // 16}
+        yield Write("PA_SU_HARDWARE_SCREEN_OFFSET", [offset], f"centre the rasteriser's range on {x}, {y}")
+    elif used:
         yield Write(
-            "PA_CL_GB_VERT_CLIP_ADJ", as_bits(*values), "say how far outside the viewport primitives need no clipping"
+            "PA_CL_GB_VERT_CLIP_ADJ",
+            as_bits(*_band_of_each(used, _LARGEST_POINT if polygon_mode == "POINT" else reach)),
+            why,
         )
 
 
-def depth_clamp(
-    chip: Chip, depth_clip_enable: int | None, depth_clamp_enable: int, has_any_depth: bool
-) -> Iterator[Write]:
-    fields = {"disable_viewport_clamp": _is_unclamped(depth_clip_enable, depth_clamp_enable, has_any_depth)}
+def depth_clamp(chip: Chip, clipping: DepthClipping) -> Iterator[Write]:
+    fields = {"disable_viewport_clamp": clipping.is_unclamped}
     yield Write(
         "DB_VIEWPORT_CONTROL" if chip.generation >= GFX12 else "DB_RENDER_OVERRIDE",
         [fields],

@@ -12,6 +12,7 @@ from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.barrier_flushes import Memory
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.image.estimates import READ_BY_SHADERS, estimated_layout, has_rate_htile, usage_of
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.radv.facts import ImageFacts, LevelFacts
 from pm4.support.dwords import log2
@@ -22,6 +23,7 @@ from pm4.vk.formats import texel_format
 
 GRAPHICS_QUEUE, COMPUTE_QUEUE, ALL_QUEUES = 1, 2, 0xFF  # Masks of queue families.
 PLAIN_LAYOUT = "PLAIN"  # No layout of Vulkan's: the driver's own, for a target whose DCC it has just written out.
+DECOMPRESSING_LAYOUT = "DECOMPRESSING"  # Another of its own, for a target whose FMASK or HTILE a draw is writing out.
 LAYOUT = "the image's layout"
 _WRITABLE = ImageUsage.of("TRANSFER_DST COLOR_ATTACHMENT DEPTH_STENCIL_ATTACHMENT STORAGE")
 _TARGET_LAYOUTS = {f"{each}ATTACHMENT_OPTIMAL" for each in ("", "COLOR_", "DEPTH_", "STENCIL_", "DEPTH_STENCIL_")}
@@ -35,6 +37,7 @@ class ImageWord(Enum):
     NEEDS_DECOMPRESSING = auto()
     CLEAR_VALUE = auto()
     CLEARED_TO_ZERO = auto()
+    HIZ_IS_VALID = auto()
 
 
 class Fmask(IntEnum):
@@ -57,6 +60,7 @@ class Surface:
         driver: Driver,
     ) -> None:
         self.name, self.image, self.chip = name, trace.images[name], chip
+        self.driver = driver
         self.format = texel_format(self.image.format)
         self.usage = usage_of(self.image)
         self.has_rate_htile = has_rate_htile(trace, self.image, chip)
@@ -99,6 +103,7 @@ class Surface:
         is_texture_only = (
             self.format.has_depth and self.format.has_stencil and not self.is_for("DEPTH_STENCIL_ATTACHMENT")
         )
+        is_texture_only &= not self.driver.does(Behaviour.DRAWS_TO_ANY_DEPTH)
         return self.format.block_bytes != 12 and not (
             is_wide_volume if self.chip.has_swizzle_modes else is_texture_only
         )
@@ -109,6 +114,17 @@ class Surface:
         if self.is_estimated:
             return ["HIZ"] * (self.format.has_depth and not self.chip.has_htile)
         return [each for each in ("HIZ", "HIS") if f"PA_SC_{each}_INFO" in self.facts.levels[0].registers]
+
+    @property
+    def stores_expand_htile(self) -> bool:
+        """Whether the hardware keeps HTILE right when a shader writes the image, and the driver counts on that."""
+        is_simple = self.image.samples == 1 and not self.format.has_stencil
+        return self.driver.does(Behaviour.FIXES_METADATA_IF_WHOLE) and self.chip.generation >= GFX11 and is_simple
+
+    @property
+    def hides_samples(self) -> bool:
+        """Whether shaders cannot read its samples until FMASK has been decompressed."""
+        return bool(self.facts.fmask) and not self.tc_compatible_cmask
 
     @property
     def htile_holds_stencil(self) -> bool:
@@ -145,14 +161,25 @@ class Surface:
 
     def _place_values(self) -> dict[ImageWord, tuple[int, int]]:
         uses_registers = bool(self.facts.cmask) or (self.has_dcc and not self.comp_to_single)
-        sizes = {
-            ImageWord.NEEDS_ELIMINATING: 8 * uses_registers,
-            ImageWord.NEEDS_DECOMPRESSING: 8 * (self.has_dcc and not self.facts.has_dcc_stores),
-            ImageWord.CLEAR_VALUE: 8 * (uses_registers or self.has_htile),
-            ImageWord.CLEARED_TO_ZERO: 4 * (self.facts.tc_compatible_htile and self.chip.has_zrange_bug),
+        guards_hiz = self.driver.does(Behaviour.GUARDS_HIZ) and "HIZ" in self.coarse_tests and self.format.has_stencil
+        is_immune = (
+            self.driver.does(Behaviour.KNOWS_ZRANGE_BUG)
+            and self.chip.generation == GFX9
+            and not self.htile_holds_stencil
+        )
+        words = {
+            ImageWord.NEEDS_ELIMINATING: (8, uses_registers),
+            ImageWord.NEEDS_DECOMPRESSING: (8, self.has_dcc and not self.facts.has_dcc_stores),
+            ImageWord.CLEAR_VALUE: (8, uses_registers or self.has_htile),
+            ImageWord.CLEARED_TO_ZERO: (
+                4,
+                self.facts.tc_compatible_htile and self.chip.has_zrange_bug and not is_immune,
+            ),
+            ImageWord.HIZ_IS_VALID: (4, guards_hiz),
         }
+        sizes = {name: size for name, (size, is_there) in words.items() if is_there}
         starts = accumulate((size * self.image.mip_levels for size in sizes.values()), initial=self.facts.values_offset)
-        return {name: (start, size) for (name, size), start in zip(sizes.items(), starts, strict=False) if size}
+        return {name: (start, size) for (name, size), start in zip(sizes.items(), starts, strict=False)}
 
     def value_address(self, name: ImageWord, level: int) -> GpuAddress | None:
         """Where one of the words is that the driver keeps for each level, if the image has it."""
@@ -221,7 +248,9 @@ class Surface:
                 and not self.is_for("SAMPLED INPUT_ATTACHMENT")
             )
         )
-        return self.has_htile and layout != _FEEDBACK_LOOP and (is_readable or is_only_target)
+        return (
+            self.has_htile and layout not in (_FEEDBACK_LOOP, DECOMPRESSING_LAYOUT) and (is_readable or is_only_target)
+        )
 
     def uses_dcc(self, level: int, layout: str, queues: int) -> bool:
         if not (self.has_dcc and self.is_compressed_at(level)) or layout in (_FEEDBACK_LOOP, PLAIN_LAYOUT):
@@ -232,6 +261,12 @@ class Surface:
         )
 
     def may_be_fast_cleared(self, layout: str, queues: int) -> bool:
+        if (
+            self.driver.does(Behaviour.FAST_CLEARS_ANYWHERE)
+            and self.comp_to_single
+            and (self.image.samples == 1 or not self.chip.has_fmask)
+        ):
+            return self.uses_dcc(0, layout, queues) and bool(self.usage & _WRITABLE)
         is_target = layout in ("COLOR_ATTACHMENT_OPTIMAL", "ATTACHMENT_OPTIMAL") and bool(self.usage & _WRITABLE)
         return is_target and (queues == GRAPHICS_QUEUE or self.comp_to_single)
 

@@ -11,8 +11,9 @@ from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number
-from pm4.lowering.pipeline.program import Program
+from pm4.lowering.pipeline.program import Program, copied_push_bytes
 from pm4.lowering.pipeline.user_data import allocate_user_data, inputs_of
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.radv.facts import PipelineFacts, ProgramFacts, Statistics
 from pm4.radv.user_data import UserData, UserSgpr
@@ -36,6 +37,7 @@ class ComputeProgram(Program):
     user_data_prefix: str = "COMPUTE_USER_DATA_"
     shader: ComputeShader | None
     known_registers: Mapping[str, int] = field(default_factory=dict)  # As a probe found them.
+    hardware_group: Triple = (1, 1, 1)  # The size of a work-group as it is launched.
     lds_bytes: int = 0
     rsrc: tuple[RegisterContents, RegisterContents, RegisterContents] = (0, 0, 0)
 
@@ -80,6 +82,16 @@ def _rsrc1(shader: ComputeShader, wave_size: int, chip: Chip, facts: Statistics 
     if chip.has_workgroup_processors:
         fields.update(wgp_mode=1, mem_ordered=chip.generation < GFX12)
     return fields
+
+
+def _hardware_group(shader: ComputeShader, registers: Mapping[str, int], chip: Chip, driver: Driver) -> Triple:
+    if not (may_hang(shader, chip) and driver.does(Behaviour.SHRINKS_LARGE_GROUPS)):
+        return shader.workgroup_size
+    x, y, z = (
+        registers.get(f"COMPUTE_NUM_THREAD_{axis}", usual)
+        for axis, usual in zip("XYZ", (SAFE_GROUP, 1, 1), strict=True)
+    )
+    return x, y, z
 
 
 def compile_program(
@@ -127,6 +139,7 @@ def compile_program(
         address=address,
         code_bytes=facts.prefetch_size or Estimate(usual_size, CODE_LENGTH),
         wave_size=wave_size,
+        hardware_group=_hardware_group(shader, registers, chip, driver),
         lds_bytes=lds_bytes,
         scratch_bytes=scratch_bytes,
         user_data=user_data,
@@ -137,6 +150,7 @@ def compile_program(
         ),
         push_bytes=push_bytes,
         dynamic_buffers=sum(binding.descriptor_count for binding in dynamic),
+        has_dynamic_pointer=driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS),
         has_facts=bool(statistics),
         facts=facts,
         known_registers=registers,
@@ -169,6 +183,7 @@ def _loaded_program(
         address=address,
         code_bytes=align_up(min(code.code_bytes, 1 << 20), DMA_ALIGNMENT),
         wave_size=code.wave_size,
+        hardware_group=shader.workgroup_size,
         lds_bytes=lds_bytes,
         scratch_bytes=shader.scratch_bytes * code.wave_size,
         user_data=UserData(count=count),
@@ -202,7 +217,9 @@ def compute_program(
     try:
         if shader.code_object:
             return _loaded_program(name, shader, shader.code_object, pipeline.dynamic_lds_size, address, gpu)
-        push_bytes = align_up(trace.pipeline_layouts[pipeline.layout].push_constant_size, 16)
+        push_bytes = copied_push_bytes(
+            trace.pipeline_layouts[pipeline.layout].push_constant_size, [shader], facts, driver
+        )
         dynamic = trace.dynamic_bindings(pipeline.layout)
         return compile_program(name, shader, pipeline, address, gpu.chip, driver, facts, push_bytes, dynamic)
     except InputError as error:

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from pm4.radv.driver import Driver
 from pm4.trace.state.draw_state import STATE_KEYS
 
 # Those of the table in `draw_state`, and three that a trace cannot change but that the driver writes all the same.
@@ -25,11 +26,37 @@ _OTHERS = (
     "streamout",
     "pixel_user_data",
     "ngg_user_data",
+    "epilog",
+    "indirect_indices",
 )
-BIT = {name: 1 << i for i, name in enumerate((*DYNAMIC, *_OTHERS))}
+# What a bind or a draw has found to be different from before.
+_CHANGES = (
+    "tessellation",
+    "pixel_shader",
+    "per_sample",
+    "sample_share",
+    "coverage_input",
+    "vertex_bindings",
+    "own_clear",
+    "line_list",
+    "primitive",
+    "raster_primitive",
+    "line_mode",
+    "samples",
+    "depth_clip",
+    "depth_clamp",
+    "patch_count",
+)
+BIT = {name: 1 << i for i, name in enumerate((*DYNAMIC, *_OTHERS, *_CHANGES))}
 ALL_DYNAMIC = (1 << len(DYNAMIC)) - 1
 
 
 @cache
 def bits(names: str) -> int:
     return sum(BIT[each] for each in set(names.split()))
+
+
+@cache
+def dirtied_by(driver: Driver, events: str) -> int:
+    """The bits of these events, and of the state that this driver makes dirty with them."""
+    return bits(" ".join([events, *(driver.also_dirty.get(event, "") for event in events.split())]))

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from functools import reduce
 
 from pm4.hardware.chips import Chip
-from pm4.hardware.compute import USER_DATA_REGISTERS
+from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.hardware.generations import GFX8
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, GEOMETRY, VERTEX, first_stage
 from pm4.lowering.pipeline.stages import PlacedStage, place_stages, shader_runs
 from pm4.lowering.pipeline.user_data import ShaderInputs, allocate_user_data, inputs_of
-from pm4.radv.driver import Driver
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver, HardwareStage
 from pm4.radv.facts import PipelineFacts, ProgramFacts
 from pm4.radv.user_data import UserData, UserSgpr
 from pm4.shader.model import Shader
@@ -27,7 +28,9 @@ def _user_data(placed: PlacedStage, inputs: Mapping[int, ShaderInputs], chip: Ch
     wanted = reduce(
         ShaderInputs.merged, (own for stage, own in inputs.items() if stage & placed.stages), ShaderInputs()
     )
-    first = 0 if placed.is_merged else driver.reserved_user_data(chip)
+    if placed.hardware is HardwareStage.NGG and driver.does(Behaviour.GIVES_LDS_LAYOUT):
+        wanted = wanted._replace(late=(UserSgpr.LDS_LAYOUT, *wanted.late))
+    first = 0 if placed.is_merged else RESERVED_REGISTERS
     registers = range(first, _MERGED_REGISTERS if chip.merges_stages else USER_DATA_REGISTERS)
     return allocate_user_data(wanted, registers, chip, driver)
 
@@ -59,10 +62,13 @@ def usual_facts(
         unused.add("VGT_GS_MODE")
     if chip.generation == GFX8 and not chip.has_distributed_tessellation:
         unused.add("VGT_VERTEX_REUSE_BLOCK_CNTL")
-    registers = {name: 0 for run in shader_runs(placed, gpu, driver) for name in run if name not in unused}
+    user_data = [_user_data(stage, inputs, chip, driver) for stage in placed]
+    registers = {
+        name: 0 for run in shader_runs(placed, user_data, gpu, driver) for name in run.names if name not in unused
+    }
     registers["VGT_SHADER_STAGES_EN"] = _stages_enabled(stages, is_ngg, gpu)
     return PipelineFacts(
-        [ProgramFacts(stage.stages, _user_data(stage, inputs, chip, driver)) for stage in placed], registers
+        [ProgramFacts(stage.stages, own) for stage, own in zip(placed, user_data, strict=True)], registers
     )
 
 

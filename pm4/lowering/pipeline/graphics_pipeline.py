@@ -24,7 +24,9 @@ VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (
 )
 MESH = SHADER_STAGE("MESH")
 POINTS, LINES, TRIANGLES, RECTANGLES = range(4)  # What reaches the rasteriser, as VGT_GS_OUT_PRIM_TYPE has it.
+FLOAT_POSITION, COVERAGE, FIXED_POSITION = 0x300, 0x4000, 0x8000  # Inputs of a pixel shader, in SPI_PS_INPUT_ENA.
 COMPILER = "the compiler's choice"
+_EXEC_ON_HIER_FAIL, _EXEC_ON_NOOP = 1 << 9, 1 << 10  # Of DB_SHADER_CONTROL.
 _WITHOUT_RASTER = bits(
     "primitive_topology primitive_restart_enable rasterizer_discard_enable vertex_input patch_control_points"
     " tessellation_domain_origin"
@@ -76,6 +78,8 @@ class GraphicsPipeline:
     prolog_writes: Sequence[Write] = ()
     epilog_writes: Sequence[Write] = ()
     patches: Callable[[int], Patches] = lambda _: Patches((), 0)
+    pixel_inputs: Number = 0  # SPI_PS_INPUT_ENA, with all that a draw can choose from.
+    shading_override: int = 0  # The value of the register that overrides the shading rate.
     primitives_per_group: Number = 0  # Of a geometry shader without NGG.
     interfaces: Mapping[int, StageInterface] = field(default_factory=dict)
     static: StateEntries = field(default_factory=dict)
@@ -90,6 +94,16 @@ class GraphicsPipeline:
     @cached_property
     def stages(self) -> int:
         return sum(self.programs)
+
+    @cached_property
+    def parts(self) -> list[list[Write]]:
+        """Its writes, cut where pairing starts or ends, and before the pixel shader."""
+        parts: list[list[Write]] = []
+        for write in self.writes:
+            if not parts or write.is_paired != parts[-1][0].is_paired or write.first == "SPI_SHADER_PGM_LO_PS":
+                parts.append([])
+            parts[-1].append(write)
+        return parts
 
     @cached_property
     def first_program(self) -> Program:
@@ -130,6 +144,14 @@ class GraphicsPipeline:
         """Whether its shaders may write memory other than its targets."""
         shaders = (shader for each in self.all_programs for shader in each.shaders)
         return any(each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders)
+
+    @cached_property
+    def pixels_store(self) -> bool:
+        """Whether its pixel shader writes memory, for which it has to run even where the tests fail early."""
+        if isinstance(self.shader_control, int):
+            return bool(self.shader_control & (_EXEC_ON_HIER_FAIL | _EXEC_ON_NOOP))
+        shaders = self.programs[FRAGMENT].shaders if FRAGMENT in self.programs else ()
+        return any(resource.is_written for shader in shaders for resource in shader.resources)
 
     @cached_property
     def has_epilog(self) -> bool:

@@ -13,11 +13,14 @@ from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.pipeline.compute_program import CODE_LENGTH
 from pm4.lowering.pipeline.estimates import estimated_facts, usual_patches
-from pm4.lowering.pipeline.exports import exports_for
+from pm4.lowering.pipeline.exports import exports_for, never_silent
 from pm4.lowering.pipeline.graphics_pipeline import (
     COMPILER,
     CONTROL,
+    COVERAGE,
     EVALUATION,
+    FIXED_POSITION,
+    FLOAT_POSITION,
     FRAGMENT,
     GEOMETRY,
     VERTEX,
@@ -25,12 +28,12 @@ from pm4.lowering.pipeline.graphics_pipeline import (
     GraphicsPipeline,
     Patches,
 )
-from pm4.lowering.pipeline.program import Program
-from pm4.lowering.pipeline.stages import place_stages, shader_runs, uses_ngg
+from pm4.lowering.pipeline.program import Program, copied_push_bytes
+from pm4.lowering.pipeline.stages import NamedRun, place_stages, shader_runs, shading_override, uses_ngg
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.radv.facts import PipelineFacts
 from pm4.shader.model import Shader, StageInterface
-from pm4.support.dwords import align_up
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import MultisampleState
 from pm4.trace.objects.resources import PipelineLayout
@@ -47,7 +50,7 @@ _REASONS = (
     ("STAGES_EN", "switch on the hardware stages that {pipeline} uses"),
     ("VRS|PAYLOAD", "say whether pixels may be shaded coarsely"),
     ("LS_HS_CONFIG", "say how many patches a work-group has, and how many control points each"),
-    ("USER_DATA", "tell the tessellation shaders how patches lie in memory"),
+    ("USER_DATA", "tell the shaders how vertices or patches lie in memory"),
     ("", "say how vertices and primitives are grouped into waves"),
 )
 _STAGE_NAMES = {
@@ -64,11 +67,11 @@ def _role(stages: int) -> str:
 
 
 def register_writes(
-    runs: Iterable[Sequence[str]], values: Mapping[str, Number], name: str, programs: Sequence[Program], gpu: Gpu
+    runs: Iterable[NamedRun], values: Mapping[str, Number], name: str, programs: Sequence[Program], gpu: Gpu
 ) -> list[Write]:
     """The writes of those registers of `runs` that have a value. A register for code gets its program's address."""
     code, writes, written = {program.code_register: program for program in programs}, [], set[str]()
-    for run in runs:
+    for run, is_paired in runs:
         names = [register for register in run if register in values or register in code or "_PGM_HI_" in register]
         if all("_PGM_HI_" in register for register in names) or written.issuperset(names):
             continue
@@ -84,7 +87,7 @@ def register_writes(
         why = next(text for pattern, text in _REASONS if re.search(pattern, names[0]))
         why = why.format(pipeline=name, program=code[names[0]].name if names[0] in code else "its prolog")
         is_tracked = CONTEXT.holds(registers_of(gpu)[names[0]].offset) and names[0] not in _UNTRACKED
-        writes.append(Write(names[0], given, why, is_tracked))
+        writes.append(Write(names[0], given, why, is_tracked, is_paired))
     return writes
 
 
@@ -123,6 +126,13 @@ def programs_from(
     return programs
 
 
+def _pixel_inputs(registers: Mapping[str, Number]) -> Number:
+    given, declared = (registers.get(f"SPI_PS_INPUT_{name}", 0) for name in ("ENA", "ADDR"))
+    if isinstance(given, int) and isinstance(declared, int):
+        return given | declared & (FLOAT_POSITION | FIXED_POSITION | COVERAGE)
+    return Estimate(0, COMPILER)
+
+
 def assembled(
     name: str,
     facts: PipelineFacts,
@@ -139,19 +149,29 @@ def assembled(
         name=name,
         programs={stage: program for stage in _STAGE_NAMES for program in programs if program.facts.stages & stage},
         copy_program=next((program for program in programs if not program.facts.stages), None),
-        writes=register_writes(shader_runs(placed, gpu, driver), registers, name, programs, gpu),
+        writes=register_writes(
+            shader_runs(placed, [program.user_data for program in programs], gpu, driver),
+            registers,
+            name,
+            programs,
+            gpu,
+        ),
         is_ngg=is_ngg,
+        pixel_inputs=_pixel_inputs(registers),
+        shading_override=shading_override(facts.registers),
         vertex_descriptors=facts.vertex_descriptors,
         shader_control=registers.get("DB_SHADER_CONTROL", Estimate(0x10, COMPILER)),
         **rest,
     )
 
 
-def _probed_exports(registers: Mapping[str, int]) -> Exports:
+def _probed_exports(registers: Mapping[str, int], fragment: StageInterface | None, chip: Chip) -> Exports:
     """The register lists only the formats of the targets that are written."""
     packed, mask = registers["SPI_SHADER_COL_FORMAT"], registers["CB_SHADER_MASK"]
+    if not mask:
+        return never_silent(Exports(depth=registers["SPI_SHADER_Z_FORMAT"]), fragment, chip)
     listed = (packed >> 4 * i & 15 for i in range(MAX_TARGETS))
-    colours = tuple(next(listed) if mask >> 4 * i & 15 or not mask else 0 for i in range(MAX_TARGETS))
+    colours = tuple(next(listed) if mask >> 4 * i & 15 else 0 for i in range(MAX_TARGETS))
     return Exports(colours, registers["SPI_SHADER_Z_FORMAT"], mask)
 
 
@@ -184,7 +204,8 @@ def graphics_pipeline(
         chip,
         addresses,
         shaders,
-        push_bytes=align_up(layout.push_constant_size, 16),
+        push_bytes=copied_push_bytes(layout.push_constant_size, shaders.values(), probed, driver),
+        has_dynamic_pointer=driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS),
         dynamic_buffers=sum(binding.descriptor_count for binding in trace.dynamic_bindings(pipeline.layout)),
         has_facts=bool(probed),
     )
@@ -193,7 +214,9 @@ def graphics_pipeline(
     usual_exports = exports_for(state, formats.colours, interfaces.get(FRAGMENT), chip)._replace(is_estimated=True)
 
     def one_by_one(registers: Mapping[str, Number]) -> list[Write]:
-        writes = register_writes([[each] for each in registers if "_PGM_LO_" not in each], registers, name, (), gpu)
+        writes = register_writes(
+            [NamedRun([register]) for register in registers if "_PGM_LO_" not in register], registers, name, (), gpu
+        )
         return [write._replace(is_tracked=False) for write in writes]
 
     def patches(points: int) -> Patches:
@@ -210,7 +233,7 @@ def graphics_pipeline(
         facts.registers if probed else estimated(facts.registers),
         gpu,
         driver,
-        exports=_probed_exports(facts.registers) if probed else usual_exports,
+        exports=_probed_exports(facts.registers, interfaces.get(FRAGMENT), chip) if probed else usual_exports,
         is_estimated=not probed,
         prolog_writes=one_by_one(facts.prolog),
         epilog_writes=one_by_one(facts.epilog),

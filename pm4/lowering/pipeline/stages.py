@@ -1,6 +1,6 @@
 """Which hardware stages run a graphics pipeline's shaders, and which registers set them up."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
@@ -8,7 +8,10 @@ from pm4.hardware.generations import GFX9
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX, first_stage
-from pm4.radv.driver import Driver, HardwareStage
+from pm4.radv.driver import Driver, HardwareStage, Run
+from pm4.radv.user_data import UserData, UserSgpr
+
+COARSE_SHADING_REGISTERS = ("DB_VRS_OVERRIDE_CNTL", "PA_SC_VRS_OVERRIDE_CNTL")
 
 
 class PlacedStage(NamedTuple):
@@ -53,11 +56,26 @@ def place_stages(stages: int, is_ngg: bool, chip: Chip) -> list[PlacedStage]:
     return [*placed, PlacedStage(HardwareStage.PS, FRAGMENT)]
 
 
-def shader_runs(placed: Sequence[PlacedStage], gpu: Gpu, driver: Driver) -> list[list[str]]:
+class NamedRun(NamedTuple):
+    """The registers of one write."""
+
+    names: list[str]
+    is_paired: bool = False
+
+
+def shader_runs(
+    placed: Sequence[PlacedStage], user_data: Sequence[UserData], gpu: Gpu, driver: Driver
+) -> list[NamedRun]:
     """Each run of registers that the driver may write to bind these stages, in its order."""
-    table, runs = registers_of(gpu), [run for stage in placed for run in driver.stage_runs[stage.hardware]]
+    table, runs = registers_of(gpu), list[Run]()
+    for stage, own in zip(placed, [*user_data, UserData()], strict=False):
+        for run in driver.stage_runs[stage.hardware]:
+            if not isinstance(run.first, UserSgpr):
+                runs.append(run)
+            elif run.first in own.slots:
+                runs.append(run._replace(first=f"{stage.user_data_prefix(gpu.chip)}{own.slots[run.first]}"))
     return [
-        [table.at(table[run.first].offset + 4 * i).name for i in range(run.size)]
+        NamedRun([table.at(table[run.first].offset + 4 * i).name for i in range(run.size)], run.is_paired)
         for run in (*runs, *driver.linking_runs)
         if run.is_on(gpu.chip)
     ]
@@ -65,3 +83,7 @@ def shader_runs(placed: Sequence[PlacedStage], gpu: Gpu, driver: Driver) -> list
 
 def uses_ngg(registers: Container[str]) -> bool:
     return "GE_NGG_SUBGRP_CNTL" in registers
+
+
+def shading_override(registers: Mapping[str, int]) -> int:
+    return max(registers.get(register, 0) for register in COARSE_SHADING_REGISTERS)

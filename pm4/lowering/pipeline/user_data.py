@@ -6,6 +6,7 @@ import msgspec
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.compute import grid_registers
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.radv.user_data import UserData, UserSgpr
 from pm4.shader.model import Shader
@@ -50,7 +51,7 @@ def slot_width(slot: UserSgpr, user_data: UserData, chip: Chip) -> int:
 
 def allocate_user_data(inputs: ShaderInputs, registers: range, chip: Chip, driver: Driver) -> UserData:
     """Sets come first, then as many push constants as fit. A pointer leads to the rest."""
-    has_dynamic_pointer = inputs.has_dynamic_buffers and driver.has_dynamic_buffer_pointer
+    has_dynamic_pointer = inputs.has_dynamic_buffers and driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS)
     needs_pointer = inputs.indexes_push_constants or (inputs.has_dynamic_buffers and not has_dynamic_pointer)
     fixed = sum(slot_width(slot, UserData(), chip) for slot in inputs.early + inputs.late) + has_dynamic_pointer
     free = len(registers) - fixed - (needs_pointer or bool(inputs.push_dwords))

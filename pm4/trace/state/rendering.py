@@ -4,7 +4,7 @@ The steps are those that Mesa's common code takes for RADV (vk_render_pass.c), s
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import zip_longest
 from typing import NamedTuple
@@ -142,6 +142,17 @@ def bits_of(mask: int) -> list[int]:
     return [i for i in range(mask.bit_length()) if mask >> i & 1]
 
 
+class PassBarriers(list[Barrier]):
+    """The barriers at one end of a subpass, with the dependencies merged and the implicit one at each end of the pass.
+
+    `as_specified` has them one by one, and the implicit one only where the Vulkan specification calls for it.
+    """
+
+    def __init__(self, merged: Iterable[Barrier], as_specified: Iterable[Barrier]) -> None:
+        super().__init__(merged)
+        self.as_specified = list(as_specified)
+
+
 class PassInstance:
     """A render pass under way. It knows the layout of each view of each attachment, and which have been loaded."""
 
@@ -253,6 +264,20 @@ class PassInstance:
             if applies(each)
         ]
 
+    @staticmethod
+    def _is_used(number: int, subpasses: Sequence[Subpass]) -> bool:
+        return any(reference.attachment == number for subpass in subpasses for reference in subpass.references)
+
+    def _has_final_changes(self) -> bool:
+        """Whether this subpass is the last to use an attachment that is not yet in its final layout."""
+        now, later = self._pass.subpasses[self.subpass : self.subpass + 1], self._pass.subpasses[self.subpass + 1 :]
+        return any(
+            self._layout(number, view) != self._pass.attachments[number].final_layout
+            for number in self._views
+            if self._is_used(number, now) and not self._is_used(number, later)
+            for view in self._view_numbers(number, now[0].view_mask)
+        )
+
     def begin_subpass(self) -> list[Step]:
         if self.subpass >= len(self._pass.subpasses):
             return []
@@ -264,10 +289,18 @@ class PassInstance:
                 layouts[each.attachment] = _FEEDBACK_LOOP
         self._targets = targets = self._attach(subpass, layouts)
         entering = self._dependencies(lambda dependency: dependency.dst_subpass == self.subpass)
-        barriers = _merged([*entering, _ENTRY] if self.subpass == 0 else entering)
+        is_stated = any(
+            given.src_subpass == UNUSED and given.dst_subpass == self.subpass for given in self._pass.dependencies
+        )
+        changes, implicit = list[Barrier](), list[Barrier]()
         for number, layout in layouts.items():
-            barriers += self._change(number, mask, layout, [*entering, _ENTRY])
-        steps: list[Step] = [barriers] if barriers else []
+            changes += (own := list(self._change(number, mask, layout, [*entering, _ENTRY])))
+            if own and not is_stated and not self._is_used(number, self._pass.subpasses[: self.subpass]):
+                implicit = [_ENTRY]
+        merged = _merged([*entering, _ENTRY] if self.subpass == 0 else entering)
+        steps: list[Step] = []
+        if merged or changes:
+            steps.append(PassBarriers(merged + changes, entering + implicit + changes))
         for (
             number,
             layout,
@@ -287,9 +320,10 @@ class PassInstance:
 
     def end_subpass(self) -> list[Step]:
         leaving = self._dependencies(lambda each: (each.src_subpass, each.dst_subpass) == (self.subpass, UNUSED))
-        barriers = _merged(leaving + [_EXIT] * self.is_in_last_subpass)
+        merged = _merged([*leaving, _EXIT] if self.is_in_last_subpass else leaving)
+        barriers = PassBarriers(merged, leaving or ([_EXIT] if self._has_final_changes() else []))
         self.subpass += 1
-        return [EndOfRendering(self._targets), *([barriers] if barriers else [])]
+        return [EndOfRendering(self._targets), *([barriers] if merged or barriers.as_specified else [])]
 
     def end(self) -> list[Step]:
         steps, mask = self.end_subpass(), reduce(operator.or_, (each.view_mask for each in self._pass.subpasses), 0)
