@@ -7,7 +7,7 @@ from typing import Any
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, GFX12
 from pm4.hardware.registers import SH, registers_of
-from pm4.lowering.cs.emitter import Event
+from pm4.lowering.cs.emitter import Event, Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress
 from pm4.lowering.drawing import streamout
 from pm4.lowering.drawing.binding import forget_vertex_parameters
@@ -24,6 +24,7 @@ from pm4.packets.type3.draw import DRAW_INDEX_2, DRAW_INDEX_AUTO, NUM_INSTANCES
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.memory import COPY_DATA
 from pm4.packets.type3.sync import RELEASE_MEM
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
@@ -44,8 +45,13 @@ def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
     state.cs.reserve(4096 + 128 * max(len(work.ranges) - 1, 0))
     if not work.is_indexed and state.chip.generation >= GFX7:
         graphics.last.index_type = None  # Such a draw changes the register behind the driver's back.
-    # With a wait to come, registers are best set while earlier waves still run.
-    if state.pending_flush_bits & _ANY_WAIT:
+    if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
+        with state.cs.buffering_shader_registers():
+            emit_dirty_state(state, pipeline, work)
+            _emit_user_data(state, pipeline)
+        state.emit_cache_flush()
+        _prefetch(state, pipeline, is_early=True)
+    elif state.pending_flush_bits & _ANY_WAIT:  # Registers are best set while earlier waves still run.
         emit_dirty_state(state, pipeline, work)
         state.emit_cache_flush()
         _emit_user_data(state, pipeline)
@@ -134,7 +140,7 @@ def _each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterato
                         program.register_of(UserSgpr.VIEW_INDEX), [view], f"the next draw is for view {view}"
                     )
         yield
-        if state.graphics.values.has_hiz:
+        if state.graphics.values.has_hiz and not state.driver.does(Behaviour.GUARDS_HIZ):
             state.cs.emit(
                 RELEASE_MEM,
                 "HiZ can hang unless an event follows each draw",
@@ -189,16 +195,25 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
 
 def _load_byte_count(state: CommandBufferState, work: Drawing, address: GpuAddress) -> None:
     register, why = "VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE", "load the number of bytes that were written"
-    state.cs.set_registers("VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE", [work.stride], "give the size of a vertex")
-    if state.chip.has_ngg:
-        state.flusher.pfp_sync_me()
+    is_synced = state.driver.does(Behaviour.SYNCS_FEEDBACK_AT_END)
+    offset = Write(
+        "VGT_STRMOUT_DRAW_OPAQUE_OFFSET", [work.counter_bias], "say how many of the written bytes to leave out"
+    )
+    with state.cs.pairing_context_registers():
+        state.cs.set_registers("VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE", [work.stride], "give the size of a vertex")
+        if is_synced:
+            state.cs.write(offset)
+    if state.chip.loads_context_registers if is_synced else state.chip.has_ngg:
+        if not is_synced:
+            state.flusher.pfp_sync_me()
         load_registers(state, register, 1, address, why)
     else:
         index = registers_of(state.target.gpu)[register].offset // 4
         state.cs.emit(
             COPY_DATA, why, src_sel="MEMORY", dst_sel="REGISTER", wr_confirm=1, src_address=address, dst_reg=index
         )
-    state.cs.set_registers("VGT_STRMOUT_DRAW_OPAQUE_OFFSET", [work.counter_bias], "say how many of them to leave out")
+    if not is_synced:
+        state.cs.write(offset)
 
 
 def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, records: GpuAddress) -> None:

@@ -2,10 +2,11 @@
 
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.drawing.binding import set_exports
-from pm4.lowering.pipeline.dirty import bits
+from pm4.lowering.pipeline.dirty import BIT, bits
 from pm4.lowering.pipeline.exports import exports_for
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.user_data import UserSgpr
 from pm4.support.digest import code_hash
 from pm4.vk.formats import texel_format
@@ -15,11 +16,10 @@ _EPILOG_INPUTS = bits(
 )
 
 
-def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> bool:
-    """Returns whether there may be a new one."""
+def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics = state.graphics
     if not (pipeline.has_epilog and (pipeline is not graphics.emitted_pipeline or graphics.dirty & _EPILOG_INPUTS)):
-        return False
+        return
     exports = exports_for(
         graphics.values, graphics.targets.formats.colours, pipeline.interfaces.get(FRAGMENT), state.chip
     )
@@ -28,13 +28,21 @@ def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> bool
         "alpha_to_one_enable",
     } <= pipeline.static.keys():  # Then the shader itself exports depth.
         exports = exports._replace(depth=pipeline.exports.depth)
-    set_exports(graphics, exports._replace(is_estimated=pipeline.is_estimated))
-    return True
+    set_exports(state, pipeline, exports._replace(is_estimated=pipeline.is_estimated))
+    graphics.dirty |= BIT["epilog"]
 
 
-def emit_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
-    graphics, program = state.graphics, pipeline.programs[FRAGMENT]
-    key = graphics.values.exports, graphics.values.alpha_to_one_enable, graphics.targets.formats.colours
+def emit_epilog(state: CommandBufferState) -> None:
+    graphics, pipeline = state.graphics, state.graphics.pipeline
+    assert pipeline is not None
+    program = pipeline.programs[FRAGMENT]
+    values = graphics.values
+    coverage = (
+        values.alpha_to_coverage_enable
+        and values.alpha_to_one_enable
+        and state.driver.does(Behaviour.DIRTIES_ON_CHANGE)
+    )
+    key = values.exports, (values.alpha_to_one_enable, coverage), graphics.targets.formats.colours
     if graphics.last.epilog != key[:2]:
         graphics.last.epilog = key[:2]
         state.cs.write(*pipeline.epilog_writes)

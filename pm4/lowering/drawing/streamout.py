@@ -17,6 +17,7 @@ from pm4.packets.type3.draw import STRMOUT_BUFFER_UPDATE
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import SET_UCONFIG_REG
 from pm4.packets.type3.sync import WAIT_REG_MEM
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
@@ -123,7 +124,21 @@ def begin(state: CommandBufferState, counters: Mapping[int, GpuAddress]) -> None
         state.graphics.streamout_offsets = state.upload("feedback counts", 8 * _BUFFERS, alignment=64)
         state.add_flush_bits(flush_bits.WAIT_VERTEX)
         state.emit_cache_flush()
+        is_cleared_by_gpu = state.driver.does(Behaviour.SYNCS_FEEDBACK_AT_END)
+        if is_cleared_by_gpu:
+            state.cs.emit_data(
+                WRITE_DATA,
+                "clear the counts of what the buffers hold",
+                [0] * 2 * _BUFFERS,
+                dst_sel="MEMORY",
+                wr_confirm=1,
+                engine_sel="PFP",
+                address=state.graphics.streamout_offsets,
+            )
         state.cs.set_registers("GE_GS_ORDERED_ID_BASE", [0], "start the order in which waves add to the buffers")
+        if is_cleared_by_gpu:
+            state.add_flush_bits(flush_bits.INVALIDATE_L2)
+            state.emit_cache_flush()
     elif not state.chip.has_ngg_streamout:
         _drain(state)
     for i, region in sorted(state.bound.feedback_buffers.items()):
@@ -170,6 +185,9 @@ def end(state: CommandBufferState, counters: Mapping[int, GpuAddress]) -> None:
             state.cs.set_registers(
                 _SIZE_REGISTER.format(i), [0], "leave no room, since counting primitives keeps stream-out on"
             )
+    is_saved = not counters.keys().isdisjoint(state.bound.feedback_buffers)
+    if is_saved and state.chip.loads_context_registers and state.driver.does(Behaviour.SYNCS_FEEDBACK_AT_END):
+        state.flusher.pfp_sync_me()
     _switched(state)
 
 

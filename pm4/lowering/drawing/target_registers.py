@@ -9,9 +9,11 @@ from pm4.hardware.registers import Register, registers_of
 from pm4.hardware.targets import COLOUR_FORMATS, RENDER_CONTROLS, address_register
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, Number, field_of
-from pm4.lowering.image.surface import LAYOUT, Surface
+from pm4.lowering.image.surface import DECOMPRESSING_LAYOUT, LAYOUT, Surface
 from pm4.lowering.pipeline.exports import swap_of
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.support.dwords import log2
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View, whole_level
 from pm4.vk.formats import texel_format
@@ -114,9 +116,22 @@ def _value(surface: Surface, view: View, register: Register, known: _Known) -> N
     )
 
 
+def _in_drivers_order(runs: list[list[Register]], target: Target, driver: Driver) -> list[list[Register]]:
+    """Only the depth target's registers differ."""
+    names = [run[0].name for run in runs]
+    if "DB_Z_INFO" not in names or not driver.does(Behaviour.COUNTS_SAMPLES_WITHOUT_DEPTH):
+        return runs
+    if target.generation >= GFX12:
+        return [*runs[1:3], runs[0], *runs[3:]]
+    at = names.index("DB_Z_INFO")  # From gfx11 on it is tracked, and so written on its own.
+    return [*runs[:at], runs[at][:1], runs[at][1:], *runs[at + 1 :]] if target.generation >= GFX11 else runs
+
+
 def _writes(surface: Surface, view: View, target: Target, known: _Known, slot: int | None, why: str) -> Iterator[Write]:
-    for run in target_runs(target, slot is not None):
+    for run in _in_drivers_order(target_runs(target, slot is not None), target, surface.driver):
         first = run[0].name if slot is None else run[0].name.replace("0_", f"{slot}_", 1)
+        if first.startswith("PA_SC_HIS") and surface.driver.does(Behaviour.TRIMS_GFX12_STATE):
+            continue
         if not first.startswith("PA_SC_HI") or first.endswith("INFO") or first[6:9] in surface.coarse_tests:
             yield Write(first, [_value(surface, view, each, known) for each in run], why)
 
@@ -136,7 +151,7 @@ def colour_info(name: str) -> dict[str, Number | str]:
 
 
 def colour_target(
-    surface: Surface, view: View, target: Target, slot: int, uses_dcc: bool, uses_fmask: bool
+    surface: Surface, view: View, target: Target, slot: int, uses_dcc: bool, uses_fmask: bool, layout: str
 ) -> Iterator[Write]:
     image, samples = surface.image, log2(surface.image.samples)
     depth = (image.extent.depth if image.image_type == "3D" else image.array_layers) - 1
@@ -152,6 +167,8 @@ def colour_target(
         "FDCC_CONTROL": {"fdcc_enable": uses_dcc},
         "VIEW": {"slice_start": view.layer, "slice_max": view.layer + view.layers - 1},
     }
+    if layout == DECOMPRESSING_LAYOUT:
+        known["INFO"] = {**known["INFO"], "fmask_compress_1frag_only": 0}
     if not surface.format.is_compressed:  # A view of blocks as pixels has a size and a level of addrlib's making.
         known["ATTRIB2"] = {"mip0_height": image.extent.height - 1, "max_mip": image.mip_levels - 1}
         if image.tiling == "OPTIMAL" and not image.swapchain:  # The width of a linear one may be its pitch.
@@ -182,17 +199,14 @@ def depth_target(surface: Surface, view: View, target: Target, render_control: I
         "slice_start_hi": view.layer >> 11,
         "slice_max_hi": last >> 11,
     }
+    read_only = {"z_read_only": not view.aspects & DEPTH, "stencil_read_only": not view.aspects & STENCIL}
     known: _Known = {
         "DB_RENDER_CONTROL": dict.fromkeys(RENDER_CONTROLS, 0)
         | dict.fromkeys(render_control, 1)
         | {"max_allowed_tiles_in_wave": tiles},
-        "DB_DEPTH_VIEW": slices
-        | {
-            "mipid": view.level,
-            "z_read_only": not view.aspects & DEPTH,
-            "stencil_read_only": not view.aspects & STENCIL,
-        },
-        "DB_DEPTH_VIEW1": {"mipid": view.level},
+        "DB_DEPTH_VIEW": slices | {"mipid": view.level} | read_only,
+        "DB_DEPTH_VIEW1": {"mipid": view.level}
+        | (read_only if surface.driver.does(Behaviour.TRIMS_GFX12_STATE) else {}),
         "DB_DEPTH_SIZE": size,
         "DB_DEPTH_SIZE_XY": size,
         "DB_Z_INFO": _depth_info(surface),
@@ -218,10 +232,22 @@ def coarse_zrange(surface: Surface, view: View, target: Target) -> Write:
     return Write("DB_Z_INFO", [value], "after a fast clear to 0, HTILE must keep its precision at the near end")
 
 
-def no_depth_target(chip: Chip) -> Iterator[Write]:
+def hiz_switch(surface: Surface, view: View, target: Target, is_on: bool) -> Write:
+    known: _Known = {"PA_SC_HIZ_INFO": {"surface_enable": is_on}}
+    value = _value(surface, view, registers_of(target.gpu)["PA_SC_HIZ_INFO"], known)
+    return Write("PA_SC_HIZ_INFO", [value], f"switch HiZ {'on' if is_on else 'off'}")
+
+
+def no_depth_target(chip: Chip, driver: Driver) -> Iterator[Write]:
     why, is_gfx12 = "there is no depth or stencil target", chip.generation >= GFX12
-    yield Write("DB_Z_INFO", [{"num_samples": 3 * (chip.generation >= GFX11)}, {"tile_stencil_disable": is_gfx12}], why)
-    yield from (
-        Write(name, [0], why) for name in (("PA_SC_HIZ_INFO", "PA_SC_HIS_INFO") if is_gfx12 else ("DB_RENDER_CONTROL",))
-    )
+    stencil = {"tile_stencil_disable": is_gfx12}
+    if not driver.does(Behaviour.COUNTS_SAMPLES_WITHOUT_DEPTH):
+        yield Write("DB_Z_INFO", [{"num_samples": 3 if chip.generation >= GFX11 else 0}, stencil], why)
+    elif GFX11 <= chip.generation < GFX12:
+        yield Write("DB_STENCIL_INFO", [stencil], why)
+    else:
+        yield Write("DB_Z_INFO", [0, stencil], why)
+    yield Write("PA_SC_HIZ_INFO" if is_gfx12 else "DB_RENDER_CONTROL", [0], why)
+    if is_gfx12 and not driver.does(Behaviour.TRIMS_GFX12_STATE):
+        yield Write("PA_SC_HIS_INFO", [0], why)
     yield Write("DB_RENDER_OVERRIDE2", [{"centroid_computation_mode": 1}], why)

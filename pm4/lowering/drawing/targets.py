@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from pm4.hardware import flush_bits
-from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX9, GFX11, GFX12
 from pm4.hardware.registers import CONTEXT, registers_of
 from pm4.hardware.targets import LARGEST_TARGET
@@ -12,16 +11,16 @@ from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.drawing.target_registers import coarse_zrange, colour_target, depth_target, no_depth_target
 from pm4.lowering.drawing.tracking import emit_group
 from pm4.lowering.fixed_function.viewports import corners
-from pm4.lowering.image.surface import Fmask, ImageWord
-from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.image.surface import DECOMPRESSING_LAYOUT, GRAPHICS_QUEUE, Fmask, ImageWord
+from pm4.lowering.pipeline.dirty import BIT, dirtied_by
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import LOAD_CONTEXT_REG_INDEX
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.objects.subresources import View, in_blocks, whole_level
 from pm4.trace.state.rendering import Attached, Targets
 
-_ON_BINDING = bits("targets rbplus depth_bias stencil_test_enable color_blend_enable fragment_shading_rate")
 _DEPTH_SLOT = -1
 
 _CLEAR_WORDS, _TARGET_STRIDE = 0x28C8C, 0x3C
@@ -39,10 +38,25 @@ def bind_targets(state: CommandBufferState, targets: Targets) -> None:
     graphics, area = state.graphics, targets.area
     set_targets(state, targets)
     graphics.is_rendering = True
-    graphics.dirty |= _ON_BINDING | (BIT["rasterization_samples"] if state.chip.generation >= GFX12 else 0)
+    graphics.dirty |= dirtied_by(state.driver, "targets rbplus")
+    is_at_once = state.driver.does(Behaviour.EMITS_TARGETS_AT_ONCE)
+    if state.chip.generation >= GFX12 and not is_at_once:
+        graphics.dirty |= BIT["rasterization_samples"]
+    _note_levels(state, targets)
     first, second = corners(state.chip, area.x, area.y, area.x + area.width, area.y + area.height)
     why = f"keep drawing within the render area, {area}"
-    state.cs.write(Write("PA_SC_WINDOW_SCISSOR_TL", [first], why), Write("PA_SC_WINDOW_SCISSOR_BR", [second], why))
+    if not is_at_once:
+        state.cs.write(Write("PA_SC_WINDOW_SCISSOR_TL", [first], why), Write("PA_SC_WINDOW_SCISSOR_BR", [second], why))
+    elif not targets.is_resumed:
+        with state.cs.pairing_context_registers():
+            state.cs.write(Write("PA_SC_WINDOW_SCISSOR_TL", [first, second], why), _screen_scissor(state))
+        if state.chip.has_fmask:
+            state.cs.write(*_dcc_control(state))
+        _emit_each_target(state)
+
+
+def _note_levels(state: CommandBufferState, targets: Targets) -> None:
+    graphics = state.graphics
     for slot, each in (*enumerate(targets.colours), (_DEPTH_SLOT, targets.depth_stencil)):
         if each and state.chip.has_swizzle_modes and (old := graphics.levels.get(slot, 0)) != each.view.level:
             graphics.levels[slot], surface = each.view.level, state.surface(each.view)
@@ -85,6 +99,7 @@ def store_value(
 ) -> None:
     """Write one of the words that the driver keeps for each level of an image, if this image has it."""
     if (address := state.surface(view).value_address(name, view.level)) is not None:
+        is_by_micro_engine = name is ImageWord.CLEAR_VALUE and state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT)
         predicate = is_conditional and state.is_predicated
         state.cs.emit_data(
             WRITE_DATA,
@@ -92,10 +107,17 @@ def store_value(
             list(words) * view.levels,
             dst_sel="MEMORY",
             wr_confirm=1,
-            engine_sel="PFP",
+            engine_sel="ME" if is_by_micro_engine else "PFP",
             address=address + offset,
             predicate=predicate,
         )
+
+
+def wait_for_clear_values(state: CommandBufferState) -> None:
+    """The prefetcher loads them, and must not do so before the micro engine has written them."""
+    is_at_risk = state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT) and state.chip.loads_context_registers
+    if is_at_risk and state.queue_family == GRAPHICS_QUEUE:
+        state.flusher.pfp_sync_me(predicate=state.is_predicated)
 
 
 def note_compression(state: CommandBufferState, view: View, is_compressed: bool) -> None:
@@ -132,14 +154,16 @@ def load_registers(
             dst_reg=offset // 4,
             predicate=predicate,
         )
-        state.flusher.pfp_sync_me(predicate=predicate)
+        if not state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT):
+            state.flusher.pfp_sync_me(predicate=predicate)
 
 
 def _emit_colour(state: CommandBufferState, slot: int, attached: Attached) -> None:
     view, surface, queues = attached.view, state.surface(attached.view), state.queues(attached.view)
     uses_dcc = surface.uses_dcc(view.level, attached.layout, queues)
     uses_fmask = surface.fmask_use(attached.layout, queues) != Fmask.EXPANDED
-    emit_group(state, colour_target, surface, view, state.target, slot, uses_dcc, uses_fmask)
+    with state.cs.pairing_context_registers():
+        emit_group(state, colour_target, surface, view, state.target, slot, uses_dcc, uses_fmask, attached.layout)
     if uses_dcc:
         note_compression(state, view, True)
     address = surface.value_address(ImageWord.CLEAR_VALUE, view.level)
@@ -156,19 +180,24 @@ def _emit_colour(state: CommandBufferState, slot: int, attached: Attached) -> No
 def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
     graphics, surface, queues = state.graphics, state.surface(attached.view), state.queues(attached.view)
     aspects = {"depth": graphics.targets.depth, "stencil": graphics.targets.stencil}
+    is_at_once = state.driver.does(Behaviour.EMITS_TARGETS_AT_ONCE)
     plain = [
-        name for name, each in aspects.items() if not surface.uses_htile(each.layout if each else "UNDEFINED", queues)
+        name
+        for name, aspect in aspects.items()
+        if (is_at_once and not (aspect and surface.is_compressed_at(attached.view.level)))
+        or not surface.uses_htile(aspect.layout if aspect else "UNDEFINED", queues)
     ]
     view = attached.view._replace(aspects=sum(each.view.aspects for each in aspects.values() if each))
-    controls = (
-        *(graphics.pipeline.render_control if graphics.pipeline else ()),
-        *(f"{name}_compress_disable" for name in plain),
-    )
-    emit_group(state, depth_target, surface, view, state.target, controls)
+    controls = [f"{name}_compress_disable" for name in plain]
+    if graphics.pipeline and not is_at_once:
+        controls += graphics.pipeline.render_control
+    with state.cs.pairing_context_registers():
+        emit_group(state, depth_target, surface, view, state.target, tuple(controls))
     if (flag := surface.value_address(ImageWord.CLEARED_TO_ZERO, view.level)) is not None:
         state.cs.emit(COND_EXEC, "skip the next write unless the last fast clear was to 0", address=flag, exec_count=3)
         state.cs.write(coarse_zrange(surface, view, state.target))
-    if len(plain) < len(aspects) and (address := surface.value_address(ImageWord.CLEAR_VALUE, view.level)) is not None:
+    uses_htile = len(plain) < len(aspects) or attached.layout == DECOMPRESSING_LAYOUT
+    if uses_htile and (address := surface.value_address(ImageWord.CLEAR_VALUE, view.level)) is not None:
         has_stencil, why = (
             surface.format.has_stencil,
             "load the values of the last fast clear, which are kept behind the image",
@@ -182,45 +211,64 @@ def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
         )
 
 
-def _shared_registers(chip: Chip, changes_sign: bool, width: int, height: int) -> Iterator[Write]:
-    if chip.generation >= GFX11:
-        yield Write("PA_SC_VRS_RATE_BASE", [0, 0, 0], "there is no image of shading rates")
-        yield Write("PA_SC_VRS_OVERRIDE_CNTL", [0], "there is no image of shading rates")
+def _dcc_control(state: CommandBufferState) -> Iterator[Write]:
+    chip, attached = state.chip, state.graphics.targets.attached
+    fields = {
+        "overwrite_combiner_mrt_sharing_disable": chip.generation <= GFX9,
+        "overwrite_combiner_watermark": 4 if chip.generation <= GFX9 else 6,
+        "disable_constant_encode_ac01": any(state.surface(target.view).changes_sign_in_views for target in attached),
+        "disable_constant_encode_reg": chip.has_dcc_constant_encode,
+    }
     if chip.has_dcc:
-        fields = {
-            "overwrite_combiner_mrt_sharing_disable": chip.generation <= GFX9,
-            "overwrite_combiner_watermark": 4 if chip.generation <= GFX9 else 6,
-            "disable_constant_encode_ac01": changes_sign,
-            "disable_constant_encode_reg": chip.has_dcc_constant_encode,
-        }
         yield Write(
             "CB_DCC_CONTROL" if chip.has_fmask else "CB_FDCC_CONTROL",
             [fields if chip.has_fmask else 0],
             "set up DCC for all targets",
         )
-    yield Write("PA_SC_SCREEN_SCISSOR_BR", [{"br_x": width, "br_y": height}], "keep drawing within the smallest target")
 
 
-def emit_targets(state: CommandBufferState) -> None:
+def _screen_scissor(state: CommandBufferState) -> Write:
+    surfaces = [(state.surface(target.view), target.view.level) for target in state.graphics.targets.attached]
+    sizes = [in_blocks(whole_level(surface.image, level), surface.format) for surface, level in surfaces]
+    width, height = (min([LARGEST_TARGET, *(size[axis] for size in sizes)]) for axis in (2, 3))
+    return Write(
+        "PA_SC_SCREEN_SCISSOR_BR", [{"br_x": width, "br_y": height}], "keep drawing within the smallest target"
+    )
+
+
+def _emit_each_target(state: CommandBufferState) -> None:
     graphics, targets = state.graphics, state.graphics.targets
-    for slot in range(max(len(targets.colours), len(targets.formats.colours), graphics.colour_slots)):
+    pretends = (
+        state.driver.does(Behaviour.SPEEDS_UP_DEPTH_ONLY) and state.chip.allows_rbplus and not targets.formats.colours
+    )
+    for slot in range(max(len(targets.colours), len(targets.formats.colours), graphics.colour_slots, pretends)):
         if attached := targets.colours[slot] if slot < len(targets.colours) else None:
             _emit_colour(state, slot, attached)
         else:
-            emit_group(state, _no_colour_target, slot)
+            emit_group(state, _no_colour_target, slot, pretends and not slot)
     graphics.colour_slots = len(targets.formats.colours)
     if targets.depth_stencil:
         _emit_depth(state, targets.depth_stencil)
     else:
-        emit_group(state, no_depth_target, state.chip)
-    surfaces = [(state.surface(each.view), each.view.level) for each in targets.attached]
-    sizes = [in_blocks(whole_level(surface.image, level), surface.format) for surface, level in surfaces]
-    width, height = (min([LARGEST_TARGET, *(each[axis] for each in sizes)]) for axis in (2, 3))
-    emit_group(
-        state, _shared_registers, state.chip, any(each.changes_sign_in_views for each, _ in surfaces), width, height
-    )
-    graphics.dirty &= ~BIT["targets"]
+        with state.cs.pairing_context_registers():
+            emit_group(state, no_depth_target, state.chip, state.driver)
 
 
-def _no_colour_target(slot: int) -> Iterator[Write]:
-    yield Write(f"CB_COLOR{slot}_INFO", [0], f"there is no colour target {slot}")
+def emit_targets(state: CommandBufferState) -> None:
+    """For a driver that leaves this to the first draw."""
+    _emit_each_target(state)
+    if state.chip.generation >= GFX11:
+        why = "there is no image of shading rates"
+        state.cs.write(Write("PA_SC_VRS_RATE_BASE", [0, 0, 0], why), Write("PA_SC_VRS_OVERRIDE_CNTL", [0], why))
+    state.cs.write(*_dcc_control(state), _screen_scissor(state))
+    state.graphics.dirty &= ~BIT["targets"]
+
+
+def _no_colour_target(slot: int, pretends: bool) -> Iterator[Write]:
+    if pretends:
+        fields = {"format": "COLOR_32", "number_type": "NUMBER_FLOAT"}
+        yield Write(
+            "CB_COLOR0_INFO", [fields], "there is no colour target, but with this format RB+ doubles the rate of depth"
+        )
+    else:
+        yield Write(f"CB_COLOR{slot}_INFO", [0], f"there is no colour target {slot}")

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from functools import partial
 
 from pm4.hardware.chips import Chip
-from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10_3
+from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10_3, GFX11
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, Number, stand_in
 from pm4.lowering.descriptors.buffers import vertex_rows
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.drawing.tracking import emit_group
-from pm4.lowering.fixed_function.rasteriser import TOPOLOGIES
+from pm4.lowering.fixed_function.rasteriser import TOPOLOGIES, restart_with_index
 from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, GEOMETRY, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import GraphicsValues
 from pm4.packets.type3.draw import INDEX_BASE, INDEX_BUFFER_SIZE, INDEX_TYPE
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.work import Drawing
@@ -73,6 +75,7 @@ def _less_one(count: Number) -> Number:
 
 def _ia_multi_vgt_param(
     chip: Chip,
+    driver: Driver,
     pipeline: GraphicsPipeline,
     topology: str,
     restarts: int,
@@ -84,7 +87,7 @@ def _ia_multi_vgt_param(
     """Before gfx10, some draws go wrong unless work changes engine only after a whole draw or a whole instance."""
     has_patches, has_geometry = CONTROL in pipeline.programs, GEOMETRY in pipeline.programs
     is_unsplittable = topology in ("TRIANGLE_FAN", "TRIANGLE_STRIP_WITH_ADJACENCY") or (
-        restarts and topology not in ("POINT_LIST", "LINE_STRIP")
+        restarts and (topology not in ("POINT_LIST", "LINE_STRIP") or driver.does(Behaviour.NEVER_SPLITS_RESTARTS))
     )
     whole_draws = chip.generation >= GFX7 and (
         chip.all_engines < 4
@@ -152,8 +155,25 @@ def _has_small_instances(pipeline: GraphicsPipeline, values: GraphicsValues, dra
     return bool(draw.indirect) or (draw.instances > 1 and (not step or draw.ranges[0][0] < first + step * (size - 1)))
 
 
+def restart_for(state: CommandBufferState, draw: Drawing) -> tuple[bool, int]:
+    """Whether a draw wants primitive restart on, and its index. From gfx11 on one without indices ignores it."""
+    graphics = state.graphics
+    is_on = graphics.values.primitive_restart_enable and (draw.is_indexed or state.chip.generation >= GFX11)
+    return bool(is_on), graphics.values.restart_index
+
+
 def emit_draw_registers(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
     """The registers that depend on the draw itself (radv_emit_draw_registers)."""
+    _emit_grouping_and_index_type(state, pipeline, draw)
+    if (
+        state.driver.does(Behaviour.RESTARTS_PER_DRAW)
+        and (wanted := restart_for(state, draw)) != state.graphics.last.restart
+    ):
+        state.graphics.last.restart = wanted
+        emit_group(state, restart_with_index, state.chip, *wanted)
+
+
+def _emit_grouping_and_index_type(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
     graphics, chip, values = state.graphics, state.chip, state.graphics.values
     if (
         pipeline.is_ngg
@@ -170,7 +190,17 @@ def emit_draw_registers(state: CommandBufferState, pipeline: GraphicsPipeline, d
     is_instanced = draw.instances > 1 or bool(draw.indirect)
     if not chip.has_ngg:
         kind = is_instanced, _has_small_instances(pipeline, values, draw), bool(draw.counter and not draw.indirect)
-        emit_group(state, _ia_multi_vgt_param, chip, pipeline, topology, values.primitive_restart_enable, points, *kind)
+        emit_group(
+            state,
+            _ia_multi_vgt_param,
+            chip,
+            state.driver,
+            pipeline,
+            topology,
+            values.primitive_restart_enable,
+            points,
+            *kind,
+        )
     elif not pipeline.is_ngg:
         emit_group(state, _ge_cntl, pipeline, points)
     graphics.has_rolled_context = has_rolled

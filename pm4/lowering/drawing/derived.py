@@ -1,0 +1,96 @@
+"""The state that follows from several other pieces. A draw works it out, and marks what has changed."""
+
+import math
+
+from pm4.lowering.drawing import streamout
+from pm4.lowering.fixed_function.depth_stencil import effective_tests
+from pm4.lowering.fixed_function.rasteriser import primitive_of
+from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, LINES, POINTS, TRIANGLES, GraphicsPipeline
+from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.graphics import DepthClipping, GraphicsState, Occlusion
+from pm4.radv.behaviours import Behaviour
+from pm4.support.dwords import single
+
+_CLIPPING = bits("depth_clip_enable depth_clamp_enable")
+_RASTER_INPUTS = bits(
+    "pipeline targets primitive_topology polygon_mode line_rasterization_mode rasterization_samples"
+    " depth_clip_enable depth_clamp_enable patch_control_points fragment_shading_rate"
+)
+_TEST_INPUTS = bits(
+    "targets depth_test_enable depth_write_enable depth_compare_op stencil_test_enable stencil_op stencil_write_mask"
+)
+_QUERY_INPUTS = bits("pipeline occlusion ngg_user_data primitive_topology provoking_vertex_mode rasterization_samples")
+
+
+def _note(graphics: GraphicsState, name: str, value: object) -> None:
+    if graphics.derived.get(name) != value:
+        graphics.derived[name] = value
+        graphics.dirty |= BIT[name]
+
+
+def note_raster_primitive(graphics: GraphicsState) -> None:
+    """What is rasterised in the end: the outline of a triangle counts as lines."""
+    values = graphics.values
+    values.raster_primitive = values.primitive
+    if values.primitive >= TRIANGLES:
+        values.raster_primitive = {"POINT": POINTS, "LINE": LINES}.get(values.polygon_mode, TRIANGLES)
+    _note(graphics, "raster_primitive", values.raster_primitive)
+
+
+def _derive_clipping(graphics: GraphicsState) -> None:
+    values = graphics.values
+    clamps = bool(values.depth_clamp_enable)
+    clips = not clamps if values.depth_clip_enable is None else bool(values.depth_clip_enable)
+    values.clipping = DepthClipping(clips, clamps, not clamps and (values.has_any_depth or not clips))
+    _note(graphics, "depth_clip", clips)
+    _note(graphics, "depth_clamp", values.clipping[1:])
+
+
+def _derive_rasterisation(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+    graphics, values, share = state.graphics, state.graphics.values, state.graphics.sample_shading
+    primitive = pipeline.output_primitive
+    values.primitive = primitive_of(values.primitive_topology, pipeline.is_ngg) if primitive is None else primitive
+    note_raster_primitive(graphics)
+    is_lines = values.raster_primitive == LINES
+    if values.polygon_mode == "POINT" and not state.driver.does(Behaviour.DIRTIES_ON_CHANGE):
+        is_lines = False
+    values.line_mode = values.line_rasterization_mode if is_lines else "DEFAULT"
+    values.samples = {"BRESENHAM": 1, "RECTANGULAR_SMOOTH": 4}.get(
+        values.line_mode, max(values.rasterization_samples, 1)
+    )
+    stored = 0 if state.driver.does(Behaviour.SHADES_RASTER_SAMPLES) else values.colour_samples
+    shaded = math.ceil(single(single(share or 0) * max(stored, values.samples)))
+    values.shaded_samples = 1 << max(shaded - 1, 0).bit_length()
+    needs_coverage = pipeline.reads_coverage and not state.driver.does(Behaviour.OVERRIDES_SHADING_RATE)
+    values.forces_fine_rate = state.chip.has_shading_rates and (share is not None or needs_coverage)
+    for name in ("primitive", "line_mode", "samples"):
+        _note(graphics, name, getattr(values, name))
+    values.shades_samples = share is not None
+    values.has_coarse_rate = (
+        state.chip.has_shading_rates and share is None and values.fragment_shading_rate[:2] != (1, 1)
+    )
+    if graphics.dirty & pipeline.needed & _CLIPPING or not state.driver.does(Behaviour.DIRTIES_ON_CHANGE):
+        _derive_clipping(graphics)
+    if CONTROL in pipeline.programs:
+        _note(graphics, "patch_count", pipeline.patches(values.patch_control_points).count)
+
+
+def _derive_counting(state: CommandBufferState) -> None:
+    queries, values = state.graphics.counting, state.graphics.values
+    counts_feedback = bool(queries.emulated["TRANSFORM_FEEDBACK_STREAM"]) and streamout.is_streaming(state)
+    counts_primitives = counts_feedback or bool(queries.emulated["PRIMITIVES_GENERATED"])
+    values.counted = bool(queries.emulated["PIPELINE_STATISTICS"]) | counts_primitives << 1 | counts_feedback << 2
+    values.occlusion = None
+    if queries.by_type["OCCLUSION"]:
+        values.occlusion = Occlusion.PRECISE if queries.precise else Occlusion.ANY
+
+
+def derive(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+    if state.graphics.dirty & _RASTER_INPUTS:
+        _derive_rasterisation(state, pipeline)
+    if state.graphics.dirty & _TEST_INPUTS:
+        values = state.graphics.values
+        values.tests = effective_tests(values, values.formats, state.driver.does(Behaviour.SIMPLIFIES_TESTS))
+    if state.graphics.dirty & _QUERY_INPUTS:
+        _derive_counting(state)
