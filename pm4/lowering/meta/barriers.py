@@ -4,16 +4,28 @@ from collections.abc import Sequence
 
 from pm4.hardware import flush_bits
 from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, DMA_STAGES, after_writes, before_reads, waits_for
+from pm4.lowering.drawing.hiz import note_hiz
 from pm4.lowering.drawing.targets import note_stale_l2
 from pm4.lowering.image.surface import ALL_QUEUES, COMPUTE_QUEUE, Fmask
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.meta import decompress, metadata
+from pm4.lowering.meta.saving import command_scope
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View
 from pm4.trace.work import Barrier, LayoutChange
 from pm4.vk.registry import ANY_FAMILY, STAGE
 
 _BOTTOM = STAGE("BOTTOM_OF_PIPE")
+# Those that stand for one layout of depth and another of stencil.
+_SHARED_LAYOUTS = {
+    "ATTACHMENT_OPTIMAL",
+    "READ_ONLY_OPTIMAL",
+    "DEPTH_STENCIL_ATTACHMENT_OPTIMAL",
+    "DEPTH_STENCIL_READ_ONLY_OPTIMAL",
+    "DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL",
+    "DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL",
+}
 _FIRST_USE = "the image's contents are undefined"
 
 
@@ -28,6 +40,12 @@ def _start_depth(state: CommandBufferState, view: View) -> None:
         state.add_flush_bits(state.before_reads("SHADER_READ", view))
     state.add_flush_bits(metadata.fill_htile(state, view, metadata.expanded_htile(surface), _FIRST_USE))
     metadata.store_depth_values(state, view, 0, 0, False)
+
+
+def _start_hiz(state: CommandBufferState, view: View) -> None:
+    state.add_flush_bits(state.after_writes("DEPTH_STENCIL_ATTACHMENT_WRITE", view))
+    state.add_flush_bits(metadata.reset_hiz(state, view, _FIRST_USE))
+    note_hiz(state, view, (view.layer, view.layers) == (0, state.surface(view).image.array_layers))
 
 
 def _start_colour(state: CommandBufferState, view: View, will_use_dcc: bool) -> None:
@@ -53,23 +71,42 @@ def _change_colour(state: CommandBufferState, view: View, old: tuple[str, int], 
     drops_clear = not drops_dcc and surface.may_be_fast_cleared(*old) and not surface.may_be_fast_cleared(*new)
     before, after = surface.fmask_use(*old), surface.fmask_use(*new)
     drops_samples = before == Fmask.COMPRESSED and after < before
-    if has_dcc and old[0] == "PREINITIALIZED":
-        state.add_flush_bits(
-            metadata.reset_dcc(state, view, metadata.UNCOMPRESSED, "the host wrote the pixels plainly")
-        )
-    elif drops_dcc:
-        decompress.decompress_dcc(state, view, why)
-    elif drops_clear:
-        decompress.finish_fast_clear(state, view, why)
-    if drops_samples and has_dcc and not surface.facts.has_dcc_stores and not drops_dcc:
-        decompress.decompress_dcc(state, view, why)
-    elif drops_samples and not drops_clear:
-        decompress.finish_fast_clear(state, view, why)
+    drops_dcc_too = drops_samples and has_dcc and not surface.facts.has_dcc_stores
+    if state.driver.does(Behaviour.ORDERS_DECOMPRESSION):
+        if drops_dcc or drops_dcc_too:
+            decompress.decompress_dcc(state, view, why)
+        elif drops_samples or (drops_clear and surface.hides_samples):
+            if surface.has_dcc and not surface.comp_to_single:
+                decompress.eliminate_fast_clear(state, view, why)
+            decompress.decompress_fmask(state, view, why)
+        elif drops_clear and not surface.comp_to_single:
+            decompress.eliminate_fast_clear(state, view, why)
+    else:
+        if has_dcc and old[0] == "PREINITIALIZED":
+            state.add_flush_bits(
+                metadata.reset_dcc(state, view, metadata.UNCOMPRESSED, "the host wrote the pixels plainly")
+            )
+        elif drops_dcc:
+            decompress.decompress_dcc(state, view, why)
+        elif drops_clear:
+            decompress.finish_fast_clear(state, view, why)
+        if drops_dcc_too and not drops_dcc:
+            decompress.decompress_dcc(state, view, why)
+        elif drops_samples and not drops_clear:
+            decompress.finish_fast_clear(state, view, why)
     if after == Fmask.EXPANDED and after < before:
         decompress.expand_fmask(state, view, f"FMASK is not understood in the layout {new[0]}")
 
 
 def change_layout(state: CommandBufferState, change: LayoutChange) -> None:
+    is_apart = state.driver.does(Behaviour.CHANGES_ASPECTS_APART) and not _SHARED_LAYOUTS.isdisjoint(
+        (change.old, change.new)
+    )
+    for view in change.view.each_aspect() if is_apart else [change.view]:
+        _change_layout(state, change._replace(view=view))
+
+
+def _change_layout(state: CommandBufferState, change: LayoutChange) -> None:
     view, surface = change.view, state.surface(change.view)
     giver, taker = (_owner(state, each) for each in change.families)
     if surface.image.sharing_mode == "EXCLUSIVE" and change.families[0] != change.families[1]:
@@ -79,6 +116,12 @@ def change_layout(state: CommandBufferState, change: LayoutChange) -> None:
         ):  # Of the two barriers that hand an image over, one does the work.
             return
     old, new = (change.old, surface.queues(giver)), (change.new, surface.queues(taker))
+    if (
+        change.old == "UNDEFINED" != change.new
+        and "HIZ" in surface.coarse_tests
+        and state.driver.does(Behaviour.GUARDS_HIZ)
+    ):
+        _start_hiz(state, view)
     if old == new or not (surface.is_compressed_at(view.level) or surface.facts.cmask or surface.facts.fmask):
         return
     if surface.format.is_colour:
@@ -104,11 +147,12 @@ def barrier(state: CommandBufferState, barriers: Sequence[Barrier]) -> None:
             memory = state.surface(each.change.view).memory(each.change.view)
         sources |= each.src_stages
         destinations |= each.dst_stages
-        before |= after_writes(each.src_stages, each.src_access, memory)
+        before |= after_writes(each.src_stages, each.src_access, state.driver, memory)
         after |= before_reads(each.dst_stages, each.dst_access, state.chip, memory, state.graphics.is_l2_stale)
     state.add_flush_bits(before | (waits_for(sources) if changes or destinations not in (0, _BOTTOM) else 0))
-    for change in changes:
-        change_layout(state, change)
+    with command_scope(state):
+        for change in changes:
+            change_layout(state, change)
     if sources & DMA_STAGES:
         cp_dma.wait_until_idle(state)
     state.add_flush_bits(after)

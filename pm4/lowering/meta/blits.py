@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from pm4.hardware.targets import MAX_LAYERS
-from pm4.lowering.meta.scope import bind_meta_pipeline, cover, draw_rectangle, drawing_to, meta_scope, writing
+from pm4.lowering.meta.saving import meta_scope
+from pm4.lowering.meta.scope import bind_meta_pipeline, cover, draw_rectangle, drawing_to, writing
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.operands import ImageOperand, MetaInputs
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import single
 from pm4.trace.commands.image_transfers import BlitRegion, CmdBlitImage
@@ -50,7 +52,11 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
             inputs = MetaInputs(corners, "the corners of the source", [ImageOperand(read, filter=command.filter)])
             bind_meta_pipeline(state, own, inputs)
             with drawing_to(
-                state, target._replace(layer=first + i, layers=1), layout, whole_level(other, target.level)
+                state,
+                target._replace(layer=first + i, layers=1),
+                layout,
+                whole_level(other, target.level),
+                is_one_aspect=state.driver.does(Behaviour.COPIES_BOTH_ASPECTS),
             ):
                 draw_rectangle(
                     state,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.launching import cp_dma
-from pm4.lowering.meta.scope import meta_scope, run_kernel
+from pm4.lowering.meta.saving import meta_scope
+from pm4.lowering.meta.scope import run_kernel
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.operands import MetaInputs
 from pm4.radv.meta import MetaOp, MetaShader

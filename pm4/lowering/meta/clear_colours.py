@@ -96,12 +96,10 @@ def constant_key(format: TexelFormat, colour: Sequence[int], chip: Chip, only_ze
 def _constant_key_gfx11(format: TexelFormat, colour: Sequence[int]) -> int | None:
     pixel, size, last = packed(format, colour), 8 * format.block_bytes, format.channels[-1].bits
     everything = (1 << size) - 1
-    keys = {
-        0: 0x00,
-        everything: 0x02,
-        everything // 0xFFFF * _HALF_ONE: 0x04,
-        everything // DWORD_MASK * _SINGLE_ONE: 0x06,
-    }
-    if format.widths in ("8_8_8_8", "16_16_16_16"):
+    keys = {0: 0x00, everything: 0x02}
+    for width, one, key in ((16, _HALF_ONE, 0x04), (32, _SINGLE_ONE, 0x06)):
+        if size >= width:
+            keys[everything // ((1 << width) - 1) * one] = key
+    if format.widths in ("8_8", "8_8_8_8", "16_16_16_16"):
         keys |= {everything & ~(everything >> last): 0x08, everything >> last: 0x0A}
     return keys.get(pixel)

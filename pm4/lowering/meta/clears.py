@@ -1,10 +1,12 @@
 """Clearing attachments and images: by writing metadata where that is possible, and otherwise by drawing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from pm4.lowering.cs.unknowns import Estimate
 from pm4.lowering.drawing import binding
+from pm4.lowering.drawing.hiz import note_hiz
 from pm4.lowering.drawing.target_registers import coarse_zrange
 from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, ImageWord, Surface
 from pm4.lowering.meta import metadata
@@ -16,6 +18,7 @@ from pm4.lowering.meta.clear_colours import (
     constant_key,
     packed,
 )
+from pm4.lowering.meta.saving import meta_scope, save
 from pm4.lowering.meta.scope import (
     MetaPipeline,
     as_texels,
@@ -25,13 +28,15 @@ from pm4.lowering.meta.scope import (
     draw_rectangle,
     drawing_to,
     export_class,
-    meta_scope,
     run_kernel,
 )
-from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.pipeline.dirty import BIT
+from pm4.lowering.state.command_buffer import CommandBufferState, Saved
 from pm4.lowering.state.operands import ImageOperand, MetaInputs
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import as_float, ceil_div, float_bits
+from pm4.trace.objects.images import Image
 from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size, whole_level
 from pm4.trace.state.draw_state import Formats, StencilOps
 from pm4.trace.state.rendering import Attached, Targets, bits_of
@@ -61,6 +66,10 @@ class Flushes:
         self.before |= state.pending_flush_bits
 
 
+def _has_all_layers(image: Image, rect: ClearRect, view_mask: int) -> bool:
+    return view_mask == (1 << image.array_layers) - 1 if view_mask else rect[1:] == (0, image.array_layers)
+
+
 def _why_not_fast(state: CommandBufferState, view: View | None, rect: ClearRect, view_mask: int) -> str | None:
     if view is None:
         return "a secondary command buffer does not know the image"
@@ -70,15 +79,16 @@ def _why_not_fast(state: CommandBufferState, view: View | None, rect: ClearRect,
         surface.facts.cmask or surface.is_compressed_at(view.level + view.levels - 1)
     ):
         return "the image has no metadata that could stand for the value"
-    has_all_layers = view_mask == (1 << layers) - 1 if view_mask else rect[1:] == (0, layers)
-    if rect.area != whole_level(surface.image, 0) or (view.layer, view.layers) != (0, layers) or not has_all_layers:
+    has_all_layers = _has_all_layers(surface.image, rect, view_mask) and (view.layer, view.layers) == (0, layers)
+    can_pick_layers = state.driver.does(Behaviour.FAST_CLEARS_ANYWHERE) and surface.comp_to_single and not view_mask
+    if rect.area != whole_level(surface.image, 0) or not (has_all_layers or can_pick_layers):
         return "only a part of the image is cleared"
     return None
 
 
 def _dcc_key(surface: Surface, view: View, colour: Colour) -> int | None:
     chip, format = surface.chip, texel_format(view.format)
-    if not chip.has_fmask and format.block_bytes <= 2:
+    if not chip.has_fmask and format.block_bytes <= 2 and not surface.driver.does(Behaviour.FAST_CLEARS_SMALL_PIXELS):
         return None
     key = constant_key(format, colour, chip, surface.changes_sign_in_views)
     if surface.comp_to_single:
@@ -162,14 +172,21 @@ def clear_colour(
         state, attached and attached.view, attached.layout if attached else "", rect, colour, targets.view_mask
     )
     if attached and not reason:
-        _clear_colour_fast(state, attached.view, colour, slot, flushes)
+        view = (
+            attached.view
+            if targets.view_mask
+            else attached.view._replace(layer=attached.view.layer + rect.layer, layers=rect.layers)
+        )
+        _clear_colour_fast(state, view, colour, slot, flushes)
         return
-    samples = _samples(state, attached)
+    samples, channels, kind = _samples(state, attached), [0, 1, 2, 3], export_class(format, state.chip)
+    if state.driver.does(Behaviour.CLEARS_ONLY_PRESENT_CHANNELS):
+        channels, kind = [i for i, name in enumerate("RGBA") if name in texel_format(format).order], format
     own = MetaPipeline(
-        MetaShader.of(MetaOp.CLEAR_COLOR, slot, export_class(format, state.chip), samples),
+        MetaShader.of(MetaOp.CLEAR_COLOR, slot, kind, samples),
         Formats(("UNDEFINED",) * slot + (format,)),
         {"rasterization_samples": samples},
-        fragment_reads=range(4),
+        fragment_reads=channels,
         is_layered=True,
         outputs=[slot],
         dynamic=_DYNAMIC,
@@ -252,11 +269,16 @@ def _clear_depth_slowly(
         dynamic=_DYNAMIC,
     )
     if has_stencil:
+        save(state, Saved.GRAPHICS_PIPELINE)
         binding.set_state(state, {"stencil_reference": (values[1] & 0xFF, references[1])})
     bind_meta_pipeline(state, own, MetaInputs([values[0] if has_depth else float_bits(1)], "the depth"))
     _draw(state, rect, graphics.targets.view_mask, f"a slow clear of {rect.area}, since {reason}")
     if has_stencil:
         binding.set_state(state, {"stencil_reference": references})
+    if (target := graphics.targets.depth_stencil) and has_depth:
+        image, view_mask = state.surface(target.view).image, graphics.targets.view_mask
+        if rect.area == whole_level(image, 0) and _has_all_layers(image, rect, view_mask):
+            note_hiz(state, target.view, True)
 
 
 def clear_depth_stencil(
@@ -280,11 +302,22 @@ def clear_depth_stencil(
             _clear_depth_slowly(state, aspect, values, rect, reason or "")
 
 
+@contextmanager
+def clearing_targets(state: CommandBufferState, is_conditional: bool) -> Iterator[Flushes]:
+    """The scope of clears within a pass."""
+    flushes = Flushes()
+    with meta_scope(state, draws=True, is_conditional=is_conditional):
+        state.graphics.dirty |= BIT["own_clear"]
+        yield flushes
+    state.graphics.dirty |= BIT["own_clear"]
+    state.add_flush_bits(flushes.after)
+
+
 def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
     if not any(each.clear for each in targets.attached):
         return
-    rect, flushes = ClearRect(targets.area, 0, targets.layers), Flushes()
-    with meta_scope(state, draws=True, is_conditional=False):
+    rect = ClearRect(targets.area, 0, targets.layers)
+    with clearing_targets(state, is_conditional=False) as flushes:
         for slot, each in enumerate(targets.colours):
             if each and each.clear:
                 clear_colour(state, slot, each.clear, rect, flushes)
@@ -292,7 +325,6 @@ def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
         if depth or stencil:
             values = depth[0] if depth else 0, stencil[1] if stencil else 0
             clear_depth_stencil(state, (DEPTH if depth else 0) | (STENCIL if stencil else 0), values, rect, flushes)
-    state.add_flush_bits(flushes.after)
 
 
 def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> None:

@@ -1,13 +1,14 @@
 """Copies to, from and between images: a draw for each layer where the image can be a target, and else a dispatch."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
-from pm4.hardware import flush_bits
 from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.image.estimates import share_dcc
 from pm4.lowering.image.surface import GRAPHICS_QUEUE, LAYOUT, PLAIN_LAYOUT, Surface
-from pm4.lowering.meta import buffers, decompress, metadata
+from pm4.lowering.meta import buffers, decompress
+from pm4.lowering.meta.saving import meta_scope
 from pm4.lowering.meta.scope import (
     as_texels,
     bind_meta_pipeline,
@@ -15,12 +16,12 @@ from pm4.lowering.meta.scope import (
     dimensionality,
     draw_rectangle,
     drawing_to,
-    meta_scope,
     run_kernel,
     writing,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.operands import BufferOperand, ImageOperand, MetaInputs, Operand
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import ceil_div
 from pm4.trace.commands.image_transfers import BufferImageRegion, CmdCopyImage, ImageRegion
@@ -98,7 +99,8 @@ def _draw_copy(
     corners = as_bits(start.x, start.y, start.x + start.width, start.y + start.height)
     kind = "BUFFER" if isinstance(source, BufferOperand) else dimensionality(state, source.view)
     cover(state, to.area)
-    for aspect in layer.each_aspect():
+    copies_both = state.driver.does(Behaviour.COPIES_BOTH_ASPECTS)
+    for aspect in [layer] if copies_both else layer.each_aspect():
         own = writing(
             MetaShader.of(MetaOp.COPY_BY_DRAW, kind, samples),
             aspect,
@@ -108,12 +110,27 @@ def _draw_copy(
             fragment_reads=[] if extra is None else [4],
             has_coordinates=True,
             is_per_sample=samples > 1,
-            sample_shading=1.0 if samples > 2 and aspect.aspects not in (DEPTH, STENCIL) else None,
+            sample_shading=1.0 if samples > 2 and not aspect.aspects & (DEPTH | STENCIL) else None,
         )
-        read = source if isinstance(source, BufferOperand) else ImageOperand(_like_aspect(source.view, aspect))
-        bind_meta_pipeline(state, own, MetaInputs((*corners, extra or 0), "where the source is", [read]))
+        read = [
+            source if isinstance(source, BufferOperand) else ImageOperand(_like_aspect(source.view, part))
+            for part in aspect.each_aspect()
+        ]
+        bind_meta_pipeline(
+            state,
+            own,
+            MetaInputs(
+                (*corners, extra or 0), "where the source is", read, spare_bindings=2 - len(read) if copies_both else 0
+            ),
+        )
         alone = {DEPTH: aspect.format.partition("_S8")[0], STENCIL: "S8_UINT"}.get(aspect.aspects, aspect.format)
-        with drawing_to(state, aspect._replace(format=alone), to.layout, to.area):
+        with drawing_to(
+            state,
+            aspect._replace(format=alone),
+            to.layout,
+            to.area,
+            is_one_aspect=copies_both,
+        ):
             draw_rectangle(state, why)
 
 
@@ -148,6 +165,13 @@ def _pitch(state: CommandBufferState, view: View) -> Number:
     return Estimate(3 * state.surface(view).image.extent.width, LAYOUT)
 
 
+def _channels_per_pixel(state: CommandBufferState, view: View) -> int:
+    """How many pixels a shader sees for each real one."""
+    return (
+        3 if state.surface(view).format.block_bytes == 12 and state.driver.does(Behaviour.COPIES_RGB32_AS_IMAGE) else 1
+    )
+
+
 def buffer_to_image(state: CommandBufferState, buffer: str, image: str, layout: str, region: BufferImageRegion) -> None:
     draws = _draws_to(state, image)
     with meta_scope(state, draws=draws, is_conditional=False):
@@ -161,11 +185,14 @@ def buffer_to_image(state: CommandBufferState, buffer: str, image: str, layout: 
             shader = MetaShader.of(MetaOp.BUFFER_TO_IMAGE_CS, dimensionality(state, layer))
             third: Number = layer.layer
             target: Operand = ImageOperand(layer, is_written=True)
-            if state.surface(layer).format.block_bytes == 12:
+            scale = _channels_per_pixel(state, layer)
+            if scale > 1:
+                source = source._replace(format="R32_UINT")
+            elif state.surface(layer).format.block_bytes == 12:
                 shader, third = MetaShader(MetaOp.BUFFER_TO_RGB32_CS), _pitch(state, layer)
                 target = as_texels(state, layer, is_written=True)
-            inputs = MetaInputs((area.x, area.y, third, pitch), _PLACE_AND_PITCH, (source, target))
-            run_kernel(state, shader, area[2:], f"{why}; {_why_kernel(state)}", inputs)
+            inputs = MetaInputs((scale * area.x, area.y, third, scale * pitch), _PLACE_AND_PITCH, (source, target))
+            run_kernel(state, shader, (scale * area.width, area.height), f"{why}; {_why_kernel(state)}", inputs)
 
 
 def image_to_buffer(state: CommandBufferState, buffer: str, image: str, layout: str, region: BufferImageRegion) -> None:
@@ -237,13 +264,16 @@ def _copy_by_kernel(state: CommandBufferState, source: _Place, to: _Place, layer
         shader = MetaShader.of(MetaOp.COPY_IMAGE_CS, *kinds, surface.image.samples)
         third: Sequence[Number] = layers
         operands: Sequence[Operand] = ImageOperand(_like_aspect(read, aspect)), ImageOperand(aspect, is_written=True)
-        if surface.format.block_bytes == 12:
+        scale = _channels_per_pixel(state, read)
+        if surface.format.block_bytes == 12 and scale == 1:
             shader, third = MetaShader(MetaOp.COPY_RGB32_CS), (_pitch(state, read), _pitch(state, written))
             operands = as_texels(state, read), as_texels(state, written, is_written=True)
         inputs = MetaInputs(
-            (*source.area[:2], third[0], *to.area[:2], third[1]), "the places in the two images", operands
+            (scale * source.area.x, source.area.y, third[0], scale * to.area.x, to.area.y, third[1]),
+            "the places in the two images",
+            operands,
         )
-        run_kernel(state, shader, to.area[2:], f"{why}; {_why_kernel(state)}", inputs)
+        run_kernel(state, shader, (scale * to.area.width, to.area.height), f"{why}; {_why_kernel(state)}", inputs)
 
 
 def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: ImageRegion) -> None:
@@ -251,10 +281,11 @@ def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: Ima
     size, draws = _in_blocks(first.format, region.extent), _draws_to(state, command.dst_image)
     source = _place(state, command.src_image, command.src_image_layout, region.src_subresource, region.src_offset, size)
     to = _place(state, command.dst_image, command.dst_image_layout, region.dst_subresource, region.dst_offset, size)
-    bypasses_htile = not draws and second.uses_htile(to.layout, state.queues(to.view))
-    with meta_scope(state, draws=draws, is_conditional=False):
-        for aspect in to.view.each_aspect() if bypasses_htile and to.area != whole_level(second.image, 0) else ():
-            decompress.expand_htile(state, aspect, "a shader is about to write a part of it")
+    fixes_htile = not draws and not second.format.is_colour
+    with (
+        meta_scope(state, draws=draws, is_conditional=False),
+        decompress.storing_to(state, to.view, to.layout, to.area) if fixes_htile else nullcontext(),
+    ):
         to, why = _agree_on_format(state, source, to), f"copy {to.area} from {first.name} to {second.name}"
         for i, layer in enumerate(source.view.each_layer()):
             if not draws:
@@ -267,10 +298,3 @@ def image_to_image(state: CommandBufferState, command: CmdCopyImage, region: Ima
                     to.view._replace(layer=to.view.layer + i, layers=1),
                 )
                 _draw_copy(state, ImageOperand(layer), source.area, extra, to, written, why)
-        if bypasses_htile:
-            state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR)
-            state.add_flush_bits(
-                metadata.fill_htile(
-                    state, to.view, metadata.expanded_htile(second), "a shader wrote the pixels plainly"
-                )
-            )

@@ -7,20 +7,23 @@ from functools import reduce
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
-from pm4.lowering.drawing.targets import note_compression, store_value
+from pm4.lowering.drawing.targets import note_compression, store_value, wait_for_clear_values
 from pm4.lowering.image.surface import ImageWord, Surface
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.scope import meta_scope, run_kernel
+from pm4.lowering.meta.saving import meta_scope
+from pm4.lowering.meta.scope import run_kernel
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.lowering.state.operands import BufferOperand, MetaInputs
+from pm4.lowering.state.operands import BufferOperand, ImageOperand, MetaInputs
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.facts import Extent
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
-from pm4.trace.objects.subresources import DEPTH, STENCIL, View
+from pm4.trace.objects.subresources import DEPTH, STENCIL, View, level_size
 
 UNCOMPRESSED = DWORD_MASK  # As a key of DCC.
 _PLAIN_CMASK = (0xFFFF_FFFF, 0xDDDD_DDDD, 0xEEEE_EEEE, 0xFFFF_FFFF)  # By the logarithm of the samples.
 _PLAIN_FMASK = (0, 0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)  # Each sample has a fragment of its own.
+_WIDEST_RANGE = 0xFFFF_0000  # Of a tile of HiZ.
 _STENCIL_BITS, _RATE_BITS = 0x3F0, 0xCC0  # Of a dword of HTILE.
 
 
@@ -108,6 +111,8 @@ def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_c
             reason = f"{why}, so change some bits of the {part} of {view.image}"
             start = surface.at(extent[0], part) + extent[1] // surface.image.array_layers * view.layer
             inputs = MetaInputs((value & mask, ~mask), "the bits to set and to keep", [BufferOperand(start, True)])
+            if state.driver.does(Behaviour.PASSES_ADDRESSES):
+                inputs = MetaInputs((*start.halves, *inputs.constants), f"the address, and {inputs.meaning}")
             run_kernel(state, MetaShader(MetaOp.CLEAR_HTILE_MASK), [groups], reason, inputs, in_groups=True)
         actions |= after_shader(state, view)
     return actions
@@ -127,6 +132,7 @@ def store_depth_values(state: CommandBufferState, view: View, depth: int, stenci
             4 * (view.aspects == DEPTH),
             True,
         )
+    wait_for_clear_values(state)
     if view.aspects & DEPTH:
         store_value(
             state,
@@ -152,3 +158,48 @@ def store_clear_colour(state: CommandBufferState, view: View, words: Sequence[in
         "keep the colour of the fast clear behind the image, for later passes to load",
         is_conditional=True,
     )
+    if state.surface(view).value_address(ImageWord.CLEAR_VALUE, view.level) is not None:
+        wait_for_clear_values(state)
+
+
+def reset_hiz(state: CommandBufferState, view: View, why: str) -> int:
+    """Give each tile the widest range of depths (radv_clear_hiz)."""
+    surface = state.surface(view)
+    size = surface.level_facts(0).registers.get("PA_SC_HIZ_SIZE_XY")
+    width, height = (
+        ((size & 0xFFFF) + 1, (size >> 16) + 1)
+        if size
+        else (ceil_div(side, 8) for side in level_size(surface.image, 0)[:2])
+    )
+    with state.cs.estimating(surface.estimated):
+        for level in view.each_level():
+            for layer in level.each_layer():
+                inputs = MetaInputs(
+                    [_WIDEST_RANGE], "the range of depths", [ImageOperand(layer, is_written=True, is_hiz=True)]
+                )
+                tiles = [max(side >> level.level, 1) for side in (width, height)]
+                run_kernel(
+                    state,
+                    MetaShader.of(MetaOp.CLEAR_HIZ, surface.image.samples),
+                    tiles,
+                    f"{why}, so reset the HiZ of {view.image}",
+                    inputs,
+                )
+    return after_shader(state, view, is_whole=False)
+
+
+def bypasses_metadata(state: CommandBufferState, view: View, layout: str) -> bool:
+    """Whether a shader that writes this view leaves its DCC or HTILE wrong."""
+    surface, queues = state.surface(view), state.queues(view)
+    if surface.format.is_colour:
+        return surface.uses_dcc(view.level, layout, queues) and not surface.facts.has_dcc_stores
+    return surface.uses_htile(layout, queues) and not surface.stores_expand_htile
+
+
+def mark_plain(state: CommandBufferState, view: View) -> None:
+    """Reset the metadata after a shader has written the pixels."""
+    surface, why = state.surface(view), "a shader wrote the pixels plainly"
+    if surface.format.is_colour:
+        state.add_flush_bits(reset_dcc(state, view, UNCOMPRESSED, why))
+    else:
+        state.add_flush_bits(fill_htile(state, view, expanded_htile(surface), why))

@@ -1,6 +1,6 @@
 """Resolving the samples of one image into another: by the colour block, by a draw, or by a dispatch."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
@@ -10,6 +10,7 @@ from pm4.lowering.fixed_function.blending import RESOLVE_MODE
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.meta import decompress, metadata
 from pm4.lowering.meta.barriers import barrier
+from pm4.lowering.meta.saving import command_scope, meta_scope
 from pm4.lowering.meta.scope import (
     MetaPipeline,
     as_target,
@@ -18,16 +19,16 @@ from pm4.lowering.meta.scope import (
     draw_rectangle,
     drawing_to,
     export_class,
-    meta_scope,
     run_kernel,
     writing,
 )
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.operands import ImageOperand, MetaInputs
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.trace.commands.image_transfers import CmdCopyImage
 from pm4.trace.objects.images import Offset3D
-from pm4.trace.objects.subresources import DEPTH, Rect, View, part_of, whole_level
+from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, part_of, whole_level
 from pm4.trace.state.draw_state import Formats, StencilOps
 from pm4.trace.state.rendering import Attached, Resolve, Targets
 from pm4.trace.work import Barrier, LayoutChange
@@ -68,7 +69,7 @@ def _method(state: CommandBufferState, source: Side, to: Side, method: _Method) 
     """`method` is the choice so far. It carries over from one attachment to the next."""
     first, second, format = state.surface(source.view), state.surface(to.view), texel_format(source.view.format)
     is_layered = first.image.array_layers > 1 or second.image.array_layers > 1
-    if not format.is_colour:
+    if not format.is_colour or state.driver.does(Behaviour.RESOLVES_BY_SHADER):
         return "compute" if is_layered or not second.is_renderable else "fragment"
     if is_layered or format.is_integer or format.name in ("R16G16_UNORM", "R16G16_SNORM"):
         return "compute"
@@ -117,55 +118,76 @@ def _by_hardware(state: CommandBufferState, source: Side, to: Side, area: Rect, 
             state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view, True))
 
 
+def _draw(state: CommandBufferState, source: Side, to: Side, area: Rect, mode: int = 0) -> None:
+    """One rectangle, whose pixel shader reads the samples. `mode` is for depth and stencil."""
+    samples, why = (
+        state.surface(source.view).image.samples,
+        f"a pixel shader resolves {area} of {source.view.image} into {to.view.image}",
+    )
+    offset = MetaInputs((source.x - to.x, source.y - to.y), "how far off the source is", [ImageOperand(source.view)])
+    if state.surface(to.view).format.is_colour:
+        format = [to.view.format] if state.driver.does(Behaviour.RESOLVES_BY_SHADER) else []
+        own = writing(MetaShader.of(MetaOp.RESOLVE_FS, samples, *format), to.view, state.chip, fragment_reads=(0, 1))
+    else:
+        tests: dict[str, Any] = {"depth_test_enable": 1}
+        if to.view.aspects == DEPTH:
+            tests["stencil_op"] = (StencilOps(compare="ALWAYS"),) * 2
+        reads = (0, 1) if state.driver.does(Behaviour.RESOLVES_BY_SHADER) else ()
+        shader = MetaShader.of(MetaOp.RESOLVE_DEPTH_STENCIL_FS, samples, mode)
+        own = writing(shader, to.view, state.chip, state=tests, fragment_reads=reads)
+    bind_meta_pipeline(state, own, offset)
+    cover(state, area)
+    draw_rectangle(state, why)
+
+
 def _by_draw(state: CommandBufferState, source: Side, to: Side, area: Rect, is_in_pass: bool) -> None:
     layout = to.layout if is_in_pass or to.layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
-    own = writing(
-        MetaShader.of(MetaOp.RESOLVE_FS, state.surface(source.view).image.samples),
-        to.view,
-        state.chip,
-        fragment_reads=(0, 1),
-    )
     view_mask = state.graphics.targets.view_mask
-    with meta_scope(state, draws=True, keeps_targets=is_in_pass):
-        cover(state, area)
-        with drawing_to(state, to.view, layout, area, view_mask=view_mask):
-            state.add_flush_bits(
-                state.before_reads("SHADER_READ", source.view) | state.before_reads("COLOR_ATTACHMENT_READ", to.view)
-            )
-            bind_meta_pipeline(
-                state,
-                own,
-                MetaInputs(
-                    (source.x - to.x, source.y - to.y), "how far off the source is", [ImageOperand(source.view)]
-                ),
-            )
-            draw_rectangle(state, f"a pixel shader resolves {area} of {source.view.image} into {to.view.image}")
-            state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view))
+    with (
+        meta_scope(state, draws=True, keeps_targets=is_in_pass),
+        drawing_to(state, to.view, layout, area, view_mask=view_mask),
+    ):
+        state.add_flush_bits(
+            state.before_reads("SHADER_READ", source.view) | state.before_reads("COLOR_ATTACHMENT_READ", to.view)
+        )
+        _draw(state, source, to, area)
+        state.add_flush_bits(state.after_writes("COLOR_ATTACHMENT_WRITE", to.view))
+
+
+def _dispatch(state: CommandBufferState, source: Side, to: Side, area: Rect, mode: int = 0) -> None:
+    """One dispatch for all the layers of the two views."""
+    samples, format = state.surface(source.view).image.samples, texel_format(source.view.format)
+    constants = source.x, source.y, to.x, to.y, 0
+    if format.is_colour:
+        kind = "INTEGER" if format.is_integer else "SRGB" if format.numeric == "SRGB" else "FLOAT"
+        shader = MetaShader.of(MetaOp.RESOLVE_CS, samples, kind)
+    else:
+        shader = MetaShader.of(
+            MetaOp.RESOLVE_DEPTH_STENCIL_CS, samples, mode, "DEPTH" if to.view.aspects == DEPTH else "STENCIL"
+        )
+    inputs = MetaInputs(
+        constants, "the places in the two images", (ImageOperand(source.view), ImageOperand(to.view, is_written=True))
+    )
+    why = f"resolve {area} of {source.view.image} into {to.view.image}, which a draw cannot do for these images"
+    run_kernel(state, shader, (*area[2:], source.view.layers), why, inputs)
 
 
 def _by_dispatch(state: CommandBufferState, source: Side, to: Side, area: Rect) -> None:
-    surface, format = state.surface(to.view), texel_format(source.view.format)
-    bypasses_dcc = (
-        surface.uses_dcc(to.view.level, to.layout, state.queues(to.view)) and not surface.facts.has_dcc_stores
-    )
-    if bypasses_dcc and area != whole_level(surface.image, 0):
-        decompress.decompress_dcc(state, to.view, "a shader is about to write a part of it")
-    kind = "INTEGER" if format.is_integer else "SRGB" if format.numeric == "SRGB" else "FLOAT"
-    shader = MetaShader.of(MetaOp.RESOLVE_CS, state.surface(source.view).image.samples, kind)
-    with meta_scope(state, draws=False):
-        for i, read in enumerate(source.view.each_layer()):
-            operands = ImageOperand(read), ImageOperand(to.view._replace(layer=to.view.layer + i, layers=1), True)
-            why = (
-                f"resolve {area} of {source.view.image} into {to.view.image}, which the colour block cannot do"
-                " for these images"
-            )
-            inputs = MetaInputs((source.x, source.y, to.x, to.y), "the places in the two images", operands)
-            run_kernel(state, shader, area[2:], why, inputs)
-    if bypasses_dcc:
-        state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR)
-        state.add_flush_bits(
-            metadata.reset_dcc(state, to.view, metadata.UNCOMPRESSED, "a shader wrote the pixels plainly")
-        )
+    with decompress.storing_to(state, to.view, to.layout, area), meta_scope(state, draws=False):
+        for read, written in zip(source.view.each_layer(), to.view.each_layer(), strict=False):
+            _dispatch(state, source._replace(view=read), to._replace(view=written), area)
+
+
+def _by_shader(state: CommandBufferState, source: Side, to: Side, area: Rect, mode: int = 0) -> _Method:
+    """For a driver that leaves all waits around a resolve to its caller."""
+    method = _method(state, source, to, "fragment")
+    if method == "fragment":
+        with drawing_to(state, to.view, to.layout, area, is_one_aspect=True):
+            _draw(state, source, to, area, mode)
+    else:
+        with decompress.storing_to(state, to.view, to.layout, area):
+            _dispatch(state, source, to, area, mode)
+    return method
 
 
 def _resolve_colour(
@@ -197,6 +219,9 @@ def resolve_image(state: CommandBufferState, command: CmdCopyImage) -> None:
         )
         to = Side(part_of(state.trace, command.dst_image, each.dst_subresource), command.dst_image_layout, end.x, end.y)
         area = Rect(end.x, end.y, each.extent.width, each.extent.height)
+        if state.driver.does(Behaviour.RESOLVES_BY_SHADER):
+            _by_shader(state, source, to, area)
+            continue
         is_whole = area == whole_level(state.surface(source.view).image, 0) and not (start.x or start.y)
         method = _resolve_colour(state, source, to, area, method if is_whole else "compute", False)
 
@@ -205,7 +230,9 @@ def _wait_for_targets(state: CommandBufferState, written: str, read: str) -> Non
     """Both sets of actions are for the stages of colour output and of resolves, whatever the accesses are."""
     memories = [state.surface(each.view).memory(each.view) for each in state.graphics.targets.attached]
     for memory in memories:
-        state.add_flush_bits(after_writes(sync_scopes.COLOUR_OUTPUT, ACCESS(written), memory) | flush_bits.WAIT_PIXEL)
+        state.add_flush_bits(
+            after_writes(sync_scopes.COLOUR_OUTPUT, ACCESS(written), state.driver, memory) | flush_bits.WAIT_PIXEL
+        )
         state.add_flush_bits(
             before_reads(STAGE("RESOLVE"), ACCESS(read), state.chip, memory, state.graphics.is_l2_stale)
         )
@@ -214,56 +241,74 @@ def _wait_for_targets(state: CommandBufferState, written: str, read: str) -> Non
 def _resolve_aspect(
     state: CommandBufferState, targets: Targets, source: Side, to: Side, mode: int, method: _Method
 ) -> None:
-    area, samples = targets.area, int(state.surface(source.view).image.samples)
-    why = f"resolve {area} of {source.view.image} into {to.view.image}"
+    area = targets.area
     if method == "fragment":
         _wait_for_targets(state, "DEPTH_STENCIL_ATTACHMENT_WRITE", "INPUT_ATTACHMENT_READ")
         _make_readable(state, source)
-        tests = {"depth_test_enable": 1} | (
-            {"stencil_op": (StencilOps(compare="ALWAYS"),) * 2} if to.view.aspects == DEPTH else {}
-        )
         with (
             meta_scope(state, draws=True, keeps_targets=True),
             drawing_to(state, to.view, to.layout, area, view_mask=targets.view_mask),
         ):
-            own = writing(
-                MetaShader.of(MetaOp.RESOLVE_DEPTH_STENCIL_FS, samples, mode), to.view, state.chip, state=tests
-            )
-            bind_meta_pipeline(state, own, MetaInputs(operands=[ImageOperand(source.view)]))
-            cover(state, area)
-            draw_rectangle(state, why)
+            _draw(state, source, to, area, mode)
         return
     state.add_flush_bits(state.after_writes("DEPTH_STENCIL_ATTACHMENT_WRITE") | state.before_reads("SHADER_READ"))
     _make_readable(state, source)
-    surface, aspect = state.surface(to.view), "DEPTH" if to.view.aspects == DEPTH else "STENCIL"
-    shader = MetaShader.of(MetaOp.RESOLVE_DEPTH_STENCIL_CS, samples, mode, aspect)
-    inputs = MetaInputs(area[:2], "where the area starts", (ImageOperand(source.view), ImageOperand(to.view, True)))
     with meta_scope(state, draws=False):
-        run_kernel(state, shader, (*area[2:], source.view.layers), why, inputs)
+        _dispatch(state, source, to, area, mode)
         state.add_flush_bits(metadata.after_shader(state, None) | flush_bits.INVALIDATE_VECTOR)
-        if surface.uses_htile(to.layout, state.queues(to.view)):
-            state.add_flush_bits(
-                metadata.fill_htile(
-                    state, to.view, metadata.expanded_htile(surface), "a shader wrote the pixels plainly"
+        if metadata.bypasses_metadata(state, to.view, to.layout):
+            metadata.mark_plain(state, to.view)
+
+
+def _sides(targets: Targets, attached: Attached, into: Resolve) -> tuple[Side, ...]:
+    return tuple(
+        Side(
+            side.view._replace(layers=targets.layers_drawn, levels=1, aspects=attached.view.aspects),
+            side.layout,
+            *targets.area[:2],
+        )
+        for side in (attached, into)
+    )
+
+
+def _resolve_all_by_shader(state: CommandBufferState, targets: Targets) -> None:
+    resolved = [
+        (target, target.resolve)
+        for target in (targets.depth, targets.stencil, *targets.colours)
+        if target and target.resolve
+    ]
+    if not resolved:
+        return
+    methods = set()
+    with command_scope(state):
+        state.add_flush_bits(flush_bits.WAIT_PIXEL)
+        for target, into in resolved:
+            _make_readable(state, _sides(targets, target, into)[0])
+        last_aspect = [target for target, _ in resolved if target.view.aspects & (DEPTH | STENCIL)][-1:]
+        for target, into in resolved:
+            source, to = _sides(targets, target, into)
+            methods.add(_by_shader(state, source, to, targets.area, into.mode))
+            if target in last_aspect:
+                state.add_flush_bits(
+                    after_writes(
+                        sync_scopes.COLOUR_OUTPUT,
+                        ACCESS("DEPTH_STENCIL_ATTACHMENT_WRITE"),
+                        state.driver,
+                        state.surface(to.view).memory(to.view),
+                    )
                 )
-            )
+    if "compute" in methods:
+        state.add_flush_bits(metadata.after_shader(state, None) | flush_bits.INVALIDATE_VECTOR)
 
 
 def resolve_targets(state: CommandBufferState, targets: Targets) -> None:
-    def sides(attached: Attached, into: Resolve) -> tuple[Side, ...]:
-        return tuple(
-            Side(
-                each.view._replace(layers=targets.layers_drawn, levels=1, aspects=attached.view.aspects),
-                each.layout,
-                *targets.area[:2],
-            )
-            for each in (attached, into)
-        )
-
+    if state.driver.does(Behaviour.RESOLVES_BY_SHADER):
+        _resolve_all_by_shader(state, targets)
+        return
     method = _best_method(state.chip)
     resolved = [(each, each.resolve) for each in (targets.depth, targets.stencil) if each and each.resolve]
     for each, into in resolved:
-        source, to = sides(each, into)
+        source, to = _sides(targets, each, into)
         method = _method(state, source, to, method)
         _resolve_aspect(state, targets, source, to, into.mode, method)
     for _, into in resolved[:1]:
@@ -272,5 +317,5 @@ def resolve_targets(state: CommandBufferState, targets: Targets) -> None:
     if resolved:
         _wait_for_targets(state, "COLOR_ATTACHMENT_WRITE", "SHADER_READ SHADER_WRITE")
     for each, into in resolved:
-        source, to = sides(each, into)
+        source, to = _sides(targets, each, into)
         method = _resolve_colour(state, source, to, targets.area, method, True)

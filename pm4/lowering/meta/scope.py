@@ -1,4 +1,4 @@
-"""Running the driver's own shaders through the ordinary draw and dispatch (radv_meta_save, radv_meta_restore)."""
+"""Running the driver's own shaders through the ordinary draw and dispatch."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,37 +8,37 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX11
 from pm4.lowering.descriptors.layout import SetLayout
 from pm4.lowering.descriptors.sets import operand_rows
 from pm4.lowering.drawing import binding
 from pm4.lowering.drawing.draw import draw
-from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, set_targets, unbind_targets
+from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, unbind_targets
 from pm4.lowering.launching.dispatch import Grid, dispatch
 from pm4.lowering.launching.user_data import bind_programs
+from pm4.lowering.meta.saving import save
 from pm4.lowering.pipeline.compute_program import compile_program
-from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT
 from pm4.lowering.pipeline.estimates import usual_facts
 from pm4.lowering.pipeline.exports import EXPORT_NAMES, R32, export_format, exports_for
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import assembled, estimated, programs_from
+from pm4.lowering.pipeline.stages import shading_override
 from pm4.lowering.pipeline.user_data import ShaderInputs
-from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.command_buffer import CommandBufferState, Saved
 from pm4.lowering.state.operands import BufferOperand, MetaInputs
 from pm4.radv.facts import Facts, PipelineFacts
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import ComputeShader, Resource, StageInterface
 from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
+from pm4.trace.objects.images import aspects_of
 from pm4.trace.objects.pipeline_create_info import ColorBlendState, DepthStencilState
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.subresources import DEPTH, STENCIL, Rect, View, level_size
 from pm4.trace.state.draw_state import (
     MAX_TARGETS,
-    STATE_KEYS,
     Formats,
     StencilOps,
     Viewport,
@@ -53,75 +53,19 @@ from pm4.vk.registry import (
     COMPUTE_BIND_POINT,
     COMPUTE_STAGE,
     GRAPHICS_BIND_POINT,
-    GRAPHICS_STAGES,
     STAGES_OF_BIND_POINT,
 )
 
-_QUERY_TYPES_WITH_STATISTICS = ("PIPELINE_STATISTICS", "PRIMITIVES_GENERATED", "TRANSFORM_FEEDBACK_STREAM")
 _RECTANGLE = Drawing(((3, 0, 0),))
-
-
-def statistics_users(state: CommandBufferState) -> int:
-    """How many queries need the hardware's statistics to count."""
-    kinds = _QUERY_TYPES_WITH_STATISTICS[: 1 if state.chip.has_ngg_streamout else None]
-    return sum(state.graphics.queries.by_type[each] for each in kinds)
-
-
-def switch_statistics(state: CommandBufferState, is_on: bool) -> None:
-    state.pending_flush_bits &= ~(flush_bits.START_STATISTICS | flush_bits.STOP_STATISTICS)
-    state.add_flush_bits(flush_bits.START_STATISTICS if is_on else flush_bits.STOP_STATISTICS)
-
-
-def _switch_queries(state: CommandBufferState, is_on: bool) -> None:
-    graphics, active = state.graphics, state.graphics.queries.by_type
-    if statistics_users(state):
-        switch_statistics(state, is_on)
-    if active["OCCLUSION"] > 0:
-        graphics.dirty |= BIT["occlusion"]
-    if active["PRIMITIVES_GENERATED"] > 0 and not state.chip.has_ngg_streamout:
-        graphics.dirty |= BIT["streamout"]
-    if active["PIPELINE_STATISTICS"] > 0 or +graphics.queries.emulated:
-        graphics.dirty |= BIT["ngg_user_data"]
-
-
-@contextmanager
-def meta_scope(
-    state: CommandBufferState, *, draws: bool, is_conditional: bool = True, keeps_targets: bool = False
-) -> Iterator[None]:
-    """Set the program's state aside meanwhile (radv_meta_save and radv_meta_restore)."""
-    graphics, point = state.graphics, state.bind_points[GRAPHICS_BIND_POINT if draws else COMPUTE_BIND_POINT]
-    pipeline, programs, first_set = graphics.pipeline, point.programs, point.set_addresses.get(0)
-    values, targets, was_rendering = (
-        {key: getattr(graphics.values, key) for key in STATE_KEYS} if draws else {},
-        graphics.targets,
-        graphics.is_rendering,
-    )
-    saved = state.meta_inputs, state.is_predicated, graphics.is_suspended
-    state.is_predicated, graphics.is_suspended = state.is_predicated and is_conditional, True
-    _switch_queries(state, False)
-    yield
-    if draws and pipeline:
-        binding.bind_pipeline(state, pipeline)
-    elif programs and not draws:
-        bind_programs(state, COMPUTE_BIND_POINT, programs)
-    if draws:
-        graphics.values.update(values)
-        graphics.dirty |= ALL_DYNAMIC | BIT["guardband"]
-    if keeps_targets:
-        set_targets(state, targets)
-        graphics.is_rendering, graphics.dirty = was_rendering, graphics.dirty | BIT["targets"]
-    if first_set is not None and point.set_addresses[0] is not first_set:
-        point.set_addresses[0] = first_set
-        point.dirty_sets.add(0)
-    state.dirty_push_stages |= COMPUTE_STAGE | (GRAPHICS_STAGES if draws else 0)
-    state.meta_inputs, state.is_predicated, graphics.is_suspended = saved
-    _switch_queries(state, True)
 
 
 def _bind_inputs(state: CommandBufferState, bind_point: int, inputs: MetaInputs) -> None:
     state.meta_inputs = inputs
-    state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
+    if inputs.constants:
+        save(state, Saved.CONSTANTS)
+        state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
     if inputs.operands:
+        save(state, Saved.GRAPHICS_SET if bind_point == GRAPHICS_BIND_POINT else Saved.COMPUTE_SET)
         address = state.upload(
             "descriptors of the driver's own", SetLayout(inputs.layout, state.driver, state.chip).size
         )
@@ -159,6 +103,7 @@ def run_kernel(
     programs = state.device.meta_programs
     if shader not in programs:
         programs[shader] = {COMPUTE_STAGE: _compute_program(state, shader, bool(inputs.operands))}
+    save(state, Saved.COMPUTE_PIPELINE)
     bind_programs(state, COMPUTE_BIND_POINT, programs[shader])
     _bind_inputs(state, COMPUTE_BIND_POINT, inputs)
     sizes = list(zip((*size, 1, 1), state.driver.meta_kernel(shader).group, strict=False))
@@ -191,7 +136,9 @@ def _shader_facts(state: CommandBufferState, own: MetaPipeline, has_set: bool) -
     """The programs as they are foreseen, with the code that a probe found."""
     chip, counts = state.chip, tuple[UserSgpr, ...]()
     if chip.has_ngg and state.trace.enables("primitivesGeneratedQuery"):
-        counts = (UserSgpr.NGG_STATE,) if chip.has_gds else (UserSgpr.NGG_STATE, UserSgpr.QUERY_COUNTERS)
+        counts = (
+            (UserSgpr.NGG_STATE,) if state.driver.counts_in_gds(chip) else (UserSgpr.NGG_STATE, UserSgpr.QUERY_COUNTERS)
+        )
     parameters = (UserSgpr.BASE_VERTEX, UserSgpr.BASE_INSTANCE) if own.is_layered else (UserSgpr.BASE_VERTEX,)
     inputs = {
         VERTEX: ShaderInputs(push_dwords=frozenset(own.vertex_reads), early=parameters, late=counts),
@@ -248,6 +195,7 @@ def _graphics_pipeline(state: CommandBufferState, own: MetaPipeline, has_set: bo
         colour_mode=own.colour_mode,
         render_control=own.render_control,
     )
+    made.shading_override = shading_override(probed.registers if probed else {})
     made.take_state(given, own.dynamic, own.formats)
     return made
 
@@ -260,12 +208,14 @@ def bind_meta_pipeline(state: CommandBufferState, own: MetaPipeline, inputs: Met
     inputs, pipelines = inputs or MetaInputs(), state.device.meta_pipelines
     if own.shader not in pipelines:
         pipelines[own.shader] = _graphics_pipeline(state, own, bool(inputs.operands))
+    save(state, Saved.GRAPHICS_PIPELINE)
     binding.bind_pipeline(state, pipelines[own.shader])
     _bind_inputs(state, GRAPHICS_BIND_POINT, inputs)
 
 
 def cover(state: CommandBufferState, area: Rect, window: Viewport | None = None) -> None:
     """Make the next rectangle cover an area."""
+    save(state, Saved.GRAPHICS_PIPELINE)
     values = state.graphics.values
     viewport = laid_over(values.viewport, 0, [window or Viewport(*area)])
     binding.set_state(state, {"viewport": viewport, "scissor": laid_over(values.scissor, 0, [area])})
@@ -288,16 +238,22 @@ def as_target(state: CommandBufferState, view: View) -> View:
 
 @contextmanager
 def drawing_to(
-    state: CommandBufferState, view: View, layout: str, area: Rect, *others: Attached, view_mask: int = 0
+    state: CommandBufferState,
+    view: View,
+    layout: str,
+    area: Rect,
+    *others: Attached,
+    view_mask: int = 0,
+    is_one_aspect: bool = False,
 ) -> Iterator[None]:
-    """Bind a view as the target, with both aspects if its image has depth and stencil."""
+    """Bind a view as the target. Unless `is_one_aspect`, it gets both aspects if its image has depth and stencil."""
     format, view = state.surface(view).format, as_target(state, view)
     if format.is_colour:
         targets = Targets(area, (Attached(view, layout), *others), view_mask=view_mask)
     else:
+        aspects = view.aspects if is_one_aspect else int(aspects_of(format.name)) | view.aspects & STENCIL
         depth, stencil = (
-            Attached(view._replace(aspects=aspect), layout) if has_it else None
-            for aspect, has_it in ((DEPTH, format.has_depth), (STENCIL, format.has_stencil or view.aspects & STENCIL))
+            Attached(view._replace(aspects=aspect), layout) if aspects & aspect else None for aspect in (DEPTH, STENCIL)
         )
         targets = Targets(area, (), depth, stencil, view_mask=view_mask)
     bind_targets(state, targets)
@@ -328,12 +284,17 @@ _WRITES_ASPECT: dict[int, dict[str, Any]] = {
 }
 
 
+_WRITES_ASPECT[DEPTH | STENCIL] = _WRITES_ASPECT[DEPTH] | _WRITES_ASPECT[STENCIL]
+
+
 def writing(
     shader: MetaShader, view: View, chip: Chip, samples: int = 1, state: Mapping[str, Any] = {}, **rest: Any
 ) -> MetaPipeline:
     """A pipeline whose pixel shader writes one aspect of this view. What it writes ends the shader's variant."""
     state = {"rasterization_samples": samples, **_WRITES_ASPECT.get(view.aspects, {}), **state}
-    if view.aspects == DEPTH:
+    if view.aspects == DEPTH | STENCIL:
+        written, formats, rest["built_ins"] = "BOTH", Formats(depth="D32_SFLOAT"), ["FRAG_DEPTH", "FRAG_STENCIL_REF"]
+    elif view.aspects == DEPTH:
         written, formats, rest["built_ins"] = "DEPTH", Formats(depth="D32_SFLOAT"), ["FRAG_DEPTH"]
     elif view.aspects == STENCIL:
         written, formats, rest["built_ins"] = "STENCIL", Formats(stencil="S8_UINT"), ["FRAG_STENCIL_REF"]
