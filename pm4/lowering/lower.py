@@ -4,7 +4,7 @@ from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.capture.reader import read_head
 from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.chips import CHIPS
-from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu, find_gpu
+from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu, find_gpu, is_same_chip
 from pm4.hardware.relatives import RELATIVES
 from pm4.importers.load import TraceSource, load_trace
 from pm4.lowering.lowered import Lowered
@@ -26,7 +26,7 @@ def choose_gpu(trace: Trace, gpu: Gpu | str | None) -> tuple[Gpu, list[str]]:
     if not stated:
         return find_gpu(DEFAULT_GPU), [f"assumed {DEFAULT_GPU}, since the trace names no GPU; --gpu sets it"]
     chosen = as_gpu(stated)
-    if chosen.name in CHIPS:
+    if chosen.name in CHIPS or (chosen.name in RELATIVES and "compute_units" in RELATIVES[chosen.name].own):
         return chosen, []
     if chosen.name in RELATIVES:
         return chosen, [f"assumed that {chosen.name} has as many engines and compute units as {chosen.chip_name}"]
@@ -91,9 +91,11 @@ class Lowering:
         assumptions += assumed
         if known is None:
             return Lowered(trace, gpu, driver, assumptions)
-        if known.gpu and (known.gpu != gpu.chip_name or nearest_driver(known.driver) is not driver):
-            other = known.gpu if known.gpu != gpu.chip_name else known.driver
+        if known.gpu and not (is_same_chip(known.gpu, gpu) and nearest_driver(known.driver) is driver):
+            other = known.driver if is_same_chip(known.gpu, gpu) else known.gpu
             return Lowered(trace, gpu, driver, [*assumptions, f"the capture's facts are for {other}, and are not used"])
+        if known.device_sizes:
+            gpu, assumptions = gpu._replace(sizes=known.device_sizes), assumed
         return Lowered(trace, gpu, with_settings(driver, known.settings), [*assumptions, _what_is_known(known)], known)
 
 

@@ -93,7 +93,7 @@ class Lowered:
         self._device.start_part()
         self._names: Counter[str] = Counter()
         self._submitted = [
-            [self._device.recorded(name, trace.queue(name)) for name in submit.command_buffers]
+            [self._device.recorded(name, self.queue_of(name)) for name in submit.command_buffers]
             for submit in trace.submits
         ]
         # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
@@ -182,6 +182,9 @@ class Lowered:
     def block(self, symbol: str | None) -> DriverMemory | None:
         return self._device.blocks.get(symbol or "")
 
+    def queue_of(self, command_buffer: str) -> Queue:
+        return self.driver.queue_for(self.trace.queue(command_buffer), self.gpu.chip)
+
     def works(self, command_buffer: str, queue: Queue) -> Mapping[int, list[Work]]:
         """What the commands of a command buffer ask for, by their positions. Draws and dispatches are left out."""
         return self._device.recorded(command_buffer, queue).works
@@ -258,9 +261,9 @@ class Lowered:
     ) -> Ib | None:
         name, target, addresses = self._unique(role), Target(self.gpu, queue), self._device.addresses
         made: Emitter | None = (
-            preamble.preamble(name, target, addresses, scratch_bytes, rings, command)
+            preamble.preamble(name, target, self.driver, addresses, scratch_bytes, rings, command)
             if role == "preamble"
-            else preamble.postamble(name, target, command)
+            else preamble.postamble(name, target, self.driver, command)
         )
         return (
             Ib(name, role, queue, addresses.alloc_64bit(name, 4 * made.size).stand_in, made.packets) if made else None
@@ -269,7 +272,7 @@ class Lowered:
     @cached_property
     def rings(self) -> list[Ib]:
         """The kernel's ring of each queue that is used, up to its write pointer."""
-        return kernel_rings(self.gpu, self.submissions, self._unique)
+        return kernel_rings(self.gpu, self.driver, self.submissions, self._unique)
 
     def _ring_contents(self, ring: Ib) -> bytes:
         size = max(SMALLEST_RING, 1 << ring.size.bit_length())
@@ -332,12 +335,12 @@ class Lowered:
         return findings
 
 
-def kernel_rings(gpu: Gpu, submissions: list[Submission], name_for: Callable[[str], str]) -> list[Ib]:
+def kernel_rings(gpu: Gpu, driver: Driver, submissions: list[Submission], name_for: Callable[[str], str]) -> list[Ib]:
     rings: dict[Queue, KernelRing] = {}
     for command, ibs in submissions:
         queue = ibs[0].queue
         if queue not in rings:
-            rings[queue] = KernelRing(name_for(f"{queue}_ring"), Target(gpu, queue), command)
+            rings[queue] = KernelRing(name_for(f"{queue}_ring"), Target(gpu, queue), driver, command)
         rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in ibs if not ib.is_chained])
     return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
 

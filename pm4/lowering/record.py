@@ -10,6 +10,7 @@ from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.targets import bind_targets, return_to_level_0
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
+from pm4.radv.behaviours import Behaviour
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
@@ -63,7 +64,10 @@ def _inherit(state: CommandBufferState, inherited: Inheritance) -> None:
     if targets.attached:
         bind_targets(state, targets)
     else:
-        graphics.set_targets(targets, has_hiz=targets.formats.has_depth_or_stencil and not state.chip.has_htile)
+        samples = targets.inherited_samples if state.driver.does(Behaviour.EMITS_TARGETS_AT_ONCE) else 0
+        graphics.set_targets(
+            targets, samples, samples, has_hiz=targets.formats.has_depth_or_stencil and not state.chip.has_htile
+        )
         graphics.is_rendering = True
     graphics.queries.by_type["OCCLUSION"] = inherited.occlusion_query_enable
     graphics.queries.precise = inherited.query_flags

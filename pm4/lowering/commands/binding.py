@@ -1,6 +1,7 @@
 """Binding pipelines, descriptor sets and push constants."""
 
-from functools import partial
+import operator
+from functools import partial, reduce
 
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.unknowns import GpuAddress
@@ -10,6 +11,7 @@ from pm4.lowering.drawing import binding
 from pm4.lowering.launching.user_data import bind_programs
 from pm4.lowering.pipeline.graphics_pipeline import VERTEX
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.binding import (
     CmdBindDescriptorBuffers,
     CmdBindDescriptorSets,
@@ -71,8 +73,12 @@ def _bind_sets_to(state: CommandBufferState, command: CmdBindDescriptorSets, bin
             point.set_addresses[number] = address
             point.dirty_sets.add(number)
             state.device.describe(address, partial(set_rows, state.device, bound))
-        for each in bound.layout if bound.dynamic_offsets else ():
-            state.dirty_push_stages |= each.stage_flags if each.is_dynamic else 0
+        if bound.dynamic_offsets and state.driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS):
+            point.are_dynamic_buffers_dirty = True
+        elif bound.dynamic_offsets:
+            state.dirty_push_stages |= reduce(
+                operator.or_, (entry.stage_flags for entry in bound.layout if entry.is_dynamic), 0
+            )
 
 
 @lowers(CmdPushDescriptorSet)

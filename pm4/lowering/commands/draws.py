@@ -3,7 +3,7 @@
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing import binding, streamout
 from pm4.lowering.drawing.draw import draw
-from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.pipeline.dirty import BIT, dirtied_by
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.commands.draws import (
     INDEX_BYTES,
@@ -34,13 +34,14 @@ def set_state(state: CommandBufferState, command: SetsState) -> None:
 @lowers(CmdBindVertexBuffers)
 def bind_vertex_buffers(state: CommandBufferState, command: CmdBindVertexBuffers) -> None:
     state.graphics.strides.update(enumerate(command.strides, command.first_binding))
-    state.graphics.dirty |= bits("vertex_buffers vertex_input")
+    state.graphics.dirty |= dirtied_by(state.driver, "vertex_buffers vertex_bindings")
 
 
 @lowers(CmdBindIndexBuffer)
 def bind_index_buffer(state: CommandBufferState, command: CmdBindIndexBuffer) -> None:
     graphics = state.graphics
     graphics.values.index_bytes = INDEX_BYTES.get(command.index_type, 2)
+    graphics.values.restart_index = (1 << 8 * graphics.values.index_bytes) - 1
     graphics.dirty |= BIT["index_buffer"]
     if graphics.values.primitive_restart_enable:
         graphics.dirty |= BIT["primitive_restart_enable"]

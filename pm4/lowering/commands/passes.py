@@ -7,8 +7,9 @@ from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, unbind_tar
 from pm4.lowering.meta import clears
 from pm4.lowering.meta.barriers import barrier, change_layout
 from pm4.lowering.meta.resolves import resolve_targets
-from pm4.lowering.meta.scope import meta_scope
+from pm4.lowering.meta.saving import command_scope
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.passes import (
     CmdBeginRendering,
     CmdBeginRenderPass,
@@ -19,7 +20,7 @@ from pm4.trace.commands.passes import (
 )
 from pm4.trace.objects.images import aspects_of
 from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, rect_of
-from pm4.trace.state.rendering import EndOfRendering, Targets, bits_of
+from pm4.trace.state.rendering import EndOfRendering, PassBarriers, Targets, bits_of
 from pm4.trace.work import LayoutChange
 
 
@@ -42,21 +43,26 @@ def _enter_layouts(state: CommandBufferState, targets: Targets) -> None:
 def take_steps(state: CommandBufferState, command: PassCommand) -> None:
     for step in state.bound.steps:
         if isinstance(step, Targets):
-            _enter_layouts(state, step)
+            with command_scope(state):
+                _enter_layouts(state, step)
             bind_targets(state, step)
             clears.clear_on_load(state, step)
         elif isinstance(step, EndOfRendering):
             note_stale_l2(state)
+            if state.driver.does(Behaviour.RESOLVES_BY_SHADER):
+                unbind_targets(state)
             resolve_targets(state, step.targets)
             unbind_targets(state)
-        else:
+        elif isinstance(step, PassBarriers) and state.driver.does(Behaviour.ADDS_DEPENDENCIES_AS_SPECIFIED):
+            if step.as_specified:
+                barrier(state, step.as_specified)
+        elif step:
             barrier(state, step)
 
 
 @lowers(CmdClearAttachments)
 def clear_attachments(state: CommandBufferState, command: CmdClearAttachments) -> None:
-    flushes = clears.Flushes()
-    with meta_scope(state, draws=True):
+    with clears.clearing_targets(state, is_conditional=True) as flushes:
         for cleared, given in product(command.attachments, command.rects):
             rect, values = (
                 clears.ClearRect(rect_of(given.rect), given.base_array_layer, given.layer_count),
@@ -66,4 +72,3 @@ def clear_attachments(state: CommandBufferState, command: CmdClearAttachments) -
                 clears.clear_colour(state, cleared.color_attachment, values, rect, flushes)
             elif cleared.aspect_mask & (DEPTH | STENCIL):
                 clears.clear_depth_stencil(state, cleared.aspect_mask, values, rect, flushes)
-    state.add_flush_bits(flushes.after)

@@ -1,10 +1,11 @@
 """Conditional rendering."""
 
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import GFX11, Queue
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.unknowns import NULL
 from pm4.lowering.launching.predication import copy_dword, set_predicate
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
 
 
@@ -15,7 +16,8 @@ def begin_condition(state: CommandBufferState, command: CmdBeginConditionalRende
     if state.target.queue is Queue.COMPUTE:
         return
     address, operation = state.addresses.buffer(command.buffer, command.offset), "BOOL32"
-    if not state.chip.has_32bit_predication:
+    is_known_to_work = state.chip.generation >= GFX11 and state.driver.does(Behaviour.PREDICATES_ON_32_BITS)
+    if not (state.chip.has_32bit_predication or is_known_to_work):
         wide = state.upload("64-bit condition", 8)
         copy_dword(state, address, wide, "this firmware tests 64 bits only, so copy the condition beside a zero")
         state.flusher.pfp_sync_me()

@@ -4,18 +4,20 @@ from typing import Any, NamedTuple
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9, GFX11
-from pm4.lowering.commands.registry import lowers
+from pm4.lowering.commands.registry import in_command_scope, lowers
 from pm4.lowering.commands.synchronisation import write_dwords
 from pm4.lowering.cs.query_layout import FEEDBACK_QUERIES, QueryLayout, pool_bytes, query_layout, sample_offset
 from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.drawing.streamout import is_streaming
 from pm4.lowering.meta import buffers
-from pm4.lowering.meta.scope import meta_scope, run_kernel, statistics_users, switch_statistics
+from pm4.lowering.meta.saving import meta_scope, statistics_users, switch_statistics
+from pm4.lowering.meta.scope import run_kernel
 from pm4.lowering.pipeline.dirty import BIT
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.operands import BufferOperand, MetaInputs
 from pm4.packets.type3.memory import COPY_DATA
 from pm4.packets.type3.sync import EVENT_WRITE, EVENT_WRITE_ZPASS
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import counted
@@ -33,7 +35,7 @@ from pm4.trace.record import QUERY_POOLS
 from pm4.trace.work import Region
 from pm4.vk.registry import STAGE
 
-_GEOMETRY_COUNTER, _GENERATED_COUNTERS, _WRITTEN_COUNTERS = 16, 24, 40  # Where shaders count, in GDS.
+_GEOMETRY_COUNTER, _GENERATED_COUNTERS, _WRITTEN_COUNTERS = 0, 8, 24  # Where shaders count, from the first counter on.
 _READY = 1 << 31
 _WAIT = QueryResult.of("WAIT")
 
@@ -78,6 +80,7 @@ def write_timestamp(state: CommandBufferState, command: CmdWriteTimestamp | CmdW
 
 
 @lowers(CmdResetQueryPool)
+@in_command_scope
 def reset_queries(state: CommandBufferState, command: CmdResetQueryPool) -> None:
     """Ones mark a timestamp that is not there yet, and zeros any other result."""
     first, count = _query(state, command.query_pool, command.first_query), command.query_count
@@ -99,14 +102,15 @@ def _finish_reset(state: CommandBufferState, pool: QueryPool) -> None:
 
 def _sample_emulated(state: CommandBufferState, counter: int, address: GpuAddress, is_marked: bool = True) -> None:
     """Copy a counter that shaders keep, once they are done."""
-    source: dict[str, Any] = {"src_sel": "GDS", "src_gds_offset": counter}
-    if not state.chip.has_gds:
-        source = {
-            "src_sel": "MEMORY",
-            "src_address": state.graphics.values.counters + (counter - _GENERATED_COUNTERS),
-        }
+    source: dict[str, Any] = {"src_sel": "GDS", "src_gds_offset": state.driver.first_gds_counter + counter}
+    if not state.driver.counts_in_gds(state.chip):
+        skipped = (
+            _GENERATED_COUNTERS if state.driver.first_gds_counter else 0
+        )  # A driver that starts at 0 keeps them all.
+        source = {"src_sel": "MEMORY", "src_address": state.graphics.values.counters + (counter - skipped)}
     state.add_flush_bits(
-        (flush_bits.WAIT_PIXEL if state.chip.has_gds else flush_bits.WAIT_VERTEX) | flush_bits.INVALIDATE_L2
+        (flush_bits.WAIT_PIXEL if state.driver.counts_in_gds(state.chip) else flush_bits.WAIT_VERTEX)
+        | flush_bits.INVALIDATE_L2
     )
     state.emit_cache_flush()
     state.cs.emit(
@@ -117,7 +121,7 @@ def _sample_emulated(state: CommandBufferState, counter: int, address: GpuAddres
         dst_address=address,
         **source,
     )
-    state.graphics.uses_gds |= state.chip.has_gds
+    state.graphics.uses_gds |= state.driver.counts_in_gds(state.chip)
     if is_marked:
         write_dwords(state, address + 4, [_READY], "mark it as written", by_prefetcher=False)
 
@@ -180,8 +184,10 @@ def _switch(state: CommandBufferState, query: _Query, stream: int, is_end: bool,
         graphics.dirty |= BIT["occlusion"]
     elif not (is_feedback and state.chip.has_ngg_streamout) and statistics_users(state) <= 1:
         switch_statistics(state, bool(statistics_users(state)))
-    if is_feedback and not state.chip.has_gds and graphics.values.counters is NULL:
-        graphics.values.counters = state.upload("query counters", 32, alignment=64)
+    if is_feedback and not state.driver.counts_in_gds(state.chip) and graphics.values.counters is NULL:
+        graphics.values.counters = state.upload(
+            "query counters", 32 if state.driver.first_gds_counter else 52, alignment=64
+        )
     if was_streaming != is_streaming(state):
         graphics.dirty |= BIT["streamout"]
     _sample(state, query, stream, is_end)
@@ -235,6 +241,11 @@ def copy_results(state: CommandBufferState, command: CmdCopyQueryPoolResults) ->
         first.availability.stand_in - first.address.stand_in,
         first.layout.emulated is not None,
     )
+    inputs = MetaInputs(values, "the form of the results", operands)
+    if state.driver.does(Behaviour.PASSES_ADDRESSES):
+        inputs = MetaInputs(
+            (*first.address.halves, *results.halves, *values), "the two addresses, and the form of the results"
+        )
     with meta_scope(state, draws=False, is_conditional=False):
         state.add_flush_bits(
             flush_bits.INVALIDATE_L2
@@ -243,5 +254,5 @@ def copy_results(state: CommandBufferState, command: CmdCopyQueryPoolResults) ->
         )
         why = f"a shader works out {counted(command.query_count, 'result')} from the counters"
         shader = MetaShader.of(MetaOp.COPY_QUERY_RESULTS, kind)
-        run_kernel(state, shader, [command.query_count], why, MetaInputs(values, "the form of the results", operands))
+        run_kernel(state, shader, [command.query_count], why, inputs)
         state.query_flush_bits |= flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_L2 | flush_bits.INVALIDATE_VECTOR

@@ -1,8 +1,10 @@
 """The table from each command's record to its lowering."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
 
+from pm4.lowering.meta.saving import command_scope
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.trace.command import Command
 
@@ -21,3 +23,14 @@ def lowers(*kinds: type[Command]) -> Callable[[F], F]:
         return lowering
 
     return enter
+
+
+def in_command_scope(lowering: Lowering) -> Lowering:
+    """For a command that the driver carries out as work of its own, whatever way it then picks."""
+
+    @wraps(lowering)
+    def lower_in_scope(state: CommandBufferState, command: Command) -> None:
+        with command_scope(state):
+            lowering(state, command)
+
+    return lower_in_scope

@@ -4,15 +4,17 @@ from pm4.hardware.generations import GFX8, Queue
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.commands.registry import lowers
-from pm4.lowering.cs.emitter import CHAIN_DWORDS
+from pm4.lowering.cs.emitter import before_jump
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.binding import forget_vertex_parameters
+from pm4.lowering.drawing.hiz import give_up_hiz
 from pm4.lowering.drawing.targets import emit_targets, return_to_level_0
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import GraphicsState
 from pm4.packets.type3.flow import INDIRECT_BUFFER
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.control import CmdExecuteCommands, CmdInsertDebugUtilsLabel
 
 
@@ -40,6 +42,16 @@ def _take_over(primary: GraphicsState, secondary: GraphicsState, gpu: Gpu) -> No
     primary.uses_gds |= secondary.uses_gds
 
 
+def _forget_all(state: CommandBufferState) -> None:
+    graphics = state.graphics
+    graphics.forget_state()
+    graphics.tracked.pop(
+        registers_of(state.target.gpu)["GE_CNTL" if state.chip.has_ngg else "IA_MULTI_VGT_PARAM"].offset, None
+    )
+    for point in state.bind_points.values():
+        point.programs, point.emitted_programs = {}, {}
+
+
 @lowers(CmdExecuteCommands)
 def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
     """Call the secondaries, or copy them in: there is one level of calls, and none on a compute queue."""
@@ -52,16 +64,19 @@ def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
         if (
             state.graphics.is_rendering
             and state.graphics.dirty & BIT["targets"]
+            and not state.driver.does(Behaviour.EMITS_TARGETS_AT_ONCE)
             and not secondary.graphics.targets.attached
         ):
             emit_targets(state)
+        if state.graphics.dirty & bits("targets own_clear") and not secondary.graphics.targets.attached:
+            give_up_hiz(state)
         # The oldest firmware cannot run an indirect draw in a buffer that was called.
         if can_call and not (secondary.graphics.has_indirect_draws and state.chip.generation < GFX8):
             state.secondaries.append(secondary)
             why = f"call the secondary command buffer {secondary.name}"
             state.cs.emit(INDIRECT_BUFFER, why, address=address_of(secondary), ib_size=secondary.cs.size)
         else:
-            for packet in secondary.cs.packets[:-CHAIN_DWORDS]:
+            for packet in before_jump(secondary.cs.packets):
                 assert packet.origin is not None
                 state.cs.add(packet.data, packet.layout, packet.origin)
         for bind_point, point in secondary.bind_points.items():
@@ -73,9 +88,11 @@ def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
     state.graphics.dirty |= ALL_DYNAMIC | bits(
         "pipeline index_buffer guardband ngg_user_data occlusion shader_control exports"
     )
+    if state.driver.does(Behaviour.FORGETS_ALL_AFTER_SECONDARIES):
+        _forget_all(state)
     forget_vertex_parameters(state.graphics)
     for point in state.bind_points.values():
-        point.dirty_sets.update(point.set_addresses)
+        point.mark_sets_dirty()
 
 
 @lowers(CmdInsertDebugUtilsLabel)

@@ -1,5 +1,6 @@
 """Barriers and events."""
 
+from pm4.hardware.generations import Queue
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES
 from pm4.lowering.cs.unknowns import GpuAddress
@@ -7,6 +8,7 @@ from pm4.lowering.launching import cp_dma
 from pm4.lowering.meta.barriers import barrier
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.memory import WRITE_DATA
+from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.synchronisation import (
     CmdPipelineBarrier,
     CmdPipelineBarrier2,
@@ -45,8 +47,9 @@ def signal_event(state: CommandBufferState, command: CmdSetEvent | CmdSetEvent2 
     state.emit_cache_flush()
     if stages & (DMA_STAGES | TRANSFER_STAGES):
         cp_dma.wait_until_idle(state)
+    has_prefetcher = state.target.queue is Queue.GRAPHICS or not state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT)
     if not stages & ~_UP_TO_FETCH:
-        write_dwords(state, address, [value], f"{verb} at once", by_prefetcher=not stages & ~_TOP)
+        write_dwords(state, address, [value], f"{verb} at once", by_prefetcher=has_prefetcher and not stages & ~_TOP)
     elif not stages & ~_UP_TO_PIXELS:
         state.flusher.at_end_of_pipe("PS_DONE", f"{verb} when earlier pixel shaders are done", address, value)
     elif stages == _COMPUTE:

@@ -1,6 +1,6 @@
 """Copies, fills and updates of buffers."""
 
-from pm4.lowering.commands.registry import lowers
+from pm4.lowering.commands.registry import in_command_scope, lowers
 from pm4.lowering.descriptors.sets import value_rows
 from pm4.lowering.meta import buffers
 from pm4.lowering.state.command_buffer import CommandBufferState
@@ -16,6 +16,7 @@ def _is_host(state: CommandBufferState, *regions: Region) -> bool:
 
 
 @lowers(CmdFillBuffer)
+@in_command_scope
 def fill_buffer(state: CommandBufferState, command: CmdFillBuffer) -> None:
     destination, value = command.work(state.trace)[0].destination, command.data[0]
     with state.unconditional():
@@ -29,6 +30,7 @@ def fill_buffer(state: CommandBufferState, command: CmdFillBuffer) -> None:
 
 
 @lowers(CmdCopyBuffer)
+@in_command_scope
 def copy_buffer(state: CommandBufferState, command: CmdCopyBuffer) -> None:
     with state.unconditional():
         for copy in command.work(state.trace):
@@ -40,6 +42,7 @@ def copy_buffer(state: CommandBufferState, command: CmdCopyBuffer) -> None:
 
 
 @lowers(CmdUpdateBuffer)
+@in_command_scope
 def update_buffer(state: CommandBufferState, command: CmdUpdateBuffer) -> None:
     (update,) = command.work(state.trace)
     destination, size = state.addresses.of(update.destination), update.destination.size

@@ -17,13 +17,17 @@ from pm4.lowering.cs.unknowns import Estimate, GpuAddress
 from pm4.lowering.pipeline.graphics_pipeline import Ring
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import CLEAR_STATE, CONTEXT_CONTROL
-from pm4.packets.type3.sync import EVENT_WRITE
+from pm4.packets.type3.sync import ACQUIRE_MEM, EVENT_WRITE, RELEASE_MEM
+from pm4.radv.behaviours import Behaviour
 from pm4.support.dwords import DWORD_MASK, float_bits
 
 _ONE = float_bits(1)
 _UNUSED, _ALL_UNITS = "switch off what the driver does not use", "let waves run on all compute units"
 _CACHES, _TUNING = "say how targets use the L2 cache", "tune how work is shared out"
 _NOT_CLEARED = "give what CLEAR_STATE does not reset its usual value"
+_HIGH_BITS = "set the upper bits that all shaders' addresses share"
+_RULES = "rasterise by Vulkan's rules for vertices, points and lines"
+_SMALL_PRIMITIVES = "drop primitives that cover no sample"
 _RING = "the size of a ring"
 _Value = int | Callable[[Chip], int]
 
@@ -63,7 +67,7 @@ _STATE: dict[str, list[tuple[Where, str, _Value]]] = {
         *((where, "VGT_VERTEX_REUSE_BLOCK_CNTL", 14) for where in (until(GFX7), only(GFX10, GFX10_3))),
         (until(GFX7), "VGT_OUT_DEALLOC_CNTL", 16),
     ],
-    "set the upper bits that all shaders' addresses share": [
+    _HIGH_BITS: [
         (ANYWHERE, "SPI_SHADER_PGM_HI_ES SPI_SHADER_PGM_HI_LS", _code_high_bits),
         (until(GFX10_3), "SPI_SHADER_PGM_HI_VS", _code_high_bits),
     ],
@@ -85,7 +89,7 @@ _STATE: dict[str, list[tuple[Where, str, _Value]]] = {
         (since(GFX10), "GE_MIN_VTX_INDX GE_INDX_OFFSET", 0),
         (since(GFX11), "GE_MULTI_PRIM_IB_RESET_EN", 4),
     ],
-    "rasterise by Vulkan's rules for vertices, points and lines": [
+    _RULES: [
         (ANYWHERE, "PA_SU_POINT_SIZE", 0x8_0008),
         (ANYWHERE, "PA_SU_POINT_MINMAX", 0xFFFF_0000),
         (ANYWHERE, "SPI_INTERP_CONTROL_0", 0x86B),
@@ -101,7 +105,7 @@ _STATE: dict[str, list[tuple[Where, str, _Value]]] = {
         (since(GFX12), "SPI_BARYC_SSAA_CNTL", 4),
         (since(GFX12), "PA_SC_SHADER_CONTROL", 1),
     ],
-    "drop primitives that cover no sample": [
+    _SMALL_PRIMITIVES: [
         (only(GFX9, GFX11_5), "PA_SU_SMALL_PRIM_FILTER_CNTL", 1),
         (since(GFX12), "PA_SU_SMALL_PRIM_FILTER_CNTL", 0x41),
     ],
@@ -182,23 +186,66 @@ _RING_POINTERS = (
 )
 
 
+_DEPTH_RANGES = [(_numbered("PA_SC_VPORT_ZMIN_{}", 16), 0), (_numbered("PA_SC_VPORT_ZMAX_{}", 16), _ONE)]
+# What a behaviour changes in the state above: the reason, where, the registers, and their value or None if not set.
+_CHANGES: dict[Behaviour, list[tuple[str, Where, str, _Value | None]]] = {
+    Behaviour.SKIPS_CLEAR_STATE: [
+        *((_NOT_CLEARED, only(GFX11, GFX11_5), names, value) for names, value in _DEPTH_RANGES),
+        (_NOT_CLEARED, only(GFX11, GFX11_5), "PA_SC_GENERIC_SCISSOR_TL", 1 << 31),
+        (_NOT_CLEARED, only(GFX11, GFX11_5), "PA_SC_GENERIC_SCISSOR_BR", LARGEST_TARGET * 0x1_0001),
+        (_NOT_CLEARED, only(GFX11, GFX11_5), "PA_SC_EDGERULE", 0xAAAA_AAAA),
+        (
+            _NOT_CLEARED,
+            only(GFX11, GFX11_5),
+            "PA_SC_SCREEN_SCISSOR_TL PA_SC_TILE_STEERING_OVERRIDE PA_SC_VRS_RATE_CACHE_CNTL CB_COVERAGE_OUT_CONTROL"
+            " SPI_BARYC_SSAA_CNTL PA_CL_POINT_X_RAD PA_CL_POINT_Y_RAD PA_CL_POINT_SIZE PA_CL_POINT_CULL_RAD"
+            " PA_CL_NANINF_CNTL PA_SU_LINE_STIPPLE_CNTL PA_SU_OVER_RASTERIZATION_CNTL PA_STEREO_CNTL VGT_ENHANCE"
+            " VGT_PRIMITIVEID_RESET VGT_REUSE_OFF PA_SC_SHADER_CONTROL VGT_HOS_MIN_TESS_LEVEL PA_SC_BINNER_CNTL_2",
+            0,
+        ),
+    ],
+    Behaviour.RESTARTS_PER_DRAW: [("", ANYWHERE, "VGT_MULTI_PRIM_IB_RESET_INDX", None)],
+    Behaviour.CENTRES_GUARDBAND: [("", ANYWHERE, "PA_SU_HARDWARE_SCREEN_OFFSET", None)],
+    Behaviour.TRIMS_GFX12_STATE: [(_UNUSED, since(GFX12), "PA_SC_HIS_INFO PA_SU_PRIM_FILTER_CNTL", 0)],
+    Behaviour.RETUNES_PREAMBLE: [
+        ("", since(GFX10_3), "PA_CL_VRS_CNTL", None),
+        ("", since(GFX11), "SPI_SHADER_PGM_RSRC4_PS SPI_SHADER_PGM_RSRC4_HS", None),
+        ("", since(GFX12), "SPI_SHADER_GS_MESHLET_CTRL", None),
+        (_SMALL_PRIMITIVES, since(GFX10), "PA_SU_SMALL_PRIM_FILTER_CNTL", 0x41),
+        (_CACHES, only(GFX10, GFX10_3), "DB_RMI_L2_CACHE_CONTROL", 0x15_0055),
+        (_CACHES, only(GFX11, GFX11_5), "DB_RMI_L2_CACHE_CONTROL", 0x2A_0055),
+        (_RULES, since(GFX12), "PA_SU_LINE_STIPPLE_SCALE", _ONE),
+        (_HIGH_BITS, since(GFX12), "SPI_SHADER_PGM_HI_PS", _code_high_bits),
+    ],
+}
+
+
+def _values_by_reason(out: Emitter) -> dict[str, dict[int, int]]:
+    """The value of each register, by its offset."""
+    table, chosen = registers_of(out.target.gpu), dict[int, tuple[str, _Value | None]]()
+    rows: list[tuple[str, Where, str, _Value | None]] = [(why, *row) for why, rows in _STATE.items() for row in rows]
+    rows += (row for behaviour, changes in _CHANGES.items() if out.driver.does(behaviour) for row in changes)
+    for why, where, names, value in rows:
+        if where.holds(out.target):
+            chosen |= {table[name].offset: (why, value) for name in names.split()}
+    values: dict[str, dict[int, int]] = {why: {} for why in _STATE}
+    for offset, (why, value) in chosen.items():
+        if value is not None:
+            values[why][offset] = value if isinstance(value, int) else value(out.chip)
+    return values
+
+
 def set_draw_state(out: Emitter) -> None:
-    table, chip = registers_of(out.target.gpu), out.chip
+    chip = out.chip
     out.emit(
         CONTEXT_CONTROL,
         "keep no shadow copy of the registers in memory",
         update_load_enables=1,
         update_shadow_enables=1,
     )
-    if only(GFX7, GFX11_5).holds(out.target):
+    if only(GFX7, GFX10_3 if out.driver.does(Behaviour.SKIPS_CLEAR_STATE) else GFX11_5).holds(out.target):
         out.emit(CLEAR_STATE, "reset the context registers")
-    for why, rows in _STATE.items():
-        values = {
-            table[name].offset: value if isinstance(value, int) else value(chip)
-            for where, names, value in rows
-            if where.holds(out.target)
-            for name in names.split()
-        }
+    for why, values in _values_by_reason(out).items():
         for _, run in groupby(enumerate(sorted(values)), lambda pair: pair[1] - 4 * pair[0]):
             offsets = [offset for _, offset in run]
             out.set_registers(f"{offsets[0]:#x}", [values[each] for each in offsets], why)
@@ -243,6 +290,10 @@ def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[Ring]) ->
             stride=2,
             instance_enable=(1 << chip.render_backends) - 1,
         )
+    if chip.has_ngg_streamout and out.driver.does(Behaviour.WAITS_BEFORE_RINGS):
+        why = "wait until the GPU is idle, since the ring of attributes must not change under a draw"
+        out.emit(RELEASE_MEM, why, event_type="BOTTOM_OF_PIPE_TS", event_index="END_OF_PIPE", pws_enable=1)
+        out.emit(ACQUIRE_MEM, why, pws_stage_sel="CP_ME", pws_ena2=1, gcr_size=(1 << 57) - 1, pws_ena=1)
     if chip.generation >= GFX12:
         out.set_registers(
             "GE_POS_RING_BASE",

@@ -19,6 +19,7 @@ from pm4.packets.type3.kernel_driver import FRAME_CONTROL
 from pm4.packets.type3.memory import WRITE_DATA
 from pm4.packets.type3.set_registers import CONTEXT_CONTROL
 from pm4.packets.type3.sync import EVENT_WRITE, EVENT_WRITE_EOP, RELEASE_MEM, SURFACE_SYNC, WAIT_REG_MEM
+from pm4.radv.driver import Driver
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.findings import CommandRef
 
@@ -31,8 +32,8 @@ _CE_STATE_DWORDS = 10
 
 
 class KernelRing(Emitter):
-    def __init__(self, name: str, target: Target, command: CommandRef) -> None:
-        super().__init__(name, target, command)
+    def __init__(self, name: str, target: Target, driver: Driver, command: CommandRef) -> None:
+        super().__init__(name, target, driver, command)
         self._sequence = 0
         self._is_graphics = target.queue is Queue.GRAPHICS
         self._engine = {"engine_sel": "PFP"} if self._is_graphics else {}

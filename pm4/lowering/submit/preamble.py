@@ -6,7 +6,7 @@ from itertools import groupby
 
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
-from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
+from pm4.hardware.generations import GFX6, GFX7, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, registers_of, space_of
 from pm4.lowering.cs.addresses import AddressSpace
@@ -18,6 +18,8 @@ from pm4.lowering.submit.graphics_preamble import set_draw_state, set_rings
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
 from pm4.packets.type3.sync import EVENT_WRITE
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.support.dwords import DWORD_MASK, ceil_div
 from pm4.support.findings import CommandRef
 
@@ -116,9 +118,15 @@ def _set_scratch(out: Emitter, addresses: AddressSpace, bytes_per_wave: int) -> 
 
 
 def preamble(
-    name: str, target: Target, addresses: AddressSpace, scratch_bytes: int, rings: Collection[Ring], submit: CommandRef
+    name: str,
+    target: Target,
+    driver: Driver,
+    addresses: AddressSpace,
+    scratch_bytes: int,
+    rings: Collection[Ring],
+    submit: CommandRef,
 ) -> Emitter:
-    out = Emitter(name, target, submit)
+    out = Emitter(name, target, driver, submit)
     if target.queue is Queue.GRAPHICS:
         set_draw_state(out)
     _set_state(out)
@@ -136,15 +144,19 @@ def preamble(
     return out
 
 
-def postamble(name: str, target: Target, submit: CommandRef) -> Emitter | None:
-    """On gfx6 the kernel driver flushes L2 without waiting for the shaders, so the driver must."""
-    if not target.gpu.chip.needs_postamble:
+def postamble(name: str, target: Target, driver: Driver, submit: CommandRef) -> Emitter | None:
+    """On the oldest chips the kernel driver flushes L2 without waiting for the shaders, so the driver must."""
+    is_thorough, is_graphics = driver.does(Behaviour.FLUSHES_ALL_AFTER_SUBMIT), target.queue is Queue.GRAPHICS
+    if target.generation > (GFX7 if is_thorough else GFX6):
         return None
-    out = Emitter(name, target, submit)
-    CacheFlusher(out).flush(
-        flush_bits.WAIT_COMPUTE
-        | flush_bits.WRITE_BACK_L2
-        | (flush_bits.WAIT_PIXEL if target.queue is Queue.GRAPHICS else 0)
-    )
+    out = Emitter(name, target, driver, submit)
+    flusher, actions = CacheFlusher(out), flush_bits.WAIT_COMPUTE | flush_bits.WRITE_BACK_L2
+    if is_graphics and is_thorough:
+        flusher.flush(flush_bits.WAIT_VERTEX)
+        flusher.flush(flush_bits.WAIT_PIXEL)
+        actions |= flush_bits.ALL_OF_COLOUR | flush_bits.ALL_OF_DEPTH
+    elif is_graphics:
+        actions |= flush_bits.WAIT_PIXEL
+    flusher.flush(actions)
     out.finish()
     return out
