@@ -185,7 +185,7 @@ def record_trace(
         finally:
             recorder.require_no_failure(output)
         known, shaders = (
-            probes.read(probe_log.path, chosen, outcome) if probes else (Facts(chosen.chip_name, outcome.driver), {})
+            probes.read(probe_log.path, chosen, outcome) if probes else (Facts(chosen.name, outcome.driver), {})
         )
         addresses = Facts(
             buffer_addresses={name: outcome.addresses[name] for name in trace.buffers},

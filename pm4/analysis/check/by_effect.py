@@ -77,7 +77,7 @@ class EffectCheck:
             surface.is_estimated and can_be_target(surface.image.format) for surface in lowered.surfaces
         )
         trust = Trust(
-            mesa_series(stream.dump.driver or lowered.facts.driver) == lowered.driver.name and lowered.driver.is_exact,
+            mesa_series(stream.dump.driver or lowered.facts.driver) == lowered.driver.name,
             True,
             knows_layouts,
         )
@@ -217,8 +217,8 @@ class EffectCheck:
         for number, submit in enumerate(trace.submits, trace.first_submit):
             for name in submit.command_buffers:
                 if name is submit.command_buffers[0]:
-                    yield CommandRef("submits", number, submit.cmd), trace.queue(name), (), False
-                yield from of_buffer(name, trace.queue(name))
+                    yield CommandRef("submits", number, submit.cmd), self._lowered.queue_of(name), (), False
+                yield from of_buffer(name, self._lowered.queue_of(name))
 
     def _by_command(self, outcomes: list[tuple[Outcome, int | None]]) -> list[Executed]:
         """The outcomes under the commands of the model's steps.

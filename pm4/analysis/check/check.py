@@ -116,7 +116,7 @@ class Checking:
     def _check_exactly(self, lowered: Lowered, stream: Stream, effects: Report) -> None:
         """Equal packets can still point at the wrong things, so what the check by effect found counts too."""
         report, packets = self.report, Report(self.report.gpu, "packets")
-        is_modelled_driver = is_modelled(stream.dump.driver) and lowered.driver.is_exact
+        is_modelled_driver = is_modelled(stream.dump.driver)
         if is_modelled_driver:
             check_exact(lowered, stream, packets)
         is_in_doubt = has_errors(packets.findings) and (

@@ -10,7 +10,7 @@ from pm4.analysis.compare.alignment import equal_items
 from pm4.analysis.compare.differences import Unverified
 from pm4.analysis.compare.wording import against_trace
 from pm4.execution.registers import is_launch
-from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_CHUNK_DWORDS
+from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_CHUNK_DWORDS, before_jump
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Packet
 from pm4.packets.type3.header import NOP_FILLER
@@ -83,7 +83,7 @@ class _Comparison:
 
     def _seek(self, ib: Ib) -> None:
         """Skip preambles, postambles and the kernel's packets, but never any work."""
-        actual, body = self._actual, ib.packets[:-CHAIN_DWORDS][:_PROBE]
+        actual, body = self._actual, before_jump(ib.packets)[:_PROBE]
         # What follows a call is another buffer's, so the comparison ends there.
         probe = body[: next((i + 1 for i, packet in enumerate(body) if packet.name == "INDIRECT_BUFFER"), len(body))]
         best, best_score = self._at, -1
@@ -108,7 +108,7 @@ class _Comparison:
 
     def _pairs(self, ib: Ib, may_chain: bool) -> Iterator[_Pair]:
         """Expected and actual packets side by side. None stands opposite one that the other side lacks."""
-        expected, end = ib.packets, len(ib.packets) - CHAIN_DWORDS
+        expected, end = ib.packets, len(before_jump(ib.packets))
         is_shifted, i, length = False, 0, 0
         while i < end:
             wanted, found = expected[i], self._peek()
@@ -139,7 +139,7 @@ class _Comparison:
         found = self._peek()
         if (self._is_recorded or ib.command_buffer in self._once_chained) and found and found.dwords == (NOP_FILLER,):
             return [found] * CHAIN_DWORDS
-        return ib.packets[-CHAIN_DWORDS:]
+        return ib.packets[len(before_jump(ib.packets)) :]
 
     def _call(self, call: Packet) -> Iterator[_Pair]:
         secondary, found = self._secondaries[call.number("address")], self._peek()
@@ -167,7 +167,7 @@ class _Comparison:
         elif not is_shifted and not (may_chain and found and found.data != fillers[0].data):
             for filler in fillers:
                 found = self._peek()
-                is_there = found is not None and len(found.data) == 4
+                is_there = found is not None and len(found.data) == len(filler.data)
                 yield filler, found if is_there else None
                 self._at += is_there
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import msgspec
 
 from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of
-from pm4.hardware.gpus import Gpu
 from pm4.lowering.lower import lower
 from pm4.lowering.lowered import Lowered, Submission, kernel_rings
 from pm4.packets.packet import Packet
@@ -40,9 +39,9 @@ class Merging(NamedTuple):
     merged: Cost
 
 
-def _cost(gpu: Gpu, submissions: list[Submission]) -> Cost:
+def _cost(lowered: Lowered, submissions: list[Submission]) -> Cost:
     ibs = [ib for submission in submissions for ib in submission.ibs]
-    rings = kernel_rings(gpu, submissions, str)
+    rings = kernel_rings(lowered.gpu, lowered.driver, submissions, str)
     packets = Counter(
         (packet.layout, packet.data) for ib in (*ibs, *rings) for packet in ib.packets if packet.name in SYNCHRONISING
     )
@@ -66,7 +65,7 @@ def merging(lowered: Lowered) -> Merging:
         start = [ib for ib in last if ib.role == "preamble"]
         others = [ib for each in earlier for ib in each.ibs if ib.role == "commands"]
         merged.append(Submission(command, [*start, *others, *last[len(start) :]]))
-    return Merging(_cost(lowered.gpu, lowered.submissions), _cost(lowered.gpu, merged))
+    return Merging(_cost(lowered, lowered.submissions), _cost(lowered, merged))
 
 
 def repeated(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, count: int) -> Batching:
@@ -85,6 +84,6 @@ def repeated(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, 
         variant = msgspec.structs.replace(
             trace, command_buffers={"main": commands}, submits=[Submit(["main"])] * submits
         )
-        return _cost(lowered.gpu, lower(variant, lowered.gpu).submissions)
+        return _cost(lowered, lower(variant, lowered.gpu).submissions)
 
     return Batching(count, cost(count, 1), cost(1, count))

@@ -49,7 +49,9 @@ def _as_target(plan: Plan, name: str, level: int) -> list[Json]:
 def add_image(plan: Plan, name: str) -> list[Json]:
     image = plan.trace.images[name]
     format, commands = texel_format(image.format), list[Json]()
-    layout = "COLOR_ATTACHMENT_OPTIMAL" if format.is_colour else "DEPTH_STENCIL_ATTACHMENT_OPTIMAL"
+    layout = (
+        "COLOR_ATTACHMENT_OPTIMAL" if format.is_colour else "GENERAL"
+    )  # In which no driver takes the aspects apart.
 
     def first_use(**part: int) -> Json:
         part["aspectMask"] = (
@@ -92,6 +94,8 @@ def _written(step: Step) -> list[int]:
 def _level(results: Results, step: Step, base: int, is_colour: bool) -> LevelFacts:
     """A register's first write counts. A later one is for a fast clear."""
     values = {write.name: write.value for packet in reversed(step.packets) for write in packet.registers}
+    if not is_colour and step.launches:  # It is not written again if the last target had the same.
+        values.setdefault("DB_Z_INFO", results.value(step.launches[0], "DB_Z_INFO"))
     names = [each.name for run in target_runs(Target(results.gpu, Queue.GRAPHICS), is_colour) for each in run]
     facts, addresses = LevelFacts(), Counter[str]()
     for name in names:

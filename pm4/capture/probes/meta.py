@@ -13,6 +13,7 @@ from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.registers import Launch, is_launch
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
+from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS
 from pm4.radv.facts import PipelineFacts
 from pm4.radv.meta import MetaShader
 from pm4.trace.command import Command
@@ -88,7 +89,8 @@ def _facts(results: Results, launch: Launch, pipeline: GraphicsPipeline | None) 
         replace(results.code(launch, results.value(launch, program.code_register)), stages=program.facts.stages)
         for program in pipeline.all_programs
     ]
-    kept = [name for name in (*names, "DB_SHADER_CONTROL") if "_PGM_LO_" not in name]
+    kept = [name for name in (*names, "DB_SHADER_CONTROL", "SPI_PS_INPUT_ENA") if "_PGM_LO_" not in name]
+    kept += [name for name in COARSE_SHADING_REGISTERS if table.find(name) and results.value(launch, name)]
     return PipelineFacts(programs, {name: results.value(launch, name) for name in kept})
 
 

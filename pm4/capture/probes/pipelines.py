@@ -1,7 +1,7 @@
 """The probe of a pipeline: the commands that launch it with marked inputs, and the facts that their packets give."""
 
 import re
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -19,14 +19,18 @@ from pm4.capture.probes.user_data import (
 )
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.effects import Transfer
+from pm4.execution.pointers import full_address
+from pm4.execution.registers import Launch
 from pm4.hardware.compute import PROGRAM_REGISTERS
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, VERTEX
-from pm4.lowering.pipeline.stages import place_stages, shader_runs, uses_ngg
+from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS, place_stages, shader_runs, uses_ngg
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import HardwareStage
-from pm4.radv.facts import PipelineFacts, Registers, Statistics
+from pm4.radv.facts import PipelineFacts, ProgramFacts, Registers, Statistics
 from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import StageInterface
+from pm4.support import dwords
 from pm4.support.dwords import DWORD_MASK
 from pm4.trace.objects.pipeline_create_info import InputAssemblyState, TessellationState
 from pm4.trace.objects.pipelines import Pipeline
@@ -35,7 +39,13 @@ from pm4.vk.registry import COMPUTE_STAGE, PUSH_CONSTANT_BYTES
 
 _AREA = {"extent": {"width": 8, "height": 8}}
 _UPLOADED_DWORDS = 257  # The driver puts so long an update straight after its last upload.
-_EXPORT_REGISTERS = ("SPI_SHADER_COL_FORMAT", "SPI_SHADER_Z_FORMAT", "CB_SHADER_MASK", "DB_SHADER_CONTROL")
+_EXPORT_REGISTERS = (
+    "SPI_PS_INPUT_ENA",
+    "SPI_SHADER_COL_FORMAT",
+    "SPI_SHADER_Z_FORMAT",
+    "CB_SHADER_MASK",
+    "DB_SHADER_CONTROL",
+)
 _DRAW = {"cmd": "vkCmdDraw", "vertexCount": 3}
 _DISPATCH = {"cmd": "vkCmdDispatch", "groupCountX": 3, "groupCountY": 5, "groupCountZ": 7}
 _Changes = Iterator[tuple[Change, int, list[Json]]]
@@ -133,7 +143,14 @@ class PipelineProbes:
         yield Change.FACES, 0, [{"cmd": "vkCmdSetCullMode", "cullMode": "FRONT_AND_BACK"}]
         topology = (self._trace.pipelines[name].input_assembly_state or InputAssemblyState()).topology
         other = "POINT_LIST" if topology == "LINE_STRIP" else "LINE_STRIP"
-        yield Change.TOPOLOGY, 0, [{"cmd": "vkCmdSetPrimitiveTopology", "primitiveTopology": other}]
+        yield (
+            Change.TOPOLOGY,
+            0,
+            [
+                {"cmd": "vkCmdSetPrimitiveTopology", "primitiveTopology": other},
+                {"cmd": "vkCmdSetProvokingVertexMode", "provokingVertexMode": "LAST_VERTEX"},
+            ],
+        )
         yield Change.VIEW_MASK, 0, [{"cmd": "vkCmdEndRendering"}, begin | {"viewMask": 1 << VIEW_INDEX}]
         yield Change.DRAW_PARAMETERS, 0, [_DRAW | {"firstVertex": FIRST_VERTEX, "firstInstance": FIRST_INSTANCE}]
 
@@ -164,6 +181,18 @@ class PipelineProbes:
                 yield name, _compute_facts(results, steps, statistics[name])
 
 
+def _push_bytes(results: Results, launch: Launch, programs: Iterable[tuple[str, ProgramFacts]]) -> int:
+    """How far the markers reach in the stages' registers, and in the copy that they point at."""
+    count, memory = 0, results.stream.memories.get(launch.packet.buffer)
+    for prefix, program in programs:
+        count = max(count, max(program.user_data.inline, default=-1) + 1)
+        if memory and program.user_data.push_pointer is not None:
+            address = full_address(results.gpu, results.value(launch, f"{prefix}{program.user_data.push_pointer}"))
+            while memory.read(address + 4 * count, 4) == dwords.pack([PUSH_MARKER + count]):
+                count += 1
+    return 4 * count
+
+
 def _compute_facts(results: Results, steps: Steps, reported: Mapping[str, int]) -> PipelineFacts:
     launch = steps[Change.EVERYTHING, 0].launches[0]
     settings = results.table["COMPUTE_PGM_RSRC2"].unpack(results.value(launch, "COMPUTE_PGM_RSRC2"))
@@ -186,7 +215,10 @@ def _compute_facts(results: Results, steps: Steps, reported: Mapping[str, int]) 
         statistics=statistics,
     )
     names = filter(results.table.find, PROGRAM_REGISTERS)
-    return PipelineFacts([program], {name: results.value(launch, name) for name in names})
+    registers = {name: results.value(launch, name) for name in names}
+    return PipelineFacts(
+        [program], registers, push_bytes=_push_bytes(results, launch, [("COMPUTE_USER_DATA_", program)])
+    )
 
 
 def _tessellation(steps: Steps, results: Results, size: int) -> Registers:
@@ -194,6 +226,7 @@ def _tessellation(steps: Steps, results: Results, size: int) -> Registers:
     always = {name for name, _ in steps[Change.NOTHING, 0].writes}
     writes = steps[Change.OTHER_PATCH_SIZE, size].writes + steps[Change.PATCH_SIZE, size].writes
     names = [name for name, _ in writes if name.startswith(("VGT_LS_HS", "SPI_SHADER_")) and name not in always]
+    names.append("VGT_LS_HS_CONFIG")  # From gfx12 on it may be the same for both sizes.
     return {name: results.value(steps[Change.PATCH_SIZE, size].launches[0], name) for name in names}
 
 
@@ -207,11 +240,19 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
     for stage in placed:
         if (register := stage.code_register(chip)) in first:
             reader = UserDataReader(steps, results.table, stage.user_data_prefix(chip))
-            user_data = reader.of_draw(stage.hardware is HardwareStage.PS, has_prolog=register in again)
+            user_data = reader.of_draw(
+                stage.hardware is HardwareStage.PS,
+                register in again,
+                stage.hardware is HardwareStage.NGG and results.driver.does(Behaviour.GIVES_LDS_LAYOUT),
+            )
             programs.append(replace(results.code(launch, first[register]), stages=stage.stages, user_data=user_data))
-    names = [name for run in shader_runs(placed, results.gpu, results.driver) for name in run]
+    runs = shader_runs(placed, [program.user_data for program in programs], results.gpu, results.driver)
+    names = [name for run in runs for name in run.names]
+    names += [name for name in COARSE_SHADING_REGISTERS if first.get(name)]
     registers = {name: first[name] for name in names if name in first and not re.search("_PGM_(LO|HI)_", name)}
     facts = PipelineFacts(programs, registers | {name: results.value(launch, name) for name in _EXPORT_REGISTERS})
+    prefixes = [stage.user_data_prefix(chip) for stage in placed]
+    facts.push_bytes = _push_bytes(results, launch, zip(prefixes, programs, strict=False))
     for name, value in again.items():
         if "_PGM_RSRC" in name:
             (facts.epilog if name.endswith("_PS") else facts.prolog)[name] = value
@@ -225,7 +266,8 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
         facts.vertex_descriptors = (_next_upload(steps[Change.UPLOAD, 0]) - pointer & DWORD_MASK) // DESCRIPTOR_BYTES
     read = DrawRegisters(launch)
     if chip.has_shading_rates or read.field("PA_SC_AA_CONFIG", "msaa_num_samples"):
-        facts.shades_once = not read.field("PA_SC_MODE_CNTL_1", "ps_iter_sample")
+        is_finest = chip.has_shading_rates and read.field("PA_CL_VRS_CNTL", "sample_iter_combiner_mode")
+        facts.shades_once = not (is_finest or read.field("PA_SC_MODE_CNTL_1", "ps_iter_sample"))
     return facts
 
 

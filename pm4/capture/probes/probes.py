@@ -88,7 +88,7 @@ class Probes:
         stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
         driver = results.driver
-        facts = Facts(gpu.chip_name, outcome.driver, settings=radv_settings(os.environ))
+        facts = Facts(gpu.name, outcome.driver, settings=radv_settings(os.environ))
         for name in self._images:
             facts.images[image_fingerprint(trace, name)] = read_image(results, name, trace.images[name], *images[name])
         format = descriptor_format(gpu, "image")

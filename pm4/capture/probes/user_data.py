@@ -102,7 +102,7 @@ class UserDataReader:
         self._take(UserSgpr.GRID_SIZE, self.changed(Change.GRID), grid_registers(chip))
         return self._resources()
 
-    def of_draw(self, is_pixel_shader: bool, has_prolog: bool) -> UserData:
+    def of_draw(self, is_pixel_shader: bool, has_prolog: bool, has_lds_layout: bool) -> UserData:
         found = self._resources()
         self._take(UserSgpr.VIEW_INDEX, self._holding(Change.VIEW_MASK, VIEW_INDEX))  # Each later draw writes it again.
         self._take(UserSgpr.BASE_VERTEX, self._holding(Change.DRAW_PARAMETERS, FIRST_VERTEX))
@@ -118,14 +118,23 @@ class UserDataReader:
             # With no samples to cover, the scale is 0, and it is written at each draw.
             self._take(UserSgpr.CULLING_VIEWPORT, self._written[Change.NOTHING, 0].keys() - self._taken, 4)
         if is_pixel_shader:
-            self._take(UserSgpr.PS_STATE, self.rewritten(Change.TOPOLOGY))
+            self._take(UserSgpr.PS_STATE, self.rewritten(Change.TOPOLOGY) or self.rewritten(Change.VIEW_MASK))
             self._take(UserSgpr.EPILOG, self.changed(Change.EVERYTHING))
             return found
         self._take(UserSgpr.NGG_STATE, self.rewritten(Change.TOPOLOGY))
         self._take(UserSgpr.QUERY_COUNTERS, self.rewritten(Change.TOPOLOGY))
+        patches = {
+            i for change, size in self._written if change is Change.PATCH_SIZE for i in self.rewritten(change, size)
+        }
+        if has_lds_layout:  # It is set once, and lies after the prolog's address.
+            left = sorted(self.changed(Change.EVERYTHING).keys() - patches)[2 if has_prolog else 0 :]
+            self._take(UserSgpr.LDS_LAYOUT, left)
+            # A pipeline that discards all primitives ignores the markers, and still has the registers that follow.
+            if len(left) in (2, 7):
+                self._take(UserSgpr.NGG_STATE, left[1:])
+            if len(left) > 5:
+                self._take(UserSgpr.CULLING, left[-5:])
+                self._take(UserSgpr.CULLING_VIEWPORT, left[-4:], 4)
         if has_prolog:
-            patches = {
-                i for change, size in self._written if change is Change.PATCH_SIZE for i in self.rewritten(change, size)
-            }
             self._take(UserSgpr.PROLOG, self.changed(Change.EVERYTHING).keys() - patches, 2)
         return found
