@@ -208,12 +208,14 @@ class Components(Record):
 class ImageView(Record):
     """The type and the format are the image's unless they are given."""
 
+    chained = ("VkImageViewUsageCreateInfo",)
     ignored = ("flags",)
     image: ImageName
     view_type: ImageViewType | None = None
     format: Format | None = None
     components: Components | None = None
     subresource_range: SubresourceRange | None = None
+    usage: ImageUsage | None = None
 
 
 class SamplerReductionMode(Enumerant):
