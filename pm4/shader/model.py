@@ -105,6 +105,7 @@ class StageInterface(NamedTuple):
     can_discard: bool
     feedback_strides: Mapping[int, int]  # In bytes, by buffer.
     feedback_streams: Mapping[int, int]
+    workgroup_size: tuple[int, int, int] = (1, 1, 1)  # Of a task or a mesh shader.
 
 
 @dataclass(frozen=True)

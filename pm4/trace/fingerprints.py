@@ -7,10 +7,13 @@ import msgspec
 
 from pm4.radv.facts import Facts
 from pm4.support.digest import code_hash
+from pm4.trace.commands.generated import Generates
 from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import PipelineLayout
+from pm4.trace.objects.subresources import View
 from pm4.trace.state.draw_state import formats_of
+from pm4.vk.registry import COMPUTE_BIND_POINT
 
 
 def fingerprint(trace: Trace, pipeline_name: str) -> str:
@@ -32,6 +35,11 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
             for i in range(len(layout.set_layouts))
         ],
     )
+    if pipeline.ray_stages:
+        codes = [code_hash(trace.modules.get(stage.module or "", b"")) for stage in pipeline.ray_stages]
+        stages = [msgspec.structs.replace(stage, module=None, spirv=None) for stage in pipeline.ray_stages]
+        described = msgspec.structs.replace(pipeline, ray_stages=stages, layout="")
+        inputs = (codes, record_json(described), *inputs[-2:], record_json(trace.device))
     if pipeline.stages:
         codes = [code_hash(trace.modules.get(each.module or "", b"")) for each in pipeline.stages]
         stages = [msgspec.structs.replace(each, module=None, spirv=None) for each in pipeline.stages]
@@ -45,6 +53,20 @@ def image_fingerprint(trace: Trace, name: str) -> str:
     return code_hash(f"{name} {record_json(trace.images[name])}".encode())
 
 
+def window_fingerprint(trace: Trace, view: View) -> str:
+    return f"{image_fingerprint(trace, view.image)} {view.level} {view.aspects}"
+
+
+def generation_fingerprint(trace: Trace, command: Generates) -> str:
+    """Of all that decides where generated packets lie, and how many they are, other than the pipeline."""
+    layout = msgspec.structs.replace(
+        trace.indirect_commands_layouts[command.indirect_commands_layout], pipeline_layout=None
+    )
+    return code_hash(
+        f"{record_json(layout)} {command.max_sequence_count} {bool(command.sequence_count_address)}".encode()
+    )
+
+
 def view_fingerprint(trace: Trace, name: str, is_storage: bool) -> str:
     view = trace.image_views[name]
     return code_hash(f"{record_json(view)} {record_json(trace.images[view.image])} {is_storage}".encode())
@@ -55,7 +77,7 @@ def with_facts(trace: Trace, facts: Facts) -> Trace:
     replace = msgspec.structs.replace
     pipelines = dict(trace.pipelines)
     for name, pipeline in trace.pipelines.items():
-        if not pipeline.stages and (known := facts.pipelines.get(fingerprint(trace, name))):
+        if pipeline.bind_point == COMPUTE_BIND_POINT and (known := facts.pipelines.get(fingerprint(trace, name))):
             pipelines[name] = replace(pipeline, facts=replace(known, gpu=facts.gpu))
     buffers = {
         name: replace(buffer, address=buffer.address or facts.buffer_addresses.get(name, 0))

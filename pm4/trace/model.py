@@ -13,7 +13,7 @@ from pm4.trace.json.to_json import trace_json
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.pipelines import Inheritance
 from pm4.trace.record import Record
-from pm4.trace.scalars import U32, QueueName
+from pm4.trace.scalars import QUEUES, U32, QueueName
 from pm4.trace.state.bind_state import BindState
 from pm4.trace.submits import Submit
 
@@ -48,7 +48,7 @@ class Trace(Objects, kw_only=True):
             yield CommandRef(command_buffer, position, command.cmd), command
 
     def queue(self, command_buffer: str) -> Queue:
-        return Queue(self.command_buffers[command_buffer].queue)
+        return QUEUES[self.command_buffers[command_buffer].queue]
 
     def bind_state(self, command_buffer: str) -> BindState:
         """What a command buffer has bound as it begins."""

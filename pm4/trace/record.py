@@ -48,6 +48,8 @@ MODULES = Section("modules", "module")
 DESCRIPTOR_SETS = Section("descriptor_sets", "descriptor set")
 EVENTS = Section("events", "event")
 QUERY_POOLS = Section("query_pools", "query pool")
+STRUCTURES = Section("acceleration_structures", "acceleration structure")
+COMMAND_LAYOUTS = Section("indirect_commands_layouts", "indirect commands layout")
 COMMAND_BUFFERS = Section("command_buffers", "command buffer")
 
 # A field of one of these types refers to an object. An empty name of a layout is still to be derived.
@@ -66,6 +68,8 @@ ModuleName = Annotated[str, MODULES]
 DescriptorSetName = Annotated[str, DESCRIPTOR_SETS]
 EventName = Annotated[str, EVENTS]
 QueryPoolName = Annotated[str, QUERY_POOLS]
+StructureName = Annotated[str, STRUCTURES]
+CommandLayoutName = Annotated[str, COMMAND_LAYOUTS]
 CommandBufferName = Annotated[str, COMMAND_BUFFERS]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from pm4.hardware.generations import PM4_QUEUES, Queue
+from pm4.hardware.generations import Queue
 from pm4.support import dwords, limits
 from pm4.support.errors import suggestion
 from pm4.vk.registry import ACCESS, BIND_POINT, SHADER_STAGE, STAGE, TABLES, WHOLE_SIZE, Names, names_of
@@ -282,10 +282,13 @@ def mask_of(names: Names, value: Any) -> int:
     return mask
 
 
+QUEUES = {"graphics": Queue.GRAPHICS, "compute": Queue.COMPUTE, "transfer": Queue.SDMA}  # By Vulkan's names.
+
+
 def _queue(value: Any) -> str:
     name = str(value).strip().lower()
-    if name not in PM4_QUEUES:
-        raise ValueError(f"unknown queue {value!r}{suggestion(name, PM4_QUEUES)}")
+    if name not in QUEUES:
+        raise ValueError(f"unknown queue {value!r}{suggestion(name, QUEUES)}")
     return name
 
 

@@ -1,19 +1,29 @@
 """What a command makes the GPU do: in which stages, and what it reads and writes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
 from itertools import product
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import msgspec
 
 from pm4.hardware.compute import Triple
+from pm4.trace.objects.resources import DeviceAddress
 from pm4.trace.objects.subresources import COLOUR, DEPTH, Rect, View
 from pm4.trace.record import BUFFERS, IMAGES, Section
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.draw_state import Formats
 from pm4.vk import sync_scopes
 from pm4.vk.formats import texel_format
-from pm4.vk.registry import ACCESS, ANY_FAMILY, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGE, WHOLE_SIZE
+from pm4.vk.registry import (
+    ACCESS,
+    ANY_FAMILY,
+    COMPUTE_BIND_POINT,
+    GRAPHICS_BIND_POINT,
+    RAY_BIND_POINT,
+    STAGE,
+    WHOLE_SIZE,
+)
 
 TIMESTAMP_BYTES = 8
 _MAX_LEVELS, _MAX_LAYERS = 32, 1 << 16
@@ -130,6 +140,45 @@ class Dispatching(Work):
             yield Access(self.indirect, sync_scopes.INDIRECT, _INDIRECT_READ)
 
 
+class Tracing(Work):
+    """A grid of rays. `touched` has the reads of its shader binding tables and of its size."""
+
+    bind_point: ClassVar[int] = RAY_BIND_POINT
+    touched: Sequence[Access]
+
+    @property
+    def stages(self) -> int:
+        return sync_scopes.RAYS
+
+    def direct_accesses(self, bound: Bound) -> Iterable[Access]:
+        return self.touched
+
+
+class OpaqueKind(Enum):
+    """The values say what it is, for people."""
+
+    BUILD = "build acceleration structures"
+    COPY = "copy an acceleration structure"
+    PREPARE = "turn records into packets"
+    COPY_RATES = "copy shading rates into HTILE"
+
+
+class Opaque(Work):
+    """Dispatches of the driver's that pm4 does not imitate. They must be given each of the `operands`."""
+
+    kind: OpaqueKind
+    stage: int
+    operands: Mapping[str, DeviceAddress]
+    touched: Sequence[Access] = ()
+
+    @property
+    def stages(self) -> int:
+        return self.stage
+
+    def direct_accesses(self, bound: Bound) -> Iterable[Access]:
+        return self.touched
+
+
 class Transferring(Work):
     """A copy has a `source`. A fill repeats its one dword of `data`, and an update writes all of them."""
 
@@ -201,10 +250,12 @@ class Drawing(Work):
     stride: int = 0
     counter: Region | None = None
     counter_bias: int = 0
+    is_mesh: bool = False
+    groups: Triple = (0, 0, 0)  # Of a direct draw by mesh shaders.
 
     @property
     def stages(self) -> int:
-        return sync_scopes.DRAWING
+        return sync_scopes.DRAWING | (sync_scopes.TASK | sync_scopes.MESH if self.is_mesh else 0)
 
     @property
     def is_empty(self) -> bool:
@@ -223,7 +274,7 @@ class Drawing(Work):
             )
         if self.is_indexed and bound.index_buffer:
             yield Access(bound.index_buffer, sync_scopes.INDICES, ACCESS("INDEX_READ"))
-        for region in bound.vertex_regions():
+        for region in () if self.is_mesh else bound.vertex_regions():
             yield Access(region, sync_scopes.ATTRIBUTES, ACCESS("VERTEX_ATTRIBUTE_READ"))
 
 

@@ -1,10 +1,11 @@
 """What Vulkan's wide stage and access masks stand for."""
 
+import operator
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, reduce
 from itertools import dropwhile
 
-from pm4.vk.registry import ACCESS, SHADER_STAGE, STAGE, TABLES
+from pm4.vk.registry import ACCESS, RAY_STAGES, SHADER_STAGE, STAGE, TABLES
 
 _ALL_COMMANDS, _HOST = STAGE("ALL_COMMANDS"), STAGE("HOST")
 _SHADER_READS = ACCESS("SHADER_SAMPLED_READ SHADER_STORAGE_READ SHADER_BINDING_TABLE_READ")
@@ -64,7 +65,12 @@ _OF_DRAWS = (
     STAGE("LATE_FRAGMENT_TESTS"),
     COLOUR_OUTPUT,
 )
-ALL_WORK = COMPUTE | COPY | CLEAR | BLIT | RESOLVE | CONDITION | sum(_OF_DRAWS)
+TASK, MESH, RAYS = STAGE("TASK_SHADER"), STAGE("MESH_SHADER"), STAGE("RAY_TRACING_SHADER")
+BUILD, STRUCTURE_COPY = STAGE("ACCELERATION_STRUCTURE_BUILD"), STAGE("ACCELERATION_STRUCTURE_COPY")
+PREPROCESS = STAGE("COMMAND_PREPROCESS")
+_OF_MESH_DRAWS = (INDIRECT, TASK, MESH, *_OF_DRAWS[_OF_DRAWS.index(FEEDBACK) + 1 :])
+_PIPELINES = ((INDIRECT, COMPUTE), (INDIRECT, RAYS), _OF_DRAWS, _OF_MESH_DRAWS)
+ALL_WORK = sum({COPY, CLEAR, BLIT, RESOLVE, CONDITION, BUILD, STRUCTURE_COPY, PREPROCESS}.union(*_PIPELINES))
 
 
 def _from_first_named(named: int, order: Iterable[int]) -> int:
@@ -77,7 +83,7 @@ def waited_for(stages: int) -> int:
     if stages & STAGE("ALL_COMMANDS BOTTOM_OF_PIPE"):
         return ALL_WORK
     named = _named(stages)
-    return named | _from_first_named(named, (COMPUTE, INDIRECT)) | _from_first_named(named, reversed(_OF_DRAWS))
+    return reduce(operator.or_, (_from_first_named(named, reversed(order)) for order in _PIPELINES), named)
 
 
 @cache
@@ -86,7 +92,7 @@ def held_back(stages: int) -> int:
     if stages & STAGE("ALL_COMMANDS TOP_OF_PIPE"):
         return ALL_WORK
     named = _named(stages)
-    return named | _from_first_named(named, (INDIRECT, COMPUTE)) | _from_first_named(named, _OF_DRAWS)
+    return reduce(operator.or_, (_from_first_named(named, order) for order in _PIPELINES), named)
 
 
 def _named(stages: int) -> int:
@@ -98,7 +104,7 @@ def _named(stages: int) -> int:
 @cache
 def of_shader(shader_stage: int) -> int:
     """The pipeline stage in which a shader runs."""
-    return STAGE(f"{SHADER_STAGE.in_words(shader_stage)}_SHADER")
+    return RAYS if shader_stage & RAY_STAGES else STAGE(f"{SHADER_STAGE.in_words(shader_stage)}_SHADER")
 
 
 @cache

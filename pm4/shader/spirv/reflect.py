@@ -16,7 +16,7 @@ from pm4.shader.spirv.stage_interface import stage_interface
 from pm4.shader.spirv.unrolling import Unrolling
 from pm4.support.dwords import align_up
 from pm4.support.errors import InputError, LimitError
-from pm4.vk.registry import SHADER_STAGE
+from pm4.vk.registry import MESH_STAGES, SHADER_STAGE
 
 _STORAGE_USE = 2  # Of OpTypeImage's operand Sampled.
 _MODELS = {
@@ -25,6 +25,14 @@ _MODELS = {
     SHADER_STAGE("TESSELLATION_EVALUATION"): Model.TESSELLATION_EVALUATION,
     SHADER_STAGE("GEOMETRY"): Model.GEOMETRY,
     SHADER_STAGE("FRAGMENT"): Model.FRAGMENT,
+    SHADER_STAGE("TASK"): Model.TASK_EXT,
+    SHADER_STAGE("MESH"): Model.MESH_EXT,
+    SHADER_STAGE("RAYGEN"): Model.RAY_GENERATION,
+    SHADER_STAGE("ANY_HIT"): Model.ANY_HIT,
+    SHADER_STAGE("CLOSEST_HIT"): Model.CLOSEST_HIT,
+    SHADER_STAGE("MISS"): Model.MISS,
+    SHADER_STAGE("INTERSECTION"): Model.INTERSECTION,
+    SHADER_STAGE("CALLABLE"): Model.CALLABLE,
 }
 _ALL_ON = 3  # FLOAT_MODE's code for keeping denormals, and for rounding towards zero.
 
@@ -60,12 +68,18 @@ class _Reflection:
         )
 
 
+KNOWN_STAGES = sum(_MODELS)
+
+
 def reflect_graphics(module: Module, stage: int, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:
     entries = module.entry_points[_MODELS[stage]]
     name = pick_entry_point(entry_point, list(entries), f"{SHADER_STAGE.in_words(stage).lower()} shader")
     evaluator = Evaluator(module, specialization)
     found = _Reflection(evaluator, specialization, name, entries[name], (1, 1, 1))
-    return replace(found.shader, interface=stage_interface(module, evaluator.types, entries[name], found.variables))
+    interface = stage_interface(module, evaluator.types, entries[name], found.variables)
+    if stage & MESH_STAGES:
+        interface = interface._replace(workgroup_size=_workgroup_size(evaluator, entries[name])[0])
+    return replace(found.shader, interface=interface)
 
 
 def reflect_compute(module: Module, entry_point: str | None, specialization: Mapping[int, int]) -> ComputeShader:
@@ -195,7 +209,7 @@ def _descriptor_kind(module: Module, type_id: int, storage: int) -> str:
     others: dict[int, str] = {
         Op.TYPE_SAMPLER: "SAMPLER",
         Op.TYPE_SAMPLED_IMAGE: "COMBINED_IMAGE_SAMPLER",
-        Op.TYPE_ACCELERATION_STRUCTURE: "ACCELERATION_STRUCTURE_KHR",
+        Op.TYPE_ACCELERATION_STRUCTURE: "ACCELERATION_STRUCTURE",
     }
     is_uniform = storage == Storage.UNIFORM and (type_id, Decoration.BUFFER_BLOCK) not in module.decorations
     return others.get(op, "UNIFORM_BUFFER" if is_uniform else "STORAGE_BUFFER")

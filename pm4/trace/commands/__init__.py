@@ -6,18 +6,37 @@ from pm4.trace.commands import (
     control,
     dispatch,
     draws,
+    dynamic_state,
+    generated,
     image_transfers,
+    mesh,
     passes,
     queries,
+    rays,
     synchronisation,
     transfers,
 )
 from pm4.trace.commands.dynamic_state import STATE_RECORDS
 from pm4.vk.registry import core_name
 
+_FAMILIES = (
+    binding,
+    control,
+    dispatch,
+    draws,
+    dynamic_state,
+    generated,
+    image_transfers,
+    mesh,
+    passes,
+    queries,
+    rays,
+    synchronisation,
+    transfers,
+)
 RECORDS: dict[str, type[Command]] = STATE_RECORDS | {
     call: kind
-    for module in (binding, control, dispatch, draws, image_transfers, passes, queries, synchronisation, transfers)
+    for module in _FAMILIES
     for name, kind in vars(module).items()
     if name.startswith("Cmd")
     for call in (f"vk{name}", *kind.also)

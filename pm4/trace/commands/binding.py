@@ -17,6 +17,7 @@ from pm4.trace.record import (
     PipelineName,
     Record,
     ShaderObjectName,
+    StructureName,
 )
 from pm4.trace.scalars import U32, BindPoint, DescriptorType, ShaderStages, Values
 from pm4.trace.state.bind_state import BindState, BoundSet
@@ -31,7 +32,7 @@ class CmdBindPipeline(StateCommand):
 
     def check(self, trace: Objects) -> None:
         if self.pipeline_bind_point != trace.pipelines[self.pipeline].bind_point and not trace.recorded:
-            raise Broken(f"{self.pipeline!r} is a compute pipeline", "pipelineBindPoint")
+            raise Broken(f"{self.pipeline!r} is for another bind point", "pipelineBindPoint")
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.points[self.pipeline_bind_point].bind_pipeline(self.pipeline, ref)
@@ -107,15 +108,21 @@ class CmdBindDescriptorSets(StateCommand):
 
 class DescriptorWrite(Record):
     ignored = ("dstSet",)
+    chained = ("VkWriteDescriptorSetAccelerationStructureKHR", "VkWriteDescriptorSetInlineUniformBlock")
     dst_binding: U32
     buffer_info: list[Descriptor] = []
     image_info: list[Descriptor] = []
     texel_buffer_view: list[BufferViewName] = []
     dst_array_element: U32 = 0
     descriptor_type: DescriptorType = DescriptorType("")
+    acceleration_structures: list[StructureName] = []
+    data: Values | None = None  # Of an inline uniform block.
+    descriptor_count: U32 | None = None  # Only those two need it.
 
     @property
     def descriptors(self) -> list[Descriptor]:
+        if self.acceleration_structures:
+            return [Descriptor(acceleration_structure=name) for name in self.acceleration_structures]
         return self.buffer_info or self.image_info or [Descriptor(buffer_view=each) for each in self.texel_buffer_view]
 
     @classmethod
@@ -124,7 +131,11 @@ class DescriptorWrite(Record):
         write = cls(binding, dst_array_element=element)
         if kind:
             write.descriptor_type = DescriptorType(kind)
-        if descriptor.buffer_view is not None:
+        if descriptor.acceleration_structure is not None:
+            write.acceleration_structures, write.descriptor_count = [descriptor.acceleration_structure], 1
+        elif descriptor.data:
+            write.data, write.descriptor_count = Values(descriptor.data), 4 * len(descriptor.data)
+        elif descriptor.buffer_view is not None:
             write.texel_buffer_view = [descriptor.buffer_view]
         elif descriptor.buffer is None and not descriptor.is_null:
             write.image_info = [descriptor]

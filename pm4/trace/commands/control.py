@@ -8,9 +8,10 @@ from pm4.trace.commands.ranges import check_range
 from pm4.trace.errors import refuse_command, require_multiple
 from pm4.trace.objects.device import Objects
 from pm4.trace.record import BufferName, CommandBufferName
-from pm4.trace.scalars import U64, ConditionFlags
+from pm4.trace.scalars import U32, U64, ConditionFlags, Stages
 from pm4.trace.state.bind_state import BindState
-from pm4.trace.work import Predicating, Region
+from pm4.trace.work import Predicating, Region, Timestamping
+from pm4.vk.registry import STAGE
 
 
 class CmdExecuteCommands(StateCommand):
@@ -51,3 +52,24 @@ class CmdInsertDebugUtilsLabel(StateCommand):
     also = ("vkCmdBeginDebugUtilsLabel", "vkCmdEndDebugUtilsLabel")
     label_name: str = ""
     color: list[float] = []
+
+
+class CmdSetDeviceMask(StateCommand):
+    """RADV's groups have one device each."""
+
+    device_mask: U32 = 1
+
+
+class CmdWriteBufferMarkerAMD(Command):
+    """Write a dword once earlier work has left a stage. Programs use it to leave a trail for a hang."""
+
+    dst_buffer: BufferName
+    marker: U32
+    dst_offset: U64 = 0
+    pipeline_stage: Stages = STAGE("BOTTOM_OF_PIPE")
+
+    def check(self, trace: Objects) -> None:
+        check_range(trace, self.dst_buffer, self.dst_offset, 4, "dstBuffer")
+
+    def work(self, trace: Objects) -> Sequence[Timestamping]:
+        return (Timestamping(Region(self.dst_buffer, self.dst_offset, 4), self.pipeline_stage),)

@@ -14,7 +14,7 @@ from pm4.trace.record import BufferName, Record
 from pm4.trace.scalars import I32, U32, U64, ByteSize
 from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Access, Counting, Drawing, Region, Work
-from pm4.vk.registry import ACCESS, STAGE, WHOLE_SIZE
+from pm4.vk.registry import ACCESS, MESH_STAGES, STAGE, WHOLE_SIZE
 
 INDEX_BYTES = {"UINT8": 1, "UINT16": 2, "UINT32": 4}
 
@@ -109,16 +109,19 @@ class CmdEndTransformFeedback(CmdBeginTransformFeedback):
 
 class Draws(GraphicsCommand):
     is_indexed: ClassVar[bool] = False
+    is_mesh: ClassVar[bool] = False
 
     def records(self, count: int, stride: int) -> int:
         """The bytes of so many indirect draws."""
-        return stride * (count - 1) + (20 if self.is_indexed else 16) if count else 0
+        return stride * (count - 1) + (12 if self.is_mesh else 20 if self.is_indexed else 16) if count else 0
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         if not bound.trace.recorded:  # A trimmed recording may lack what was bound.
             bound.graphics.require_inputs(ref)
             bound.require_pass(ref, is_inside=True)
             bound.require_state(ref)
+            if any(stage & MESH_STAGES for stage in bound.graphics.shaders) != self.is_mesh:
+                raise refuse_command(ref, f"needs a pipeline {'with' if self.is_mesh else 'without'} a mesh shader")
             if bound.index_type is None and self.is_indexed:
                 raise refuse_command(ref, "has no index buffer bound")
 

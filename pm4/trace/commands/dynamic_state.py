@@ -11,11 +11,13 @@ from pm4.support.findings import CommandRef
 from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.errors import Broken
 from pm4.trace.objects.device import Objects
-from pm4.trace.objects.images import CompareOp, Extent2D, Rect2D, SampleCount
+from pm4.trace.objects.images import CompareOp, Extent2D, ImageAspect, Rect2D, SampleCount
 from pm4.trace.objects.pipeline_create_info import (
     BlendEquation,
     ColorComponent,
+    ConservativeRasterizationMode,
     CullMode,
+    DiscardRectangleMode,
     DynamicVertexBinding,
     FragmentShadingRateCombinerOp,
     FrontFace,
@@ -24,13 +26,14 @@ from pm4.trace.objects.pipeline_create_info import (
     PolygonMode,
     PrimitiveTopology,
     ProvokingVertexMode,
+    SampleLocations,
     StencilFace,
     StencilOp,
     TessellationDomainOrigin,
     VertexAttribute,
     VkViewport,
 )
-from pm4.trace.objects.subresources import rect_of
+from pm4.trace.objects.subresources import DEPTH, STENCIL, rect_of
 from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32, Bool32
 from pm4.trace.state.bind_state import BindState
@@ -41,8 +44,10 @@ from pm4.trace.state.draw_state import (
     StencilOps,
     as_bits,
     equation_of,
+    input_indices,
     laid_over,
     overwritten,
+    quad_samples,
     vertex_input_of,
     viewport_of,
 )
@@ -56,7 +61,7 @@ def _in_lower_case(name: str) -> str:
 
 _SWITCHES = (
     "DepthTest", "DepthWrite", "DepthBoundsTest", "StencilTest", "RasterizerDiscard", "DepthBias", "PrimitiveRestart",
-    "DepthClamp", "DepthClip", "AlphaToCoverage", "AlphaToOne", "LogicOp",
+    "DepthClamp", "DepthClip", "AlphaToCoverage", "AlphaToOne", "LogicOp", "DiscardRectangle", "SampleLocations",
 )  # fmt: skip
 _FIRST, _FACES = (U32, 0), (StencilFace, StencilFace.of("FRONT BACK"))
 # A parameter is a type, or a type and its default.
@@ -84,6 +89,11 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "LineStipple": {"line_stipple_factor": U32, "line_stipple_pattern": U32},
     "DepthBias": {f"depth_bias_{name}": (float, 0.0) for name in ("constant_factor", "clamp", "slope_factor")},
     "FragmentShadingRate": {"fragment_size": Extent2D, "combiner_ops": list[FragmentShadingRateCombinerOp]},
+    "ConservativeRasterizationMode": {"conservative_rasterization_mode": ConservativeRasterizationMode},
+    "DiscardRectangle": {"discard_rectangles": list[Rect2D], "first_discard_rectangle": _FIRST},
+    "DiscardRectangleMode": {"discard_rectangle_mode": DiscardRectangleMode},
+    "SampleLocations": {"sample_locations_info": SampleLocations},
+    "AttachmentFeedbackLoopEnable": {"aspect_mask": ImageAspect},
     "RasterizationSamples": {"rasterization_samples": SampleCount},
     "SampleMask": {"samples": SampleCount, "sample_mask": list[U32]},
     "DepthCompareOp": {"depth_compare_op": CompareOp},
@@ -127,6 +137,11 @@ _ENTRIES: dict[str, Callable[[Any, Any], Any]] = {
         given.fragment_size.height,
         *given.combiner_ops,
     ),
+    "discard_rectangle": lambda given, old: laid_over(
+        old, given.first_discard_rectangle, map(rect_of, given.discard_rectangles)
+    ),
+    "sample_locations": lambda given, _: quad_samples(given.sample_locations_info),
+    "attachment_feedback_loop_enable": lambda given, _: bool(given.aspect_mask & (DEPTH | STENCIL)),
     "sample_mask": lambda given, _: given.sample_mask[0] & 0xFFFF,
     "stencil_op": lambda given, old: _for_faces(
         old, given.face_mask, StencilOps(given.fail_op, given.depth_fail_op, given.pass_op, given.compare_op)
@@ -150,6 +165,7 @@ _LENGTHS = {
     "blendConstants": (4, 4),
     "combinerOps": (2, 2),
     "sampleMask": (1, 2),
+    "discardRectangles": (1, 4),
     "viewports": (1, MAX_VIEWPORTS),
     "scissors": (1, MAX_VIEWPORTS),
 }
@@ -196,3 +212,40 @@ def _record(name: str, parameters: dict[str, Any]) -> type[SetsState]:
 STATE_RECORDS: dict[str, type[Command]] = {
     f"vkCmdSet{name}": _record(name, parameters) for name, parameters in _PARAMETERS.items()
 }
+
+
+class CmdSetRenderingAttachmentLocations(GraphicsCommand):
+    """Which output of the pixel shader goes to each colour target."""
+
+    color_attachment_locations: list[U32] = []
+
+    def entries(self, state: DrawState) -> StateEntries:
+        return {"color_attachment_locations": tuple(self.color_attachment_locations)}
+
+
+class CmdSetRenderingInputAttachmentIndices(GraphicsCommand):
+    """Which input attachment of the pixel shader each target is."""
+
+    color_attachment_input_indices: list[U32] = []
+    depth_input_attachment_index: U32 | None = None
+    stencil_input_attachment_index: U32 | None = None
+
+    def entries(self, state: DrawState) -> StateEntries:
+        given = (
+            self.color_attachment_input_indices,
+            self.depth_input_attachment_index,
+            self.stencil_input_attachment_index,
+        )
+        return {"input_attachment_indices": input_indices(*given)}
+
+
+class CmdSetExtraPrimitiveOverestimationSize(GraphicsCommand):
+    """RADV offers only a size of 0."""
+
+    extra_primitive_overestimation_size: float = 0.0
+
+
+class CmdSetRasterizationStream(GraphicsCommand):
+    """RADV rasterises only stream 0."""
+
+    rasterization_stream: U32 = 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import field
 
 from pm4.support.text import counted
-from pm4.trace.command import GraphicsCommand
+from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.errors import Broken
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.images import (
@@ -19,7 +19,7 @@ from pm4.trace.objects.images import (
     SubresourceLayers,
     SubresourceRange,
 )
-from pm4.trace.objects.subresources import COLOUR, STENCIL, Rect, in_blocks, part_of, rect_between, whole_level
+from pm4.trace.objects.subresources import COLOUR, STENCIL, Rect, View, in_blocks, part_of, rect_between, whole_level
 from pm4.trace.record import BufferName, ImageName, Record
 from pm4.trace.scalars import U32, U64
 from pm4.trace.work import Access, ImageWork, Region, Work, clearing, view_accesses
@@ -264,3 +264,17 @@ class CmdClearDepthStencilImage(ClearsImage):
     @property
     def value(self) -> Sequence[int]:
         return self.depth_stencil.dwords
+
+
+def copied_views(trace: Objects, command: Command) -> list[View]:
+    """The part of an image that each region of a copy names. Between two images the source comes first."""
+    if isinstance(command, CmdCopyImage):
+        ends = (
+            ((command.src_image, each.src_subresource), (command.dst_image, each.dst_subresource))
+            for each in command.regions
+        )
+        return [part_of(trace, *end) for pair in ends for end in pair]
+    if isinstance(command, CmdCopyBufferToImage | CmdCopyImageToBuffer):
+        image = command.dst_image if isinstance(command, CmdCopyBufferToImage) else command.src_image
+        return [part_of(trace, image, region.image_subresource) for region in command.regions]
+    return []

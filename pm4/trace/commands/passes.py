@@ -6,7 +6,7 @@ from pm4.support.findings import CommandRef
 from pm4.trace.command import GraphicsCommand
 from pm4.trace.errors import Broken, refuse_command
 from pm4.trace.objects.device import Objects
-from pm4.trace.objects.images import GENERAL_LAYOUT, ClearValue, ImageAspect, ImageLayout, Rect2D
+from pm4.trace.objects.images import GENERAL_LAYOUT, ClearValue, Extent2D, ImageAspect, ImageLayout, Rect2D
 from pm4.trace.objects.render_passes import (
     LOAD,
     STORE,
@@ -104,8 +104,9 @@ class RenderingAttachment(Record):
 
 
 class CmdBeginRendering(Begins):
-    """The area is the whole of the first attachment unless it is given."""
+    """The area is the whole of the first attachment unless it is given. `image_view` holds shading rates."""
 
+    chained = ("VkRenderingFragmentShadingRateAttachmentInfoKHR",)
     render_area: Rect2D | None = None
     layer_count: U32 = 1
     view_mask: U32 = 0
@@ -113,6 +114,9 @@ class CmdBeginRendering(Begins):
     color_attachments: list[RenderingAttachment] = []
     depth_attachment: RenderingAttachment | None = None
     stencil_attachment: RenderingAttachment | None = None
+    image_view: ImageViewName | None = None
+    image_layout: ImageLayout | None = None
+    shading_rate_attachment_texel_size: Extent2D | None = None
 
     @property
     def attachments(self) -> list[RenderingAttachment]:
@@ -138,6 +142,7 @@ class CmdBeginRendering(Begins):
             self.stencil_attachment.attached(trace, STENCIL) if self.stencil_attachment else None,
             self.layer_count,
             self.view_mask,
+            shading_rates=view_named(trace, self.image_view) if self.image_view else None,
         )
         bound.take_steps([resumed(targets) if self.flags & Rendering.of("RESUMING") else targets])
 

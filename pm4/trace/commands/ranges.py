@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from pm4.trace.errors import Broken, named
 from pm4.trace.objects.device import Objects
-from pm4.trace.objects.resources import Descriptor
+from pm4.trace.objects.resources import Descriptor, DeviceAddress
 from pm4.trace.scalars import AddressPart, DwordValue
+from pm4.trace.work import Region
 from pm4.vk.registry import WHOLE_SIZE
 
 
@@ -26,3 +27,17 @@ def check_addresses(trace: Objects, values: Iterable[DwordValue], key: str) -> N
     for value in values:
         if isinstance(value, AddressPart):
             check_range(trace, value.buffer, value.offset, 0, key)
+
+
+def check_places(trace: Objects, **places: DeviceAddress | None) -> None:
+    """`places` are by their keys."""
+    for key, place in places.items():
+        if place and place.buffer is not None:
+            check_range(trace, place.buffer, place.offset, 0, key)
+
+
+def regions_at(trace: Objects, place: DeviceAddress | None, size: int = WHOLE_SIZE) -> list[Region]:
+    """The bytes from an address on, if it is known which buffer they are in."""
+    if place is None or place.buffer is None:
+        return []
+    return [Region(place.buffer, place.offset, trace.buffers[place.buffer].extent(place.offset, size))]

@@ -9,8 +9,15 @@ from pm4.trace.errors import path_of, refuse
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.resources import Binding, PipelineLayout
-from pm4.trace.scalars import DescriptorType
-from pm4.vk.registry import GRAPHICS_BIND_POINT, GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES
+from pm4.trace.scalars import BindPoint, DescriptorType
+from pm4.vk.registry import (
+    COMPUTE_BIND_POINT,
+    GRAPHICS_STAGES,
+    MAX_SETS,
+    MESH_STAGES,
+    PUSH_CONSTANT_BYTES,
+    RAY_STAGES,
+)
 
 _DECLARED = {"": "STORAGE_BUFFER", "sampler": "SAMPLER", "BUFFER": "UNIFORM_TEXEL_BUFFER"}
 _WITH_LAYOUT = (CmdBindDescriptorSets, CmdPushDescriptorSet, CmdPushConstants)
@@ -63,6 +70,12 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
     return layout_name
 
 
+def _stages_for(pipeline: Pipeline) -> int:
+    if pipeline.ray_stages:
+        return RAY_STAGES
+    return GRAPHICS_STAGES | sum(stage.stage for stage in pipeline.stages) & MESH_STAGES
+
+
 def _graphics_layout(trace: Trace, name: str) -> str:
     """Every stage sees all that any of them uses."""
     shaders = [each for each in trace.shaders(name).values() if each]
@@ -73,7 +86,7 @@ def _graphics_layout(trace: Trace, name: str) -> str:
     )
     for number in range(len(trace.pipeline_layouts[layout].set_layouts)):
         for binding in trace.bindings(layout, number):
-            binding.stage_flags = GRAPHICS_STAGES
+            binding.stage_flags = _stages_for(trace.pipelines[name])
     return layout
 
 
@@ -82,7 +95,9 @@ def derive_pipeline_layouts(trace: Trace, fresh: Trace) -> None:
     for name, pipeline in fresh.pipelines.items():
         if not pipeline.layout:
             pipeline.layout = (
-                _graphics_layout(trace, name) if pipeline.stages else _layout_for(trace, name, trace.shader(name))
+                _graphics_layout(trace, name)
+                if pipeline.stages or pipeline.ray_stages
+                else _layout_for(trace, name, trace.shader(name))
             )
 
 
@@ -95,11 +110,13 @@ def derive_command_layouts(trace: Trace) -> None:
             if isinstance(command, CmdBindPipeline):
                 current = trace.pipelines[command.pipeline]
             elif isinstance(command, _WITH_LAYOUT):
-                if current.stages and not command.layout:  # Then it is for that pipeline in every way.
+                if (
+                    current.bind_point != COMPUTE_BIND_POINT and not command.layout
+                ):  # Then it is for that pipeline in every way.
                     if isinstance(command, CmdPushConstants):
-                        command.stage_flags = GRAPHICS_STAGES
+                        command.stage_flags = _stages_for(current)
                     else:
-                        command.pipeline_bind_point = GRAPHICS_BIND_POINT
+                        command.pipeline_bind_point = BindPoint(current.bind_point)
                 command.layout = command.layout or current.layout
                 if not command.layout:
                     path = path_of("commandBuffers", name, "commands", position)

@@ -27,6 +27,8 @@ from pm4.trace.objects.pipeline_create_info import (
     ViewportState,
 )
 from pm4.trace.objects.pipelines import Inheritance, Pipeline
+from pm4.trace.objects.rays import RayTracingShaderGroupType, ShaderGroup
+from pm4.vk.registry import SHADER_STAGE
 
 _VIEW_TYPES = {"1D": ("1D", "1D_ARRAY"), "2D": ("2D", "2D_ARRAY"), "3D": ("3D", "3D")}
 _WITH_DEFAULTS = (CmdBeginRendering, CmdBeginRenderPass, ClearsImage, Synchronising)
@@ -59,6 +61,14 @@ def _complete_pipeline(trace: Trace, pipeline: Pipeline) -> None:
                 setattr(view, f"{name.lower()}_count", 0)
             elif not given and name not in dynamic.dynamic_states:
                 dynamic.dynamic_states = [*dynamic.dynamic_states, DynamicState(name)]
+
+
+def _group_of(number: int, stage: int) -> ShaderGroup:
+    """A group of one shader."""
+    hits = {"CLOSEST_HIT": "closest_hit_shader", "ANY_HIT": "any_hit_shader", "INTERSECTION": "intersection_shader"}
+    name = SHADER_STAGE.in_words(stage)
+    kind = "PROCEDURAL_HIT_GROUP" if name == "INTERSECTION" else "TRIANGLES_HIT_GROUP" if name in hits else "GENERAL"
+    return ShaderGroup(RayTracingShaderGroupType(kind), **{hits.get(name, "general_shader"): number})
 
 
 def _area(trace: Trace, command: CmdBeginRendering | CmdBeginRenderPass) -> Extent2D:
@@ -112,6 +122,8 @@ def complete_graphics(trace: Trace, fresh: Trace) -> None:
     for pipeline in fresh.pipelines.values():
         if pipeline.stages:
             _complete_pipeline(trace, pipeline)
+        if pipeline.ray_stages and not pipeline.groups:
+            pipeline.groups = [_group_of(number, stage.stage) for number, stage in enumerate(pipeline.ray_stages)]
     if not trace.has_graphics_objects:
         return
     for command_buffer in fresh.command_buffers.values():

@@ -6,19 +6,24 @@ from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import DeviceEvent, QueryPool
 from pm4.trace.record import COMMAND_BUFFERS, EVENTS, QUERY_POOLS, fields_of, references
-from pm4.vk.registry import GRAPHICS_BIND_POINT
+from pm4.trace.scalars import BindPoint
+from pm4.vk.registry import COMPUTE_BIND_POINT
 
 
 def normalise(trace: Trace) -> None:
     """Sort bindings, mark secondaries, and declare events and query pools where the trace declares none."""
     for bindings in trace.set_layouts.values():
         bindings.sort(key=lambda each: each.binding)
-    graphics = {name for name, each in trace.pipelines.items() if each.stages}
+    points = {
+        name: pipeline.bind_point
+        for name, pipeline in trace.pipelines.items()
+        if pipeline.bind_point != COMPUTE_BIND_POINT
+    }
     declares_events, declares_pools = bool(trace.events), bool(trace.query_pools)
     for command_buffer in trace.command_buffers.values():
         for command in command_buffer.commands:
-            if graphics and isinstance(command, CmdBindPipeline) and command.pipeline in graphics:
-                command.pipeline_bind_point = GRAPHICS_BIND_POINT
+            if points and isinstance(command, CmdBindPipeline) and command.pipeline in points:
+                command.pipeline_bind_point = BindPoint(points[command.pipeline])
             if type(command) not in _NAME_IMPLIED_OBJECTS:
                 continue
             for section, name, _ in references(command):

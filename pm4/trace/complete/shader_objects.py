@@ -6,7 +6,8 @@ from pm4.trace.commands.binding import CmdBindShaders
 from pm4.trace.commands.dynamic_state import STATE_RECORDS, SetsState
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import DynamicState, DynamicStates
-from pm4.trace.objects.pipelines import Pipeline, ShaderObject, ShaderStage
+from pm4.trace.objects.pipelines import Pipeline, ShaderStage
+from pm4.trace.record import ShaderObjectName
 from pm4.vk.registry import COMPUTE_STAGE
 
 _ALL_DYNAMIC = DynamicStates(
@@ -15,7 +16,8 @@ _ALL_DYNAMIC = DynamicStates(
 )
 
 
-def _pipeline_of(objects: list[ShaderObject]) -> Pipeline:
+def _pipeline_of(trace: Trace, names: list[str]) -> Pipeline:
+    objects = [trace.shader_objects[name] for name in names]
     stages = [{name: getattr(each, name) for name in ShaderStage.__struct_fields__} for each in objects]
     if objects[0].stage == COMPUTE_STAGE:
         return Pipeline(**stages[0], layout=objects[0].layout, is_of_shader_objects=True)
@@ -23,6 +25,7 @@ def _pipeline_of(objects: list[ShaderObject]) -> Pipeline:
         stages=[ShaderStage(**each) for each in stages],
         layout=objects[0].layout,
         dynamic_state=replace(_ALL_DYNAMIC),
+        objects=list(map(ShaderObjectName, names)),
         is_of_shader_objects=True,
     )
 
@@ -34,6 +37,4 @@ def derive_pipelines(trace: Trace) -> None:
         for command in command_buffer.commands:
             for names in command.pipelines(bound).values() if isinstance(command, CmdBindShaders) else ():
                 if names and trace.shader_objects.keys() >= set(names):
-                    trace.pipelines.setdefault(
-                        " + ".join(names), _pipeline_of([trace.shader_objects[each] for each in names])
-                    )
+                    trace.pipelines.setdefault(" + ".join(names), _pipeline_of(trace, names))

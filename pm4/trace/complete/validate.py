@@ -10,10 +10,12 @@ from pm4.trace.commands.ranges import check_addresses, check_descriptors, check_
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Broken, Keys, named, path_of, refuse, require_multiple
 from pm4.trace.model import Trace
+from pm4.trace.objects.pipelines import ShaderStage
 from pm4.trace.objects.render_passes import UNUSED
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
+    COMMAND_LAYOUTS,
     DESCRIPTOR_SETS,
     FRAMEBUFFERS,
     IMAGE_VIEWS,
@@ -23,12 +25,13 @@ from pm4.trace.record import (
     RENDER_PASSES,
     SET_LAYOUTS,
     SHADER_OBJECTS,
+    STRUCTURES,
     Record,
     Section,
     has_references,
     references,
 )
-from pm4.vk.registry import GRAPHICS_STAGES, MAX_SETS, PUSH_CONSTANT_BYTES, SHADER_STAGE
+from pm4.vk.registry import GRAPHICS_STAGES, MAX_SETS, MESH_STAGES, PUSH_CONSTANT_BYTES, RAY_STAGES, SHADER_STAGE
 
 _MAX_DYNAMIC_BUFFERS = 24
 _MAX_DESCRIPTORS = 1 << 23
@@ -107,6 +110,9 @@ def _check_pipeline_layout(trace: Trace, name: str) -> None:
 
 def _check_pipeline(trace: Trace, name: str) -> None:
     pipeline = trace.pipelines[name]
+    if pipeline.ray_stages:
+        _check_stages(trace, pipeline.ray_stages, RAY_STAGES, "rayStages", "RAYGEN")
+        return
     if pipeline.stages:
         _check_graphics_pipeline(trace, name)
         return
@@ -140,18 +146,24 @@ def _check_pipeline(trace: Trace, name: str) -> None:
         )
 
 
+def _check_stages(trace: Trace, stages: list[ShaderStage], allowed: int, key: str, example: str) -> None:
+    for number, stage in () if trace.recorded else enumerate(stages):
+        if stage.stage.bit_count() != 1 or not stage.stage & allowed:
+            raise Broken(
+                f"the key 'stage' must name one stage of this kind of pipeline, such as {example}", key, number
+            )
+        if stage.module is None:
+            raise Broken("the key 'spirv' is missing", key, number)
+
+
 def _check_graphics_pipeline(trace: Trace, name: str) -> None:
     pipeline = trace.pipelines[name]
     if trace.recorded or pipeline.is_of_shader_objects:  # Those may be bound one at a time.
         return
-    for number, each in enumerate(pipeline.stages):
-        if each.stage.bit_count() != 1 or not each.stage & GRAPHICS_STAGES:
-            raise Broken("the key 'stage' must name one graphics stage, such as VERTEX", "stages", number)
-        if each.module is None:
-            raise Broken("the key 'spirv' is missing", "stages", number)
+    _check_stages(trace, pipeline.stages, GRAPHICS_STAGES | MESH_STAGES, "stages", "VERTEX")
     stages = trace.shaders(name)
-    if len(stages) < len(pipeline.stages) or SHADER_STAGE("VERTEX") not in stages:
-        raise Broken("a pipeline has a vertex stage, and no stage twice", "stages")
+    if len(stages) < len(pipeline.stages) or (sum(stages) & SHADER_STAGE("VERTEX MESH")).bit_count() != 1:
+        raise Broken("a pipeline has a vertex stage or a mesh stage, and no stage twice", "stages")
     if pipeline.render_pass and pipeline.subpass >= (count := len(trace.render_passes[pipeline.render_pass].subpasses)):
         raise Broken(f"the render pass has {count}", "subpass")
 
@@ -190,6 +202,11 @@ def _check_set(trace: Trace, name: str) -> None:
         check_descriptors(trace, ranges, "bindings", str(number))
 
 
+def _check_structure(trace: Trace, name: str) -> None:
+    structure = trace.acceleration_structures[name]
+    check_range(trace, structure.buffer, structure.offset, structure.size, "buffer")
+
+
 def _check_buffer_view(trace: Trace, name: str) -> None:
     view = trace.buffer_views[name]
     check_range(trace, view.buffer, view.offset, view.range, "buffer")
@@ -207,6 +224,8 @@ _CHECKS: dict[Section, Callable[[Trace, str], None] | None] = {
     PIPELINE_LAYOUTS: _check_pipeline_layout,
     SHADER_OBJECTS: None,
     PIPELINES: _check_pipeline,
+    STRUCTURES: _check_structure,
+    COMMAND_LAYOUTS: None,
     DESCRIPTOR_SETS: _check_set,
 }
 

@@ -3,8 +3,10 @@
 from typing import Any
 
 from pm4.shader.model import ComputeShader, Shader
-from pm4.trace.objects.images import Image, ImageView, Sampler
+from pm4.trace.objects.generated import IndirectCommandsLayout
+from pm4.trace.objects.images import Image, ImageUsage, ImageView, Sampler
 from pm4.trace.objects.pipelines import Pipeline, ShaderObject
+from pm4.trace.objects.rays import AccelerationStructure
 from pm4.trace.objects.render_passes import Framebuffer, RenderPass
 from pm4.trace.objects.resources import (
     TIMESTAMPS,
@@ -16,9 +18,12 @@ from pm4.trace.objects.resources import (
     PipelineLayout,
     QueryPool,
 )
-from pm4.trace.objects.shaders import shader_of
+from pm4.trace.objects.shaders import as_one_dispatch, shader_of
 from pm4.trace.record import Record, Section
 from pm4.trace.scalars import U32
+from pm4.vk.registry import RAY_STAGES
+
+_SHADING_RATES = ImageUsage.of("FRAGMENT_SHADING_RATE_ATTACHMENT")
 
 
 class DeviceSettings(Record):
@@ -53,6 +58,8 @@ class Objects(Record, kw_only=True):
     descriptor_sets: dict[str, DescriptorSet] = {}
     events: dict[str, DeviceEvent] = {}
     query_pools: dict[str, QueryPool] = {}
+    acceleration_structures: dict[str, AccelerationStructure] = {}
+    indirect_commands_layouts: dict[str, IndirectCommandsLayout] = {}
     modules: dict[str, bytes] = {}
     labels: dict[str, str] = {}  # What the program itself calls its objects.
 
@@ -71,6 +78,10 @@ class Objects(Record, kw_only=True):
 
     def enables(self, feature_or_extension: str) -> bool:
         """Whether the device has a feature or an extension. One that is not described has only what it needs."""
+        if self.device is None and feature_or_extension == "attachmentFragmentShadingRate":
+            return any(image.usage & _SHADING_RATES for image in self.images.values())
+        if self.device is None and feature_or_extension == "shaderObject":
+            return bool(self.shader_objects)
         if self.device is None:
             counts_primitives = any(pool.query_type == "PRIMITIVES_GENERATED" for pool in self.query_pools.values())
             return feature_or_extension == "primitivesGeneratedQuery" and counts_primitives
@@ -87,10 +98,14 @@ class Objects(Record, kw_only=True):
 
     def shaders(self, pipeline_name: str) -> dict[int, Shader | None]:
         """A pipeline's shaders by stage. None stands where a recording lacks the code."""
+        if self.pipelines[pipeline_name].ray_stages:
+            return {RAY_STAGES: self.shader(pipeline_name)}
         return {stage.stage: shader_of(stage, self.modules) for stage in self.pipelines[pipeline_name].shader_stages}
 
     def shader(self, pipeline_name: str) -> ComputeShader | None:
-        """A compute pipeline's shader."""
+        """A compute pipeline's shader, or all of a ray-tracing pipeline's as one."""
+        if stages := self.pipelines[pipeline_name].ray_stages:
+            return as_one_dispatch([shader_of(stage, self.modules) for stage in stages])
         shader = shader_of(self.pipelines[pipeline_name], self.modules)
         return shader if isinstance(shader, ComputeShader) else None
 

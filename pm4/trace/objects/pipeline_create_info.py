@@ -3,7 +3,7 @@
 The exceptions are those that would draw nothing: the topology, the line width, the samples and the write mask.
 """
 
-from pm4.trace.objects.images import CompareOp, Format, Rect2D, SampleCount
+from pm4.trace.objects.images import CompareOp, Extent2D, Format, Rect2D, SampleCount
 from pm4.trace.record import Record
 from pm4.trace.scalars import U32, Bool32, Enumerant, Flags
 
@@ -61,6 +61,18 @@ class FragmentShadingRateCombinerOp(Enumerant):
 
 
 class IndexType(Enumerant):
+    pass
+
+
+class ConservativeRasterizationMode(Enumerant):
+    pass
+
+
+class DiscardRectangleMode(Enumerant):
+    pass
+
+
+class DepthClampMode(Enumerant):
     pass
 
 
@@ -152,6 +164,7 @@ class RasterizationState(_State):
         "VkPipelineRasterizationDepthClipStateCreateInfoEXT",
         "VkPipelineRasterizationProvokingVertexStateCreateInfoEXT",
         "VkPipelineRasterizationLineStateCreateInfo",
+        "VkPipelineRasterizationConservativeStateCreateInfoEXT",
     )
     depth_clamp_enable: Bool32 = 0
     rasterizer_discard_enable: Bool32 = 0
@@ -169,15 +182,33 @@ class RasterizationState(_State):
     stippled_line_enable: Bool32 | None = None
     line_stipple_factor: U32 | None = None
     line_stipple_pattern: U32 | None = None
+    conservative_rasterization_mode: ConservativeRasterizationMode | None = None
+    extra_primitive_overestimation_size: float | None = None
+
+
+class SampleLocation(Record):
+    x: float
+    y: float
+
+
+class SampleLocations(Record):
+    """Where the samples lie in each pixel of a small grid, which is repeated."""
+
+    sample_locations_per_pixel: SampleCount = SampleCount(0)
+    sample_location_grid_size: Extent2D | None = None
+    sample_locations: list[SampleLocation] = []
 
 
 class MultisampleState(_State):
+    chained = ("VkPipelineSampleLocationsStateCreateInfoEXT",)
     rasterization_samples: SampleCount = SampleCount(1)
     sample_shading_enable: Bool32 = 0
     min_sample_shading: float = 0.0
     sample_mask: list[U32] = []
     alpha_to_coverage_enable: Bool32 = 0
     alpha_to_one_enable: Bool32 = 0
+    sample_locations_enable: Bool32 | None = None
+    sample_locations_info: SampleLocations | None = None
 
 
 class StencilState(Record):

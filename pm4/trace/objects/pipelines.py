@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from pm4.radv.facts import PipelineFacts
-from pm4.trace.objects.images import Extent2D, Format, SampleCount
+from pm4.trace.objects.images import Extent2D, Format, Rect2D, SampleCount
 from pm4.trace.objects.pipeline_create_info import (
     ColorBlendState,
     DepthStencilState,
+    DiscardRectangleMode,
     DynamicStates,
     FragmentShadingRateCombinerOp,
     GraphicsPipelineLibrary,
@@ -17,6 +18,7 @@ from pm4.trace.objects.pipeline_create_info import (
     VertexInputState,
     ViewportState,
 )
+from pm4.trace.objects.rays import ShaderGroup
 from pm4.trace.objects.resources import QueryControl, QueryPipelineStatistic
 from pm4.trace.record import (
     FramebufferName,
@@ -24,9 +26,10 @@ from pm4.trace.record import (
     PipelineLayoutName,
     Record,
     RenderPassName,
+    ShaderObjectName,
 )
-from pm4.trace.scalars import U32, Bool32, Constant, ShaderStages
-from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT
+from pm4.trace.scalars import U32, Bool32, Constant, Flags, ShaderStages
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, RAY_BIND_POINT
 
 
 class ShaderStage(Record):
@@ -42,20 +45,32 @@ class ShaderStage(Record):
     facts: PipelineFacts | None = None
 
 
+class ShaderCreate(Flags):
+    pass
+
+
 class ShaderObject(ShaderStage):
     """A shader that is bound on its own, with all fixed-function state dynamic."""
 
     layout: PipelineLayoutName = ""
     next_stage: ShaderStages = ShaderStages(0)
+    linked: list[ShaderObjectName] = []  # All that were compiled together with it, itself included.
 
 
 class Pipeline(ShaderStage):
     """A compute pipeline is its own one stage, whose code may also be in the file `code_object`.
 
     A graphics pipeline has `stages`, and a `render_pass` or else the formats of its attachments.
+    A ray-tracing pipeline has `ray_stages` and `groups`.
     """
 
-    chained = ("VkPipelineRenderingCreateInfo", "VkPipelineFragmentShadingRateStateCreateInfoKHR")
+    chained = (
+        "VkPipelineRenderingCreateInfo",
+        "VkPipelineFragmentShadingRateStateCreateInfoKHR",
+        "VkPipelineDiscardRectangleStateCreateInfoEXT",
+        "VkRenderingAttachmentLocationInfo",
+        "VkRenderingInputAttachmentIndexInfo",
+    )
     code_object: str | None = None
     layout: PipelineLayoutName = ""
     workgroup_size: list[U32] = []
@@ -78,16 +93,28 @@ class Pipeline(ShaderStage):
     stencil_attachment_format: Format | None = None
     fragment_size: Extent2D | None = None
     combiner_ops: list[FragmentShadingRateCombinerOp] = []
+    discard_rectangle_mode: DiscardRectangleMode | None = None
+    discard_rectangle_count: U32 | None = None  # It matters where the rectangles themselves are dynamic.
+    discard_rectangles: list[Rect2D] = []
+    color_attachment_locations: list[U32] = []
+    color_attachment_input_indices: list[U32] = []
+    depth_input_attachment_index: U32 | None = None
+    stencil_input_attachment_index: U32 | None = None
+    has_shading_rate_attachment: bool = False  # Whether it is made for dynamic rendering with one.
+    ray_stages: list[ShaderStage] = []
+    groups: list[ShaderGroup] = []
+    max_pipeline_ray_recursion_depth: U32 = 0
     libraries: list[GraphicsPipelineLibrary] = []  # The parts that each holds, if they are linked without optimising.
+    objects: list[ShaderObjectName] = []  # The shader objects that it stands for.
     is_of_shader_objects: bool = False  # Whether it only stands for some that are bound together.
 
     @property
     def shader_stages(self) -> Sequence[ShaderStage]:
-        return self.stages or [self]
+        return self.stages or self.ray_stages or [self]
 
     @property
     def bind_point(self) -> int:
-        return GRAPHICS_BIND_POINT if self.stages else COMPUTE_BIND_POINT
+        return GRAPHICS_BIND_POINT if self.stages else RAY_BIND_POINT if self.ray_stages else COMPUTE_BIND_POINT
 
 
 class Inheritance(Record):

@@ -1,6 +1,14 @@
 """Render passes and framebuffers. One record serves both of Vulkan's forms."""
 
-from pm4.trace.objects.images import GENERAL_LAYOUT, UNDEFINED_LAYOUT, Format, ImageAspect, ImageLayout, SampleCount
+from pm4.trace.objects.images import (
+    GENERAL_LAYOUT,
+    UNDEFINED_LAYOUT,
+    Extent2D,
+    Format,
+    ImageAspect,
+    ImageLayout,
+    SampleCount,
+)
 from pm4.trace.record import ImageViewName, Record, RenderPassName
 from pm4.trace.scalars import I32, U32, Accesses, DependencyFlags, Enumerant, Flags, Stages
 from pm4.vk.registry import TABLES
@@ -50,7 +58,7 @@ class AttachmentReference(Record):
 
 class Subpass(Record):
     ignored = ("flags", "pipelineBindPoint")
-    chained = ("VkSubpassDescriptionDepthStencilResolve",)
+    chained = ("VkSubpassDescriptionDepthStencilResolve", "VkFragmentShadingRateAttachmentInfoKHR")
     view_mask: U32 = 0
     input_attachments: list[AttachmentReference] = []
     color_attachments: list[AttachmentReference] = []
@@ -60,10 +68,19 @@ class Subpass(Record):
     depth_resolve_mode: ResolveMode | None = None
     stencil_resolve_mode: ResolveMode | None = None
     depth_stencil_resolve_attachment: AttachmentReference | None = None
+    fragment_shading_rate_attachment: AttachmentReference | None = None
+    shading_rate_attachment_texel_size: Extent2D | None = None
 
     @property
     def references(self) -> list[AttachmentReference]:
-        alone = filter(None, (self.depth_stencil_attachment, self.depth_stencil_resolve_attachment))
+        alone = filter(
+            None,
+            (
+                self.depth_stencil_attachment,
+                self.depth_stencil_resolve_attachment,
+                self.fragment_shading_rate_attachment,
+            ),
+        )
         return [*self.input_attachments, *self.color_attachments, *self.resolve_attachments, *alone]
 
 

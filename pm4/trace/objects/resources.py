@@ -3,7 +3,15 @@
 from typing import Literal
 
 from pm4.trace.objects.images import UNDEFINED_LAYOUT, Format, ImageLayout
-from pm4.trace.record import BufferName, BufferViewName, ImageViewName, Record, SamplerName, SetLayoutName
+from pm4.trace.record import (
+    BufferName,
+    BufferViewName,
+    ImageViewName,
+    Record,
+    SamplerName,
+    SetLayoutName,
+    StructureName,
+)
 from pm4.trace.scalars import U32, U64, ByteSize, Contents, DescriptorType, Enumerant, Flags, ShaderStages
 from pm4.vk.registry import COMPUTE_STAGE, WHOLE_SIZE
 
@@ -24,6 +32,16 @@ class DeviceBuffer(Record):
         return self.size - offset if size == WHOLE_SIZE else size
 
 
+class DeviceAddress(Record):
+    """A place in a buffer. With no buffer the offset is the address itself, and 0 stands for none."""
+
+    buffer: BufferName | None = None
+    offset: U64 = 0
+
+    def __bool__(self) -> bool:
+        return self.buffer is not None or bool(self.offset)
+
+
 class BufferView(Record):
     ignored = ("flags",)
     buffer: BufferName
@@ -42,11 +60,14 @@ class Descriptor(Record):
     image_view: ImageViewName | None = None
     image_layout: ImageLayout = UNDEFINED_LAYOUT
     sampler: SamplerName | None = None
+    acceleration_structure: StructureName | None = None
     data: list[U32] = []  # Of an inline uniform block.
 
     @property
     def is_null(self) -> bool:
-        return (self.buffer, self.buffer_view, self.image_view, self.sampler) == (None,) * 4 and not self.data
+        return (self.buffer, self.buffer_view, self.image_view, self.sampler, self.acceleration_structure) == (
+            None,
+        ) * 5 and not self.data
 
 
 class Binding(Record):
@@ -88,6 +109,10 @@ class QueryPipelineStatistic(Flags):
 
 
 TIMESTAMPS = QueryType("TIMESTAMP")
+STRUCTURE_QUERIES = tuple(
+    f"ACCELERATION_STRUCTURE_{what}"
+    for what in ("COMPACTED_SIZE", "SERIALIZATION_SIZE", "SERIALIZATION_BOTTOM_LEVEL_POINTERS", "SIZE")
+)
 
 
 class QueryControl(Flags):

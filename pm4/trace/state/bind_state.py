@@ -51,6 +51,11 @@ class BoundSet(NamedTuple):
                     held.buffer, held.offset + offset, trace.buffers[held.buffer].extent(held.offset, held.range)
                 )
 
+    def structures(self, binding: int, trace: Objects) -> Iterator[Region]:
+        for name in filter(None, map(attrgetter("acceleration_structure"), self.descriptors.get(binding, ()))):
+            structure = trace.acceleration_structures[name]
+            yield Region(structure.buffer, structure.offset, structure.size)
+
     def views(self, binding: int, trace: Objects) -> Iterator[View]:
         names = dict.fromkeys(map(attrgetter("image_view"), self.descriptors.get(binding, ())))
         return (view_named(trace, name) for name in names if name)
@@ -80,6 +85,9 @@ class BindingUse(NamedTuple):
                 yield Access(region, stage, _UNIFORM_READ if resource.kind == "UNIFORM_BUFFER" else _STORAGE_READ)
             if resource.is_written:
                 yield Access(region, stage, _STORAGE_WRITE, is_write=True)
+        if resource.kind == "ACCELERATION_STRUCTURE":
+            kind = ACCESS("ACCELERATION_STRUCTURE_READ")
+            yield from (Access(region, stage, kind) for region in bound.structures(resource.binding, trace))
         if resource.kind == "INPUT_ATTACHMENT":  # Its accesses belong to the pass.
             return
         for view in bound.views(resource.binding, trace):

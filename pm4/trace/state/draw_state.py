@@ -18,6 +18,7 @@ from pm4.trace.objects.pipeline_create_info import (
     InputAssemblyState,
     MultisampleState,
     RasterizationState,
+    SampleLocations,
     StencilState,
     TessellationState,
     VertexAttribute,
@@ -94,6 +95,16 @@ class Formats(NamedTuple):
         return (self.depth, self.stencil) != ("UNDEFINED", "UNDEFINED")
 
 
+QuadSamples = tuple[tuple[tuple[int, int], ...], ...]  # For each pixel of a quad, in sixteenths from its centre.
+
+
+class InputIndices(NamedTuple):
+    """Which input attachment each target is, for a shader that reads the pixel that it is drawing."""
+
+    colours: tuple[int, ...] = ()  # Empty while each has its own number.
+    has_depth: bool = False
+
+
 class DrawState(msgspec.Struct, kw_only=True, gc=False):
     """Each field is named after one of Vulkan's dynamic states. All values can be hashed, and floats are their bits."""
 
@@ -120,6 +131,14 @@ class DrawState(msgspec.Struct, kw_only=True, gc=False):
     line_rasterization_mode: str
     line_stipple_enable: int
     line_stipple: tuple[int, int]  # The factor and the pattern.
+    conservative_rasterization_mode: str
+    discard_rectangle: tuple[Rect, ...]
+    discard_rectangle_enable: int
+    discard_rectangle_mode: str
+    sample_locations_enable: int
+    sample_locations: QuadSamples
+    color_attachment_locations: tuple[int, ...]  # Empty while each target has its own number.
+    input_attachment_indices: InputIndices
     fragment_shading_rate: tuple[int, int, str, str]  # The size, and the two combiners.
     rasterization_samples: int
     sample_mask: int
@@ -171,6 +190,25 @@ def as_bits(*floats: float) -> tuple[int, ...]:
 
 def viewport_of(given: VkViewport) -> Viewport:
     return Viewport(given.x, given.y, given.width, given.height, given.min_depth, given.max_depth)
+
+
+def quad_samples(given: SampleLocations | None) -> QuadSamples:
+    if given is None or not given.sample_locations:
+        return ()
+    grid, count = given.sample_location_grid_size or Extent2D(1, 1), given.sample_locations_per_pixel
+
+    def sixteenths(position: float) -> int:
+        return int(min(max((position - 0.5) * 16, -8), 7) // 1)
+
+    starts = (count * (x % (grid.width or 1) + y % (grid.height or 1) * grid.width) for y in (0, 1) for x in (0, 1))
+    return tuple(
+        tuple((sixteenths(sample.x), sixteenths(sample.y)) for sample in given.sample_locations[start : start + count])
+        for start in starts
+    )
+
+
+def input_indices(colours: Sequence[int], depth: int | None, stencil: int | None) -> InputIndices:
+    return InputIndices(tuple(colours), any(index not in (None, UNUSED) for index in (depth, stencil)))
 
 
 def equation_of(given: BlendEquation) -> tuple[Blend, Blend]:
@@ -285,6 +323,7 @@ def _raster(raster: RasterizationState, dynamic: Collection[str]) -> StateEntrie
         ),
         "provoking_vertex_mode": raster.provoking_vertex_mode or "FIRST_VERTEX",
         "line_width": raster.line_width,
+        "conservative_rasterization_mode": raster.conservative_rasterization_mode or "DISABLED",
         "line_rasterization_mode": raster.line_rasterization_mode or "DEFAULT",
         "line_stipple_enable": raster.stippled_line_enable or 0,
         "line_stipple": (raster.line_stipple_factor or 0, raster.line_stipple_pattern or 0)
@@ -319,6 +358,17 @@ def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
         **_raster(pipeline.rasterization_state or RasterizationState(), dynamic_keys(pipeline)),
         "fragment_shading_rate": (rate.width, rate.height, *(pipeline.combiner_ops or ("KEEP", "KEEP"))),
         "rasterization_samples": int(samples.rasterization_samples),
+        "sample_locations_enable": samples.sample_locations_enable or 0,
+        "sample_locations": quad_samples(samples.sample_locations_info),
+        "discard_rectangle": tuple(map(rect_of, pipeline.discard_rectangles)),
+        "discard_rectangle_enable": bool(pipeline.discard_rectangle_count or pipeline.discard_rectangles),
+        "discard_rectangle_mode": pipeline.discard_rectangle_mode or "INCLUSIVE",
+        "color_attachment_locations": tuple(pipeline.color_attachment_locations),
+        "input_attachment_indices": input_indices(
+            pipeline.color_attachment_input_indices,
+            pipeline.depth_input_attachment_index,
+            pipeline.stencil_input_attachment_index,
+        ),
         "sample_mask": [*samples.sample_mask, 0xFFFF][0] & 0xFFFF,
         "alpha_to_coverage_enable": samples.alpha_to_coverage_enable,
         "alpha_to_one_enable": samples.alpha_to_one_enable,

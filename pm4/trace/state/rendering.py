@@ -45,6 +45,7 @@ _TARGET_READS = ACCESS("COLOR_ATTACHMENT_READ DEPTH_STENCIL_ATTACHMENT_READ INPU
 # The dependencies that every pass has on what comes before it and after it.
 _ENTRY = Barrier(0, 0, _ALL_COMMANDS, _TARGET_READS | _TARGET_WRITES)
 _EXIT = Barrier(_ALL_COMMANDS, _TARGET_WRITES, 0, 0)
+_OF_RATES = "FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL"
 _FEEDBACK_LOOP = "ATTACHMENT_FEEDBACK_LOOP_OPTIMAL"
 _SAMPLE_ZERO, _AVERAGE = ResolveMode.of("SAMPLE_ZERO"), ResolveMode.of("AVERAGE")
 
@@ -79,6 +80,7 @@ class Targets(NamedTuple):
     inherited: Formats | None = None
     inherited_samples: int = 1
     is_resumed: bool = False
+    shading_rates: View | None = None
 
     @property
     def depth_stencil(self) -> Attached | None:
@@ -112,7 +114,13 @@ def is_read_only(layout: str, aspects: int) -> bool:
         return aspects == DEPTH
     if layout == "DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL":
         return aspects == STENCIL
-    return "READ_ONLY" in layout or layout in ("UNDEFINED", "PREINITIALIZED", "TRANSFER_SRC_OPTIMAL", "PRESENT_SRC")
+    return "READ_ONLY" in layout or layout in (
+        "UNDEFINED",
+        "PREINITIALIZED",
+        "TRANSFER_SRC_OPTIMAL",
+        "PRESENT_SRC",
+        _OF_RATES,
+    )
 
 
 def _scope_of(layout: str, aspects: int) -> tuple[int, int]:
@@ -255,7 +263,11 @@ class PassInstance:
             parts[aspect]._replace(resolve=self._resolve(into, mode, mask)) if aspect in parts else None
             for aspect, mode in ((DEPTH, subpass.depth_resolve_mode), (STENCIL, subpass.stencil_resolve_mode))
         )
-        return Targets(self._area, tuple(colours), depth, stencil, 1 if mask else self._layers, mask)
+        rates = subpass.fragment_shading_rate_attachment
+        view = self._views.get(rates.attachment) if rates else None
+        return Targets(
+            self._area, tuple(colours), depth, stencil, 1 if mask else self._layers, mask, shading_rates=view
+        )
 
     def _dependencies(self, applies: Callable[[SubpassDependency], bool]) -> list[Barrier]:
         return [
