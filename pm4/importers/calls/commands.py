@@ -3,10 +3,10 @@
 from functools import cache
 
 from pm4.importers.calls.objects import RecordedObjects
-from pm4.importers.calls.records import flattened, to_record
+from pm4.importers.calls.records import addresses_in, flattened, to_record
 from pm4.importers.calls.values import Args, items, number
 from pm4.trace.command import Command, NotLowered
-from pm4.trace.commands import record_of
+from pm4.trace.commands import generated, rays, record_of
 from pm4.trace.commands.binding import (
     CmdBindDescriptorBuffers,
     CmdBindDescriptorSets,
@@ -14,6 +14,8 @@ from pm4.trace.commands.binding import (
     CmdPushDescriptorSet,
     DescriptorWrite,
 )
+from pm4.trace.commands.control import CmdWriteBufferMarkerAMD
+from pm4.trace.commands.generated import Generates
 from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.record import PIPELINE_LAYOUTS, fields_of
 from pm4.trace.scalars import mask_of
@@ -26,6 +28,7 @@ OTHER_FORMS = {
     "vkCmdPushDescriptorSet2": "vkCmdPushDescriptorSet",
     "vkCmdPushDescriptorSetWithTemplate": "vkCmdPushDescriptorSet",
     "vkCmdPushDescriptorSetWithTemplate2": "vkCmdPushDescriptorSet",
+    "vkCmdWriteBufferMarker2AMD": "vkCmdWriteBufferMarkerAMD",
     "vkCmdSetDepthBias2": "vkCmdSetDepthBias",
     "vkCmdEndRendering2": "vkCmdEndRendering",
     "vkCmdDrawIndirectCountAMD": "vkCmdDrawIndirectCount",
@@ -34,6 +37,7 @@ OTHER_FORMS = {
     "vkCmdDebugMarkerBegin": "vkCmdBeginDebugUtilsLabelEXT",
     "vkCmdDebugMarkerInsert": "vkCmdInsertDebugUtilsLabelEXT",
 }
+_WITH_ADDRESSES = (rays.__name__, generated.__name__)
 PLACING_CALLS = ("vkCmdSetDescriptorBufferOffsets", "vkCmdSetDescriptorBufferOffsets2")
 
 
@@ -63,6 +67,10 @@ def to_command(objects: RecordedObjects, call: str, args: Args, descriptor_buffe
     given = flattened(kind, args)
     if "WithTemplate" in call:
         given = objects.sets.template_of(given) | given
+    if kind is CmdWriteBufferMarkerAMD and "stage" in given:
+        given = given | {"pipelineStage": given["stage"]}
+    if issubclass(kind, Generates) and (number(given["indirectExecutionSet"]) or "pipeline" not in given):
+        return NotLowered(call, False)
     if "pMarkerName" in given:
         given = given | {"pLabelName": given["pMarkerName"]}
     if "pipelineBindPoint" in fields_of(kind):
@@ -81,7 +89,10 @@ def to_command(objects: RecordedObjects, call: str, args: Args, descriptor_buffe
         pushing = to_record(CmdPushDescriptorSet, given, objects.name, cmd=cmd, descriptor_writes=[])
         return _pushed(objects, pushing, call, given)
     command = to_record(kind, given, objects.name, cmd=cmd)
-    if isinstance(command, CmdBindPipeline):
+    if kind.__module__ in _WITH_ADDRESSES:
+        for place in addresses_in(command):
+            objects.memory.tie_to_buffer(place)
+    if isinstance(command, CmdBindPipeline | Generates):
         objects.use_pipeline(command.pipeline)
     elif isinstance(command, QueryCommand) and command.query_pool not in objects.trace.query_pools:
         return NotLowered(call, False)

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.records import Namer, to_record
-from pm4.importers.calls.values import Args, items, number
+from pm4.importers.calls.values import Args, blob, items, next_chain, number
+from pm4.support import dwords
 from pm4.support.errors import LimitError
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import Binding, Descriptor, DescriptorSet
@@ -122,10 +124,23 @@ class RecordedSets:
         """Each descriptor that some writes give, after its binding and its element."""
         for write in writes:
             kind = decode_scalar(DescriptorType, write["descriptorType"])
+            if kind in ("INLINE_UNIFORM_BLOCK", "ACCELERATION_STRUCTURE"):
+                yield from self._chained(write, layout)
+                continue
             infos = items(write, keys[0]) if (keys := _keys_of(kind)) else []
             places = _slots(layout, write["dstBinding"], write["dstArrayElement"], len(infos))
             for (binding, element), info in zip(places, infos, strict=False):
                 yield binding, element, self._descriptor(kind, info)
+
+    def _chained(self, write: Args, layout: list[Binding]) -> Iterator[tuple[int, int, Descriptor]]:
+        """The elements of an inline uniform block are bytes, so every fourth gets a dword."""
+        for link in next_chain(write):
+            data, handles = blob(link.get("pData")) or b"", items(link, "pAccelerationStructures")
+            given = [Descriptor(data=[word]) for word in dwords.unpack(data)]
+            given += [to_record(Descriptor, {"accelerationStructure": handle}, self._name_of) for handle in handles]
+            places = _slots(layout, write["dstBinding"], write["dstArrayElement"], len(data) or len(given))
+            for (binding, element), descriptor in zip(islice(places, 0, None, 4 if data else 1), given, strict=False):
+                yield binding, element, descriptor
 
     def at(self, address: int, layout: str | None) -> str:
         """The name of the set that a place in a descriptor buffer stands for."""

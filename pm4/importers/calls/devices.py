@@ -30,7 +30,7 @@ class PhysicalDevice:
         return gpu.name if gpu else None
 
     def queue(self, family: int) -> str | None:
-        """None for one that does not run PM4."""
+        """None for a queue of video or of sparse binding."""
         return self.families[family] if family < len(self.families) else None
 
 
@@ -94,7 +94,13 @@ class RecordedDevices:
         families = [each.get("queueFamilyProperties", each)["queueFlags"] for each in given]
         device = self._physical[number(args.get("physicalDevice"))]
         device.families = [
-            "graphics" if has_flag(flags, "GRAPHICS", 1) else "compute" if has_flag(flags, "COMPUTE", 2) else None
+            "graphics"
+            if has_flag(flags, "GRAPHICS", 1)
+            else "compute"
+            if has_flag(flags, "COMPUTE", 2)
+            else "transfer"
+            if has_flag(flags, "TRANSFER", 4)
+            else None
             for flags in families
         ] or device.families
 

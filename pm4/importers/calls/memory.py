@@ -4,7 +4,9 @@ from pm4.importers.calls.devices import RecordedDevices
 from pm4.importers.calls.names import MEMORY, HandleNames
 from pm4.importers.calls.records import Namer
 from pm4.importers.calls.values import Args, items, number
+from pm4.support.dwords import ADDRESS_MASK
 from pm4.trace.model import Trace
+from pm4.trace.objects.resources import DeviceAddress
 from pm4.trace.record import BUFFERS, IMAGES
 from pm4.trace.scalars import U64, decode_scalar
 
@@ -44,6 +46,13 @@ class RecordedMemory:
     def vkBindImageMemory2(self, args: Args) -> None:
         for info in items(args, "pBindInfos"):
             self.vkBindImageMemory(info)
+
+    def tie_to_buffer(self, place: DeviceAddress) -> None:
+        """Name the buffer that an address lies in. Memory is reused, so the newest that fits is meant."""
+        for name, start in reversed(self.buffer_addresses.items()) if place else ():
+            if (offset := place.offset - start & ADDRESS_MASK) < self._trace.buffers[name].size:
+                place.buffer, place.offset = name, offset
+                return
 
     def _place(self, addresses: dict[str, int], name: str, args: Args) -> None:
         if start := self._starts.get(self._name_of(MEMORY, args["memory"])):

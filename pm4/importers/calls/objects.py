@@ -12,14 +12,25 @@ from pm4.importers.calls.records import to_record
 from pm4.importers.calls.values import Args, blob, has_flag, items, next_chain, number
 from pm4.trace import model
 from pm4.trace.model import Trace
+from pm4.trace.objects.generated import IndirectCommandsLayout
 from pm4.trace.objects.images import Extent3D, Format, Image, ImageView, Sampler
 from pm4.trace.objects.pipeline_create_info import DynamicStates, GraphicsPipelineLibrary
-from pm4.trace.objects.pipelines import Pipeline, ShaderObject, ShaderStage
+from pm4.trace.objects.pipelines import Pipeline, ShaderCreate, ShaderObject, ShaderStage
+from pm4.trace.objects.rays import AccelerationStructure
 from pm4.trace.objects.render_passes import Framebuffer, RenderPass, SubpassDependency
-from pm4.trace.objects.resources import Binding, BufferView, DeviceBuffer, DeviceEvent, PipelineLayout, QueryPool
+from pm4.trace.objects.resources import (
+    STRUCTURE_QUERIES,
+    Binding,
+    BufferView,
+    DeviceBuffer,
+    DeviceEvent,
+    PipelineLayout,
+    QueryPool,
+)
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
+    COMMAND_LAYOUTS,
     EVENTS,
     FRAMEBUFFERS,
     IMAGE_VIEWS,
@@ -32,23 +43,21 @@ from pm4.trace.record import (
     SAMPLERS,
     SET_LAYOUTS,
     SHADER_OBJECTS,
+    STRUCTURES,
     Record,
     Section,
+    ShaderObjectName,
     fields_of,
 )
 from pm4.trace.scalars import U32, DescriptorType, ShaderStages, decode_scalar, mask_of
-from pm4.vk.registry import MAX_SETS, names_of
+from pm4.vk.registry import MAX_SETS, SHADER_STAGE, names_of
 
 _FULL_SUBGROUPS, _OPTIMISE_WHEN_LINKING = 2, 0x400
 _LARGEST_BUFFER = (1 << 47) - 1
 _LIBRARY_INFO = (1000320002, "VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT")
 _FLAGS_2 = (1000470005, *(f"VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO{ending}" for ending in ("", "_KHR")))
-_UNMODELLED = {
-    "conservativeRasterizationMode": "conservative rasterisation",
-    "sampleLocationsEnable": "custom sample locations",
-    "discardRectangleCount": "discard rectangles",
-    "rasterizationStream": "the stream to rasterise",
-}
+_UNMODELLED = {"pDepthClampRange": "a range to clamp depth to", "advancedBlendOp": "advanced blending"}
+_WITH_SHADING_RATES = 0x200000
 _SPIRV_CODE = (1, "VK_SHADER_CODE_TYPE_SPIRV_EXT")
 _PARTS = names_of("VkGraphicsPipelineLibraryFlagBitsEXT")
 _STATE_OF_PARTS = {
@@ -66,7 +75,14 @@ _STATE_OF_PARTS = {
         "FRAGMENT_OUTPUT_INTERFACE",
     ),
 }
-_QUERY_TYPES = ("TIMESTAMP", "OCCLUSION", "PIPELINE_STATISTICS", "TRANSFORM_FEEDBACK_STREAM", "PRIMITIVES_GENERATED")
+_QUERY_TYPES = (
+    "TIMESTAMP",
+    "OCCLUSION",
+    "PIPELINE_STATISTICS",
+    "TRANSFORM_FEEDBACK_STREAM",
+    "PRIMITIVES_GENERATED",
+    *STRUCTURE_QUERIES,
+)
 
 
 def _creation_flags(info: Args) -> Any:
@@ -140,6 +156,8 @@ class RecordedObjects:
             PIPELINE_LAYOUTS: lambda: PipelineLayout([None] * MAX_SETS),
             PIPELINES: Pipeline,
             SHADER_OBJECTS: ShaderObject,
+            STRUCTURES: lambda: AccelerationStructure(self.name(BUFFERS, 0), 1),
+            COMMAND_LAYOUTS: lambda: IndirectCommandsLayout(ShaderStages(0), 0, []),
             RENDER_PASSES: lambda: RenderPass([]),
             FRAMEBUFFERS: lambda: Framebuffer(self.name(RENDER_PASSES, 0), 1, 1),
         }
@@ -231,12 +249,32 @@ class RecordedObjects:
             for i, given in enumerate(items(info, "pStages")):
                 pipeline.stages.append(ShaderStage(decode_scalar(ShaderStages, given["stage"])))
                 self._fill_stage(pipeline.stages[-1], given, f"{name}.module{i}")
+            pipeline.has_shading_rate_attachment = has_flag(
+                _creation_flags(info), "SHADING_RATE_ATTACHMENT", _WITH_SHADING_RATES
+            )
             _keep_own_state(pipeline, info)
-            self._note_unmodelled(info, *(info.get(key) or {} for key in ("pRasterizationState", "pMultisampleState")))
+            self._note_unmodelled(info, *(info.get(key) or {} for key in ("pViewportState", "pColorBlendState")))
             for library in (each for link in next_chain(info) for each in items(link, "pLibraries")):
                 _link(pipeline, self._pipelines.get(self.name(PIPELINES, library), Pipeline()))
             if has_flag(_creation_flags(info), "LINK_TIME_OPTIMIZATION", _OPTIMISE_WHEN_LINKING):
                 pipeline.libraries = []
+
+    def vkCreateRayTracingPipelines(self, args: Args) -> None:
+        """One that is linked from libraries gets a stage without code, since pm4 cannot make it again."""
+        for info, handle in zip(items(args, "pCreateInfos"), items(args, "pPipelines"), strict=False):
+            name = self.new_name(PIPELINES, handle)
+            self._pipelines[name] = pipeline = to_record(Pipeline, info, self.name, stages=[], libraries=[])
+            for i, given in enumerate(items(info, "pStages")):
+                pipeline.ray_stages.append(ShaderStage(decode_scalar(ShaderStages, given["stage"])))
+                self._fill_stage(pipeline.ray_stages[-1], given, f"{name}.module{i}")
+            if items(info.get("pLibraryInfo") or {}, "pLibraries"):
+                pipeline.ray_stages.append(ShaderStage(ShaderStages(SHADER_STAGE("CALLABLE"))))
+
+    def vkCreateAccelerationStructure(self, args: Args) -> None:
+        self._create(STRUCTURES, AccelerationStructure, args, "pAccelerationStructure")
+
+    def vkCreateIndirectCommandsLayout(self, args: Args) -> None:
+        self._create(COMMAND_LAYOUTS, IndirectCommandsLayout, args, "pIndirectCommandsLayout")
 
     def _note_unmodelled(self, *infos: Args) -> None:
         for link in (link for info in infos for link in next_chain(info)):
@@ -248,11 +286,15 @@ class RecordedObjects:
 
     def vkCreateShaders(self, args: Args) -> None:
         """One that is made from a driver's binary has no code in the trace."""
+        linked: list[ShaderObjectName] = []
         for info, handle in zip(items(args, "pCreateInfos"), items(args, "pShaders"), strict=False):
             name = self.new_name(SHADER_OBJECTS, handle)
             self._add_layout(layout := f"{name}.layout", info | {"flags": 0})
             stages = (decode_scalar(ShaderStages, info[key]) for key in ("stage", "nextStage"))
             self.trace.shader_objects[name] = made = ShaderObject(next(stages), layout=layout, next_stage=next(stages))
+            if decode_scalar(ShaderCreate, info.get("flags", 0)) & ShaderCreate.of("LINK_STAGE"):
+                linked.append(ShaderObjectName(name))
+                made.linked = linked
             code = {"pCode": info["pCode"]} if info["codeType"] in _SPIRV_CODE else None
             self._fill_stage(made, info | {"module": 0, "flags": 0, "pNext": code}, f"{name}.module")
             self._use_modules([made])

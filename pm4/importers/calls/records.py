@@ -1,14 +1,17 @@
 """A call's recorded parameters as the record that has fields of the same names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from pm4.importers.calls.values import Args, blob, number
 from pm4.support import dwords
 from pm4.support.memo import Memo
+from pm4.trace.objects.resources import DeviceAddress
 from pm4.trace.record import Record, Section, Shape, fields_of
-from pm4.trace.scalars import I32, Values, decode_scalar
+from pm4.trace.scalars import I32, U32, Values, decode_scalar
 from pm4.vk.registry import Member
 
 R = TypeVar("R", bound=Record)
@@ -76,15 +79,19 @@ def _converter(shape: Shape) -> _Converter:
     if shape.item:
         convert = _converter(shape.item)
         return lambda value, name_of: [convert(item, name_of) for item in _listed(value)]
-    if shape.record:
-        return lambda value, name_of: to_record(kind, value, name_of)
+    if kind is DeviceAddress:
+        return lambda value, _: DeviceAddress(
+            None, number(value["deviceAddress"] if isinstance(value, dict) else value)
+        )
+    if shape.record:  # An array of pointers has each item in a list of its own.
+        return lambda value, name_of: to_record(kind, value[0] if isinstance(value, list) else value, name_of)
     if kind in (str, float):
         return lambda value, _: kind(value)
     decoded = Memo(partial(decode_scalar, kind), 4096)
     return lambda value, _: (
         decoded[value]
         if type(value) is int
-        else decode_scalar(kind, value[0] if isinstance(value, list) and kind is I32 else value)
+        else decode_scalar(kind, value[0] if isinstance(value, list) and kind in (I32, U32) else value)
     )
 
 
@@ -100,3 +107,12 @@ def _dwords(member: str, value: Any, args: Args) -> Values:
     if data is None:
         return Values([None] * (min(number(args.get("dataSize", args.get("size"))), _MAX_LOST_BYTES) // 4))
     return Values(dwords.unpack(data))
+
+
+def addresses_in(value: object) -> Iterator[DeviceAddress]:
+    """Each device address in a record, however deep."""
+    if isinstance(value, DeviceAddress):
+        yield value
+    elif isinstance(value, Record | list):
+        for part in value if isinstance(value, list) else msgspec.structs.astuple(value):
+            yield from addresses_in(part)

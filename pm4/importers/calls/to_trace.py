@@ -210,8 +210,7 @@ class Importer:
             )
         if self._skipped:
             notes.append(
-                f"{counted(self._skipped, 'command buffer')} for transfer or video queues, which do not run PM4, are"
-                " left out"
+                f"{counted(self._skipped, 'command buffer')} for video queues, which do not run PM4, are left out"
             )
         if self._unrecorded:
             notes.append(f"the file lacks the recording of {counted(self._unrecorded, 'submitted command buffer')}")
