@@ -20,6 +20,7 @@ class Chip(NamedTuple):
     has_32bit_predication: bool = False
     has_l2_coherent_backends: bool = False
     hangs_on_large_groups: bool = False
+    hangs_on_no_task_draws: bool = False  # Whether its firmware cannot take a count of 0 task draws from memory.
     needs_aligned_dma: bool = False
     fused_off_engines: int = 0
     l2_blocks: int = 4
@@ -329,7 +330,19 @@ CHIPS = {
         Chip("navi10", GFX10, 2, 40, 10, 16, binned_allocations=340, **_BIG_NAVI)._replace(allows_rbplus=False),
         Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, binned_allocations=340, **_BIG_NAVI),
         Chip("vangogh", GFX10_3, 1, 8, 8, 2, binned_allocations=84, **_APU, **_RDNA),
-        Chip("raphael_mendocino", GFX10_3, 1, 2, 2, 1, l2_blocks=2, binned_allocations=84, **_APU, **_RDNA),
+        Chip(
+            "raphael_mendocino",
+            GFX10_3,
+            1,
+            2,
+            2,
+            1,
+            l2_blocks=2,
+            binned_allocations=84,
+            hangs_on_no_task_draws=True,
+            **_APU,
+            **_RDNA,
+        ),
         Chip(
             "navi31",
             GFX11,

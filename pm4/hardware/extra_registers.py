@@ -27,6 +27,10 @@ _NAMED_LATE = {
 }
 
 
+# Likewise for fields, as rows of a register's table.
+FIELDS_NAMED_LATE = {(GFX10_3, "COMPUTE_DISPATCH_INITIATOR"): ["17 17 disable_disp_prempt_en"]}
+
+
 def extra_registers(generation: Generation) -> dict[int, str]:
     """Names by byte offset."""
     names = _since_gfx9(generation) if generation >= GFX9 else _before_gfx9(generation)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from pm4.hardware.extra_registers import extra_registers
+from pm4.hardware.extra_registers import FIELDS_NAMED_LATE, extra_registers
 from pm4.hardware.fields import Field, Value
 from pm4.hardware.gpus import Gpu
 from pm4.support.errors import EncodeError, require_text, suggestion
@@ -89,6 +89,7 @@ class RegisterTable:
 
     def _register(self, offset: int, entry: str) -> Register:
         name, *rows = entry.rstrip().split("\n")
+        rows += FIELDS_NAMED_LATE.get((self._gpu.generation, name), [])
         return Register(name, offset, tuple(map(self._field, rows)))
 
     @cached_property

@@ -29,7 +29,13 @@ class Behaviour(StrEnum):
 
     DROPS_GFX6_COMPUTE_QUEUE = "gfx6 has no compute queue"
 
+    TRACES_ROWS_AS_GIVEN = "a single row of rays is no longer launched as tiles, and rays ignore conditional rendering"
+    SHORTENS_TRAVERSAL_POINTER = "the pointer to the shader that traverses acceleration structures takes one register"
+    GROWS_STRUCTURE_HEADER = "the header of an acceleration structure has the size of an update's dispatch too"
+    KEEPS_CONSTANTS_AFTER_GENERATED = "push constants are not set again after generated commands"
     # Draws.
+    TIGHTENS_CONSERVATIVE_DEPTH = "an overestimated triangle keeps its own range of depths"
+    PLACES_SINGLE_SAMPLES = "a custom sample location is honoured with one sample too, and 8 of them take fewer packets"
     DIRTIES_ON_CHANGE = "state that follows from other state is emitted only if its own value has changed"
     EMITS_TARGETS_AT_ONCE = "the targets are emitted when rendering begins, and not at the first draw"
     RESTARTS_PER_DRAW = "primitive restart is set by each draw that needs it changed"
@@ -69,6 +75,7 @@ class Behaviour(StrEnum):
         "the prefetcher waits for a count of transform feedback when that is saved, not when it is used"
     )
 
+    PREEMPTS_WAITING_TASKS = "the task shaders' stream can be preempted while it waits for the graphics stream to start"
     # The preamble.
     SKIPS_CLEAR_STATE = "on gfx11 it sets each context register itself, without CLEAR_STATE"
     WAITS_BEFORE_RINGS = "from gfx11 on it waits for the GPU to be idle before it sets up the ring of attributes"

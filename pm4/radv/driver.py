@@ -50,6 +50,7 @@ class Group(StrEnum):
     DEPTH_CLAMP = auto()
     BLEND = auto()
     SAMPLE_POSITIONS = auto()
+    CUSTOM_SAMPLE_POSITIONS = auto()
     SCAN = auto()
     DEPTH_SAMPLES = auto()
     COVERAGE = auto()
@@ -131,7 +132,8 @@ class Driver:
     # Registers that it does not write again with the value that they hold, besides those that all versions track.
     also_tracked: Sequence[Run] = ()
     stage_runs: Mapping[HardwareStage, Sequence[Run]]  # What sets up each hardware stage.
-    linking_runs: Sequence[Run]  # What follows those, and ties the stages together.
+    mesh_runs: Sequence[Run]  # What follows those of NGG if it runs a mesh shader.
+    linking_runs: Sequence[Run]  # What follows them all, and ties the stages together. The pixel shader's inputs lead.
 
     first_gds_counter: int  # The byte in GDS from which on shaders keep the counts of queries.
     descriptor_bytes: Mapping[str, int]  # By Vulkan's descriptor type, where that is not 16.

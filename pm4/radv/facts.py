@@ -50,6 +50,10 @@ class PipelineFacts(_Stored):
     prolog: Registers = {}  # What is written again when the first shader starts at a prolog.
     epilog: Registers = {}
     tessellation: dict[int, Registers] = {}  # By the number of control points in a patch.
+    task: "PipelineFacts | None" = None  # A task shader is set up as a compute shader is, on a stream of its own.
+    is_task_linear: bool = False  # Whether it launches mesh shaders in one dimension only.
+    has_ray_stack: bool = False
+    generated: dict[str, Extent] = {}  # Where generated packets lie in their memory, by `generation_fingerprint`.
     shades_once: bool = False  # Whether it was seen not to shade each sample.
 
 
@@ -88,6 +92,9 @@ class Facts(_Stored):
     meta: dict[str, PipelineFacts] = {}  # By `MetaShader.key`.
     images: dict[str, ImageFacts] = {}
     descriptors: dict[str, str] = {}  # Of image views, each as one hex number, for an image at address 0.
+    sdma_windows: dict[
+        str, dict[str, int]
+    ] = {}  # The fields in which SDMA is told of an image, by `window_fingerprint`.
     ignores_device: bool = False  # Release 1.1 probed a compute program's pipelines without its device's features.
     unprobed: list[str] = []  # The pipelines that were used, and that the probes could not cope with.
     settings: list[str] = []  # Those of RADV_DEBUG and RADV_PERFTEST that were in force.

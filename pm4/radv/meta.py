@@ -38,6 +38,11 @@ class MetaOp(StrEnum):
     RESOLVE_CS = auto()
     RESOLVE_DEPTH_STENCIL_FS = auto()
     RESOLVE_DEPTH_STENCIL_CS = auto()
+    # pm4 does not imitate these.
+    BUILD_STRUCTURES = auto()
+    COPY_STRUCTURE = auto()
+    PREPARE_COMMANDS = auto()
+    COPY_SHADING_RATES = auto()
 
 
 _TITLES = {
@@ -71,6 +76,19 @@ _TITLES = {
     MetaOp.RESOLVE_CS: "resolve by compute",
     MetaOp.RESOLVE_DEPTH_STENCIL_FS: "depth or stencil resolve",
     MetaOp.RESOLVE_DEPTH_STENCIL_CS: "depth or stencil resolve by compute",
+    MetaOp.BUILD_STRUCTURES: "build of acceleration structures",
+    MetaOp.COPY_STRUCTURE: "copy of an acceleration structure",
+    MetaOp.PREPARE_COMMANDS: "preparation of generated commands",
+    MetaOp.COPY_SHADING_RATES: "copy of shading rates into HTILE",
+}
+
+
+# The work that pm4 does not imitate, and whether it is always one dispatch.
+OPAQUE_OPS = {
+    MetaOp.BUILD_STRUCTURES: False,
+    MetaOp.COPY_STRUCTURE: False,
+    MetaOp.PREPARE_COMMANDS: True,
+    MetaOp.COPY_SHADING_RATES: True,
 }
 
 

@@ -28,6 +28,11 @@ class UserSgpr(StrEnum):
     CULLING_VIEWPORT = "culling_viewport"
     PS_STATE = "pixel_state"
     EPILOG = "epilog"
+    TASK_RING_ENTRY = "ring_entry"  # The firmware fills it, to tie a mesh shader's groups to their task shader's.
+    RAY_TABLES = "ray_tables"
+    RAY_TRAVERSAL = "ray_traversal"
+    RAY_LAUNCH_SIZE = "ray_launch_size"
+    RAY_STACK_BASE = "ray_stack_base"
 
 
 class UserData(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):

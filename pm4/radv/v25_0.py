@@ -5,6 +5,7 @@ from pm4.radv.driver import Atom, Driver, Group, HardwareStage, Phase, Run
 from pm4.radv.meta import MetaKernel, MetaOp, MetaShader
 
 _PRIMITIVE = "primitive_topology polygon_mode line_rasterization_mode rasterization_samples"
+_LOCATIONS = "sample_locations sample_locations_enable"
 _CLIPPING = "depth_clip_enable depth_clamp_enable"
 _RASTER = (
     "line_width line_stipple cull_mode front_face depth_bias_enable primitive_topology polygon_mode"
@@ -24,7 +25,7 @@ _BEFORE_SHADERS = (
     Atom(
         Group.CULLING,
         "pipeline viewport rasterization_samples cull_mode front_face rasterizer_discard_enable"
-        " primitive_topology conservative_rasterization sample_locations",
+        " primitive_topology conservative_rasterization_mode sample_locations_enable",
     ),
     Atom(Group.BINNING, f"targets color_write_mask {_PRIMITIVE}"),
 )
@@ -47,8 +48,9 @@ _NEEDED_STATE = (
     Atom(Group.SCISSORS, "viewport scissor"),
     Atom(Group.BLEND_CONSTANTS, "blend_constants"),
     Atom(Group.DEPTH_BIAS, "depth_bias"),
-    Atom(Group.DISCARD_RECTANGLES, "discard_rectangles"),
-    Atom(Group.CONSERVATIVE, "conservative_rasterization"),
+    Atom(Group.DISCARD_RECTANGLES, "discard_rectangle discard_rectangle_enable discard_rectangle_mode"),
+    Atom(Group.CONSERVATIVE, "conservative_rasterization_mode"),
+    Atom(Group.CUSTOM_SAMPLE_POSITIONS, _LOCATIONS),
     Atom(Group.TOPOLOGY, "primitive_topology", until=GFX11_5),
     Atom(Group.TOPOLOGY, "primitive_topology patch_control_points", since=GFX12),
     Atom(Group.SHADING_RATE, "fragment_shading_rate"),
@@ -62,10 +64,10 @@ _NEEDED_STATE = (
     Atom(Group.SAMPLE_MASK, "sample_mask"),
     Atom(Group.DEPTH_CLAMP, _CLIPPING),
     Atom(Group.BLEND, "color_blend_enable color_blend_equation alpha_to_coverage_enable logic_op_enable"),
-    Atom((Group.SAMPLE_POSITIONS, Group.SCAN), f"sample_locations {_PRIMITIVE}"),
+    Atom((Group.SAMPLE_POSITIONS, Group.SCAN), f"sample_locations_enable {_PRIMITIVE}"),
     Atom(
         (Group.DEPTH_SAMPLES, Group.COVERAGE),
-        f"line_stipple_enable conservative_rasterization sample_locations {_PRIMITIVE}",
+        f"line_stipple_enable conservative_rasterization_mode {_LOCATIONS} {_PRIMITIVE}",
     ),
     Atom((Group.LINES, Group.CLIPPING, Group.FACES), _RASTER),
     Atom((Group.DEPTH_TEST, Group.STENCIL, Group.DEPTH_BOUNDS), _TESTS),
@@ -184,11 +186,16 @@ RADV_25_0 = Driver(
     also_dirty={
         "targets": "depth_bias stencil_test_enable color_blend_enable fragment_shading_rate",
         "tessellation": "patch_control_points tessellation_domain_origin",
-        "pixel_shader": "rasterization_samples fragment_shading_rate conservative_rasterization",
+        "pixel_shader": "rasterization_samples fragment_shading_rate conservative_rasterization_mode",
         "coverage_input": "rasterization_samples fragment_shading_rate",
         "vertex_bindings": "vertex_input",
     },
     stage_runs=_STAGE_RUNS,
+    mesh_runs=(
+        Run("VGT_PRIMITIVE_TYPE"),
+        Run("SPI_SHADER_GS_MESHLET_DIM", 2, since=GFX11),
+        Run("VGT_GS_OUT_PRIM_TYPE"),
+    ),
     linking_runs=_LINKING_RUNS,
     first_gds_counter=16,
     descriptor_bytes={

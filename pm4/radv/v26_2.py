@@ -11,7 +11,7 @@ from pm4.radv.v25_0 import RADV_25_0
 
 _VIEWPORT = "viewport viewport_with_count"
 _SHADING = "targets samples pixel_shader per_sample sample_share"
-_SCAN = "samples pixel_shader per_sample sample_share sample_locations"
+_SCAN = "samples pixel_shader per_sample sample_share sample_locations_enable"
 _SHADER_CONTROL = (
     "shader_control targets samples color_write_mask color_blend_enable attachment_feedback_loop_enable"
     " alpha_to_coverage_enable alpha_to_one_enable"
@@ -34,7 +34,7 @@ _ATOMS = (
     Atom(Group.INDEX_BUFFER, "indirect_indices"),
     Atom(Group.STREAMOUT_ENABLE, "streamout"),
     Atom(Group.PROLOG, "vertex_input vertex_bindings"),
-    Atom(Group.DISCARD_RECTANGLES, "discard_rectangles"),
+    Atom(Group.DISCARD_RECTANGLES, "discard_rectangle discard_rectangle_enable discard_rectangle_mode"),
     Atom((Group.VIEWPORTS, Group.DEPTH_CLAMP), f"{_VIEWPORT} depth_clip_negative_one_to_one depth_clamp"),
     Atom(Group.SCISSORS, f"{_VIEWPORT} scissor"),
     Atom(Group.TOPOLOGY, "primitive primitive_topology", until=GFX11_5),
@@ -56,6 +56,7 @@ _ATOMS = (
         "targets color_write_enable color_write_mask logic_op logic_op_enable color_blend_enable color_blend_equation"
         " alpha_to_coverage_enable",
     ),
+    Atom(Group.CUSTOM_SAMPLE_POSITIONS, "sample_locations sample_locations_enable"),
     Atom(
         (
             Group.SAMPLE_MASK,
@@ -65,8 +66,8 @@ _ATOMS = (
             Group.CONSERVATIVE,
             Group.SAMPLES_WITHOUT_DEPTH,
         ),
-        f"{_SHADING} line_mode line_stipple_enable conservative_rasterization sample_locations sample_mask"
-        " alpha_to_coverage_enable",
+        f"{_SHADING} line_mode line_stipple_enable conservative_rasterization_mode sample_locations sample_mask"
+        " sample_locations_enable alpha_to_coverage_enable",
         Packing.PAIRED,
     ),
     Atom(Group.SHADING_RATE, "targets pixel_shader per_sample fragment_shading_rate"),
@@ -82,7 +83,7 @@ _ATOMS = (
     Atom(
         Group.CULLING,
         f"pipeline {_VIEWPORT} primitive samples cull_mode front_face rasterizer_discard_enable"
-        " conservative_rasterization sample_locations",
+        " conservative_rasterization_mode sample_locations_enable",
         Packing.AT_ONCE,
     ),
     Atom(Group.CULLING_VIEWPORT, f"pipeline {_VIEWPORT} rasterization_samples", Packing.AT_ONCE),
@@ -165,6 +166,7 @@ RADV_26_2 = replace(
         HardwareStage.VS: _VS_RUNS,
         HardwareStage.HS: (*RADV_25_0.stage_runs[HardwareStage.HS], Run("SPI_SHADER_PGM_RSRC4_HS", since=GFX11)),
     },
+    mesh_runs=(*RADV_25_0.mesh_runs[:2], Run("SPI_SHADER_GS_MESHLET_CTRL", since=GFX12), *RADV_25_0.mesh_runs[2:]),
     linking_runs=[run for run in RADV_25_0.linking_runs if run.first != "DB_VRS_OVERRIDE_CNTL"],
     meta_kernels={**RADV_25_0.meta_kernels, **_META_KERNELS},
 )

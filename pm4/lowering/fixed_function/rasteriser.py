@@ -1,6 +1,7 @@
 """Assembling and rasterising primitives."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX7, GFX9, GFX10, GFX11, GFX12
@@ -10,13 +11,17 @@ from pm4.lowering.pipeline.graphics_pipeline import (
     COMPILER,
     CONTROL,
     EVALUATION,
+    FRAGMENT,
     LINES,
+    MESH,
     POINTS,
     RECTANGLES,
     TRIANGLES,
     GraphicsPipeline,
 )
 from pm4.lowering.state.graphics import DepthClipping
+from pm4.radv.behaviours import Behaviour
+from pm4.radv.driver import Driver
 from pm4.support.dwords import single
 from pm4.trace.objects.pipeline_create_info import FragmentShadingRateCombinerOp
 
@@ -37,6 +42,7 @@ TOPOLOGIES = {
     "RECTANGLE_LIST": ("RECTLIST", 3, 3),  # Only the driver draws these.
 }
 _FINEST_RATE = 2  # As an override: the smaller of any rate and 1 x 1.
+_USES_RATE_IMAGE = 1 << 12  # vrs_surface_enable
 _FILLS = {"POINT": 0, "LINE": 1, "FILL": 2}
 
 
@@ -46,7 +52,11 @@ def primitive_of(topology: str, is_ngg: bool) -> int:
     return TRIANGLES if topology.startswith("TRIANGLE") else LINES if topology.startswith("LINE") else POINTS
 
 
-def topology(chip: Chip, primitive_topology: str, patch_control_points: int, primitive: int) -> Iterator[Write]:
+def topology(
+    chip: Chip, primitive_topology: str, patch_control_points: int, primitive: int, is_mesh: bool
+) -> Iterator[Write]:
+    if is_mesh:
+        return
     fields = {"prim_type": f"DI_PT_{TOPOLOGIES[primitive_topology][0]}", "num_input_cp": patch_control_points}
     yield Write(
         "VGT_PRIMITIVE_TYPE", [fields], f"assemble vertices as a {primitive_topology.lower().replace('_', ' ')}"
@@ -153,23 +163,45 @@ def faces(
     yield Write("PA_SU_SC_MODE_CNTL", [fields], f"cull {culled} faces, and say how polygons are filled", True)
 
 
-def conservative(chip: Chip) -> Iterator[Write]:
+def conservative(
+    chip: Chip, driver: Driver, pipeline: GraphicsPipeline, conservative_rasterization_mode: str
+) -> Iterator[Write]:
+    fields: dict[str, Any] = dict.fromkeys(
+        ("prez_aa_mask_enable", "postz_aa_mask_enable", "centroid_sample_override"), 1
+    )
+    is_tight = driver.does(Behaviour.TIGHTENS_CONSERVATIVE_DEPTH)
+    selects = chip.generation < GFX12 or not is_tight
+    if conservative_rasterization_mode == "DISABLED":
+        fields, why = {"null_squad_aa_mask_enable": 1}, "rasterise as usual, not conservatively"
+    elif conservative_rasterization_mode == "OVERESTIMATE" and not pipeline.reads("FULLY_COVERED_EXT", FRAGMENT):
+        fields |= {
+            "over_rast_enable": 1,
+            "under_rast_sample_select": selects,
+            "pbb_uncertainty_region_enable": 1,
+            "zmm_tri_extent": is_tight,
+        }
+        why = "cover every pixel that a primitive touches"
+    else:
+        fields |= {"under_rast_enable": 1, "over_rast_sample_select": selects}
+        why = "find the pixels that a primitive covers whole"
     if chip.generation >= GFX9:
-        yield Write(
-            "PA_SC_CONSERVATIVE_RASTERIZATION_CNTL",
-            [{"null_squad_aa_mask_enable": 1}],
-            "rasterise as usual, not conservatively",
-        )
+        yield Write("PA_SC_CONSERVATIVE_RASTERIZATION_CNTL", [fields], why)
 
 
 def shading_rate(
-    chip: Chip, fragment_shading_rate: tuple[int, int, str, str], forces_fine_rate: bool
+    chip: Chip,
+    fragment_shading_rate: tuple[int, int, str, str],
+    forces_fine_rate: bool,
+    pipeline: GraphicsPipeline,
+    has_rate_image: bool,
 ) -> Iterator[Write]:
     width, height, with_primitive, with_attachment = fragment_shading_rate
-    if with_attachment in ("MIN", "REPLACE"):  # The attachment that is not there says 1 x 1.
+    if with_attachment in ("MIN", "REPLACE") and not has_rate_image:  # The attachment that is not there says 1 x 1.
         width, height, with_primitive = 1, 1, "KEEP"
     combiners = {
-        "vertex_rate_combiner_mode": FragmentShadingRateCombinerOp(with_primitive).number,
+        f"{'primitive' if MESH in pipeline.programs else 'vertex'}_rate_combiner_mode": FragmentShadingRateCombinerOp(
+            with_primitive
+        ).number,
         "htile_rate_combiner_mode": FragmentShadingRateCombinerOp(with_attachment).number,
         "sample_iter_combiner_mode": forces_fine_rate,
     }
@@ -183,14 +215,15 @@ def shading_rate(
 
 
 def coarse_shading(
-    chip: Chip, pipeline: GraphicsPipeline, rasterization_samples: int, shades_samples: bool
+    chip: Chip, pipeline: GraphicsPipeline, rasterization_samples: int, shades_samples: bool, has_rate_image: bool
 ) -> Iterator[Write]:
     """Flat inputs give one result for a whole primitive, so fewer runs will do. Some other shaders need all of them."""
     name = "PA_SC_VRS_OVERRIDE_CNTL" if chip.generation >= GFX11 else "DB_VRS_OVERRIDE_CNTL"
+    uses_image = _USES_RATE_IMAGE if has_rate_image and chip.generation >= GFX11 else 0
     if shades_samples or (chip.has_coarse_shading_bug and rasterization_samples == 8):
-        yield Write(name, [_FINEST_RATE], "shade every pixel, whatever rate is asked for", True)
+        yield Write(name, [_FINEST_RATE | uses_image], "shade every pixel, whatever rate is asked for", True)
     else:
-        value = Estimate(0, COMPILER) if pipeline.is_estimated else pipeline.shading_override
+        value = Estimate(0, COMPILER) if pipeline.is_estimated else pipeline.shading_override | uses_image
         yield Write(name, [value], "say whether the pixel shader allows a coarser rate, or needs the finest", True)
 
 

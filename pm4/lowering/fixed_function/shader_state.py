@@ -52,15 +52,19 @@ def culling(
     front_face: str,
     cull_mode: int,
     samples: int,
+    conservative_rasterization_mode: str,
+    sample_locations_enable: int,
 ) -> Iterator[Write]:
     program, is_counter_clockwise = (
         pipeline.before_raster,
         (front_face == "COUNTER_CLOCKWISE") != (viewport[0].height < 0),
     )
-    settings = cull_mode & 3 | is_counter_clockwise << 2 | 1 << 3 | (log2(samples) - _SUBPIXEL_BITS & 0xFF) << 24
+    settings = cull_mode & 3 | is_counter_clockwise << 2
+    if not sample_locations_enable:  # Only then is it known which triangles are too small to cover a sample.
+        settings |= 1 << 3 | (log2(samples) - _SUBPIXEL_BITS & 0xFF) << 24
     if not driver.does(Behaviour.CULLS_AFTER_TESSELLATION):
         primitive = primitive_of(primitive_topology, True)
-    if primitive != TRIANGLES:
+    if primitive != TRIANGLES or conservative_rasterization_mode == "OVERESTIMATE":
         settings = 0
     elif rasterizer_discard_enable:
         settings = 3

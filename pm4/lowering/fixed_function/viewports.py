@@ -9,7 +9,7 @@ from itertools import chain
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX12
 from pm4.lowering.cs.emitter import Write
-from pm4.lowering.pipeline.graphics_pipeline import LINES, POINTS
+from pm4.lowering.pipeline.graphics_pipeline import LINES, POINTS, GraphicsPipeline
 from pm4.lowering.state.graphics import DepthClipping
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
@@ -153,5 +153,31 @@ def depth_clamp(chip: Chip, clipping: DepthClipping) -> Iterator[Write]:
     )
 
 
-def discard_rectangles() -> Iterator[Write]:
-    yield Write("PA_SC_CLIPRECT_RULE", [0xFFFF], "there are no discard rectangles")
+def discard_rectangles(
+    chip: Chip,
+    discard_rectangle_enable: int,
+    discard_rectangle: Sequence[Rect],
+    discard_rectangle_mode: str,
+    pipeline: GraphicsPipeline,
+) -> Iterator[Write]:
+    if not discard_rectangle_enable:
+        yield Write("PA_SC_CLIPRECT_RULE", [0xFFFF], "there are no discard rectangles")
+        return
+    used = discard_rectangle[: pipeline.discard_rectangles or None]
+    edges = [(area.x, area.y, area.x + area.width, area.y + area.height) for area in used]
+    if edges:
+        points = [x & 0x7FFF | (y & 0x7FFF) << 16 for edge in edges for x, y in (edge[:2], edge[2:])]
+        yield Write("PA_SC_CLIPRECT_0_TL", points, "give the discard rectangles")
+    if edges and chip.generation >= GFX12:
+        tops = [
+            {
+                name: value >> 15
+                for name, value in zip(("tl_x_ext", "tl_y_ext", "br_x_ext", "br_y_ext"), edge, strict=True)
+            }
+            for edge in edges
+        ]
+        yield Write("PA_SC_CLIPRECT_0_EXT", tops, "give the highest bits of their edges")
+    # The rule has a bit for each set of rectangles that a pixel can lie in.
+    keeps_inside = discard_rectangle_mode == "INCLUSIVE"
+    rule = sum(1 << inside for inside in range(16) if bool(inside % (1 << len(used))) == keeps_inside)
+    yield Write("PA_SC_CLIPRECT_RULE", [rule], f"keep only the pixels {'inside' if keeps_inside else 'outside'} them")

@@ -87,7 +87,7 @@ def memory_kind(on: Where) -> Fields:
     """For a write that does not go by the page tables' attributes."""
     bits = {"gcc": 19, "sys": 20, "snp": 22, "gpa": 23}
     return {
-        "mtype": Bits(16, 18, on=since(GFX10)),
+        "mtype": Bits(16, 18, on=since(GFX9)),  # AMD names it from gfx10 on, but RADV sets it on gfx9 too.
         **{name: OneBit(bit, on=on) for name, bit in bits.items()},
         **L2_POLICY,
     }
