@@ -37,8 +37,8 @@ from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
 from pm4.trace.fingerprints import fingerprint
 from pm4.trace.model import Trace
-from pm4.trace.work import Work
-from pm4.vk.registry import COMPUTE_STAGE
+from pm4.trace.work import Opaque, Work
+from pm4.vk.registry import COMPUTE_STAGE, RAY_STAGES
 
 ESTIMATES = (
     "what only the compiler or addrlib knows, such as register counts and the layout of images, is estimated;"
@@ -47,7 +47,7 @@ ESTIMATES = (
 
 
 class Ib(NamedTuple):
-    """A buffer of packets. `role` is `commands`, `secondary`, `preamble`, `postamble` or `ring`."""
+    """A buffer of packets. `role` is `commands`, `task`, `secondary`, `preamble`, `postamble` or `ring`."""
 
     name: str
     role: str
@@ -100,10 +100,12 @@ class Lowered:
         size = sum(_size(chunk) for submit in self._submitted for state in submit for chunk in _chunks(state))
         self.address = self._device.addresses.alloc_64bit(f"command buffers {trace.first_submit}", 4 * size).stand_in
         self.ibs: list[Ib] = []
+        self._task_streams: list[list[Ib]] = []
         self._primaries: list[list[Ib]] = []
         address, called = self.address, set()
         for submit in self._submitted:
             self._primaries.append([])
+            self._task_streams.append([self._add_task_stream(state) for state in submit if state.gang.follower])
             for state in submit:
                 for chunk, following in pairwise([*_chunks(state), []]):
                     start, address = address, address + 4 * _size(chunk)
@@ -136,6 +138,12 @@ class Lowered:
         self.ibs.append(Ib(name, role, state.target.queue, address, packets, state.name, is_chained))
         return self.ibs[-1]
 
+    def _add_task_stream(self, state: CommandBufferState) -> Ib:
+        cs = state.gang.cs
+        address = self._device.addresses.alloc_64bit(f"command buffer {cs.name}", 4 * cs.size).stand_in
+        self.ibs.append(Ib(self._unique(cs.name), "task", Queue.COMPUTE, address, cs.packets, state.name))
+        return self.ibs[-1]
+
     def __iter__(self) -> Iterator[Packet]:
         return (packet for ib in self.ibs for packet in ib.packets)
 
@@ -146,7 +154,10 @@ class Lowered:
     @cached_property
     def programs(self) -> dict[str, ComputeProgram]:
         """The compute programs, by pipeline."""
-        found = ((name, stages.get(COMPUTE_STAGE)) for name, stages in self._device.programs.items())
+        found = (
+            (name, stages.get(COMPUTE_STAGE) or stages.get(RAY_STAGES))
+            for name, stages in self._device.programs.items()
+        )
         return {name: program for name, program in found if isinstance(program, ComputeProgram)}
 
     @property
@@ -189,10 +200,20 @@ class Lowered:
         """What the commands of a command buffer ask for, by their positions. Draws and dispatches are left out."""
         return self._device.recorded(command_buffer, queue).works
 
-    def programs_of(self, origin: Origin) -> Sequence[Program]:
+    @property
+    def opaque(self) -> Mapping[CommandRef, Sequence[Opaque]]:
+        """The driver's work that a NOP stands for, by its command."""
+        return self._device.opaque
+
+    @property
+    def generated(self) -> Mapping[CommandRef, int]:
+        """The commands that call packets which the GPU writes, each with the bind point that those launch."""
+        return self._device.generated
+
+    def programs_of(self, origin: Origin, is_dispatch: bool) -> Sequence[Program]:
         """Those that a draw or a dispatch of this origin runs."""
         if pipeline := self.pipeline_of(origin):
-            return pipeline.all_programs
+            return [pipeline.task] if is_dispatch and pipeline.task else pipeline.all_programs
         return list(
             (self._device.meta_programs[origin.meta] if origin.meta else self._device.programs[origin.program]).values()
         )
@@ -238,7 +259,8 @@ class Lowered:
         submissions = []
         around: dict[tuple[str, Queue, int, frozenset[Ring]], Ib | None] = {}
         scratch: Counter[Queue] = Counter()
-        rings: frozenset[Ring] = frozenset()
+        rings = none = frozenset[Ring]()
+        handshake: list[Ib] = []
         for number, (states, primaries) in enumerate(zip(self._submitted, self._primaries, strict=True)):
             if not states:
                 continue
@@ -248,11 +270,31 @@ class Lowered:
             )
             scratch[queue] = max(scratch[queue], *(state.scratch_bytes for state in states))
             rings = rings.union(*(state.rings for state in states))
-            keys = ("preamble", queue, scratch[queue], rings), ("postamble", queue, 0, frozenset[Ring]())
-            for key in keys:
+            keys = (
+                ("preamble", queue, scratch[queue], rings if queue is Queue.GRAPHICS else none),
+                ("postamble", queue, 0, none),
+            )
+            of_tasks = ("preamble", Queue.COMPUTE, 0, frozenset([Ring.TASK]))
+            for key in (*keys, of_tasks) if self._task_streams[number] else keys:
                 if key not in around:
                     around[key] = self._around(*key, command)
             ibs = [around[keys[0]], *primaries, around[keys[1]]]
+            if self._task_streams[number]:
+                handshake = handshake or list(
+                    map(
+                        self._placed,
+                        preamble.gang_handshake(self.gpu, self.driver, self.addresses, command, self._unique),
+                        preamble.HANDSHAKE_ROLES,
+                    )
+                )
+                ibs = [
+                    around[keys[0]],
+                    *handshake[:2],
+                    around[of_tasks],
+                    *self._task_streams[number],
+                    *primaries,
+                    *handshake[2:],
+                ]
             submissions.append(Submission(command, [ib for ib in ibs if ib]))
         return submissions
 
@@ -260,18 +302,22 @@ class Lowered:
         self, role: str, queue: Queue, scratch_bytes: int, rings: frozenset[Ring], command: CommandRef
     ) -> Ib | None:
         name, target, addresses = self._unique(role), Target(self.gpu, queue), self._device.addresses
+        if queue is Queue.SDMA:
+            return None
         made: Emitter | None = (
             preamble.preamble(name, target, self.driver, addresses, scratch_bytes, rings, command)
             if role == "preamble"
             else preamble.postamble(name, target, self.driver, command)
         )
-        return (
-            Ib(name, role, queue, addresses.alloc_64bit(name, 4 * made.size).stand_in, made.packets) if made else None
-        )
+        return self._placed(made, role) if made else None
+
+    def _placed(self, made: Emitter, role: str) -> Ib:
+        address = self._device.addresses.alloc_64bit(made.name, 4 * made.size).stand_in
+        return Ib(made.name, role, made.target.queue, address, made.packets)
 
     @cached_property
     def rings(self) -> list[Ib]:
-        """The kernel's ring of each queue that is used, up to its write pointer."""
+        """The kernel's ring of each graphics or compute queue that is used, up to its write pointer."""
         return kernel_rings(self.gpu, self.driver, self.submissions, self._unique)
 
     def _ring_contents(self, ring: Ib) -> bytes:
@@ -308,7 +354,7 @@ class Lowered:
     def known_shaders(self) -> Iterator[tuple[Program, KnownShader]]:
         """Each program, with what lies behind its pointers."""
         device, chip = self._device, self.gpu.chip
-        drawing = {name: pipeline.programs for name, pipeline in device.graphics_pipelines.items()}
+        drawing = {name: pipeline.bound_programs for name, pipeline in device.graphics_pipelines.items()}
         for name, stages in (device.programs | drawing).items():
             identity = fingerprint(self.trace, name)
             for program in dict.fromkeys(stages.values()):
@@ -338,10 +384,11 @@ class Lowered:
 def kernel_rings(gpu: Gpu, driver: Driver, submissions: list[Submission], name_for: Callable[[str], str]) -> list[Ib]:
     rings: dict[Queue, KernelRing] = {}
     for command, ibs in submissions:
-        queue = ibs[0].queue
-        if queue not in rings:
-            rings[queue] = KernelRing(name_for(f"{queue}_ring"), Target(gpu, queue), driver, command)
-        rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in ibs if not ib.is_chained])
+        for queue in dict.fromkeys(ib.queue for ib in ibs if ib.queue is not Queue.SDMA):
+            if queue not in rings:
+                rings[queue] = KernelRing(name_for(f"{queue}_ring"), Target(gpu, queue), driver, command)
+            own = [ib for ib in ibs if ib.queue is queue and not ib.is_chained]
+            rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in own])
     return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from pm4.hardware.chips import Chip
 from pm4.hardware.descriptors import DESCRIPTOR_DWORDS, DescriptorKind
 from pm4.lowering.cs.query_layout import pool_bytes
-from pm4.lowering.cs.unknowns import LOST, GpuAddress, Number
+from pm4.lowering.cs.unknowns import LOST, NULL, GpuAddress, Number
 from pm4.radv.facts import Facts
 from pm4.stream.memory import NamedRange
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, LOW_ADDRESS_BITS, align_up
 from pm4.trace.model import Trace
+from pm4.trace.objects.resources import DeviceAddress
 from pm4.trace.record import BUFFERS, EVENTS, IMAGES, QUERY_POOLS, Section
 from pm4.trace.scalars import AddressPart, DwordValue
 from pm4.trace.work import TIMESTAMP_BYTES, Region
@@ -149,6 +150,11 @@ class AddressSpace:
             return start + buffer.allocation_offset + offset
         self.open_objects[symbol := f"buffer {name}"] = BUFFERS
         return self.alloc_64bit(symbol, buffer.size, identity=symbol) + offset
+
+    def place(self, given: DeviceAddress | None) -> GpuAddress:
+        if given is None:
+            return NULL
+        return GpuAddress(given.offset, None) if given.buffer is None else self.buffer(given.buffer, given.offset)
 
     def image(self, name: str, size: int, given: int | None) -> GpuAddress:
         if given is None:

@@ -110,3 +110,10 @@ def before_reads(stages: int, access: int, chip: Chip, memory: Memory = ANY_MEMO
         ACCESS("DEPTH_STENCIL_ATTACHMENT_READ"): targets & FLUSH_DEPTH | memory.depth_metadata,
     }
     return _needed(table, reads_made_visible(stages, access))
+
+
+def before_generated_commands(stages: int, access: int, chip: Chip) -> int:
+    """On a device that may generate commands, an indirect read may be a shader's."""
+    if not reads_made_visible(stages, access) & ACCESS("INDIRECT_COMMAND_READ CONDITIONAL_RENDERING_READ"):
+        return 0
+    return INVALIDATE_SCALAR | INVALIDATE_VECTOR | (0 if chip.generation >= GFX9 else INVALIDATE_L2)

@@ -115,7 +115,13 @@ class CacheFlusher:
         self.cs.emit(PFP_SYNC_ME, why, causes, predicate=predicate)
 
     def wait_for(
-        self, address: GpuAddress, value: Number, why: str, causes: Causes = (), function: str = "EQUAL"
+        self,
+        address: GpuAddress,
+        value: Number,
+        why: str,
+        causes: Causes = (),
+        function: str = "EQUAL",
+        **more: str,
     ) -> None:
         self.cs.emit(
             WAIT_REG_MEM,
@@ -127,6 +133,7 @@ class CacheFlusher:
             reference=value,
             mask=DWORD_MASK,
             poll_interval=4,
+            **more,
         )
 
     def _release_and_wait(self, event: str, actions: int, fields: _Fields, causes: Causes) -> None:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
-from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5, GFX12
+from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5, GFX12, Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, UCONFIG, Register, registers_of, space_of
 from pm4.lowering.cs.pairs import Held, Pairer
@@ -19,6 +19,7 @@ from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
 from pm4.packets.type3.flow import INDIRECT_BUFFER, NOP
+from pm4.packets.type3.memory import WRITE_DATA
 from pm4.packets.type3.sync import EVENT_WRITE
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
@@ -103,6 +104,8 @@ def _fitted(register: Register, fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def before_jump(packets: list[Packet]) -> list[Packet]:
     """The packets of a finished buffer, without those that only leave room for a jump."""
+    if packets[-1].layout.target.queue is Queue.SDMA:
+        return packets
     return packets[: -1 if len(packets[-1].data) == 4 * CHAIN_DWORDS else -CHAIN_DWORDS]
 
 
@@ -110,7 +113,7 @@ class Emitter:
     """The packets of one buffer. `command` is the one that is being lowered."""
 
     def __init__(self, name: str, target: Target, driver: Driver, command: CommandRef) -> None:
-        self.name = self._first_name = name
+        self.name = self.first_name = name
         self.target = target
         self.driver = driver
         self.generation = target.generation
@@ -124,6 +127,7 @@ class Emitter:
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
         self._estimated: tuple[Unresolved, ...] = ()
+        self._stands_for: MetaShader | None = None
         self._tracked = {run.first for run in driver.also_tracked if run.is_on(self.chip)}
         self._pairer = Pairer(target) if driver.pairs_registers(self.chip) else None
         self._held: dict[str, list[Held] | None] = {}  # By the name of the packets that are being held back.
@@ -135,6 +139,13 @@ class Emitter:
         self._estimated = (Unresolved(None, None, about),) if about else before
         yield
         self._estimated = before
+
+    @contextmanager
+    def standing_for(self, work: MetaShader) -> Iterator[None]:
+        """Mark the packets that are made meanwhile as stand-ins for work of the driver's that is not imitated."""
+        self._stands_for = work
+        yield
+        self._stands_for = None
 
     @contextmanager
     def _holding(self, name: str, held: list[Held] | None) -> Iterator[None]:
@@ -157,6 +168,8 @@ class Emitter:
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
         if self._estimated:
             origin = origin._replace(unresolved=origin.unresolved + self._estimated)
+        if self._stands_for:
+            origin = origin._replace(meta=self._stands_for)
         if self._held and (held := self._held.get(layout.name)) is not None:
             held.append((data, layout, origin))
             return
@@ -172,7 +185,7 @@ class Emitter:
             room, self.room = self.room, sys.maxsize
             self.finish()
             self.full_chunks.append(self.packets)
-            self.packets, self.size, self.name = [], 0, f"{self._first_name}#{len(self.full_chunks) + 1}"
+            self.packets, self.size, self.name = [], 0, f"{self.first_name}#{len(self.full_chunks) + 1}"
             self.room = (
                 align_up(min(max(4 * count + 16, 8 * room), _MAX_CHUNK_BYTES), _CHUNK_ALIGNMENT) // 4 - CHAIN_DWORDS
             )
@@ -208,6 +221,9 @@ class Emitter:
         packed, layout, unresolved = self._make((schema, (*fields.items(), ("data", list(map(stand_in, data))))))
         unresolved += tuple(each for i, value in enumerate(data) for each in _unresolved(None, f"data[{i}]", value))
         self.add(packed, layout, Origin(self.command, why, (), unresolved))
+
+    def write_dwords(self, address: GpuAddress, values: Sequence[Number], why: str, engine: str = "ME") -> None:
+        self.emit_data(WRITE_DATA, why, values, dst_sel="MEMORY", wr_confirm=1, address=address, engine_sel=engine)
 
     def _make(self, key: tuple[Schema, tuple[tuple[str, Any], ...]]) -> _Made:
         schema, fields = key

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX10_3
 from pm4.hardware.gpus import Target
-from pm4.trace.objects.resources import TIMESTAMPS, QueryPipelineStatistic, QueryPool
+from pm4.trace.objects.resources import STRUCTURE_QUERIES, TIMESTAMPS, QueryPipelineStatistic, QueryPool
 from pm4.trace.work import TIMESTAMP_BYTES
 
 GEOMETRY_PRIMITIVES = QueryPipelineStatistic.of("GEOMETRY_SHADER_PRIMITIVES")
@@ -34,7 +34,8 @@ def query_layout(pool: QueryPool, chip: Chip) -> QueryLayout:
         return QueryLayout(2 * end + 16 * is_emulated, end, 2 * end if is_emulated else None, True)
     if pool.query_type == "PRIMITIVES_GENERATED" and is_partly_emulated:
         return QueryLayout(48, 16, 32)
-    return QueryLayout(TIMESTAMP_BYTES) if pool.query_type == TIMESTAMPS else QueryLayout(32, 16)
+    is_one_number = pool.query_type == TIMESTAMPS or pool.query_type in STRUCTURE_QUERIES
+    return QueryLayout(TIMESTAMP_BYTES) if is_one_number else QueryLayout(32, 16)
 
 
 def pool_bytes(pool: QueryPool, chip: Chip) -> int:

@@ -8,7 +8,7 @@ from pm4.lowering.drawing.derived import note_raster_primitive
 from pm4.lowering.launching.user_data import bind_programs
 from pm4.lowering.pipeline.dirty import BIT, bits, dirtied_by
 from pm4.lowering.pipeline.exports import R32, never_silent
-from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, Exports, GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, MESH, Exports, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import GraphicsState
 from pm4.radv.behaviours import Behaviour
@@ -105,6 +105,8 @@ def _dirtied_by_shaders(driver: Driver, pipeline: GraphicsPipeline, old: Graphic
         events += "pixel_shader", "shader_control"
     if FRAGMENT in pipeline.programs and driver.does(Behaviour.PICKS_PIXEL_INPUTS):
         events.append("pixel_user_data")
+    if (old is not None and MESH in old.programs) != (MESH in pipeline.programs):
+        events += "fragment_shading_rate", "primitive_topology"
     if CONTROL in pipeline.programs:
         events.append("tessellation")
     if old and old.shader_control != pipeline.shader_control:
@@ -139,12 +141,14 @@ def _bind_sample_shading(state: CommandBufferState, pipeline: GraphicsPipeline) 
 def bind_pipeline(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics, old = state.graphics, state.graphics.pipeline
     _bind_static(state, pipeline)
-    bind_programs(state, GRAPHICS_BIND_POINT, pipeline.programs)
+    bind_programs(state, GRAPHICS_BIND_POINT, pipeline.bound_programs)
+    if pipeline.task:
+        state.gang.start()
     if pipeline is graphics.pipeline:
         return
     graphics.dirty |= _dirtied_by_shaders(state.driver, pipeline, graphics.pipeline)
     _bind_sample_shading(state, pipeline)
-    graphics.pipeline, graphics.programs_to_prefetch = pipeline, pipeline.all_programs
+    graphics.pipeline, graphics.programs_to_prefetch = pipeline, () if pipeline.is_of_objects else pipeline.all_programs
     values = graphics.values
     values.pipeline, values.shader_control, values.colour_mode = pipeline, pipeline.shader_control, pipeline.colour_mode
     if state.driver.does(Behaviour.FORGETS_EMITTED_PIPELINE):
@@ -158,6 +162,8 @@ def bind_pipeline(state: CommandBufferState, pipeline: GraphicsPipeline) -> None
         if not pipeline.has_dynamic_strides:
             graphics.strides = dict(given.strides)
     emitted = old if state.driver.does(Behaviour.DIRTIES_ON_CHANGE) else graphics.emitted_pipeline
+    if pipeline.is_of_objects:
+        emitted = old if old and old.is_of_objects else None
     if state.chip.needs_vgt_flush_for_ngg and (emitted is None or (emitted.is_ngg and not pipeline.is_ngg)):
         state.add_flush_bits(flush_bits.FLUSH_VGT)
     state.rings |= pipeline.rings

@@ -6,7 +6,7 @@ from pm4.lowering.drawing import streamout
 from pm4.lowering.fixed_function.depth_stencil import effective_tests
 from pm4.lowering.fixed_function.rasteriser import primitive_of
 from pm4.lowering.pipeline.dirty import BIT, bits
-from pm4.lowering.pipeline.graphics_pipeline import CONTROL, LINES, POINTS, TRIANGLES, GraphicsPipeline
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, LINES, MESH, POINTS, TRIANGLES, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import DepthClipping, GraphicsState, Occlusion
 from pm4.radv.behaviours import Behaviour
@@ -17,6 +17,7 @@ _RASTER_INPUTS = bits(
     "pipeline targets primitive_topology polygon_mode line_rasterization_mode rasterization_samples"
     " depth_clip_enable depth_clamp_enable patch_control_points fragment_shading_rate"
 )
+_LOCATION_INPUTS = bits("sample_locations sample_locations_enable")
 _TEST_INPUTS = bits(
     "targets depth_test_enable depth_write_enable depth_compare_op stencil_test_enable stencil_op stencil_write_mask"
 )
@@ -49,7 +50,7 @@ def _derive_clipping(graphics: GraphicsState) -> None:
 
 def _derive_rasterisation(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics, values, share = state.graphics, state.graphics.values, state.graphics.sample_shading
-    primitive = pipeline.output_primitive
+    primitive, values.is_mesh = pipeline.output_primitive, MESH in pipeline.programs
     values.primitive = primitive_of(values.primitive_topology, pipeline.is_ngg) if primitive is None else primitive
     note_raster_primitive(graphics)
     is_lines = values.raster_primitive == LINES
@@ -87,6 +88,9 @@ def _derive_counting(state: CommandBufferState) -> None:
 
 
 def derive(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+    if state.graphics.dirty & _LOCATION_INPUTS:
+        values = state.graphics.values
+        values.custom_positions = values.sample_locations if values.sample_locations_enable else ()
     if state.graphics.dirty & _RASTER_INPUTS:
         _derive_rasterisation(state, pipeline)
     if state.graphics.dirty & _TEST_INPUTS:

@@ -1,8 +1,8 @@
 """A draw: it emits all that has only been marked, then the draw packets (radv_before_draw, radv_after_draw)."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, cast
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, GFX12
@@ -36,12 +36,10 @@ _ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_C
 _PARAMETERS = (UserSgpr.BASE_VERTEX, UserSgpr.DRAW_ID, UserSgpr.BASE_INSTANCE)
 
 
-def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
-    """`why` is the driver's reason for a draw of its own."""
-    graphics, pipeline = state.graphics, state.graphics.pipeline
-    assert pipeline is not None
-    if work.is_empty:
-        return
+@contextmanager
+def drawing(state: CommandBufferState, work: Drawing) -> Iterator[None]:
+    """All that surrounds the packets of a draw."""
+    graphics, pipeline = state.graphics, cast(GraphicsPipeline, state.graphics.pipeline)
     state.cs.reserve(4096 + 128 * max(len(work.ranges) - 1, 0))
     if not work.is_indexed and state.chip.generation >= GFX7:
         graphics.last.index_type = None  # Such a draw changes the register behind the driver's back.
@@ -50,24 +48,33 @@ def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
             emit_dirty_state(state, pipeline, work)
             _emit_user_data(state, pipeline)
         state.emit_cache_flush()
-        _prefetch(state, pipeline, is_early=True)
+        prefetch(state, pipeline, is_early=True)
     elif state.pending_flush_bits & _ANY_WAIT:  # Registers are best set while earlier waves still run.
         emit_dirty_state(state, pipeline, work)
         state.emit_cache_flush()
         _emit_user_data(state, pipeline)
     else:
         state.emit_cache_flush()
-        _prefetch(state, pipeline, is_early=True)
+        prefetch(state, pipeline, is_early=True)
         _emit_user_data(state, pipeline)
         emit_dirty_state(state, pipeline, work)
-    if work.indirect:
-        _draw_indirect(state, pipeline, work, state.addresses.of(work.indirect))
-    else:
-        _draw_direct(state, pipeline, work, why)
-    _prefetch(state, pipeline, is_early=False)
+    yield
+    prefetch(state, pipeline, is_early=False)
 
 
-def _prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: bool) -> None:
+def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
+    """`why` is the driver's reason for a draw of its own."""
+    if work.is_empty:
+        return
+    pipeline = cast(GraphicsPipeline, state.graphics.pipeline)
+    with drawing(state, work):
+        if work.indirect:
+            _draw_indirect(state, pipeline, work, state.addresses.of(work.indirect))
+        else:
+            _draw_direct(state, pipeline, work, why)
+
+
+def prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: bool) -> None:
     """The vertex shader and its descriptors are needed at once. The rest is fetched while the draw starts."""
     graphics = state.graphics
     programs = graphics.programs_to_prefetch
@@ -81,14 +88,16 @@ def _prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: b
         cp_dma.prefetch(state, programs[0])
         programs = programs[1:]
     if graphics.descriptors_to_prefetch:
-        cp_dma.prefetch_descriptors(state, *graphics.descriptors_to_prefetch)
+        with state.cs.estimating(None if state.knows_upload_alignment else "where in a cache line an upload starts"):
+            cp_dma.prefetch_descriptors(state, *graphics.descriptors_to_prefetch)
     if not is_early:
         for program in programs:
             cp_dma.prefetch(state, program)
     graphics.programs_to_prefetch, graphics.descriptors_to_prefetch = programs if is_early else (), None
 
 
-def _slots(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractContextManager[None]:
+def foreseen(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractContextManager[None]:
+    """Marks writes of user data as estimates, unless a probe has told where each input lies."""
     return state.cs.estimating("which register holds what") if pipeline.is_estimated else _AS_IS
 
 
@@ -97,7 +106,7 @@ _AS_IS = nullcontext()
 
 def _emit_user_data(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics = state.graphics
-    with _slots(state, pipeline):
+    with foreseen(state, pipeline):
         if graphics.dirty & BIT["vertex_buffers"]:
             emit_vertex_buffers(state, pipeline)
         if graphics.dirty & BIT["streamout_buffers"]:
@@ -125,17 +134,17 @@ def _emit_vertex_parameters(
     elif not changed:
         return
     last.user_data.update({each: given[each] for each in names})
-    with _slots(state, pipeline):
+    with foreseen(state, pipeline):
         why = "tell the vertex shader its " + " and ".join(each.replace("_", " ") for each in names)
         state.cs.set_registers(program.register_of(names[0]), [given[each] for each in names], why)
 
 
-def _each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator[None]:
+def each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator[None]:
     """With multiview, a draw is repeated for each view."""
     for view in bits_of(state.graphics.targets.view_mask) or [-1]:
         for program in () if view < 0 else (*pipeline.programs.values(), pipeline.copy_program):
             if program and UserSgpr.VIEW_INDEX in program.slots:
-                with _slots(state, pipeline):
+                with foreseen(state, pipeline):
                     state.cs.set_registers(
                         program.register_of(UserSgpr.VIEW_INDEX), [view], f"the next draw is for view {view}"
                     )
@@ -165,7 +174,7 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
     for number, (count, first, added) in enumerate(ranges):
         address, left = indices(state, first) if work.is_indexed else (NULL, 0)
         _emit_vertex_parameters(state, pipeline, work, number, added if work.is_indexed else first)
-        for _ in _each_view(state, pipeline):
+        for _ in each_view(state, pipeline):
             if work.is_indexed:
                 goes_on = may_share_waves and number + 1 < len(ranges) and ranges[number + 1][2] == added
                 fields = {"max_size": left, "index_address": address, "index_count": count, "not_eop": goes_on}
@@ -244,7 +253,7 @@ def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: 
         f"DRAW{'_INDEX' if work.is_indexed else ''}_INDIRECT{'' if is_single else '_MULTI'}", state.target
     )
     state.cs.emit(SET_BASE, "say where the draws' arguments are", base_index="INDIRECT_ARGUMENTS", address=records)
-    for _ in _each_view(state, pipeline):
+    for _ in each_view(state, pipeline):
         state.cs.launch(
             schema,
             f"{'up to ' if work.counter else ''}{counted(work.most, 'draw')}, as the buffer says",

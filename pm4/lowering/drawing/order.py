@@ -117,6 +117,7 @@ _STEPS: dict[Group, _Step] = {
     Group.DEPTH_CLAMP: _group(viewports.depth_clamp),
     Group.BLEND: _group(blending.blend),
     Group.SAMPLE_POSITIONS: _group(multisampling.positions),
+    Group.CUSTOM_SAMPLE_POSITIONS: _group(multisampling.custom_positions),
     Group.SCAN: _group(multisampling.scan),
     Group.DEPTH_SAMPLES: _group(multisampling.depth_samples),
     Group.COARSE_SHADING: _group(rasteriser.coarse_shading),

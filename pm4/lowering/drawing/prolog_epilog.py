@@ -13,6 +13,7 @@ from pm4.vk.formats import texel_format
 
 _EPILOG_INPUTS = bits(
     "targets color_write_mask color_blend_enable color_blend_equation alpha_to_coverage_enable alpha_to_one_enable"
+    " color_attachment_locations"
 )
 
 
@@ -42,7 +43,11 @@ def emit_epilog(state: CommandBufferState) -> None:
         and values.alpha_to_one_enable
         and state.driver.does(Behaviour.DIRTIES_ON_CHANGE)
     )
-    key = values.exports, (values.alpha_to_one_enable, coverage), graphics.targets.formats.colours
+    key = (
+        values.exports,
+        (values.alpha_to_one_enable, coverage, values.color_attachment_locations),
+        graphics.targets.formats.colours,
+    )
     if graphics.last.epilog != key[:2]:
         graphics.last.epilog = key[:2]
         state.cs.write(*pipeline.epilog_writes)

@@ -7,6 +7,7 @@ from pm4.lowering.cs.emitter import Event, Write
 from pm4.lowering.drawing.tracking import emit_prepared, prepared
 from pm4.lowering.fixed_function.binning import batches_states
 from pm4.lowering.fixed_function.rasteriser import primitive_of
+from pm4.lowering.launching.dispatch import emit_program
 from pm4.lowering.pipeline.dirty import BIT, bits
 from pm4.lowering.pipeline.graphics_pipeline import COMPILER, TRIANGLES, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
@@ -56,6 +57,9 @@ def emit_shaders(state: CommandBufferState) -> None:
         graphics.dirty |= _dirtied_by_switch(old, pipeline)
     bind = state.bound.graphics.pipeline_command
     causes = (bind,) if bind and not graphics.is_suspended else ()
+    if pipeline.task:
+        with state.gang.cs.estimating(COMPILER if pipeline.is_estimated else None):
+            emit_program(state.gang.cs, pipeline.task, causes)
     breaks_first, breaks = driver.does(Behaviour.BREAKS_BATCH_FIRST), batches_states(state.chip)
     for number, (first, *_) in enumerate(pipeline.parts):
         if (

@@ -75,6 +75,7 @@ _DEPTH_RUNS: _Runs = (
         for each in _alone(since(GFX12), f"PA_SC_{part}_BASE PA_SC_{part}_BASE_EXT PA_SC_{part}_SIZE_XY")
     ),
 )
+_FOUR_BIT_RATES = 2
 _TILES_IN_A_WAVE = {4: (15, 13), 8: (7, 6)}  # By samples: on an APU, and on a card.
 _Known = Mapping[str, Mapping[str, Number | str]]
 
@@ -188,7 +189,9 @@ def _depth_info(surface: Surface) -> dict[str, Number | str]:
     }
 
 
-def depth_target(surface: Surface, view: View, target: Target, render_control: Iterable[str]) -> Iterator[Write]:
+def depth_target(
+    surface: Surface, view: View, target: Target, render_control: Iterable[str], holds_rates: bool
+) -> Iterator[Write]:
     """The aspects of `view` are those that may be written."""
     image, chip, last = surface.image, target.gpu.chip, view.layer + view.layers - 1
     tiles = _TILES_IN_A_WAVE.get(image.samples, (0, 0))[chip.is_discrete]
@@ -207,6 +210,11 @@ def depth_target(surface: Surface, view: View, target: Target, render_control: I
         "DB_DEPTH_VIEW": slices | {"mipid": view.level} | read_only,
         "DB_DEPTH_VIEW1": {"mipid": view.level}
         | (read_only if surface.driver.does(Behaviour.TRIMS_GFX12_STATE) else {}),
+        **(
+            {"DB_HTILE_SURFACE": {"vrs_htile_encoding": _FOUR_BIT_RATES}}
+            if holds_rates and surface.is_compressed_at(view.level)
+            else {}
+        ),
         "DB_DEPTH_SIZE": size,
         "DB_DEPTH_SIZE_XY": size,
         "DB_Z_INFO": _depth_info(surface),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import GFX9, GFX11, GFX12
+from pm4.hardware.generations import GFX9, GFX10_3, GFX11, GFX12
 from pm4.hardware.registers import CONTEXT, registers_of
 from pm4.hardware.targets import LARGEST_TARGET
 from pm4.lowering.cs.emitter import Write
@@ -18,7 +18,7 @@ from pm4.packets.type3.flow import COND_EXEC
 from pm4.packets.type3.memory import COPY_DATA, WRITE_DATA
 from pm4.packets.type3.set_registers import LOAD_CONTEXT_REG_INDEX
 from pm4.radv.behaviours import Behaviour
-from pm4.trace.objects.subresources import View, in_blocks, whole_level
+from pm4.trace.objects.subresources import View, in_blocks, level_size, whole_level
 from pm4.trace.state.rendering import Attached, Targets
 
 _DEPTH_SLOT = -1
@@ -53,6 +53,9 @@ def bind_targets(state: CommandBufferState, targets: Targets) -> None:
         if state.chip.has_fmask:
             state.cs.write(*_dcc_control(state))
         _emit_each_target(state)
+        if targets.shading_rates and state.chip.generation >= GFX11:
+            with state.cs.pairing_context_registers():
+                state.cs.write(*_rate_image(state))
 
 
 def _note_levels(state: CommandBufferState, targets: Targets) -> None:
@@ -191,8 +194,9 @@ def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
     controls = [f"{name}_compress_disable" for name in plain]
     if graphics.pipeline and not is_at_once:
         controls += graphics.pipeline.render_control
+    holds_rates = graphics.targets.shading_rates is not None and state.chip.generation == GFX10_3
     with state.cs.pairing_context_registers():
-        emit_group(state, depth_target, surface, view, state.target, tuple(controls))
+        emit_group(state, depth_target, surface, view, state.target, tuple(controls), holds_rates)
     if (flag := surface.value_address(ImageWord.CLEARED_TO_ZERO, view.level)) is not None:
         state.cs.emit(COND_EXEC, "skip the next write unless the last fast clear was to 0", address=flag, exec_count=3)
         state.cs.write(coarse_zrange(surface, view, state.target))
@@ -254,12 +258,33 @@ def _emit_each_target(state: CommandBufferState) -> None:
             emit_group(state, no_depth_target, state.chip, state.driver)
 
 
+def _rate_image(state: CommandBufferState) -> list[Write]:
+    view = state.graphics.targets.shading_rates
+    if view is None:
+        return [Write("PA_SC_VRS_RATE_BASE", [0, 0, 0], "there is no image of shading rates")]
+    surface, why = state.surface(view), f"take the shading rates from {view.image}"
+    layout, (width, height, _) = surface.facts.levels[0], level_size(surface.image, view.level)
+    address = surface.address + layout.offsets.get("CB_COLOR0_BASE", 0)
+    writes = [
+        Write(
+            "PA_SC_VRS_RATE_BASE",
+            [address.bits(8, 32), address.bits(40, 8), {"x_max": width - 1, "y_max": height - 1}],
+            why,
+        )
+    ]
+    if state.chip.generation >= GFX12:
+        tiling = registers_of(state.target.gpu)["CB_COLOR0_ATTRIB3"].field("color_sw_mode")
+        writes.append(Write("PA_SC_VRS_INFO", [tiling.number(layout.registers.get("CB_COLOR0_ATTRIB3", 0))], why))
+    return writes
+
+
 def emit_targets(state: CommandBufferState) -> None:
     """For a driver that leaves this to the first draw."""
     _emit_each_target(state)
     if state.chip.generation >= GFX11:
-        why = "there is no image of shading rates"
-        state.cs.write(Write("PA_SC_VRS_RATE_BASE", [0, 0, 0], why), Write("PA_SC_VRS_OVERRIDE_CNTL", [0], why))
+        uses_image = {"vrs_surface_enable": state.graphics.targets.shading_rates is not None}
+        switch = Write("PA_SC_VRS_OVERRIDE_CNTL", [uses_image], "say whether an image gives the shading rates")
+        state.cs.write(*_rate_image(state)[::-1], switch)
     state.cs.write(*_dcc_control(state), _screen_scissor(state))
     state.graphics.dirty &= ~BIT["targets"]
 

@@ -1,7 +1,8 @@
 """What the driver makes of a compute shader: its wave size and its registers (radv_precompute_registers_hw_cs)."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.compute import LARGEST_GROUP, SAFE_GROUP, USER_DATA_REGISTERS, Triple
@@ -29,6 +30,7 @@ REGISTER_COUNT = "a register count"
 CODE_LENGTH = "the length of the code"
 RSRC3 = "the compiler's choice"
 
+_RAY_INPUTS = (UserSgpr.RAY_TABLES, UserSgpr.RAY_LAUNCH_SIZE)
 RegisterContents = Number | Mapping[str, Number]
 
 
@@ -221,6 +223,44 @@ def compute_program(
             trace.pipeline_layouts[pipeline.layout].push_constant_size, [shader], facts, driver
         )
         dynamic = trace.dynamic_bindings(pipeline.layout)
+        if pipeline.ray_stages:
+            return adapted_program(name, shader, _RAY_INPUTS, address, gpu.chip, driver, facts, push_bytes, dynamic)
         return compile_program(name, shader, pipeline, address, gpu.chip, driver, facts, push_bytes, dynamic)
     except InputError as error:
         raise InputError(f"pipeline {name!r}: {error}") from None
+
+
+def adapted_program(
+    name: str,
+    shader: ComputeShader,
+    late: tuple[UserSgpr, ...],
+    address: GpuAddress,
+    chip: Chip,
+    driver: Driver,
+    probed: PipelineFacts | None,
+    push_bytes: int,
+    dynamic: Sequence[Binding],
+) -> ComputeProgram:
+    """A task shader, or the prolog of rays. Both run as compute shaders, with the `late` inputs besides their own."""
+    usual = compile_program(name, shader, Pipeline(), address, chip, driver, None, push_bytes, dynamic)
+    if probed is None:
+        inputs = inputs_of(shader, bool(dynamic))._replace(late=late)
+        user_data = allocate_user_data(
+            inputs, range(driver.reserved_user_data(chip), USER_DATA_REGISTERS), chip, driver
+        )
+        settings = {**cast(Mapping[str, Number], usual.rsrc[1]), "user_sgpr": Estimate(user_data.count, RSRC3)}
+        return replace(usual, user_data=user_data, rsrc=(usual.rsrc[0], settings, usual.rsrc[2]))
+    facts, registers = probed.programs[0], probed.registers
+    x, y, z = (registers[f"COMPUTE_NUM_THREAD_{axis}"] for axis in "XYZ")
+    first, second, third = (registers.get(f"COMPUTE_PGM_RSRC{i}", 0) for i in (1, 2, 3))
+    return replace(
+        usual,
+        code_bytes=facts.prefetch_size or usual.code_bytes,
+        wave_size=facts.wave_size,
+        hardware_group=(x, y, z),
+        user_data=facts.user_data,
+        rsrc=(first, second, third),
+        has_facts=True,
+        facts=facts,
+        known_registers=registers,
+    )

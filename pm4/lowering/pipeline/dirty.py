@@ -5,13 +5,7 @@ from functools import cache
 from pm4.radv.driver import Driver
 from pm4.trace.state.draw_state import STATE_KEYS
 
-# Those of the table in `draw_state`, and three that a trace cannot change but that the driver writes all the same.
-DYNAMIC = (
-    *STATE_KEYS,
-    "discard_rectangles",
-    "conservative_rasterization",
-    "sample_locations",
-)
+DYNAMIC = STATE_KEYS
 _OTHERS = (
     "pipeline",
     "targets",

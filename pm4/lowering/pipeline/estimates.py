@@ -8,7 +8,7 @@ from pm4.hardware.compute import RESERVED_REGISTERS, USER_DATA_REGISTERS
 from pm4.hardware.generations import GFX8
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, GEOMETRY, VERTEX, first_stage
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, GEOMETRY, MESH, TASK, VERTEX, first_stage
 from pm4.lowering.pipeline.stages import PlacedStage, place_stages, shader_runs
 from pm4.lowering.pipeline.user_data import ShaderInputs, allocate_user_data, inputs_of
 from pm4.radv.behaviours import Behaviour
@@ -56,7 +56,7 @@ def usual_facts(
     chip, stages = gpu.chip, sum(inputs)
     placed = place_stages(stages, is_ngg, chip)
     unused = {f"SPI_PS_INPUT_CNTL_{i}" for i in range(varyings, 32)}
-    if not stages & GEOMETRY:
+    if not stages & (GEOMETRY | MESH):
         unused.add("VGT_GS_MAX_VERT_OUT")
     if is_ngg:
         unused.add("VGT_GS_MODE")
@@ -66,6 +66,8 @@ def usual_facts(
     registers = {
         name: 0 for run in shader_runs(placed, user_data, gpu, driver) for name in run.names if name not in unused
     }
+    if stages & MESH:
+        registers["VGT_PRIMITIVE_TYPE"] = 1  # Points.
     registers["VGT_SHADER_STAGES_EN"] = _stages_enabled(stages, is_ngg, gpu)
     return PipelineFacts(
         [ProgramFacts(stage.stages, own) for stage, own in zip(placed, user_data, strict=True)], registers
@@ -97,12 +99,14 @@ def _inputs(trace: Trace, pipeline: Pipeline, stage: int, shader: Shader | None,
         UserSgpr.PROLOG: is_fed and is_input_dynamic,
         UserSgpr.VERTEX_BUFFERS: is_fed,
         UserSgpr.BASE_VERTEX: stage == VERTEX,
+        UserSgpr.GRID_SIZE: stage == MESH and "NUM_WORKGROUPS" in interface.built_ins,
         UserSgpr.DRAW_ID: "DRAW_INDEX" in interface.built_ins,
         UserSgpr.BASE_INSTANCE: stage == VERTEX and counts_instances,
     }
     late = {
         UserSgpr.STREAMOUT_BUFFERS: "XFB" in interface.modes and is_last,
         UserSgpr.VIEW_INDEX: is_multiview and (is_last or "VIEW_INDEX" in interface.built_ins),
+        UserSgpr.TASK_RING_ENTRY: stage == MESH and any(each.stage == TASK for each in pipeline.stages),
         UserSgpr.EPILOG: stage == FRAGMENT and has_epilog(pipeline),
     }
     has_dynamic_buffers = any(
@@ -120,6 +124,7 @@ def estimated_facts(trace: Trace, name: str, gpu: Gpu, driver: Driver) -> Pipeli
     """What reflection foresees for one of a trace's pipelines."""
     pipeline, chip = trace.pipelines[name], gpu.chip
     given = trace.shaders(name) if pipeline.stages else {}
+    given = {stage: shader for stage, shader in given.items() if stage != TASK}
     first = first_stage(sum(given))
     shaders = {first: None, **given, FRAGMENT: given.get(FRAGMENT)}
     counts = {stage: len(shader.interface.inputs) for stage, shader in given.items() if shader and shader.interface}

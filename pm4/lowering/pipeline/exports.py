@@ -64,7 +64,8 @@ def exports_for(state: DrawState, formats: Sequence[str], fragment: StageInterfa
     needs_alpha = [_reads_alpha(colour) for colour, _ in state.color_blend_equation]
     needs_alpha[0] |= bool(state.alpha_to_coverage_enable)
     for i, name in enumerate(formats[:MAX_TARGETS]):
-        if i in written and state.color_write_mask[i]:
+        location = state.color_attachment_locations[i] if i < len(state.color_attachment_locations) else i
+        if location in written and state.color_write_mask[i]:
             colours[i] = export_format(name, chip, bool(state.color_blend_enable[i]), needs_alpha[i])
     if needs_alpha[0] and 0 in written:
         colours[0] = colours[0] or AR32

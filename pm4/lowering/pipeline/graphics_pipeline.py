@@ -11,6 +11,7 @@ import msgspec
 
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Number
+from pm4.lowering.pipeline.compute_program import ComputeProgram
 from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.pipeline.program import Program
 from pm4.radv.meta import MetaShader
@@ -22,7 +23,7 @@ from pm4.vk.registry import SHADER_STAGE
 VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (
     SHADER_STAGE(each) for each in ("VERTEX", "TESSELLATION_CONTROL", "TESSELLATION_EVALUATION", "GEOMETRY", "FRAGMENT")
 )
-MESH = SHADER_STAGE("MESH")
+TASK, MESH = SHADER_STAGE("TASK"), SHADER_STAGE("MESH")
 POINTS, LINES, TRIANGLES, RECTANGLES = range(4)  # What reaches the rasteriser, as VGT_GS_OUT_PRIM_TYPE has it.
 FLOAT_POSITION, COVERAGE, FIXED_POSITION = 0x300, 0x4000, 0x8000  # Inputs of a pixel shader, in SPI_PS_INPUT_ENA.
 COMPILER = "the compiler's choice"
@@ -31,6 +32,7 @@ _WITHOUT_RASTER = bits(
     "primitive_topology primitive_restart_enable rasterizer_discard_enable vertex_input patch_control_points"
     " tessellation_domain_origin"
 )
+_INPUT_ASSEMBLY = bits("primitive_topology primitive_restart_enable vertex_input")
 _STENCIL = bits("stencil_op stencil_compare_mask stencil_write_mask stencil_reference")
 
 
@@ -44,6 +46,7 @@ class Ring(Enum):
 
     TESSELLATION = auto()
     GEOMETRY = auto()
+    TASK = auto()
 
 
 class Exports(NamedTuple):
@@ -72,6 +75,8 @@ class GraphicsPipeline:
     exports: Exports
     shader_control: Number
     copy_program: Program | None = None  # It moves a geometry shader's output to the rasteriser, where NGG does not.
+    task: ComputeProgram | None = None  # It is not among `programs`, since it runs on another stream.
+    is_task_linear: bool = False
     is_ngg: bool = False
     is_estimated: bool = False  # Whether even the packets' places and number may be wrong.
     vertex_descriptors: int = 0
@@ -86,6 +91,9 @@ class GraphicsPipeline:
     needed: int = ALL_DYNAMIC  # The state that its draws emit.
     sample_shading: float | None = None  # The share of samples that it asks to have shaded.
     has_dynamic_strides: bool = False
+    has_rate_attachment: bool = False
+    is_of_objects: bool = False  # Whether it stands for shader objects that are bound together.
+    discard_rectangles: int = 0  # How many it uses, if it says.
     declared_topology: str = "NONE"  # Even if it is dynamic.
     meta: MetaShader | None = None  # Only the driver's own have these three.
     colour_mode: int = 0
@@ -94,6 +102,11 @@ class GraphicsPipeline:
     @cached_property
     def stages(self) -> int:
         return sum(self.programs)
+
+    @cached_property
+    def bound_programs(self) -> Mapping[int, Program]:
+        """All that take descriptors and push constants."""
+        return {**self.programs, TASK: self.task} if self.task else self.programs
 
     @cached_property
     def parts(self) -> list[list[Write]]:
@@ -140,9 +153,19 @@ class GraphicsPipeline:
         return self.reads("SAMPLE_MASK", FRAGMENT)
 
     @cached_property
+    def reads_own_pixel(self) -> bool:
+        """Whether its pixel shader has input attachments."""
+        shaders = self.programs[FRAGMENT].shaders if FRAGMENT in self.programs else ()
+        return any(
+            resource.kind == "INPUT_ATTACHMENT" and resource.is_read
+            for shader in shaders
+            for resource in shader.resources
+        )
+
+    @cached_property
     def may_store(self) -> bool:
         """Whether its shaders may write memory other than its targets."""
-        shaders = (shader for each in self.all_programs for shader in each.shaders)
+        shaders = (shader for each in self.bound_programs.values() for shader in each.shaders)
         return any(each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders)
 
     @cached_property
@@ -159,7 +182,11 @@ class GraphicsPipeline:
 
     @cached_property
     def rings(self) -> frozenset[Ring]:
-        needed = {Ring.TESSELLATION: CONTROL in self.programs, Ring.GEOMETRY: self.copy_program is not None}
+        needed = {
+            Ring.TASK: self.task is not None,
+            Ring.TESSELLATION: CONTROL in self.programs,
+            Ring.GEOMETRY: self.copy_program is not None,
+        }
         return frozenset(ring for ring, is_needed in needed.items() if is_needed)
 
     @cached_property
@@ -169,15 +196,13 @@ class GraphicsPipeline:
     @cached_property
     def output_primitive(self) -> int | None:
         """None if the topology decides it."""
-        modes = self.modes(GEOMETRY if GEOMETRY in self.programs else CONTROL | EVALUATION)
-        if not self.stages & (GEOMETRY | CONTROL):
+        if not self.stages & (GEOMETRY | CONTROL | MESH):
             return None
-        is_lines = modes.keys() & {"OUTPUT_LINE_STRIP", "ISOLINES"}
+        modes = self.modes(GEOMETRY if GEOMETRY in self.programs else CONTROL | EVALUATION | MESH)
+        is_lines = modes.keys() & {"OUTPUT_LINE_STRIP", "OUTPUT_LINES_EXT", "ISOLINES"}
         return POINTS if modes.keys() & {"OUTPUT_POINTS", "POINT_MODE"} else LINES if is_lines else TRIANGLES
 
-    def take_state(
-        self, given: DrawState, dynamic: Collection[str], formats: Formats, is_of_objects: bool = False
-    ) -> None:
+    def take_state(self, given: DrawState, dynamic: Collection[str], formats: Formats) -> None:
         """Keep the static state that its draws need. What they do not need is neither bound nor emitted."""
 
         def may_be(key: str) -> bool:
@@ -189,8 +214,11 @@ class GraphicsPipeline:
         unneeded = {
             BIT["depth_bias"]: not may_be("depth_bias_enable"),
             BIT["depth_bounds"]: not may_be("depth_bounds_test_enable"),
+            _INPUT_ASSEMBLY: MESH in self.programs,
+            BIT["discard_rectangle"]: not may_be("discard_rectangle_enable"),
+            BIT["sample_locations"]: not may_be("sample_locations_enable"),
             _STENCIL: not may_be("stencil_test_enable"),
-            BIT["blend_constants"]: not (blends and (formats.has_colour or is_of_objects)),
+            BIT["blend_constants"]: not (blends and (formats.has_colour or self.is_of_objects)),
             bits("patch_control_points tessellation_domain_origin"): CONTROL not in self.programs,
             ALL_DYNAMIC & ~_WITHOUT_RASTER: given.rasterizer_discard_enable
             and "rasterizer_discard_enable" not in dynamic,

@@ -35,6 +35,7 @@ class Program:
     facts: ProgramFacts = field(default_factory=ProgramFacts)
     code_register: str = "COMPUTE_PGM_LO"
     vertex_descriptors: int = 0
+    is_task: bool = False
 
     @property
     def slots(self) -> Mapping[UserSgpr, int]:

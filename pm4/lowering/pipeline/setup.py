@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from pm4.hardware.registers import CONTEXT, registers_of
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Estimate, Number
-from pm4.lowering.pipeline.compute_program import CODE_LENGTH
+from pm4.lowering.pipeline.compute_program import CODE_LENGTH, ComputeProgram, adapted_program
 from pm4.lowering.pipeline.estimates import estimated_facts, usual_patches
 from pm4.lowering.pipeline.exports import exports_for, never_silent
 from pm4.lowering.pipeline.graphics_pipeline import (
@@ -23,6 +24,8 @@ from pm4.lowering.pipeline.graphics_pipeline import (
     FLOAT_POSITION,
     FRAGMENT,
     GEOMETRY,
+    MESH,
+    TASK,
     VERTEX,
     Exports,
     GraphicsPipeline,
@@ -33,10 +36,13 @@ from pm4.lowering.pipeline.stages import NamedRun, place_stages, shader_runs, sh
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.radv.facts import PipelineFacts
-from pm4.shader.model import Shader, StageInterface
+from pm4.radv.user_data import UserSgpr
+from pm4.shader.model import ComputeShader, Shader, StageInterface
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import MultisampleState
+from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.resources import PipelineLayout
+from pm4.trace.objects.shaders import as_one_dispatch
 from pm4.trace.state.draw_state import MAX_TARGETS, dynamic_keys, formats_of, pipeline_state
 
 _UNTRACKED = ("PA_SC_HISZ_CONTROL",)
@@ -47,6 +53,8 @@ _REASONS = (
     ("SPI_PS_INPUT_CNTL", "tie each input of the pixel shader to an output of the stage before it"),
     ("SPI_PS_|PA_SC_", "say which inputs the pixel shader has"),
     ("_OUT_C|_FORMAT|MAX_VERT_OUT", "say what the last stage before the rasteriser puts out"),
+    ("PRIM.*_TYPE", "mesh shaders have no vertices to assemble, and put out primitives of their own"),
+    ("MESHLET", "say how large a work-group of the mesh shader is, and how much it puts out"),
     ("STAGES_EN", "switch on the hardware stages that {pipeline} uses"),
     ("VRS|PAYLOAD", "say whether pixels may be shaded coarsely"),
     ("LS_HS_CONFIG", "say how many patches a work-group has, and how many control points each"),
@@ -59,6 +67,7 @@ _STAGE_NAMES = {
     EVALUATION: "evaluation",
     GEOMETRY: "geometry",
     FRAGMENT: "fragment",
+    MESH: "mesh",
 }
 
 
@@ -187,6 +196,34 @@ def _as_compiled(fragment: StageInterface, facts: PipelineFacts, gpu: Gpu) -> St
     )
 
 
+def _task_program(
+    trace: Trace,
+    name: str,
+    shader: Shader | None,
+    mesh: Program,
+    gpu: Gpu,
+    driver: Driver,
+    addresses: AddressSpace,
+    probed: PipelineFacts | None,
+) -> ComputeProgram:
+    title, interface = f"the task shader of {name}", shader.interface if shader else None
+    size = interface.workgroup_size if interface else (1, 1, 1)
+    as_compute = replace(as_one_dispatch([shader]) or ComputeShader("", workgroup_size=size), workgroup_size=size)
+    address = addresses.alloc_32bit(f"the code of {title}", 4096, probed.programs[0].code_hash if probed else None)
+    dynamic, late = trace.dynamic_bindings(trace.pipelines[name].layout), (UserSgpr.TASK_RING_ENTRY,)
+    program = adapted_program(title, as_compute, late, address, gpu.chip, driver, probed, mesh.push_bytes, dynamic)
+    return replace(program, is_task=True)
+
+
+def has_rate_attachment(trace: Trace, pipeline: Pipeline) -> bool:
+    if pipeline.render_pass is None:
+        return pipeline.has_shading_rate_attachment
+    return (
+        trace.render_passes[pipeline.render_pass].subpasses[pipeline.subpass].fragment_shading_rate_attachment
+        is not None
+    )
+
+
 def graphics_pipeline(
     trace: Trace, name: str, gpu: Gpu, driver: Driver, addresses: AddressSpace, probed: PipelineFacts | None
 ) -> GraphicsPipeline:
@@ -242,5 +279,11 @@ def graphics_pipeline(
         interfaces=interfaces,
         sample_shading=samples.min_sample_shading if samples.sample_shading_enable and may_rasterise else None,
     )
-    made.take_state(state, dynamic_keys(pipeline), formats, pipeline.is_of_shader_objects)
+    made.is_of_objects = pipeline.is_of_shader_objects
+    made.has_rate_attachment = has_rate_attachment(trace, pipeline)
+    made.discard_rectangles = pipeline.discard_rectangle_count or len(pipeline.discard_rectangles)
+    if TASK in shaders:
+        made.task = _task_program(trace, name, shaders[TASK], programs[0], gpu, driver, addresses, facts.task)
+        made.is_task_linear = facts.is_task_linear
+    made.take_state(state, dynamic_keys(pipeline), formats)
     return made

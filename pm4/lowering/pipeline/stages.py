@@ -7,7 +7,7 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX9
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX, first_stage
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, MESH, VERTEX, first_stage
 from pm4.radv.driver import Driver, HardwareStage, Run
 from pm4.radv.user_data import UserData, UserSgpr
 
@@ -68,15 +68,21 @@ def shader_runs(
 ) -> list[NamedRun]:
     """Each run of registers that the driver may write to bind these stages, in its order."""
     table, runs = registers_of(gpu), list[Run]()
-    for stage, own in zip(placed, [*user_data, UserData()], strict=False):
-        for run in driver.stage_runs[stage.hardware]:
+    stages, linking = list(zip(placed, [*user_data, UserData()], strict=False)), list(driver.linking_runs)
+    if placed[0].stages & MESH:  # The driver goes by the stages' numbers, and the mesh stage's is the higher.
+        stages.reverse()
+    for stage, own in stages:
+        own_runs = driver.stage_runs[stage.hardware]
+        if stage.stages & MESH:
+            own_runs = [linking.pop(0), *own_runs, *driver.mesh_runs]
+        for run in own_runs:
             if not isinstance(run.first, UserSgpr):
                 runs.append(run)
             elif run.first in own.slots:
                 runs.append(run._replace(first=f"{stage.user_data_prefix(gpu.chip)}{own.slots[run.first]}"))
     return [
         NamedRun([table.at(table[run.first].offset + 4 * i).name for i in range(run.size)], run.is_paired)
-        for run in (*runs, *driver.linking_runs)
+        for run in (*runs, *linking)
         if run.is_on(gpu.chip)
     ]
 

@@ -12,7 +12,12 @@ from pm4.radv.user_data import UserData, UserSgpr
 from pm4.shader.model import Shader
 
 INLINE_BESIDE_POINTER = 8
-_WIDTHS = {UserSgpr.PROLOG: 2, UserSgpr.CULLING_VIEWPORT: 4}
+SLOT_WIDTHS = {
+    UserSgpr.PROLOG: 2,
+    UserSgpr.CULLING_VIEWPORT: 4,
+    UserSgpr.RAY_TABLES: 2,
+    UserSgpr.RAY_LAUNCH_SIZE: 2,
+}
 
 
 class ShaderInputs(NamedTuple):
@@ -46,7 +51,7 @@ def slot_width(slot: UserSgpr, user_data: UserData, chip: Chip) -> int:
     """How many registers an input takes."""
     if slot is UserSgpr.INLINE_PUSH:
         return len(user_data.inline)
-    return grid_registers(chip) if slot is UserSgpr.GRID_SIZE else _WIDTHS.get(slot, 1)
+    return grid_registers(chip) if slot is UserSgpr.GRID_SIZE else SLOT_WIDTHS.get(slot, 1)
 
 
 def allocate_user_data(inputs: ShaderInputs, registers: range, chip: Chip, driver: Driver) -> UserData:

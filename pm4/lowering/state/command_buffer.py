@@ -21,6 +21,7 @@ from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
+from pm4.lowering.state.gang import Gang
 from pm4.lowering.state.graphics import GraphicsState
 from pm4.lowering.state.operands import MetaInputs
 from pm4.packets.packet import Packet
@@ -34,9 +35,9 @@ from pm4.trace.fingerprints import fingerprint, image_fingerprint
 from pm4.trace.model import Trace
 from pm4.trace.objects.subresources import View
 from pm4.trace.state.bind_state import BindState
-from pm4.trace.work import Work
+from pm4.trace.work import Opaque, Work
 from pm4.vk.formats import can_be_target
-from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, STAGE
+from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, RAY_STAGES, STAGE
 
 _FIRST_UPLOAD_BUFFER = 16384
 _CAUSES_KEPT = 8
@@ -80,7 +81,12 @@ class DeviceState:
             str, None
         ] = {}  # The pipelines and images for which even the packets' number is estimated.
         self.dma_packets = 0
+        self.generates_commands = trace.enables("deviceGeneratedCommands") or bool(trace.indirect_commands_layouts)
         self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
+        self.opaque: dict[CommandRef, list[Opaque]] = {}  # The driver's work that is not imitated.
+        self.generated: dict[
+            CommandRef, int
+        ] = {}  # The calls into packets that the GPU writes, with their bind points.
         self.rocm_launches: list[RocmLaunch] = []
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
 
@@ -102,6 +108,7 @@ class DeviceState:
         self.recorded.cache_clear()
         self.addresses.forget(self.blocks)
         self.blocks, self.not_lowered, self.rocm_launches, self.descriptors = {}, {}, [], {}
+        self.opaque, self.generated = {}, {}
         self.prepared.clear()
         self.dma_packets = 0
 
@@ -127,7 +134,10 @@ class DeviceState:
         if pipeline not in self.programs:
             facts = self.pipeline_facts(pipeline)
             program = compute_program(self.trace, pipeline, self.gpu, self.driver, self.addresses, facts)
-            self.programs[pipeline] = {COMPUTE_STAGE: program}
+            has_rays = bool(self.trace.pipelines[pipeline].ray_stages)
+            if has_rays and facts is None:
+                self.estimates[f"pipeline {pipeline}"] = None
+            self.programs[pipeline] = {RAY_STAGES if has_rays else COMPUTE_STAGE: program}
         return self.programs[pipeline]
 
 
@@ -167,6 +177,7 @@ class CommandBufferState:
         self.driver = device.driver
         self.cs = Emitter(name, self.target, self.driver, CommandRef(name, None, "vkBeginCommandBuffer"))
         self.flusher = CacheFlusher(self.cs)
+        self.gang = Gang(self.flusher, self.upload)
         self.device = device
         self.trace = device.trace
         self.addresses = device.addresses
@@ -175,6 +186,7 @@ class CommandBufferState:
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
         self.graphics = GraphicsState(device.trace, self.chip, self.driver)
         self.dirty_push_stages = 0
+        self.has_ray_stack = False
         self.meta_inputs: MetaInputs | None = None  # Set while the driver runs a shader of its own.
         self.meta_restores: dict[Saved, Callable[[], None]] | None = (
             None  # Not None while the driver does work of its own.
@@ -194,8 +206,13 @@ class CommandBufferState:
             int, list[Work]
         ] = {}  # What each command asks for, by its position, but for launches and state.
         self._flush_causes: list[CommandRef] = []
+        self.knows_upload_alignment = True  # Not after work that is not imitated, which uploads too.
         self._uploads = 0
         self._upload_offset = self._upload_size = 0
+
+    def stream_of(self, program: Program) -> Emitter:
+        """The stream that a program's registers go to."""
+        return self.gang.cs if program.is_task else self.cs
 
     def add_flush_bits(self, actions: int) -> None:
         """Leave waits and cache actions pending until the next command that does work."""

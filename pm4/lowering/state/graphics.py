@@ -23,6 +23,7 @@ from pm4.trace.state.draw_state import (
     MAX_TARGETS,
     DrawState,
     Formats,
+    QuadSamples,
     StateEntries,
     StencilOps,
     Viewport,
@@ -96,7 +97,10 @@ class GraphicsValues(DrawState, kw_only=True):
     colour_samples: int = 0
     depth_samples: int = 0
     has_hiz: bool = False
+    has_rate_image: bool = False
     # What follows from several other fields. A draw works it out.
+    is_mesh: bool = False
+    custom_positions: QuadSamples = ()
     primitive: int = 0
     raster_primitive: int = 0
     line_mode: str = "DEFAULT"
@@ -185,6 +189,7 @@ class GraphicsState:
         self.targets = targets
         attached = [each.view.format if each else None for each in (*targets.colours, targets.depth_stencil)]
         values = self.values
+        values.has_rate_image = targets.shading_rates is not None
         values.formats, values.depth_format = targets.formats, attached[-1]
         values.colour_formats = tuple(attached[:-1]) or (None,) * len(targets.formats.colours)
         values.colour_samples, values.depth_samples, values.has_hiz = colour_samples, depth_samples, has_hiz

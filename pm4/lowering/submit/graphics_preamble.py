@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from itertools import groupby
 
 from pm4.hardware.chips import Chip
-from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
+from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
 from pm4.hardware.registers import registers_of
 from pm4.hardware.targets import LARGEST_TARGET
 from pm4.lowering.cs.addresses import AddressSpace
@@ -16,6 +16,7 @@ from pm4.lowering.cs.emitter import Emitter, Event, Write
 from pm4.lowering.cs.unknowns import Estimate, GpuAddress
 from pm4.lowering.pipeline.graphics_pipeline import Ring
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
+from pm4.packets.type3.dispatch import DISPATCH_TASK_STATE_INIT
 from pm4.packets.type3.set_registers import CLEAR_STATE, CONTEXT_CONTROL
 from pm4.packets.type3.sync import ACQUIRE_MEM, EVENT_WRITE, RELEASE_MEM
 from pm4.radv.behaviours import Behaviour
@@ -255,6 +256,15 @@ def set_draw_state(out: Emitter) -> None:
         )
 
 
+def set_task_rings(out: Emitter, addresses: AddressSpace) -> None:
+    out.emit(
+        DISPATCH_TASK_STATE_INIT,
+        "name the rings through which task shaders hand their work to mesh shaders",
+        shader_type=out.target.queue is Queue.COMPUTE,
+        control_buf_address=addresses.alloc_64bit("the task ring", 1 << 20),
+    )
+
+
 def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[Ring]) -> None:
     """`rings` are those that the queue's draws have needed so far."""
     chip, size = out.chip, Estimate(0, _RING)
@@ -276,6 +286,8 @@ def set_rings(out: Emitter, addresses: AddressSpace, rings: Collection[Ring]) ->
             Write("VGT_TF_MEMORY_BASE", [ring("tessellation").bits(8, 32)], why),
             Write("VGT_HS_OFFCHIP_PARAM", [size], why),
         )
+    if Ring.TASK in rings:
+        set_task_rings(out, addresses)
     if chip.has_ngg_streamout:
         out.set_registers(
             "SPI_ATTRIBUTE_RING_BASE",

@@ -7,14 +7,14 @@ from itertools import groupby
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX7, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Queue
-from pm4.hardware.gpus import Target
+from pm4.hardware.gpus import Gpu, Target
 from pm4.hardware.registers import SH, registers_of, space_of
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.cache_flush import CacheFlusher
 from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.unknowns import Estimate
 from pm4.lowering.pipeline.graphics_pipeline import Ring
-from pm4.lowering.submit.graphics_preamble import set_draw_state, set_rings
+from pm4.lowering.submit.graphics_preamble import set_draw_state, set_rings, set_task_rings
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.packets.type3.set_registers import SET_SH_REG_PAIRS, SET_UCONFIG_REG_PAIRS
 from pm4.packets.type3.sync import EVENT_WRITE
@@ -30,6 +30,8 @@ _ALL_CACHES = (
     | flush_bits.INVALIDATE_L2
 )
 _SCRATCH_WAVES_PER_UNIT = 32
+GANG = "gang"  # The start of the names of the buffers that `gang_handshake` makes.
+HANDSHAKE_ROLES = ("preamble", "preamble", "postamble", "postamble")
 _SCRATCH = "the size of scratch memory"
 
 
@@ -132,6 +134,14 @@ def preamble(
     _set_state(out)
     if target.queue is Queue.GRAPHICS:
         set_rings(out, addresses, rings)
+    elif Ring.TASK in rings:
+        out.emit(
+            EVENT_WRITE,
+            "let earlier dispatches finish before the rings change",
+            event_type="CS_PARTIAL_FLUSH",
+            event_index=4,
+        )
+        set_task_rings(out, addresses)
     if scratch_bytes:
         _set_scratch(out, addresses, scratch_bytes)
     CacheFlusher(out).flush(_ALL_CACHES)
@@ -160,3 +170,31 @@ def postamble(name: str, target: Target, driver: Driver, submit: CommandRef) -> 
     flusher.flush(actions)
     out.finish()
     return out
+
+
+def gang_handshake(
+    gpu: Gpu, driver: Driver, addresses: AddressSpace, submit: CommandRef, name_for: Callable[[str], str]
+) -> list[Emitter]:
+    """What makes a gang start and end as one: the leader's and the follower's preamble, then their postambles."""
+    queues = (Queue.GRAPHICS, Queue.COMPUTE, Queue.COMPUTE, Queue.GRAPHICS)
+    names = (f"{GANG}_{role}" for role in HANDSHAKE_ROLES)
+    buffers = [
+        Emitter(name_for(name), Target(gpu, queue), driver, submit) for name, queue in zip(names, queues, strict=True)
+    ]
+    leader_first, follower_first, follower_last, leader_last = buffers
+    started = addresses.alloc_64bit("the gang's semaphores", 8)
+    leader_first.write_dwords(started, [1], "let the task shaders' stream start")
+    CacheFlusher(follower_last).at_end_of_pipe(
+        "BOTTOM_OF_PIPE_TS", "say when the task shaders are done", started + 4, 1
+    )
+    for out, address, event in (
+        (follower_first, started, "the graphics stream has started"),
+        (leader_last, started + 4, "the task shaders are done"),
+    ):
+        may_yield = out is follower_first and driver.does(Behaviour.PREEMPTS_WAITING_TASKS)
+        operation = "WAIT_PREEMPTABLE" if may_yield else "WAIT"
+        CacheFlusher(out).wait_for(address, 1, f"wait until {event}", function="GREATER_EQUAL", operation=operation)
+        out.write_dwords(address, [0], "reset that for the next submission")
+    for out in buffers:
+        out.finish()
+    return buffers
