@@ -1,15 +1,17 @@
 """The one pass over a command buffer, from radv_BeginCommandBuffer to radv_EndCommandBuffer."""
 
+from collections.abc import Mapping
+
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
-from pm4.lowering.commands import synchronisation
-from pm4.lowering.commands.registry import LOWERINGS
+from pm4.lowering.commands.registry import LOWERINGS, SDMA_LOWERINGS, Lowering
 from pm4.lowering.cs.emitter import FIRST_CHUNK_DWORDS
 from pm4.lowering.cs.query_layout import GEOMETRY_PRIMITIVES
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.targets import bind_targets, return_to_level_0
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
+from pm4.packets.sdma.control import NOP as SDMA_NOP
 from pm4.radv.behaviours import Behaviour
 from pm4.support.errors import EncodeError
 from pm4.support.findings import CommandRef
@@ -22,6 +24,7 @@ from pm4.trace.objects.pipelines import Inheritance
 from pm4.trace.state.rendering import inherited_targets
 
 _COUNTER_BYTES = 16
+_SDMA_ALIGNMENT = 16
 _HAS_OTHER_WORK = Memo[type[Command], bool](
     lambda kind: kind.work is not StateCommand.work and not issubclass(kind, Draws | Dispatches)
 )
@@ -30,33 +33,44 @@ _HAS_OTHER_WORK = Memo[type[Command], bool](
 def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
     """Lower one command buffer for a queue."""
     state = CommandBufferState(device, name, queue)
+    if queue is Queue.SDMA:
+        _lower_commands(state, SDMA_LOWERINGS)
+        while state.cs.size % _SDMA_ALIGNMENT or not state.cs.size:
+            state.cs.emit(SDMA_NOP, f"pad the buffer to a multiple of {_SDMA_ALIGNMENT} dwords")
+        return state
     if device.trace.command_buffers[name].level == "primary":
         state.cs.room = FIRST_CHUNK_DWORDS
     _begin(state)
     if inherited := device.trace.command_buffers[name].inheritance:
         _inherit(state, inherited)
-    for ref, command in device.trace.commands(name):
+    _lower_commands(state, LOWERINGS)
+    return_to_level_0(state)
+    state.add_flush_bits(state.query_flush_bits | (flush_bits.WAIT_PIXEL if state.graphics.uses_gds else 0))
+    if state.graphics.is_l2_stale and not state.chip.has_l2_coherent_backends:
+        state.add_flush_bits(state.after_writes("TRANSFER_WRITE"))
+    state.gang.finish()
+    state.emit_cache_flush()
+
+    cp_dma.wait_until_idle(state)
+    state.cs.finish()
+    return state
+
+
+def _lower_commands(state: CommandBufferState, lowerings: Mapping[type[Command], Lowering]) -> None:
+    for ref, command in state.trace.commands(state.name):
         state.cs.command = ref
         command.apply(state.bound, ref)
         if _HAS_OTHER_WORK[type(command)]:
             state.works[ref.position or 0] = list(command.parts_of_work(state.bound))
-        lowering = LOWERINGS.get(type(command))
+        lowering = lowerings.get(type(command))
         if lowering is None:
-            device.not_lowered[ref] = ref.cmd
+            state.device.not_lowered[ref] = ref.cmd
             continue
         try:
             lowering(state, command)
         except EncodeError as error:
             raise refuse_command(ref, f"cannot be encoded: {error}") from None
-    state.cs.command = CommandRef(name, None, "vkEndCommandBuffer")
-    return_to_level_0(state)
-    state.add_flush_bits(state.query_flush_bits | (flush_bits.WAIT_PIXEL if state.graphics.uses_gds else 0))
-    if state.graphics.is_l2_stale and not state.chip.has_l2_coherent_backends:
-        state.add_flush_bits(state.after_writes("TRANSFER_WRITE"))
-    state.emit_cache_flush()
-    cp_dma.wait_until_idle(state)
-    state.cs.finish()
-    return state
+    state.cs.command = CommandRef(state.name, None, "vkEndCommandBuffer")
 
 
 def _inherit(state: CommandBufferState, inherited: Inheritance) -> None:
@@ -81,11 +95,9 @@ def _begin(state: CommandBufferState) -> None:
         state.flusher.fence = state.upload("flush fence", 8)
         if state.trace.recorded:  # A command buffer that is recorded again goes on counting where it left off.
             state.flusher.fence_value = GpuAddress(0, f"the first fence value of {state.name}")
-        synchronisation.write_dwords(
-            state, state.flusher.fence, [0, 0], "clear the fence that later flushes wait on", by_prefetcher=True
-        )
+        state.cs.write_dwords(state.flusher.fence, [0, 0], "clear the fence that later flushes wait on", "PFP")
         if state.chip.needs_zpass_before_eop:
             size = _COUNTER_BYTES * state.chip.render_backends
             state.flusher.counters = state.upload("occlusion counters", size)
             why = "clear the place where a work-around for gfx9 dumps counters"
-            synchronisation.write_dwords(state, state.flusher.counters, [0] * (size // 4), why, by_prefetcher=True)
+            state.cs.write_dwords(state.flusher.counters, [0] * (size // 4), why, "PFP")

@@ -13,13 +13,14 @@ F = TypeVar("F", bound=Lowering)
 
 # By exact type, so that a new record never falls to the lowering of the one that it extends.
 LOWERINGS: dict[type[Command], Lowering] = {}
+SDMA_LOWERINGS: dict[type[Command], Lowering] = {}  # For the transfer queue.
 
 
-def lowers(*kinds: type[Command]) -> Callable[[F], F]:
+def lowers(*kinds: type[Command], table: dict[type[Command], Lowering] = LOWERINGS) -> Callable[[F], F]:
     """Enter a function as the lowering of these records."""
 
     def enter(lowering: F) -> F:
-        LOWERINGS.update(dict.fromkeys(kinds, lowering))
+        table.update(dict.fromkeys(kinds, lowering))
         return lowering
 
     return enter
