@@ -9,7 +9,7 @@ from pm4.lowering.descriptors.layout import SetLayout
 from pm4.lowering.descriptors.sets import set_rows
 from pm4.lowering.drawing import binding
 from pm4.lowering.launching.user_data import bind_programs
-from pm4.lowering.pipeline.graphics_pipeline import VERTEX
+from pm4.lowering.pipeline.graphics_pipeline import MESH, VERTEX
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.binding import (
@@ -21,7 +21,8 @@ from pm4.trace.commands.binding import (
     CmdPushDescriptorSet,
 )
 from pm4.trace.scalars import BindPoint
-from pm4.vk.registry import COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT
+from pm4.trace.state.draw_state import dynamic_keys
+from pm4.vk.registry import COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, RAY_BIND_POINT
 
 
 @lowers(CmdBindPipeline)
@@ -30,15 +31,17 @@ def bind_pipeline(state: CommandBufferState, command: CmdBindPipeline) -> None:
         binding.bind_pipeline(state, state.device.graphics_pipeline(command.pipeline))
     else:
         bind_programs(state, command.pipeline_bind_point, state.device.programs_of(command.pipeline))
+    if command.pipeline_bind_point == RAY_BIND_POINT:
+        facts = state.device.pipeline_facts(command.pipeline)
+        if "ray_tracing_pipeline_stack_size" not in dynamic_keys(state.trace.pipelines[command.pipeline]):
+            state.has_ray_stack = facts is None or facts.has_ray_stack
 
 
 @lowers(CmdBindShaders)
 def bind_shaders(state: CommandBufferState, command: CmdBindShaders) -> None:
-    """RADV sets shader objects up in an order of their own, which is not modelled."""
-    state.device.estimates["shader objects"] = None
     for point in command.pipelines(state.bound.shader_objects):
         name = state.bound.points[point].pipeline
-        if name and (point == COMPUTE_BIND_POINT or VERTEX in state.bound.graphics.shaders):
+        if name and (point == COMPUTE_BIND_POINT or state.bound.graphics.shaders.keys() & {VERTEX, MESH}):
             bind_pipeline(state, CmdBindPipeline(command.cmd, name, BindPoint(point)))
 
 

@@ -3,8 +3,12 @@
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing import binding, streamout
 from pm4.lowering.drawing.draw import draw
+from pm4.lowering.drawing.mesh import draw_meshes
+from pm4.lowering.meta.local_read import prepare_local_read
 from pm4.lowering.pipeline.dirty import BIT, dirtied_by
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.trace.command import Command
+from pm4.trace.commands.control import CmdSetDeviceMask
 from pm4.trace.commands.draws import (
     INDEX_BYTES,
     CmdBeginTransformFeedback,
@@ -23,10 +27,18 @@ from pm4.trace.commands.draws import (
     CmdEndTransformFeedback,
     Draws,
 )
-from pm4.trace.commands.dynamic_state import STATE_RECORDS, SetsState
+from pm4.trace.commands.dynamic_state import (
+    STATE_RECORDS,
+    CmdSetExtraPrimitiveOverestimationSize,
+    CmdSetRasterizationStream,
+    CmdSetRenderingAttachmentLocations,
+    CmdSetRenderingInputAttachmentIndices,
+    SetsState,
+)
+from pm4.trace.commands.mesh import CmdDrawMeshTasks, CmdDrawMeshTasksIndirect, CmdDrawMeshTasksIndirectCount
 
 
-@lowers(*STATE_RECORDS.values())
+@lowers(*STATE_RECORDS.values(), CmdSetRenderingAttachmentLocations, CmdSetRenderingInputAttachmentIndices)
 def set_state(state: CommandBufferState, command: SetsState) -> None:
     binding.set_state(state, command.entries(state.graphics.values))
 
@@ -57,12 +69,16 @@ def bind_index_buffer(state: CommandBufferState, command: CmdBindIndexBuffer) ->
     CmdDrawIndirect,
     CmdDrawIndirectCount,
     CmdDrawIndirectByteCount,
+    CmdDrawMeshTasks,
+    CmdDrawMeshTasksIndirect,
+    CmdDrawMeshTasksIndirectCount,
 )
 def draw_command(state: CommandBufferState, command: Draws) -> None:
     if state.graphics.pipeline is None:
         state.device.not_lowered[state.cs.command] = f"{command.cmd} (with no pipeline that the trace describes)"
     else:
-        draw(state, command.work(state.trace)[0])
+        prepare_local_read(state)
+        (draw_meshes if command.is_mesh else draw)(state, command.work(state.trace)[0])
 
 
 @lowers(CmdBindTransformFeedbackBuffers)
@@ -74,3 +90,8 @@ def bind_feedback_buffers(state: CommandBufferState, command: CmdBindTransformFe
 def switch_feedback(state: CommandBufferState, command: CmdBeginTransformFeedback) -> None:
     counters = {i: state.addresses.of(each) for i, each in command.counters.items()}
     (streamout.begin if command.begins else streamout.end)(state, counters)
+
+
+@lowers(CmdSetExtraPrimitiveOverestimationSize, CmdSetRasterizationStream, CmdSetDeviceMask)
+def set_only_choice(state: CommandBufferState, command: Command) -> None:
+    """RADV offers one value for each of these, so it has nothing to set."""

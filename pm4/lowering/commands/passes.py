@@ -2,10 +2,13 @@
 
 from itertools import groupby, product
 
+from pm4.hardware import flush_bits
+from pm4.hardware.generations import GFX10_3
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing.targets import bind_targets, note_stale_l2, unbind_targets
 from pm4.lowering.meta import clears
 from pm4.lowering.meta.barriers import barrier, change_layout
+from pm4.lowering.meta.opaque import opaque_work
 from pm4.lowering.meta.resolves import resolve_targets
 from pm4.lowering.meta.saving import command_scope
 from pm4.lowering.state.command_buffer import CommandBufferState
@@ -21,7 +24,8 @@ from pm4.trace.commands.passes import (
 from pm4.trace.objects.images import aspects_of
 from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL, rect_of
 from pm4.trace.state.rendering import EndOfRendering, PassBarriers, Targets, bits_of
-from pm4.trace.work import LayoutChange
+from pm4.trace.work import LayoutChange, Opaque, OpaqueKind
+from pm4.vk import sync_scopes
 
 
 def _enter_layouts(state: CommandBufferState, targets: Targets) -> None:
@@ -39,12 +43,26 @@ def _enter_layouts(state: CommandBufferState, targets: Targets) -> None:
                 )
 
 
+def _copy_shading_rates(state: CommandBufferState, targets: Targets) -> None:
+    """Before gfx11 the rasteriser finds the rates in the depth target's HTILE (radv_copy_vrs_htile)."""
+    if targets.shading_rates and state.chip.generation == GFX10_3:
+        state.add_flush_bits(state.after_writes("DEPTH_STENCIL_ATTACHMENT_WRITE") | state.before_reads("SHADER_READ"))
+        opaque_work(state, Opaque(OpaqueKind.COPY_RATES, sync_scopes.COMPUTE, {}))
+        state.add_flush_bits(
+            flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR | state.after_writes("SHADER_WRITE")
+        )
+
+
 @lowers(CmdBeginRenderPass, CmdNextSubpass, CmdBeginRendering, CmdEndRenderPass)
 def take_steps(state: CommandBufferState, command: PassCommand) -> None:
     for step in state.bound.steps:
         if isinstance(step, Targets):
             with command_scope(state):
                 _enter_layouts(state, step)
+                if state.driver.does(Behaviour.EMITS_TARGETS_AT_ONCE):
+                    _copy_shading_rates(state, step)
+            if not state.driver.does(Behaviour.EMITS_TARGETS_AT_ONCE):
+                _copy_shading_rates(state, step)
             bind_targets(state, step)
             clears.clear_on_load(state, step)
         elif isinstance(step, EndOfRendering):

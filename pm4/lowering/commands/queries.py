@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9, GFX11
 from pm4.lowering.commands.registry import in_command_scope, lowers
-from pm4.lowering.commands.synchronisation import write_dwords
 from pm4.lowering.cs.query_layout import FEEDBACK_QUERIES, QueryLayout, pool_bytes, query_layout, sample_offset
 from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.drawing.streamout import is_streaming
@@ -123,7 +122,7 @@ def _sample_emulated(state: CommandBufferState, counter: int, address: GpuAddres
     )
     state.graphics.uses_gds |= state.driver.counts_in_gds(state.chip)
     if is_marked:
-        write_dwords(state, address + 4, [_READY], "mark it as written", by_prefetcher=False)
+        state.cs.write_dwords(address + 4, [_READY], "mark it as written")
 
 
 def _sample_occlusion(state: CommandBufferState, address: GpuAddress) -> None:

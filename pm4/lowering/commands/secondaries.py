@@ -4,7 +4,7 @@ from pm4.hardware.generations import GFX8, Queue
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.lowering.commands.registry import lowers
-from pm4.lowering.cs.emitter import before_jump
+from pm4.lowering.cs.emitter import Emitter, before_jump
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.binding import forget_vertex_parameters
 from pm4.lowering.drawing.hiz import give_up_hiz
@@ -52,6 +52,19 @@ def _forget_all(state: CommandBufferState) -> None:
         point.programs, point.emitted_programs = {}, {}
 
 
+def _run_task_stream(state: CommandBufferState, secondary: Emitter) -> None:
+    state.gang.flush()
+    if state.gang.signal():
+        state.gang.wait()
+    _copy_in(state.gang.cs, secondary)
+
+
+def _copy_in(primary: Emitter, secondary: Emitter) -> None:
+    for packet in before_jump(secondary.packets):
+        assert packet.origin is not None
+        primary.add(packet.data, packet.layout, packet.origin)
+
+
 @lowers(CmdExecuteCommands)
 def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
     """Call the secondaries, or copy them in: there is one level of calls, and none on a compute queue."""
@@ -76,9 +89,9 @@ def execute(state: CommandBufferState, command: CmdExecuteCommands) -> None:
             why = f"call the secondary command buffer {secondary.name}"
             state.cs.emit(INDIRECT_BUFFER, why, address=address_of(secondary), ib_size=secondary.cs.size)
         else:
-            for packet in before_jump(secondary.cs.packets):
-                assert packet.origin is not None
-                state.cs.add(packet.data, packet.layout, packet.origin)
+            _copy_in(state.cs, secondary.cs)
+        if secondary.gang.follower:
+            _run_task_stream(state, secondary.gang.cs)
         for bind_point, point in secondary.bind_points.items():
             if point.emitted_programs:
                 state.bind_points[bind_point].emitted_programs = point.emitted_programs

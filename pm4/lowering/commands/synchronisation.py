@@ -7,8 +7,9 @@ from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.launching import cp_dma
 from pm4.lowering.meta.barriers import barrier
 from pm4.lowering.state.command_buffer import CommandBufferState
-from pm4.packets.type3.memory import WRITE_DATA
+from pm4.packets.type3.memory import COPY_DATA
 from pm4.radv.behaviours import Behaviour
+from pm4.trace.commands.control import CmdWriteBufferMarkerAMD
 from pm4.trace.commands.synchronisation import (
     CmdPipelineBarrier,
     CmdPipelineBarrier2,
@@ -31,13 +32,6 @@ def _event(state: CommandBufferState, name: str) -> GpuAddress:
     return state.addresses.of(Region(name, 0, 8, EVENTS))
 
 
-def write_dwords(
-    state: CommandBufferState, address: GpuAddress, values: list[int], why: str, by_prefetcher: bool
-) -> None:
-    engine = "PFP" if by_prefetcher else "ME"
-    state.cs.emit_data(WRITE_DATA, why, values, dst_sel="MEMORY", wr_confirm=1, address=address, engine_sel=engine)
-
-
 @lowers(CmdSetEvent, CmdSetEvent2, CmdResetEvent)
 def signal_event(state: CommandBufferState, command: CmdSetEvent | CmdSetEvent2 | CmdResetEvent) -> None:
     """Write an event's value from the earliest point of the pipeline that lies after the given stages."""
@@ -49,7 +43,8 @@ def signal_event(state: CommandBufferState, command: CmdSetEvent | CmdSetEvent2 
         cp_dma.wait_until_idle(state)
     has_prefetcher = state.target.queue is Queue.GRAPHICS or not state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT)
     if not stages & ~_UP_TO_FETCH:
-        write_dwords(state, address, [value], f"{verb} at once", by_prefetcher=has_prefetcher and not stages & ~_TOP)
+        engine = "PFP" if has_prefetcher and not stages & ~_TOP else "ME"
+        state.cs.write_dwords(address, [value], f"{verb} at once", engine)
     elif not stages & ~_UP_TO_PIXELS:
         state.flusher.at_end_of_pipe("PS_DONE", f"{verb} when earlier pixel shaders are done", address, value)
     elif stages == _COMPUTE:
@@ -72,3 +67,15 @@ def wait_events(state: CommandBufferState, command: CmdWaitEvents | CmdWaitEvent
     if isinstance(command, CmdWaitEvents):
         barrier(state, [Barrier(command.src_stage_mask, 0, command.src_stage_mask, 0)])
     barrier(state, command.barriers(state.trace))
+
+
+@lowers(CmdWriteBufferMarkerAMD)
+def write_marker(state: CommandBufferState, command: CmdWriteBufferMarkerAMD) -> None:
+    address = state.addresses.buffer(command.dst_buffer, command.dst_offset)
+    state.emit_cache_flush()
+    if command.pipeline_stage & ~_TOP:
+        why = "write the marker when all earlier work is done"
+        state.flusher.at_end_of_pipe("BOTTOM_OF_PIPE_TS", why, address, command.marker)
+    else:
+        route = {"src_sel": "IMMEDIATE", "dst_sel": "MEMORY", "wr_confirm": 1}
+        state.cs.emit(COPY_DATA, "write the marker at once", data=command.marker, dst_address=address, **route)

@@ -10,6 +10,7 @@ from pm4.lowering.descriptors.images import filter_row, hiz_row, image_row, oper
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES, SetLayout, label_of
 from pm4.lowering.state.command_buffer import DeviceState
 from pm4.lowering.state.operands import BufferOperand, MetaInputs
+from pm4.trace.commands.rays import structure_address
 from pm4.trace.objects.resources import Binding, Descriptor
 from pm4.trace.state.bind_state import BoundSet
 
@@ -55,7 +56,12 @@ def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[AnyRow]:
                     offset=start + stride * element, meaning=f"{label_of(binding, element)}: null"
                 )
             elif given.data:
-                yield MemoryRow(start, given.data, f"{label_of(binding, 0)}: inline data")
+                yield MemoryRow(start + element, given.data, f"{label_of(binding, 0)}: inline data")
+                continue
+            elif given.acceleration_structure:
+                address = device.addresses.place(structure_address(device.trace, given.acceleration_structure))
+                meaning = f"{label_of(binding, element)}: {given.acceleration_structure}"
+                yield MemoryRow(start + stride * element, address.halves, meaning)
                 continue
             how = _kind_written(given, binding), stride, not binding.immutable_samplers, bool(binding.descriptor_types)
             key = (given.buffer, given.offset, given.range, given.buffer_view, given.image_view, given.sampler, how)

@@ -83,7 +83,7 @@ class Surface:
 
     def level_facts(self, level: int) -> LevelFacts:
         """An invalid trace may name a level that the image lacks."""
-        return self.facts.levels[min(level, len(self.facts.levels) - 1)]
+        return self.facts.levels[min(level, len(self.facts.levels) - 1)] if self.facts.levels else LevelFacts()
 
     @property
     def size(self) -> int:

@@ -1,5 +1,7 @@
 """A dispatch: it emits all that binds and barriers have only marked, then launches the grid (radv_dispatch)."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import prod
 from typing import Any, NamedTuple
 
@@ -7,6 +9,7 @@ from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, Queue
 from pm4.hardware.registers import SH, registers_of
 from pm4.lowering.cs.addresses import MemoryRow
+from pm4.lowering.cs.emitter import Causes, Emitter
 from pm4.lowering.cs.unknowns import LOST, GpuAddress
 from pm4.lowering.launching import cp_dma, user_data
 from pm4.lowering.launching.code_object import emit_kernel_arguments
@@ -17,10 +20,12 @@ from pm4.packets.type3.dispatch import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.type3.flow import SET_BASE
 from pm4.packets.type3.set_registers import LOAD_SH_REG_INDEX
 from pm4.radv.behaviours import Behaviour
+from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import DWORD_MASK
 from pm4.support.text import by
-from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE
+from pm4.vk.registry import COMPUTE_BIND_POINT, RAY_BIND_POINT, STAGES_OF_BIND_POINT
 
+_TRAVERSAL_PRIORITY = 1  # It rides in the low bits of the shader's address.
 _ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE
 
 
@@ -31,82 +36,143 @@ class Grid(NamedTuple):
     base: tuple[int, ...] = (0, 0, 0)
     indirect: GpuAddress | None = None
     last_group: tuple[int, ...] = ()
+    in_threads: bool = False  # Whether the counts in memory are of work-items.
+    is_generated: bool = False  # Whether the GPU writes the packets that launch it.
+    bind_point: int = COMPUTE_BIND_POINT
     why: str = ""  # The driver's reason for a dispatch of its own.
 
 
 def _emit_user_data(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> None:
-    user_data.emit_set_pointers(state, COMPUTE_BIND_POINT)
+    user_data.emit_set_pointers(state, grid.bind_point)
     if program.shader and program.shader.code_object:
         emit_kernel_arguments(state, program, program.shader, program.shader.code_object, grid.groups)
     else:
-        user_data.emit_push_constants(state, COMPUTE_BIND_POINT)
+        user_data.emit_push_constants(state, grid.bind_point)
 
 
-def _prepare_around_flush(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> bool:
+def _prepare_around_flush(state: CommandBufferState, program: ComputeProgram, grid: Grid, is_new: bool) -> bool:
     """With a wait to come, registers are best set while earlier waves still run. Returns whether to prefetch last."""
-    is_new = state.compute.programs is not state.compute.emitted_programs
-    will_wait = bool(state.pending_flush_bits & _ANY_WAIT)
+    will_wait = grid.is_generated or bool(state.pending_flush_bits & _ANY_WAIT)
     if will_wait:
-        _set_program(state, program)
+        _set_program(state, program, grid.bind_point)
     state.emit_cache_flush()
     if is_new and not will_wait:
         cp_dma.prefetch(state, program)
     _emit_user_data(state, program, grid)
-    _set_program(state, program)
-    return is_new and will_wait
+    if not will_wait:
+        _set_program(state, program, grid.bind_point)
+    if is_new and grid.is_generated:
+        cp_dma.prefetch(state, program)
+    return is_new and will_wait and not grid.is_generated
 
 
-def dispatch(state: CommandBufferState, grid: Grid) -> None:
-    program = state.compute.programs[COMPUTE_STAGE]
+def bound_program(state: CommandBufferState, bind_point: int) -> ComputeProgram:
+    (program,) = state.bind_points[bind_point].programs.values()
     assert isinstance(program, ComputeProgram)
+    return program
+
+
+@contextmanager
+def dispatching(state: CommandBufferState, grid: Grid, before: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """All that surrounds the packets of a launch. `before` sets the user data that leads the rest."""
+    point, program = state.bind_points[grid.bind_point], bound_program(state, grid.bind_point)
     runs_alone = may_hang(program.shader, state.chip) and not state.driver.does(Behaviour.SHRINKS_LARGE_GROUPS)
     if runs_alone:  # On these chips a large work-group must have the compute units to itself.
         state.add_flush_bits(flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE)
+    is_new = point.programs is not point.emitted_programs
     if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
         with state.cs.buffering_shader_registers():
-            _set_program(state, program)
+            before()
+            _set_program(state, program, grid.bind_point)
             _emit_user_data(state, program, grid)
         state.emit_cache_flush()
-        prefetches, state.compute.needs_prefetch = state.compute.needs_prefetch, False
+        prefetches, point.needs_prefetch = point.needs_prefetch, False
     else:
-        prefetches = _prepare_around_flush(state, program, grid)
+        before()
+        prefetches = _prepare_around_flush(state, program, grid, is_new)
     state.cs.reserve(30)
-    if grid.indirect is None:
-        _launch(state, program, grid)
-    else:
-        _launch_indirect(state, program, grid.indirect)
+    yield
     if prefetches:
         cp_dma.prefetch(state, program)
+    if is_new:
+        forget_compute_registers(state, user_data.SHARES_REGISTERS_WITH[grid.bind_point])
     if runs_alone:
         state.add_flush_bits(flush_bits.WAIT_COMPUTE)
 
 
-def _set_program(state: CommandBufferState, program: ComputeProgram) -> None:
-    if state.compute.emitted_programs is state.compute.programs:
-        return
-    state.compute.emitted_programs = state.compute.programs
-    state.cs.reserve(25 if state.chip.has_workgroup_processors else 22)
-    bind = state.bound.compute.pipeline_command
-    causes = (bind,) if bind and state.bound.compute.pipeline == program.name else ()
-    state.cs.set_registers(
-        "COMPUTE_PGM_LO", [program.address.bits(8, 32)], f"point at the code of {program.name}", causes
-    )
+def forget_compute_registers(state: CommandBufferState, bind_point: int) -> None:
+    """Another program has had the registers of this bind point."""
+    state.bind_points[bind_point].emitted_programs = {}
+    state.bind_points[bind_point].mark_sets_dirty()
+    if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
+        state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
+
+
+def dispatch(state: CommandBufferState, grid: Grid, before: Callable[[], None] = lambda: None) -> None:
+    program = bound_program(state, grid.bind_point)
+    with dispatching(state, grid, before):
+        if grid.indirect is None:
+            _launch(state, program, grid)
+        else:
+            _launch_indirect(state, program, grid.indirect, grid.in_threads)
+
+
+def _set_program(state: CommandBufferState, program: ComputeProgram, bind_point: int) -> None:
+    point, bound = state.bind_points[bind_point], state.bound.points[bind_point]
+    if point.emitted_programs is not point.programs:
+        point.emitted_programs = point.programs
+        causes = (bound.pipeline_command,) if bound.pipeline_command and bound.pipeline == program.name else ()
+        emit_program(state.cs, program, causes)
+        if bind_point == RAY_BIND_POINT:
+            _point_at_traversal(state, program, causes)
+    if bind_point == RAY_BIND_POINT:
+        _switch_ray_stack(state, program)
+
+
+def _point_at_traversal(state: CommandBufferState, program: ComputeProgram, causes: Causes) -> None:
+    if UserSgpr.RAY_STACK_BASE in program.slots:
+        register = program.register_of(UserSgpr.RAY_STACK_BASE)
+        why = "say where in its scratch memory a ray's stack starts"
+        state.cs.set_registers(register, [program.known_registers[register]], why, causes)
+    if UserSgpr.RAY_TRAVERSAL in program.slots:
+        register = program.register_of(UserSgpr.RAY_TRAVERSAL)
+        address = state.addresses.alloc_32bit(f"the traversal shader of {program.name}", 4096)
+        halves = (
+            [address.low]
+            if state.driver.does(Behaviour.SHORTENS_TRAVERSAL_POINTER)
+            else (address + _TRAVERSAL_PRIORITY).halves
+        )
+        state.cs.set_registers(register, halves, "point at the shader that walks the acceleration structures", causes)
+
+
+def _switch_ray_stack(state: CommandBufferState, program: ComputeProgram) -> None:
+    settings = program.rsrc[1]
+    if state.has_ray_stack:
+        state.scratch_bytes = max(state.scratch_bytes, 1)
+        settings = settings | 1 if isinstance(settings, int) else settings  # The lowest bit is scratch_en.
+    state.cs.set_registers("COMPUTE_PGM_RSRC2", [settings], "say whether the rays keep a stack in scratch memory")
+
+
+def emit_program(cs: Emitter, program: ComputeProgram, causes: Causes) -> None:
+    """The registers that set a compute shader up (radv_emit_compute_shader)."""
+    cs.reserve(25 if cs.chip.has_workgroup_processors else 22)
+    cs.set_registers("COMPUTE_PGM_LO", [program.address.bits(8, 32)], f"point at the code of {program.name}", causes)
     if program.shader is None:
         return
     lds = f", and {program.lds_bytes} bytes of LDS" if program.lds_bytes else ""
     why = f"say what each wave needs: its registers, {program.user_data.count} of them filled with user data{lds}"
-    state.cs.set_registers("COMPUTE_PGM_RSRC1", program.rsrc[:2], why, causes)
-    if state.chip.has_workgroup_processors:
-        state.cs.set_registers("COMPUTE_PGM_RSRC3", program.rsrc[2:], "set the compiler's remaining choices", causes)
+    cs.set_registers("COMPUTE_PGM_RSRC1", program.rsrc[:2], why, causes)
+    if cs.chip.has_workgroup_processors:
+        cs.set_registers("COMPUTE_PGM_RSRC3", program.rsrc[2:], "set the compiler's remaining choices", causes)
     size = program.hardware_group
-    limits = resource_limits(size, program.wave_size, state.chip)
-    state.cs.set_registers(
+    limits = resource_limits(size, program.wave_size, cs.chip)
+    cs.set_registers(
         "COMPUTE_RESOURCE_LIMITS", [limits], "say how to spread a work-group's waves over the SIMDs", causes
     )
-    state.cs.set_registers("COMPUTE_NUM_THREAD_X", size, f"a work-group is {by(size)} work-items", causes)
+    cs.set_registers("COMPUTE_NUM_THREAD_X", size, f"a work-group is {by(size)} work-items", causes)
 
 
-def _initiator(state: CommandBufferState, program: ComputeProgram) -> dict[str, Any]:
+def initiator(state: CommandBufferState, program: ComputeProgram) -> dict[str, Any]:
     fields: dict[str, Any] = {"shader_type": 1, "compute_shader_en": 1, "order_mode": state.chip.generation >= GFX7}
     if state.chip.has_workgroup_processors:
         fields["tunnel_enable"] = 1
@@ -117,9 +183,9 @@ def _initiator(state: CommandBufferState, program: ComputeProgram) -> dict[str, 
 
 
 def _launch(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> None:
-    fields = _initiator(state, program)
+    fields = initiator(state, program)
     if grid.last_group and program.shader:
-        sizes = zip(program.shader.workgroup_size, grid.last_group, strict=True)
+        sizes = zip(program.hardware_group, grid.last_group, strict=True)
         values = [{"num_thread_full": full, "num_thread_partial": last} for full, last in sizes]
         state.cs.set_registers(
             "COMPUTE_NUM_THREAD_X", values, f"the last work-group has {prod(grid.last_group)} work-items"
@@ -155,7 +221,11 @@ def _emit_grid_size(state: CommandBufferState, register: str, groups: tuple[int,
     state.cs.set_registers(register, address.halves, "the shader reads the number of work-groups, so point at a copy")
 
 
-def _launch_indirect(state: CommandBufferState, program: ComputeProgram, counts: GpuAddress) -> None:
+def _launch_indirect(state: CommandBufferState, program: ComputeProgram, counts: GpuAddress, in_threads: bool) -> None:
+    if in_threads:
+        state.cs.set_registers(
+            "COMPUTE_NUM_THREAD_X", program.hardware_group, "the firmware divides the rays into work-groups"
+        )
     if program.user_data.grid is not None:
         register = program.user_data_register(program.user_data.grid)
         if state.chip.loads_grid_size_into_registers:
@@ -166,8 +236,10 @@ def _launch_indirect(state: CommandBufferState, program: ComputeProgram, counts:
             state.cs.set_registers(
                 register, counts.halves, "the shader reads the number of work-groups, so point at the buffer"
             )
-    fields = _initiator(state, program) | {"force_start_at_000": 1}
-    why = "launch as many work-groups as the buffer says"
+    fields = initiator(state, program) | {"force_start_at_000": 1}
+    if in_threads:
+        fields["use_thread_dimensions"] = 1
+    why = f"launch as many {'rays' if in_threads else 'work-groups'} as the buffer says"
     if not state.target.is_mec:
         state.cs.emit(
             SET_BASE,

@@ -1,5 +1,7 @@
 """Conditional rendering. A graphics queue has a predicate for it; a compute queue can only skip dwords."""
 
+from pm4.hardware.generations import Queue
+from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC, SET_PREDICATION
@@ -19,26 +21,31 @@ def set_predicate(state: CommandBufferState, why: str, address: GpuAddress, oper
     state.cs.emit(SET_PREDICATION, why, pred_op=operation, pred_bool=not is_inverted, address=address)
 
 
-def skip_unless_true(state: CommandBufferState, count: int) -> None:
-    """On a compute queue, make the next `count` dwords conditional."""
-    predicate = state.bound.predicate
-    if not state.is_predicated or predicate is None or state.inverted_condition is None:
+def skip_unless_true(state: CommandBufferState, count: int, cs: Emitter | None = None) -> None:
+    """On a compute queue, make the next `count` dwords conditional.
+
+    `cs` is the task shaders' stream, if it is meant.
+    """
+    predicate, cs = state.bound.predicate, cs or state.cs
+    if not state.is_predicated or predicate is None or cs.target.queue is not Queue.COMPUTE:
         return
     address = state.addresses.of(predicate.condition)
     if predicate.is_inverted:
+        if state.inverted_condition is None:
+            state.inverted_condition = state.upload("inverted condition", 4)
         if not state.is_inversion_done:
             state.is_inversion_done = True
-            _store(
-                state, state.inverted_condition, 1, "a packet can only skip on zero, so invert the condition: write 1"
+            store_dword(
+                cs, state.inverted_condition, 1, "a packet can only skip on zero, so invert the condition: write 1"
             )
-            state.cs.emit(COND_EXEC, "keep that if the condition is zero", address=address, exec_count=COPY_DWORDS)
-            _store(state, state.inverted_condition, 0, "and otherwise write 0")
+            cs.emit(COND_EXEC, "keep that if the condition is zero", address=address, exec_count=COPY_DWORDS)
+            store_dword(cs, state.inverted_condition, 0, "and otherwise write 0")
         address = state.inverted_condition
-    state.cs.emit(COND_EXEC, "skip the dispatch if the condition fails", address=address, exec_count=count)
+    cs.emit(COND_EXEC, "skip the dispatch if the condition fails", address=address, exec_count=count)
 
 
-def _store(state: CommandBufferState, address: GpuAddress, value: int, why: str) -> None:
-    engine = {} if state.target.is_mec else {"engine_sel": "PFP"}
-    state.cs.emit(
+def store_dword(cs: Emitter, address: GpuAddress, value: int, why: str) -> None:
+    engine = {} if cs.target.is_mec else {"engine_sel": "PFP"}
+    cs.emit(
         COPY_DATA, why, src_sel="IMMEDIATE", dst_sel="MEMORY", wr_confirm=1, data=value, dst_address=address, **engine
     )

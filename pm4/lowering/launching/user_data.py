@@ -17,9 +17,10 @@ from pm4.radv.user_data import UserSgpr
 from pm4.support.findings import CommandRef
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.bind_state import Bindings, BoundSet
-from pm4.vk.registry import MAX_SETS
+from pm4.vk.registry import COMPUTE_BIND_POINT, MAX_SETS, RAY_BIND_POINT, STAGES_OF_BIND_POINT
 
 _POINTERS_ROOM = 56  # The dwords that RADV reserves for a pointer to each of its stages.
+SHARES_REGISTERS_WITH = {COMPUTE_BIND_POINT: RAY_BIND_POINT, RAY_BIND_POINT: COMPUTE_BIND_POINT}
 _NEVER_PUSHED = Estimate(0, "a push constant that the trace does not set")
 
 
@@ -68,7 +69,9 @@ def _point_at_dynamic_buffers(state: CommandBufferState, point: BindPointState, 
     for program in programs:
         if UserSgpr.DYNAMIC_BUFFERS in program.slots:
             why = "point at the dynamic buffers' descriptors, with their offsets added"
-            state.cs.set_registers(program.register_of(UserSgpr.DYNAMIC_BUFFERS), [address.low], why, causes)
+            state.stream_of(program).set_registers(
+                program.register_of(UserSgpr.DYNAMIC_BUFFERS), [address.low], why, causes
+            )
     point.are_dynamic_buffers_dirty = False
 
 
@@ -87,7 +90,7 @@ def _point_at_sets(
     user_data = program.user_data
     if user_data.set_table is not None:
         why = "point at a table of the sets, since they are more than the free registers"
-        state.cs.set_registers(
+        state.stream_of(program).set_registers(
             program.user_data_register(user_data.set_table),
             [table.low],
             why,
@@ -100,7 +103,7 @@ def _point_at_sets(
             f"set {number} ({bound[number].name or 'pushed'})" if number in bound else "the driver's own set"
             for number in numbers
         )
-        state.cs.set_registers(
+        state.stream_of(program).set_registers(
             program.user_data_register(user_data.sets[numbers[0]]),
             [point.set_addresses[number].low for number in numbers],
             f"point the shader at the descriptors of {names}",
@@ -121,6 +124,8 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
     if not dirty:
         return
     state.dirty_push_stages &= ~bound.stages
+    if bind_point in SHARES_REGISTERS_WITH:
+        state.dirty_push_stages |= STAGES_OF_BIND_POINT[SHARES_REGISTERS_WITH[bind_point]]
     pointing = [program for program in dict.fromkeys(dirty) if program.user_data.push_pointer is not None]
     if state.driver.does(Behaviour.PUSHES_STAGE_BY_STAGE):
         copied = [program for program in programs.values() if program.user_data.push_pointer is not None]
@@ -128,14 +133,15 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
         for program in dict.fromkeys(dirty):
             _emit_inline_constants(state, program, bound)
             if copy and program in pointing:
-                state.cs.write(copy.write(program), causes=copy.causes)
+                state.stream_of(program).write(copy.write(program), causes=copy.causes)
         return
     for program in dirty:
         _emit_inline_constants(state, program, bound)
     if pointing:
         copy = _copy_constants(state, pointing[0], bound)
         state.cs.reserve(_POINTERS_ROOM)
-        state.cs.write(*map(copy.write, pointing), causes=copy.causes)
+        for program in pointing:
+            state.stream_of(program).write(copy.write(program), causes=copy.causes)
 
 
 def _emit_inline_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
@@ -144,10 +150,12 @@ def _emit_inline_constants(state: CommandBufferState, program: Program, bound: B
     inline, register = program.user_data.inline, program.user_data_register(program.user_data.first_inline)
     if state.meta_inputs:
         values, meaning = state.meta_inputs.constants, state.meta_inputs.meaning
-        state.cs.set_registers(register, [fitted(values[i]) for i in inline], f"tell the driver's shader {meaning}")
+        state.stream_of(program).set_registers(
+            register, [fitted(values[i]) for i in inline], f"tell the driver's shader {meaning}"
+        )
         return
     push, dword = state.bound.push, state.addresses.dword
-    state.cs.set_registers(
+    state.stream_of(program).set_registers(
         register,
         [value if type(value := push.get(i)) is int else dword(value) for i in inline],
         "put the push constants that the shader reads straight into its registers",

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from pm4.hardware import flush_bits
-from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, DMA_STAGES, after_writes, before_reads, waits_for
+from pm4.lowering.cs.barrier_flushes import (
+    ANY_MEMORY,
+    DMA_STAGES,
+    after_writes,
+    before_generated_commands,
+    before_reads,
+    waits_for,
+)
 from pm4.lowering.drawing.hiz import note_hiz
 from pm4.lowering.drawing.targets import note_stale_l2
 from pm4.lowering.image.surface import ALL_QUEUES, COMPUTE_QUEUE, Fmask
@@ -149,10 +156,14 @@ def barrier(state: CommandBufferState, barriers: Sequence[Barrier]) -> None:
         destinations |= each.dst_stages
         before |= after_writes(each.src_stages, each.src_access, state.driver, memory)
         after |= before_reads(each.dst_stages, each.dst_access, state.chip, memory, state.graphics.is_l2_stale)
+        if state.device.generates_commands:
+            after |= before_generated_commands(each.dst_stages, each.dst_access, state.chip)
     state.add_flush_bits(before | (waits_for(sources) if changes or destinations not in (0, _BOTTOM) else 0))
+    state.gang.barrier(sources, 0, state.pending_flush_bits, state.is_dma_busy)
     with command_scope(state):
         for change in changes:
             change_layout(state, change)
+    state.gang.barrier(0, destinations, state.pending_flush_bits, state.is_dma_busy)
     if sources & DMA_STAGES:
         cp_dma.wait_until_idle(state)
     state.add_flush_bits(after)

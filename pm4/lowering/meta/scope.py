@@ -135,7 +135,7 @@ class MetaPipeline(NamedTuple):
 def _shader_facts(state: CommandBufferState, own: MetaPipeline, has_set: bool) -> PipelineFacts:
     """The programs as they are foreseen, with the code that a probe found."""
     chip, counts = state.chip, tuple[UserSgpr, ...]()
-    if chip.has_ngg and state.trace.enables("primitivesGeneratedQuery"):
+    if chip.has_ngg and any(map(state.trace.enables, ("primitivesGeneratedQuery", "shaderObject"))):
         counts = (
             (UserSgpr.NGG_STATE,) if state.driver.counts_in_gds(chip) else (UserSgpr.NGG_STATE, UserSgpr.QUERY_COUNTERS)
         )
