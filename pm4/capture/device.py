@@ -10,10 +10,10 @@ from pm4.support.errors import DriverError, suggestion
 from pm4.trace.model import Trace
 from pm4.trace.objects.device import DeviceSettings
 from pm4.trace.state.draw_state import dynamic_keys
-from pm4.vk.registry import TABLES, members_of, spellings, struct_named
+from pm4.vk.registry import MESH_STAGES, RAY_STAGES, TABLES, members_of, spellings, struct_named
 
 _API_1_3, _API_1_4 = 1 << 22 | 3 << 12, 1 << 22 | 4 << 12
-_GRAPHICS, _COMPUTE = 1, 2
+_GRAPHICS, _COMPUTE, _TRANSFER = 1, 2, 4
 DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT = 1, 6
 _EXTENSIONS = {
     "VK_KHR_push_descriptor",
@@ -24,6 +24,7 @@ _EXTENSIONS = {
     "VK_EXT_shader_atomic_float",
     "VK_EXT_robustness2",
     "VK_EXT_descriptor_buffer",
+    "VK_AMD_buffer_marker",
 }
 _FOR_GRAPHICS = {
     "VK_EXT_multi_draw",
@@ -42,9 +43,31 @@ _FOR_GRAPHICS = {
     "VK_KHR_pipeline_library",
     "VK_EXT_graphics_pipeline_library",
     "VK_EXT_index_type_uint8",
+    "VK_EXT_conservative_rasterization",
+    "VK_EXT_discard_rectangles",
+    "VK_EXT_sample_locations",
+    "VK_KHR_dynamic_rendering_local_read",
+    "VK_EXT_attachment_feedback_loop_layout",
+    "VK_EXT_attachment_feedback_loop_dynamic_state",
 }
 # These change the packets, so a device has them only if the trace says so.
-_ON_REQUEST = ("VK_EXT_depth_range_unrestricted", "primitivesGeneratedQuery", "attachmentFragmentShadingRate")
+_ON_REQUEST = (
+    "VK_EXT_depth_range_unrestricted",
+    "primitivesGeneratedQuery",
+    "attachmentFragmentShadingRate",
+    "meshShaderQueries",
+)
+_FOR_RAYS = {
+    f"VK_KHR_{name}"
+    for name in (
+        "acceleration_structure",
+        "deferred_host_operations",
+        "pipeline_library",
+        "ray_query",
+        "ray_tracing_pipeline",
+        "ray_tracing_maintenance1",
+    )
+}
 _FOR_REPLAY = ("bufferDeviceAddress", "pipelineExecutableInfo")
 
 
@@ -60,6 +83,13 @@ def _extensions_for(trace: Trace) -> set[str]:
         wanted |= {name for name in trace.device.extensions if not re.search("swapchain|present|display|hdr", name)}
     if trace.has_graphics_objects:
         wanted |= _FOR_GRAPHICS
+    stages = [stage for pipeline in trace.pipelines.values() for stage in pipeline.shader_stages]
+    if any(stage.stage & MESH_STAGES for stage in stages):
+        wanted.add("VK_EXT_mesh_shader")
+    if trace.acceleration_structures or any(stage.stage & RAY_STAGES for stage in stages):
+        wanted |= _FOR_RAYS
+    if trace.indirect_commands_layouts:
+        wanted |= {"VK_EXT_device_generated_commands", "VK_KHR_maintenance5"}
     if trace.shader_objects:
         wanted.add("VK_EXT_shader_object")
     # This one makes RADV compile hundreds of prologs at once, which a capture would then hold.
@@ -139,7 +169,8 @@ class VulkanDevice(FoundDevice):
     def _families(self) -> dict[Queue, int]:
         flags = [row["queueFlags"] for row in self.api.listed("GetPhysicalDeviceQueueFamilyProperties", self.physical)]
         able = [i for i, own in enumerate(flags) if own & _COMPUTE]
-        return {
+        transfer = [i for i, own in enumerate(flags) if own & (_GRAPHICS | _COMPUTE | _TRANSFER) == _TRANSFER]
+        return dict.fromkeys([Queue.SDMA] if transfer else [], max(transfer, default=0)) | {
             Queue.GRAPHICS: next((i for i in able if flags[i] & _GRAPHICS), able[0]),
             Queue.COMPUTE: next((i for i in able if not flags[i] & _GRAPHICS), able[0]),
         }

@@ -8,9 +8,10 @@ from contextlib import ExitStack
 
 from pm4.capture.native.build import LAYER, MANIFESTS, built_library
 from pm4.capture.shim import Shim, radv_manifest
-from pm4.hardware.generations import Generation
+from pm4.hardware.generations import Generation, Queue
 from pm4.support import files
 from pm4.support.errors import DriverError, InputError
+from pm4.trace.model import Trace
 
 _SDMA_VERSIONS = dict(zip(Generation, ("1.0", "2.0", "3.1", "4.0", "5.0", "5.2", "6.0", "6.1", "7.0"), strict=True))
 _STATUS_BYTES = 64
@@ -83,6 +84,11 @@ class Recorder:
             for name in ("RADV_PERFTEST", "RADV_EXPERIMENTAL")
         }
         return variables | ({"PM4_TAP_SDMA": _SDMA_VERSIONS[self._shim.gpu.generation]} if self._shim else {})
+
+    def for_replay(self, trace: Trace) -> dict[str, str]:
+        """This process's variables, with RADV as the only driver, and with the queues that a trace needs."""
+        has_transfers = any(trace.queue(name) is Queue.SDMA for name in trace.command_buffers)
+        return dict(os.environ) | self.only_radv() | (self.with_sdma() if has_transfers else {})
 
     def require_no_failure(self, output: files.PathLike) -> None:
         """Raise an error if a recorded process told of a failure."""

@@ -8,8 +8,9 @@ from typing import Any
 from pm4.capture.vulkan_ffi import Struct
 from pm4.trace.command import Command
 from pm4.trace.objects.images import ClearColor, ClearValue
+from pm4.trace.objects.resources import DeviceAddress
 from pm4.trace.record import Record, RecordField, Section, Shape, fields_of
-from pm4.trace.scalars import DwordValue, Enumerant, Values
+from pm4.trace.scalars import DwordValue, Enumerant, Values, address_parts
 from pm4.vk.registry import Member, members_of
 
 _Plan = tuple[list[tuple[Member, RecordField | None]], dict[str, list[str]]]
@@ -22,6 +23,8 @@ def _plan(name: str, kind: type[Record]) -> _Plan:
     counts: dict[str, list[str]] = defaultdict(list)
     filled: list[tuple[Member, RecordField | None]] = []
     for member in members:
+        if member.name == "ppGeometries":  # Vulkan takes them in either of two forms.
+            continue
         if member.key in fields:
             filled.append((member, fields[member.key]))
             if member.length.isidentifier():
@@ -83,6 +86,10 @@ class Marshal:
         if isinstance(value, ClearValue | ClearColor):  # Unions, of which any member will do.
             colour = Struct("ClearColorValue", uint32=list(value.dwords))
             return colour if isinstance(value, ClearColor) else Struct("ClearValue", color=colour)
+        if isinstance(value, DeviceAddress):
+            halves = address_parts({"address": value.buffer, "offset": value.offset}) if value.buffer else None
+            address = int.from_bytes(self._packed(halves), "little") if halves else value.offset
+            return Struct(member.struct.removeprefix("Vk"), deviceAddress=address) if member.struct else address
         if shape.record:
             return self.struct(member.struct or "", value)
         if shape.kind is Values:

@@ -18,11 +18,12 @@ from pm4.support.errors import DriverError
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import GENERAL_LAYOUT, Image, ImageTiling, ImageUsage
 from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary
-from pm4.trace.objects.pipelines import Pipeline, ShaderStage
+from pm4.trace.objects.pipelines import Pipeline, ShaderCreate, ShaderStage
 from pm4.trace.objects.shaders import shader_of
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
+    COMMAND_LAYOUTS,
     DESCRIPTOR_SETS,
     EVENTS,
     FRAMEBUFFERS,
@@ -35,11 +36,12 @@ from pm4.trace.record import (
     SAMPLERS,
     SET_LAYOUTS,
     SHADER_OBJECTS,
+    STRUCTURES,
     Record,
     Section,
 )
 from pm4.trace.scalars import AddressPart, DescriptorType, DwordValue
-from pm4.vk.registry import COMPUTE_STAGE, GRAPHICS_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
+from pm4.vk.registry import MESH_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")
 _USAGE = _usage(
@@ -48,11 +50,16 @@ _USAGE = _usage(
 )
 _USAGE_BY_EXTENSION = {
     "VK_EXT_conditional_rendering": _usage("CONDITIONAL_RENDERING"),
+    "VK_KHR_acceleration_structure": _usage(
+        "ACCELERATION_STRUCTURE_STORAGE ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY"
+    ),
+    "VK_KHR_ray_tracing_pipeline": _usage("SHADER_BINDING_TABLE"),
     "VK_EXT_transform_feedback": _usage("TRANSFORM_FEEDBACK_BUFFER TRANSFORM_FEEDBACK_COUNTER_BUFFER"),
 }
 _WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
 _PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
 _KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
+_WITH_SHADING_RATES = names_of("VkPipelineCreateFlagBits")("RENDERING_FRAGMENT_SHADING_RATE_ATTACHMENT")
 _SPIRV = 1
 _LIBRARY = names_of("VkPipelineCreateFlagBits")("LIBRARY")
 _part, _FRAGMENT = GraphicsPipelineLibrary.of, SHADER_STAGE("FRAGMENT")
@@ -99,6 +106,12 @@ class DeviceObjects:
                 None,
             ),
             FRAMEBUFFERS: self._framebuffer,
+            STRUCTURES: lambda name: self._create_by_extension(
+                "AccelerationStructure", "KHR", trace.acceleration_structures[name]
+            ),
+            COMMAND_LAYOUTS: lambda name: self._create_by_extension(
+                "IndirectCommandsLayout", "EXT", trace.indirect_commands_layouts[name]
+            ),
         }
         self.handle = cache(lambda section, name: makers[section](name))  # Each is made when it is first needed.
         self._marshal = Marshal(self.handle, self.packed)
@@ -108,6 +121,12 @@ class DeviceObjects:
 
     def _create(self, kind: str, record: Record, **more: Any) -> Any:
         return self.device.create(kind, **self._marshal.members(f"Vk{kind}CreateInfo", record) | more)
+
+    def _create_by_extension(self, kind: str, ending: str, record: Record) -> Any:
+        call = self.device.spelling(f"vkCreate{kind}").removeprefix("vk")
+        return self._api.make(
+            call, self.device.handle, self._marshal.struct(f"Vk{kind}CreateInfo{ending}", record), None
+        )
 
     def _image(self, name: str) -> Any:
         image = self.trace.images[name]
@@ -268,7 +287,7 @@ class DeviceObjects:
     def _layout_members(self, name: str) -> dict[str, Any]:
         layout = self.trace.pipeline_layouts[name]
         sets = [self.handle(SET_LAYOUTS, each) for each in layout.set_layouts]
-        stages = COMPUTE_STAGE | GRAPHICS_STAGES * self.trace.has_graphics_objects
+        stages = SHADER_STAGE("ALL")
         ranges = [Struct("PushConstantRange", stageFlags=stages, size=layout.push_constant_size)] * bool(
             layout.push_constant_size
         )
@@ -310,11 +329,19 @@ class DeviceObjects:
         )
 
     def _pipeline(self, name: str) -> Any:
-        pipeline, shaders = self.trace.pipelines[name], self.trace.shaders(name)
-        stages = [self._stage(each, shaders[each.stage]) for each in pipeline.shader_stages]
+        pipeline = self.trace.pipelines[name]
+        stages = [self._stage(stage, shader_of(stage, self.trace.modules)) for stage in pipeline.shader_stages]
+        if pipeline.ray_stages:
+            self.device.require("VK_KHR_ray_tracing_pipeline")
+            members = self._marshal.members("VkRayTracingPipelineCreateInfoKHR", pipeline)
+            info = Struct("RayTracingPipelineCreateInfo", **members | {"stageCount": len(stages), "pStages": stages})
+            return self._api.make("CreateRayTracingPipelinesKHR", self.device.handle, None, None, 1, info, None)
         flags = _KEEP_STATISTICS * ("VK_KHR_pipeline_executable_properties" in self.device.extensions)
         if pipeline.stages:
-            return self._graphics_pipeline(pipeline, stages, flags)
+            if any(stage.stage & MESH_STAGES for stage in pipeline.stages):
+                self.device.require("VK_EXT_mesh_shader")
+            rates = _WITH_SHADING_RATES if pipeline.has_shading_rate_attachment else 0
+            return self._graphics_pipeline(pipeline, stages, flags | rates)
         info = Struct(
             "ComputePipelineCreateInfo",
             flags=flags,
@@ -324,10 +351,19 @@ class DeviceObjects:
         return self._api.make("CreateComputePipelines", self.device.handle, None, 1, info, None)
 
     def _shader_object(self, name: str) -> Any:
+        """Those that are linked have to be made in one call."""
         self.device.require("VK_EXT_shader_object")
+        names = self.trace.shader_objects[name].linked or [name]
+        handles = bytearray(8 * len(names))
+        self._api.call(
+            "CreateShadersEXT", self.device.handle, len(names), list(map(self._shader_info, names)), None, handles
+        )
+        return memoryview(handles).cast("Q")[list(map(str, names)).index(name)]
+
+    def _shader_info(self, name: str) -> Struct:
         given = self.trace.shader_objects[name]
         layout = given.layout or next(
-            each.layout for key, each in self.trace.pipelines.items() if name in key.split(" + ")
+            each.layout for key, each in self.trace.pipelines.items() if name in each.objects or name == key
         )
         stage, code = (
             self._stage(given, shader_of(given, self.trace.modules)).fields,
@@ -337,10 +373,16 @@ class DeviceObjects:
             layout
         )
         next_stage = given.next_stage or _FRAGMENT * (given.stage < _FRAGMENT)
-        info = Struct(
-            "ShaderCreateInfo", nextStage=next_stage, codeType=_SPIRV, codeSize=len(code), pCode=code, **shared
+        flags = ShaderCreate.of("LINK_STAGE") if given.linked else 0
+        return Struct(
+            "ShaderCreateInfo",
+            flags=flags,
+            nextStage=next_stage,
+            codeType=_SPIRV,
+            codeSize=len(code),
+            pCode=code,
+            **shared,
         )
-        return self._api.make("CreateShadersEXT", self.device.handle, 1, info, None)
 
     def _graphics_pipeline(self, pipeline: Pipeline, stages: list[Struct], flags: int) -> Any:
         def create(flags: int, stages: list[Struct], link: str = "", /, **given: Any) -> Any:

@@ -1,6 +1,5 @@
 """The facts for a run that was not itself a replay on the drm-shim. They come from probes in another process."""
 
-import os
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -47,6 +46,8 @@ def facts_of_program(found: Survey, shim: Shim | None, notes: list[records.Note]
             meta=own.meta | facts.meta,
             images=own.images | facts.images,
             descriptors=own.descriptors | facts.descriptors,
+            sdma_windows=own.sdma_windows | facts.sdma_windows,
+            unprobed=facts.unprobed + own.unprobed,
             settings=own.settings,
         )
     return Probed(facts, shaders)
@@ -70,7 +71,7 @@ def _probe(trace: Trace, device: LogicalDevice, shim: Shim) -> Probed:
     probes = Probes(trace)
     with ExitStack() as stack:
         recorder, log = Recorder(stack, shim), RawLog(stack)
-        variables = recorder.variables(RawLog(stack), dict(os.environ) | recorder.only_radv())
+        variables = recorder.variables(RawLog(stack), recorder.for_replay(trace))
         outcome = run_job(probes.job(replace(trace, submits=[], command_buffers={}), log.path), variables)
         if not _is_same_mesa(device.physical.driver, outcome.driver):
             raise DriverError(

@@ -11,6 +11,8 @@ from pm4.capture.objects import DeviceObjects
 from pm4.capture.valid_forms import valid_forms
 from pm4.capture.vulkan_ffi import Struct
 from pm4.hardware.generations import Queue
+from pm4.support.errors import DriverError
+from pm4.trace.commands.generated import CmdPreprocessGeneratedCommands
 from pm4.trace.record import COMMAND_BUFFERS, EVENTS, Section
 
 _CONTINUES_PASS, _SIMULTANEOUS_USE = 2, 4
@@ -46,6 +48,8 @@ class Replay:
             self.submit(queue, [self._recorded(name, queue) for name in names if self.trace.queue(name) is queue])
 
     def submit(self, queue: Queue, buffers: list[Any], is_second_form: bool = False) -> None:
+        if queue not in self.device.queues:
+            raise DriverError(f"{self.device.name} has no transfer queue")
         fence, handle = self.device.create("Fence"), self.device.queues[queue]
         if is_second_form:
             infos = [Struct("CommandBufferSubmitInfo", commandBuffer=each) for each in buffers]
@@ -72,7 +76,7 @@ class Replay:
     ) -> Any:
         info = Struct(
             "CommandBufferAllocateInfo",
-            commandPool=self._pool(self.device.families[queue]),
+            commandPool=self._pool(self.device.families.get(queue, 0)),
             level=int(is_secondary),
             commandBufferCount=1,
         )
@@ -104,7 +108,10 @@ class Replay:
         for position, given in enumerate(described.commands):
             for command in valid_forms(given, self.trace):
                 call = self.device.spelling(command.cmd)
-                self.call(call.removeprefix("vk"), buffer, *marshal.arguments(call, command))
+                arguments = marshal.arguments(call, command)
+                if isinstance(command, CmdPreprocessGeneratedCommands):
+                    arguments[-1] = buffer  # The state to prepare for is its own.
+                self.call(call.removeprefix("vk"), buffer, *arguments)
                 positions.append(position)
         self.call("EndCommandBuffer", buffer)
         self.recordings.append(Replayed(name, positions))

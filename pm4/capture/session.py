@@ -181,7 +181,7 @@ def record_trace(
         probes = Probes(trace) if shim and facts else None
         job = probes.job(trace, probe_log.path) if probes else Job(trace_text(trace), probe_log=probe_log.path)
         try:
-            outcome = run_job(job, recorder.variables(log, dict(os.environ) | recorder.only_radv()))
+            outcome = run_job(job, recorder.variables(log, recorder.for_replay(trace)))
         finally:
             recorder.require_no_failure(output)
         known, shaders = (

@@ -13,6 +13,7 @@ from pm4.trace.commands.binding import (
     CmdPushDescriptorSet,
     DescriptorWrite,
 )
+from pm4.trace.commands.control import CmdWriteBufferMarkerAMD
 from pm4.trace.commands.queries import CmdWriteTimestamp, CmdWriteTimestamp2
 from pm4.trace.commands.synchronisation import (
     CmdPipelineBarrier,
@@ -28,8 +29,8 @@ from pm4.trace.commands.synchronisation import (
 )
 from pm4.trace.model import Trace
 from pm4.trace.objects.resources import Binding, Descriptor
-from pm4.trace.scalars import BindPoint
-from pm4.vk.registry import ANY_FAMILY
+from pm4.trace.scalars import BindPoint, Stages
+from pm4.vk.registry import ANY_FAMILY, STAGE
 
 _NEWER_ONLY = ~DWORD_MASK  # Flags that do not fit the older calls.
 
@@ -56,6 +57,8 @@ def _valid_form(command: Command, trace: Trace) -> Command:
             for element, each in enumerate(write.descriptors, write.dst_array_element)
         )
         return replace(command, descriptor_writes=descriptor_writes(layout, given))
+    if isinstance(command, CmdWriteBufferMarkerAMD) and command.pipeline_stage & _NEWER_ONLY:
+        return replace(command, pipeline_stage=Stages(STAGE("BOTTOM_OF_PIPE")))
     if isinstance(command, CmdSetEvent) and command.stage_mask & _NEWER_ONLY:
         stages = MemoryBarrier(src_stage_mask=command.stage_mask, dst_stage_mask=command.stage_mask)
         return CmdSetEvent2("vkCmdSetEvent2", memory_barriers=[stages], event=command.event)

@@ -33,7 +33,9 @@ def _as_target(plan: Plan, name: str, level: int) -> list[Json]:
     if format.is_compressed or format.name in _DRAWN_AS_INTEGERS:
         region = {"imageExtent": pixel, "imageSubresource": {"mipLevel": level}}
         return [{"cmd": "vkCmdCopyBufferToImage", "srcBuffer": plan.spare, "dstImage": name, "regions": [region]}]
-    view = plan.add("imageViews", {"image": name, "subresourceRange": {"baseMipLevel": level, "levelCount": 1}})
+    usage = "COLOR_ATTACHMENT" if format.is_colour else "DEPTH_STENCIL_ATTACHMENT"  # Even if the image lacks it.
+    levels = {"baseMipLevel": level, "levelCount": 1}
+    view = plan.add("imageViews", {"image": name, "subresourceRange": levels, "usage": usage})
     aspects = {"depthAttachment": format.has_depth, "stencilAttachment": format.has_stencil}
     attachments: Json = {key: {"imageView": view} for key, has_it in aspects.items() if has_it}
     colour = {"colorAttachments": [{"imageView": view, "imageLayout": "COLOR_ATTACHMENT_OPTIMAL"}]}

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from pm4.capture.probes.plan import SPARE_BYTES, Json, Plan, Results, split
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.registers import Launch, is_launch
+from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.meta.opaque import is_opaque
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS
 from pm4.radv.facts import PipelineFacts
@@ -70,9 +72,9 @@ class MetaProbes:
 
     def add(self, name: str) -> None:
         queue, commands = self._plan.trace.queue(name), self._kept(name)
-        if commands and (key := repr((queue, commands))) not in self._seen:
+        if commands and queue is not Queue.SDMA and (key := repr((queue, commands))) not in self._seen:
             self._seen.add(key)
-            self._plan.submit(self._steps(name), str(queue))
+            self._plan.submit(self._steps(name), self._plan.trace.command_buffers[name].queue)
 
 
 def _facts(results: Results, launch: Launch, pipeline: GraphicsPipeline | None) -> PipelineFacts:
@@ -100,10 +102,11 @@ def read_meta_shaders(
     """The facts of each shader that was run. `lowered` is the probes' own lowering."""
     found = {}
     for label, packets in split(lowered, lambda packet: packet, labels).items():
-        expected = [packet for packet in packets if is_launch(packet.name)]
+        expected = [packet for packet in packets if is_launch(packet.name) or is_opaque(packet)]
         launches = results.steps[label].launches if label in results.steps else []
-        if [packet.name for packet in expected] == [launch.packet.name for launch in launches]:
+        names = ["DISPATCH_DIRECT" if is_opaque(packet) else packet.name for packet in expected]
+        if names == [launch.packet.name for launch in launches]:
             for packet, launch in zip(expected, launches, strict=True):
-                if packet.origin and (shader := packet.origin.meta) and shader not in found:
+                if packet.origin and (shader := packet.origin.meta) and shader not in found and not is_opaque(packet):
                     found[shader] = _facts(results, launch, lowered.meta_pipelines.get(shader))
     return found

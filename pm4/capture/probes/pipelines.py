@@ -1,6 +1,8 @@
 """The probe of a pipeline: the commands that launch it with marked inputs, and the facts that their packets give."""
 
+import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
@@ -22,32 +24,42 @@ from pm4.execution.effects import Transfer
 from pm4.execution.pointers import full_address
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import PROGRAM_REGISTERS
+from pm4.hardware.registers import SH
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
-from pm4.lowering.pipeline.graphics_pipeline import CONTROL, VERTEX
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, MESH, TASK, VERTEX
 from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS, place_stages, shader_runs, uses_ngg
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import HardwareStage
 from pm4.radv.facts import PipelineFacts, ProgramFacts, Registers, Statistics
-from pm4.radv.user_data import UserSgpr
+from pm4.radv.user_data import UserData, UserSgpr
 from pm4.shader.model import StageInterface
 from pm4.support import dwords
-from pm4.support.dwords import DWORD_MASK
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
+from pm4.trace.commands.generated import CmdExecuteGeneratedCommands
+from pm4.trace.fingerprints import generation_fingerprint
+from pm4.trace.json.to_json import record_json
 from pm4.trace.objects.pipeline_create_info import InputAssemblyState, TessellationState
 from pm4.trace.objects.pipelines import Pipeline
+from pm4.trace.objects.resources import DeviceAddress
+from pm4.trace.record import BufferName
 from pm4.trace.state.draw_state import MAX_TARGETS, dynamic_keys, formats_of
-from pm4.vk.registry import COMPUTE_STAGE, PUSH_CONSTANT_BYTES
+from pm4.vk.registry import COMPUTE_STAGE, PUSH_CONSTANT_BYTES, RAY_STAGES
 
 _AREA = {"extent": {"width": 8, "height": 8}}
 _UPLOADED_DWORDS = 257  # The driver puts so long an update straight after its last upload.
 _EXPORT_REGISTERS = (
-    "SPI_PS_INPUT_ENA",
     "SPI_SHADER_COL_FORMAT",
     "SPI_SHADER_Z_FORMAT",
     "CB_SHADER_MASK",
     "DB_SHADER_CONTROL",
 )
 _DRAW = {"cmd": "vkCmdDraw", "vertexCount": 3}
+_COMPUTE_DATA = "COMPUTE_USER_DATA_"
+_END = {"cmd": "vkCmdEndRendering"}
 _DISPATCH = {"cmd": "vkCmdDispatch", "groupCountX": 3, "groupCountY": 5, "groupCountZ": 7}
+_MESH_DRAW = _DISPATCH | {"cmd": "vkCmdDrawMeshTasks"}
+_TRACE = {"cmd": "vkCmdTraceRays", "raygenShaderBindingTable": {}, "width": 300, "height": 500, "depth": 7}
+_NAMED_BY_PACKET = {"ring_entry_loc": UserSgpr.TASK_RING_ENTRY, "xyz_dim_loc": UserSgpr.GRID_SIZE}
 _Changes = Iterator[tuple[Change, int, list[Json]]]
 
 
@@ -58,6 +70,7 @@ class PipelineProbes:
         self._plan, self._trace = plan, plan.trace
         self._patch_sizes, self._pushed_layouts = patch_sizes, pushed_layouts
         self._any_push = plan.add("pipelineLayouts", {"pushConstantSize": PUSH_CONSTANT_BYTES})
+        self._generations: dict[str, list[str]] = defaultdict(list)
         self._steps: dict[str, list[tuple[Change, int]]] = {}
 
     @cached_property
@@ -80,14 +93,21 @@ class PipelineProbes:
         sets = {"descriptorSets": [self._empty_set(set_layout, number, copy)], "dynamicOffsets": [offset] * count}
         return [{"cmd": "vkCmdBindDescriptorSets", "firstSet": number, **sets, **shared}]
 
+    def _bind(self, name: str) -> Json:
+        pipeline = self._trace.pipelines[name]
+        if pipeline.objects:
+            stages = [stage.stage for stage in pipeline.stages]
+            return {"cmd": "vkCmdBindShaders", "stages": stages, "shaders": pipeline.objects}
+        return {"cmd": "vkCmdBindPipeline", "pipelineBindPoint": pipeline.bind_point, "pipeline": name}
+
     def _resource_changes(self, name: str, before: list[Json]) -> _Changes:
         pipeline = self._trace.pipelines[name]
         numbers = range(len(self._trace.pipeline_layouts[pipeline.layout].set_layouts))
         markers = [PUSH_MARKER + i for i in range(PUSH_CONSTANT_BYTES // 4)]
         push = {"cmd": "vkCmdPushConstants", "layout": self._any_push, "stageFlags": "ALL", "values": markers}
-        bind = {"cmd": "vkCmdBindPipeline", "pipelineBindPoint": pipeline.bind_point, "pipeline": name}
+
         sets = [command for number in numbers for command in self._bind_set(pipeline, number)]
-        yield Change.EVERYTHING, 0, [bind, *before, *sets, push]
+        yield Change.EVERYTHING, 0, [self._bind(name), *before, *sets, push]
         yield Change.NOTHING, 0, []
         yield Change.PUSH_CONSTANTS, 0, [push]
         moved = (command for number in numbers for command in self._bind_set(pipeline, number, offset=256))
@@ -105,6 +125,8 @@ class PipelineProbes:
                 "vertexBindingDescriptions": [{"binding": 0, "stride": 4}],
                 "vertexAttributeDescriptions": [{"location": i, "format": "R32_SFLOAT"} for i in locations],
             }
+        if "viewport_with_count" in dynamic:
+            yield {"cmd": "vkCmdSetViewportWithCount", "viewports": [{"width": 8, "height": 8}]}
         if "color_write_mask" in dynamic:
             yield {"cmd": "vkCmdSetColorWriteMask", "colorWriteMasks": [15] * MAX_TARGETS}
         if "rasterization_samples" in dynamic:
@@ -129,7 +151,10 @@ class PipelineProbes:
     def _draw_changes(self, name: str, begin: Json) -> _Changes:
         """RADV lets a command set even the state that a pipeline fixes, so markers can go into any of it."""
         spare = {"buffers": [self._plan.spare], "offsets": [256]}
+        is_mesh = MESH in self._trace.shaders(name)
         yield from self._resource_changes(name, [begin, *self._state_for_parts(name)])
+        if is_mesh:
+            yield Change.GRID, 0, []
         if any("XFB" in interface.modes for interface in self._interfaces(name).values()):
             yield Change.STREAMOUT_BUFFERS, 0, [{"cmd": "vkCmdBindTransformFeedbackBuffers", **spare}]
         yield Change.VERTEX_BUFFERS, 0, [{"cmd": "vkCmdBindVertexBuffers", **spare}]
@@ -151,23 +176,42 @@ class PipelineProbes:
                 {"cmd": "vkCmdSetProvokingVertexMode", "provokingVertexMode": "LAST_VERTEX"},
             ],
         )
-        yield Change.VIEW_MASK, 0, [{"cmd": "vkCmdEndRendering"}, begin | {"viewMask": 1 << VIEW_INDEX}]
-        yield Change.DRAW_PARAMETERS, 0, [_DRAW | {"firstVertex": FIRST_VERTEX, "firstInstance": FIRST_INSTANCE}]
+        yield Change.VIEW_MASK, 0, [_END, begin | {"viewMask": 1 << VIEW_INDEX}]
+        if not is_mesh:
+            yield Change.DRAW_PARAMETERS, 0, [_DRAW | {"firstVertex": FIRST_VERTEX, "firstInstance": FIRST_INSTANCE}]
+
+    def _rendering(self, name: str) -> Json:
+        targets = [self._target] * max(len(formats_of(self._trace, self._trace.pipelines[name]).colours), 1)
+        return {"cmd": "vkCmdBeginRendering", "renderArea": _AREA, "colorAttachments": targets}
 
     def add(self, name: str) -> None:
         pipeline = self._trace.pipelines[name]
         if pipeline.stages:
-            targets = [self._target] * max(len(formats_of(self._trace, pipeline).colours), 1)
-            begin = {"cmd": "vkCmdBeginRendering", "renderArea": _AREA, "colorAttachments": targets}
-            changes, launch, end = list(self._draw_changes(name, begin)), _DRAW, [{"cmd": "vkCmdEndRendering"}]
+            changes, end = list(self._draw_changes(name, self._rendering(name))), [_END]
+            launch = _MESH_DRAW if MESH in self._trace.shaders(name) else _DRAW
         else:
-            changes, launch, end = list(self._resource_changes(name, [])), _DISPATCH, []
-            changes.append((Change.GRID, 0, [_DISPATCH | {"groupCountX": 11}]))
+            changes, end = [*self._resource_changes(name, []), (Change.GRID, 0, [])], []
+            launch = _TRACE if pipeline.ray_stages else _DISPATCH
+        other_grid = launch | {"width" if pipeline.ray_stages else "groupCountX": 1100}
         commands = []
         for change, number, given in changes:
-            commands += self._plan.step((name, change, number), *given, *([] if change is Change.UPLOAD else [launch]))
+            launches = [] if change is Change.UPLOAD else [other_grid if change is Change.GRID else launch]
+            commands += self._plan.step((name, change, number), *given, *launches)
         self._plan.submit(commands + end, "graphics" if pipeline.stages else "compute")
         self._steps[name] = [(change, number) for change, number, _ in changes]
+
+    def add_generation(self, command: CmdExecuteGeneratedCommands) -> None:
+        """The packets are to be generated into the spare buffer, whose address each marker gives."""
+        name, key = command.pipeline, generation_fingerprint(self._trace, command)
+        if name not in self._steps or key in self._generations[name]:
+            return
+        self._generations[name].append(key)
+        given = json.loads(
+            record_json(replace(command, preprocess_address=DeviceAddress(BufferName(self._plan.spare))))
+        )
+        first, last = ([self._rendering(name)], [_END]) if self._trace.pipelines[name].stages else ([], [])
+        bound = next(self._resource_changes(name, [*first, *self._state_for_parts(name)]))[2]
+        self._plan.submit([*bound, *self._plan.step((name, key), given), *last])
 
     def read(
         self, results: Results, statistics: Mapping[str, Mapping[str, int]]
@@ -176,9 +220,17 @@ class PipelineProbes:
         for name, keys in self._steps.items():
             steps = {key: results.steps[name, *key] for key in keys}
             if self._trace.pipelines[name].stages:
-                yield name, _graphics_facts(results, steps, sum(self._trace.shaders(name)))
+                facts = _graphics_facts(results, steps, sum(self._trace.shaders(name)) & ~TASK)
+            elif self._trace.pipelines[name].ray_stages:
+                facts = _ray_facts(results, steps)
             else:
-                yield name, _compute_facts(results, steps, statistics[name])
+                facts = _compute_facts(results, steps, statistics[name])
+            for key in self._generations[name]:
+                marker, *packets = results.marked(name, key)
+                if call := next((packet for packet in packets if packet.name == "INDIRECT_BUFFER"), None):
+                    offset = call.number("address") - marker.number("address") & ADDRESS_MASK
+                    facts.generated[key] = offset, 4 * call.number("ib_size")
+            yield name, facts
 
 
 def _push_bytes(results: Results, launch: Launch, programs: Iterable[tuple[str, ProgramFacts]]) -> int:
@@ -196,7 +248,7 @@ def _push_bytes(results: Results, launch: Launch, programs: Iterable[tuple[str, 
 def _compute_facts(results: Results, steps: Steps, reported: Mapping[str, int]) -> PipelineFacts:
     launch = steps[Change.EVERYTHING, 0].launches[0]
     settings = results.table["COMPUTE_PGM_RSRC2"].unpack(results.value(launch, "COMPUTE_PGM_RSRC2"))
-    user_data = UserDataReader(steps, results.table, "COMPUTE_USER_DATA_").of_dispatch(results.gpu.chip)
+    user_data = UserDataReader(steps, results.table, _COMPUTE_DATA).of_dispatch(results.gpu.chip)
     statistics = Statistics(
         reported["VGPRs"],
         reported["SGPRs"],
@@ -216,9 +268,45 @@ def _compute_facts(results: Results, steps: Steps, reported: Mapping[str, int]) 
     )
     names = filter(results.table.find, PROGRAM_REGISTERS)
     registers = {name: results.value(launch, name) for name in names}
-    return PipelineFacts(
-        [program], registers, push_bytes=_push_bytes(results, launch, [("COMPUTE_USER_DATA_", program)])
+    return PipelineFacts([program], registers, push_bytes=_push_bytes(results, launch, [(_COMPUTE_DATA, program)]))
+
+
+def _named_registers(results: Results, launch: Launch, prefix: str) -> dict[UserSgpr, int]:
+    first = (results.table[f"{prefix}0"].offset - SH.start) // 4
+    named = {slot: launch.packet.number(field) for field, slot in _NAMED_BY_PACKET.items()}
+    return {slot: index - first for slot, index in named.items() if index}
+
+
+def _adapted_facts(results: Results, step: Step, stages: int, user_data: UserData) -> PipelineFacts:
+    """Of a program that runs as a compute shader, and of which the compiler reports nothing."""
+    launch, written = step.launches[0], dict(reversed(step.writes))
+    registers = {name: written[name] for name in PROGRAM_REGISTERS if name in written}
+    count = results.table["COMPUTE_PGM_RSRC2"].field("user_sgpr").number(registers["COMPUTE_PGM_RSRC2"])
+    program = replace(
+        results.code(launch, written["COMPUTE_PGM_LO"]),
+        stages=stages,
+        user_data=replace(user_data, count=count),
+        wave_size=32 if launch.packet.number("cs_w32_en") else 64,
     )
+    return PipelineFacts([program], registers, push_bytes=_push_bytes(results, launch, [(_COMPUTE_DATA, program)]))
+
+
+def _ray_facts(results: Results, steps: Steps) -> PipelineFacts:
+    first, user_data = steps[Change.EVERYTHING, 0], UserDataReader(steps, results.table, _COMPUTE_DATA).of_rays()
+    facts = _adapted_facts(results, first, RAY_STAGES, user_data)
+    facts.has_ray_stack = bool(DrawRegisters(first.launches[0]).field("COMPUTE_PGM_RSRC2", "scratch_en"))
+    for axis in "XYZ":  # A launch of rays writes its last group's size there too.
+        facts.registers[f"COMPUTE_NUM_THREAD_{axis}"] &= 0xFFFF
+    if (number := user_data.slots.get(UserSgpr.RAY_STACK_BASE)) is not None:
+        facts.registers[f"{_COMPUTE_DATA}{number}"] = results.value(first.launches[0], f"{_COMPUTE_DATA}{number}")
+    return facts
+
+
+def _task_facts(results: Results, steps: Steps) -> PipelineFacts:
+    own = {key: step.task for key, step in steps.items() if step.task}
+    named = _named_registers(results, own[Change.EVERYTHING, 0].launches[0], _COMPUTE_DATA)
+    user_data = UserDataReader(own, results.table, _COMPUTE_DATA).of_task(named)
+    return _adapted_facts(results, own[Change.EVERYTHING, 0], TASK, user_data)
 
 
 def _tessellation(steps: Steps, results: Results, size: int) -> Registers:
@@ -240,19 +328,26 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
     for stage in placed:
         if (register := stage.code_register(chip)) in first:
             reader = UserDataReader(steps, results.table, stage.user_data_prefix(chip))
-            user_data = reader.of_draw(
-                stage.hardware is HardwareStage.PS,
-                register in again,
-                stage.hardware is HardwareStage.NGG and results.driver.does(Behaviour.GIVES_LDS_LAYOUT),
-            )
+            has_layout = stage.hardware is HardwareStage.NGG and results.driver.does(Behaviour.GIVES_LDS_LAYOUT)
+            if stage.stages & MESH:
+                user_data = reader.of_mesh(_named_registers(results, launch, stage.user_data_prefix(chip)), has_layout)
+            else:
+                user_data = reader.of_draw(stage.hardware is HardwareStage.PS, register in again, has_layout)
             programs.append(replace(results.code(launch, first[register]), stages=stage.stages, user_data=user_data))
     runs = shader_runs(placed, [program.user_data for program in programs], results.gpu, results.driver)
     names = [name for run in runs for name in run.names]
     names += [name for name in COARSE_SHADING_REGISTERS if first.get(name)]
     registers = {name: first[name] for name in names if name in first and not re.search("_PGM_(LO|HI)_", name)}
-    facts = PipelineFacts(programs, registers | {name: results.value(launch, name) for name in _EXPORT_REGISTERS})
+    set_by_draws = ("SPI_PS_INPUT_ENA",) if results.driver.does(Behaviour.PICKS_PIXEL_INPUTS) else ()
+    facts = PipelineFacts(
+        programs, registers | {name: results.value(launch, name) for name in (*_EXPORT_REGISTERS, *set_by_draws)}
+    )
     prefixes = [stage.user_data_prefix(chip) for stage in placed]
     facts.push_bytes = _push_bytes(results, launch, zip(prefixes, programs, strict=False))
+    if first_draw.task:
+        facts.task = _task_facts(results, steps)
+        facts.push_bytes = max(facts.push_bytes, facts.task.push_bytes or 0)
+        facts.is_task_linear = bool(launch.packet.number("linear_dispatch_enable"))
     for name, value in again.items():
         if "_PGM_RSRC" in name:
             (facts.epilog if name.endswith("_PS") else facts.prolog)[name] = value

@@ -1,7 +1,7 @@
 """Probes as named steps. A marker in the stream tells where each step starts."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +21,7 @@ from pm4.trace.complete.default_layouts import unused_name
 from pm4.trace.model import Trace
 
 _MARKER = 0x5A5A_0000
+_TASK_LAUNCH = "DISPATCH_TASKMESH_DIRECT_ACE"
 SPARE_BYTES = 1 << 13
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -56,6 +57,7 @@ class Step(NamedTuple):
 
     packets: list[Packet]
     effects: list[Effect]
+    task: "Step | None" = None  # What it wrote meanwhile to the task shaders' stream.
 
     @property
     def launches(self) -> list[Launch]:
@@ -86,17 +88,38 @@ def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Sequence
     return found
 
 
+def _task_steps(packets: list[Packet], effects: list[Effect]) -> Iterator[Step]:
+    """The task shaders' stream has no markers, so it is cut after each launch."""
+    left = iter(packets)
+    for launch in effects:
+        if launch.packet.name == _TASK_LAUNCH:
+            yield Step([*takewhile(lambda packet: packet.name != _TASK_LAUNCH, left), launch.packet], [launch])
+
+
 class Results:
     """What the driver made of a plan."""
 
     def __init__(self, stream: Stream, labels: Sequence[Hashable]) -> None:
         self.stream, self.gpu, self.table = stream, stream.gpu, registers_of(stream.gpu)
-        packets = split(stream.packets(as_run=True), lambda each: each, labels)
-        effects = split(effects_of(stream, []), lambda each: each.packet, labels)
+        all_packets, all_effects = list(stream.packets(as_run=True)), effects_of(stream, [])
+        of_tasks = {packet.buffer for packet in all_packets if packet.name == _TASK_LAUNCH}
+        packets = split((packet for packet in all_packets if packet.buffer not in of_tasks), lambda each: each, labels)
+        effects = split(
+            (each for each in all_effects if each.packet.buffer not in of_tasks), lambda each: each.packet, labels
+        )
         self.steps = {label: Step(each, effects[label]) for label, each in packets.items()}
+        tasks = _task_steps([packet for packet in all_packets if packet.buffer in of_tasks], all_effects)
+        for label, step in self.steps.items():
+            if any(packet.name == "DISPATCH_TASKMESH_GFX" for packet in step.packets):
+                self.steps[label] = step._replace(task=next(tasks))
+        self._marker = next(packet for packet in all_packets if marked_step(packet) is not None)
         self.driver = nearest_driver(stream.dump.driver)
         transfers = (packet.numbers() for packet in stream if packet.name == "DMA_DATA")
         self._prefetched = {dma.get("src_address", 0) & ADDRESS_MASK: dma["byte_count"] for dma in transfers}
+
+    def marked(self, *label: Hashable) -> list[Packet]:
+        """The packets of a step, after a marker. All markers write to the start of the spare buffer."""
+        return [self._marker, *self.steps[label].packets]
 
     def value(self, launch: Launch, register: str) -> int:
         return launch.registers.get(self.table[register].offset) or 0

@@ -1,7 +1,6 @@
 """All the probes for a trace."""
 
 import os
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from pm4.capture.probes.images import add_image, read_image
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
 from pm4.capture.probes.pipelines import PipelineProbes
 from pm4.capture.probes.plan import Plan, Results
+from pm4.capture.probes.sdma import add_window, copied_parts, read_windows
 from pm4.capture.valid_forms import pushed_layouts
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.capture.reader import read_capture
@@ -22,7 +22,6 @@ from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.descriptors.layout import known_shader
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import compute_program
-from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.radv.facts import Facts
 from pm4.radv.versions import radv_settings
@@ -30,10 +29,12 @@ from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
 from pm4.support import files
 from pm4.trace.commands.binding import CmdBindPipeline
-from pm4.trace.fingerprints import fingerprint, image_fingerprint, view_fingerprint
+from pm4.trace.commands.generated import CmdExecuteGeneratedCommands
+from pm4.trace.fingerprints import fingerprint, image_fingerprint, view_fingerprint, window_fingerprint
 from pm4.trace.model import Trace
 from pm4.trace.submits import Submit
 from pm4.vk.formats import can_be_target
+from pm4.vk.registry import COMPUTE_BIND_POINT
 
 
 class Probed(NamedTuple):
@@ -55,18 +56,22 @@ class Probes:
         self._images = [name for name, image in trace.images.items() if can_be_target(image.format)]
         for name in self._images:
             plan.submit(add_image(plan, name))
+        self._windows = sorted(copied_parts(trace))
+        for view in self._windows:
+            add_window(plan, view)
         commands = [command for buffer in trace.command_buffers.values() for command in buffer.commands]
         sizes = {getattr(command, "patch_control_points", 0) for command in commands} - {0}
         self._pipelines = PipelineProbes(plan, sizes, pushed_layouts(trace))
         bound = dict.fromkeys(command.pipeline for command in commands if isinstance(command, CmdBindPipeline))
-        bound |= {
-            name: None
-            for name, pipeline in trace.pipelines.items()
-            if pipeline.is_of_shader_objects and not pipeline.stages
-        }
+        bound |= {name: None for name, pipeline in trace.pipelines.items() if pipeline.is_of_shader_objects}
+        self._unprobed = [name for name in bound if None in trace.shaders(name).values()]
+        bound = {name: None for name in bound if name not in self._unprobed}
         for name in bound:
             self._pipelines.add(name)
-        self.compute_pipelines = [name for name in bound if not trace.pipelines[name].stages]
+        for command in commands:
+            if isinstance(command, CmdExecuteGeneratedCommands):
+                self._pipelines.add_generation(command)
+        self.compute_pipelines = [name for name in bound if trace.pipelines[name].bind_point == COMPUTE_BIND_POINT]
         self.trace, self.primaries = load_trace(plan.document | {"submits": []}), plan.primaries
 
     def job(self, trace: Trace, log: str) -> Job:
@@ -88,9 +93,11 @@ class Probes:
         stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
         driver = results.driver
-        facts = Facts(gpu.name, outcome.driver, settings=radv_settings(os.environ))
+        facts = Facts(gpu.name, outcome.driver, unprobed=self._unprobed, settings=radv_settings(os.environ))
         for name in self._images:
             facts.images[image_fingerprint(trace, name)] = read_image(results, name, trace.images[name], *images[name])
+        for part, fields in read_windows(stream, self._windows, {name: start for name, (start, _) in images.items()}):
+            facts.sdma_windows[window_fingerprint(trace, part)] = fields
         format = descriptor_format(gpu, "image")
         for view, is_storage, bits in outcome.descriptors:
             at_0 = format.moved(int(bits, 16), -images[trace.image_views[view].image][0])
@@ -107,11 +114,11 @@ class Probes:
         for name, known in self._pipelines.read(results, statistics):
             facts.pipelines[key := fingerprint(trace, name)] = known
             addresses = AddressSpace(replace(trace, buffers={}), gpu.chip)
-            programs: Sequence[Program] = (
-                graphics_pipeline(trace, name, gpu, driver, addresses, known).all_programs
-                if trace.pipelines[name].stages
-                else [compute_program(trace, name, gpu, driver, addresses, known)]
-            )
+            if trace.pipelines[name].stages:
+                made = graphics_pipeline(trace, name, gpu, driver, addresses, known)
+                programs = [*made.all_programs, *filter(None, [made.task])]
+            else:
+                programs = [compute_program(trace, name, gpu, driver, addresses, known)]
             for program in programs:
                 shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)._replace(
                     code=results.code_up_to_marker(program.facts.instance)

@@ -5,7 +5,7 @@ marker value, or another value than before, are those of that input. The order o
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
 from pm4.capture.probes.plan import Step
@@ -85,14 +85,14 @@ class UserDataReader:
     def _holding(self, change: Change, marker: int) -> list[int]:
         return [i for i, value in self.changed(change).items() if value == marker]
 
-    def _resources(self) -> UserData:
+    def _resources(self, has_set_table: bool = False) -> UserData:
         pushed = {i: value - PUSH_MARKER for i, value in self.changed(Change.EVERYTHING).items()}
         inline = {i: dword for i, dword in pushed.items() if 0 <= dword < PUSH_CONSTANT_BYTES // 4}
         self._take(UserSgpr.INLINE_PUSH, inline, len(inline))
         self._take(UserSgpr.PUSH_POINTER, self.changed(Change.PUSH_CONSTANTS))
         self._take(UserSgpr.DYNAMIC_BUFFERS, self.changed(Change.DYNAMIC_OFFSETS))
         sets = {number: min(found) for number in range(MAX_SETS) if (found := self.rewritten(Change.SET, number))}
-        if len(set(sets.values())) < len(sets):
+        if has_set_table or len(set(sets.values())) < len(sets):
             self._take(UserSgpr.SET_TABLE, sets.values())
             sets = {}
         self._taken.update(sets.values())
@@ -101,6 +101,42 @@ class UserDataReader:
     def of_dispatch(self, chip: Chip) -> UserData:
         self._take(UserSgpr.GRID_SIZE, self.changed(Change.GRID), grid_registers(chip))
         return self._resources()
+
+    def _take_grid(self, named: Mapping[UserSgpr, int]) -> None:
+        """`named` has the registers that the launch's packet names for the firmware."""
+        for slot, number in named.items():
+            self._take(slot, [number], 3 if slot is UserSgpr.GRID_SIZE else 1)
+        self._take(UserSgpr.GRID_SIZE, self.changed(Change.GRID), 3)
+        self._take(
+            UserSgpr.DRAW_ID,
+            (
+                i
+                for i in self._written[Change.GRID, 0]
+                if i not in self._taken and self._written[Change.GRID, 0][i] == 0
+            ),
+        )
+
+    def of_task(self, named: Mapping[UserSgpr, int]) -> UserData:
+        self._take_grid(named)
+        return self._resources()
+
+    def of_rays(self) -> UserData:
+        """Each launch has new copies of its tables and of its size, and the size lies behind the tables."""
+        copies = self.changed(Change.NOTHING)
+        for slot, number in zip(
+            (UserSgpr.RAY_TABLES, UserSgpr.RAY_LAUNCH_SIZE), sorted(copies, key=copies.__getitem__), strict=False
+        ):
+            self._take(slot, [number], 2)
+        self._take(UserSgpr.GRID_SIZE, self.changed(Change.GRID), 3)
+        found, left = self._resources(has_set_table=True), self.changed(Change.EVERYTHING)
+        size = self._slots.get(UserSgpr.RAY_LAUNCH_SIZE, 0)
+        self._take(UserSgpr.RAY_TRAVERSAL, (number for number in left if number < size))
+        self._take(UserSgpr.RAY_STACK_BASE, (number for number in left if number > size))
+        return found
+
+    def of_mesh(self, named: Mapping[UserSgpr, int], has_lds_layout: bool) -> UserData:
+        self._take_grid(named)
+        return self.of_draw(False, False, has_lds_layout)
 
     def of_draw(self, is_pixel_shader: bool, has_prolog: bool, has_lds_layout: bool) -> UserData:
         found = self._resources()
