@@ -1,13 +1,16 @@
 """A dispatch summed up from the registers that it finds."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import USER_DATA_REGISTERS, Triple
+from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register, registers_of
+from pm4.packets import build
 from pm4.packets.layout import Layout
+from pm4.packets.packet import Packet
 from pm4.support.dwords import ceil_div
 from pm4.support.memo import Memo
 from pm4.support.text import by
@@ -119,8 +122,15 @@ class _Reader:
 _readers = Memo(_Reader)
 
 
+@cache
+def _any_indirect_dispatch(target: Target) -> Packet:
+    return build.packet("DISPATCH_INDIRECT", gpu=target.gpu, queue=target.queue, compute_shader_en=1)
+
+
 def dispatch_state(launch: Launch) -> DispatchState:
     packet, get = launch.packet, launch.registers.get
+    if packet.name == "INDIRECT_BUFFER":  # Only the packets that the GPU generates will tell the rest.
+        packet = _any_indirect_dispatch(packet.layout.target)
     reader, words = _readers[packet.layout], packet.layout.unpack(packet.data)
     key = (*map(get, reader.offsets), words[reader.initiator])
     address, size, last, wave_size, lds_bytes, user_data, counts_threads, is_enabled, start = reader.programs[key]

@@ -71,6 +71,11 @@ class DrawRegisters:
         return str(self.fields("VGT_PRIMITIVE_TYPE", "prim_type")["prim_type"]).removeprefix("DI_PT_")
 
     @property
+    def runs_mesh_shader(self) -> bool:
+        """Before gfx11 its draw looks like any other, and only the way of launching tells."""
+        return "MESH" in self.launch.packet.name or bool(self.number("VGT_SHADER_STAGES_EN", "gs_fast_launch"))
+
+    @property
     def is_drivers_own(self) -> bool:
         """Vulkan has no rectangles."""
         return self.primitive == "RECTLIST"

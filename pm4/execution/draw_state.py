@@ -5,6 +5,7 @@ import re
 from pm4.execution.registers import Launch
 from pm4.hardware.fields import Value
 from pm4.hardware.registers import registers_of
+from pm4.support.text import by
 
 _PRIMITIVES = {
     "POINTLIST": "points", "LINELIST": "lines", "LINESTRIP": "a line strip", "TRILIST": "triangles",
@@ -52,7 +53,11 @@ def _targets(launch: Launch) -> str:
 def describe_draw(launch: Launch) -> str:
     fields, table = launch.packet.fields, registers_of(launch.packet.layout.target.gpu)
     what = f"{fields['index_count']} indices" if "index_count" in fields else "counts from memory or a grid"
-    if kind := str(_fields(launch, "VGT_PRIMITIVE_TYPE").get("prim_type", "")).removeprefix("DI_PT_"):
+    if "MESH" in launch.packet.name:
+        grid = by([launch.packet.number(f"dim_{axis}") for axis in "xyz"]) if "dim_x" in fields else None
+        source = "that task shaders ask for" if "TASK" in launch.packet.name else "as memory says"
+        what = f"{grid} groups of a mesh shader" if grid else f"groups of a mesh shader {source}"
+    elif kind := str(_fields(launch, "VGT_PRIMITIVE_TYPE").get("prim_type", "")).removeprefix("DI_PT_"):
         what += f" as {_PRIMITIVES.get(kind, kind)}"
     parts, depth = [what + _targets(launch)], _fields(launch, "DB_DEPTH_CONTROL")
     parts += [f"depth {str(depth['zfunc']).removeprefix('FRAG_')}"] if depth.get("z_enable") else []

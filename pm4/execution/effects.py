@@ -11,7 +11,7 @@ from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.draw_state import describe_draw
 from pm4.execution.memory import MEMORY_WRITERS, Wait, memory_write, wait_of
 from pm4.execution.operations import OPERATIONS, phrase_of
-from pm4.execution.registers import DispatchLaunch, Launch, run_state
+from pm4.execution.registers import DispatchLaunch, Generated, Launch, run_state
 from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of, range_of
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import DMA_ALIGNMENT
@@ -266,13 +266,17 @@ class _Effects:
             self.effects.append(Poll(packet, wait, condition, is_own))
 
 
-def effects_of(stream: Stream, findings: list[Finding], snapshots: bool = True) -> list[Effect]:
+def effects_of(
+    stream: Stream, findings: list[Finding], snapshots: bool = True, generated: Generated | None = None
+) -> list[Effect]:
     """The stream's findings are added to `findings`.
 
     Without `snapshots` a launch tells only what was `written` for it.
     """
     rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
-    effects = effects_in(stream.events(as_run=True), stream.gpu, stream.dump.driver, findings, rings, snapshots)
+    effects = effects_in(
+        stream.events(as_run=True), stream.gpu, stream.dump.driver, findings, rings, snapshots, generated
+    )
     if any(buffer.rebuilt for buffer in stream.dump.buffers):
         for effect in effects:
             if isinstance(effect, Launch):
@@ -287,10 +291,13 @@ def effects_in(
     findings: list[Finding],
     rings: Container[str] = (),
     snapshots: bool = False,
+    generated: Generated | None = None,
 ) -> list[Effect]:
     """`driver` is the driver's description of itself, and `rings` names the buffers that are the kernel's."""
     found = _Effects(gpu, driver, rings)
-    for event in run_state(events, _WATCHED, snapshots=snapshots, writers=snapshots, afresh=not snapshots):
+    for event in run_state(
+        events, _WATCHED, snapshots=snapshots, writers=snapshots, afresh=not snapshots, generated=generated
+    ):
         if isinstance(event, Launch):
             found.launch(event)
         elif isinstance(event, Finding):
@@ -302,4 +309,6 @@ def effects_in(
 
 def describe(launch: Launch) -> str:
     """A dispatch or a draw in a phrase."""
+    if launch.packet.name == "INDIRECT_BUFFER":
+        return "a call of generated packets"
     return str(dispatch_state(launch)) if isinstance(launch, DispatchLaunch) else describe_draw(launch)

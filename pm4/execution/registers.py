@@ -86,6 +86,10 @@ class DrawLaunch(Launch):
     is_dispatch = False
 
 
+# For a call of packets that the GPU writes, gives the kind of launch that it stands for.
+Generated = Callable[[Packet], type[Launch] | None]
+
+
 class _Queue:
     def __init__(self) -> None:
         self.registers: Registers = {}
@@ -178,7 +182,12 @@ def _add_offset(queue: _Queue, packet: Packet) -> _Changes:
 def _filled_by_firmware(queue: _Queue, packet: Packet) -> _Changes:
     """An indirect draw copies some of its arguments into user data."""
     fields = [field for cell in packet.layout.cells for field in cell.fields if field.style is Style.REGISTER]
-    return [(_indexed(packet, field.name), None) for field in fields if packet.number(field.name)]
+    named = (
+        (_indexed(packet, field.name), 3 if "xyz_dim" in field.name else 1)
+        for field in fields
+        if packet.number(field.name)
+    )
+    return [(first + 4 * i, None) for first, count in named for i in range(count)]
 
 
 _SET_BY_FIRMWARE = {
@@ -208,7 +217,7 @@ class _Plan(NamedTuple):
 
 def _plan(watch: Collection[str], layout: Layout) -> _Plan:
     name, cells = layout.name, [i for i, _ in layout.registers]
-    writer = _filled_by_firmware if is_draw(name) else _OTHER_WRITERS.get(name)
+    writer = _filled_by_firmware if is_draw(name) or "TASKMESH" in name else _OTHER_WRITERS.get(name)
     is_special = layout.is_whole and (writer is not None or name in watch or name in DISPATCHES)
     if is_draw(name) and not any(field.style is Style.REGISTER for cell in layout.cells for field in cell.fields):
         writer = None
@@ -237,6 +246,7 @@ def run_state(
     snapshots: bool = False,
     writers: bool = False,
     afresh: bool = False,
+    generated: Generated | None = None,
 ) -> Iterator[Launch | Packet | Finding]:
     """Each launch and each finding, and the other packets that `watch` names, in order.
 
@@ -244,7 +254,7 @@ def run_state(
     With `afresh` no register outlasts its submission, since another process may run in between.
     """
     queues: dict[Queue, _Queue] = defaultdict(_Queue)
-    plans, submission = Memo(partial(_plan, watch)), None
+    plans, submission = Memo(partial(_plan, (*watch, "INDIRECT_BUFFER") if generated else watch)), None
     for event in events:
         if isinstance(event, Finding):
             yield event
@@ -279,8 +289,13 @@ def run_state(
             if name in watch:
                 yield packet
             elif name not in _OTHER_WRITERS:
+                launch: type[Launch] | None = DispatchLaunch if name in DISPATCHES else DrawLaunch
+                if name == "INDIRECT_BUFFER" and generated:
+                    launch = generated(packet)
+                if launch is None:
+                    continue
                 queue.registers.update(written)
-                launch = DispatchLaunch if name in DISPATCHES else DrawLaunch
+
                 held = queue.registers.copy() if snapshots else queue.registers
                 yield launch(packet, kind, held, written, queue.indirect_base, submission, queue.writers)
                 written, queue.writers = {}, {}

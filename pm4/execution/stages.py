@@ -47,6 +47,8 @@ def _jobs(read: DrawRegisters) -> dict[str, str]:
     """From gfx9 on, the stage before HS or GS is merged into it."""
     has_patches, has_geometry = (read.number("VGT_SHADER_STAGES_EN", f"{each}_en") for each in ("hs", "gs"))
     is_merged, last = read.chip.generation >= GFX9, "evaluation" if has_patches else "vertex"
+    if read.runs_mesh_shader:
+        last, has_geometry = "mesh", 0
     jobs: dict[str, str] = {}
     if has_patches:
         jobs |= {"HS": "vertex and control"} if is_merged else {"LS": "vertex", "HS": "control"}
@@ -87,7 +89,9 @@ def stages_of(launch: Launch) -> list[Stage]:
         ceil_div(x * y * z, wave_size) or 1,
         counts[0] is not None and not read.number(register, "wgp_mode"),
     )
-    return [Stage("CS", "compute", register, state.shader_address, needs)]
+    return [
+        Stage("CS", "task" if "TASKMESH" in launch.packet.name else "compute", register, state.shader_address, needs)
+    ]
 
 
 def running_stages(read: DrawRegisters) -> set[str]:

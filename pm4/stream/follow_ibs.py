@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pm4.hardware.generations import Queue
 from pm4.packets.packet import Packet
+from pm4.stream.calls import call_at, calls_generated_packets
 from pm4.stream.dump import DumpBuffer
 from pm4.stream.packet_runs import Framed, Run
 from pm4.support import limits
@@ -147,6 +148,10 @@ class IbFollower:
                 message = f"{caller.name} lacks the VALID bit, so a compute queue never runs it"
                 severity: Severity = "warning" if framed.codec.any_queue else "error"
                 yield Finding(severity, "ib-not-valid", message, caller.buffer, caller.offset)
+            if calls_generated_packets(call_at(framed.buffer.calls, caller.offset), caller):
+                self._leave_unread(caller, framed.buffer)
+                yield Mark("the GPU writes the packets that this calls, so they are not in the dump")
+                continue
             callee_vmid = caller.number("vmid") or vmid
             callee = yield from self._callee(caller, framed.buffer, callee_vmid)
             if callee is None:
@@ -160,6 +165,11 @@ class IbFollower:
             yield Return(framed.buffer)
         yield from self._emit(Span(framed, at, end))
         return None
+
+    def _leave_unread(self, caller: Packet, buffer: DumpBuffer) -> None:
+        if found := self._addresses.find(caller.number("address"), None, buffer.submission):
+            seen = self._seen_in(self._framed(found[0], buffer))
+            seen[:] = b"\1" * len(seen)
 
     def _callee(
         self, caller: Packet, buffer: DumpBuffer, vmid: int | None

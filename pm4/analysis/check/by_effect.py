@@ -1,10 +1,13 @@
 """`check` without `--exact`: the dump must do what the trace says, in whatever packets."""
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, groupby
 from typing import cast
 
+from pm4.analysis.check.gang import gang_differences
+from pm4.analysis.check.opaque import judge_opaque
 from pm4.analysis.check.ordering import Executed, OrderingCheck, backends
 from pm4.analysis.check.own_work import OwnWork
 from pm4.analysis.check.report import Report, Row, Status, span
@@ -15,6 +18,7 @@ from pm4.analysis.compare.context import Context, Trust
 from pm4.analysis.compare.differences import Difference, Problem, Remark, Unverified, Weight, changes_result
 from pm4.analysis.compare.engine import Engine, Outcome
 from pm4.analysis.compare.operands import WORKGROUP_SIZE
+from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.preambles import has_preamble
 from pm4.analysis.compare.steps import Side, Step, side_of_model, side_of_stream
 from pm4.analysis.compare.wording import against_trace
@@ -25,6 +29,7 @@ from pm4.hardware.flush_bits import in_words
 from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import may_hang
+from pm4.lowering.submit.preamble import GANG
 from pm4.packets.packet import Origin, Packet
 from pm4.radv.versions import mesa_series
 from pm4.shader.model import ComputeShader
@@ -32,10 +37,11 @@ from pm4.stream.memory import CapturedMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, ceil_div
 from pm4.support.findings import CommandRef, has_errors
+from pm4.support.text import counted
 from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
 from pm4.trace.model import Trace
 from pm4.trace.record import BUFFERS, IMAGES
-from pm4.trace.work import Ordering, Work
+from pm4.trace.work import Opaque, OpaqueKind, Ordering, Work
 from pm4.vk.formats import can_be_target
 
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
@@ -63,7 +69,7 @@ class EffectCheck:
 
     def __init__(self, lowered: Lowered, stream: Stream, book: AddressBook, report: Report, waives_code: bool) -> None:
         self._lowered, self._stream, self._report = lowered, stream, report
-        reference, subject = side_of_model(lowered), side_of_stream(stream, report.findings)
+        reference, subject = side_of_model(lowered), side_of_stream(stream, report.findings, lowered.generated)
         self._by_calls = _has_the_traces_calls(lowered.trace, stream)
         if stream.dump.format == "capture":  # It has each IB at the size at which it was called.
             report.findings[:] = [
@@ -91,6 +97,8 @@ class EffectCheck:
         self._own_work = OwnWork(lowered, context, stream, self._works_of)
         self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
         self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}
+        self._opaque_steps: dict[Hashable, list[list[Step]]] = defaultdict(list)  # For each run of a call.
+        self._task_streams = {ib.packets[0].buffer for ib in lowered.ibs if ib.role == "task"}
         self._details: dict[int, str] = {}
         self.pairs: list[tuple[Packet, Packet]] = []  # The model's packet and the dump's, for each piece of work.
 
@@ -115,11 +123,16 @@ class EffectCheck:
         call = step.call
         if call is None or call.position is None or call.command_buffer not in self._lowered.trace.command_buffers:
             return ()
-        return self._lowered.works(call.command_buffer, step.queue).get(call.position, ())
+        is_of_tasks = step.packet.buffer in self._task_streams
+        return self._lowered.works(call.command_buffer, Queue.GRAPHICS if is_of_tasks else step.queue).get(
+            call.position, ()
+        )
 
     def run(self) -> None:
         outcomes: list[tuple[Outcome, int | None]] = []
         for group in self._engine.groups(self._by_calls):
+            if self._lowered.opaque:
+                group = self._without_opaque(group)
             for outcome in group if len(group) == 1 and not group[0].remarks else self._own_work.judged(group):
                 outcomes.append(self._noted(outcome))
         executed = self._by_command(outcomes)
@@ -135,11 +148,47 @@ class EffectCheck:
         ):
             self._report.spare_synchronisation += spare
 
+    def _without_opaque(self, group: list[Outcome]) -> list[Outcome]:
+        """Set aside the dump's steps for work that is not imitated."""
+        if not self._by_calls:
+            return [
+                outcome._replace(found=None, remarks=[]) if outcome.expected is None else outcome for outcome in group
+            ]
+        kept = []
+        for key, outcomes in groupby(group, lambda outcome: outcome.found and call_key(outcome.found.call)):
+            lone = list(outcomes)
+            if works := self._opaque.get(key):
+                steps = [outcome.found for outcome in lone if outcome.expected is None and outcome.found]
+                if works[0].kind in (OpaqueKind.PREPARE, OpaqueKind.COPY_RATES):
+                    steps = [step for step in steps if step.state][:1]
+                if steps:
+                    self._opaque_steps[key].append(steps)
+                lone = [outcome for outcome in lone if outcome.found not in steps]
+            kept += lone
+        return kept
+
+    @cached_property
+    def _opaque(self) -> dict[Hashable, Sequence[Opaque]]:
+        return {call_key(call): works for call, works in self._lowered.opaque.items()}
+
+    def _add_opaque(self, command: Executed) -> None:
+        if not self._by_calls:
+            command.remarks.append((Unverified.OPAQUE_UNTOLD, None))
+            return
+        runs = self._opaque_steps[call_key(command.call)]
+        command.opaque_steps = steps = runs.pop(0) if runs else []
+        for work in self._lowered.opaque[command.call]:
+            remarks = judge_opaque(work, steps, self._context, self._lowered)
+            command.remarks += [(remark, steps[0].packet if steps else None) for remark in remarks]
+
     def _noted(self, outcome: Outcome) -> tuple[Outcome, int | None]:
         """What has to be read off a launch while it has its registers."""
         expected, found, remarks = outcome
         if found is None:
-            if expected and expected.call and expected.call.command_buffer not in self._lowered.trace.command_buffers:
+            is_of_submit = (
+                expected and expected.call and expected.call.command_buffer not in self._lowered.trace.command_buffers
+            )
+            if expected and is_of_submit and not (self._by_calls and expected.packet.buffer.startswith(GANG)):
                 return Outcome(None, None, []), None  # What the model's preamble writes is of use only to that.
             is_uncalled = (
                 self._lacks_a_called_ib
@@ -196,7 +245,7 @@ class EffectCheck:
         )
         return is_folded and any(
             may_hang(cast(ComputeShader, program.shader), self._context.gpu.chip)
-            for program in self._lowered.programs_of(cast(Origin, expected.packet.origin))
+            for program in self._lowered.programs_of(cast(Origin, expected.packet.origin), is_dispatch=True)
         )
 
     def _executions(self) -> Iterator[tuple[CommandRef, Queue, Sequence[Work], bool]]:
@@ -231,28 +280,26 @@ class EffectCheck:
                 self._say(
                     remarks, found.packet, found.call if self._by_calls else None, is_in_doubt=bool(self._in_doubt)
                 )
-        waiting = deque(entry for entry in outcomes if entry[0].expected)
-        executions = list(self._executions())
-        runs, left = (
-            Counter(call for call, *_ in executions),
-            Counter(entry[0].expected.call for entry in waiting if entry[0].expected),
-        )
-        executed = []
+        waiting: dict[CommandRef | None, deque[tuple[Outcome, int | None]]] = defaultdict(deque)
+        for entry in outcomes:
+            if entry[0].expected:
+                waiting[entry[0].expected.call].append(entry)
+        executions, executed = list(self._executions()), []
+        runs = Counter(call for call, *_ in executions)
         for call, queue, works, is_conditional in executions:
-            is_next = bool(waiting) and cast(Step, waiting[0][0].expected).call == call
-            if not (works or is_next):
+            own = waiting.get(call, deque())
+            if not (works or own):
                 continue
             executed.append(command := Executed(call, queue, works, is_conditional))
-            for _ in range(
-                ceil_div(left[call], runs[call]) if is_next else 0
-            ):  # One that is run again has as many steps again.
-                if not waiting or cast(Step, waiting[0][0].expected).call != call:
-                    break
-                (expected, found, remarks), flushes = waiting.popleft()
+            for _ in range(ceil_div(len(own), runs[call])):  # One that is run again has as many steps again.
+                (expected, found, remarks), flushes = own.popleft()
                 command.remarks += [(remark, found.packet if found else None) for remark in remarks]
                 if expected and found and Unverified.OWN_WORK not in remarks:
                     command.steps.append((expected, found, flushes))
-        for (expected, found, remarks), _ in waiting:
+            runs[call] -= 1
+            if call in self._lowered.opaque:
+                self._add_opaque(command)
+        for (expected, found, remarks), _ in chain(*waiting.values()):
             self._say(
                 remarks, found.packet if found else None, expected.call if expected else None, bool(self._in_doubt)
             )
@@ -286,7 +333,7 @@ class EffectCheck:
             errors += self._say(
                 [remark], packet, command.call, is_of_state and command.call.command_buffer in self._in_doubt
             )
-        packets = [found.packet for _, found, _ in command.steps]
+        packets = [step.packet for step in command.opaque_steps] + [found.packet for _, found, _ in command.steps]
         if command.needs and not packets:
             packets = [
                 self._context.subject.effects[at].packet
@@ -304,6 +351,8 @@ class EffectCheck:
     def _detail(self, command: Executed) -> str:
         if len(self._report.rows) >= _DETAILED_ROWS:
             return ""
+        if command.opaque_steps and not command.steps:
+            return f"{counted(len(command.opaque_steps), 'step')} of the driver's own"
         if not command.steps:
             is_barrier = any(isinstance(work, Ordering) for work in command.works)
             return in_words(sum({need.action for need in command.needs})) or ("needs no packets" if is_barrier else "")
@@ -326,7 +375,10 @@ class EffectCheck:
         lowered, context = self._lowered, self._context
         for remark, wait in fence_differences(context.subject):
             self._say([remark], wait, None)
-        is_known = not (lowered.not_lowered or lowered.needing_facts or lowered.doubts_facts)
+        for remark, launch, call in gang_differences(context) if context.trust.is_same_driver else ():
+            self._say([remark], launch, call)
+        is_untold = bool(lowered.opaque) and not self._by_calls
+        is_known = not (is_untold or lowered.not_lowered or lowered.needing_facts or lowered.doubts_facts)
         if (
             context.trust.is_same_driver
             and is_known
@@ -334,8 +386,15 @@ class EffectCheck:
             and not has_errors(self._report.findings)
         ):
             events = self._stream.events(as_run=True)
-            for remark, packet, call in support_differences(context, lowered.runs(), events, self._others_buffers):
+            for remark, packet, call in support_differences(context, lowered.runs(), events, self._is_left_out):
                 self._say([remark], packet, call)
+
+    def _is_left_out(self, packet: Packet) -> bool:
+        """Whether a packet of either side is of another's submission, or of a call whose work is not imitated."""
+        if packet.origin:
+            return packet.origin.command in self._lowered.opaque
+        is_opaque = bool(self._opaque) and call_key(self._stream.call_at(packet.buffer, packet.offset)) in self._opaque
+        return is_opaque or packet.buffer in self._others_buffers
 
     def _check_addresses(self) -> None:
         """What the trace leaves open is only held to itself, unless the capture shows where its allocation starts."""

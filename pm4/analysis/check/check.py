@@ -120,7 +120,10 @@ class Checking:
         if is_modelled_driver:
             check_exact(lowered, stream, packets)
         is_in_doubt = has_errors(packets.findings) and (
-            bool(lowered.needing_facts) or lowered.doubts_facts or bool(lowered.not_lowered)
+            bool(lowered.needing_facts)
+            or lowered.doubts_facts
+            or bool(lowered.not_lowered)
+            or Unverified.OPAQUE_UNTOLD in effects.not_compared
         )
         if is_in_doubt or not is_modelled_driver:
             why = (

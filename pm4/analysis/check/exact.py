@@ -2,19 +2,24 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import dropwhile, groupby
+from typing import cast
 
 from pm4.analysis.check.packet_match import differences, differing_bits, learn_addresses, packet_title
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.compare.addresses import AddressBook
 from pm4.analysis.compare.alignment import equal_items
 from pm4.analysis.compare.differences import Unverified
+from pm4.analysis.compare.may_differ import table_name
+from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.wording import against_trace
 from pm4.execution.registers import is_launch
 from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_CHUNK_DWORDS, before_jump
 from pm4.lowering.lowered import Ib, Lowered
-from pm4.packets.packet import Packet
+from pm4.lowering.meta.opaque import is_opaque, stands_in
+from pm4.packets.packet import Origin, Packet
 from pm4.packets.type3.header import NOP_FILLER
-from pm4.packets.unresolved import slots
+from pm4.packets.unresolved import is_estimated_whole, slots
+from pm4.radv.meta import OPAQUE_OPS, MetaShader
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef, Finding
@@ -46,7 +51,7 @@ def kind_of(packet: Packet) -> Hashable:
 
 class _Comparison:
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
-        self._report = report
+        self._report, self._stream = report, stream
         self._book = AddressBook(lowered.addresses.identities)
         self._lacks_facts = not lowered.facts.gpu
         self._is_recorded = lowered.trace.recorded
@@ -84,6 +89,12 @@ class _Comparison:
     def _seek(self, ib: Ib) -> None:
         """Skip preambles, postambles and the kernel's packets, but never any work."""
         actual, body = self._actual, before_jump(ib.packets)[:_PROBE]
+        if self._stream.calls and any(map(stands_in, body)):  # Its start is not known, but the recorded calls tell it.
+            while (
+                (found := self._peek()) and not _is_work(found) and not self._stream.call_at(found.buffer, found.offset)
+            ):
+                self._at += 1
+            return
         # What follows a call is another buffer's, so the comparison ends there.
         probe = body[: next((i + 1 for i, packet in enumerate(body) if packet.name == "INDIRECT_BUFFER"), len(body))]
         best, best_score = self._at, -1
@@ -118,9 +129,13 @@ class _Comparison:
             if found and ((_is_padding(found) and (is_shifted or may_be_full)) or (_is_chain(found) and may_be_full)):
                 self._at += 1
                 is_shifted = True
-            elif _is_padding(wanted) and is_shifted:
+            elif _is_padding(wanted) and is_shifted and not is_opaque(wanted):
                 i += 1
-            elif wanted.name == "INDIRECT_BUFFER":
+            elif stands_in(wanted):
+                if is_opaque(wanted):
+                    self._skip_opaque(wanted, expected[i + 1])
+                i, is_shifted = i + 1, True
+            elif wanted.name == "INDIRECT_BUFFER" and wanted.number("address") in self._secondaries:
                 yield from self._call(wanted)
                 i += 1
             else:
@@ -133,6 +148,21 @@ class _Comparison:
                     skipped = extra = 1
                 i, self._at = i + skipped, self._at + extra
         yield from self._tail(self._fillers(ib), may_chain, is_shifted)
+
+    def _skip_opaque(self, marker: Packet, following: Packet) -> None:
+        """Pass over the dump's packets for work that is not imitated: a whole call, or one dispatch."""
+        origin = cast(Origin, marker.origin)
+        if OPAQUE_OPS[cast(MetaShader, origin.meta).op]:
+            while (found := self._peek()) and found.name != "DISPATCH_DIRECT":
+                self._at += 1
+            self._at += 1
+            if (found := self._peek()) and table_name(found) == "prefetch" != table_name(following):
+                self._at += 1
+            return
+        while (found := self._peek()) and call_key(self._stream.call_at(found.buffer, found.offset)) == call_key(
+            origin.command
+        ):
+            self._at += 1
 
     def _fillers(self, ib: Ib) -> list[Packet]:
         """Taking a chain out again leaves type-3 fillers even on gfx6 (radv_amdgpu_cs_unchain)."""
@@ -205,6 +235,8 @@ class _Comparison:
             lone = expected or actual
             assert lone is not None
             problems = [f"the dump {'lacks' if expected else 'also has'} {packet_title(lone)}"]
+        elif is_estimated_whole(expected) and table_name(expected) == table_name(actual) == "prefetch":
+            problems = []  # After work that is not imitated, it is not known in how many cache lines an upload lies.
         else:
             problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
             problems = [each if each.startswith("expected") else f"{expected.name}: {each}" for each in problems]
@@ -246,5 +278,6 @@ def _whole(chunks: Iterable[Ib]) -> list[Ib]:
 def check_exact(lowered: Lowered, stream: Stream, report: Report) -> None:
     comparison = _Comparison(lowered, stream, report)
     for submission in lowered.submissions:
-        comparison.submit(_whole(ib for ib in submission.ibs if ib.role == "commands"))
+        for role in ("task", "commands"):
+            comparison.submit(_whole(ib for ib in submission.ibs if ib.role == role))
     comparison.finish()

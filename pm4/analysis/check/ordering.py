@@ -19,6 +19,7 @@ from pm4.hardware.flush_bits import ACTION_NAMES
 from pm4.hardware.generations import Queue
 from pm4.hardware.registers import RegisterTable, registers_of
 from pm4.lowering.lowered import Lowered
+from pm4.lowering.pipeline.graphics_pipeline import MESH
 from pm4.packets.packet import Origin, Packet
 from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import ADDRESS_MASK
@@ -26,7 +27,7 @@ from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
 from pm4.trace.model import as_run
 from pm4.trace.record import BUFFERS
-from pm4.trace.work import Access, Counting, ImageWork, Ordering, Signalling, Timestamping, Transferring, Work
+from pm4.trace.work import Access, Counting, ImageWork, Opaque, Ordering, Signalling, Timestamping, Transferring, Work
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS
 
@@ -44,6 +45,7 @@ class Executed:
     works: Sequence[Work]
     is_under_condition: bool = False
     steps: list[tuple[Step, Step, int | None]] = field(default_factory=list)  # The model's, the dump's, and `backends`.
+    opaque_steps: Sequence[Step] = ()  # The dump's, for work that is not imitated.
     remarks: list[tuple[Remark, Packet | None]] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
 
@@ -92,10 +94,14 @@ class OrderingCheck:
                 self._judge(command)
 
     def _needs_met_at(self, number: int, command: Executed) -> Iterator[Need]:
-        barriers, steps = self._barriers, command.steps
+        barriers = self._barriers
+        steps = [step for step in command.steps if step[0].queue is command.queue]  # Task shaders are judged apart.
         for work in command.works:
             if isinstance(work, Ordering):
                 barriers.barrier(number, command.queue, work, command.is_under_condition)
+            elif isinstance(work, Opaque) and (own := command.opaque_steps):
+                done = Done(command.call, command.queue, (work.stage,), own[0].first, own[-1].last, None, _SHADER_WRITE)
+                yield from barriers.work(done)
             elif isinstance(work, Signalling | Timestamping) and steps:
                 found = steps[-1][1]
                 done = Done(command.call, command.queue, (0,), found.first, found.last)
@@ -124,15 +130,20 @@ class OrderingCheck:
                             )
                         )
                 steps = []
-        for expected, found, flushes in () if command.works else steps:
+        launches = not command.works or command.call in self._lowered.generated
+        for expected, found, flushes in steps if launches else ():
             if expected.is_anchor:
                 yield from barriers.work(self._launch(command, expected, found, flushes))
 
     def _launch(self, command: Executed, expected: Step, found: Step, flushes: int | None) -> Done:
         pipeline = self._lowered.pipeline_of(cast(Origin, expected.packet.origin))
-        stages, writes = [sync_scopes.COMPUTE], _SHADER_WRITE
+        described = self._lowered.trace.pipelines[cast(Origin, expected.packet.origin).program]
+        stages, writes = [sync_scopes.RAYS if described.ray_stages else sync_scopes.COMPUTE], _SHADER_WRITE
         if pipeline:
-            stages, writes = [sync_scopes.VERTEX, sync_scopes.FRAGMENT], _SHADER_WRITE if pipeline.may_store else 0
+            stages, writes = (
+                [sync_scopes.MESH if MESH in pipeline.programs else sync_scopes.VERTEX, sync_scopes.FRAGMENT],
+                _SHADER_WRITE if pipeline.may_store else 0,
+            )
             writes |= (
                 _FEEDBACK_WRITE
                 if UserSgpr.STREAMOUT_BUFFERS in pipeline.before_raster.slots

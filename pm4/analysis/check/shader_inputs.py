@@ -15,11 +15,12 @@ from pm4.execution.pointers import PointerFollower, code_at, full_address
 from pm4.execution.registers import Launch, Registers
 from pm4.hardware.compute import grid_registers
 from pm4.hardware.generations import Queue
-from pm4.lowering.cs.addresses import DriverMemory
+from pm4.lowering.cs.addresses import DriverMemory, MemoryRow
 from pm4.lowering.cs.unknowns import known, stand_in
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import ComputeProgram
 from pm4.lowering.pipeline.program import Program
+from pm4.lowering.pipeline.user_data import SLOT_WIDTHS
 from pm4.packets.packet import Origin
 from pm4.packets.unresolved import Uncertain
 from pm4.radv.user_data import UserSgpr
@@ -29,8 +30,8 @@ from pm4.stream.stream import Stream
 from pm4.support import dwords
 from pm4.support.digest import code_hash
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
+from pm4.vk.registry import COMPUTE_BIND_POINT
 
-_WIDTHS = {UserSgpr.CULLING_VIEWPORT: 4, UserSgpr.PROLOG: 2}
 _TELLING_ROWS = 64
 # What these hold is between the driver and its compiler, so another version may pack them otherwise.
 _PRIVATE = {
@@ -42,6 +43,8 @@ _PRIVATE = {
     UserSgpr.EPILOG,
     UserSgpr.PROLOG,
     UserSgpr.STREAMOUT_STATE,
+    UserSgpr.RAY_TRAVERSAL,
+    UserSgpr.RAY_STACK_BASE,
 }
 _IN_WORDS = {
     UserSgpr.BASE_VERTEX: "the first vertex",
@@ -85,9 +88,9 @@ class ModelReference:
 
     def _inputs_of(self, step: Step) -> _Inputs:
         origin = cast(Origin, step.packet.origin)
-        key = origin.meta or origin.program
+        key = origin.meta or origin.program, step.state is None
         if key not in self._inputs:
-            programs, table = self._lowered.programs_of(origin), self._context.table
+            programs, table = self._lowered.programs_of(origin, is_dispatch=step.state is not None), self._context.table
             user_data = {
                 table[program.user_data_register(number)].offset: given
                 for program in programs
@@ -118,7 +121,9 @@ class ModelReference:
                     for i, dword in enumerate(layout.inline)
                 )
             else:
-                width = grid_registers(self._context.gpu.chip) if slot is UserSgpr.GRID_SIZE else _WIDTHS.get(slot, 1)
+                width = (
+                    grid_registers(self._context.gpu.chip) if slot is UserSgpr.GRID_SIZE else SLOT_WIDTHS.get(slot, 1)
+                )
                 yield from (
                     (first + i, _Input(program, slot, _IN_WORDS.get(slot, slot.name.lower().replace("_", " "))))
                     for i in range(width)
@@ -214,7 +219,12 @@ class ModelReference:
             return self._pointed_at.block(block, address, memory, self._lowered)
         if block.name in self._lowered.addresses.identities:
             return [self._context.book.bind(what, block.name, address) or Unverified.NO_MEMORY]
-        contents = [row.words for row in islice(block.rows(), _TELLING_ROWS)]
+        rows = list(islice(block.rows(), _TELLING_ROWS))
+        if not self._trust.is_same_driver:  # Another driver may keep dynamic buffers apart from the push constants.
+            inline = set(program.user_data.inline)
+            reads_copy = any(shader.other_push_dwords or shader.push_dwords - inline for shader in program.shaders)
+            rows = [row for row in rows if isinstance(row, MemoryRow) == reads_copy] or rows
+        contents = [row.words for row in rows]
         is_stale = (
             not self._lowered.trace.recorded
             and self._uploads.setdefault((program, what, address), contents) != contents
@@ -315,6 +325,8 @@ class ModelReference:
         pipeline = self._lowered.trace.pipelines[cast(Origin, expected.packet.origin).program]
         if any(stage.module is None for stage in pipeline.shader_stages):
             return [Unverified.NO_SPIRV]
+        if mine.is_dispatch and pipeline.bind_point != COMPUTE_BIND_POINT:
+            return [Unverified.USER_DATA]  # Reflection does not foresee the inputs of task shaders and rays.
         if mine.is_dispatch:
             (program,) = inputs.code.values()
             remarks, moved = self._reflected.judge(self._context, cast(ComputeProgram, program), expected, found)

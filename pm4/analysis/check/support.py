@@ -4,7 +4,7 @@ Each driver has its own, so they are compared only with a model of the very driv
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, count
 
 from pm4.analysis.compare.context import Context
@@ -44,12 +44,14 @@ _FENCE_VALUES = frozenset(("data", "reference"))
 _OF_THE_KERNEL = ("vmid", "inherit_vmid", "priv", "pre_ena", "pre_resume")
 
 
-def _by_kind(events: Iterable[StreamEvent], side: Side, left_out: Container[str]) -> dict[_Kind, list[Packet]]:
+def _by_kind(
+    events: Iterable[StreamEvent], side: Side, is_left_out: Callable[[Packet], bool]
+) -> dict[_Kind, list[Packet]]:
     """The supporting packets of one side. Those that are steps of its work have been compared already."""
     steps = {(effect.packet.buffer, effect.packet.offset) for effect in side.effects if _is_work(effect)}
     kinds: dict[_Kind, list[Packet]] = defaultdict(list)
     for run in events:
-        if not isinstance(run, Run) or run.buffer.name in left_out or run.buffer.ring:
+        if not isinstance(run, Run) or run.buffer.ring:
             continue
         for i in compress(count(), map(_is_support.__getitem__, run.layouts)):
             if (run.buffer.name, run.offsets[i]) not in steps:
@@ -60,7 +62,7 @@ def _by_kind(events: Iterable[StreamEvent], side: Side, left_out: Container[str]
                     run.offsets[i],
                     run.origins[i] if run.origins else None,
                 )
-                if (name := table_name(packet)) not in ("chain", "prefetch"):
+                if (name := table_name(packet)) not in ("chain", "prefetch") and not is_left_out(packet):
                     event = str(packet.fields.get("event_type", ""))
                     kinds[name, f"{event} with PWS" if packet.number("pws_enable") else event].append(packet)
     return kinds
@@ -76,10 +78,10 @@ def _synchronises(packet: Packet) -> bool:
 
 
 def support_differences(
-    context: Context, model: Iterable[StreamEvent], dump: Iterable[StreamEvent], left_out: Container[str]
+    context: Context, model: Iterable[StreamEvent], dump: Iterable[StreamEvent], is_left_out: Callable[[Packet], bool]
 ) -> Iterator[tuple[Remark, Packet | None, CommandRef | None]]:
-    """Each difference with the dump's packet and the model's command. `left_out` names buffers of the dump."""
-    ours, theirs = _by_kind(model, context.reference, ()), _by_kind(dump, context.subject, left_out)
+    """Each difference with the dump's packet and the model's command."""
+    ours, theirs = _by_kind(model, context.reference, is_left_out), _by_kind(dump, context.subject, is_left_out)
     ours.pop(_CALL, None)  # The model has a preamble's packets in line, where the driver calls them.
     for call in theirs.pop(_CALL, ()):
         for name in filter(call.number, _OF_THE_KERNEL):

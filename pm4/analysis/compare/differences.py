@@ -76,6 +76,12 @@ class Unverified(Enum):
         "capture a shorter part with --frames",
     )
     NOT_LOWERED = "the commands that pm4 does not lower", "see docs/limits.md"
+    OPAQUE = (
+        "how the driver builds acceleration structures or prepares generated commands, beyond what it gives that work",
+        "",
+    )
+    OPAQUE_UNTOLD = "which of the dump's dispatches are those that pm4 does not imitate", "use a capture with calls"
+    GENERATED = "the packets that the GPU generates, which are not in the dump", ""
     NO_SPIRV = "what pipelines without SPIR-V are given", ""
     EXACT_NEEDS_FACTS = "the packets one by one", "{facts}"
     EXACT_NEEDS_MODEL = "the packets one by one, since pm4 does not model this Mesa", "leave out --exact"

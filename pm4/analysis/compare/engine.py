@@ -92,9 +92,12 @@ class Engine:
         context.trust = self._reference.trust(expected, found)
         remarks, touched = self._registers.compare(mine, theirs, *self._unseen)
         self._unseen = {}, {}
-        remarks += (
-            operands.dispatches(context, expected, found) if mine.is_dispatch else operands.draws(context, mine, theirs)
-        )
+        if expected.packet.name == "INDIRECT_BUFFER":
+            remarks += operands.generated_calls(context, expected.packet, found.packet)
+        elif mine.is_dispatch:
+            remarks += operands.dispatches(context, expected, found)
+        else:
+            remarks += operands.draws(context, mine, theirs)
         if mine.condition or theirs.condition:
             remarks += operands.conditions(context, mine.condition, theirs.condition)
         return remarks + self._reference.inputs(expected, found, touched)

@@ -78,7 +78,7 @@ def _has_no_lines(read: DrawRegisters, _: int) -> bool:
 
 def _is_not_indexed(read: DrawRegisters, _: int) -> bool:
     name = read.launch.packet.name
-    return "AUTO" in name or "INDEX" not in name
+    return "AUTO" in name or ("INDEX" not in name and name != "INDIRECT_BUFFER")
 
 
 def _is_no_feedback(read: DrawRegisters, _: int) -> bool:
@@ -429,11 +429,22 @@ PACKETS = [
         SPEED,
         "the order in which work-groups start",
     ),
-    Entry("DISPATCH_.*", "dim_x dim_y dim_z compute_shader_en cs_w32_en data_offset address", ELSEWHERE, "as the grid"),
+    Entry(
+        "DISPATCH_(IN)?DIRECT.*",
+        "dim_x dim_y dim_z compute_shader_en cs_w32_en data_offset address",
+        ELSEWHERE,
+        "as the grid",
+    ),
     Entry("DISPATCH_DIRECT", "partial_tg_en force_start_at_000 use_thread_dimensions", METHOD, "ways to state a grid"),
     Entry("DISPATCH_INDIRECT", "force_start_at_000", METHOD, "ways to state a grid"),
     Entry("DRAW_.*", "not_eop", SPEED, "it lets draws share waves"),
-    Entry("DRAW_.*", "data_offset", ELSEWHERE, "with the base that it adds to"),
+    Entry(
+        "DISPATCH_.*MESH.*",
+        ".*_loc .*(index|dim)_enable linear_dispatch_enable cs_w32_en",
+        COMPILER,
+        "the user data that the firmware fills",
+    ),
+    Entry("DRAW_.*|DISPATCH_MESH_INDIRECT_MULTI", "data_offset", ELSEWHERE, "with the base that it adds to"),
     Entry(
         "DRAW_.*",
         "base_vtx_loc start_inst_loc start_indx_loc draw_index_loc draw_index_enable",

@@ -108,6 +108,18 @@ WORKGROUP_SIZE = "the work-group's size"
 _ONE_OR_MANY = [{name, f"{name}_MULTI"} for name in ("DRAW_INDIRECT", "DRAW_INDEX_INDIRECT")]
 
 
+def generated_calls(context: Context, expected: Packet, found: Packet) -> list[Remark]:
+    if found.name != expected.name:
+        return [Difference("this", "a call of generated packets", found.name)]
+    if is_estimated_whole(expected):
+        return [Unverified.GENERATED, Unverified.OWN_WORK]
+    remarks = _unlike("the number of generated dwords", expected.number("ib_size"), found.number("ib_size"))
+    remarks += context.address(
+        "the address of the generated packets", expected.number("address"), found.number("address")
+    )
+    return [*remarks, Unverified.GENERATED]
+
+
 def draws(context: Context, expected: Launch, found: Launch) -> list[Remark]:
     if found.is_in_doubt:
         return [Unverified.LOST_DWORDS]

@@ -16,6 +16,7 @@ from pm4.analysis.compare.alignment import Keys, Pair, aligned, equal_items, str
 from pm4.analysis.compare.steps import Step, transfer_key
 from pm4.execution.effects import Poll, Store, Transfer
 from pm4.execution.registers import Launch
+from pm4.support.findings import CommandRef
 
 Paired = tuple[Step | None, Step | None]
 # Gives more telling keys for some launches of both sides. It is asked only if their plain keys differ.
@@ -26,13 +27,13 @@ def _by(key: Callable[[Step], Hashable], mine: Sequence[Step], theirs: Sequence[
     return lambda: (list(map(key, mine)), list(map(key, theirs)))
 
 
-def _call_key(step: Step) -> Hashable:
+def call_key(call: CommandRef | None) -> Hashable:
     """A recording is one to the dump, whatever its sets held when it was submitted."""
-    return step.call and (
-        step.call.command_buffer.partition("@")[0],
-        step.call.position,
-        step.call.cmd == "vkEndCommandBuffer",
-    )
+    return call and (call.command_buffer.partition("@")[0], call.position, call.cmd == "vkEndCommandBuffer")
+
+
+def _call_key(step: Step) -> Hashable:
+    return call_key(step.call)
 
 
 def _plain_key(step: Step) -> Hashable:

@@ -25,7 +25,7 @@ from pm4.support.memo import Memo
 _WHOLE = Field("", 0, 31)
 # The registers that hold the bits of an address from the 8th up, or from the first.
 _ADDRESSES = {
-    r"CB_COLOR\d_(BASE|CMASK|FMASK|DCC_BASE)|DB_(.*_(READ|WRITE)|HTILE_DATA)_BASE|PA_SC_HI._BASE": 8,
+    r"CB_COLOR\d_(BASE|CMASK|FMASK|DCC_BASE)|DB_(.*_(READ|WRITE)|HTILE_DATA)_BASE|PA_SC_(HI.|VRS_RATE)_BASE": 8,
     "VGT_DMA_BASE": 0,
 }
 

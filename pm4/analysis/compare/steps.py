@@ -6,21 +6,35 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from pm4.execution.dispatch_state import DispatchState, address_at, dispatch_state, with_reserved_registers
-from pm4.execution.effects import Effect, ObservedWork, Operation, Poll, Store, Sync, Transfer, effects_in, effects_of
-from pm4.execution.registers import DrawLaunch, Launch, Registers
+from pm4.execution.effects import (
+    Effect,
+    ObservedWork,
+    Operation,
+    Poll,
+    Store,
+    Sync,
+    Transfer,
+    describe,
+    effects_in,
+    effects_of,
+)
+from pm4.execution.registers import DispatchLaunch, DrawLaunch, Generated, Launch, Registers
 from pm4.hardware.compute import RESERVED_REGISTERS
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
+from pm4.stream.calls import calls_generated_packets
 from pm4.stream.memory import DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, ceil_div
 from pm4.support.findings import CommandRef, Finding
+from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 if TYPE_CHECKING:
     from pm4.lowering.lowered import Lowered
 
+_MESH_DRAWS = ("DISPATCH_MESH_DIRECT", "DISPATCH_TASKMESH_GFX")
 _BYTES_PER_ITEM = (16, 4, 1, 8, 32, 64)  # What one work-item of a driver's fill or copy may move.
 
 
@@ -64,6 +78,8 @@ class Step:
     def __str__(self) -> str:
         if self.transfer or not isinstance(self.work, Launch):
             return str(self.transfer or self.work)
+        if self.packet.name == "INDIRECT_BUFFER" or self.packet.name in _MESH_DRAWS:
+            return describe(self.work)
         if self.state:
             return f"a dispatch of {self.state}"
         if not self.is_anchor:
@@ -174,7 +190,10 @@ class Side:
         elif isinstance(work, Launch):
             step.state = state = dispatch_state(work)
             # Only the driver's dispatches have a smaller last group, though not all of them do.
-            step.is_anchor = state.last_group is None and not _is_meta(step)
+            is_of_rays = step.call is not None and step.call.cmd.startswith("vkCmdTraceRays")
+            step.is_anchor = (
+                is_of_rays or work.packet.name == "INDIRECT_BUFFER" or (state.last_group is None and not _is_meta(step))
+            )
             step.transfer = None if step.is_anchor else shader_transfer(work, state)
             step.key = transfer_key(step.transfer) if step.transfer else (state.groups, state.workgroup_size)
         elif isinstance(work, Transfer):
@@ -203,13 +222,35 @@ def _is_meta(step: Step) -> bool:
     return step.call is not None and not step.call.cmd.startswith(("vkCmdDispatch", "vkCmdTraceRays", "vkCmdDraw"))
 
 
-def side_of_stream(stream: Stream, findings: list[Finding]) -> Side:
+def _generated(call_of: Callable[[Packet], CommandRef | None], bind_points: Mapping[CommandRef, int]) -> Generated:
+    """Without its bind point, a call of generated packets is taken to draw."""
+
+    def kind(packet: Packet) -> type[Launch] | None:
+        call = call_of(packet)
+        if call is None or not calls_generated_packets(call, packet):
+            return None
+        return DrawLaunch if points.get(_place(call), GRAPHICS_BIND_POINT) == GRAPHICS_BIND_POINT else DispatchLaunch
+
+    points = {_place(call): point for call, point in bind_points.items()}
+    return kind
+
+
+def _place(call: CommandRef) -> tuple[str, int | None]:
+    return call.command_buffer.partition("@")[0], call.position
+
+
+def side_of_stream(stream: Stream, findings: list[Finding], bind_points: Mapping[CommandRef, int] = {}) -> Side:
     def call_of(packet: Packet) -> CommandRef | None:
         return stream.call_at(packet.buffer, packet.offset)
 
-    return Side(stream.gpu, effects_of(stream, findings, snapshots=False), call_of, stream.memories)
+    effects = effects_of(stream, findings, snapshots=False, generated=_generated(call_of, bind_points))
+    return Side(stream.gpu, effects, call_of, stream.memories)
 
 
 def side_of_model(lowered: "Lowered") -> Side:
-    effects = effects_in(lowered.runs(), lowered.gpu, f"Mesa {lowered.driver.release}", [])
-    return Side(lowered.gpu, effects, lambda packet: packet.origin and packet.origin.command, {})
+    def call_of(packet: Packet) -> CommandRef | None:
+        return packet.origin and packet.origin.command
+
+    generated = _generated(call_of, lowered.generated)
+    effects = effects_in(lowered.runs(), lowered.gpu, f"Mesa {lowered.driver.release}", [], generated=generated)
+    return Side(lowered.gpu, effects, call_of, {})

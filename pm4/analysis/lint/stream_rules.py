@@ -1,12 +1,14 @@
 """`lint` on a stream: all that decoding finds, and the rules that need more than one packet."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
 from pm4.analysis.lint.dispatch_rules import dispatch_rules
 from pm4.analysis.lint.packet_rules import CE_PACKETS, Fault, blaming, operation_faults, packet_faults
-from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, wait_of
+from pm4.execution.memory import MEMORY_WRITERS, WAITS, Memory, memory_write, wait_of
 from pm4.execution.operations import OPERATIONS
 from pm4.execution.registers import Launch, run_state
+from pm4.hardware.generations import Queue
 from pm4.packets.language.cells import Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
@@ -24,6 +26,7 @@ from pm4.support.memo import Memo
 def lint_stream(stream: Stream, memory: Memory, said: set[object]) -> Iterator[Finding]:
     """`memory` and `said` go on from one part of a run to the next, so that each fault is reported once."""
     rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
+    of_gangs = _written_in_gangs(stream)
     launching: set[str] = set()
     of_constant_engine: dict[str, Packet] = {}
     faults: dict[bytes, list[Fault]] = {}
@@ -36,7 +39,7 @@ def lint_stream(stream: Stream, memory: Memory, said: set[object]) -> Iterator[F
         elif isinstance(event, Finding):
             found = [event]
         elif event.name in WAITS:
-            found = _wait_rule(event, memory, event.buffer in rings)
+            found = _wait_rule(event, memory, event.buffer in rings, of_gangs)
         else:
             if event.name in CE_PACKETS and event.buffer not in rings:
                 of_constant_engine.setdefault(event.buffer, event)
@@ -124,14 +127,29 @@ def _swallowed(stream: Stream, run: Run, data: bytes) -> int:
     return len(words) - min(leads_to_end)
 
 
-def _wait_rule(packet: Packet, memory: Memory, is_in_ring: bool) -> list[Finding]:
+def _written_in_gangs(stream: Stream) -> dict[int, Queue]:
+    """Where streams that are submitted together store counts for each other, and which of them does."""
+    queues = Counter(
+        submission for submission, _ in {(buffer.submission, buffer.queue) for buffer in stream.dump.buffers}
+    )
+    ganged = [buffer for buffer in stream.dump.buffers if queues[buffer.submission] > 1 and not buffer.ring]
+    packets = (framed.packet(i) for framed in map(stream.framed, ganged) for i in range(len(framed)))
+    writes = ((packet, memory_write(packet)) for packet in packets if packet.name in MEMORY_WRITERS)
+    return {write.address: packet.layout.target.queue for packet, write in writes if write and write.value}
+
+
+def _wait_rule(packet: Packet, memory: Memory, is_in_ring: bool, of_gangs: Mapping[int, Queue]) -> list[Finding]:
     wait = wait_of(packet)
     if wait and not wait.can_end:
         return [blaming("error", "endless-wait", f"{packet.name} waits for {wait}, which no value can satisfy", packet)]
     if wait and not wait.address:
         return [blaming("error", "null-address", f"{packet.name} polls address 0", packet)]
     write = wait and memory.last_write(wait.address)
-    if wait is None or (write and wait.is_ended_by(write)):
+    if (
+        wait is None
+        or (write and wait.is_ended_by(write))
+        or of_gangs.get(wait.address) not in (None, packet.layout.target.queue)
+    ):
         return []
     why = "nothing earlier in this stream writes there"
     if write:

@@ -29,8 +29,7 @@ from pm4.trace.work import (
     Attaching,
     Barrier,
     Counting,
-    Dispatching,
-    Drawing,
+    Opaque,
     Ordering,
     Region,
     Signalling,
@@ -46,12 +45,13 @@ _FOLLOWED = {f"{use}_{kind}" for use in ("STORAGE", "UNIFORM") for kind in ("BUF
     "SAMPLED_IMAGE",
     "COMBINED_IMAGE_SAMPLER",
     "SAMPLER",
+    "ACCELERATION_STRUCTURE",
 }
 
 
 def _is_opaque(work: Work, bound: BindState) -> bool:
-    point = bound.compute if isinstance(work, Dispatching) else bound.graphics if isinstance(work, Drawing) else None
-    return isinstance(work, Unmodelled | Counting) or (
+    point = None if work.bind_point is None else bound.points[work.bind_point]
+    return isinstance(work, Unmodelled | Counting | Opaque) or (
         point is not None
         and (
             point.pipeline is None
