@@ -1,20 +1,44 @@
-"""Regenerate captures/: each example on each GPU, from real RADV on the amdgpu drm-shim."""
+"""Regenerate captures/: each example on each GPU, from real RADV on the amdgpu drm-shim.
 
+Mesa 25.0 gives captures/EXAMPLE/GPU.pm4. Any other gives the recent GPUs, packed, in captures/mesa-SERIES/.
+"""
+
+import lzma
+import tempfile
 from pathlib import Path
 
 import pm4
 from pm4.hardware.chips import CHIPS
+from pm4.hardware.generations import GFX10_3
+from pm4.hardware.gpus import find_gpu
+from pm4.radv.versions import DEFAULT_DRIVER, mesa_series
 
 ROOT = Path(__file__).parent.parent
+RECENT_GPUS = ("navi21", "rembrandt", "navi31", "navi33", "phoenix", "strix1", "gfx1201")
+_ONLY_ON_LATER_SHIMS = ("vega20", "rembrandt", "navi33", "phoenix", "strix1", "gfx1201")
+
+
+def captured(example: Path, gpu: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        pm4.capture_trace(example, Path(folder, "capture"), gpu)
+        return Path(folder, "capture").read_bytes()
 
 
 def main() -> None:
-    for example in sorted((ROOT / "pm4" / "examples").glob("*.json")):
-        folder = ROOT / "captures" / example.stem
+    examples = sorted((ROOT / "pm4" / "examples").glob("*.json"))
+    series = mesa_series(pm4.decode(captured(examples[0], "navi21")).dump.driver)
+    is_default = series == DEFAULT_DRIVER.name
+    for example in examples:
+        folder = ROOT / "captures" / ("" if is_default else f"mesa-{series}") / example.stem
         folder.mkdir(parents=True, exist_ok=True)
-        for gpu in CHIPS:
-            pm4.capture_trace(example, folder / f"{gpu}.pm4", gpu)
-        print(f"{folder.relative_to(ROOT)}: {len(CHIPS)} GPUs")
+        for gpu in [gpu for gpu in CHIPS if gpu not in _ONLY_ON_LATER_SHIMS] if is_default else RECENT_GPUS:
+            if example.stem == "mesh" and find_gpu(gpu).generation < GFX10_3:
+                continue
+            if is_default:
+                (folder / f"{gpu}.pm4").write_bytes(captured(example, gpu))
+            else:
+                (folder / f"{gpu}.pm4.xz").write_bytes(lzma.compress(captured(example, gpu)))
+        print(folder.relative_to(ROOT))
 
 
 if __name__ == "__main__":

@@ -67,3 +67,11 @@ def test_the_graphics_preamble_leaves_the_registers_as_radvs_does(gpu):
     }
     assert ours.keys() == theirs.keys() - old_depth_ranges and len(open_ones) <= 12
     assert {name for name in ours if ours[name] != theirs[name]} <= open_ones
+
+
+@pytest.mark.parametrize(
+    "capture", sorted(CAPTURES.glob("mesa-26.2/*/*.pm4.xz")), ids=lambda path: "/".join(path.parts[-2:])
+)
+def test_the_examples_equal_radv_26_2(capture):
+    report = pm4.check(EXAMPLES / f"{capture.parent.name}.json", capture, exact=True)
+    assert (report.verdict, report.unit, report.equal) == (pm4.Verdict.PASS, "packets", report.compared)
