@@ -17,7 +17,7 @@ from pm4.trace.command import Command
 from pm4.trace.commands import RECORDS
 from pm4.trace.model import as_run
 from pm4.trace.objects.images import Image, ImageView, Sampler
-from pm4.trace.objects.resources import Binding
+from pm4.trace.objects.resources import Binding, DeviceAddress
 from pm4.trace.record import fields_of
 from pm4.trace.scalars import U32
 from pm4.vk.registry import TABLES, members_of, spellings
@@ -42,9 +42,9 @@ def lost_members(name, kind):
     for member in members:
         if member.key in fields:
             shape = fields[member.key].shape
-            if record := (shape.item or shape).record:
+            if (record := (shape.item or shape).record) and member.struct and record is not DeviceAddress:
                 yield from lost_members(member.struct, record)
-        elif member.struct and name.startswith("vk") and not member.length:
+        elif member.struct and name.startswith("vk") and member.key not in kind.ignored and not member.length:
             yield from lost_members(member.struct, kind)
         elif member.name not in counts and member.key not in kind.ignored:
             yield f"{name}.{member.name}"
@@ -60,21 +60,21 @@ def test_every_command_of_the_gfxr_format_is_named_as_in_vk_xml():
     assert {call for call, _ in CALLS} <= numbered and len(numbered & TABLES["commands"].keys()) > 650
 
 
-class CmdSetDeviceMask(Command):
-    device_mask: U32
+class CmdSetCoverageToColorEnableNV(Command):
+    coverage_to_color_enable: U32
 
 
 @pytest.fixture
 def trace_with_a_new_record(monkeypatch):
-    monkeypatch.setitem(commands.RECORDS, "vkCmdSetDeviceMask", CmdSetDeviceMask)
-    return pm4.load_trace(commands_of({"cmd": "vkCmdSetDeviceMask", "deviceMask": 1}))
+    monkeypatch.setitem(commands.RECORDS, "vkCmdSetCoverageToColorEnableNV", CmdSetCoverageToColorEnableNV)
+    return pm4.load_trace(commands_of({"cmd": "vkCmdSetCoverageToColorEnableNV", "coverageToColorEnable": 1}))
 
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_a_record_with_no_lowering_is_reported(trace_with_a_new_record, exact):
     report = pm4.check(trace_with_a_new_record, CAPTURES / "vector_add" / "navi21.pm4", exact=exact)
     for findings in (report.findings, pm4.lower(trace_with_a_new_record).findings, pm4.lint(trace_with_a_new_record)):
-        assert [each.code for each in findings if "vkCmdSetDeviceMask" in each.message] == ["not-lowered"]
+        assert [each.code for each in findings if "vkCmdSetCoverageToColorEnableNV" in each.message] == ["not-lowered"]
         assert report.verdict is pm4.Verdict.INCONCLUSIVE
 
 
@@ -85,9 +85,9 @@ def test_a_new_record_is_replayed_with_no_more_code(trace_with_a_new_record):
 
 def test_a_capture_names_the_commands_that_it_could_not_replay(tmp_path):
     need_radv()
-    pm4.capture_trace(commands_of({"cmd": "vkCmdSetDeviceMask"}), tmp_path / "capture", "navi21")
+    pm4.capture_trace(commands_of({"cmd": "vkCmdSetCoverageToColorEnableNV"}), tmp_path / "capture", "navi21")
     (finding,) = pm4.decode(tmp_path / "capture").findings
-    assert finding.code == "not-replayed" and "vkCmdSetDeviceMask x 1" in finding.message
+    assert finding.code == "not-replayed" and "vkCmdSetCoverageToColorEnableNV x 1" in finding.message
 
 
 @pytest.mark.parametrize("compression", ["lz4", "zlib", "zstd"])
@@ -132,3 +132,12 @@ def test_template_data_is_taken_kind_by_kind():
     buffer, image = (each for *_, each in objects.sets.written(writes, [Binding(i, kind) for i, kind in entries]))
     assert (buffer.buffer, buffer.offset, buffer.range) == ("buffer7", 16, 32)
     assert (image.sampler, image.image_view, image.image_layout) == ("sampler5", "view6", "GENERAL")
+
+
+def test_every_command_of_core_vulkan_is_lowered():
+    """The table is that of vk.xml. It gives each command with the version or the extension that has it."""
+    core = [
+        name for name, extension in TABLES["commands"].items() if name.startswith("vkCmd") and extension[:1].isdigit()
+    ]
+    assert len(core) > 80
+    assert sorted(name for name in core if RECORDS.get(name) not in LOWERINGS) == []

@@ -14,6 +14,7 @@ import pm4
 from pm4.capture.native.build import built_library
 from pm4.importers.gfxr import binary
 from pm4.shader.reflect import reflect
+from pm4.vk.registry import RAY_BIND_POINT
 from tests.helpers import EXAMPLES, OUR_DATA, SAMPLES, document, program
 
 CASES, SCALE = OUR_DATA / "cases" / "import", OUR_DATA / "cases" / "scale"
@@ -95,7 +96,7 @@ def test_a_newer_form_binds_at_each_point_that_its_stages_have():
     (commands,) = pm4.load_trace(
         recording(("vkCmdBindDescriptorSets2", {"pBindDescriptorSetsInfo": info}))
     ).command_buffers.values()
-    assert [sorted(command.bind_points) for command in commands.commands[1:]] == [[0, 1]]
+    assert [sorted(command.bind_points) for command in commands.commands[1:]] == [[0, 1, RAY_BIND_POINT]]
 
 
 def test_the_programs_own_names_are_shown(cli, tmp_path):

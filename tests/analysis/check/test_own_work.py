@@ -57,7 +57,7 @@ def test_a_rectangle_where_no_command_needs_one():
     trace = clearing() | {"commands": [call("FillBuffer", dstBuffer="b", size=64, data=0)]}
     dump = bare(captured(clearing(after=trace["commands"]), "navi21"))
     assert faults_in(trace, dump)
-    unknown = trace | {"commands": [call("DrawMeshTasksEXT"), *trace["commands"]]}
+    unknown = trace | {"commands": [call("DrawClusterHUAWEI"), *trace["commands"]]}
     assert "extra-work" not in codes(pm4.check(unknown, dump).findings)
 
 

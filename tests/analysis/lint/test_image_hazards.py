@@ -197,7 +197,7 @@ def test_a_change_of_layout_is_never_useless():
 
 
 def test_work_that_may_touch_anything_needs_the_barriers_before_it():
-    unknown = call("DrawMeshTasksEXT")
+    unknown = call("DrawClusterHUAWEI")
     assert not _is_useless(_fill(0, 16), TO_COPIES, _fill(0, 16, "from"), unknown)
     assert _is_useless(TO_COPIES, unknown)
 

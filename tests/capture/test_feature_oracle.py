@@ -1,0 +1,51 @@
+"""Random traces of mesh shaders, rays, generated commands and more, on real RADV. PM4_ORACLE_CASES sets how many."""
+
+import os
+from random import Random
+
+import pytest
+
+import pm4
+from pm4.analysis.compare.differences import Unverified
+from tests.helpers import errors, need_any_radv
+from tools.traces.random_features import MAKERS
+
+pytestmark = pytest.mark.any_driver
+CASES = int(os.environ.get("PM4_ORACLE_CASES", "1"))
+SUBJECTS = [
+    *(("mesh", gpu) for gpu in ("raphael_mendocino", "navi31", "gfx1201")),
+    *(("rays", gpu) for gpu in ("navi21", "gfx1201")),
+    *(("generated", gpu) for gpu in ("vega10", "navi21", "navi31")),
+    *(("raster", gpu) for gpu in ("vega10", "gfx1201")),
+    *(("transfer", gpu) for gpu in ("navi10", "navi31")),
+]
+
+
+@pytest.mark.parametrize(("feature", "gpu"), SUBJECTS)
+def test_lowering_equals_radv_and_lint_is_quiet(feature, gpu, tmp_path):
+    need_any_radv()
+    for case in range(CASES):
+        trace, capture = MAKERS[feature](Random(f"{gpu} {case}")), tmp_path / "capture"
+        pm4.capture_trace(trace, capture, gpu)
+        report = pm4.check(capture, exact=True)
+        assert (report.verdict, report.unit, report.equal) == (pm4.Verdict.PASS, "packets", report.compared)
+        findings = pm4.lint(capture, ignore="unknown-register")  # Mesa 25.0 writes some of gfx11's on gfx12.
+        assert [finding for finding in findings if finding.severity != "note" and finding.code != "other-chip"] == []
+        assert errors(pm4.check(trace, capture, facts=False).findings) == []
+        assert pm4.explain(capture).overview.dwords > 0
+
+
+def test_a_build_into_another_structure_fails(tmp_path):
+    need_any_radv()
+    trace = MAKERS["rays"](Random(0))
+    pm4.capture_trace(trace, tmp_path / "capture", "navi21")
+    trace["commandBuffers"]["main"]["commands"][0]["infos"][0]["dstAccelerationStructure"] = "second"
+    (finding,) = errors(pm4.check(trace, tmp_path / "capture").findings)
+    assert (finding.code, finding.command.position) == ("missing", 0)
+
+
+def test_the_verdict_says_that_generated_packets_are_not_in_the_dump(tmp_path):
+    need_any_radv()
+    pm4.capture_trace(MAKERS["generated"](Random(0)), tmp_path / "capture", "navi21")
+    report = pm4.check(tmp_path / "capture")
+    assert report.passed and Unverified.GENERATED in report.not_compared
