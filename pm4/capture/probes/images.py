@@ -13,10 +13,11 @@ from pm4.hardware.targets import address_register
 from pm4.lowering.drawing.target_registers import target_runs
 from pm4.radv.facts import Extent, ImageFacts, LevelFacts
 from pm4.support.dwords import ADDRESS_MASK
-from pm4.trace.objects.images import Image, aspects_of
+from pm4.trace.objects.images import Image, ImageUsage, aspects_of
 from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL
 from pm4.vk.formats import texel_format
 
+_AS_TARGET = ImageUsage.of("COLOR_ATTACHMENT DEPTH_STENCIL_ATTACHMENT")
 _PLAIN_FMASKS = (0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)
 _DRAWN_AS_INTEGERS = ("E5B9G9R9_UFLOAT_PACK32", "R4G4_UNORM_PACK8")  # Not every chip can have these as attachments.
 _ODD_COLOURS = {True: {"uint32": [5] * 4}, False: {"float32": [0.3] * 4}}  # No key of DCC stands for these.
@@ -33,9 +34,7 @@ def _as_target(plan: Plan, name: str, level: int) -> list[Json]:
     if format.is_compressed or format.name in _DRAWN_AS_INTEGERS:
         region = {"imageExtent": pixel, "imageSubresource": {"mipLevel": level}}
         return [{"cmd": "vkCmdCopyBufferToImage", "srcBuffer": plan.spare, "dstImage": name, "regions": [region]}]
-    usage = "COLOR_ATTACHMENT" if format.is_colour else "DEPTH_STENCIL_ATTACHMENT"  # Even if the image lacks it.
-    levels = {"baseMipLevel": level, "levelCount": 1}
-    view = plan.add("imageViews", {"image": name, "subresourceRange": levels, "usage": usage})
+    view = plan.add("imageViews", {"image": name, "subresourceRange": {"baseMipLevel": level, "levelCount": 1}})
     aspects = {"depthAttachment": format.has_depth, "stencilAttachment": format.has_stencil}
     attachments: Json = {key: {"imageView": view} for key, has_it in aspects.items() if has_it}
     colour = {"colorAttachments": [{"imageView": view, "imageLayout": "COLOR_ATTACHMENT_OPTIMAL"}]}
@@ -46,6 +45,18 @@ def _as_target(plan: Plan, name: str, level: int) -> list[Json]:
         {"cmd": "vkCmdClearAttachments", "attachments": [cleared], "rects": [nothing]},
         {"cmd": "vkCmdEndRendering"},
     ]
+
+
+def _blit_to(plan: Plan, name: str, level: int) -> list[Json]:
+    """Later drivers bind an image that was not made for drawing only as a target of their own work."""
+    image = plan.trace.images[name]
+    if not image.usage or image.usage & _AS_TARGET or texel_format(image.format).is_compressed:
+        return []
+    part = {"mipLevel": level, "aspectMask": int(aspects_of(image.format))}
+    corners = [{}, {"x": 1, "y": 1, "z": 1}]
+    region = {"srcSubresource": part, "dstSubresource": part, "srcOffsets": corners, "dstOffsets": corners}
+    images = {"srcImage": name, "dstImage": name, "dstImageLayout": "TRANSFER_DST_OPTIMAL"}
+    return [{"cmd": "vkCmdBlitImage", **images, "regions": [region]}]
 
 
 def add_image(plan: Plan, name: str) -> list[Json]:
@@ -66,6 +77,7 @@ def add_image(plan: Plan, name: str) -> list[Json]:
 
     for level in range(image.mip_levels):
         commands += plan.step((name, "target", level), *_as_target(plan, name, level))
+        commands += plan.step((name, "blit", level), *_blit_to(plan, name, level))
         commands += plan.step((name, "first use", level), first_use(baseMipLevel=level, levelCount=1))
     commands += plan.step((name, "first use"), first_use())
     if format.is_colour and not format.is_compressed:
@@ -110,6 +122,17 @@ def _level(results: Results, step: Step, base: int, is_colour: bool) -> LevelFac
     return facts
 
 
+def _target_step(results: Results, name: str, level: int) -> Step:
+    step = results.steps[name, "target", level]
+    is_bound = any(
+        write.value
+        for packet in step.packets
+        for write in packet.registers
+        if write.name in ("CB_COLOR0_BASE", "DB_Z_READ_BASE", "DB_STENCIL_READ_BASE")
+    )
+    return step if is_bound or not results.steps[name, "blit", level].launches else results.steps[name, "blit", level]
+
+
 def _has(results: Results, level: LevelFacts, register: str, field: str) -> bool:
     return register in level.registers and bool(results.table[register].unpack(level.registers[register]).get(field))
 
@@ -130,7 +153,7 @@ def _read_colour(results: Results, name: str, base: int, facts: ImageFacts) -> N
         else:
             facts.dcc_tail = extent
     # Unless shaders can store to it, the driver notes of each target that it is compressed.
-    facts.has_dcc_stores = bool(facts.compressed_levels) and not _written(results.steps[name, "target", 0])
+    facts.has_dcc_stores = bool(facts.compressed_levels) and not _written(_target_step(results, name, 0))
     for launch in results.steps.get((name, "fast clear"), Step([], [])).launches:
         if (
             launch.is_dispatch
@@ -142,7 +165,7 @@ def _read_colour(results: Results, name: str, base: int, facts: ImageFacts) -> N
 def read_image(results: Results, name: str, image: Image, base: int, size: int) -> ImageFacts:
     is_colour, base = texel_format(image.format).is_colour, base & ADDRESS_MASK
     facts = ImageFacts(
-        [_level(results, results.steps[name, "target", i], base, is_colour) for i in range(image.mip_levels)]
+        [_level(results, _target_step(results, name, i), base, is_colour) for i in range(image.mip_levels)]
     )
     facts.compressed_levels = (
         sum(any(_has(results, level, *each) for each in _COMPRESSION_SWITCHES.items()) for level in facts.levels)
