@@ -43,14 +43,20 @@ def expand_launches(trace: Trace) -> None:
         if not any(isinstance(command, EnqueueKernel) for command in command_buffer.commands):
             continue
         expanded: list[Command] = []
+        bound_pipeline: Command | None = None
         for position, command in enumerate(command_buffer.commands):
             if not isinstance(command, EnqueueKernel):
                 expanded.append(command)
+                bound_pipeline = None
                 continue
             if expanded and isinstance(expanded[-1], CmdDispatch):
                 expanded.append(_in_order_barrier())
             try:
-                expanded += _NdRange(trace, command).commands()
+                for call in _NdRange(trace, command).commands():
+                    if call != bound_pipeline:
+                        expanded.append(call)
+                    if isinstance(call, CmdBindPipeline):
+                        bound_pipeline = call
             except (Broken, InputError) as error:
                 keys = error.keys if isinstance(error, Broken) else ()
                 raise refuse(path_of("commandBuffers", name, "commands", position, *keys), str(error)) from None
