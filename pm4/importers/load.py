@@ -191,7 +191,7 @@ def _read_modules(trace: Trace, folder: str) -> None:
                 stage.spirv or pipeline.code_object,
                 "pipelines",
                 name,
-                *(("stages", number) if pipeline.stages else ()),
+                *(() if stage is pipeline else ("stages" if pipeline.stages else "rayStages", number)),
             )
         pipeline.code_object = None
     for name, each in trace.shader_objects.items():

@@ -305,7 +305,13 @@ _DECODERS: dict[type, Callable[[Any], Any]] = {
     I32: _signed,
     U64: lambda value: _unsigned(value, 64),
     ByteSize: _size,
-    Bool32: lambda value: value if isinstance(value, bool) else _unsigned(value, 32) != 0,
+    Bool32: lambda value: (
+        value == "VK_TRUE"
+        if value in ("VK_TRUE", "VK_FALSE")
+        else value
+        if isinstance(value, bool)
+        else _unsigned(value, 32) != 0
+    ),
     Constant: _constant,
     Values: _values,
     QueueName: _queue,

@@ -51,11 +51,7 @@ def _emit(
 def _transfer(
     state: CommandBufferState, why: str, source: Number, destination: GpuAddress, size: int, is_last: bool
 ) -> None:
-    state.device.dma_packets += 1
-    if state.device.dma_packets > limits.TRANSFER_PACKETS:
-        raise LimitError(
-            f"{state.cs.command}: the transfers need more than the limit of {limits.TRANSFER_PACKETS:,} DMA packets"
-        )
+
     must_wait = bool(state.pending_flush_bits)
     state.emit_cache_flush()
     _emit(
@@ -70,7 +66,10 @@ def _transfer(
     )
 
 
-def _start(state: CommandBufferState) -> None:
+def _start(state: CommandBufferState, size: int) -> None:
+    state.device.dma_bytes += size
+    if state.device.dma_bytes > limits.DMA_BYTES:
+        raise LimitError(f"{state.cs.command}: the DMA transfers pass the limit of {limits.DMA_BYTES >> 30} GiB")
     state.is_dma_busy = True
     if state.driver.does(Behaviour.FLUSHES_L2_BEFORE_DMA) and not state.chip.cp_goes_through_l2:
         state.add_flush_bits(flush_bits.INVALIDATE_L2)
@@ -82,7 +81,7 @@ def _done(state: CommandBufferState) -> None:
 
 
 def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: Number, why: str = "") -> None:
-    _start(state)
+    _start(state, size)
     step = state.driver.largest_dma(state.chip)
     for done in range(0, size, step):
         chunk = min(step, size - done)
@@ -99,7 +98,7 @@ def fill(state: CommandBufferState, destination: GpuAddress, size: int, value: N
 
 def copy(state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int) -> None:
     """The oldest engines slow down tenfold after an unaligned source or size, so those ends are set apart."""
-    _start(state)
+    _start(state, size)
     step = state.driver.largest_dma(state.chip)
     head, padding = (
         (min(-(source % DMA_ALIGNMENT) % DMA_ALIGNMENT, size), -size % DMA_ALIGNMENT)

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, TypeVar, cast
 import msgspec
 
 from pm4.support.findings import CommandRef
+from pm4.support.memo import Memo
 from pm4.trace.command import Command, GraphicsCommand
+from pm4.trace.commands.ranges import check_coordinate, check_viewports
 from pm4.trace.errors import Broken
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.images import CompareOp, Extent2D, ImageAspect, Rect2D, SampleCount
@@ -34,7 +36,7 @@ from pm4.trace.objects.pipeline_create_info import (
     VkViewport,
 )
 from pm4.trace.objects.subresources import DEPTH, STENCIL, rect_of
-from pm4.trace.record import fields_of
+from pm4.trace.record import Record, fields_of
 from pm4.trace.scalars import U32, Bool32
 from pm4.trace.state.bind_state import BindState
 from pm4.trace.state.draw_state import (
@@ -171,17 +173,33 @@ _LENGTHS = {
 }
 
 
+def _bounded_lists(kind: type[Record]) -> list[tuple[str, str, int, int, Any]]:
+    """Each list of a command with its key, its attribute, its bounds, and the field that says where it starts."""
+    fields = fields_of(kind)
+    first = next((field for key, field in fields.items() if key.startswith("first")), None)
+    return [(key, field.attribute, *_LENGTHS[key], first) for key, field in fields.items() if key in _LENGTHS]
+
+
+_BOUNDED_LISTS = Memo(_bounded_lists)
+
+
 class SetsState(GraphicsCommand):
     key: ClassVar[str]  # In the table of `draw_state`.
     parameters: ClassVar[Callable[[Any], Any]]
 
     def check(self, trace: Objects) -> None:
-        for name, field in fields_of(type(self)).items():
-            least, most = _LENGTHS.get(name, (0, 0))
-            if most and not least <= len(getattr(self, field.attribute)) <= most:
+        for name, attribute, least, most, first in _BOUNDED_LISTS[type(self)]:
+            given = getattr(self, attribute)
+            if not least <= len(given) <= most:
                 raise Broken(
                     f"there are {least} to {most} of them" if most > least else f"there are {most} of them", name
                 )
+            if first and getattr(self, first.attribute) + len(given) > most:
+                raise Broken(f"there are {most} {name} in all", first.key)
+            if attribute == "viewports":
+                check_viewports(given, name)
+        if self.key == "line_width":
+            check_coordinate(type(self).parameters(self), "lineWidth")
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.state_commands[self.key] = ref

@@ -1,9 +1,11 @@
 """Copies, blits, resolves and clears of images."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from msgspec import field
 
+from pm4.support import limits
 from pm4.support.text import counted
 from pm4.trace.command import Command, GraphicsCommand
 from pm4.trace.errors import Broken
@@ -20,7 +22,7 @@ from pm4.trace.objects.images import (
     SubresourceRange,
 )
 from pm4.trace.objects.subresources import COLOUR, STENCIL, Rect, View, in_blocks, part_of, rect_between, whole_level
-from pm4.trace.record import BufferName, ImageName, Record
+from pm4.trace.record import IMAGES, BufferName, ImageName, Record
 from pm4.trace.scalars import U32, U64
 from pm4.trace.work import Access, ImageWork, Region, Work, clearing, view_accesses
 from pm4.vk import sync_scopes
@@ -33,6 +35,14 @@ _READ, _WRITE = ACCESS("TRANSFER_READ"), ACCESS("TRANSFER_WRITE")
 def _check_level(trace: Objects, image: str, layers: SubresourceLayers, number: int) -> None:
     if not trace.recorded and layers.mip_level >= (count := trace.images[image].mip_levels):
         raise Broken(f"image {image!r} has {counted(count, 'mip level')}", "regions", number)
+
+
+def _check_layers(works: Sequence[Work]) -> None:
+    """The driver copies layer by layer, so an absurd number would never end."""
+    for number, work in enumerate(works):
+        regions = (access.region for access in cast(ImageWork, work).touched)
+        if any(region.section is IMAGES and region.size > limits.IMAGE_LAYERS for region in regions):
+            raise Broken(f"it has more layers or slices than the limit of {limits.IMAGE_LAYERS:,}", "regions", number)
 
 
 def _pixels(offset: Offset3D | None, extent: Extent3D) -> Rect:
@@ -110,6 +120,7 @@ class CmdCopyBufferToImage(GraphicsCommand):
     def check(self, trace: Objects) -> None:
         for number, each in enumerate(self.regions):
             _check_level(trace, self.dst_image, each.image_subresource, number)
+        _check_layers(self.work(trace))
 
     def work(self, trace: Objects) -> Sequence[Work]:
         return [_with_buffer(trace, self.src_buffer, self.dst_image, each, is_upload=True) for each in self.regions]
@@ -125,6 +136,7 @@ class CmdCopyImageToBuffer(GraphicsCommand):
     def check(self, trace: Objects) -> None:
         for number, each in enumerate(self.regions):
             _check_level(trace, self.src_image, each.image_subresource, number)
+        _check_layers(self.work(trace))
 
     def work(self, trace: Objects) -> Sequence[Work]:
         return [_with_buffer(trace, self.dst_buffer, self.src_image, each, is_upload=False) for each in self.regions]
@@ -160,6 +172,7 @@ class _ImageToImage(GraphicsCommand, kw_only=True):
         for number, each in enumerate(regions):
             _check_level(trace, self.src_image, each.src_subresource, number)
             _check_level(trace, self.dst_image, each.dst_subresource, number)
+        _check_layers(self.work(trace))
 
 
 class CmdCopyImage(_ImageToImage):

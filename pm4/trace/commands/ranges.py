@@ -1,10 +1,14 @@
 """Ranges of buffers, checked against their sizes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import msgspec
+
+from pm4.support import limits
 from pm4.trace.errors import Broken, named
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.resources import Descriptor, DeviceAddress
+from pm4.trace.record import Record
 from pm4.trace.scalars import AddressPart, DwordValue
 from pm4.trace.work import Region
 from pm4.vk.registry import WHOLE_SIZE
@@ -41,3 +45,15 @@ def regions_at(trace: Objects, place: DeviceAddress | None, size: int = WHOLE_SI
     if place is None or place.buffer is None:
         return []
     return [Region(place.buffer, place.offset, trace.buffers[place.buffer].extent(place.offset, size))]
+
+
+def check_coordinate(value: float, *keys: str | int) -> None:
+    if not abs(value) <= limits.COORDINATE:
+        raise Broken(f"{value:g} is past the limit of {limits.COORDINATE:,}", *keys)
+
+
+def check_viewports(viewports: Sequence[Record], *keys: str) -> None:
+    for number, viewport in enumerate(viewports):
+        for value in msgspec.structs.astuple(viewport):
+            if not abs(value) <= limits.COORDINATE:
+                check_coordinate(value, *keys, number)

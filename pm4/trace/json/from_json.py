@@ -1,6 +1,8 @@
 """From parsed JSON to the model. Each error gives its JSON path, and a misspelt name gets a suggestion."""
 
+import re
 from collections import deque
+from collections.abc import Collection
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from pm4.trace.commands.image_transfers import CmdBlitImage, CmdClearDepthStenci
 from pm4.trace.commands.passes import Begins
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Keys, path_of, refuse
+from pm4.trace.objects.images import ClearColor
 from pm4.trace.record import Shape, fields_of, shape_of
 from pm4.trace.scalars import QueueName, decode_scalar, integer, mask_of
 from pm4.trace.submits import Submit
@@ -33,9 +36,27 @@ def _convert(value: Any, kind: type[T], *keys: str | int) -> T:
     try:
         return msgspec.convert(value, kind, dec_hook=decode_scalar, str_keys=True)
     except msgspec.ValidationError:
+        if (plain := _without_c_members(value)) != value:
+            return _convert(plain, kind, *keys)
         raise _fault(value, shape_of(kind), keys) or refuse(path_of(*keys), "a key in it must be a number") from None
     except UnicodeError:
         raise refuse(path_of(*keys), "a name in it is not valid Unicode") from None
+
+
+def _without_c_members(value: Any) -> Any:
+    """Those who copy a struct from C bring along what says nothing here: its sType, and a pNext of null."""
+    if isinstance(value, dict):
+        kept = {key: inner for key, inner in value.items() if key != "sType" and (key, inner) != ("pNext", None)}
+        return {key: _without_c_members(inner) for key, inner in kept.items()}
+    return list(map(_without_c_members, value)) if isinstance(value, list) else value
+
+
+def _advice(key: str, fields: Collection[str]) -> str:
+    if re.fullmatch(r"p+[A-Z]\w*", key) and (plain := key.lstrip("p")[0].lower() + key.lstrip("p")[1:]) in fields:
+        return f"; a trace has no pointers, so write {plain}"
+    if key.endswith("Count") and any(name.startswith(key.removesuffix("Count")) for name in fields):
+        return "; a trace leaves counts out, since each list has its own length"
+    return suggestion(key, fields)
 
 
 def _fault(value: Any, shape: Shape, keys: Keys) -> InputError | None:
@@ -44,7 +65,7 @@ def _fault(value: Any, shape: Shape, keys: Keys) -> InputError | None:
         fields = fields_of(shape.record)
         for key, each in value.items():
             if key not in fields:
-                return refuse(path_of(*keys), f"unknown key {key!r}{suggestion(str(key), fields)}")
+                return refuse(path_of(*keys), f"unknown key {key!r}{_advice(str(key), fields)}")
             if found := _fault(each, fields[key].shape, (*keys, key)):
                 return found
         missing = next((key for key, field in fields.items() if field.is_required and key not in value), None)
@@ -53,6 +74,8 @@ def _fault(value: Any, shape: Shape, keys: Keys) -> InputError | None:
         inner = value.items() if isinstance(value, dict) else enumerate(value)
         if found := next(filter(None, (_fault(each, shape.item, (*keys, key)) for key, each in inner)), None):
             return found
+    if shape.record is ClearColor and isinstance(value, list):
+        return refuse(path_of(*keys), f'a colour says which type its numbers have, as in {{"float32": {value}}}')
     try:
         msgspec.convert(value, shape.annotation, dec_hook=decode_scalar, str_keys=True)
     except msgspec.ValidationError as error:
@@ -87,8 +110,11 @@ def to_trace(document: Any) -> model.Trace:
     reader = _CommandReader()
     for name, given in commands.items():
         trace.command_buffers[name].commands = [reader.read(each, name, i) for i, each in enumerate(given)]
-    for command_buffer in trace.command_buffers.values():
+    for name, command_buffer in trace.command_buffers.items():
         if any(map(_needs_graphics_queue, command_buffer.commands)):
+            is_stated = document["commandBuffers"][name].get("queue") is not None
+            if is_stated and command_buffer.queue != "graphics":
+                command_buffer.wrong_queue = command_buffer.queue
             command_buffer.queue = decode_scalar(QueueName, "graphics")
     if "submits" not in document:
         buffers = trace.command_buffers
