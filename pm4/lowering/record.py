@@ -20,6 +20,7 @@ from pm4.trace.command import Command, StateCommand
 from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.commands.draws import Draws
 from pm4.trace.errors import refuse_command
+from pm4.trace.mistakes import MistakeFinder
 from pm4.trace.objects.pipelines import Inheritance
 from pm4.trace.state.rendering import inherited_targets
 
@@ -57,9 +58,12 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
 
 
 def _lower_commands(state: CommandBufferState, lowerings: Mapping[type[Command], Lowering]) -> None:
+    finder = None if state.trace.recorded else MistakeFinder(state.trace, state.bound)
     for ref, command in state.trace.commands(state.name):
         state.cs.command = ref
         command.apply(state.bound, ref)
+        if finder:
+            finder.take(ref, command)
         if _HAS_OTHER_WORK[type(command)]:
             state.works[ref.position or 0] = list(command.parts_of_work(state.bound))
         lowering = lowerings.get(type(command))
@@ -70,6 +74,7 @@ def _lower_commands(state: CommandBufferState, lowerings: Mapping[type[Command],
             lowering(state, command)
         except EncodeError as error:
             raise refuse_command(ref, f"cannot be encoded: {error}") from None
+    state.device.mistakes += finder.finish(state.name) if finder else []
     state.cs.command = CommandRef(state.name, None, "vkEndCommandBuffer")
 
 

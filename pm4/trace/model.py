@@ -26,6 +26,7 @@ class CommandBuffer(Record):
     queue: QueueName = Queue.COMPUTE
     level: Literal["primary", "secondary"] = "primary"
     inheritance: Inheritance | None = None
+    wrong_queue: QueueName | None = None  # The one that the file names, if its commands need the graphics queue.
 
 
 class Trace(Objects, kw_only=True):

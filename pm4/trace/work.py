@@ -59,6 +59,11 @@ def regions_of_view(view: View) -> Iterator[Region]:
             )
 
 
+def level_of(region: Region) -> int:
+    """The mip level of a region of an image."""
+    return region.offset // _MAX_LAYERS % _MAX_LEVELS
+
+
 def view_accesses(view: View, stage: int, kind: int, is_write: bool = False, area: Rect | None = None) -> list[Access]:
     return [Access(each, stage, kind, is_write, area) for each in regions_of_view(view)]
 

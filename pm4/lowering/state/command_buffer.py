@@ -32,6 +32,7 @@ from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
 from pm4.trace.fingerprints import fingerprint, image_fingerprint
+from pm4.trace.mistakes import mistakes_in_objects
 from pm4.trace.model import Trace
 from pm4.trace.objects.subresources import View
 from pm4.trace.state.bind_state import BindState
@@ -80,13 +81,14 @@ class DeviceState:
         self.estimates: dict[
             str, None
         ] = {}  # The pipelines and images for which even the packets' number is estimated.
-        self.dma_packets = 0
+        self.dma_bytes = 0
         self.generates_commands = trace.enables("deviceGeneratedCommands") or bool(trace.indirect_commands_layouts)
         self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
         self.opaque: dict[CommandRef, list[Opaque]] = {}  # The driver's work that is not imitated.
         self.generated: dict[
             CommandRef, int
         ] = {}  # The calls into packets that the GPU writes, with their bind points.
+        self.mistakes = mistakes_in_objects(trace)
         self.rocm_launches: list[RocmLaunch] = []
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
 
@@ -110,7 +112,7 @@ class DeviceState:
         self.blocks, self.not_lowered, self.rocm_launches, self.descriptors = {}, {}, [], {}
         self.opaque, self.generated = {}, {}
         self.prepared.clear()
-        self.dma_packets = 0
+        self.dma_bytes = 0
 
     def pipeline_facts(self, name: str) -> PipelineFacts | None:
         """What the capture says of a pipeline, or else what the trace does."""

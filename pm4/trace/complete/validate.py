@@ -6,10 +6,11 @@ from pm4.hardware.gpus import find_gpu
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError
 from pm4.trace.command import Command
-from pm4.trace.commands.ranges import check_addresses, check_descriptors, check_range
+from pm4.trace.commands.ranges import check_addresses, check_coordinate, check_descriptors, check_range, check_viewports
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Broken, Keys, named, path_of, refuse, require_multiple
 from pm4.trace.model import Trace
+from pm4.trace.objects.pipeline_create_info import MultisampleState, RasterizationState, ViewportState
 from pm4.trace.objects.pipelines import ShaderStage
 from pm4.trace.objects.render_passes import UNUSED
 from pm4.trace.record import (
@@ -22,6 +23,7 @@ from pm4.trace.record import (
     IMAGES,
     PIPELINE_LAYOUTS,
     PIPELINES,
+    QUERY_POOLS,
     RENDER_PASSES,
     SET_LAYOUTS,
     SHADER_OBJECTS,
@@ -36,6 +38,7 @@ from pm4.vk.registry import GRAPHICS_STAGES, MAX_SETS, MESH_STAGES, PUSH_CONSTAN
 _MAX_DYNAMIC_BUFFERS = 24
 _MAX_DESCRIPTORS = 1 << 23
 _LARGEST_IMAGE = 16384
+_MOST_SAMPLES = 8
 _ADDRESS_SPACE = 1 << 47
 
 
@@ -158,6 +161,12 @@ def _check_stages(trace: Trace, stages: list[ShaderStage], allowed: int, key: st
 
 def _check_graphics_pipeline(trace: Trace, name: str) -> None:
     pipeline = trace.pipelines[name]
+    check_viewports((pipeline.viewport_state or ViewportState()).viewports, "viewportState", "viewports")
+    check_coordinate(
+        (pipeline.rasterization_state or RasterizationState()).line_width, "rasterizationState", "lineWidth"
+    )
+    if (pipeline.multisample_state or MultisampleState()).rasterization_samples > _MOST_SAMPLES:
+        raise Broken(f"RADV offers {_MOST_SAMPLES} at the most", "multisampleState", "rasterizationSamples")
     if trace.recorded or pipeline.is_of_shader_objects:  # Those may be bound one at a time.
         return
     _check_stages(trace, pipeline.stages, GRAPHICS_STAGES | MESH_STAGES, "stages", "VERTEX")
@@ -171,6 +180,10 @@ def _check_graphics_pipeline(trace: Trace, name: str) -> None:
 def _check_image(trace: Trace, name: str) -> None:
     image = trace.images[name]
     sizes = image.extent.width, image.extent.height, image.extent.depth
+    if image.array_layers > limits.IMAGE_LAYERS:
+        raise Broken(f"the limit is {limits.IMAGE_LAYERS:,}", "arrayLayers")
+    if image.samples > _MOST_SAMPLES:
+        raise Broken(f"RADV offers {_MOST_SAMPLES} at the most", "samples")
     if trace.recorded:
         return
     if not all(0 < each <= _LARGEST_IMAGE for each in sizes):
@@ -202,6 +215,11 @@ def _check_set(trace: Trace, name: str) -> None:
         check_descriptors(trace, ranges, "bindings", str(number))
 
 
+def _check_query_pool(trace: Trace, name: str) -> None:
+    if trace.query_pools[name].query_count > limits.QUERIES:
+        raise Broken(f"the limit is {limits.QUERIES:,}", "queryCount")
+
+
 def _check_structure(trace: Trace, name: str) -> None:
     structure = trace.acceleration_structures[name]
     check_range(trace, structure.buffer, structure.offset, structure.size, "buffer")
@@ -218,6 +236,7 @@ _CHECKS: dict[Section, Callable[[Trace, str], None] | None] = {
     BUFFER_VIEWS: _check_buffer_view,
     IMAGES: _check_image,
     IMAGE_VIEWS: None,
+    QUERY_POOLS: _check_query_pool,
     RENDER_PASSES: _check_render_pass,
     FRAMEBUFFERS: None,
     SET_LAYOUTS: _check_set_layout,

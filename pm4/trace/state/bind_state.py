@@ -203,10 +203,9 @@ class BindState:
         """Refuse a draw without the dynamic state that every draw needs. The rest matters only at times."""
         if len(self._state_given) < len(_ALWAYS_NEEDED):
             self._state_given = _ALWAYS_NEEDED & {each.removesuffix("_with_count") for each in self.state_commands}
-            if (
-                missing := dynamic_keys(self.trace.pipelines[self.graphics.pipeline or ""])
-                & _ALWAYS_NEEDED - self._state_given
-            ):
+            pipeline = self.trace.pipelines[self.graphics.pipeline or ""]
+            draws_nothing = pipeline.rasterization_state and pipeline.rasterization_state.rasterizer_discard_enable
+            if (missing := dynamic_keys(pipeline) & _ALWAYS_NEEDED - self._state_given) and not draws_nothing:
                 call = "vkCmdSet" + min(missing).title().replace("_", "")
                 raise refuse_command(
                     ref, f"needs a {call} before it, since that state is dynamic in pipeline {self.graphics.pipeline!r}"
