@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
+
+import msgspec
 
 from pm4.dumps.binary import ring_file
 from pm4.hardware.generations import Queue
@@ -35,6 +37,8 @@ from pm4.stream.packet_runs import Run
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
+from pm4.trace.command import Command
+from pm4.trace.commands.control import CmdInsertDebugUtilsLabel
 from pm4.trace.fingerprints import fingerprint
 from pm4.trace.model import Trace
 from pm4.trace.work import Opaque, Work
@@ -189,6 +193,16 @@ class Lowered:
             {block.address: block for block in self.memory()} if self._device.rocm_launches else {}
         )
         return [(each.command, each.packet, blocks.get(each.arguments)) for each in self._device.rocm_launches]
+
+    def variant(self, command_buffer: str, commands: Mapping[int, Command | None]) -> list[Packet]:
+        """The packets of a command buffer if some of its commands were others. None leaves one out."""
+        described = self.trace.command_buffers[command_buffer]
+        nothing = CmdInsertDebugUtilsLabel("vkCmdInsertDebugUtilsLabel")
+        changed = [commands.get(position, command) or nothing for position, command in enumerate(described.commands)]
+        buffers = self.trace.command_buffers | {command_buffer: msgspec.structs.replace(described, commands=changed)}
+        trace = msgspec.structs.replace(self.trace, command_buffers=buffers)
+        device = DeviceState(trace, self.gpu, record, self.driver, self.facts)
+        return list(chain(*_chunks(device.recorded(command_buffer, self.queue_of(command_buffer)))))
 
     def block(self, symbol: str | None) -> DriverMemory | None:
         return self._device.blocks.get(symbol or "")
@@ -371,6 +385,7 @@ class Lowered:
     @cached_property
     def findings(self) -> list[Finding]:
         findings = [Finding("warning", "trace-note", note) for note in self.trace.notes]
+        findings += self._device.mistakes
         for program in self.programs.values():
             for caveat in program.shader.caveats if program.shader else ():
                 findings.append(Finding("warning", "assumed", f"pipeline {program.name}: {caveat}"))

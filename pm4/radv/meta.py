@@ -44,6 +44,11 @@ class MetaOp(StrEnum):
     PREPARE_COMMANDS = auto()
     COPY_SHADING_RATES = auto()
 
+    @property
+    def purpose(self) -> str:
+        """What it does, for people."""
+        return _TITLES[self]
+
 
 _TITLES = {
     MetaOp.FILL_BUFFER: "fill",
@@ -115,7 +120,7 @@ class MetaShader(NamedTuple):
     @property
     def title(self) -> str:
         """What it does, for people."""
-        return _TITLES[self.op]
+        return self.op.purpose
 
     def __str__(self) -> str:
         return f"the driver's {self.title} shader" + (f" ({', '.join(self.variant)})" if self.variant else "")

@@ -46,8 +46,8 @@ class Names:
     def flags(self, mask: int) -> list[str]:
         return [self.name(1 << bit) for bit in range(mask.bit_length()) if mask >> bit & 1]
 
-    def in_words(self, mask: int) -> str:
-        return " or ".join(self.bare(name) for name in self.flags(mask)) or "NONE"
+    def in_words(self, mask: int, between: str = " or ") -> str:
+        return between.join(self.bare(name) for name in self.flags(mask)) or "NONE"
 
 
 names_of = cache(Names)

@@ -54,5 +54,22 @@ RULES = {
         " A layout transition is a write. A warning if one of the two may touch only a part of what it is given.",
     ),
     "useless-barrier": Rule("note", "In a trace, no command before a barrier touches what one after it touches."),
+    "invalid-trace": Rule(
+        "error", "A hand-written trace breaks a rule of Vulkan's. The other commands warn of it, and go on."
+    ),
+    "repeated-barrier": Rule(
+        "note", "A barrier asks for nothing that one before it, with no work between them, did not."
+    ),
+    "wide-barrier": Rule(
+        "note", "A barrier for all commands or all memory waits or flushes more than the trace's work needs."
+    ),
+    "needless-decompression": Rule(
+        "note", "A change of layout decompresses an image that is then not used, or only sampled."
+    ),
+    "redundant-bind": Rule("note", "A command binds or sets what is bound or set already."),
+    "overwritten-target": Rule("note", "All that a pass stores is cleared or discarded before anything reads it."),
+    "slow-clear": Rule(
+        "note", "A clear writes every pixel, and another layout, area or value would write only metadata."
+    ),
     "idle-lanes": Rule("note", "In a trace, a work-group does not fill its waves."),
 }

@@ -45,7 +45,8 @@ class Linting:
         for number, (stream, of_trace) in enumerate(self._read(source)):
             if number == 0:
                 self._check_codes(stream)
-            found = chain(of_trace, lint_stream(stream, memory, said))
+            of_packets = (finding for finding in lint_stream(stream, memory, said) if finding.code != "invalid-trace")
+            found = chain(of_trace, of_packets)
             yield stream, (finding for finding in found if finding.code not in self.ignore)
 
     def _check_codes(self, stream: Stream) -> None:
@@ -71,12 +72,14 @@ class Linting:
         linter = TraceLinter()
         if CaptureLines.of_file(source):
             dump = DumpParts(cast(DumpSource, source), window)
+            lowering = Lowering(self.gpu or dump.head.gpu, dump.head.facts, self.driver, dump.head.driver)
             for part, packets in parts_of_run(source, dump, window, self.progress):
-                yield as_stream(packets, self.gpu, self.queue, self.ibs), linter.findings(part)
+                yield as_stream(packets, self.gpu, self.queue, self.ibs), linter.findings(part, lowering(part))
         else:
             lowering = Lowering(self.gpu, None, self.driver)
             for part in trace_parts(source, self.progress, window):
-                yield lowered_stream(lowering(part), self.queue), linter.findings(part)
+                lowered = lowering(part)
+                yield lowered_stream(lowered, self.queue), linter.findings(part, lowered)
 
 
 def lint(

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 
 from pm4.analysis.lint.trace_hazards import HazardFinder
+from pm4.analysis.lint.waste import WasteFinder
+from pm4.lowering.lowered import Lowered
 from pm4.support.findings import Finding
 from pm4.support.text import counted
+from pm4.trace.mistakes import mistakes
 from pm4.trace.model import Trace, as_run
 from pm4.trace.work import Dispatching
 
@@ -13,12 +16,14 @@ _SMALLEST_WAVE = 32
 
 class TraceLinter:
     def __init__(self) -> None:
-        self._hazards = HazardFinder()
+        self._hazards, self._waste = HazardFinder(), WasteFinder()
         self._pipelines_seen: set[str] = set()
 
-    def findings(self, part: Trace) -> Iterator[Finding]:
+    def findings(self, part: Trace, lowered: Lowered) -> Iterator[Finding]:
+        yield from (mistake._replace(severity="error") for mistake in mistakes(part))
         yield from self._hazards.hazards(part)
         yield from self._idle_lanes(part)
+        yield from self._waste.notes(lowered)
         if not part.goes_on:
             yield from self._hazards.useless_barriers()
 

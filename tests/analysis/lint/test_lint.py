@@ -6,6 +6,7 @@ import pytest
 
 import pm4
 from pm4.analysis.lint.codes import RULES
+from tests.analysis.lint.frames import WASTEFUL_AND_MENDED
 from tests.analysis.lint.listings import CALL, DISPATCH, PROGRAM, STREAMS, lint
 from tests.helpers import (
     GPUS,
@@ -45,7 +46,10 @@ CASES = {code: lambda text=text: lint(words(text)) for code, text in STREAMS.ite
 }
 
 
-@pytest.mark.parametrize("code", RULES)
+TESTED_APART = {"invalid-trace", *WASTEFUL_AND_MENDED}
+
+
+@pytest.mark.parametrize("code", [code for code in RULES if code not in TESTED_APART])
 def test_each_rule(code):
     found = [finding.severity for finding in CASES[code]() if finding.code == code]
     order = ["note", "warning", "error"]
