@@ -100,6 +100,7 @@ class Behaviour(StrEnum):
         "an image whose blocks can hold their own colour is fast-cleared in any layout, layer by layer too"
     )
     CLEARS_ONLY_PRESENT_CHANNELS = "a clear's shader is given only the channels that the format has"
+    WRITES_ONLY_PRESENT_CHANNELS = "the shaders that copy, blit and resolve are compiled for the format's channels"
     FAST_CLEARS_SMALL_PIXELS = "on gfx11, formats of up to 16 bits are fast-cleared too"
     KNOWS_ZRANGE_BUG = "on gfx9, only an HTILE that holds stencil needs its precision changed after a clear to 0"
     DRAWS_TO_ANY_DEPTH = "up to gfx8 too, an image with depth and stencil can be a target whatever its usage"

@@ -37,9 +37,9 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
     area = rect_between(a, b)
     layout = "GENERAL" if command.dst_image_layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
     own = writing(
+        state,
         MetaShader.of(MetaOp.BLIT, image.image_type),
         target._replace(aspects=target.aspects & -target.aspects),
-        state.chip,
         vertex_reads=_COORDINATES.get(image.image_type, ()),
         has_coordinates=True,
     )

@@ -102,9 +102,9 @@ def _draw_copy(
     copies_both = state.driver.does(Behaviour.COPIES_BOTH_ASPECTS)
     for aspect in [layer] if copies_both else layer.each_aspect():
         own = writing(
+            state,
             MetaShader.of(MetaOp.COPY_BY_DRAW, kind, samples),
             aspect,
-            state.chip,
             samples,
             vertex_reads=range(4),
             fragment_reads=[] if extra is None else [4],

@@ -127,14 +127,14 @@ def _draw(state: CommandBufferState, source: Side, to: Side, area: Rect, mode: i
     offset = MetaInputs((source.x - to.x, source.y - to.y), "how far off the source is", [ImageOperand(source.view)])
     if state.surface(to.view).format.is_colour:
         format = [to.view.format] if state.driver.does(Behaviour.RESOLVES_BY_SHADER) else []
-        own = writing(MetaShader.of(MetaOp.RESOLVE_FS, samples, *format), to.view, state.chip, fragment_reads=(0, 1))
+        own = writing(state, MetaShader.of(MetaOp.RESOLVE_FS, samples, *format), to.view, fragment_reads=(0, 1))
     else:
         tests: dict[str, Any] = {"depth_test_enable": 1}
         if to.view.aspects == DEPTH:
             tests["stencil_op"] = (StencilOps(compare="ALWAYS"),) * 2
         reads = (0, 1) if state.driver.does(Behaviour.RESOLVES_BY_SHADER) else ()
         shader = MetaShader.of(MetaOp.RESOLVE_DEPTH_STENCIL_FS, samples, mode)
-        own = writing(shader, to.view, state.chip, state=tests, fragment_reads=reads)
+        own = writing(state, shader, to.view, fixed=tests, fragment_reads=reads)
     bind_meta_pipeline(state, own, offset)
     cover(state, area)
     draw_rectangle(state, why)

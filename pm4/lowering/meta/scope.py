@@ -28,6 +28,7 @@ from pm4.lowering.pipeline.stages import shading_override
 from pm4.lowering.pipeline.user_data import ShaderInputs
 from pm4.lowering.state.command_buffer import CommandBufferState, Saved
 from pm4.lowering.state.operands import BufferOperand, MetaInputs
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.facts import Facts, PipelineFacts
 from pm4.radv.meta import MetaOp, MetaShader
 from pm4.radv.user_data import UserSgpr
@@ -288,10 +289,15 @@ _WRITES_ASPECT[DEPTH | STENCIL] = _WRITES_ASPECT[DEPTH] | _WRITES_ASPECT[STENCIL
 
 
 def writing(
-    shader: MetaShader, view: View, chip: Chip, samples: int = 1, state: Mapping[str, Any] = {}, **rest: Any
+    state: CommandBufferState,
+    shader: MetaShader,
+    view: View,
+    samples: int = 1,
+    fixed: Mapping[str, Any] = {},
+    **rest: Any,
 ) -> MetaPipeline:
     """A pipeline whose pixel shader writes one aspect of this view. What it writes ends the shader's variant."""
-    state = {"rasterization_samples": samples, **_WRITES_ASPECT.get(view.aspects, {}), **state}
+    fixed = {"rasterization_samples": samples, **_WRITES_ASPECT.get(view.aspects, {}), **fixed}
     if view.aspects == DEPTH | STENCIL:
         written, formats, rest["built_ins"] = "BOTH", Formats(depth="D32_SFLOAT"), ["FRAG_DEPTH", "FRAG_STENCIL_REF"]
     elif view.aspects == DEPTH:
@@ -299,8 +305,11 @@ def writing(
     elif view.aspects == STENCIL:
         written, formats, rest["built_ins"] = "STENCIL", Formats(stencil="S8_UINT"), ["FRAG_STENCIL_REF"]
     else:
-        written, formats, rest["outputs"] = export_class(view.format, chip), Formats((view.format,)), [0]
-    return MetaPipeline(MetaShader(shader.op, (*shader.variant, written)), formats, state, **rest)
+        written, formats, rest["outputs"] = export_class(view.format, state.chip), Formats((view.format,)), [0]
+        channels = len(texel_format(view.format).channels)
+        if channels < 4 and state.driver.does(Behaviour.WRITES_ONLY_PRESENT_CHANNELS):
+            written += f"x{channels}"
+    return MetaPipeline(MetaShader(shader.op, (*shader.variant, written)), formats, fixed, **rest)
 
 
 def dimensionality(state: CommandBufferState, view: View) -> str:
