@@ -66,7 +66,7 @@ def test_a_closed_stream_keeps_the_status(name, status, closed):
         ("sync_condition_right.json", None, []),
         ("sync_partial_range.json", None, ["missing-barrier"]),
         ("sync_condition_missing.json", None, ["missing-barrier"]),
-        ("independent.json", None, ["idle-lanes", "useless-barrier"]),
+        ("independent.json", None, ["idle-lanes", "redundant-bind", "useless-barrier"]),
         ("occlusion.pm4", None, []),
         ("copy_data_relative.hex", "gfx12", ["unknown-register"]),
         ("ce_packet_in_de.hex", "liverpool", ["wrong-engine"]),

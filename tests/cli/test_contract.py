@@ -11,7 +11,7 @@ import pytest
 
 import pm4
 from pm4.cli.parser import COMMANDS, parse
-from tests.helpers import CAPTURES, EXAMPLES, ROOT, SAMPLES, example_document, hardware, run_process, words
+from tests.helpers import CAPTURES, EXAMPLES, OUR_DATA, ROOT, SAMPLES, example_document, hardware, run_process, words
 
 TRACE, DUMP = EXAMPLES / "reduce.json", CAPTURES / "reduce" / "navi21.pm4"
 # Each with something that its text must say, and a key that its last JSON record must have.
@@ -103,7 +103,7 @@ def test_errors_in_the_stream_give_1_and_all_that_could_be_read(command):
         ("decod", DUMP),
         ("decode", "missing"),
         ("decode", TRACE),
-        ("lower", DUMP),
+        ("lower", OUR_DATA / "cases/lint/occlusion.pm4"),
         ("lower",),
         ("decode", DUMP, "--gpu", "navi99"),
         ("decode", DUMP, "--ib", "x"),

@@ -23,6 +23,13 @@ _VERTEX = f"#version 460{_INPUTS}void main() {{ gl_Position = vec4(gl_VertexInde
 
 def _trace(queue: str, commands: list[Json], **objects: Json) -> Json:
     buffers = {name: {"size": 1 << 20} for name in ("data", "arguments", "count", "work", "scratch")}
+    if "picture" in objects.get("images", {}):
+        ready = {
+            "dstStageMask": "COLOR_ATTACHMENT_OUTPUT",
+            "dstAccessMask": "COLOR_ATTACHMENT_READ|COLOR_ATTACHMENT_WRITE",
+        }
+        first_use = {"image": "picture", "oldLayout": "UNDEFINED", "newLayout": "GENERAL", **ready}
+        commands = [call("PipelineBarrier2", imageMemoryBarriers=[first_use]), *commands]
     return {
         "format": "pm4-trace",
         "version": 1,

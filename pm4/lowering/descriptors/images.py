@@ -12,7 +12,6 @@ from pm4.lowering.cs.addresses import DescriptorRow
 from pm4.lowering.descriptors.formats import ONE, SELECTS, ZERO, channels, format_fields
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.state.command_buffer import DeviceState
-from pm4.radv.behaviours import Behaviour
 from pm4.trace.fingerprints import view_fingerprint
 from pm4.trace.objects.images import Components, Image, ImageView, Sampler
 from pm4.trace.objects.subresources import View, level_size, view_named
@@ -64,7 +63,7 @@ def _of_view(format: DescriptorFormat, surface: Surface, view: View, is_storage:
     if texel_format(view.format).block_width == surface.format.block_width:
         levels_skipped = view.level if is_storage and not surface.chip.has_swizzle_modes else 0
         width, height, _ = level_size(image, levels_skipped)
-        if surface.format.block_bytes == 12 and surface.driver.does(Behaviour.COPIES_RGB32_AS_IMAGE):
+        if surface.format.block_bytes == 3 * texel_format(view.format).block_bytes:  # Each channel as a pixel.
             width *= 3
         fields |= {"height": height - 1, "width": width - 1, "width_lo": width - 1, "width_hi": width - 1 >> 2}
         if image.samples == 1:

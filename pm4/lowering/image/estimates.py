@@ -19,15 +19,16 @@ _PAGE, _BIG_PAGE = 1 << 12, 1 << 16
 
 def usage_of(image: Image) -> int:
     """One with no usage has those that a replay gives it."""
-    format = texel_format(image.format)
-    target = (
-        ""
-        if format.is_compressed or (format.is_colour and format.block_bytes in (3, 6, 12))
-        else "COLOR_ATTACHMENT"
-        if format.is_colour
-        else "DEPTH_STENCIL_ATTACHMENT"
-    )
-    return image.usage or ImageUsage.of(f"TRANSFER_SRC TRANSFER_DST SAMPLED {target}")
+    if image.usage:
+        return image.usage
+    format, usages = texel_format(image.format), "TRANSFER_SRC TRANSFER_DST SAMPLED"
+    if not format.is_colour:
+        usages += " DEPTH_STENCIL_ATTACHMENT"
+    elif not format.is_compressed and format.block_bytes not in (3, 6, 12):
+        usages += " COLOR_ATTACHMENT"
+        if image.samples == 1 and format.numeric not in ("SRGB", "USCALED", "SSCALED"):
+            usages += " STORAGE"
+    return ImageUsage.of(usages)
 
 
 def _is_for(image: Image, usages: str) -> bool:

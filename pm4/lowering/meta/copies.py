@@ -172,6 +172,10 @@ def _channels_per_pixel(state: CommandBufferState, view: View) -> int:
     )
 
 
+def _by_channel(view: View) -> View:
+    return view._replace(format="R32_UINT")
+
+
 def buffer_to_image(state: CommandBufferState, buffer: str, image: str, layout: str, region: BufferImageRegion) -> None:
     draws = _draws_to(state, image)
     with meta_scope(state, draws=draws, is_conditional=False):
@@ -187,7 +191,7 @@ def buffer_to_image(state: CommandBufferState, buffer: str, image: str, layout: 
             target: Operand = ImageOperand(layer, is_written=True)
             scale = _channels_per_pixel(state, layer)
             if scale > 1:
-                source = source._replace(format="R32_UINT")
+                source, target = source._replace(format="R32_UINT"), ImageOperand(_by_channel(layer), is_written=True)
             elif state.surface(layer).format.block_bytes == 12:
                 shader, third = MetaShader(MetaOp.BUFFER_TO_RGB32_CS), _pitch(state, layer)
                 target = as_texels(state, layer, is_written=True)
@@ -265,7 +269,9 @@ def _copy_by_kernel(state: CommandBufferState, source: _Place, to: _Place, layer
         third: Sequence[Number] = layers
         operands: Sequence[Operand] = ImageOperand(_like_aspect(read, aspect)), ImageOperand(aspect, is_written=True)
         scale = _channels_per_pixel(state, read)
-        if surface.format.block_bytes == 12 and scale == 1:
+        if scale > 1:
+            operands = ImageOperand(_by_channel(read)), ImageOperand(_by_channel(written), is_written=True)
+        elif surface.format.block_bytes == 12:
             shader, third = MetaShader(MetaOp.COPY_RGB32_CS), (_pitch(state, read), _pitch(state, written))
             operands = as_texels(state, read), as_texels(state, written, is_written=True)
         inputs = MetaInputs(
