@@ -94,6 +94,8 @@ class CapturedProcess:
 
     def chunk(self, submission: int, address: int) -> bytes:
         history = self._chunks.get(address, [])
+        if history and history[-1][0] <= submission:
+            return history[-1][1]
         after = bisect_right(history, submission, key=operator.itemgetter(0))
         return history[after - 1][1] if after else _ZEROS
 
@@ -119,6 +121,8 @@ class CapturedMemory(NamedTuple):
         for kept in process.kept.get(submission, ()):
             if kept.start <= address and address + size <= kept.stop:
                 skip = address % CHUNK_BYTES
+                if skip + size <= CHUNK_BYTES:
+                    return process.chunk(submission, address - skip)[skip : skip + size]
                 chunks = [process.chunk(submission, at) for at in range(address - skip, address + size, CHUNK_BYTES)]
                 return b"".join(chunks)[skip : skip + size]
         arguments = process.arguments.get(submission, {}).get(address, b"")

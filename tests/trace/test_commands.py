@@ -8,6 +8,7 @@ import pytest
 import pm4.lowering.commands
 import pm4.trace.json.from_json  # It copies the records, which must be before a test adds one.
 from pm4.capture.marshal import Marshal
+from pm4.importers.calls.commands import imported_as
 from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.objects import RecordedObjects
 from pm4.importers.gfxr.binary import _Cursor, _template_data
@@ -129,7 +130,7 @@ def test_template_data_is_taken_kind_by_kind():
         {"pDescriptorUpdateTemplate": 9, "pCreateInfo": {"pDescriptorUpdateEntries": given}}
     )
     writes = objects.sets.template_writes({"descriptorUpdateTemplate": 9, "pData": _template_data(_Cursor(data))})
-    buffer, image = (each for *_, each in objects.sets.written(writes, [Binding(i, kind) for i, kind in entries]))
+    buffer, image = (given for *_, (given,) in objects.sets.written(writes, [Binding(i, kind) for i, kind in entries]))
     assert (buffer.buffer, buffer.offset, buffer.range) == ("buffer7", 16, 32)
     assert (image.sampler, image.image_view, image.image_layout) == ("sampler5", "view6", "GENERAL")
 
@@ -140,4 +141,4 @@ def test_every_command_of_core_vulkan_is_lowered():
         name for name, extension in TABLES["commands"].items() if name.startswith("vkCmd") and extension[:1].isdigit()
     ]
     assert len(core) > 80
-    assert sorted(name for name in core if RECORDS.get(name) not in LOWERINGS) == []
+    assert sorted(name for name in core if RECORDS.get(imported_as(name)) not in LOWERINGS) == []

@@ -28,7 +28,9 @@ class PointedAt:
         key = block.name, address, id(memory)
         if key not in self._judged:
             self._judged[key] = remarks = list[Remark]()
-            for number, row in enumerate(block.rows()):
+            distinct = block.distinct_rows
+            rows = distinct(lambda offset, size: memory.read(address + offset, size)) if distinct else block.rows()
+            for number, row in enumerate(rows):
                 own = self._row(block, row, address, memory, lowered)
                 if own is None:
                     remarks.append(self._lacking(block, address + row.offset, memory, is_first=not number))

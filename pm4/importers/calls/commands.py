@@ -115,5 +115,9 @@ def _pushed(objects: RecordedObjects, command: CmdPushDescriptorSet, call: str, 
     if not layout:
         return NotLowered(call, False)
     writes = objects.sets.template_writes(args) if "WithTemplate" in call else items(args, "pDescriptorWrites")
-    command.descriptor_writes = [DescriptorWrite.of(*each) for each in objects.sets.written(writes, layout)]
+    command.descriptor_writes = [
+        DescriptorWrite.of(binding, element, descriptor)
+        for binding, first, descriptors in objects.sets.written(writes, layout)
+        for element, descriptor in enumerate(descriptors, first)
+    ]
     return command

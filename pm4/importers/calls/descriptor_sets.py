@@ -1,7 +1,7 @@
 """A recorded program's descriptor sets, whose contents change as it runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -46,15 +46,15 @@ class LiveSet:
         elements = self._bindings.get(binding, [])
         return elements[element] if element < len(elements) else None
 
-    def write(self, binding: int, element: int, descriptor: Descriptor) -> None:
+    def write(self, binding: int, first: int, descriptors: Sequence[Descriptor]) -> None:
         if binding not in self._unshared:
             self._bindings[binding] = list(self._bindings.get(binding, ()))
             self._unshared.add(binding)
-        elements = self._bindings[binding]
-        if element >= _MAX_ELEMENTS:
+        elements, end = self._bindings[binding], first + len(descriptors)
+        if end > _MAX_ELEMENTS:
             raise LimitError(f"a binding has more than the limit of {_MAX_ELEMENTS:,} descriptors")
-        elements += [_NULL] * (element + 1 - len(elements))
-        elements[element] = descriptor
+        elements += [_NULL] * (first - len(elements))
+        elements[first:end] = descriptors
 
     def end_update(self) -> None:
         self._version += 1
@@ -72,14 +72,18 @@ class LiveSet:
         return self._snapshot
 
 
-def _slots(layout: list[Binding], binding: Any, element: Any, count: int) -> Iterator[tuple[int, int]]:
-    """The descriptors that an update reaches: past one binding's end it goes on in the next."""
+def _runs(layout: list[Binding], binding: Any, element: Any, count: int) -> Iterator[tuple[int, range]]:
+    """The elements that an update reaches: past one binding's end it goes on in the next."""
     element = number(element)
-    for each in layout:
-        if each.binding >= number(binding):
-            taken = range(element, min(each.descriptor_count, element + count))
-            yield from ((each.binding, i) for i in taken)
-            element, count = max(element - each.descriptor_count, 0), count - len(taken)
+    for described in layout:
+        if described.binding >= number(binding):
+            if taken := range(element, min(described.descriptor_count, element + count)):
+                yield described.binding, taken
+            element, count = max(element - described.descriptor_count, 0), count - len(taken)
+
+
+def _slots(layout: list[Binding], binding: Any, element: Any, count: int) -> Iterator[tuple[int, int]]:
+    return ((reached, i) for reached, taken in _runs(layout, binding, element, count) for i in taken)
 
 
 def _keys_of(kind: str) -> tuple[str, str] | None:
@@ -120,17 +124,25 @@ class RecordedSets:
             info = {key: info[key] for key in used}
         return to_record(Descriptor, info, self._name_of)
 
-    def written(self, writes: list[Args], layout: list[Binding]) -> Iterator[tuple[int, int, Descriptor]]:
-        """Each descriptor that some writes give, after its binding and its element."""
+    def _descriptors(self, kind: str, infos: list[Any]) -> list[Descriptor]:
+        """A bindless set may name one thing many times, and then holds the very same record."""
+        if len(infos) == 1 or "TEXEL" in kind:
+            return [self._descriptor(kind, info) for info in infos]
+        keys = list(map(tuple, map(dict.values, infos)))
+        made = {key: self._descriptor(kind, info) for key, info in dict(zip(keys, infos, strict=True)).items()}
+        return list(map(made.__getitem__, keys))
+
+    def written(self, writes: list[Args], layout: list[Binding]) -> Iterator[tuple[int, int, list[Descriptor]]]:
+        """Each run of descriptors that some writes give, after its binding and its first element."""
         for write in writes:
             kind = decode_scalar(DescriptorType, write["descriptorType"])
             if kind in ("INLINE_UNIFORM_BLOCK", "ACCELERATION_STRUCTURE"):
-                yield from self._chained(write, layout)
+                yield from ((binding, element, [given]) for binding, element, given in self._chained(write, layout))
                 continue
-            infos = items(write, keys[0]) if (keys := _keys_of(kind)) else []
-            places = _slots(layout, write["dstBinding"], write["dstArrayElement"], len(infos))
-            for (binding, element), info in zip(places, infos, strict=False):
-                yield binding, element, self._descriptor(kind, info)
+            infos, done = items(write, keys[0]) if (keys := _keys_of(kind)) else [], 0
+            for binding, taken in _runs(layout, write["dstBinding"], write["dstArrayElement"], len(infos)):
+                yield binding, taken.start, self._descriptors(kind, infos[done : done + len(taken)])
+                done += len(taken)
 
     def _chained(self, write: Args, layout: list[Binding]) -> Iterator[tuple[int, int, Descriptor]]:
         """The elements of an inline uniform block are bytes, so every fourth gets a dword."""
@@ -167,8 +179,8 @@ class RecordedSets:
 
     def _write(self, handle: Any, writes: list[Args]) -> None:
         live, layout = self._of(handle)
-        for binding, element, descriptor in self.written(writes, layout):
-            live.write(binding, element, descriptor)
+        for binding, first, descriptors in self.written(writes, layout):
+            live.write(binding, first, descriptors)
         live.end_update()
 
     def vkAllocateDescriptorSets(self, args: Args) -> None:
@@ -200,7 +212,7 @@ class RecordedSets:
             given = _slots(target_layout, copy["dstBinding"], copy["dstArrayElement"], count)
             for (binding, element), (to_binding, to_element) in zip(taken, given, strict=False):
                 if copied := source.read(binding, element):
-                    target.write(to_binding, to_element, copied)
+                    target.write(to_binding, to_element, [copied])
             target.end_update()
 
     def vkCreateDescriptorUpdateTemplate(self, args: Args) -> None:

@@ -75,7 +75,8 @@ def _bind_sets_to(state: CommandBufferState, command: CmdBindDescriptorSets, bin
         if point.set_addresses.get(number) is not address or state.trace.descriptor_sets[name].in_descriptor_buffer:
             point.set_addresses[number] = address
             point.dirty_sets.add(number)
-            state.device.describe(address, partial(set_rows, state.device, bound))
+            rows = partial(set_rows, state.device, bound)
+            state.device.describe(address, rows, rows)
         if bound.dynamic_offsets and state.driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS):
             point.are_dynamic_buffers_dirty = True
         elif bound.dynamic_offsets:

@@ -52,14 +52,19 @@ class DescriptorRow(NamedTuple):
 
 
 AnyRow = MemoryRow | DescriptorRow
+Reader = Callable[[int, int], bytes | None]  # Gives so many bytes at an offset of what a dump holds.
 
 
 class DriverMemory(NamedTuple):
-    """Memory that the driver fills and a register points at. Its `rows` are worked out only if someone asks."""
+    """Memory that the driver fills and a register points at. Its `rows` are worked out only if someone asks.
+
+    `distinct_rows` leaves out each row that says the same as an earlier one, of bytes that are the same too.
+    """
 
     name: str
     address: GpuAddress
     rows: Callable[[], Iterable[AnyRow]]
+    distinct_rows: Callable[[Reader], Iterable[AnyRow]] | None = None
 
 
 class AddressSpace:

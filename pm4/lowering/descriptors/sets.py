@@ -1,9 +1,11 @@
 """What a descriptor set holds (radv_update_descriptor_sets)."""
 
+import struct
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 from pm4.hardware.descriptors import descriptor_format
-from pm4.lowering.cs.addresses import AnyRow, DescriptorRow, MemoryRow
+from pm4.lowering.cs.addresses import AnyRow, DescriptorRow, MemoryRow, Reader
 from pm4.lowering.cs.unknowns import Number
 from pm4.lowering.descriptors.buffers import buffer_row, null_row, texel_row
 from pm4.lowering.descriptors.images import filter_row, hiz_row, image_row, operand_row, sampler_row
@@ -13,6 +15,8 @@ from pm4.lowering.state.operands import BufferOperand, MetaInputs
 from pm4.trace.commands.rays import structure_address
 from pm4.trace.objects.resources import Binding, Descriptor
 from pm4.trace.state.bind_state import BoundSet
+
+_FEW_ELEMENTS, _ELEMENTS_AT_ONCE = 64, 4096
 
 
 def _kind_written(given: Descriptor, binding: Binding) -> str:
@@ -43,14 +47,34 @@ def _made(
         yield row._replace(offset=stride - DESCRIPTOR_BYTES if kind != "SAMPLER" else 0)
 
 
-def set_rows(device: DeviceState, bound: BoundSet) -> Iterator[AnyRow]:
+def _distinct(descriptors: Sequence[Descriptor], start: int, stride: int, read: Reader | None) -> Iterator[int]:
+    """The elements, less those that repeat another both in what they should hold and in what they do."""
+    if read is None or len(descriptors) < _FEW_ELEMENTS:
+        yield from range(len(descriptors))
+        return
+    seen: set[tuple[int, tuple[bytes]]] = set()
+    for first in range(0, len(descriptors), _ELEMENTS_AT_ONCE):
+        some = descriptors[first : first + _ELEMENTS_AT_ONCE]
+        held = read(start + stride * first, stride * len(some)) if stride else None
+        if held is None:
+            yield from range(first, first + len(some))
+            continue
+        pairs = zip(map(id, some), struct.iter_unpack(f"{stride}s", held), strict=True)
+        elements = dict(zip(pairs, count(first), strict=False))
+        yield from sorted(elements[pair] for pair in elements.keys() - seen)
+        seen.update(elements)
+
+
+def set_rows(device: DeviceState, bound: BoundSet, read: Reader | None = None) -> Iterator[AnyRow]:
     """The descriptors that were written. One that never was may hold anything."""
     layout = SetLayout(bound.layout, device.driver, device.gpu.chip)
     for binding in sorted(bound.layout, key=lambda binding: layout.offsets.get(binding.binding, 0)):
         if binding.is_dynamic:
             continue
         start, stride = layout.offsets[binding.binding], layout.strides[binding.binding]
-        for element, given in enumerate(bound.descriptors.get(binding.binding, ())):
+        descriptors = bound.descriptors.get(binding.binding, ())
+        for element in _distinct(descriptors, start, stride, None if descriptors and descriptors[0].data else read):
+            given = descriptors[element]
             if given.is_null and bound.name and not device.trace.recorded and "BUFFER" in binding.descriptor_type:
                 yield null_row(device.gpu, "buffer")._replace(
                     offset=start + stride * element, meaning=f"{label_of(binding, element)}: null"

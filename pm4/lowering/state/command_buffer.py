@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu, Target, is_same_chip
-from pm4.lowering.cs.addresses import AddressSpace, AnyRow, DescriptorRow, DriverMemory
+from pm4.lowering.cs.addresses import AddressSpace, AnyRow, DescriptorRow, DriverMemory, Reader
 from pm4.lowering.cs.barrier_flushes import ANY_MEMORY, after_writes, before_reads
 from pm4.lowering.cs.cache_flush import CacheFlusher
 from pm4.lowering.cs.emitter import Causes, Emitter, Prepared
@@ -92,10 +92,15 @@ class DeviceState:
         self.rocm_launches: list[RocmLaunch] = []
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.
 
-    def describe(self, address: GpuAddress, rows: Callable[[], Iterable[AnyRow]]) -> None:
+    def describe(
+        self,
+        address: GpuAddress,
+        rows: Callable[[], Iterable[AnyRow]],
+        distinct_rows: Callable[[Reader], Iterable[AnyRow]] | None = None,
+    ) -> None:
         """Note what the driver puts at an address."""
         if address.symbol and address.symbol not in self.blocks:
-            self.blocks[address.symbol] = DriverMemory(address.symbol, address, rows)
+            self.blocks[address.symbol] = DriverMemory(address.symbol, address, rows, distinct_rows)
 
     def _surface(self, image: str) -> Surface:
         facts, described = self.facts.images.get(image_fingerprint(self.trace, image)), self.trace.images[image]
