@@ -1,7 +1,7 @@
 """Vulkan's own names, numbers and signatures, from the table that tools/vulkan_tables.py derives."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,11 +23,12 @@ class Names:
         self._affixes = re.compile(rf"^(?:VK_)?(?:{prefix}_)?{second}|(?:_BIT)?(?:_(?:KHR|EXT|NV|AMD))?$")
         self._values: dict[str, int] = {}
         self._names: dict[int, str] = {}
+        self.bare = lru_cache(1 << 10)(self._bare)  # A name without its prefix and its suffixes.
         for name, value in values.items():
             self._values.setdefault(self.bare(name), value)
             self._names.setdefault(value, name)
 
-    def bare(self, name: str) -> str:
+    def _bare(self, name: str) -> str:
         return self._affixes.sub("", re.sub(r"[ -]", "_", name.strip().upper()))
 
     def value(self, name: str) -> int:

@@ -13,6 +13,8 @@ from pm4.hardware.targets import address_register
 from pm4.lowering.drawing.target_registers import target_runs
 from pm4.radv.facts import Extent, ImageFacts, LevelFacts
 from pm4.support.dwords import ADDRESS_MASK
+from pm4.trace.json.to_json import record_json
+from pm4.trace.model import Trace
 from pm4.trace.objects.images import Image, ImageUsage, aspects_of
 from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL
 from pm4.vk.formats import texel_format
@@ -59,25 +61,36 @@ def _blit_to(plan: Plan, name: str, level: int) -> list[Json]:
     return [{"cmd": "vkCmdBlitImage", **images, "regions": [region]}]
 
 
+def first_of_like_images(trace: Trace) -> dict[str, str]:
+    """For each image, the first that was made in the same way. Only their addresses and swizzles differ."""
+    firsts: dict[str, str] = {}
+    return {name: firsts.setdefault(record_json(image), name) for name, image in trace.images.items()}
+
+
+def add_levels(plan: Plan, name: str) -> list[Json]:
+    """All that has to be probed of an image that is like another."""
+    commands: list[Json] = []
+    for level in range(plan.trace.images[name].mip_levels):
+        commands += plan.step((name, "target", level), *_as_target(plan, name, level))
+        commands += plan.step((name, "blit", level), *_blit_to(plan, name, level))
+    return commands
+
+
 def add_image(plan: Plan, name: str) -> list[Json]:
     image = plan.trace.images[name]
-    format, commands = texel_format(image.format), list[Json]()
-    layout = (
-        "COLOR_ATTACHMENT_OPTIMAL" if format.is_colour else "GENERAL"
-    )  # In which no driver takes the aspects apart.
+    format, commands = texel_format(image.format), add_levels(plan, name)
+    # No driver takes the aspects apart in the general layout.
+    layout = "COLOR_ATTACHMENT_OPTIMAL" if format.is_colour else "GENERAL"
 
     def first_use(**part: int) -> Json:
-        part["aspectMask"] = (
-            COLOUR if format.is_colour else DEPTH | STENCIL
-        )  # With one aspect, HTILE is not simply filled.
+        # With one aspect, HTILE is not simply filled.
+        part["aspectMask"] = COLOUR if format.is_colour else DEPTH | STENCIL
         return {
             "cmd": "vkCmdPipelineBarrier2",
             "imageMemoryBarriers": [{"image": name, "newLayout": layout, "subresourceRange": part}],
         }
 
     for level in range(image.mip_levels):
-        commands += plan.step((name, "target", level), *_as_target(plan, name, level))
-        commands += plan.step((name, "blit", level), *_blit_to(plan, name, level))
         commands += plan.step((name, "first use", level), first_use(baseMipLevel=level, levelCount=1))
     commands += plan.step((name, "first use"), first_use())
     if format.is_colour and not format.is_compressed:
@@ -162,11 +175,14 @@ def _read_colour(results: Results, name: str, base: int, facts: ImageFacts) -> N
             facts.dcc_block = given[-6] or 1, given[-5] or 1
 
 
+def read_levels(results: Results, name: str, image: Image, base: int) -> list[LevelFacts]:
+    is_colour, steps = texel_format(image.format).is_colour, range(image.mip_levels)
+    return [_level(results, _target_step(results, name, level), base & ADDRESS_MASK, is_colour) for level in steps]
+
+
 def read_image(results: Results, name: str, image: Image, base: int, size: int) -> ImageFacts:
     is_colour, base = texel_format(image.format).is_colour, base & ADDRESS_MASK
-    facts = ImageFacts(
-        [_level(results, _target_step(results, name, i), base, is_colour) for i in range(image.mip_levels)]
-    )
+    facts = ImageFacts(read_levels(results, name, image, base))
     facts.compressed_levels = (
         sum(any(_has(results, level, *each) for each in _COMPRESSION_SWITCHES.items()) for level in facts.levels)
         * results.gpu.chip.has_htile

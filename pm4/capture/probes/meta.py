@@ -4,10 +4,12 @@ Lowering says which shader each launch of a command is, so the two are paired la
 """
 
 import json
+import re
 from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
+from pm4.capture.probes.images import first_of_like_images
 from pm4.capture.probes.plan import SPARE_BYTES, Json, Plan, Results, split
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.registers import Launch, is_launch
@@ -19,6 +21,7 @@ from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS
 from pm4.radv.facts import PipelineFacts
 from pm4.radv.meta import MetaShader
 from pm4.trace.command import Command
+from pm4.trace.commands.passes import CmdClearAttachments, PassCommand
 from pm4.trace.commands.queries import CmdCopyQueryPoolResults
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.json.to_json import record_json
@@ -27,6 +30,9 @@ from pm4.trace.work import ClearingTargets, ImageWork, Passing
 from pm4.vk.registry import COMPUTE_STAGE
 
 _COMPUTE_REGISTERS = [f"COMPUTE_PGM_RSRC{i}" for i in (1, 2, 3)]
+
+
+_QUOTED = re.compile(r'"([^"]*)"')
 
 
 def _may_run_shaders(command: Command, trace: Trace) -> bool:
@@ -43,6 +49,7 @@ class MetaProbes:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._seen: set[str] = set()
+        self._firsts = first_of_like_images(plan.trace)
         half = SPARE_BYTES // 2
         fill = {"cmd": "vkCmdFillBuffer", "dstBuffer": plan.spare, "data": 0}
         region = {"dstOffset": half, "size": half}
@@ -53,9 +60,16 @@ class MetaProbes:
         return self._plan.step(("meta", len(self._plan.labels)), command)
 
     def _kept(self, name: str) -> list[Command]:
-        trace = self._plan.trace
-        commands = trace.command_buffers[name].commands
-        return [command for command in commands if command.called() or _may_run_shaders(command, trace)]
+        """Of the commands that do the same to like images, only the first."""
+        trace, kept = self._plan.trace, dict[Hashable, Command]()
+        for position, command in enumerate(trace.command_buffers[name].commands):
+            if command.called() or _may_run_shaders(command, trace):
+                is_of_pass = isinstance(command, PassCommand | CmdClearAttachments) or command.called()
+                kept.setdefault(position if is_of_pass else _QUOTED.sub(self._like, record_json(command)), command)
+        return list(kept.values())
+
+    def _like(self, quoted: re.Match[str]) -> str:
+        return self._firsts.get(quoted[1], quoted[1])
 
     def _steps(self, name: str) -> list[Json]:
         steps = []
@@ -70,9 +84,12 @@ class MetaProbes:
         described = json.loads(record_json(replace(self._plan.trace.command_buffers[name], commands=[])))
         return self._plan.add("commandBuffers", described | {"commands": self._steps(name)})
 
+    def _key(self, queue: Queue, commands: list[Command]) -> str:
+        return queue + _QUOTED.sub(self._like, "".join(map(record_json, commands)))
+
     def add(self, name: str) -> None:
         queue, commands = self._plan.trace.queue(name), self._kept(name)
-        if commands and queue is not Queue.SDMA and (key := repr((queue, commands))) not in self._seen:
+        if commands and queue is not Queue.SDMA and (key := self._key(queue, commands)) not in self._seen:
             self._seen.add(key)
             self._plan.submit(self._steps(name), self._plan.trace.command_buffers[name].queue)
 

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
-from pm4.execution.effects import Effect, effects_of
+from pm4.execution.effects import Effect, effects_in
 from pm4.execution.pointers import code_at, full_address
 from pm4.execution.registers import Launch, is_launch
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
 from pm4.radv.facts import ProgramFacts
 from pm4.radv.versions import nearest_driver
+from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support.digest import code_hash
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
@@ -52,7 +55,8 @@ class Plan:
         self.primaries.append(self.add("commandBuffers", {"queue": queue, "commands": [*commands, *self.step(None)]}))
 
 
-class Step(NamedTuple):
+@dataclass
+class Step:
     """What the driver wrote for one step of a probe."""
 
     packets: list[Packet]
@@ -63,7 +67,7 @@ class Step(NamedTuple):
     def launches(self) -> list[Launch]:
         return [each for each in self.effects if isinstance(each, Launch)]
 
-    @property
+    @cached_property
     def writes(self) -> list[tuple[str, int]]:
         """Each write of a register by name, up to the first draw or dispatch."""
         packets = takewhile(lambda packet: not is_launch(packet.name), self.packets)
@@ -101,7 +105,9 @@ class Results:
 
     def __init__(self, stream: Stream, labels: Sequence[Hashable]) -> None:
         self.stream, self.gpu, self.table = stream, stream.gpu, registers_of(stream.gpu)
-        all_packets, all_effects = list(stream.packets(as_run=True)), effects_of(stream, [])
+        events = list(stream.events(as_run=True))
+        all_packets = [packet for run in events if isinstance(run, Run) for packet in run.packets()]
+        all_effects = effects_in(events, stream.gpu, stream.dump.driver, [], snapshots=True)
         of_tasks = {packet.buffer for packet in all_packets if packet.name == _TASK_LAUNCH}
         packets = split((packet for packet in all_packets if packet.buffer not in of_tasks), lambda each: each, labels)
         effects = split(
@@ -109,13 +115,16 @@ class Results:
         )
         self.steps = {label: Step(each, effects[label]) for label, each in packets.items()}
         tasks = _task_steps([packet for packet in all_packets if packet.buffer in of_tasks], all_effects)
-        for label, step in self.steps.items():
+        for step in self.steps.values():
             if any(packet.name == "DISPATCH_TASKMESH_GFX" for packet in step.packets):
-                self.steps[label] = step._replace(task=next(tasks))
+                step.task = next(tasks)
         self._marker = next(packet for packet in all_packets if marked_step(packet) is not None)
         self.driver = nearest_driver(stream.dump.driver)
-        transfers = (packet.numbers() for packet in stream if packet.name == "DMA_DATA")
-        self._prefetched = {dma.get("src_address", 0) & ADDRESS_MASK: dma["byte_count"] for dma in transfers}
+        self._prefetched = {
+            packet.number("src_address") & ADDRESS_MASK: packet.number("byte_count")
+            for packet in all_packets
+            if packet.name == "DMA_DATA"
+        }
 
     def marked(self, *label: Hashable) -> list[Packet]:
         """The packets of a step, after a marker. All markers write to the start of the spare buffer."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pm4.capture.driver_process import Job, Outcome, trace_text
-from pm4.capture.probes.images import add_image, read_image
+from pm4.capture.probes.images import add_image, add_levels, first_of_like_images, read_image, read_levels
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
 from pm4.capture.probes.pipelines import PipelineProbes
 from pm4.capture.probes.plan import Plan, Results
@@ -53,9 +53,13 @@ class Probes:
         for name in dict.fromkeys(name for submit in trace.submits for name in submit.command_buffers):
             meta.add(name)
         self._meta_primaries = list(plan.primaries)
-        self._images = [name for name, image in trace.images.items() if can_be_target(image.format)]
-        for name in self._images:
-            plan.submit(add_image(plan, name))
+        self._images = {
+            name: first
+            for name, first in first_of_like_images(trace).items()
+            if can_be_target(trace.images[name].format)
+        }
+        for name, first in self._images.items():
+            plan.submit(add_image(plan, name) if name == first else add_levels(plan, name))
         self._windows = sorted(copied_parts(trace))
         for view in self._windows:
             add_window(plan, view)
@@ -94,8 +98,13 @@ class Probes:
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
         driver = results.driver
         facts = Facts(gpu.name, outcome.driver, unprobed=self._unprobed, settings=radv_settings(os.environ))
-        for name in self._images:
-            facts.images[image_fingerprint(trace, name)] = read_image(results, name, trace.images[name], *images[name])
+        for name, first in self._images.items():
+            if name == first:
+                layout = read_image(results, name, trace.images[name], *images[name])
+            else:
+                levels = read_levels(results, name, trace.images[name], images[name][0])
+                layout = replace(facts.images[image_fingerprint(trace, first)], levels=levels)
+            facts.images[image_fingerprint(trace, name)] = layout
         for part, fields in read_windows(stream, self._windows, {name: start for name, (start, _) in images.items()}):
             facts.sdma_windows[window_fingerprint(trace, part)] = fields
         format = descriptor_format(gpu, "image")

@@ -37,6 +37,8 @@ def read_windows(
 ) -> Iterator[tuple[View, dict[str, int]]]:
     """Addresses count from the start of the image."""
     copies = (packet for packet in stream.packets(as_run=True) if packet.name.endswith("SUBWIN"))
+    if not views:
+        return
     for view, packet in zip(views, copies, strict=True):
         given = packet.numbers().items()
         fields = {

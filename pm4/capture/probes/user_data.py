@@ -4,7 +4,6 @@ A probe launches with everything bound, and again after each change of one input
 marker value, or another value than before, are those of that input. The order of the packets plays no part.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
@@ -58,7 +57,7 @@ class UserDataReader:
             self._written[key] = written = {
                 int(name.removeprefix(prefix)): value
                 for name, value in step.writes
-                if re.fullmatch(rf"{prefix}\d+", name)
+                if name.startswith(prefix) and name.removeprefix(prefix).isdigit()
             }
             self._changed[key] = {number: value for number, value in written.items() if held.get(number) != value}
             held |= written
