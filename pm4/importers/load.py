@@ -1,5 +1,6 @@
 """Opening any trace: pm4's own JSON, a capture with calls, or a GFXReconstruct capture in any of its forms."""
 
+import gc
 import io
 import os
 import re
@@ -36,7 +37,7 @@ _API_DUMP_ADVICE = (
 )
 
 
-PART_COMMANDS = 10_000  # About so many commands are read, lowered and checked at a time.
+PART_COMMANDS = 4_000  # About so many commands are read, lowered and checked at a time.
 
 
 def load_trace(source: TraceSource, *, progress: Progress | None = None, window: Window = WHOLE_RUN) -> Trace:
@@ -70,7 +71,10 @@ def trace_parts(
         parts = reading.gfxr(open(source, "rb"))  # noqa: SIM115
     else:
         parts = reading.content(files.read(source))
-    yield from _naming(source, parts)
+    for part in _naming(source, parts):
+        yield part
+        if part.goes_on:
+            gc.collect()  # The command line turns the collector off, and what is made of a part has cycles.
 
 
 def _naming(source: files.Source, parts: Iterator[Trace]) -> Iterator[Trace]:

@@ -194,11 +194,13 @@ class Lowered:
         )
         return [(each.command, each.packet, blocks.get(each.arguments)) for each in self._device.rocm_launches]
 
-    def variant(self, command_buffer: str, commands: Mapping[int, Command | None]) -> list[Packet]:
-        """The packets of a command buffer if some of its commands were others. None leaves one out."""
+    def variant(self, command_buffer: str, commands: Mapping[int, Command | None], end: int) -> list[Packet]:
+        """The packets of a command buffer up to `end`, if some of its commands were others. None leaves one out."""
         described = self.trace.command_buffers[command_buffer]
         nothing = CmdInsertDebugUtilsLabel("vkCmdInsertDebugUtilsLabel")
-        changed = [commands.get(position, command) or nothing for position, command in enumerate(described.commands)]
+        changed = [
+            commands.get(position, command) or nothing for position, command in enumerate(described.commands[:end])
+        ]
         buffers = self.trace.command_buffers | {command_buffer: msgspec.structs.replace(described, commands=changed)}
         trace = msgspec.structs.replace(self.trace, command_buffers=buffers)
         device = DeviceState(trace, self.gpu, record, self.driver, self.facts)

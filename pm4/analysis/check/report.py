@@ -12,7 +12,7 @@ from pm4.support.findings import CommandRef, Finding, Severity, has_errors
 
 Status = Literal["ok", "differs", "missing", "unverified"]
 _NOTES_OF_A_KIND = 12
-_MOST_GOOD_ROWS = 50_000
+_MOST_GOOD_ROWS = 10_000
 
 
 class Row(NamedTuple):

@@ -1,5 +1,6 @@
 """A long run a part at a time: some submits of its trace, with the dump's submissions for them."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -69,7 +70,7 @@ class DumpParts:
         kept = [buffer for buffers in due for buffer in buffers if buffer.lies_in(self._window)]
         return replace(self.head, buffers=kept, findings=findings)
 
-    def in_parts(self, dwords: int = 200_000) -> Iterator[Dump]:
+    def in_parts(self, dwords: int = 50_000) -> Iterator[Dump]:
         """The whole dump, in parts of about so many dwords."""
         if self._reader is None:
             yield self.head
@@ -85,6 +86,8 @@ class DumpParts:
                 if size >= dwords:
                     break
             yield self.before(submit)
+            if self._held:
+                gc.collect()  # As between the parts of a trace.
 
 
 def parts_of_run(

@@ -156,7 +156,8 @@ class HazardFinder:
         self._is_complete = False
         self._runs = 0
         self._released: set[Hashable] = set()
-        self._reads_known: set[Hashable] = set()  # Bindings that were read since the last write or dependency.
+        # What was read since the last write or dependency: bindings, and the widest range of each kind of direct read.
+        self._reads_known: dict[Hashable, range | None] = {}
         self._said: set[Hashable] = set()
 
     def hazards(self, trace: Trace) -> Iterator[Finding]:
@@ -227,13 +228,26 @@ class HazardFinder:
                 if use.access.is_write:
                     self._reads_known.clear()
 
+    def _was_just_read(self, access: Access) -> bool:
+        """Draw after draw reads its indices and vertices from an offset on, within what an earlier one has read."""
+        memory, start, end = extent_of(self._trace, access.region)
+        key = memory, access.stage, access.kind, access.area
+        known = self._reads_known.get(key)
+        if known and known.start <= start and end <= known.stop:
+            return True
+        if not known or end - start >= len(known):
+            self._reads_known[key] = range(start, end)
+        return False
+
     def _new_accesses(self, work: Work, bound: BindState) -> Iterator[Access]:
         """Reading the same descriptors again tells nothing new, and there may be a great many."""
-        yield from work.direct_accesses(bound)
+        for access in work.direct_accesses(bound):
+            if access.is_write or not self._was_just_read(access):
+                yield access
         if work.bind_point is not None:
             for binding in bound.points[work.bind_point].uses():
                 if (identity := binding.identity) not in self._reads_known:
-                    self._reads_known.add(identity)
+                    self._reads_known[identity] = None
                     yield from binding.accesses(self._trace)
 
     def _races(self, use: Use, lack_after: Callable[[Use], Lack | None]) -> Iterator[Finding]:

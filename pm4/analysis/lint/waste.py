@@ -9,7 +9,9 @@ from pm4.analysis.lint import waste_rules as rules
 from pm4.analysis.lint.waste_rules import Proposal, Seen, Uses
 from pm4.lowering.lowered import Lowered
 from pm4.radv.meta import MetaOp
+from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef, Finding
+from pm4.support.memo import Memo
 from pm4.support.text import counted
 from pm4.trace.commands.passes import Begins
 from pm4.trace.model import Trace
@@ -21,7 +23,8 @@ from pm4.vk.registry import ACCESS
 _SLOW_CLEARS = (MetaOp.CLEAR_COLOR, MetaOp.CLEAR_DEPTH_STENCIL, MetaOp.CLEAR_IMAGE_CS)
 _ANY_STORAGE = ACCESS("SHADER_STORAGE_READ"), ACCESS("SHADER_STORAGE_WRITE")
 _TARGET_READS = ACCESS("COLOR_ATTACHMENT_READ DEPTH_STENCIL_ATTACHMENT_READ INPUT_ATTACHMENT_READ")
-_MOST_TRIES = 40  # Each lowers a whole command buffer again.
+_MOST_TRIES = 40  # Each lowers a command buffer again,
+_NEAR = 512  # up to some hundreds of commands past the change.
 
 
 class _Footprint(NamedTuple):
@@ -129,19 +132,20 @@ class WasteFinder:
                 yield from self._costed(lowered, name, list(new.values())[:_MOST_TRIES])
 
     def _costed(self, lowered: Lowered, name: str, groups: list[list[Proposal]]) -> Iterator[Finding]:
-        now, noted = cost_of(lowered.variant(name, {})), set()
-        for first, *others in sorted(groups, key=lambda group: group[0].command.position or 0):
+        size = len(lowered.trace.command_buffers[name].commands)
+        now, noted = Memo[int, Cost](lambda end: cost_of(lowered.variant(name, {}, end))), set()
+        for group in sorted(groups, key=lambda group: group[0].command.position or 0):
+            first = group[0]
             if (first.code, first.command) in noted:  # One remedy is enough.
                 continue
-            changes = {position: other for proposal in (first, *others) for position, other in proposal.changes.items()}
-            saved = now.saved_by(cost_of(lowered.variant(name, changes)))
+            end = min(align_up(max(first.changes) + 2 * _NEAR, _NEAR), size)
+            tried = [proposal for proposal in group if end == size or max(proposal.changes) < end - _NEAR]
+            changes = {position: other for proposal in tried for position, other in proposal.changes.items()}
+            saved = now[end].saved_by(cost_of(lowered.variant(name, changes, end)))
             if _is_worth_it(first.code, saved):
                 noted.add((first.code, first.command))
-                more = f", and the like goes for {counted(len(others), 'other command')}" if others else ""
+                more = f", and the like goes for {counted(len(group) - 1, 'other command')}" if group[1:] else ""
+                subject = "That costs" if len(tried) == len(group) else f"The first {len(tried):,} of them cost"
                 cost = "the driver only CPU time, and no packets" if saved == Cost() else cost_in_words(saved)
-                yield Finding(
-                    "note",
-                    first.code,
-                    f"{first.problem}{more}. That costs {cost}. To avoid it, {first.remedy}",
-                    command=first.command,
-                )
+                message = f"{first.problem}{more}. {subject} {cost}. To avoid it, {first.remedy}"
+                yield Finding("note", first.code, message, command=first.command)
