@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,6 +89,15 @@ def all_distinct(stream: Path) -> bytes:
     return b"".join(packets)
 
 
+def random_launches(count: int) -> bytes:
+    """So many dwords of nothing but SET_SH_REG and DISPATCH_DIRECT, with random values."""
+    chance, builder = partial(random.Random(1).getrandbits, 32), pm4.Builder(GPU)
+    for _ in range(count // 9):
+        builder.set_sh_reg(registers=[("COMPUTE_USER_DATA_2", chance()), ("COMPUTE_USER_DATA_3", chance())])
+        builder.dispatch_direct(dim_x=chance(), dim_y=chance(), dim_z=chance(), compute_shader_en=1)
+    return bytes(builder)
+
+
 def long_trace(folder: Path, count: int) -> Path:
     """A folder that the replay process can run, with `count` commands: push, dispatch and now and then a barrier."""
     document = json.loads(pm4.load_trace(EXAMPLE).to_json())
@@ -153,6 +163,8 @@ def decoding(folder: Path, packed: Path, captures: Iterable[Path]) -> None:
     distinct.write_bytes(all_distinct(stream))
     draws.write_bytes(real_draws(captures, len(data)))
     tenfold.write_bytes(data * 10)
+    (launches := folder / "launches.bin").write_bytes(random_launches(635_000))
+    compare(folder, "Mesa's decoder", mesa(launches), {"`decode`, random launches": ours("decode", launches)})
     for name, path in (("", stream), (", no two packets alike", distinct), (", real draws", draws)):
         jobs = {f"`decode`{name}": ours("decode", path), f"`decode --json`{name}": ours("decode", path, "--json")}
         compare(folder, "Mesa's decoder", mesa(path), jobs)
