@@ -3,7 +3,7 @@
 `is_bookkeeping` marks what drivers do to their own memory, such as the fence that a flush waits on.
 """
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 
 from pm4.execution.conditions import CONDITIONAL, Condition, Conditions
@@ -111,10 +111,9 @@ Effect = ObservedWork | Sync
 
 def is_prefetch(dma: Packet) -> bool:
     """Whether a DMA changes no memory. It may still fill the L2 cache, or wait for earlier DMA."""
-    fields = dma.fields
-    if not fields["byte_count"] or fields["dst_sel"] == "NOWHERE":
+    if dma.value("dst_sel") == "NOWHERE" or not dma.number("byte_count"):
         return True
-    return fields["src_sel"] != "DATA" and not (dma.number("src_address") ^ dma.number("dst_address")) & ADDRESS_MASK
+    return dma.value("src_sel") != "DATA" and not (dma.number("src_address") ^ dma.number("dst_address")) & ADDRESS_MASK
 
 
 class _Effects:
@@ -152,7 +151,7 @@ class _Effects:
             address, size = (write.address, write.size) if (write := memory_write(packet)) else (0, 0)
             self.effects.append(Operation(packet, address, size, "other", None, 0, None, False))
         elif name in ("DMA_DATA", "CP_DMA"):
-            self.effects += self._dma(packet)
+            self._dma(packet)
         elif name == "WRITE_DATA":
             self._write(packet)
         elif name in CONDITIONAL:
@@ -182,23 +181,24 @@ class _Effects:
         bypasses, condition = not self._chip.cp_goes_through_l2, self._conditions.of(packet)
         self.effects.append(Transfer(packet, None, address, 4 * len(data), tuple(data), bypasses, condition, is_own))
 
-    def _dma(self, packet: Packet) -> Iterator[Effect]:
-        numbers, fields = packet.numbers(), packet.fields
-        source, destination = numbers.get("src_address", 0) & ADDRESS_MASK, numbers["dst_address"] & ADDRESS_MASK
-        is_fill, size, condition = fields["src_sel"] == "DATA", numbers["byte_count"], self._conditions.of(packet)
+    def _dma(self, packet: Packet) -> None:
+        condition = self._conditions.of(packet)
         if not is_prefetch(packet):
-            is_in_ring = packet.buffer in self._rings
-            if any(map(numbers.get, _DMA_IRREGULAR)) or "GDS" in (fields["src_sel"], fields["dst_sel"]):
-                yield Store(packet, destination, size, "other", None, 0, condition, is_in_ring)
-            else:
-                value = (numbers.get("data", source) & DWORD_MASK,) if is_fill else ()
-                bypasses = fields["dst_sel"] != "ADDRESS_L2" or self._chip.dma_leaves_l2_stale
-                transfer = Transfer(packet, None if is_fill else source, destination, size, value, bypasses, condition)
-                yield transfer._replace(
-                    is_bookkeeping=is_in_ring or (transfer.may_only_realign and self._is_drivers(packet, destination))
-                )
-        if numbers["cp_sync"]:
-            yield Sync(packet, flush_bits.WAIT_DMA)
+            self.effects.append(self._moved_by(packet, condition))
+        if packet.number("cp_sync"):
+            self.effects.append(Sync(packet, flush_bits.WAIT_DMA))
+
+    def _moved_by(self, packet: Packet, condition: Condition | None) -> Store | Transfer:
+        numbers, fields, is_in_ring = packet.numbers(), packet.fields, packet.buffer in self._rings
+        source, destination = numbers.get("src_address", 0) & ADDRESS_MASK, numbers["dst_address"] & ADDRESS_MASK
+        is_fill, size = fields["src_sel"] == "DATA", numbers["byte_count"]
+        if any(map(numbers.get, _DMA_IRREGULAR)) or "GDS" in (fields["src_sel"], fields["dst_sel"]):
+            return Store(packet, destination, size, "other", None, 0, condition, is_in_ring)
+        value = (numbers.get("data", source) & DWORD_MASK,) if is_fill else ()
+        bypasses = fields["dst_sel"] != "ADDRESS_L2" or self._chip.dma_leaves_l2_stale
+        transfer = Transfer(packet, None if is_fill else source, destination, size, value, bypasses, condition)
+        realigns = transfer.may_only_realign and self._is_drivers(packet, destination)
+        return transfer._replace(is_bookkeeping=is_in_ring or realigns)
 
     def _store(self, packet: Packet, after: int) -> int | None:
         write = memory_write(packet)

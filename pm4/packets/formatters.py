@@ -7,6 +7,7 @@ from typing import Any
 
 from pm4.hardware.fields import Field, SometimesNamed, Style
 from pm4.packets.layout import Layout
+from pm4.support.dwords import DWORD_MASK
 from pm4.support.memo import Memo
 from pm4.support.text import DECIMAL_BELOW
 
@@ -63,6 +64,10 @@ class FormatterCompiler:
             is_hex = whole.endswith(hex(field.number(field.mask)))
             below = 0 if field.style is not Style.NUMBER and is_hex else hex_from
             start = whole.removesuffix((hex if is_hex else str)(field.number(field.mask)))
+            if field.mask == DWORD_MASK and format_field(field, 0) == start + ("0" if below else "0x0"):
+                self.text(start)
+                self.add(f"(hex({word}) if {word} >= {below} else str({word}))")
+                continue
             value = number(f"({word} & {field.mask}) >> {field.shift}", below)
             self.add(
                 f"({self.constant(start)} + {value} if {word} & {field.mask}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pm4.hardware.fields import Value
+from pm4.hardware.fields import Field, Value
 from pm4.hardware.generations import GFX9
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register
@@ -66,6 +66,11 @@ class Layout:
     def extractors(self) -> list[tuple[str, int, int, int]]:
         """For each field: its name, its cell, its mask and its shift."""
         return [(field.name, i, field.mask, field.shift) for i, cell in enumerate(self.cells) for field in cell.fields]
+
+    @cached_property
+    def places(self) -> dict[str, tuple[int, Field]]:
+        """Each field by name, after the number of its cell."""
+        return {field.name: (i, field) for i, cell in reversed(list(enumerate(self.cells))) for field in cell.fields}
 
     def fields(self, data: bytes, brief: bool = False) -> Fields:
         """With `brief`, a zero that shares its dword with other fields is left out."""

@@ -1,16 +1,24 @@
 """Compiled ways to append a packet that has been built once, for other values of the same fields."""
 
 import struct
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from pm4.hardware.fields import Field
+from pm4.hardware.gpus import Target
+from pm4.packets.codec import assemble
 from pm4.packets.language.cells import Role
+from pm4.packets.language.schema import Schema
 from pm4.packets.language.visitors import Writing
 
 # Takes a buffer and the fields' values. It appends and returns True, or declines by False or by one of `DECLINED`.
 Packer = Callable[..., bool]
 DECLINED = (struct.error, TypeError)
+MAX_SHAPES = 8  # For one packet with one list of fields.
+_USES_WORTH_COMPILING = 20
 
 
 def _is_plain_data(value: object) -> bool:
@@ -70,3 +78,28 @@ def compile_packer(written: Writing, fields: Mapping[str, Any], data: bytes) -> 
     exec(source, namespace)  # The text has only numbers and names that are made here.
     packer: Packer = namespace["packer"]
     return packer
+
+
+class Packers:
+    """Encodes one target's packets, by compiled packers wherever a shape has been seen before."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._known: dict[tuple[Schema, tuple[str, ...]], list[Packer]] = defaultdict(list)
+        self._uses: Counter[tuple[Schema, tuple[str, ...]]] = Counter()
+
+    def encode(self, schema: Schema, fields: Mapping[str, Any]) -> bytes:
+        shape, out = (schema, tuple(fields)), bytearray()
+        for packer in self._known[shape]:
+            with suppress(*DECLINED):
+                if packer(out, *fields.values()):
+                    return bytes(out)
+        written = schema.write(self._target, fields)
+        data = assemble(schema, written)
+        self._uses[shape] += 1
+        if self._uses[shape] % _USES_WORTH_COMPILING == 0 and len(self._known[shape]) < MAX_SHAPES:
+            self._known[shape] += filter(None, [compile_packer(written, fields, data)])
+        return data
+
+
+packers_for = cache(Packers)

@@ -1,9 +1,10 @@
 """The one packet type: lowering makes it, decoding makes it, and everything after them takes either."""
 
 from functools import cache
-from typing import NamedTuple
 
-from pm4.hardware.fields import Style
+import msgspec
+
+from pm4.hardware.fields import Style, Value
 from pm4.hardware.generations import PM4_QUEUES, Generation
 from pm4.hardware.gpus import Target, find_gpu
 from pm4.packets.engines import ENGINES, schema_named
@@ -13,7 +14,7 @@ from pm4.support import dwords
 from pm4.support.findings import CommandRef
 
 
-class Unresolved(NamedTuple):
+class Unresolved(msgspec.Struct, frozen=True, gc=False):
     """A value that the trace does not determine.
 
     It is part of an address if `symbol` names what the driver placed: the bits from `shift` up of that
@@ -29,7 +30,7 @@ class Unresolved(NamedTuple):
     nth: int = 0  # Which write of the register it is, where a packet has several.
 
 
-class Origin(NamedTuple):
+class Origin(msgspec.Struct, frozen=True, gc=False):
     """Why lowering made a packet. `causes` are earlier commands that only marked the state that it emits."""
 
     command: CommandRef
@@ -77,12 +78,16 @@ class Packet:
 
     def number(self, name: str) -> int:
         """One field as a number, whether or not it has an enum; 0 if only other packets or forms have it."""
-        for cell, word in zip(self.layout.cells, self.layout.unpack(self.data), strict=True):
-            if name in cell.by_name:
-                return cell.by_name[name].number(word)
+        if place := self.layout.places.get(name):
+            return place[1].number(self.layout.unpack(self.data)[place[0]])
         if not _is_field_name(name):
             raise KeyError(f"no packet has a field {name!r}")
         return 0
+
+    def value(self, name: str) -> Value:
+        """One field that the packet has, as `fields` gives it."""
+        cell, field = self.layout.places[name]
+        return field.read(self.layout.unpack(self.data)[cell])
 
     def numbers(self) -> dict[str, int]:
         """Every field as a number."""

@@ -77,6 +77,13 @@ def register_values(packet: Packet) -> dict[int, int | None]:
     """What a lowered packet writes, by byte offset."""
     values: dict[int, int | None] = {}
     words, parts = packet.layout.unpack(packet.data), packet.origin.unresolved if packet.origin else ()
+    if (
+        len(packet.layout.registers) == len(parts) == 1 and parts[0].register and not parts[0].field
+    ):  # Mostly a pointer.
+        i, register = packet.layout.registers[0]
+        lone = Uncertain(words[i])
+        lone.unknown, lone.address, lone.is_foreseen = DWORD_MASK, parts[0] if parts[0].symbol else None, False
+        return {register.offset: lone}
     written: dict[str, int] = {}
     for i, register in packet.layout.registers:
         written[register.name] = nth = written.get(register.name, -1) + 1

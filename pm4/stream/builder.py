@@ -14,7 +14,7 @@ from pm4.packets.codec import assemble
 from pm4.packets.engines import engine_of, schema_named
 from pm4.packets.language.cells import Role
 from pm4.packets.language.visitors import Writing
-from pm4.packets.packers import DECLINED, Packer, compile_packer
+from pm4.packets.packers import DECLINED, MAX_SHAPES, Packer, compile_packer
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Dump, DumpBuffer
 from pm4.stream.packet_methods import PacketMethods
@@ -22,7 +22,6 @@ from pm4.stream.slots import Place, Slot
 from pm4.stream.stream import Stream
 from pm4.support.errors import EncodeError
 
-_MAX_SHAPES = 8  # For one packet with one list of fields.
 _IN_BLOCKS = re.compile(r"PGM_LO|SCRATCH_BASE_LO|T[BM]A_LO|^(CB|DB|TA)_\w*BASE")  # These count 256 bytes.
 _BLOCK_BITS = 8
 _ONE_VALUE = struct.Struct("<8sI").pack
@@ -66,7 +65,7 @@ class Builder(PacketMethods):
         data = assemble(schema, written)
         if any(values[key] is not fields[key] for key in fields):
             self._remember(list(self._slots_in(written, fields)))
-        elif len(packers := self._packers.setdefault((name, *fields), [])) < _MAX_SHAPES:
+        elif len(packers := self._packers.setdefault((name, *fields), [])) < MAX_SHAPES:
             packers += filter(None, [compile_packer(written, fields, data)])
         self._data += data
         return self

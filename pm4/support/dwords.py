@@ -5,17 +5,22 @@ import sys
 from array import array
 from collections.abc import Sequence
 
+from pm4.support.memo import Memo
+
 DWORD_MASK = 0xFFFF_FFFF
 ADDRESS_MASK = (1 << 48) - 1  # Packets sign-extend addresses; the GPU decodes 48 bits.
 LOW_ADDRESS_BITS = (1 << 40) - 1  # Many registers and packets have only these, and they tell all objects apart.
 
 
+_STRUCTS = Memo[int, struct.Struct](lambda count: struct.Struct(f"<{count}I"), 512)
+
+
 def pack(dwords: Sequence[int]) -> bytes:
-    return struct.pack(f"<{len(dwords)}I", *dwords)
+    return _STRUCTS[len(dwords)].pack(*dwords)
 
 
 def unpack(data: bytes) -> tuple[int, ...]:
-    return struct.unpack_from(f"<{len(data) // 4}I", data)
+    return _STRUCTS[len(data) >> 2].unpack_from(data)
 
 
 def view(data: bytes) -> Sequence[int]:

@@ -184,7 +184,7 @@ class _Comparison:
             yield from self._pairs(secondary, may_chain=False)
         else:
             message = f"the dump calls the secondary {secondary.name}, but does not hold it"
-            self._report.add("warning", "unverified", message, found, call.origin and call.origin.command)
+            self._report.add("warning", "unverified", message, found, call.origin.command if call.origin else None)
             self._report.not_compared[Unverified.SECONDARIES] += 1
 
     def _tail(self, fillers: list[Packet], may_chain: bool, is_shifted: bool) -> Iterator[_Pair]:

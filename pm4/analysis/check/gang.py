@@ -30,4 +30,8 @@ def gang_differences(context: Context) -> Iterator[tuple[Remark, Packet, Command
     for (needed, expected), (done, found) in zip(mine, theirs, strict=False):
         if missing := needed & ~done:
             subject = f"packets before the task shaders that {in_words(missing)}"
-            yield Difference(subject, problem=Problem.MISSING), found, expected.origin and expected.origin.command
+            yield (
+                Difference(subject, problem=Problem.MISSING),
+                found,
+                expected.origin.command if expected.origin else None,
+            )

@@ -125,4 +125,4 @@ def _varying_fields(packets: list[Packet]) -> set[str]:
 
 
 def _command_of(packet: Packet) -> CommandRef | None:
-    return packet.origin and packet.origin.command
+    return packet.origin.command if packet.origin else None

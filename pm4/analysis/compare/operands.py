@@ -39,8 +39,8 @@ def packet_fields(
 ) -> list[Remark]:
     """Every field of two packets of one kind, other than the `skipped` ones."""
     is_resolved = not (expected.origin and expected.origin.unresolved)
-    if expected.data == found.data and is_resolved and not _has_address[expected.layout]:
-        return []
+    if expected.data == found.data and is_resolved and expected.name == found.name:
+        return _equal_addresses(context, expected, memory, skipped)
     if expected.name != found.name:
         return [Difference("the packet", expected.name, found.name)]
     estimated = {part.field for part in expected.origin.unresolved if not part.symbol} if expected.origin else set()
@@ -59,8 +59,20 @@ def packet_fields(
     return remarks
 
 
-_has_address = Memo[Layout, bool](
-    lambda layout: any(field.style is Style.ADDRESS for cell in layout.cells for field in cell.fields)
+def _equal_addresses(
+    context: Context, packet: Packet, memory: DumpMemory | None, skipped: Container[str]
+) -> list[Remark]:
+    """Even in equal packets, an address may contradict where an earlier packet put the same thing."""
+    remarks: list[Remark] = []
+    for name in _address_fields[packet.layout]:
+        if name not in skipped and entry_for(True, table_name(packet), name) is None:
+            address = packet.number(name)
+            remarks += context.address(f"{packet.name}.{name}", address, address, memory=memory)
+    return remarks
+
+
+_address_fields = Memo[Layout, list[str]](
+    lambda layout: [name for name, (_, field) in layout.places.items() if field.style is Style.ADDRESS]
 )
 
 

@@ -249,7 +249,7 @@ def side_of_stream(stream: Stream, findings: list[Finding], bind_points: Mapping
 
 def side_of_model(lowered: "Lowered") -> Side:
     def call_of(packet: Packet) -> CommandRef | None:
-        return packet.origin and packet.origin.command
+        return packet.origin.command if packet.origin else None
 
     generated = _generated(call_of, lowered.generated)
     effects = effects_in(lowered.runs(), lowered.gpu, f"Mesa {lowered.driver.release}", [], generated=generated)

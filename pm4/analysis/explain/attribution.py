@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
+from msgspec.structs import replace
+
 from pm4.analysis.check.exact import kind_of
 from pm4.analysis.compare.alignment import equal_items
 from pm4.execution.registers import is_launch
@@ -47,7 +49,7 @@ def _as_run(lowered: Lowered) -> Iterator[tuple[int, Packet]]:
             for packet in run(ib):
                 origin = packet.origin
                 if origin and not ib.command_buffer:  # Submits share a preamble.
-                    origin = origin._replace(command=command)
+                    origin = replace(origin, command=command)
                 yield command.position or 0, Packet(packet.data, packet.layout, packet.buffer, packet.offset, origin)
 
 
@@ -87,7 +89,7 @@ def _stretch(model: list[Packet], actual: list[Packet], before: Packet | None, s
             if origin is None:
                 near = next((each for k, each in known if k > j), fallback)
                 origin = _unmatched(packet, near.command if near else submit, model)
-            yield Packet(packet.data, packet.layout, buffer, packet.offset, origin._replace(unresolved=()))
+            yield Packet(packet.data, packet.layout, buffer, packet.offset, replace(origin, unresolved=()))
 
 
 def _ibs(stream: Stream, packets: list[Packet], begun: set[str | None]) -> Iterator[Ib]:

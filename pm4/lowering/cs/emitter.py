@@ -6,16 +6,20 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
+import msgspec
+from msgspec.structs import replace
+
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX11_5, GFX12, Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import SH, UCONFIG, Register, registers_of, space_of
 from pm4.lowering.cs.pairs import Held, Pairer
-from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number, stand_in
+from pm4.lowering.cs.unknowns import Estimate, GpuAddress, Number, Unknown, stand_in
 from pm4.packets.codec import codec_for, encode
 from pm4.packets.engines import schema_named
 from pm4.packets.language.parts import Where, only, since, until
 from pm4.packets.language.schema import Schema
 from pm4.packets.layout import Layout
+from pm4.packets.packers import packers_for
 from pm4.packets.packet import Origin, Packet, Unresolved
 from pm4.packets.type3 import header
 from pm4.packets.type3.flow import INDIRECT_BUFFER, NOP
@@ -60,7 +64,7 @@ class Launched(Protocol):
     def meta(self) -> MetaShader | None: ...
 
 
-class Write(NamedTuple):
+class Write(msgspec.Struct, gc=False):
     """A run of registers, each a number or its fields. A tracked one is skipped if they hold those values already.
 
     A field that the generation lacks is left out, and one that is too wide is cut, as the driver cuts it.
@@ -78,7 +82,7 @@ class Event(NamedTuple):
     why: str
 
 
-class Prepared(NamedTuple):
+class Prepared(msgspec.Struct, gc=False):
     """A packet that is ready to be emitted many times. `tracked` has each of its registers with its value."""
 
     data: bytes
@@ -123,7 +127,7 @@ class Emitter:
         self.size = 0
         self.full_chunks: list[list[Packet]] = []  # Each ends in room for the jump to the next. `packets` is the last.
         self.room = sys.maxsize  # The dwords that the present chunk can take.
-        self._codec = codec_for(target)
+        self._codec, self._packers = codec_for(target), packers_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
         self._estimated: tuple[Unresolved, ...] = ()
@@ -132,11 +136,13 @@ class Emitter:
         self._pairer = Pairer(target) if driver.pairs_registers(self.chip) else None
         self._held: dict[str, list[Held] | None] = {}  # By the name of the packets that are being held back.
 
-    @contextmanager
-    def estimating(self, about: str | None) -> Iterator[None]:
+    def estimating(self, about: str | None) -> AbstractContextManager[None]:
         """Mark as estimates, whole, the packets that are made meanwhile."""
-        before = self._estimated
-        self._estimated = (Unresolved(None, None, about),) if about else before
+        return self._estimating(about) if about else _AS_USUAL
+
+    @contextmanager
+    def _estimating(self, about: str) -> Iterator[None]:
+        before, self._estimated = self._estimated, (Unresolved(None, None, about),)
         yield
         self._estimated = before
 
@@ -167,9 +173,9 @@ class Emitter:
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
         if self._estimated:
-            origin = origin._replace(unresolved=origin.unresolved + self._estimated)
+            origin = replace(origin, unresolved=origin.unresolved + self._estimated)
         if self._stands_for:
-            origin = origin._replace(meta=self._stands_for)
+            origin = replace(origin, meta=self._stands_for)
         if self._held and (held := self._held.get(layout.name)) is not None:
             held.append((data, layout, origin))
             return
@@ -226,17 +232,28 @@ class Emitter:
         self.emit_data(WRITE_DATA, why, values, dst_sel="MEMORY", wr_confirm=1, address=address, engine_sel=engine)
 
     def _make(self, key: tuple[Schema, tuple[tuple[str, Any], ...]]) -> _Made:
-        schema, fields = key
-        data = encode(schema, self.target, {name: stand_in(value) for name, value in fields})
-        unresolved = tuple(
-            each for name, value in fields if type(value) is not int for each in _unresolved(None, name, value)
-        )
-        return data, self._codec.layout(data, int.from_bytes(data, "little")), unresolved
+        schema, fields = key[0], dict(key[1])
+        unresolved: list[Unresolved] = []
+        for name, value in key[1]:
+            if isinstance(value, Unknown):
+                fields[name] = value.stand_in
+                unresolved += _unresolved(None, name, value)
+            elif isinstance(value, int):
+                fields[name] = int(value)  # A packer takes no subclass.
+        data = self._packers.encode(schema, fields)
+        return data, self._codec.layout(data, int.from_bytes(data, "little")), tuple(unresolved)
 
     def set_registers(self, first: str, values: Sequence[Any], why: str, causes: Causes = ()) -> None:
         """Write a run of registers, each given as a number or as its fields."""
         data, layout, unresolved = self._pack(first, values)
         self.add(data, layout, Origin(self.command, why, causes, unresolved))
+
+    def set_pointer(self, register: str, address: GpuAddress, why: str, causes: Causes = ()) -> None:
+        """Write the low half of an address to a register."""
+        start, layout = self._runs(register, 1)
+        unresolved = _unresolved(layout.registers[0][1].name, None, address)
+        data = start + (address.stand_in & dwords.DWORD_MASK).to_bytes(4, "little")
+        self.add(data, layout, Origin(self.command, why, causes, tuple(unresolved)))
 
     def _pack(self, first: str, values: Sequence[Any]) -> _Made:
         start, layout = self._runs(first, len(values))
@@ -273,8 +290,8 @@ class Emitter:
         )
 
     def write(self, *writes: Write | Event, causes: Causes = ()) -> None:
-        for data, layout, why, unresolved, _ in map(self.prepare, writes):
-            self.add(data, layout, Origin(self.command, why, causes, unresolved))
+        for packet in map(self.prepare, writes):
+            self.add(packet.data, packet.layout, Origin(self.command, packet.why, causes, packet.unresolved))
 
     def _run_start(self, first: str, count: int) -> tuple[bytes, Layout]:
         offset = registers_of(self.target.gpu)[first].offset

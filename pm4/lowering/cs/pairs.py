@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from pm4.hardware.generations import GFX12
 from pm4.hardware.gpus import Target
 from pm4.packets.codec import codec_for, encode
@@ -18,7 +20,7 @@ def _unresolved(packets: Sequence[Held]) -> list[Unresolved]:
     """What the packets leave open. A register may be written twice, so each part says which write it is of."""
     found, written = list[Unresolved](), list[str]()
     for _, layout, origin in packets:
-        found += [part._replace(nth=written.count(part.register or "")) for part in origin.unresolved]
+        found += [replace(part, nth=written.count(part.register or "")) for part in origin.unresolved]
         written += [register.name for _, register in layout.registers]
     return found
 
@@ -45,7 +47,7 @@ class Pairer:
         if self._target.generation < GFX12 and len(registers) % 2:  # A packed packet takes registers two by two.
             if len(registers) == 1:
                 return packets[0]
-            unresolved += [part._replace(nth=1) for part in unresolved if part.register == registers[0].name]
+            unresolved += [replace(part, nth=1) for part in unresolved if part.register == registers[0].name]
             registers.append(registers[0])
             values.append(values[0])
         offsets = [register.offset for register in registers]

@@ -1,6 +1,7 @@
 """Descriptors of buffers, texels and vertices (ac_build_buffer_descriptor, radv_write_vertex_descriptors)."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.descriptors import DescriptorKind, descriptor_format
@@ -12,7 +13,7 @@ from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
 from pm4.lowering.pipeline.graphics_pipeline import VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import DeviceState
 from pm4.radv.user_data import UserSgpr
-from pm4.support.dwords import DWORD_MASK, align_up, ceil_div
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up, ceil_div
 from pm4.trace.objects.resources import Descriptor
 from pm4.trace.state.draw_state import Attribute, VertexInput
 from pm4.trace.work import Region
@@ -20,18 +21,35 @@ from pm4.vk.formats import texel_format
 
 _STRUCTURED_WITH_OFFSET, _STRUCTURED, _RAW = 0, 1, 3  # How the hardware checks bounds: oob_select.
 _FORMAT_FIELDS = ("format", "data_format", "num_format")
-_NULL_STRIDE = 16
+_RECORDS_BIT = 64
+_IN_ORDER = dict(zip(SELECTS, (X, Y, Z, W), strict=True))
+_OF_BYTES = _IN_ORDER | {"oob_select": _RAW}
+
+
+@lru_cache(1 << 12)
+def _without_address(
+    gpu: Gpu, texels: str, fields: tuple[tuple[str, int], ...], unknown: tuple[str, ...]
+) -> tuple[int, int]:
+    """A descriptor's bits, and which of them are known."""
+    format = descriptor_format(gpu, "buffer")
+    named, selects = format_fields(format, texels), channels(texels)
+    own = dict(zip(SELECTS, selects or (), strict=False)) | named | {"resource_level": 1} | dict(fields)
+    unknown += (*(() if named else _FORMAT_FIELDS), *(() if selects else SELECTS))
+    return format.pack(own), format.all_bits & ~format.mask(unknown)
 
 
 def _row(
-    gpu: Gpu, address: GpuAddress, texels: str, fields: Mapping[str, int], meaning: str, unknown: Iterable[str] = ()
+    gpu: Gpu,
+    address: GpuAddress,
+    texels: str,
+    records: int,
+    fields: Mapping[str, int],
+    meaning: str,
+    unknown: tuple[str, ...] = (),
 ) -> DescriptorRow:
-    format = descriptor_format(gpu, "buffer")
-    named, selects = format_fields(format, texels), channels(texels)
-    own = dict(zip(SELECTS, selects or (), strict=False)) | named | {"resource_level": 1, **fields}
-    unknown = [*unknown, *(() if named else _FORMAT_FIELDS), *(() if selects else SELECTS)]
-    bits = format.pack(own) | format.with_address(address.stand_in)
-    return DescriptorRow(0, "buffer", bits, format.all_bits & ~format.mask(unknown), meaning, address)
+    bits, known = _without_address(gpu, texels, tuple(fields.items()), unknown)
+    bits |= address.stand_in & ADDRESS_MASK | (records & DWORD_MASK) << _RECORDS_BIT
+    return DescriptorRow(0, "buffer", bits, known, meaning, address)
 
 
 def null_row(gpu: Gpu, kind: DescriptorKind) -> DescriptorRow:
@@ -40,11 +58,8 @@ def null_row(gpu: Gpu, kind: DescriptorKind) -> DescriptorRow:
 
 def raw_buffer_row(gpu: Gpu, address: GpuAddress, size: int, name: str) -> DescriptorRow:
     """A buffer of bytes, as for a uniform or a storage buffer."""
-    fields = dict(zip(SELECTS, (X, Y, Z, W), strict=True)) | {
-        "num_records": min(align_up(size, 4), DWORD_MASK),
-        "oob_select": _RAW,
-    }
-    return _row(gpu, address, "R32_SFLOAT", fields, f"{size} bytes of {name} at {address.stand_in:#x}")
+    records = min(align_up(size, 4), DWORD_MASK)
+    return _row(gpu, address, "R32_SFLOAT", records, _OF_BYTES, f"{size} bytes of {name} at {address.stand_in:#x}")
 
 
 def buffer_row(device: DeviceState, given: Descriptor, dynamic_offset: int = 0) -> DescriptorRow:
@@ -64,9 +79,14 @@ def texel_row(device: DeviceState, name: str) -> DescriptorRow:
     )
     records = size if device.gpu.chip.counts_records_in_bytes else size // stride
     address = device.addresses.buffer(view.buffer, view.offset)
-    fields = {"stride": stride, "num_records": records, "oob_select": _STRUCTURED_WITH_OFFSET}
+    fields = {"stride": stride, "oob_select": _STRUCTURED_WITH_OFFSET}
     return _row(
-        device.gpu, address, view.format, fields, f"{size // stride} texels of {view.buffer} at {address.stand_in:#x}"
+        device.gpu,
+        address,
+        view.format,
+        records,
+        fields,
+        f"{size // stride} texels of {view.buffer} at {address.stand_in:#x}",
     )
 
 
@@ -96,10 +116,10 @@ def _vertex_row(
             empty._replace(known=descriptor_format(device.gpu, "buffer").mask(["num_records"])) if has_prolog else empty
         )
     address = device.addresses.of(region) + (attribute.offset if has_prolog else 0)
-    fields = {"stride": stride, "num_records": records, "oob_select": _STRUCTURED if stride else _RAW}
+    fields = {"stride": stride, "oob_select": _STRUCTURED if stride else _RAW}
     meaning = f"vertex binding {attribute.binding}: {region.name} at {address.stand_in:#x}, {stride} bytes a vertex"
     if not has_prolog:  # The shader itself knows the format.
-        return _row(device.gpu, address, "R32_UINT", fields | dict(zip(SELECTS, (X, Y, Z, W), strict=True)), meaning)
+        return _row(device.gpu, address, "R32_UINT", records, fields | _IN_ORDER, meaning)
     texel = texel_format(attribute.format)
     is_plain = (
         len({channel.bits for channel in texel.channels}) == 1
@@ -107,7 +127,9 @@ def _vertex_row(
         and texel.order[0] == "R"
         and texel.channels[0].bits < 64
     )
-    return _row(device.gpu, address, attribute.format, fields, meaning, () if is_plain else (*_FORMAT_FIELDS, *SELECTS))
+    return _row(
+        device.gpu, address, attribute.format, records, fields, meaning, () if is_plain else (*_FORMAT_FIELDS, *SELECTS)
+    )
 
 
 def vertex_rows(

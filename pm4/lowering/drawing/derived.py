@@ -1,11 +1,12 @@
 """The state that follows from several other pieces. A draw works it out, and marks what has changed."""
 
 import math
+from operator import attrgetter
 
 from pm4.lowering.drawing import streamout
 from pm4.lowering.fixed_function.depth_stencil import effective_tests
 from pm4.lowering.fixed_function.rasteriser import primitive_of
-from pm4.lowering.pipeline.dirty import BIT, bits
+from pm4.lowering.pipeline.dirty import ALL_DYNAMIC, BIT, bits
 from pm4.lowering.pipeline.graphics_pipeline import CONTROL, LINES, MESH, POINTS, TRIANGLES, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import DepthClipping, GraphicsState, Occlusion
@@ -13,10 +14,12 @@ from pm4.radv.behaviours import Behaviour
 from pm4.support.dwords import single
 
 _CLIPPING = bits("depth_clip_enable depth_clamp_enable")
-_RASTER_INPUTS = bits(
-    "pipeline targets primitive_topology polygon_mode line_rasterization_mode rasterization_samples"
-    " depth_clip_enable depth_clamp_enable patch_control_points fragment_shading_rate"
+_DYNAMIC_RASTER_INPUTS = (
+    "primitive_topology polygon_mode line_rasterization_mode rasterization_samples depth_clip_enable"
+    " depth_clamp_enable patch_control_points fragment_shading_rate"
 )
+_RASTER_INPUTS = bits(f"pipeline targets {_DYNAMIC_RASTER_INPUTS}")
+_dynamic_raster_inputs = attrgetter(*_DYNAMIC_RASTER_INPUTS.split())
 _LOCATION_INPUTS = bits("sample_locations sample_locations_enable")
 _TEST_INPUTS = bits(
     "targets depth_test_enable depth_write_enable depth_compare_op stencil_test_enable stencil_op stencil_write_mask"
@@ -91,8 +94,12 @@ def derive(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     if state.graphics.dirty & _LOCATION_INPUTS:
         values = state.graphics.values
         values.custom_positions = values.sample_locations if values.sample_locations_enable else ()
-    if state.graphics.dirty & _RASTER_INPUTS:
-        _derive_rasterisation(state, pipeline)
+    if dirty := state.graphics.dirty & _RASTER_INPUTS:
+        # State that the pipeline does not need stays dirty from draw to draw, with nothing new in it.
+        inputs = _dynamic_raster_inputs(state.graphics.values)
+        if dirty & (pipeline.needed | ~ALL_DYNAMIC) or inputs != state.graphics.derived.get("raster_inputs"):
+            state.graphics.derived["raster_inputs"] = inputs
+            _derive_rasterisation(state, pipeline)
     if state.graphics.dirty & _TEST_INPUTS:
         values = state.graphics.values
         values.tests = effective_tests(values, values.formats, state.driver.does(Behaviour.SIMPLIFIES_TESTS))

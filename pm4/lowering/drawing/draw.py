@@ -1,7 +1,7 @@
 """A draw: it emits all that has only been marked, then the draw packets (radv_before_draw, radv_after_draw)."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, cast
 
 from pm4.hardware import flush_bits
@@ -98,10 +98,7 @@ def prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: bo
 
 def foreseen(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractContextManager[None]:
     """Marks writes of user data as estimates, unless a probe has told where each input lies."""
-    return state.cs.estimating("which register holds what") if pipeline.is_estimated else _AS_IS
-
-
-_AS_IS = nullcontext()
+    return state.cs.estimating("which register holds what" if pipeline.is_estimated else None)
 
 
 def _emit_user_data(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX11
 from pm4.hardware.registers import SH, registers_of
@@ -109,7 +111,7 @@ def _parameters(program: Program, groups: Triple) -> Iterator[Write]:
 def _launch(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing) -> None:
     if writes := list(_parameters(pipeline.first_program, work.groups)):
         with foreseen(state, pipeline):
-            state.cs.write(writes[0]._replace(values=[value for write in writes for value in write.values]))
+            state.cs.write(replace(writes[0], values=[value for write in writes for value in write.values]))
     why, fields = (
         f"launch {by(work.groups)} work-groups of the mesh shader",
         {"source_select": _AUTO_INDEX, "predicate": state.is_predicated},

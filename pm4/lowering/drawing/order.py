@@ -13,7 +13,7 @@ from pm4.lowering.drawing.hiz import guard_hiz
 from pm4.lowering.drawing.prolog_epilog import choose_epilog, emit_epilog, emit_prolog
 from pm4.lowering.drawing.shaders import emit_shaders
 from pm4.lowering.drawing.targets import emit_targets
-from pm4.lowering.drawing.tracking import emit_prepared, prepared
+from pm4.lowering.drawing.tracking import emit_prepared, prepare_group
 from pm4.lowering.drawing.vertex_input import emit_draw_registers, emit_index_buffer, restart_for
 from pm4.lowering.fixed_function import (
     binning,
@@ -40,12 +40,16 @@ def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
     names = list(inspect.signature(make).parameters)
     if unknown := set(names) - set(GraphicsValues.__struct_fields__):
         raise TypeError(f"{make.__name__} takes {unknown}, which the graphics state lacks")
-    fetch, settable = operator.attrgetter(*names, "chip", "chip"), [name for name in names if name in DYNAMIC]
+    inputs, settable = operator.attrgetter(*names, "driver", "driver"), [name for name in names if name in DYNAMIC]
+    key = operator.attrgetter("driver", *(name for name in names if name != "chip"))  # A chip is slow to hash.
 
     def emit(state: CommandBufferState) -> None:
         graphics = state.graphics
         causes = () if graphics.is_suspended else tuple(filter(None, map(state.bound.state_commands.get, settable)))
-        emit_prepared(state, prepared(state, make, fetch(graphics.values)[:-2]), causes)
+        packets = state.device.prepared[make].get(now := key(graphics.values))
+        if packets is None:
+            packets = prepare_group(state, make, now, inputs(graphics.values)[:-2])
+        emit_prepared(state, packets, causes)
 
     return emit
 

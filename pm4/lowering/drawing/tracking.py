@@ -12,22 +12,29 @@ _Group = Callable[..., Iterable[Write | Event]]
 
 def emit_prepared(state: CommandBufferState, packets: Iterable[Prepared], causes: Causes = ()) -> None:
     cs, graphics = state.cs, state.graphics
-    for data, layout, why, unresolved, tracked in packets:
-        if tracked:
+    for packet in packets:
+        if tracked := packet.tracked:
             if graphics.tracked.items() >= tracked:
                 continue
             graphics.tracked.update(tracked)
             graphics.has_rolled_context = True
-        cs.add(data, layout, Origin(cs.command, why, causes, unresolved))
+        cs.add(packet.data, packet.layout, Origin(cs.command, packet.why, causes, packet.unresolved))
+
+
+def prepare_group(
+    state: CommandBufferState, group: _Group, key: Hashable, inputs: tuple[Hashable, ...]
+) -> Sequence[Prepared]:
+    """Pack a group's writes for these inputs, and keep them under a key."""
+    kept = state.device.prepared[group]
+    if len(kept) >= _KEPT_OF_A_GROUP:
+        kept.clear()
+    packets = kept[key] = list(map(state.cs.prepare, group(*inputs)))
+    return packets
 
 
 def prepared(state: CommandBufferState, group: _Group, inputs: tuple[Hashable, ...]) -> Sequence[Prepared]:
-    kept = state.device.prepared[group]
-    if (packets := kept.get(inputs)) is None:
-        if len(kept) >= _KEPT_OF_A_GROUP:
-            kept.clear()
-        packets = kept[inputs] = list(map(state.cs.prepare, group(*inputs)))
-    return packets
+    packets = state.device.prepared[group].get(inputs)
+    return prepare_group(state, group, inputs, inputs) if packets is None else packets
 
 
 def emit_group(state: CommandBufferState, group: _Group, *inputs: Hashable) -> None:

@@ -42,9 +42,9 @@ def emit_vertex_buffers(state: CommandBufferState, pipeline: GraphicsPipeline) -
     )
     state.device.describe(address, rows)
     cause = state.bound.state_commands.get("vertex_buffers")
-    state.cs.set_registers(
+    state.cs.set_pointer(
         program.register_of(UserSgpr.VERTEX_BUFFERS),
-        [address.low],
+        address,
         "point at the descriptors of the vertex buffers",
         (cause,) if cause else (),
     )

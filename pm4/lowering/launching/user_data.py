@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pm4.lowering.cs.addresses import AnyRow, MemoryRow
-from pm4.lowering.cs.emitter import Causes, Write
+from pm4.lowering.cs.emitter import Causes
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, fitted
 from pm4.lowering.descriptors.buffers import buffer_row
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
@@ -69,9 +69,7 @@ def _point_at_dynamic_buffers(state: CommandBufferState, point: BindPointState, 
     for program in programs:
         if UserSgpr.DYNAMIC_BUFFERS in program.slots:
             why = "point at the dynamic buffers' descriptors, with their offsets added"
-            state.stream_of(program).set_registers(
-                program.register_of(UserSgpr.DYNAMIC_BUFFERS), [address.low], why, causes
-            )
+            state.stream_of(program).set_pointer(program.register_of(UserSgpr.DYNAMIC_BUFFERS), address, why, causes)
     point.are_dynamic_buffers_dirty = False
 
 
@@ -97,6 +95,14 @@ def _point_at_sets(
             _once(each.command for each in bound.values()),
         )
     wanted = sorted(point.dirty_sets & user_data.sets.keys())
+    if len(wanted) == 1 and (only := bound.get(wanted[0])):
+        register, why = (
+            program.user_data_register(user_data.sets[wanted[0]]),
+            f"set {wanted[0]} ({only.name or 'pushed'})",
+        )
+        why = f"point the shader at the descriptors of {why}"
+        state.stream_of(program).set_pointer(register, point.set_addresses[wanted[0]], why, _once([only.command]))
+        return
     for _, run in groupby(enumerate(wanted), lambda pair: pair[1] - pair[0]):
         numbers = [number for _, number in run]
         names = ", ".join(
@@ -133,7 +139,7 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
         for program in dict.fromkeys(dirty):
             _emit_inline_constants(state, program, bound)
             if copy and program in pointing:
-                state.stream_of(program).write(copy.write(program), causes=copy.causes)
+                state.stream_of(program).set_pointer(program.register_of(UserSgpr.PUSH_POINTER), *copy)
         return
     for program in dirty:
         _emit_inline_constants(state, program, bound)
@@ -141,7 +147,7 @@ def emit_push_constants(state: CommandBufferState, bind_point: int) -> None:
         copy = _copy_constants(state, pointing[0], bound)
         state.cs.reserve(_POINTERS_ROOM)
         for program in pointing:
-            state.stream_of(program).write(copy.write(program), causes=copy.causes)
+            state.stream_of(program).set_pointer(program.register_of(UserSgpr.PUSH_POINTER), *copy)
 
 
 def _emit_inline_constants(state: CommandBufferState, program: Program, bound: Bindings) -> None:
@@ -167,9 +173,6 @@ class _CopyOfConstants(NamedTuple):
     address: GpuAddress
     why: str
     causes: Causes
-
-    def write(self, program: Program) -> Write:
-        return Write(program.register_of(UserSgpr.PUSH_POINTER), [self.address.low], self.why)
 
 
 def _copy_constants(state: CommandBufferState, program: Program, bound: Bindings) -> _CopyOfConstants:

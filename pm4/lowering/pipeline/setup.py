@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import msgspec
+
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import CONTEXT, registers_of
@@ -254,7 +256,7 @@ def graphics_pipeline(
         writes = register_writes(
             [NamedRun([register]) for register in registers if "_PGM_LO_" not in register], registers, name, (), gpu
         )
-        return [write._replace(is_tracked=False) for write in writes]
+        return [msgspec.structs.replace(write, is_tracked=False) for write in writes]
 
     def patches(points: int) -> Patches:
         if registers := facts.tessellation.get(points):
