@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pm4.analysis.explain.batching import Merging
 from pm4.analysis.explain.overview import WHOLE_DUMP, Overview, PipelineUse, StageUse
 from pm4.hardware import flush_bits
+from pm4.render.frames import frame_parts, frames_json
 from pm4.render.style import Paint, Part, table
 from pm4.support.text import counted, listed, printable
 from pm4.trace.model import Trace
@@ -19,17 +20,17 @@ _NEAR_CACHES = (
     | flush_bits.INVALIDATE_VECTOR
     | flush_bits.INVALIDATE_GL1
 )
-SYNC_COLUMNS = {
-    "shader waits": flush_bits.WAIT_COMPUTE | flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX,
-    "target flushes": flush_bits.FLUSH_TARGETS,
-    "L2 actions": flush_bits.WRITE_BACK_L2 | flush_bits.INVALIDATE_L2,
-    "small caches": _NEAR_CACHES,
+_SYNC_COLUMNS = {  # By their keys in JSON.
+    "shader_waits": ("waits for shaders", flush_bits.WAIT_COMPUTE | flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX),
+    "target_flushes": ("target flushes", flush_bits.FLUSH_TARGETS),
+    "l2_actions": ("L2 flushes", flush_bits.WRITE_BACK_L2 | flush_bits.INVALIDATE_L2),
+    "small_caches": ("L0/L1 flushes", _NEAR_CACHES),
 }
 
 
 def occupancy_text(use: StageUse) -> str:
-    fits = use.occupancy
-    return f"{'<=' * (use.needs.vgprs is None)}{round(fits.waves, 1):g}/{fits.slots}"
+    bound = "<=" if use.needs.vgprs is None else ""
+    return f"{bound}{round(use.occupancy.waves, 1):g}/{use.occupancy.slots}"
 
 
 def limit_text(use: StageUse) -> str:
@@ -43,18 +44,20 @@ def limit_text(use: StageUse) -> str:
 
 
 def _pipeline_row(use: PipelineUse, title: str) -> tuple[object, ...]:
-    about, is_open = "~" * (not use.is_compute), use.indirect == use.launches
-    waves = "?" if is_open else f"{about}{use.waves:,}{'+' * bool(use.indirect)}"
-    idle = "?" if is_open else f"{about}{use.idle_lanes:,} ({use.idle_lanes / (use.lanes or 1):.0%})"
-    prefixes = [(f"{each.stage} " * (not use.is_compute), each) for each in use.stages]
-    limits = ", ".join(prefix + limit_text(each) for prefix, each in prefixes if each.occupancy.limit)
-    is_known = bool(use.stages) and all(each.needs.vgprs for each in use.stages)
+    waves = idle = "?"
+    if use.indirect < use.launches:
+        about, more = "" if use.is_compute else "~", "+" if use.indirect else ""
+        waves = f"{about}{use.waves:,}{more}"
+        idle = f"{about}{use.idle_lanes:,} ({use.idle_lanes / (use.lanes or 1):.0%})"
+    named = [("" if use.is_compute else f"{stage.stage} ", stage) for stage in use.stages]
+    limits = ", ".join(name + limit_text(stage) for name, stage in named if stage.occupancy.limit)
+    is_known = bool(use.stages) and all(stage.needs.vgprs for stage in use.stages)
     return (
         title,
         counted(use.launches, "dispatch" if use.is_compute else "draw"),
         waves,
         idle,
-        ", ".join(prefix + occupancy_text(each) for prefix, each in prefixes) or "?",
+        ", ".join(name + occupancy_text(stage) for name, stage in named) or "?",
         limits or ("nothing" if is_known else "?"),
     )
 
@@ -62,19 +65,22 @@ def _pipeline_row(use: PipelineUse, title: str) -> tuple[object, ...]:
 def _pipelines(overview: Overview, trace: Trace | None, most: int | None) -> Part:
     uses = sorted(overview.pipelines.values(), key=lambda each: (-each.waves, -each.launches))
     shown = uses[:most]
-    unknown = "`pm4 capture TRACE` and --facts give them" if trace else "the dump does not set them"
+    unknown = "--code or --facts gets the real count" if trace else "the dump does not say how many"
     notes = {
         f"and {len(uses) - len(shown):,} more, with fewer waves; see the details": len(uses) > len(shown),
-        "~ the first stage alone, at a lane for each index; pixel waves depend on what is covered": any(
-            not each.is_compute for each in shown
+        "~ marks an estimate for the vertex shader alone; pixel waves depend on what the draw covers": any(
+            not each.is_compute and each.indirect < each.launches for each in shown
         ),
-        "+ and ? are for sizes that the GPU reads from memory": any(each.indirect for each in shown),
-        f"<= the compiler's register counts may allow fewer; {unknown}": any(
+        "+ and ? mark waves that the packets do not tell: of indirect launches, or mesh shaders": any(
+            each.indirect for each in shown
+        ),
+        f"<= marks an upper bound: a shader with many registers gets fewer waves, and {unknown}": any(
             stage.needs.vgprs is None for each in shown for stage in each.stages
         ),
     }
     return Part(
-        "Pipelines. Occupancy is the waves that a SIMD can hold at once, of its slots.",
+        "Pipelines. A wave is 32 or 64 work-items that run in step, each in a lane. Occupancy is how many waves fit"
+        " one SIMD, the unit that runs them, out of the most that it can hold.",
         ("pipeline", "runs", "waves", "idle lanes", "occupancy", "limited by"),
         [_pipeline_row(each, trace.title(each.name) if trace else each.name) for each in shown],
         [note for note, applies in notes.items() if applies],
@@ -82,16 +88,21 @@ def _pipelines(overview: Overview, trace: Trace | None, most: int | None) -> Par
 
 
 def _synchronisation(overview: Overview) -> Part:
-    costs = overview.synchronisation
-    share = sum(each.dwords for each in costs.values()) / (overview.dwords or 1)
-    barriers = "" if overview.barriers is None else f"The program has {counted(overview.barriers, 'barrier')}. "
+    costs, columns = overview.synchronisation, _SYNC_COLUMNS.values()
+    share = sum(cost.dwords for cost in costs.values()) / (overview.dwords or 1)
+    barriers = (
+        "" if overview.barriers is None else f"The program has {counted(overview.barriers, 'pipeline barrier')}. "
+    )
     return Part(
-        f"{barriers}Waits and cache actions take {share:.0%} of the dwords. At a wait the GPU runs empty.",
-        ("for", "packets", "dwords", *SYNC_COLUMNS),
+        f"{barriers}Waits and cache flushes take {share:.0%} of the dwords. During a wait, the GPU starts no new work.",
+        ("caused by", "packets", "dwords", *(head for head, _ in columns)),
         [
-            (cause, cost.packets, cost.dwords, *map(cost.times, SYNC_COLUMNS.values()))
+            (cause, cost.packets, cost.dwords, *(cost.times(actions) for _, actions in columns))
             for cause, cost in sorted(costs.items())
         ],
+        ["barrier() in a kernel is an instruction of its own code. It makes no packet, and is not counted here."]
+        if overview.dispatches and overview.barriers is not None
+        else [],
     )
 
 
@@ -103,16 +114,17 @@ def _kinds(work: Counter[tuple[str, str]]) -> str:
 def _own_work(overview: Overview) -> Part:
     if WHOLE_DUMP in overview.own_work:
         work = _kinds(overview.own_work[WHOLE_DUMP])
-        return Part(f"The driver's own work, by its look: {work}. More may hide among the dispatches.")
-    commands = sorted(overview.own_work.items(), key=lambda each: -each[1].total())
+        return Part(f"These look like the driver's own work: {work}. More may hide among the dispatches.")
+    commands = sorted(overview.own_work.items(), key=lambda entry: -entry[1].total())
+    others = [command for command, _ in commands[_COMMANDS:]]
     return Part(
         f"The driver adds work of its own: {_kinds(sum(overview.own_work.values(), Counter()))}.",
         ("for", "it adds", "which are"),
         [
-            (command, _kinds(work), listed(list(dict.fromkeys(what for (_, what), _ in work.most_common() if what)), 1))
+            (command, _kinds(work), ", ".join(dict.fromkeys(what for (_, what), _ in work.most_common() if what)))
             for command, work in commands[:_COMMANDS]
         ],
-        [f"and for {listed([command for command, _ in commands[_COMMANDS:]], 3)}"] * (len(commands) > _COMMANDS),
+        [f"and for {listed(others, 3)}"] if others else [],
     )
 
 
@@ -134,11 +146,14 @@ def overview_parts(
 ) -> Iterator[Part]:
     """Without a `trace` it is of a dump alone."""
     passes = f"{overview.passes:,} {'pass' if overview.passes == 1 else 'passes'}"
-    counts = [counted(overview.submits, "submit")] * bool(trace or overview.submits)
-    counts += [passes + " (by changes of targets)" * bool(overview.passes and not trace)]
+    counts = [counted(overview.submits, "submit")] if trace or overview.submits else []
+    counts.append(f"{passes} (judged by changes of targets)" if overview.passes and not trace else passes)
     counts += [counted(overview.draws, "draw"), counted(overview.dispatches, "dispatch")]
-    counts += [counted(overview.transfers, "DMA transfer")] * bool(overview.transfers and not trace)
-    yield Part(f"{', '.join(counts)}: {counted(overview.dwords, 'dword')} as run.")
+    if overview.transfers and not trace:
+        counts.append(counted(overview.transfers, "DMA transfer"))
+    size = counted(overview.dwords, "dword")
+    yield Part(f"{', '.join(counts)}. For these the GPU reads {size} (32-bit words) of packets.")
+    yield from frame_parts(overview.frames, is_whole)
     if overview.pipelines:
         yield _pipelines(overview, trace, None if is_whole else _PIPELINES)
     if overview.synchronisation:
@@ -179,7 +194,7 @@ def overview_json(overview: Overview, merging: Merging | None = None) -> dict[st
         ],
         "synchronisation": [
             {"for": cause, "packets": cost.packets, "dwords": cost.dwords}
-            | {name.lower().replace(" ", "_"): cost.times(actions) for name, actions in SYNC_COLUMNS.items()}
+            | {key: cost.times(actions) for key, (_, actions) in _SYNC_COLUMNS.items()}
             for cause, cost in overview.synchronisation.items()
         ],
         "own_work": [
@@ -187,5 +202,6 @@ def overview_json(overview: Overview, merging: Merging | None = None) -> dict[st
             for command, work in overview.own_work.items()
             for (kind, purpose), count in work.items()
         ],
+        **frames_json(overview.frames),
         "batching": merging and {"now": merging.now._asdict(), "merged": merging.merged._asdict()},
     }

@@ -131,7 +131,7 @@ def test_estimated_registers_give_only_a_bound(cli):
 
 def test_the_answer_is_on_the_first_screen_and_the_real_driver_agrees(cli):
     trace, dump = (shared(f"graphics/wgpu_shadow.navi21.{ending}") for ending in ("gfxr", "pm4.xz"))
-    assert len(cli("explain", trace, "--summary").out.splitlines()) < 40
+    assert len(cli("explain", trace, "--summary").out.splitlines()) < 50
     model, real, alone = (
         pm4.explain(trace).overview,
         pm4.explain(trace, dump=dump).overview,
@@ -164,8 +164,10 @@ def test_details_are_picked_by_command_or_pipeline(cli):
 def test_a_dump_alone(cli):
     [result] = cli("explain", CAPTURES / "vector_add" / "vega10.pm4", "--json").records
     assert [(each["work_items"], each["waves"]) for each in result["dispatches"]] == [(1024, 16)]
-    text = cli("explain", CAPTURES / "triangle" / "bonaire.pm4").out
-    assert "1 draw, 0 dispatches" in text and "own work, by its look: 1 draw" in text and "VS, the vertex" in text
+    overview = pm4.explain_dump(CAPTURES / "triangle" / "bonaire.pm4").overview
+    (pipeline,) = overview.pipelines.values()
+    assert (overview.draws, overview.dispatches, [use.stage for use in pipeline.stages]) == (1, 0, ["VS", "PS"])
+    assert [work.total() for work in overview.own_work.values()] == [1]
 
 
 def under_commands(ibs):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pm4.analysis.explain.frames import Frames, is_barrier
 from pm4.execution.dispatch_state import DispatchState, dispatch_state
 from pm4.execution.draw_meaning import MAX_TARGETS, DrawRegisters
 from pm4.execution.effects import Operation, Transfer, effects_of
@@ -18,7 +19,7 @@ from pm4.packets.packet import Origin, Packet
 from pm4.radv.meta import MetaShader
 from pm4.stream.stream import Stream
 from pm4.support.dwords import DWORD_MASK, ceil_div
-from pm4.support.findings import CommandRef, Finding
+from pm4.support.findings import Finding
 
 Origins = Callable[[str, int], Origin | None]  # By a packet's buffer and offset.
 BARRIERS, OTHER_COMMANDS, SUBMITS, WHOLE_DUMP = "barriers", "other commands", "submits", "the dump"
@@ -36,7 +37,7 @@ class StageUse(NamedTuple):
 
 @dataclass
 class PipelineUse:
-    """`waves` and `idle_lanes` leave out the `indirect` launches, whose sizes are in memory.
+    """`waves` and `idle_lanes` leave out the `indirect` launches, whose sizes are in memory or up to a mesh shader.
 
     For draws they are an estimate for the first stage alone: a lane for each index, with no vertex reused.
     """
@@ -44,15 +45,16 @@ class PipelineUse:
     name: str
     is_compute: bool
     stages: list[StageUse]
-    work: list[Launch | Packet] = field(default_factory=list)  # A packet is one of AQL.
+    work: list[Launch | Packet] = field(default_factory=list)  # A packet is one of AQL. A summary keeps none.
+    launches: int = 0
     indirect: int = 0
     waves: int = 0
     idle_lanes: int = 0
     lanes: int = 0
 
-    @property
-    def launches(self) -> int:
-        return len(self.work)
+    def add(self, later: "PipelineUse") -> None:
+        for name in ("launches", "indirect", "waves", "idle_lanes", "lanes"):
+            setattr(self, name, getattr(self, name) + getattr(later, name))
 
 
 @dataclass
@@ -81,10 +83,21 @@ class Overview:
     pipelines: dict[str, PipelineUse] = field(default_factory=dict)
     synchronisation: dict[str, SyncCost] = field(default_factory=dict)  # By what it is for.
     own_work: dict[str, Counter[tuple[str, str]]] = field(default_factory=dict)  # By command: kinds and purposes.
+    frames: Frames = field(default_factory=Frames)  # Only a trace tells these.
 
-
-def is_barrier(command: CommandRef) -> bool:
-    return command.cmd.startswith(("vkCmdPipelineBarrier", "vkCmdWaitEvents"))
+    def add(self, later: "Overview") -> None:
+        """Take in the next part of a run, without its single draws and dispatches."""
+        for name in ("submits", "passes", "draws", "dispatches", "transfers", "barriers", "dwords"):
+            setattr(self, name, (getattr(self, name) or 0) + getattr(later, name))
+        for name, use in later.pipelines.items():
+            self.pipelines.setdefault(name, PipelineUse(name, use.is_compute, use.stages)).add(use)
+        for cause, cost in later.synchronisation.items():
+            total = self.synchronisation.setdefault(cause, SyncCost())
+            total.packets, total.dwords = total.packets + cost.packets, total.dwords + cost.dwords
+            total.actions += cost.actions
+        for command, work in later.own_work.items():
+            self.own_work.setdefault(command, Counter()).update(work)
+        self.frames.add(later.frames)
 
 
 def _cause(origin: Origin | None) -> str:
@@ -136,6 +149,8 @@ class _Survey:
         if (meta := origin.meta if origin else self._meta_shader(stages_of(launch))) or not name:
             self._own(origin.command.cmd if origin else WHOLE_DUMP, kind, meta.title if meta else "")
             return
+        if packet.name.endswith("_ACE"):  # The task shaders' half of a draw.
+            return
         if name not in overview.pipelines:
             stages = [self._stage_use(launch, each) for each in stages_of(launch)]
             overview.pipelines[name] = PipelineUse(name, launch.is_dispatch, stages)
@@ -154,7 +169,9 @@ class _Survey:
     def _draw(self, use: PipelineUse, read: DrawRegisters, counts_passes: bool) -> None:
         self.overview.draws += 1
         packet = read.launch.packet
-        is_known = "index_count" in packet.fields and not packet.number("use_opaque")
+        is_known = (
+            "index_count" in packet.layout.places and not packet.number("use_opaque") and not read.runs_mesh_shader
+        )
         indices = packet.number("index_count") * max(read.value("VGT_NUM_INSTANCES"), 1)
         _add(use, 1 if is_known else None, indices, use.stages[0].needs.wave_size)
         if counts_passes:
@@ -175,7 +192,8 @@ class _Survey:
         if transfer.is_dma and not (transfer.is_bookkeeping or transfer.may_only_realign):
             self.overview.transfers += 1
             if origin := self._origins(transfer.packet.buffer, transfer.packet.offset):
-                self._own(origin.command.cmd, "DMA", "fill" if transfer.source is None else "copy")
+                plain = "fill" if transfer.source is None else "copy"
+                self._own(origin.command.cmd, "DMA", origin.meta.title if origin.meta else plain)
 
     def packets(self) -> None:
         asked: dict[bytes, int] = {}
@@ -193,6 +211,7 @@ class _Survey:
 
 
 def _add(use: PipelineUse, groups: int | None, items: int, wave_size: int) -> None:
+    use.launches += 1
     if groups is None:
         use.indirect += 1
         return
