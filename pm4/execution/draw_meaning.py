@@ -1,7 +1,4 @@
-"""What a draw's registers mean, in Vulkan's terms. State that cannot change the result is left out.
-
-Two drivers may program one draw with different bits. They agree on its meaning.
-"""
+"""What a draw's registers mean, in Vulkan's terms. State that cannot change the result is left out."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -128,14 +125,13 @@ def _assembly(read: DrawRegisters) -> _Entries:
         yield "the counter's offset", read.value("VGT_STRMOUT_DRAW_OPAQUE_OFFSET")
 
 
-def _viewports(read: DrawRegisters, count: int) -> _Entries:
-    is_together = read.chip.has_inclusive_scissors  # From gfx12 on, the depth range follows the transform.
-    for i in range(count):
-        x_scale, x, y_scale, y, z_scale, z = read.floats("PA_CL_VPORT_XSCALE", 6, i * (8 if is_together else 6))
-        yield f"viewport {i}", f"{2 * x_scale} x {2 * y_scale} about ({x}, {y}), with depth times {z_scale} plus {z}"
-        yield f"the depth range of viewport {i}", read.floats("PA_SC_VPORT_ZMIN_0", 2, i * (8 if is_together else 2))
-        yield f"scissor {i}", "{2} x {3} at ({0}, {1})".format(*read.scissor(i))
-    clamp = "DB_VIEWPORT_CONTROL" if is_together else "DB_RENDER_OVERRIDE"
+def _viewport(read: DrawRegisters) -> _Entries:
+    x_scale, x, y_scale, y, z_scale, z = read.floats("PA_CL_VPORT_XSCALE", 6)
+    yield "viewport 0", f"{2 * x_scale} x {2 * y_scale} about ({x}, {y}), with depth times {z_scale} plus {z}"
+    yield "the depth range of viewport 0", read.floats("PA_SC_VPORT_ZMIN_0", 2)
+    read.value("PA_SC_VPORT_SCISSOR_0_BR")  # So that it is noted if nothing has set it.
+    yield "scissor 0", "{2} x {3} at ({0}, {1})".format(*read.scissor())
+    clamp = "DB_VIEWPORT_CONTROL" if read.chip.has_inclusive_scissors else "DB_RENDER_OVERRIDE"
     yield "depth clamping", not read.field(clamp, "disable_viewport_clamp")
 
 
@@ -278,15 +274,30 @@ def _colour(read: DrawRegisters) -> _Entries:
         yield "the colour block's mode and logic operation", read.fields("CB_COLOR_CONTROL", "mode rop3")
 
 
-def draw_meaning(read: DrawRegisters, viewports: int = 1) -> Meaning:
-    """No register says how many `viewports` are in use."""
-    is_discarded = bool(read.field("PA_CL_CLIP_CNTL", "dx_rasterization_kill"))
-    groups = (
-        ()
-        if is_discarded
-        else (_viewports(read, min(viewports, _MAX_VIEWPORTS)), _raster(read), _depth_stencil(read), _colour(read))
-    )
-    return dict(chain(_assembly(read), [("discarding all primitives", is_discarded)], *groups))
+def _unless_unset(read: DrawRegisters, entries: _Entries, hang_together: bool = False) -> _Entries:
+    """Where the entries `hang_together`, each rests on the registers of those before it too."""
+    read.unset.clear()
+    for what, value in entries:
+        yield what, "unknown" if read.unset else value
+        if not hang_together:
+            read.unset.clear()
+
+
+def _discarding(read: DrawRegisters) -> _Entries:
+    yield "discarding all primitives", bool(read.field("PA_CL_CLIP_CNTL", "dx_rasterization_kill"))
+
+
+def draw_meaning(read: DrawRegisters, marks_unknown: bool = False) -> Meaning:
+    """Of the first viewport. With `marks_unknown`, what rests on a register that nothing has set is unknown."""
+    groups = [(_assembly(read), False), (_discarding(read), False)]
+    if not read.field("PA_CL_CLIP_CNTL", "dx_rasterization_kill"):
+        groups += [
+            (_viewport(read), False),
+            (_raster(read), False),
+            (_depth_stencil(read), True),
+            (_colour(read), True),
+        ]
+    return dict(chain.from_iterable(_unless_unset(read, *group) if marks_unknown else group[0] for group in groups))
 
 
 def format_value(value: object) -> str:

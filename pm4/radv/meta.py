@@ -43,6 +43,7 @@ class MetaOp(StrEnum):
     COPY_STRUCTURE = auto()
     PREPARE_COMMANDS = auto()
     COPY_SHADING_RATES = auto()
+    UNIDENTIFIED = auto()  # A launch in a dump that matches none of the model's.
 
     @property
     def purpose(self) -> str:
@@ -85,6 +86,7 @@ _TITLES = {
     MetaOp.COPY_STRUCTURE: "copy of an acceleration structure",
     MetaOp.PREPARE_COMMANDS: "preparation of generated commands",
     MetaOp.COPY_SHADING_RATES: "copy of shading rates into HTILE",
+    MetaOp.UNIDENTIFIED: "unidentified work",
 }
 
 

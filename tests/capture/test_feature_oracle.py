@@ -7,6 +7,7 @@ import pytest
 
 import pm4
 from pm4.analysis.compare.differences import Unverified
+from pm4.radv.meta import MetaOp
 from tests.helpers import errors, need_any_radv
 from tools.traces.random_features import MAKERS
 
@@ -49,3 +50,10 @@ def test_the_verdict_says_that_generated_packets_are_not_in_the_dump(tmp_path):
     pm4.capture_trace(MAKERS["generated"](Random(0)), tmp_path / "capture", "navi21")
     report = pm4.check(tmp_path / "capture")
     assert report.passed and Unverified.GENERATED in report.not_compared
+
+
+def test_a_build_is_explained_as_a_build(tmp_path):
+    need_any_radv()
+    pm4.capture_trace(MAKERS["rays"](Random(0)), tmp_path / "capture", "navi21")
+    work = pm4.explain(tmp_path / "capture").overview.own_work["vkCmdBuildAccelerationStructures"]
+    assert work.most_common(1)[0][0] == ("dispatch", MetaOp.BUILD_STRUCTURES.purpose)

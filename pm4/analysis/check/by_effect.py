@@ -47,7 +47,7 @@ from pm4.vk.formats import can_be_target
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
 
 
-def _has_the_traces_calls(trace: Trace, stream: Stream) -> bool:
+def has_the_traces_calls(trace: Trace, stream: Stream) -> bool:
     """Whether the dump's recorded calls are this trace's very commands."""
     buffers = {name.partition("@")[0]: buffer for name, buffer in trace.command_buffers.items()}
     spans = {span.command_buffer: span for spans in stream.calls.values() for span in spans}
@@ -70,7 +70,7 @@ class EffectCheck:
     def __init__(self, lowered: Lowered, stream: Stream, book: AddressBook, report: Report, waives_code: bool) -> None:
         self._lowered, self._stream, self._report = lowered, stream, report
         reference, subject = side_of_model(lowered), side_of_stream(stream, report.findings, lowered.generated)
-        self._by_calls = _has_the_traces_calls(lowered.trace, stream)
+        self._by_calls = has_the_traces_calls(lowered.trace, stream)
         if stream.dump.format == "capture":  # It has each IB at the size at which it was called.
             report.findings[:] = [
                 finding._replace(severity="error") if finding.code == "ib-mismatch" else finding

@@ -3,31 +3,71 @@
 takes the reason of the lowered one of its kind. So reasons are inferred, and commands too unless the capture has them.
 """
 
+import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
+from typing import cast
 
 from msgspec.structs import replace
 
+from pm4.analysis.check.by_effect import has_the_traces_calls
 from pm4.analysis.check.exact import kind_of
 from pm4.analysis.compare.alignment import equal_items
+from pm4.analysis.compare.pairing import call_key
 from pm4.execution.registers import is_launch
 from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.meta.opaque import is_opaque
 from pm4.packets.packet import Origin, Packet
+from pm4.packets.unresolved import slots
+from pm4.radv.meta import OPAQUE_OPS, MetaOp, MetaShader
 from pm4.stream.stream import Stream
 from pm4.support.findings import CommandRef
+
+_NUMBER = re.compile(r"\b(\d+|0x[0-9a-f]+)\b")
+_OTHER_VALUES = "the modelled driver has a packet like this here, with other values"
 
 
 def _pins(
     model: list[tuple[int, Packet]], actual: list[Packet], pairs: Sequence[tuple[Packet, Packet]]
 ) -> Iterator[tuple[int, int]]:
     """Positions of the same work in both, rising in both."""
-    mine, theirs = (enumerate(packets) for packets in ([packet for _, packet in model], actual))
+    mine, theirs = _positions(packet for _, packet in model), _positions(actual)
+    last = -1, -1
     for expected, found in pairs:
-        i = next((i for i, packet in mine if packet.place == expected.place), None)
-        j = next((j for j, packet in theirs if packet.place == found.place), None)
+        i, j = (
+            _after(mine[expected.buffer, expected.offset], last[0]),
+            _after(theirs[found.buffer, found.offset], last[1]),
+        )
         if i is not None and j is not None:
-            yield i, j
+            yield (last := (i, j))
+
+
+def _positions(packets: Iterable[Packet]) -> dict[tuple[str, int], list[int]]:
+    positions = defaultdict(list)
+    for position, packet in enumerate(packets):
+        positions[packet.buffer, packet.offset].append(position)
+    return positions
+
+
+def _after(positions: list[int], last: int) -> int | None:
+    at = bisect_right(positions, last)
+    return positions[at] if at < len(positions) else None
+
+
+def _fitting(model: Packet, actual: Packet) -> Origin:
+    """The lowered packet's origin, less a reason whose numbers need not be the real packet's."""
+    origin = cast(Origin, model.origin)
+    if model.data == actual.data or not _NUMBER.search(origin.why):
+        return origin
+    differing = int.from_bytes(model.data, "little") ^ int.from_bytes(actual.data, "little")
+    for slot in slots(model):
+        if slot.unresolved.symbol:
+            differing &= ~(slot.field.mask << 32 * slot.position)
+    if not differing:
+        return origin
+    return replace(origin, why=f"a part of the driver's {origin.meta.title}" if origin.meta else _OTHER_VALUES)
 
 
 def _matches(model: list[Packet], actual: list[Packet]) -> dict[int, int]:
@@ -66,20 +106,23 @@ def _unmatched(packet: Packet, command: CommandRef, model: list[Packet]) -> Orig
         )
     ]
     likes = [each for each in likes if each.command == command] or likes[-1:]
+    if not likes and packet.name == "INDIRECT_BUFFER":
+        return Origin(command, "run the packets of another buffer")
     if not likes:
         return Origin(command, "the modelled driver has nothing like this here")
     causes = dict.fromkeys(cause for each in likes for cause in (each.command, *each.causes) if cause != command)
-    return Origin(command, "; ".join(dict.fromkeys(each.why for each in likes)), tuple(causes))
+    reasons = dict.fromkeys(like.why for like in likes if not _NUMBER.search(like.why))
+    return Origin(command, "; ".join(reasons) or _OTHER_VALUES, tuple(causes))
 
 
 def _stretch(model: list[Packet], actual: list[Packet], before: Packet | None, submit: CommandRef) -> Iterator[Packet]:
-    """It ends with a pin, unless it is the last.
+    """The real packets between two pins, each with an origin. Both lists end with the second pin, if there is one.
 
     A packet with no match goes with the next in its buffer that has one, and a whole such buffer with the `submit`.
     """
-    origins = {j: model[i].origin for j, i in _matches(model[:-1], actual[:-1]).items()}
+    origins = {j: _fitting(model[i], actual[j]) for j, i in _matches(model[:-1], actual[:-1]).items()}
     if model and actual and model[-1].name == actual[-1].name:
-        origins[len(actual) - 1] = model[-1].origin
+        origins[len(actual) - 1] = _fitting(model[-1], actual[-1])
     for buffer, group in groupby(range(len(actual)), lambda j: actual[j].buffer):
         indexes = list(group)
         known = [(j, origin) for j in indexes if (origin := origins.get(j))]
@@ -107,24 +150,52 @@ def _owner(packet: Packet) -> str | None:
     return None if "Queue" in packet.origin.command.cmd else packet.origin.command.command_buffer
 
 
+def _opaque_work(model: Iterable[Packet]) -> dict[Hashable, tuple[Origin, bool]]:
+    """For each call with work that pm4 does not imitate: an origin for its packets, and whether that is all it does."""
+    found = {}
+    for packet in filter(is_opaque, model):
+        origin = cast(Origin, packet.origin)
+        assert origin.meta is not None
+        part = Origin(origin.command, f"a part of the driver's {origin.meta.title}", meta=origin.meta)
+        found[call_key(origin.command)] = part, not OPAQUE_OPS[origin.meta.op]
+    return found
+
+
 def attributed(lowered: Lowered, stream: Stream, pairs: Sequence[tuple[Packet, Packet]]) -> list[Ib]:
     """The dump's buffers, each once, with an origin on every packet."""
     rings = {each.name for each in stream.dump.buffers if each.ring}
     model = list(_as_run(lowered))
     actual = [each for each in stream.packets(as_run=True) if each.buffer not in rings]
+    has_calls = has_the_traces_calls(lowered.trace, stream)
+    # Without facts, the driver's own work may be paired with like work of another command buffer.
+    pairs = [
+        (expected, found) for expected, found in pairs if expected.layout.target.queue is found.layout.target.queue
+    ]
+    partners = {(found.buffer, found.offset): expected for expected, found in pairs if is_launch(found.name)}
     pins = [(-1, -1), *_pins(model, actual, pairs), (len(model) - 1, len(actual) - 1)]
     buffers: dict[str, dict[int, Packet]] = defaultdict(dict)
+    opaque = _opaque_work(packet for _, packet in model)
     before, submits = None, {each.command.position: each.command for each in lowered.submissions}
     for (i, j), (end, other_end) in pairwise(pins):
         mine = [packet for _, packet in model[i + 1 : end + 1]]
         submit = submits.get(model[end][0] if model else 0, CommandRef("submits", None, "vkQueueSubmit"))
         for packet in _stretch(mine, actual[j + 1 : other_end + 1], before, submit):
-            if (
-                packet.origin
+            partner = partners.get((packet.buffer, packet.offset))
+            if partner:  # Task streams run out of order, so their launches are paired but pin nothing.
+                packet.origin = replace(_fitting(partner, packet), unresolved=())
+            elif (
+                has_calls
+                and packet.origin
                 and (recorded := stream.call_at(packet.buffer, packet.offset))
                 and recorded[1:] != packet.origin.command[1:]
             ):
                 packet.origin = _unmatched(packet, recorded, mine)
+            if packet.origin and not partner and (work := opaque.get(call_key(packet.origin.command))):
+                part, is_whole_call = work
+                if packet.name == "DISPATCH_DIRECT" or (is_whole_call and not packet.origin.causes):
+                    packet.origin = part
+            if packet.origin and is_launch(packet.name) and not (packet.origin.program or packet.origin.meta):
+                packet.origin = replace(packet.origin, meta=MetaShader(MetaOp.UNIDENTIFIED))
             before = buffers[packet.buffer].setdefault(packet.offset, packet)
     begun: set[str | None] = set()
     return [ib for packets in buffers.values() for ib in _ibs(stream, list(packets.values()), begun)]
