@@ -9,13 +9,13 @@ from pm4.capture.gfxreconstruct import layer_version
 from pm4.capture.program import ended
 from pm4.capture.session import Captured, record_program, record_trace
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, trace_path, window_of
+from pm4.cli.inputs import read_trace_or_kernel, trace_path, window_of
 from pm4.support.errors import InputError
 from pm4.support.text import counted
 
 
 def _of_program(options: Namespace) -> Captured:
-    if options.trace or options.example:
+    if options.trace or options.example or options.global_size:
         raise InputError("give either a trace or, after `--`, a program")
     if options.execute:
         raise InputError("--execute is for a trace; without --gpu a program runs on this machine's GPU")
@@ -39,7 +39,7 @@ def _of_trace(options: Namespace) -> Captured:
             raise InputError(f"{flag} is for a program, so give one after `--`")
     path = trace_path(options)
     return record_trace(
-        read_trace(path, window_of(options)), options.output, options.gpu, not options.no_facts, options.execute, path
+        read_trace_or_kernel(path, options), options.output, options.gpu, not options.no_facts, options.execute, path
     )
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from pm4.capture import running
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, trace_path, window_of
+from pm4.cli.inputs import read_trace_or_kernel, trace_path
 from pm4.render.run_result import run_json, run_text
 from pm4.support.errors import InputError, suggestion
 from pm4.support.text import counted
@@ -19,7 +19,9 @@ def _picture(given: str, trace: Trace) -> tuple[str, str]:
 
 
 def run(options: Namespace) -> int:
-    trace = read_trace(trace_path(options), window_of(options))
+    trace = read_trace_or_kernel(trace_path(options), options)
+    for note in trace.notes:
+        terminal.say(note)
     for name in options.buffer:
         if name not in trace.buffers:
             raise InputError(f"the trace has no buffer {name!r}{suggestion(name, trace.buffers)}")

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
@@ -13,6 +12,7 @@ from pm4.importers import layer
 from pm4.importers.calls.call import Progress
 from pm4.importers.calls.to_trace import Importer, is_needed
 from pm4.importers.gfxr import binary, converted_json
+from pm4.importers.modules import read_modules
 from pm4.importers.opencl.ndrange import expand_launches
 from pm4.support import files, jsonc, magic, text
 from pm4.support.errors import InputError
@@ -22,10 +22,8 @@ from pm4.trace.complete.graphics_defaults import complete_graphics
 from pm4.trace.complete.normalise import normalise
 from pm4.trace.complete.shader_objects import derive_pipelines
 from pm4.trace.complete.validate import validate
-from pm4.trace.errors import path_of, refuse
 from pm4.trace.json.from_json import to_trace
 from pm4.trace.model import Trace
-from pm4.trace.objects.pipelines import ShaderStage
 
 TraceSource = Trace | Mapping[str, Any] | files.Source
 
@@ -163,7 +161,7 @@ def from_document(document: Any, folder: str) -> Trace:
 
 
 def _completed(trace: Trace, folder: str) -> Trace:
-    _read_modules(trace, folder)
+    read_modules(trace, folder)
     derive_pipelines(trace)
     normalise(trace)
     validate(trace, trace)
@@ -175,28 +173,3 @@ def _completed(trace: Trace, folder: str) -> Trace:
         complete_graphics(trace, trace)
     derive_command_layouts(trace)
     return trace
-
-
-def _read_modules(trace: Trace, folder: str) -> None:
-    def read(stage: ShaderStage, path: str | None, *keys: str | int) -> None:
-        if path is not None:
-            try:
-                trace.modules[path] = trace.modules.get(path) or files.read(
-                    os.path.join(folder, path.replace("\\", "/"))
-                )
-            except InputError as error:
-                raise refuse(path_of(*keys, "spirv" if stage.spirv else "codeObject"), str(error)) from None
-            stage.module, stage.spirv = path, None
-
-    for name, pipeline in trace.pipelines.items():
-        for number, stage in enumerate(pipeline.shader_stages):
-            read(
-                stage,
-                stage.spirv or pipeline.code_object,
-                "pipelines",
-                name,
-                *(() if stage is pipeline else ("stages" if pipeline.stages else "rayStages", number)),
-            )
-        pipeline.code_object = None
-    for name, each in trace.shader_objects.items():
-        read(each, each.spirv, "shaderObjects", name)

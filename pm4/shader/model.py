@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from pm4.hardware.compute import Triple
@@ -92,6 +93,14 @@ class CodeObject(NamedTuple):
     user_data: tuple[tuple[str, int], ...]
     first_preloaded: int = 0  # The dword of the arguments at which `preloaded_arguments` start.
     entry_offset: int = 0  # From the descriptor to the code; 0 until the object is linked.
+    image_bytes: int = 0  # Of all that has to be loaded, in which
+    code_offset: int = 0  # the kernel's code starts here.
+
+    @property
+    def first_register(self) -> dict[str, int]:
+        """For each input, the user-data register in which it starts."""
+        starts = accumulate((count for _, count in self.user_data), initial=0)
+        return {what: start for (what, _), start in zip(self.user_data, starts, strict=False)}
 
 
 class StageInterface(NamedTuple):

@@ -1,6 +1,7 @@
 """A SPIR-V module, sorted into its sections."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pm4.shader.spirv.grammar import MAGIC, TYPES, WITH_TYPED_RESULT, Op
@@ -32,6 +33,22 @@ def is_spirv(code: bytes) -> bool:
     return MAGIC in (int.from_bytes(code[:4], "little"), int.from_bytes(code[:4], "big"))
 
 
+def instructions_of(code: bytes) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+    """The index of each instruction's first word, its opcode, and its other words."""
+    if not is_spirv(code):
+        raise InputError("this is neither SPIR-V nor an AMDGPU code object")
+    if len(code) % 4 or len(code) < 4 * _HEADER_WORDS:
+        raise InputError(f"the SPIR-V is cut short, at {len(code)} bytes")
+    words = dwords.unpack(code if code[0] == MAGIC & 0xFF else dwords.byte_swapped(code))
+    at = _HEADER_WORDS
+    while at < len(words):
+        length, op = divmod(words[at], 1 << 16)
+        if not length or at + length > len(words):
+            raise InputError(f"the SPIR-V is cut short or damaged at word {at}")
+        yield at, op, words[at + 1 : at + length]
+        at += length
+
+
 class Module:
     def __init__(self, code: bytes) -> None:
         self.capabilities: set[int] = set()
@@ -46,21 +63,8 @@ class Module:
         self.functions: dict[int, Function] = {}
         self._function: Function | None = None
         self._block: list[Instruction] | None = None
-        self._parse(code)
-
-    def _parse(self, code: bytes) -> None:
-        if not is_spirv(code):
-            raise InputError("this is neither SPIR-V nor an AMDGPU code object")
-        if len(code) % 4 or len(code) < 4 * _HEADER_WORDS:
-            raise InputError(f"the SPIR-V is cut short, at {len(code)} bytes")
-        words = dwords.unpack(code if code[0] == MAGIC & 0xFF else dwords.byte_swapped(code))
-        at = _HEADER_WORDS
-        while at < len(words):
-            length, op = divmod(words[at], 1 << 16)
-            if not length or at + length > len(words):
-                raise InputError(f"the SPIR-V is cut short or damaged at word {at}")
-            self._take(op, words[at + 1 : at + length])
-            at += length
+        for _, op, words in instructions_of(code):
+            self._take(op, words)
         if self._function is not None:
             raise InputError("the SPIR-V is cut short inside a function")
 

@@ -9,7 +9,7 @@ from pm4.trace.record import Record
 from pm4.trace.scalars import encode_scalar
 
 # What says which file this is comes first, and what nobody reads comes last.
-_KEY_ORDER = {"format": -4, "version": -3, "gpu": -2, "notes": -1, "modules": 1, "labels": 2}
+_KEY_ORDER = {"format": -4, "version": -3, "gpu": -2, "notes": -1, "sources": 1, "modules": 2, "labels": 3}
 
 
 def record_json(record: Record | None) -> str:

@@ -61,6 +61,7 @@ class Objects(Record, kw_only=True):
     acceleration_structures: dict[str, AccelerationStructure] = {}
     indirect_commands_layouts: dict[str, IndirectCommandsLayout] = {}
     modules: dict[str, bytes] = {}
+    sources: dict[str, str] = {}  # The text that a module was compiled from.
     labels: dict[str, str] = {}  # What the program itself calls its objects.
 
     def section(self, section: Section) -> dict[str, Any]:

@@ -33,10 +33,14 @@ from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POI
 
 
 class ShaderStage(Record):
-    """One stage of a pipeline. Its code is in the file `spirv` or in the trace's `modules`; a recording may lack it."""
+    """One stage of a pipeline. Its code is in the file `spirv` or in the trace's `modules`; a recording may lack it.
+
+    `source` is a file of OpenCL C or GLSL. It is compiled, unless the code is given too.
+    """
 
     stage: ShaderStages = COMPUTE_STAGE
     spirv: str | None = None
+    source: str | None = None
     module: ModuleName | None = None
     entry_point: str | None = None
     specialization: dict[int, Constant] = {}
