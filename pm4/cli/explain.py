@@ -2,55 +2,49 @@
 
 from argparse import Namespace
 from collections.abc import Iterable
+from typing import cast
 
-from pm4.analysis.common.sources import as_stream, read_input
-from pm4.analysis.explain.explain import explain, explain_dump
+from pm4.analysis.common.sources import as_stream, is_recording
+from pm4.analysis.explain.explain import Explanation, explain, explain_briefly, explain_dump
 from pm4.analysis.explain.picking import Pick
 from pm4.cli import terminal
-from pm4.cli.inputs import read_trace, refuse_overwriting, trace_path, window_of
+from pm4.cli.inputs import kernel_launch, read_either, read_trace, refuse_overwriting, trace_path, window_of
 from pm4.dumps.capture.lines import CaptureLines
-from pm4.dumps.reader import read_dump, stream_of
-from pm4.importers.single_kernel import is_kernel, kernel_trace
+from pm4.dumps.reader import DumpSource, read_dump, stream_of
+from pm4.lowering.lower import choose_gpu
+from pm4.render.code import code_json
 from pm4.render.explanation import dump_explanation_json, dump_explanation_text, explain_json, explain_text
 from pm4.render.overview import overview_parts
 from pm4.stream.dump import Dump
 from pm4.stream.stream import Stream
 from pm4.support import files
-from pm4.support.errors import InputError
+from pm4.support.errors import DriverError, InputError
 from pm4.support.findings import Finding, has_errors
-from pm4.support.magic import GFXR
 from pm4.trace.model import Trace
 
 _LARGEST_BATCH = 10_000
 
 
 def _subject(options: Namespace, path: str) -> Stream | Dump | Trace:
-    is_large = CaptureLines.of_file(path) or (files.is_regular(path) and files.stored_start_of(path).startswith(GFXR))
-    data = b"" if files.is_folder(path) or is_large else files.read(path)
-    if data and is_kernel(data, path):
-        if not options.global_size:
-            raise InputError(
-                f"{files.source_name(path)} is a kernel, so it needs --global X[,Y,Z]: the number of work-items"
-            )
-        return kernel_trace(
-            data if path == "-" else path,
-            options.global_size,
-            options.local,
-            kernel=options.kernel,
-            arguments=dict(options.arg),
-            offset=options.offset,
-            queue=options.queue or "compute",
-        )
-    if options.global_size or options.local or options.offset or options.arg or options.kernel:
-        raise InputError(
-            f"{files.source_name(path)} is no kernel, and only a kernel takes --global,"
-            " --local, --offset, --arg and --kernel"
-        )
+    if launch := kernel_launch(path, options):
+        return launch
     if (capture := CaptureLines.of_file(path)) and capture.header().calls:
         options.dump = options.dump or path
         return read_trace(path, window_of(options))
-    with terminal.progress("importing") as report:
-        return read_input(path if path != "-" else data, report, options.spelling, window_of(options))
+    return read_either(path, options)
+
+
+def _facts(options: Namespace, trace: Trace) -> DumpSource | None:
+    """To show machine code, the installed driver is asked for it."""
+    if options.facts or options.dump or not (options.code or options.html):
+        return cast(str | None, options.facts)
+    from pm4.capture.kernel_code import compiled_by_driver, has_kernels_to_compile
+
+    try:
+        return compiled_by_driver(trace, choose_gpu(trace, options.gpu)[0]) if has_kernels_to_compile(trace) else None
+    except DriverError as error:
+        terminal.say(f"there is no machine code: {error}")
+        return None
 
 
 def _write_page(options: Namespace, page: Iterable[bytes], findings: list[Finding]) -> None:
@@ -61,8 +55,10 @@ def _write_page(options: Namespace, page: Iterable[bytes], findings: list[Findin
 
 
 def _of_dump(options: Namespace, name: str, dump: Stream | Dump, pick: Pick) -> list[Finding]:
-    if options.dump or options.facts:
-        raise InputError(f"{name} is a dump, and --dump and --facts go with a trace")
+    if options.dump or options.facts or options.code:
+        raise InputError(
+            f"{name} is a dump, and --dump, --facts and --code go with a trace; `pm4 disasm` shows a dump's code"
+        )
     found = explain_dump(as_stream(dump, options.gpu, options.queue, dict(options.ib)))
     if options.html:
         from pm4.render.html.page import dump_page
@@ -83,15 +79,22 @@ def _of_trace(options: Namespace, name: str, trace: Trace, pick: Pick) -> list[F
         options.queue,
         dict(options.ib),
     )
-    found = explain(trace, options.gpu, batch=options.batch, facts=options.facts, dump=dump, driver=options.driver)
+    found = explain(
+        trace, options.gpu, batch=options.batch, facts=_facts(options, trace), dump=dump, driver=options.driver
+    )
+    return _show(options, name, found, pick)
+
+
+def _show(options: Namespace, name: str, found: Explanation, pick: Pick) -> list[Finding]:
     if options.html:
         from pm4.render.html.page import explanation_page
 
         _write_page(options, explanation_page(name, found), found.findings)
     if options.json:
-        terminal.show_json(explain_json(found, pick))
+        code = {"code": list(map(code_json, found.code))} if options.code else {}
+        terminal.show_json(explain_json(found, pick) | code)
     elif not options.html:
-        terminal.show(explain_text(terminal.paint(), found, pick, options.summary))
+        terminal.show(explain_text(terminal.paint(), found, pick, options.summary, options.code))
     return found.findings
 
 
@@ -100,8 +103,24 @@ def run(options: Namespace) -> int:
         raise InputError(f"--batch is between 1 and {_LARGEST_BATCH:,}")
     path = trace_path(options)
     refuse_overwriting([path, options.dump, options.facts], [options.html])
-    subject, name = _subject(options, path), files.source_name(path)
-    pick = Pick(tuple(options.commands), tuple(options.pipeline))
+    name, pick = files.source_name(path), Pick(tuple(options.commands), tuple(options.pipeline))
+    if (
+        options.summary
+        and pick.is_all
+        and not (options.html or options.json or options.code or options.dump)
+        and is_recording(path)
+    ):
+        with terminal.progress("explaining") as progress:
+            found = explain_briefly(
+                path,
+                options.gpu,
+                facts=options.facts,
+                driver=options.driver,
+                window=window_of(options),
+                progress=progress,
+            )
+        return int(has_errors(_show(options, name, found, pick)))
+    subject = _subject(options, path)
     if isinstance(subject, Trace):
         return int(has_errors(_of_trace(options, name, subject, pick)))
     return int(has_errors(_of_dump(options, name, subject, pick)))

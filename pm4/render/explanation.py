@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from math import prod
 from typing import TypeVar
 
+from pm4.analysis.check.by_effect import has_the_traces_calls
 from pm4.analysis.explain.batching import Batching
 from pm4.analysis.explain.dispatches import ExplainedDispatch
 from pm4.analysis.explain.explain import DumpExplanation, Explanation
@@ -15,6 +16,7 @@ from pm4.execution.operations import describe_operation, kernel_dispatch
 from pm4.execution.registers import Launch
 from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
 from pm4.packets.packet import Packet
+from pm4.render.code import code_text
 from pm4.render.lowered_text import by_command, lowered_text, memory_text, origin_of, rocm_json, rocm_text
 from pm4.render.overview import limit_text, occupancy_text, overview_json, overview_parts, part_text
 from pm4.render.records import command_json, finding_json
@@ -84,10 +86,11 @@ def about_explanation(explanation: Explanation) -> tuple[str, list[str]]:
     """What it rests on, and what is assumed."""
     lowered, dump, report = explanation.lowered, explanation.dump, explanation.report
     if dump and report:
-        verdict = f"`pm4 check` says {report.verdict.name} of this pair"
-        inferred = f"{verdict}; the packets are the dump's, and their commands and reasons are inferred from the model"
+        verdict = f"the verdict of `pm4 check` is {report.verdict.name}"
+        guessed = "reasons" if has_the_traces_calls(lowered.trace, dump) else "commands and reasons"
+        inferred = f"{verdict}; the packets are the dump's, and their {guessed} are inferred from the model"
         return about(dump), [*report.assumptions, inferred]
-    return "modelled on RADV 25.0.7", [*lowered.assumptions, ESTIMATES]
+    return f"modelled on {lowered.driver}", [*lowered.assumptions, ESTIMATES]
 
 
 def _pipeline_names(lowered: Lowered, name: str) -> list[str]:
@@ -170,12 +173,23 @@ def _waves_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] 
             yield f"  its occupancy is {occupancy_text(stage)}{f', limited by {limit}' * bool(limit)}\n"
 
 
+def _code_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:
+    dispatches = [dispatch for dispatch in explanation.dispatches if picked is None or dispatch.command in picked]
+    paths = {dispatch.pipeline: dispatch.arguments for dispatch in reversed(dispatches)}
+    shown = [code for code in explanation.code if code.pipeline in paths]
+    yield _heading(paint, "From source to machine code")
+    if not shown:
+        yield "There is no compute kernel here. `pm4 disasm` lists the machine code of every shader in a capture.\n"
+    for code in shown:
+        yield from code_text(paint, code, paths[code.pipeline])
+
+
 def _details(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:
     lowered, is_modelled = explanation.lowered, picked is None and not explanation.dump
     dispatches = [each for each in explanation.dispatches if picked is None or each.command in picked]
     arguments = list(_arguments_text(paint, lowered, dispatches))
     if is_modelled:
-        arguments += rocm_text(paint, lowered) if lowered.rocm_launches else memory_text(paint, lowered)
+        arguments += (*rocm_text(paint, lowered), *memory_text(paint, lowered))
     ibs = explanation.ibs if explanation.dump or picked else first_of_each(lowered.ibs, _contents)
     sections = {
         "Arguments: from the shader to the registers": iter(arguments),
@@ -211,7 +225,7 @@ def _findings_text(paint: Paint, findings: list[Finding]) -> Iterator[str]:
 
 
 def explain_text(
-    paint: Paint, explanation: Explanation, pick: Pick = _EVERYTHING, is_brief: bool = False
+    paint: Paint, explanation: Explanation, pick: Pick = _EVERYTHING, is_brief: bool = False, with_code: bool = False
 ) -> Iterator[str]:
     """The overview and then the details. `is_brief` keeps to the first, and a `pick` to some of the second."""
     lowered = explanation.lowered
@@ -222,8 +236,11 @@ def explain_text(
         for part in overview_parts(explanation.overview, lowered.trace, explanation.merging):
             yield from part_text(paint, part)
     if not is_brief:
-        yield f"\n{paint('dim', _PICKING)}\n" * (picked is None)
+        if picked is None:
+            yield f"\n{paint('dim', _PICKING)}\n"
         yield from _details(paint, explanation, picked)
+    if with_code:
+        yield from _code_text(paint, explanation, picked)
 
 
 def dump_explanation_text(
@@ -283,6 +300,7 @@ def explain_json(explanation: Explanation, pick: Pick = _EVERYTHING) -> dict[str
         "gpu": lowered.gpu.name,
         "assumptions": about_explanation(explanation)[1],
         "overview": overview_json(explanation.overview, explanation.merging),
+        "findings": list(map(finding_json, explanation.findings)),
         "dispatches": [
             {"command": command_json(each.command)}
             | {name: getattr(each, name) for name in numbers}
@@ -306,5 +324,4 @@ def explain_json(explanation: Explanation, pick: Pick = _EVERYTHING) -> dict[str
             "together": batching.together._asdict(),
             "apart": batching.apart._asdict(),
         },
-        "findings": list(map(finding_json, explanation.findings)),
     }

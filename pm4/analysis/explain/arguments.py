@@ -1,18 +1,18 @@
 """The way of each of a kernel's arguments, from its source to a register."""
 
-import struct
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from pm4.importers.first_launch import pushed_numbers
 from pm4.lowering.descriptors.layout import SetLayout
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import ComputeProgram
-from pm4.shader.model import Argument, Carrier, ComputeShader
-from pm4.support import dwords
+from pm4.shader.model import Argument, Carrier
+from pm4.shader.source import declared_types
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
-from pm4.trace.scalars import SCALAR_CODES, AddressPart
+from pm4.trace.scalars import AddressPart
 from pm4.trace.state.bind_state import BindState
 
 _SHOWN_NUMBERS = 4
@@ -35,21 +35,14 @@ def _registers(first: int, count: int = 1) -> list[str]:
 
 
 def _pushed_value(argument: Argument, bound: BindState) -> str:
-    first, skip = divmod(argument.offset, 4)
-    words = [bound.push.get(i) for i in range(first, first + min(ceil_div(skip + argument.size, 4), 64))]
-    if words and isinstance(words[0], AddressPart):
-        return f"the address of {words[0].buffer}"
-    if not words or not all(isinstance(word, int) for word in words):
-        return "unknown"
-    data = dwords.pack([word for word in words if isinstance(word, int)])[skip:]
-    scalars = [
-        (at, SCALAR_CODES[kind])
-        for at, kind in argument.scalars
-        if kind in SCALAR_CODES and at + int(kind[1:]) // 8 <= len(data)
-    ]
-    numbers = [struct.unpack_from(f"<{code}", data, at)[0] for at, code in scalars[:_SHOWN_NUMBERS]]
-    shown = ", ".join(f"{number:g}" if isinstance(number, float) else str(number) for number in numbers)
-    return shown + ", ..." * (len(scalars) > _SHOWN_NUMBERS) if shown else hex(int.from_bytes(data[:8], "little"))
+    first = bound.push.get(argument.offset // 4)
+    if isinstance(first, AddressPart):
+        return f"the address of {first.buffer}"
+    numbers = pushed_numbers(argument, bound)
+    if not numbers:
+        return hex(first) if isinstance(first, int) else "unknown"
+    shown = [f"{number:g}" if isinstance(number, float) else str(number) for number in numbers[:_SHOWN_NUMBERS]]
+    return ", ".join([*shown, "..."] if numbers[_SHOWN_NUMBERS:] else shown)
 
 
 def _through_descriptor(
@@ -71,6 +64,8 @@ def _through_descriptor(
         f"{'vkCmdPushDescriptorSet' if given and given.name is None else 'vkUpdateDescriptorSets'}:"
         f" {buffers or 'nothing'}"
     )
+    if given and given.name and lowered.trace.descriptor_sets[given.name].in_descriptor_buffer:
+        vulkan = "vkGetDescriptorEXT, into a descriptor buffer"
     commands = [given.command] if given else []
     offset = SetLayout(given.layout, lowered.driver, lowered.gpu.chip).offsets.get(argument.binding) if given else None
     register = layout.sets.get(argument.set, layout.set_table) if offset is not None else layout.push_pointer
@@ -89,7 +84,7 @@ def _through_push(
     commands = list(dict.fromkeys(bound.compute.push_commands[i] for i in span if i in bound.compute.push_commands))
     vulkan = f"vkCmdPushConstants: {_pushed_value(argument, bound)}"
     if shader.code_object:
-        registers = _registers(_kernarg_register(shader), 2)
+        registers = _registers(shader.code_object.first_register.get("kernarg", 0), 2)
         place = f"{registers[0]} and the next -> byte {argument.offset}"
         return f"kernarg byte {argument.offset}", f"writes {_pushed_value(argument, bound)}", place, registers, commands
     registers = [_registers(layout.first_inline + layout.inline.index(i))[0] for i in span if i in layout.inline]
@@ -110,16 +105,6 @@ def _through_push(
         registers,
         commands,
     )
-
-
-def _kernarg_register(shader: ComputeShader) -> int:
-    """The register in which a code object's pointer to its arguments starts."""
-    start = 0
-    for what, count in shader.code_object.user_data if shader.code_object else ():
-        if what == "kernarg":
-            break
-        start += count
-    return start
 
 
 def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
@@ -146,6 +131,8 @@ def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) 
         else Argument(f"({each.kind})", "added by clspv", Carrier.DESCRIPTOR, set=each.set, binding=each.binding)
         for each in shader.supplied
     ]
+    text = bound.trace.sources.get(bound.trace.pipelines[program.name].module or "", "")
+    declared = declared_types(text, shader.entry_point) if shader.is_opencl else {}
     for argument in (*shader.arguments, *implicit, *supplied):
         source = argument.type_name
         if argument.carrier is Carrier.LOCAL:
@@ -156,7 +143,7 @@ def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) 
             hardware = f"COMPUTE_PGM_RSRC2.lds_size: {program.lds_bytes} bytes in all"
             yield ArgumentPath(
                 argument.name,
-                f"__local {source}",
+                declared.get(argument.name, f"__local {source}"),
                 spirv,
                 vulkan,
                 hardware,
@@ -171,4 +158,4 @@ def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) 
             if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK)
             else _through_push
         )
-        yield ArgumentPath(argument.name, source, *through(argument, program, bound))
+        yield ArgumentPath(argument.name, declared.get(argument.name, source), *through(argument, program, bound))

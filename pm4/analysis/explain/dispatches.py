@@ -1,8 +1,10 @@
 """A dispatch of a trace, from its groups down to its lanes."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pm4.analysis.explain.arguments import ArgumentPath
+from pm4.lowering.cs.addresses import DriverMemory
 from pm4.support.dwords import ceil_div
 from pm4.support.findings import CommandRef
 
@@ -17,6 +19,7 @@ class ExplainedDispatch(NamedTuple):
     wave_size: int | None
     lds_bytes: int
     arguments: list[ArgumentPath]
+    sets: Mapping[int, DriverMemory]  # What the driver has written for each bound set.
 
     @property
     def group_count(self) -> int | None:

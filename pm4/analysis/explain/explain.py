@@ -1,7 +1,7 @@
 """`explain`: of a trace, of a dump, or of a trace with the real driver's dump."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
 
@@ -12,22 +12,26 @@ from pm4.analysis.common.sources import Input, as_stream
 from pm4.analysis.explain.arguments import argument_paths
 from pm4.analysis.explain.attribution import attributed
 from pm4.analysis.explain.batching import Batching, Merging, merging, repeated
+from pm4.analysis.explain.code import KernelCode, kernel_code
 from pm4.analysis.explain.dispatches import ExplainedDispatch
-from pm4.analysis.explain.overview import Overview, is_barrier, overview_of
+from pm4.analysis.explain.frames import frames_of, is_barrier
+from pm4.analysis.explain.overview import Overview, overview_of
 from pm4.analysis.hang.cp_position import submissions_of
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.reader import DumpSource, read_dump
 from pm4.hardware.gpus import Gpu
-from pm4.importers.load import TraceSource, load_trace
-from pm4.lowering.lower import lower
+from pm4.importers.calls.call import Progress
+from pm4.importers.load import TraceSource, load_trace, trace_parts
+from pm4.lowering.lower import Lowering, facts_of, lower
 from pm4.lowering.lowered import Ib, Lowered
 from pm4.packets.packet import Origin, Packet
 from pm4.radv.driver import Driver
 from pm4.stream.stream import Stream
+from pm4.support import files
 from pm4.support.findings import CommandRef, Finding
 from pm4.support.selection import WHOLE_RUN, Window
 from pm4.trace.model import as_run
-from pm4.trace.work import Dispatching, Drawing
+from pm4.trace.work import Dispatching
 
 _USUAL_BATCH = 10
 
@@ -78,8 +82,15 @@ class Explanation:
         overview = overview_of(self._run[0], self.origin_at, [])
         commands = [ref for _, _, ref, _, _ in as_run(self.lowered.trace)]
         overview.submits, overview.barriers = len(self.lowered.trace.submits), sum(map(is_barrier, commands))
-        overview.passes = sum(each.cmd.startswith("vkCmdBeginRender") for each in commands)
+        overview.frames = frames_of(self.lowered.trace, self._run[0].packets(as_run=True), self.origin_at)
+        overview.passes = sum(len(frame.passes) for frame in overview.frames.frames)
         return overview
+
+    @cached_property
+    def code(self) -> list[KernelCode]:
+        """Of each compute pipeline that the trace has the code of."""
+        firsts = {dispatch.pipeline: dispatch for dispatch in reversed(self.dispatches) if dispatch.workgroup_size}
+        return [kernel_code(self.lowered, dispatch) for dispatch in reversed(firsts.values())]
 
     @cached_property
     def merging(self) -> Merging:
@@ -100,6 +111,18 @@ class Explanation:
                     yield Finding("warning", "assumed", message)
 
 
+def _checking(
+    dump: DumpSource, gpu: Gpu | str | None, facts: DumpSource | None, driver: Driver | str | None
+) -> Checking:
+    stated = gpu or (dump.gpu if isinstance(dump, Stream) and not dump.is_gpu_assumed else None)
+    return Checking(stated, facts=facts or True, driver=driver)
+
+
+def _own_dump(trace: TraceSource) -> DumpSource | None:
+    capture = CaptureLines.of_file(trace)
+    return cast(DumpSource, trace) if capture and capture.header().calls else None
+
+
 def explain(
     trace: TraceSource,
     gpu: Gpu | str | None = None,
@@ -114,34 +137,65 @@ def explain(
 
     `facts` is a capture of the trace, for what the compiler decides. `dump` has the real driver's packets for it.
     """
-    if dump is None and (capture := CaptureLines.of_file(trace)) and capture.header().calls:
-        dump = cast(DumpSource, trace)
+    dump = _own_dump(trace) if dump is None else dump
     if dump is None:
         found = Explanation(lower(trace, gpu, facts=facts, driver=driver, window=window), [], None)
     else:
-        checking = Checking(
-            gpu or (dump.gpu if isinstance(dump, Stream) and not dump.is_gpu_assumed else None),
-            facts=facts or True,
-            driver=driver,
-        )
+        checking = _checking(dump, gpu, facts, driver)
         (part,) = checking.parts(load_trace(trace, window=window), DumpParts(read_dump(dump, window=window)))
         found = Explanation(part.lowered, [], None, part.stream, checking.report, part.pairs)
+        found.lowered.capture = lambda: part.stream
     lowered = found.lowered
     for _, primary, ref, command, bound in as_run(lowered.trace):
         for work in command.work(lowered.trace):
-            if isinstance(work, Drawing):
-                found.pipelines_of[ref] = bound.graphics.pipeline or ""
-            if not isinstance(work, Dispatching):
-                continue
-            program = lowered.programs[bound.compute.pipeline or ""]
-            size, width = (program.shader.workgroup_size, program.wave_size) if program.shader else (None, None)
-            paths = list(argument_paths(lowered, program, bound))
-            found.pipelines_of[ref] = program.name
-            found.dispatches.append(
-                ExplainedDispatch(ref, program.name, work.groups, size, width, program.lds_bytes, paths)
-            )
-            found.batching = found.batching or repeated(lowered, primary, ref, bound, batch)
+            if work.bind_point is not None:
+                found.pipelines_of[ref] = bound.points[work.bind_point].pipeline or ""
+            if isinstance(work, Dispatching) and (program := lowered.programs.get(bound.compute.pipeline or "")):
+                size, width = (program.shader.workgroup_size, program.wave_size) if program.shader else (None, None)
+                paths = list(argument_paths(lowered, program, bound))
+                found.dispatches.append(
+                    ExplainedDispatch(
+                        ref,
+                        program.name,
+                        work.groups,
+                        size,
+                        width,
+                        program.lds_bytes,
+                        paths,
+                        lowered.set_memory(bound.compute),
+                    )
+                )
+                found.batching = found.batching or repeated(lowered, primary, ref, bound, batch)
     return found
+
+
+def explain_briefly(
+    recording: files.PathLike,
+    gpu: Gpu | str | None = None,
+    *,
+    facts: DumpSource | None = None,
+    driver: Driver | str | None = None,
+    window: Window = WHOLE_RUN,
+    progress: Progress | None = None,
+) -> Explanation:
+    """The overview of a recorded run of any length, which is read a part at a time. The details are not kept."""
+    if dump := _own_dump(recording):
+        checking = replace(_checking(dump, gpu, facts, driver), window=window, progress=progress)
+        parts = (
+            Explanation(part.lowered, [], None, part.stream, checking.report, part.pairs)
+            for part in checking.parts(recording, DumpParts(dump, window))
+        )
+    else:
+        lowering = Lowering(gpu, facts_of(facts) if facts else None, driver)
+        parts = (Explanation(lowering(part), [], None) for part in trace_parts(recording, progress, window))
+    overview, merged, queue = Overview(), None, None
+    for part in parts:
+        overview.add(part.overview)
+        own = merging(part.lowered, queue)
+        merged = merged.then(own) if merged else own
+        queue = part.lowered.submissions[-1].ibs[0].queue if part.lowered.submissions else queue
+    part.overview, part.merging = overview, cast(Merging, merged)
+    return part
 
 
 def _submits(stream: Stream) -> int:
