@@ -8,6 +8,8 @@ from pm4.dumps.binary import packet_share
 from pm4.dumps.reader import parse_dump, read_dump
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, as_gpu
 from pm4.shader.reflect import refusing_damage
+from pm4.stream.dump import Dump
+from pm4.stream.memory import RegionMemory
 from pm4.stream.stream import Stream
 from pm4.support import archives, files, magic, text
 from pm4.support.errors import InputError
@@ -33,6 +35,14 @@ def _of_raw(code: bytes, name: str, gpu: Gpu | str | None) -> Disassembly:
         raise InputError(f"{name} has {len(code)} bytes, and code is whole dwords")
     chosen, assumptions = _choose(gpu)
     return Disassembly(chosen, assumptions, [of_code("code", 0, code, chosen)])
+
+
+def _why_no_code(dump: Dump) -> str:
+    if dump.format != "capture":
+        return "a capture does, and so do umr's listings and waves"
+    if any(isinstance(buffer.memory, RegionMemory) for buffer in dump.buffers):
+        return "`lower` knows the driver's code only from --facts CAPTURE"
+    return "a capture keeps only code that lies where RADV puts it, and that a draw or a dispatch runs"
 
 
 def disasm(source: files.Source, *, gpu: Gpu | str | None = None) -> Disassembly:
@@ -62,5 +72,5 @@ def disasm(source: files.Source, *, gpu: Gpu | str | None = None) -> Disassembly
         return _of_raw(data if dump.format == "raw" else dump.buffers[0].data, name, gpu)
     stream = Stream(dump, as_gpu(gpu) if gpu else None)
     if not (shaders := list(shaders_of(stream))):
-        raise InputError(f"{name} holds no shader's code; a capture does, and so do umr's listings and waves")
+        raise InputError(f"{name} holds no shader's code; {_why_no_code(dump)}")
     return Disassembly(stream.gpu, stream.gpu_assumptions, shaders)

@@ -14,6 +14,8 @@ from pm4.hardware.gpus import Gpu, llvm_target
 from pm4.support import dwords
 
 _SECONDS = 120
+_VOP3, _CONSTANT_ZERO = 0b110101, 0x80  # The encoding from gfx10 on, and an operand.
+_ATTEMPTS = 8  # A misread dword can hide the next refused instruction.
 _LINE = re.compile(r"(?m)^\s*(\S.*?)\s*// ([0-9A-F]+):((?: [0-9A-F]{8}\b)+)")
 
 
@@ -62,7 +64,7 @@ def _run(program: str, code: bytes, target: str, wave_size: int | None) -> list[
             "-z",
             "--triple=amdgcn",
             f"--mcpu={target}",
-            *[f"--mattr=+wavefrontsize{wave_size}"] * bool(wave_size),
+            *([f"--mattr=+wavefrontsize{wave_size}"] if wave_size else []),
             str(path),
         ]
         try:
@@ -82,6 +84,36 @@ def _run(program: str, code: bytes, target: str, wave_size: int | None) -> list[
     return instructions
 
 
+def _without_unused_source(operands: int) -> int:
+    """The second dword of a VOP3 instruction, with the last source that is the constant 0 cleared."""
+    for shift in (18, 9):
+        source = operands >> shift & 0x1FF
+        if source:
+            return operands & ~(0x1FF << shift) if source == _CONSTANT_ZERO else operands
+    return operands
+
+
+def _read(program: str, code: bytes, target: str, wave_size: int | None) -> list[Instruction] | None:
+    """Mesa 26 fills the sources that a VOP3 instruction lacks with a constant. LLVM wants zero bits there.
+
+    It refuses the first dword, and would take the second for an instruction. So those sources are cleared for it.
+    """
+    words = list(dwords.unpack(code))
+    for _ in range(_ATTEMPTS):
+        if (instructions := _run(program, dwords.pack(words), target, wave_size)) is None:
+            return None
+        refused = [found.offset // 4 + 1 for found in instructions if not found.text and found.words[0] >> 26 == _VOP3]
+        mended = {at: _without_unused_source(words[at]) for at in refused if at < len(words)}
+        if all(words[at] == word for at, word in mended.items()):
+            break
+        for at, word in mended.items():
+            words[at] = word
+    return [
+        found._replace(words=dwords.unpack(code[found.offset : found.offset + 4 * len(found.words)]))
+        for found in instructions or ()
+    ]
+
+
 @cache
 def _program_for(target: str, programs: tuple[str, ...]) -> str | None:
     return next((each for each in programs if _run(each, bytes(4), target, None)), None)
@@ -96,7 +128,7 @@ def disassemble(code: bytes, gpu: Gpu, wave_size: int | None = None) -> tuple[li
         why = "llvm-objdump is not installed; install llvm, or set PM4_LLVM_OBJDUMP"
     elif (program := _program_for(target, programs)) is None:
         why = f"no llvm-objdump that runs here knows {target}; install a later LLVM"
-    elif (instructions := _run(program, code, target, wave_size if gpu.chip.has_wave32 else None)) is not None:
+    elif (instructions := _read(program, code, target, wave_size if gpu.chip.has_wave32 else None)) is not None:
         return instructions, None
     else:
         why = f"{os.path.basename(program)} failed on this code"

@@ -39,3 +39,12 @@ def test_without_llvm_the_dwords_are_shown(gpu, why, cli, tmp_path, monkeypatch)
 def test_a_dump_without_code_says_so():
     with pytest.raises(pm4.InputError, match="holds no shader"):
         pm4.disasm(SAMPLES / "dump" / "mesa.txt")
+
+
+def test_sources_that_mesa_26_fills_with_a_constant():
+    """Both pairs of dwords are from RADV 26.2, and their second halves would read as v_cndmask_b32."""
+    program("llvm-objdump-22")
+    code = words("d6ff0000 02020082 d70f6a02 02020000 bf810000")
+    (shader,) = pm4.disasm(code, gpu="navi21").shaders
+    assert [found.text.split()[0] for found in shader.instructions] == ["v_lshlrev_b64", "v_add_co_u32", "s_endpgm"]
+    assert shader.instructions[0].words == (0xD6FF0000, 0x02020082)
