@@ -1,5 +1,8 @@
 """`lower`: choosing the GPU and the facts to lower with."""
 
+from functools import cache
+from typing import cast
+
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.capture.reader import read_head
 from pm4.dumps.reader import DumpSource, read_dump
@@ -11,6 +14,7 @@ from pm4.lowering.lowered import Lowered
 from pm4.radv.driver import Driver
 from pm4.radv.facts import Facts
 from pm4.radv.versions import as_driver, is_modelled, mesa_series, nearest_driver, with_settings
+from pm4.stream.stream import Stream
 from pm4.support.errors import InputError
 from pm4.support.selection import WHOLE_RUN, Window
 from pm4.support.text import counted
@@ -59,10 +63,9 @@ def facts_of(source: DumpSource | Facts) -> Facts:
 
 
 def _what_is_known(facts: Facts) -> str:
-    return (
-        f"took from the capture the driver's facts for {counted(len(facts.pipelines), 'pipeline')} and"
-        f" {counted(len(facts.images), 'image')}, and the addresses of {counted(len(facts.buffer_addresses), 'buffer')}"
-    )
+    counts = {"pipeline": len(facts.pipelines), "image": len(facts.images), "buffer": len(facts.buffer_addresses)}
+    known = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"uses the real driver's facts for {known or 'its own shaders'}"
 
 
 class Lowering:
@@ -109,4 +112,7 @@ def lower(
 ) -> Lowered:
     """Turn a trace into packets. `facts` is a capture of the same trace, for its addresses and the compiler's facts."""
     known = own_facts(trace) if facts is None else facts_of(facts)
-    return Lowering(gpu, known, driver)(load_trace(trace, window=window))
+    lowered = Lowering(gpu, known, driver)(load_trace(trace, window=window))
+    if lowered.facts is known and not isinstance(facts, Facts):
+        lowered.capture = cache(lambda: Stream(read_dump(facts or cast(DumpSource, trace), window=window)))
+    return lowered

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -15,9 +15,11 @@ from pm4.lowering.commands.secondaries import address_of
 from pm4.lowering.cs.addresses import AddressSpace, DriverMemory
 from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.modelled_memory import ModelledMemory
-from pm4.lowering.cs.unknowns import GpuAddress
+from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.descriptors.layout import known_shader
+from pm4.lowering.descriptors.sets import set_rows
 from pm4.lowering.image.surface import Surface
+from pm4.lowering.memory_image import Holds, MemoryRange, captured_code, of_block, of_buffers, of_ring
 from pm4.lowering.pipeline.compute_program import ComputeProgram
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
 from pm4.lowering.pipeline.program import Program
@@ -30,10 +32,12 @@ from pm4.packets.type3 import header
 from pm4.radv.driver import Driver
 from pm4.radv.facts import Facts
 from pm4.radv.meta import MetaShader
+from pm4.shader.model import ComputeShader
 from pm4.stream.dump import Dump, DumpBuffer, whole_ring
 from pm4.stream.dump import Ring as RingPointers
 from pm4.stream.memory import KnownShader
 from pm4.stream.packet_runs import Run
+from pm4.stream.stream import Stream
 from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
@@ -41,12 +45,12 @@ from pm4.trace.command import Command
 from pm4.trace.commands.control import CmdInsertDebugUtilsLabel
 from pm4.trace.fingerprints import fingerprint
 from pm4.trace.model import Trace
+from pm4.trace.state.bind_state import Bindings
 from pm4.trace.work import Opaque, Work
 from pm4.vk.registry import COMPUTE_STAGE, RAY_STAGES
 
 ESTIMATES = (
-    "what only the compiler or addrlib knows, such as register counts and the layout of images, is estimated;"
-    " addresses that the trace does not give are made up"
+    "addresses are made up and image layouts and register counts are estimated, unless the trace or facts give them"
 )
 
 
@@ -93,6 +97,7 @@ class Lowered:
         self.trace = trace
         self.gpu = gpu
         self.assumptions = assumptions
+        self.capture: Callable[[], Stream] | None = None  # Gives the one that has the machine code.
         self._device: DeviceState = after._device if after else DeviceState(trace, gpu, record, driver, self.facts)
         self._device.start_part()
         self._names: Counter[str] = Counter()
@@ -190,7 +195,7 @@ class Lowered:
     def rocm_launches(self) -> list[tuple[CommandRef, Packet, DriverMemory | None]]:
         """For each direct dispatch of a code object: the AQL packet and the arguments that ROCm would write."""
         blocks: dict[GpuAddress | None, DriverMemory] = (
-            {block.address: block for block in self.memory()} if self._device.rocm_launches else {}
+            {block.address: block for block in self.blocks()} if self._device.rocm_launches else {}
         )
         return [(each.command, each.packet, blocks.get(each.arguments)) for each in self._device.rocm_launches]
 
@@ -265,9 +270,50 @@ class Lowered:
     def surface(self, image: str) -> Surface:
         return self._device.surfaces[image]
 
-    def memory(self) -> Iterator[DriverMemory]:
+    def blocks(self) -> Iterator[DriverMemory]:
         """The descriptors, push constants and arguments that the registers point at."""
         return iter(self._device.blocks.values())
+
+    def set_memory(self, bindings: Bindings) -> dict[int, DriverMemory]:
+        """The descriptors of each bound set."""
+        return {
+            number: DriverMemory(bound.name or "pushed", NULL, partial(set_rows, self._device, bound))
+            for number, bound in bindings.sets.items()
+        }
+
+    def _image_of(self, program: Program) -> tuple[int, bytes]:
+        """Where a program's code starts in what is loaded for it, and those bytes if they are known."""
+        if isinstance(program.shader, ComputeShader) and (code := program.shader.code_object):
+            from pm4.shader.code_object import image_of
+
+            return code.code_offset, image_of(self.trace.modules[self.trace.pipelines[program.name].module or ""])
+        return 0, captured_code(self.capture(), program.facts) if self.capture else b""
+
+    def code_of(self, program: Program) -> bytes:
+        """A program's machine code, which is empty unless a code object or a capture has it."""
+        start, image = self._image_of(program)
+        code = program.shader.code_object if isinstance(program.shader, ComputeShader) else None
+        return image[start : start + (code.code_bytes if code else program.facts.code_size)]
+
+    @cached_property
+    def memory(self) -> list[MemoryRange]:
+        """All that a GPU would need in its memory to run this, in the order of the addresses."""
+        addresses, ibs = self.addresses, [*self.ibs, *(ib for submission in self.submissions for ib in submission.ibs)]
+        ranges = [MemoryRange(ib.name, Holds.IB, ib.address, 4 * ib.size, ib.data) for ib in ibs]
+        for ring in self.rings:
+            data = self._ring_contents(ring)
+            address = addresses.alloc_64bit(ring.name, len(data)).stand_in
+            ranges += [MemoryRange(ring.name, Holds.RING, address, len(data), data), *of_ring(ring.packets)]
+        for program, _ in self.known_shaders():
+            (start, image), name = self._image_of(program), program.address.symbol or program.name
+            size = max(addresses.sizes.get(name, 0), len(image))
+            ranges.append(MemoryRange(name, Holds.CODE, program.address.stand_in - start, size, image))
+        ranges += [of_block(block, addresses.sizes.get(block.name, 0)) for block in list(self.blocks())]
+        ranges += of_buffers(self.trace, addresses)
+        ranges += [MemoryRange(image.name, Holds.IMAGE, image.address.stand_in, image.size) for image in self.surfaces]
+        rest = [MemoryRange(symbol, Holds.OTHER, address, size) for symbol, address, size in addresses.placed() if size]
+        by_address = {found.address: found for found in (*rest, *ranges)}
+        return sorted(by_address.values(), key=lambda found: found.address)
 
     @cached_property
     def submissions(self) -> list[Submission]:
@@ -347,7 +393,7 @@ class Lowered:
 
     def to_dump(self, with_rings: bool = False) -> Dump:
         """What a capture of the driver would hold."""
-        buffers, memory = [], ModelledMemory(self.memory)
+        buffers, memory = [], ModelledMemory(self.blocks)
         for ring in self.rings if with_rings else ():
             data = self._ring_contents(ring)
             buffers.append(whole_ring(ring.name, data, RingPointers(0, ring.size, len(data) // 4), ring.queue))

@@ -33,10 +33,10 @@ def origin_of(packet: Packet) -> Origin:
     return packet.origin
 
 
-def arguments(command: Command, trace: Trace) -> str:
+def arguments(command: Command, trace: Trace, longest: int = _LONGEST_ARGUMENTS) -> str:
     """A command's parameters as its JSON gives them, without the punctuation."""
     text = _encode(command).decode()[1:-1].partition(",")[2].replace('"', "").replace(":", "=").replace(",", " ")
-    text = text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}..."
+    text = text if len(text) <= longest else f"{text[:longest]}..."
     return _NAME.sub(lambda name: trace.title(name[0]), text) if trace.recorded or trace.labels else text
 
 
@@ -140,8 +140,10 @@ def _block_text(paint: Paint, block: DriverMemory) -> Iterator[str]:
 
 
 def memory_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
-    for block in lowered.memory():
-        yield from _block_text(paint, block)
+    shown_with_aql = {block.name for _, _, block in lowered.rocm_launches if block}
+    for block in lowered.blocks():
+        if block.name not in shown_with_aql:
+            yield from _block_text(paint, block)
 
 
 def rocm_text(paint: Paint, lowered: Lowered) -> Iterator[str]:

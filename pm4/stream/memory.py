@@ -21,11 +21,12 @@ class NamedRange(NamedTuple):
 
 
 class MemoryRegion(NamedTuple):
-    """Bytes that lie at an address of the GPU."""
+    """`size` bytes that lie at an address of the GPU. `data` has the first of them, and the rest are zero."""
 
     name: str
     address: int
     data: bytes
+    size: int
 
 
 class Slot(NamedTuple):
@@ -139,14 +140,14 @@ class RegionMemory(NamedTuple):
 
     def _holding(self, address: int) -> MemoryRegion | None:
         return next(
-            (each for each in self.regions if 0 <= (address - each.address) & ADDRESS_MASK < len(each.data)), None
+            (region for region in self.regions if (address - region.address) & ADDRESS_MASK < region.size), None
         )
 
     def read(self, address: int, size: int) -> bytes | None:
         region = self._holding(address)
-        data = region.data[(address - region.address) & ADDRESS_MASK :][:size] if region else b""
-        return data if len(data) == size else None
+        start = (address - region.address) & ADDRESS_MASK if region else 0
+        return region.data[start : start + size].ljust(size, b"\0") if region and start + size <= region.size else None
 
     def buffer_at(self, address: int) -> range | None:
         region = self._holding(address)
-        return range(start := region.address & ADDRESS_MASK, start + len(region.data)) if region else None
+        return range(start := region.address & ADDRESS_MASK, start + region.size) if region else None

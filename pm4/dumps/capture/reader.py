@@ -62,6 +62,8 @@ class CaptureReader:
         self._key: tuple[int, int] | None = None
         self._buffers: list[DumpBuffer] = []
         self._count = self._submissions = self._unreadable = 0
+        self._header_driver: str | None = None
+        self._library: str | None = None  # The driver's, as the tap found it loaded.
 
     def submissions(self) -> Iterator[list[DumpBuffer]]:
         """The buffers of each submission."""
@@ -104,6 +106,7 @@ class CaptureReader:
                     )
                 head.gpu = find_gpu(record.gpu) if record.gpu else None
                 head.driver, head.has_calls = record.driver or None, record.calls
+                self._header_driver = head.driver
             case records.Note():
                 head.warn(record.code, record.text)
             case records.Device():
@@ -148,14 +151,17 @@ class CaptureReader:
                 self._take_ib(record)
             case records.Region():
                 self._regions.append(
-                    MemoryRegion(record.name, int(record.address, 16), records.dwords_of(record.words))
+                    MemoryRegion(record.name, int(record.address, 16), records.dwords_of(record.words), record.bytes)
                 )
             case records.Map() | records.Content() | records.Memory() | records.Arguments():
                 self._take_memory(self._processes[record.process], record)
 
     def _take_device(self, record: records.Device) -> None:
         head = self.head
-        head.driver = head.driver or record.library or None
+        self._library = self._library or record.library
+        # Release 1.1 named the installed RADV in the header, whether or not the program had loaded it.
+        has_no_vulkan = self._library == "" and not (head.has_calls or head.facts)
+        head.driver = None if has_no_vulkan else self._header_driver or self._library or None
         if gpu := gpu_of_family(record.family, record.revision):
             self._devices[record.process, record.fd] = gpu
             if head.facts and not head.facts.device_sizes and is_same_chip(head.facts.gpu or gpu.name, gpu):
@@ -182,7 +188,7 @@ class CaptureReader:
             if record.process in self._processes:
                 buffer.memory = CapturedMemory(self._processes[record.process], record.submission)
         elif self._regions:
-            buffer.memory = RegionMemory(self._regions)
+            buffer.memory = RegionMemory(tuple(self._regions))
         if submission := self._submission:
             buffer.submit, buffer.frame, buffer.is_refused = submission.submit, submission.frame, bool(submission.error)
             own, usual = self._devices.get((record.process, submission.fd)), self.head.gpu

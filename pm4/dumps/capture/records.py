@@ -63,7 +63,7 @@ class Device(_OfProcess):
     family: int
     revision: int
     fd: int | None = None
-    library: str = ""
+    library: str | None = None
     info: str = ""
 
 
@@ -144,6 +144,7 @@ class Region(CaptureRecord):
     address: str
     bytes: Count
     words: str = ""
+    holds: str = ""
 
 
 class Call(_OfProcess):

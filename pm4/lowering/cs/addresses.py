@@ -128,6 +128,10 @@ class AddressSpace:
         if self._next_32bit - self._chip.address32_base > _WINDOW_BYTES * 7 // 8:
             self._next_32bit -= _WINDOW_BYTES // 2
 
+    def placed(self) -> Iterator[tuple[str, int, int]]:
+        """The symbol, address and size of all that has been placed."""
+        return ((symbol, address.stand_in, self.sizes[symbol]) for symbol, address in self._placed.items())
+
     def at(self, address: int) -> tuple[str, int] | None:
         """The symbol whose stand-in this address lies in, and the offset. Only its low 40 bits count."""
         address &= LOW_ADDRESS_BITS

@@ -213,12 +213,14 @@ def compute_program(
     """The program of one of a trace's compute pipelines."""
     pipeline, shader = trace.pipelines[name], trace.shader(name)
     identity = str(code_signature(shader, facts, trace.recorded)) if shader else None
-    address = addresses.alloc_32bit(f"the code of pipeline {name}", 4096, identity)
+    code = shader.code_object if shader else None
+    size = code.image_bytes if code else facts.programs[0].code_size if facts and facts.programs else 0
+    address = addresses.alloc_32bit(f"the code of pipeline {name}", align_up(size + 1, 4096), identity)
     if shader is None:
         return ComputeProgram(name=name, shader=None, address=address, code_bytes=Estimate(DMA_ALIGNMENT, CODE_LENGTH))
     try:
-        if shader.code_object:
-            return _loaded_program(name, shader, shader.code_object, pipeline.dynamic_lds_size, address, gpu)
+        if code:
+            return _loaded_program(name, shader, code, pipeline.dynamic_lds_size, address + code.code_offset, gpu)
         push_bytes = copied_push_bytes(
             trace.pipeline_layouts[pipeline.layout].push_constant_size, [shader], facts, driver
         )
