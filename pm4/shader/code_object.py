@@ -6,6 +6,7 @@ import struct
 from typing import Any, NamedTuple
 
 import msgspec
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
@@ -14,7 +15,9 @@ from pm4.hardware.generations import GFX10
 from pm4.hardware.gpus import DEFAULT_GPU, Gpu, find_gpu, known_gpu
 from pm4.hardware.registers import registers_of
 from pm4.shader.model import Argument, Carrier, CodeObject, ComputeShader, Implicit, pick_entry_point
-from pm4.support.errors import InputError
+from pm4.support import limits
+from pm4.support.dwords import align_up
+from pm4.support.errors import InputError, LimitError
 
 _AMDGPU_MACHINES = (224, "EM_AMDGPU")
 _METADATA_NOTE = 32
@@ -22,6 +25,7 @@ _DESCRIPTOR = struct.Struct("<III4xq20xIIIHH")
 _WAVE32_PROPERTY, _DYNAMIC_STACK_PROPERTY = 1 << 10, 1 << 11
 _PRELOAD_LENGTH_BITS = 7
 _USUAL_GROUP = 64
+_CODE_ALIGNMENT = 256
 # In the order of their bits in the descriptor, which is also their order in the registers.
 _USER_DATA = (
     ("scratch_descriptor", 4), ("dispatch_packet", 2), ("queue", 2), ("kernarg", 2), ("dispatch_id", 2),
@@ -62,13 +66,61 @@ def _gpu(code: bytes) -> Gpu | None:
     return known_gpu(target[1].decode()) if target else None
 
 
+def _loaded(elf: ELFFile) -> list[tuple[int, Any]]:
+    """The sections that a GPU needs, with their offsets in the image.
+
+    Those of an object that is not linked follow each other.
+    """
+    placed, end = [], 0
+    for section in elf.iter_sections():
+        if section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
+            start = align_up(end, _CODE_ALIGNMENT) if elf["e_type"] == "ET_REL" else section["sh_addr"]
+            placed.append((start, section))
+            end = start + section["sh_size"]
+            if end > limits.CODE_OBJECT_BYTES:
+                raise LimitError(f"the code object loads more than the limit of {limits.CODE_OBJECT_BYTES >> 20} MiB")
+    return placed
+
+
+def _extent(elf: ELFFile, function: Any) -> tuple[int, int]:
+    """The size of the image, and where a function starts in it."""
+    placed, own = _loaded(elf), elf.get_section(function["st_shndx"])
+    start = next(start for start, section in placed if section.name == own.name)
+    size = max(start + section["sh_size"] for start, section in placed)
+    return align_up(size, _CODE_ALIGNMENT), start + function["st_value"] - own["sh_addr"]
+
+
+def image_of(code: bytes) -> bytes:
+    """What has to lie in the GPU's memory for a code object's kernels to run. Relocations are not applied."""
+    image = bytearray()
+    for start, section in _loaded(_opened(code)):
+        image = image.ljust(start + section["sh_size"], b"\0")
+        image[start : start + section["sh_size"]] = section.data()
+    return bytes(image.ljust(align_up(len(image), _CODE_ALIGNMENT), b"\0"))
+
+
+def required_group_size(code: bytes, kernel: str) -> Triple | None:
+    kernels = {described.get(".name"): described for described in _metadata(_opened(code)).get("amdhsa.kernels", [])}
+    stated = kernels.get(kernel, {}).get(".reqd_workgroup_size")
+    return (int(stated[0]), int(stated[1]), int(stated[2])) if stated else None
+
+
+def has_relocations(code: bytes) -> bool:
+    """Whether its code or data holds addresses that a loader would have to fill in."""
+    elf = _opened(code)
+    return any(
+        section["sh_type"] == "SHT_RELA" and section["sh_size"] and section.name in (".rela.dyn", ".rela.text")
+        for section in elf.iter_sections()
+    )
+
+
 def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Triple | None) -> ComputeShader:
     elf = _opened(code)
     metadata, symbols, gpu = _metadata(elf), _symbols(elf), _gpu(code)
     if "amdhsa.kernels" in metadata:
         return _hsa_kernel(elf, symbols, metadata["amdhsa.kernels"], entry_point, workgroup_size, gpu)
     if "amdpal.pipelines" in metadata:
-        return _pal_kernel(symbols, metadata["amdpal.pipelines"][0], entry_point, workgroup_size, gpu)
+        return _pal_kernel(elf, symbols, metadata["amdpal.pipelines"][0], entry_point, workgroup_size, gpu)
     raise InputError("the code object has no HSA or PAL metadata; version 3 or later is needed")
 
 
@@ -159,6 +211,7 @@ def _hsa_kernel(
         + (("preloaded_arguments", length),) * bool(length),
         first,
         entry_offset,
+        *_extent(elf, symbols[name]),
     )
     return ComputeShader(
         name,
@@ -186,6 +239,7 @@ def _argument(entry: dict[str, Any], ordinal: int, kind: str, offset: int, size:
 
 
 def _pal_kernel(
+    elf: ELFFile,
     symbols: dict[str, Any],
     pipeline: dict[str, Any],
     entry_point: str | None,
@@ -223,6 +277,9 @@ def _pal_kernel(
         symbols[name]["st_size"],
         0,
         user_data,
+        0,
+        0,
+        *_extent(elf, symbols[name]),
     )
     lds, scratch = (
         int(settings["lds_size"]) * (gpu or find_gpu(DEFAULT_GPU)).chip.lds_granule,

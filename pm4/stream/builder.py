@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from pm4.hardware.fields import Field, Value
 from pm4.hardware.generations import PM4_QUEUES, Queue
@@ -17,7 +17,8 @@ from pm4.packets.language.visitors import Writing
 from pm4.packets.packers import DECLINED, MAX_SHAPES, Packer, compile_packer
 from pm4.packets.packet import Packet
 from pm4.stream.dump import Dump, DumpBuffer
-from pm4.stream.packet_methods import PacketMethods
+from pm4.stream.kernel import Kernel, three
+from pm4.stream.packet_methods import PacketMethods, QueueKind
 from pm4.stream.slots import Place, Slot
 from pm4.stream.stream import Stream
 from pm4.support.errors import EncodeError
@@ -46,10 +47,22 @@ def _now(value: Any) -> Any:
     return value.value if isinstance(value, Slot) else value
 
 
-class Builder(PacketMethods):
+class Builder(PacketMethods[QueueKind]):
     """It has a method for each packet, named in lower case. Each checks its fields, and returns the builder."""
 
     __slots__ = ("_data", "_known", "_packers", "_places", "_starts", "target")
+
+    # These tell mypy which packets a builder has.
+    @overload
+    def __init__(
+        self: "Builder[Literal['pm4']]", gpu: Gpu | str = ..., queue: Literal["graphics", "compute"] = ...
+    ) -> None: ...
+    @overload
+    def __init__(self: "Builder[Literal['sdma']]", gpu: Gpu | str = ..., *, queue: Literal["sdma"]) -> None: ...
+    @overload
+    def __init__(self: "Builder[Literal['aql']]", gpu: Gpu | str = ..., *, queue: Literal["aql"]) -> None: ...
+    @overload
+    def __init__(self: "Builder[Any]", gpu: Gpu | str = ..., queue: Queue | str = ...) -> None: ...
 
     def __init__(self, gpu: Gpu | str = DEFAULT_GPU, queue: Queue | str = Queue.GRAPHICS) -> None:
         self.target: Target = as_target(gpu, queue)
@@ -94,7 +107,7 @@ class Builder(PacketMethods):
         for slot, place in places:
             self._places.setdefault(slot, []).append(place)
 
-    def set(
+    def _set(
         self, register: str, value: Value | Slot | Sequence[Value | Slot] | None = None, /, **fields: Value | Slot
     ) -> Self:
         """Write a register, by its value or its fields, or with a list a run of registers that starts with it.
@@ -116,6 +129,9 @@ class Builder(PacketMethods):
             self._data += _ONE_VALUE(self._starts[register], registers_of(self.target.gpu)[register].pack(fields))  # type: ignore[arg-type]
             return self
         return self._set_with_checks(register, value, fields)
+
+    if not TYPE_CHECKING:  # The stubs have a signature for each register.
+        set = _set
 
     def _set_with_checks(self, name: str, value: Any, fields: dict[str, Any]) -> Self:
         if (value is None) == (not fields):
@@ -173,6 +189,34 @@ class Builder(PacketMethods):
         place = Place(0, 8, pair, _BLOCK_BITS if _IN_BLOCKS.search(low.name) else 0)
         self._known.addresses[register] = self._run(low, [0, 0])[:8], place
         return self._append_pair(low, place, address)
+
+    def launch(
+        self,
+        kernel: Kernel,
+        image: int,
+        arguments: int | None,
+        groups: int | Sequence[int],
+        group_size: int | Sequence[int] | None = None,
+        *,
+        dynamic_lds: int = 0,
+        dispatch_packet: int | None = None,
+        queue: int | None = None,
+    ) -> Self:
+        """Set a kernel's registers, and dispatch so many work-groups. It adds no wait and no cache flush.
+
+        `image` and `arguments` are the addresses of `kernel.image` and of what `kernel.pack_arguments` gave.
+        """
+        words = kernel.user_data_words({"arguments": arguments, "dispatch_packet": dispatch_packet, "queue": queue})
+        (x, y, z), own = three(groups), Builder(*self.target)
+        own.set_address("COMPUTE_PGM_LO", image + kernel.code_offset)
+        for register, values in kernel.settings(self.target.gpu, dynamic_lds):
+            own._set(register, values)
+        if words:
+            own._set("COMPUTE_USER_DATA_0", words)
+        own._set("COMPUTE_NUM_THREAD_X", kernel.size_of_group(group_size))
+        narrow = {"cs_w32_en": 1} if kernel.wave_size == 32 else {}
+        fields = {"shader_type": "COMPUTE", "compute_shader_en": 1, "force_start_at_000": 1, **narrow}
+        return self.append(own.packet("DISPATCH_DIRECT", dim_x=x, dim_y=y, dim_z=z, **fields))
 
     def append(self, *packets: "Packet | Builder") -> Self:
         """Append packets that are already built, or all of another builder's, with its slots."""

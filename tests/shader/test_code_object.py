@@ -83,7 +83,7 @@ def test_hsa_registers(target, tmp_path):
 
 def test_arguments_go_through_the_kernarg_pointer(tmp_path):
     lowered = pm4.lower(pm4.kernel_trace(compiled(tmp_path, "amdhsa", "gfx1100"), [128], [64], arguments={"1": "2.5"}))
-    [block], [state] = lowered.memory(), pm4.state(lowered.trace)
+    [block], [state] = lowered.blocks(), pm4.state(lowered.trace)
     low, high = state.dispatch.user_data[:2]
     assert high << 32 | low == block.address.stand_in
     assert {row.offset + 4 * i: word for row in block.rows() for i, word in enumerate(row.words)}[8] == 0x4020_0000
