@@ -1,13 +1,15 @@
 """A method for each packet. packet_methods.pyi, which tools/stubs.py writes, has their fields."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from pm4.packets.engines import packet_names
 from pm4.packets.packers import DECLINED
 
+QueueKind = TypeVar("QueueKind", covariant=True)
 
-class PacketMethods:
+
+class PacketMethods(Generic[QueueKind]):
     __slots__ = ()
 
 
