@@ -65,6 +65,10 @@ class Wait(NamedTuple):
         return _TESTS[self.function][1](value & self.mask, self.reference)
 
     @property
+    def always_ends(self) -> bool:
+        return all(map(self.passes, (0, self.mask, self.reference)))
+
+    @property
     def can_end(self) -> bool:
         return any(map(self.passes, (0, self.mask, self.reference)))
 

@@ -56,6 +56,8 @@ def packet_faults(packet: Packet) -> Iterator[Fault]:
             yield "error", "event-packet", f"{name} cannot send {event}, which belongs in {right}"
         elif fields["event_index"] != index:
             yield "error", "event-index", f"{event} needs event_index={index}, and has {fields['event_index']}"
+    elif name == "RELEASE_MEM" and not (packet.number("event_type") or packet.number("event_index")):
+        yield "warning", "event-packet", f"{name} has event_type and event_index 0, so it names no event to wait for"
     write = memory_write(packet)
     if (
         write

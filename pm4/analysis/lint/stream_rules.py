@@ -147,6 +147,7 @@ def _wait_rule(packet: Packet, memory: Memory, is_in_ring: bool, of_gangs: Mappi
     write = wait and memory.last_write(wait.address)
     if (
         wait is None
+        or wait.always_ends
         or (write and wait.is_ended_by(write))
         or of_gangs.get(wait.address) not in (None, packet.layout.target.queue)
     ):
