@@ -15,6 +15,7 @@ from .analysis.lint.lint import lint as lint
 from .analysis.lookup import HeaderEntry as HeaderEntry
 from .analysis.lookup import PacketEntry as PacketEntry
 from .analysis.lookup import RegisterEntry as RegisterEntry
+from .analysis.lookup import TermEntry as TermEntry
 from .analysis.lookup import lookup as lookup
 from .analysis.state import State as State
 from .analysis.state import state as state
@@ -29,6 +30,7 @@ from .importers.load import load_trace as load_trace
 from .importers.single_kernel import kernel_trace as kernel_trace
 from .lowering.lower import lower as lower
 from .lowering.lowered import Lowered as Lowered
+from .lowering.memory_image import MemoryRange as MemoryRange
 from .packets.build import packet as packet
 from .packets.build import parse_packet as parse_packet
 from .packets.build import schema as schema
@@ -36,8 +38,10 @@ from .packets.build import set_register as set_register
 from .packets.build import set_registers as set_registers
 from .packets.packet import Packet as Packet
 from .packets.type3.header import HEADER as HEADER
+from .shader.loading import load_code_object as load_code_object
 from .stream.assembler import encode as encode
 from .stream.builder import Builder as Builder
+from .stream.kernel import Kernel as Kernel
 from .stream.slots import Slot as Slot
 from .stream.stream import Stream as Stream
 from .support.errors import DriverError as DriverError

@@ -8,6 +8,7 @@ from pm4.analysis.lint.codes import RULES
 from pm4.analysis.lookup import all_generations, packet_entry
 from pm4.packets.engines import ENGINES
 from pm4.render.lookup import field_meanings, shared_rows, targets_text
+from pm4.support import glossary
 
 DOCS = Path(__file__).parent.parent / "docs"
 _MADE_BY = "`python -m tools.reference` writes this page"
@@ -63,8 +64,14 @@ def comparing() -> Iterator[str]:
                 yield f"| {_cell(entry.pattern)} | {_cell(entry.fields)} | {entry.reason} |"
 
 
+def terms() -> Iterator[str]:
+    yield f"# Glossary\n\n{_MADE_BY} from the list that `pm4 lookup TERM` and the page use.\n"
+    yield "| term | meaning |\n| --- | --- |"
+    yield from (f"| {term} | {meaning} |" for term, meaning in glossary.terms())
+
+
 def pages() -> dict[Path, str]:
-    writers = {"packets.md": packets, "lint.md": rules, "comparing.md": comparing}
+    writers = {"packets.md": packets, "lint.md": rules, "comparing.md": comparing, "glossary.md": terms}
     return {DOCS / name: "\n".join(write()) + "\n" for name, write in writers.items()}
 
 

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from pm4.hardware.fields import Field
@@ -16,6 +16,7 @@ from pm4.packets.language.parts import Variant
 from pm4.packets.language.schema import Schema
 from pm4.packets.type3 import header
 from pm4.packets.type3.catalog import CATALOG
+from pm4.support import glossary
 from pm4.support.errors import InputError, require_text, suggestion
 
 T = TypeVar("T")
@@ -54,7 +55,15 @@ class HeaderEntry(NamedTuple):
     fields: dict[str, int | str]
 
 
-Entry = PacketEntry | RegisterEntry | HeaderEntry
+class TermEntry(NamedTuple):
+    """A word of the glossary, or a field with the packets and registers that have it."""
+
+    term: str
+    meaning: str
+    found_in: Sequence[str] = ()
+
+
+Entry = PacketEntry | RegisterEntry | HeaderEntry | TermEntry
 
 
 def field_key(field: Field) -> Hashable:
@@ -154,6 +163,20 @@ def _matching(pattern: str, gpus: list[Gpu], value: int | None) -> list[Entry]:
     return entries
 
 
+def _of_field(name: str, gpus: list[Gpu]) -> list[Entry]:
+    owners: dict[str, list[str]] = {}  # By what the field means there.
+    for packet in dict.fromkeys(packet_names()):
+        for entry in (packet_entry(schema, gpus) for schema in schemas_named(packet)):
+            if any(name in cell.by_name for form in entry.forms for variant in form.variants for cell in variant.cells):
+                owners.setdefault(entry.meaning(name), []).append(packet)
+    tables = list(map(registers_of, gpus))
+    if registers := sorted(
+        {key for table in tables for key in table if any(field.name == name for field in table[key].fields)}
+    ):
+        owners.setdefault("a field of a register; AMD's tables give only its bits and values", []).extend(registers)
+    return [TermEntry(name, meaning, list(dict.fromkeys(found))) for meaning, found in owners.items()]
+
+
 def lookup(
     what: str | int, value: int | None = None, *, gpu: Gpu | str | None = None, queue: Queue | str | None = None
 ) -> list[Entry]:
@@ -171,14 +194,22 @@ def lookup(
     name = what.strip()
     if re.search(r"[*?\[]", name):
         return _matching(name, gpus, value)
+    if name.islower() and (term := glossary.find(name)) and not schemas_named(name):
+        return [TermEntry(*term)]
     if schemas := [each for each in schemas_named(name) if not kind or engine_of(kind) is _engine(each)]:
         packets = [packet_entry(schema, gpus) for schema in schemas]
-        return [each for each in packets if each.forms] or [*packets]
+        return [entry for entry in packets if entry.forms] or [*packets]
     if (number := _number(name)) is not None:
         return _by_number(number, gpus, value, kind)
     if entries := _registers(lambda gpu: registers_of(gpu).find_any(name), gpus, value):
         return entries
     if others := [str(each.generation) for each in all_generations() if registers_of(each).find_any(name)]:
         raise InputError(f"{gpus[0]} has no register {name}; it is on {', '.join(others)}")
+    if term := glossary.find(name):
+        return [TermEntry(*term)]
+    if entries := _of_field(name.lower(), gpus):
+        return entries
     names = {*packet_names(), *_register_names(gpus)}
-    raise InputError(f"there is no packet or register {name!r}{suggestion(bare_name(name), sorted(names))}")
+    raise InputError(
+        f"there is no packet, register, field or term {name!r}{suggestion(bare_name(name), sorted(names))}"
+    )

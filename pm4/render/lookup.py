@@ -1,9 +1,10 @@
 """`pm4 lookup` as text and as JSON. The packet reference is made from the same rows."""
 
+import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
-from pm4.analysis.lookup import Entry, HeaderEntry, PacketEntry, RegisterEntry
+from pm4.analysis.lookup import Entry, HeaderEntry, PacketEntry, RegisterEntry, TermEntry
 from pm4.hardware.fields import Field
 from pm4.hardware.generations import Generation, Queue
 from pm4.hardware.gpus import Target
@@ -13,6 +14,7 @@ from pm4.packets.language.parts import Variant
 from pm4.packets.type3.header import TYPE3_CELL
 from pm4.render.packet_text import field_text
 from pm4.render.style import Paint, table
+from pm4.support.text import listed
 
 
 def generations_text(generations: list[Generation]) -> str:
@@ -121,8 +123,13 @@ def _register_text(paint: Paint, entry: RegisterEntry) -> Iterator[str]:
 
 def lookup_text(paint: Paint, entries: list[Entry]) -> Iterator[str]:
     for i, entry in enumerate(entries):
-        yield "\n" * bool(i)
-        if isinstance(entry, HeaderEntry):
+        if i:
+            yield "\n"
+        if isinstance(entry, TermEntry):
+            yield f"{paint('bold', entry.term)}: {textwrap.fill(entry.meaning, 100, subsequent_indent='  ')}\n"
+            if entry.found_in:
+                yield f"  in {listed(entry.found_in, 6)}\n"
+        elif isinstance(entry, HeaderEntry):
             fields = " ".join(
                 f"{name}={hex(value) if name == 'opcode' and isinstance(value, int) else value}"
                 for name, value in entry.fields.items()
@@ -142,6 +149,8 @@ def _field_json(field: Field) -> dict[str, object]:
 
 
 def entry_json(entry: Entry) -> dict[str, object]:
+    if isinstance(entry, TermEntry):
+        return {"kind": "term", **entry._asdict()}
     if isinstance(entry, HeaderEntry):
         return {"kind": "header", **entry._asdict()}
     if isinstance(entry, RegisterEntry):
