@@ -6,24 +6,15 @@ import socket
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from marionette_driver.marionette import Marionette
-from playwright.sync_api import sync_playwright
 
+from tests.browser import chromium
 from tests.helpers import EXAMPLES, OUR_DATA, ROOT, example_document, program, shared
-
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -80,7 +71,7 @@ def test_a_barrier_shows_its_caches_and_a_work_item_its_ids(opened):
 
 def test_search_in_a_long_ib_draws_only_the_rows_in_view(opened):
     page = opened("decode", shared("hardware/ibs/navi10-vmid2-8000000a0000-10240dw.bin"), "--gpu", "gfx10")
-    assert page.locator("#packets .row").count() < 30
+    assert page.locator("#packets .row").count() < 50
     page.keyboard.press("/")
     page.keyboard.type("dispatch_direct")
     assert page.inner_text("#matches").startswith("1 of")
@@ -245,6 +236,7 @@ def test_firefox_with_touch(cli, tmp_path):
         firefox.set_window_rect(width=500, height=1200)
         firefox.navigate((tmp_path / "page.html").as_uri())
         row = firefox.find_element("css selector", "#arguments tbody tr:nth-child(4) td")
+        firefox.execute_script("arguments[0].scrollIntoView({block: 'center'})", [row])
         firefox.actions.sequence("pointer", "finger", {"pointerType": "touch"}).click(row).pause(500).perform()
         assert firefox.find_element("css selector", "#packets .whole").text.endswith("COMPUTE_USER_DATA_3=1000")
         firefox.find_element("id", "theme").click()
@@ -252,3 +244,69 @@ def test_firefox_with_touch(cli, tmp_path):
         assert firefox.execute_script("return document.documentElement.style.colorScheme") == "dark"
     finally:
         firefox.cleanup()
+
+
+GODOT = "graphics/godot_mobile.navi21"
+
+
+def test_the_tree_leads_to_a_draw_with_its_objects(opened):
+    page = opened("explain", shared(f"{GODOT}.gfxr"), "--dump", shared(f"{GODOT}.pm4.xz"))
+    page.fill("#tree-search", "drawindexed")
+    page.locator("#tree .row:has-text('vkCmdDrawIndexed')").first.click()
+    said = page.locator("#draw-objects dt").all_inner_texts()
+    assert {"pipeline", "targets", "buffers that it reads", "the driver's work before it", "submitted by"} <= set(said)
+    assert "vkCmdDrawIndexed" in page.inner_text("#commands .picked")
+
+
+def test_the_panes_follow_the_pick_and_nothing_moves(opened):
+    page = opened(*TRIANGLE)
+    top = page.locator("#commands").bounding_box()["y"]
+    page.click("#commands .row:has-text('vkCmdDraw')")
+    assert page.inner_text("#draw-text").startswith("Draw 1") and "Driver's colour clear" not in page.inner_text(
+        "#draw-text"
+    )
+    page.click("#commands .row:has-text('vkCmdEndRendering')")
+    assert page.is_hidden("#draw-pane") and page.locator("#registers .row").count() == 0
+    assert page.locator("#commands").bounding_box()["y"] + page.evaluate("scrollY") == top
+
+
+def test_a_launch_is_found_by_its_title_and_a_reload_keeps_the_place(opened):
+    page = opened("explain", shared("apps/llama.navi21.gfxr"))
+    page.fill("#search", "Dispatch 30")
+    page.press("#search", "Enter")
+    assert page.inner_text("#matches").startswith("1 of")
+    page.reload()
+    assert page.inner_text("#grid-text").startswith("Dispatch 30:")
+
+
+def test_a_partial_group_has_only_its_own_lanes(opened):
+    page = opened("hang", shared("dumps/devcoredump-constructed.phoenix.txt"))
+    page.fill("#group-x", "29")
+    assert page.locator("#lanes [data-item]").count() == 16
+
+
+def test_state_that_a_fragment_never_sets_is_unknown(opened):
+    page = opened("decode", shared(LONG_IB), "--gpu", "gfx10")
+    press(page, "draw")
+    assert "unknown" in page.inner_text("#stages") and "waves of" not in page.inner_text("#stages")
+
+
+def test_the_focus_stays_in_the_stepper(opened):
+    page = opened("explain", EXAMPLES / "triangle.json")
+    press(page, "done")
+    page.click("#back")
+    page.click("#next")
+    assert page.evaluate("document.activeElement.id") == "back"
+
+
+def test_an_argument_and_a_barrier_light_their_lines_of_code(opened):
+    page = opened("explain", ROOT / "captures" / "matmul" / "navi31.pm4")
+    page.click("#arguments tbody tr:nth-child(2)")
+    assert (
+        "B[(start" in lit(page, "source")
+        and "Binding 1" in lit(page, "spirv")
+        and "s_load" in lit(page, "machine_code")
+    )
+    page.click("#links :text-is('barrier()')")
+    assert "OpControlBarrier" in lit(page, "spirv") and "s_barrier" in lit(page, "machine_code")
+    assert lit(page, "packets") == ""

@@ -4,7 +4,7 @@ A page may hold a million dwords, so whatever repeats is kept once.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -73,6 +73,9 @@ class PageData:
         self.packets: list[PacketRow] = []
         self.commands: list[Json] = []
         self.marks: dict[int, list[str]] = defaultdict(list)  # By packet.
+        self.own_work: dict[int, str] = {}  # By packet: the purpose of each of the driver's own launches.
+        self.tree: Sequence[object] = []
+        self.code: list[Json] = []
         self.callees: dict[int, int] = {}
         self.registers: set[int] = set()
         self._findings: list[Json] = []
@@ -131,6 +134,9 @@ class PageData:
             "texts": list(self.texts),
             "commands": self.commands,
             "marks": self.marks,
+            "ownWork": self.own_work,
+            "tree": self.tree,
+            "code": self.code,
             "callees": self.callees,
             "findings": self._findings,
             "actions": list(ACTION_NAMES.items()),

@@ -1,31 +1,39 @@
 """The one-file pages of `decode`, `explain` and `hang`."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import jinja2
 import msgspec
+from markupsafe import Markup
 
 from pm4.render.html.data import PageData
-from pm4.render.html.steps import Step, Stepper
+from pm4.render.html.steps import Stepper
 from pm4.render.stream_text import about
 from pm4.render.style import Part
 from pm4.stream.follow_ibs import Mark, StreamEvent
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
-from pm4.support.findings import CommandRef, Finding
-from pm4.support.text import counted, printable
+from pm4.support import glossary
+from pm4.support.findings import Finding
+from pm4.support.text import printable
 
 if TYPE_CHECKING:
     from pm4.analysis.explain.explain import Explanation
     from pm4.analysis.hang.diagnosis import Diagnosis
-    from pm4.lowering.lowered import Ib, Lowered
     from pm4.packets.packet import Packet
 
 _ITEMS_AT_ONCE = 4096
 _DATA = b'<script id="data" type="application/json">'
+
+
+def _with_code(text: object) -> Markup:
+    """What stands in backticks becomes code, and all else stays text."""
+    parts = re.split("`([^`]+)`", str(text))
+    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
 
 
 def _page(
@@ -33,8 +41,11 @@ def _page(
 ) -> Iterator[bytes]:
     """`lead` is the title and the parts of what the page starts with."""
     environment = jinja2.Environment(loader=jinja2.PackageLoader("pm4.render.html", "assets"), autoescape=True)
+    environment.filters["with_code"] = _with_code
     title = printable(os.path.basename(name.rstrip("/")))
-    text = environment.get_template("page.html").render(title=title, subtitle=subtitle, notes=notes, lead=lead)
+    text = environment.get_template("page.html").render(
+        title=title, subtitle=subtitle, notes=notes, lead=lead, terms=glossary.terms()
+    )
     start, _, end = text.encode(errors="backslashreplace").partition(_DATA)
     yield start + _DATA + b"{"
     for number, (key, value) in enumerate((data.to_json() | stepper.to_json()).items()):
@@ -65,6 +76,8 @@ def _listed(stream: Stream, events: Iterable[StreamEvent]) -> PageData:
             data.marks[len(data.packets)].append(event.text)
         elif isinstance(event, Finding):
             data.add_finding(event)
+    if data.packets and (past_the_end := data.marks.pop(len(data.packets), None)):
+        data.marks[len(data.packets) - 1] += [f"after this: {text}" for text in past_the_end]
     return data
 
 
@@ -115,56 +128,20 @@ def hang_page(name: str, stream: Stream, found: "Diagnosis") -> Iterator[bytes]:
     )
 
 
-def _add_commands(data: PageData, stepper: Stepper, lowered: "Lowered", ibs: "list[Ib]") -> dict[CommandRef, int]:
-    from pm4.render.lowered_text import arguments, by_command, origin_of, reason
-
-    numbers: dict[CommandRef, int] = {}
-    not_lowered = set(lowered.not_lowered)
-
-    def add(ref: CommandRef, given: str) -> None:
-        numbers[ref], place = len(data.commands), str(ref).rpartition(" ")[0]
-        data.commands.append({"name": ref.cmd, "place": place, "text": given, "isSubmit": "Queue" in ref.cmd})
-
-    listed = [(ib, *each) for ib in ibs for each in by_command(lowered, ib)]
-    for ib, ref, command, packets in listed:
-        if ref not in numbers and "Queue" not in ref.cmd:
-            add(ref, "not lowered" if ref in not_lowered else arguments(command, lowered.trace) if command else "")
-            size = sum(len(packet.data) // 4 for packet in packets)
-            effect = f"writes {counted(size, 'dword')} into {ib.name}, an indirect buffer (IB)"
-            effect = effect if size else "writes nothing yet: the driver only takes note of it"
-            text = f"{ref.cmd} {'is not lowered' if ref in not_lowered else effect}."
-            stepper.steps.append(Step("record", text, command=numbers[ref]))
-    for ref in dict.fromkeys([*(each.command for each in lowered.submissions), *(each[1] for each in listed)]):
-        if ref not in numbers:
-            add(ref, "")
-    for _, ref, _, packets in listed:
-        for packet in packets:
-            row, origin = data.add_packet(packet), origin_of(packet)
-            row.command, row.why = numbers[ref], data.texts[reason(origin)]
-            row.causes = tuple(numbers[each] for each in origin.causes if each in numbers)
-    return numbers
-
-
 def explanation_page(name: str, explanation: "Explanation") -> Iterator[bytes]:
-    from pm4.render.explanation import about_explanation, arithmetic
+    from pm4.render.explanation import about_explanation
+    from pm4.render.html.program import ProgramPanes, add_commands
     from pm4.render.overview import overview_parts
 
     lowered = explanation.lowered
     stream = explanation.dump or Stream(lowered.to_dump(with_rings=True))
     stepper = Stepper(data := PageData(stream))
-    numbers = _add_commands(data, stepper, lowered, explanation.ibs + ([] if explanation.dump else lowered.rings))
+    numbers = add_commands(data, stepper, lowered, explanation.ibs + ([] if explanation.dump else lowered.rings))
     for packet in stream if explanation.dump else ():
         if data.index(packet.buffer, packet.offset) is None:  # A real ring's are not attributed.
             data.add_packet(packet)
     stepper.follow(stream.events(pending=not explanation.dump, as_run=True))
-    dispatches = {numbers.get(each.command): each for each in explanation.dispatches}
-    for launch in stepper.launches:
-        if dispatch := dispatches.get(data.packets[launch.packet].command):
-            launch.arithmetic = data.texts["; ".join(arithmetic(dispatch))]
-            launch.arguments = stepper.rows(
-                (*path[:5], tuple(path.registers), tuple(numbers[each] for each in path.commands if each in numbers))
-                for path in dispatch.arguments
-            )
+    ProgramPanes(explanation, data, stepper, numbers).add()
     for finding in explanation.findings:
         data.add_finding(finding)
     source, notes = about_explanation(explanation)

@@ -46,7 +46,8 @@ class Submit(Struct):
 class LaunchRow(Struct, omit_defaults=True, gc=False):
     """`writes` has a register, a value and a packet for each write since the launch before it on its queue.
 
-    `grid` is a dispatch's. `state` is a draw's, and like `memory` and `arguments` it stands for a list of rows.
+    `grid` is a dispatch's. `state` is a draw's, and like `memory`, `arguments` and `objects` it stands for a list of
+    rows.
     """
 
     packet: int
@@ -60,6 +61,8 @@ class LaunchRow(Struct, omit_defaults=True, gc=False):
     memory: int | None = None
     arithmetic: int | None = None
     arguments: int | None = None
+    objects: int | None = None
+    code: int | None = None
 
 
 class Stepper:
@@ -71,6 +74,8 @@ class Stepper:
         self.shared: Numbering[tuple[object, ...]] = Numbering()
         self._submits: list[Submit] = []
         self._data, self._stop, self._has_stopped, self._rptr = data, stop, False, 0
+        # Without a preamble, a register that the dump never sets may hold anything.
+        self._is_fragment = not any(packet.name == "CONTEXT_CONTROL" for packet in data.stream)
         self._has_rings = any(each.ring for each in data.stream.dump.buffers)
         self._follower, self._pointees = PointerFollower(data.stream), PointeeWriter(data.stream)
 
@@ -164,6 +169,19 @@ class Stepper:
     def rows(self, rows: Iterable[tuple[object, ...]]) -> int:
         return self.shared[tuple(self.shared[row] for row in rows)]
 
+    def _stages(self, draw: Launch) -> int:
+        if self._is_fragment and DrawRegisters(draw).table["VGT_SHADER_STAGES_EN"].offset not in draw.registers:
+            return self.rows([])
+        return self.rows((stage.name, stage.job, stage.needs.wave_size) for stage in stages_of(draw))
+
+    def _state(self, draw: Launch) -> int:
+        read = DrawRegisters(draw)
+        meaning = draw_meaning(read, marks_unknown=self._is_fragment)
+        rows = [(what, format_value(value)) for what, value in meaning.items()]
+        if read.unset and not self._is_fragment:
+            rows.append(("left at their defaults", ", ".join(sorted(read.unset))))
+        return self.rows(rows)
+
     def _launch(self, launch: Launch) -> None:
         data, packet = self._data, launch.packet
         if (at := data.index(packet.buffer, packet.offset)) is None:
@@ -177,13 +195,9 @@ class Stepper:
         row = LaunchRow(at, launch.queue, data.texts[describe(launch)], Raw(json.encode(writes)), self._submit)
         if launch.is_dispatch:
             state = dispatch_state(launch)
-            row.grid = self.shared[state.groups, state.base, state.workgroup_size, state.wave_size]
+            row.grid = self.shared[state.groups, state.base, state.workgroup_size, state.wave_size, state.last_group]
         else:
-            read = DrawRegisters(launch)
-            row.stages = self.rows((each.name, each.job, each.needs.wave_size) for each in stages_of(launch))
-            meaning = [(what, format_value(value)) for what, value in draw_meaning(read).items()]
-            unset = [("taken as 0, since nothing here sets them", ", ".join(sorted(read.unset)))] * bool(read.unset)
-            row.state = self.rows(meaning + unset)
+            row.stages, row.state = self._stages(launch), self._state(launch)
         if pointees := self._follower.follow(launch):
             row.memory = self.rows((each.register, self._pointees.text(Paint(), each, "")) for each in pointees)
         self.step("dispatch" if launch.is_dispatch else "draw", packet=at, launch=len(self.launches))

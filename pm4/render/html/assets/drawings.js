@@ -72,16 +72,16 @@ function cachesDrawing(actions, hasGl1) {
     parts.push(box(x, y, width, 34, verbs ? "hot" : "", { rx: 5 }), label(x + width / 2, y + (verbs ? 14 : 21), name));
     if (verbs) parts.push(label(x + width / 2, y + 28, verbs, "faint"));
   };
-  unit(1, 1, 300, "waves: registers and LDS", /^wait/);
-  unit(1, 43, 96, "instruction", /instruction/);
-  unit(103, 43, 96, "scalar", /scalar/);
-  unit(205, 43, 96, "vector", /vector/);
-  unit(307, 43, 92, "targets", /targets/);
+  unit(1, 1, 246, "waves: registers and LDS", /^wait/);
+  unit(1, 43, 86, "instruction", /instruction/);
+  unit(90, 43, 77, "scalar", /scalar/);
+  unit(170, 43, 77, "vector", /vector/);
+  unit(250, 43, 69, "targets", /targets/);
   const l2 = hasGl1 ? 127 : 85;
-  if (hasGl1) unit(1, 85, 398, "GL1", /GL1/);
-  unit(1, l2, 398, "L2", /L2/);
-  unit(1, l2 + 42, 398, "memory: buffers and images");
-  return canvas(400, l2 + 78, `Caches: ${actions.join(", ") || "none is touched"}`, parts);
+  if (hasGl1) unit(1, 85, 318, "GL1", /GL1/);
+  unit(1, l2, 318, "L2", /L2/);
+  unit(1, l2 + 42, 318, "memory: buffers and images");
+  return canvas(320, l2 + 78, `Caches: ${actions.join(", ") || "none is touched"}`, parts);
 }
 
 const product = (size) => size[0] * size[1] * size[2];
@@ -121,9 +121,9 @@ function lanesDrawing({ items, wave }, item, perRow, onPick) {
   return sized(24 + perRow * CELL, top(lanes - 1) + CELL, "The waves of the group, lane by lane", parts);
 }
 
-function idsText({ base, size, wave }, group, item) {
+function idsText({ base, size, ownSize, wave }, group, item) {
   const groupId = group.map((id, axis) => id + base[axis]);
-  const localId = unflatten(item, size);
+  const localId = unflatten(item, ownSize);
   const globalId = groupId.map((id, axis) => id * size[axis] + localId[axis]);
   return `group_id  (${groupId})   local_id (${localId})\nglobal_id (${globalId})   wave ${Math.floor(item / wave)}, lane ${item % wave}`;
 }

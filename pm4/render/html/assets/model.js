@@ -5,7 +5,7 @@ const packets = data.packets.map(([buffer, offset, form, count = 1, command = nu
   const [layout, digits, text, actions] = data.forms[form];
   return { buffer, offset, count, command, causes, digits, text, actions, layout: layouts[layout], why: texts[why] ?? "" };
 });
-const view = { step: -1, packet: null, launch: null, submit: null, registers: new Map(), ring: buffers.findIndex((each) => each.ring) };
+const view = { step: -1, link: -1, packet: null, launch: null, submit: null, registers: new Map(), ring: buffers.findIndex((each) => each.ring) };
 
 const place = (packet) => `${buffers[packet.buffer].name}+${packet.offset}`;
 const wordsOf = (packet) => packet.digits.split(" ").map((word) => parseInt(word, 16));
@@ -17,15 +17,19 @@ const firstPackets = new Map();
 packets.forEach((each, i) => firstPackets.has(each.buffer) || firstPackets.set(each.buffer, i));
 const flagged = new Set(data.findings.filter((each) => each.severity !== "note").map((each) => each.packet));
 
-// Draws and dispatches are each counted from 1, in the order of the steps.
+// The program's draws and dispatches are each counted from 1, in the order of the steps.
 const counts = { Dispatch: 0, Draw: 0 };
 const launchesAt = new Map();
 for (const i of new Set([...steps.map((step) => step.launch).filter((i) => i !== undefined), ...upTo(launches.length)])) {
   const kind = "grid" in launches[i] ? "Dispatch" : "Draw";
-  launches[i].title = `${kind} ${++counts[kind]}`;
+  const purpose = data.ownWork[launches[i].packet];
+  launches[i].title = purpose ? `Driver's ${purpose}` : `${kind} ${++counts[kind]}`;
   if (!launchesAt.has(launches[i].packet)) launchesAt.set(launches[i].packet, []);
   launchesAt.get(launches[i].packet).push(i);
 }
+
+const objectRows = new Map(launches.filter((launch) => "objects" in launch).map((launch) => [packets[launch.packet].command, launch.objects]));
+const objectsOf = (command) => rowsOf(objectRows.get(command)).map(([, names]) => names).join(" ");
 
 // Submits share a preamble, so its packets belong to whichever is on view.
 function commandsOf(index) {

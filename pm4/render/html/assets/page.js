@@ -20,6 +20,7 @@ function light(picked, own, moreCommands = []) {
     const named = cells.findIndex((cell) => names.has(cell.name));
     showBits(own[0], cells.slice(0, Math.max(named, 0)).reduce((sum, cell) => sum + cell.dwords, 0));
   }
+  lightLink(codeNow()?.links.findIndex(({ name }) => name === argumentsNow()[picked.argument]?.[0]));
   showCaches(own);
   showQueue();
 }
@@ -37,8 +38,9 @@ function setStep(index) {
   view.submit = step.submit ?? view.submit;
   byId("step-text").textContent = stepText(step);
   byId("step-count").textContent = `step ${index + 1} of ${steps.length}`;
-  byId("back").disabled = index === 0;
-  byId("next").disabled = index === steps.length - 1;
+  const [back, next, focused] = [byId("back"), byId("next"), document.activeElement];
+  [back.disabled, next.disabled] = [index === 0, index === steps.length - 1];
+  if (focused.disabled) (focused === next ? back : next).focus();
   for (const button of byId("phases").children) button.setAttribute("aria-current", button.textContent === step.phase);
 }
 
@@ -57,8 +59,10 @@ function showPacket(packet, launch = launchFor(packet)) {
 
 function showCommand(command) {
   const own = where((_, i) => commandsOf(i).includes(command));
-  if (own.length) showLaunch(launchFor(own.findLast((i) => launchesAt.has(i)) ?? own[0]));
-  light({ command }, own);
+  const prepares = commands[command].isSubmit ? own[0] : own.find((i) => packets[i].command !== command);
+  const packet = own.findLast((i) => launchesAt.has(i)) ?? prepares;
+  showLaunch(packet === undefined ? null : launchFor(packet));
+  light({ command }, own, launchesAt.has(packet) ? [submits[launches[view.launch].submit]?.command] : []);
 }
 
 function pickPacket(packet) {
@@ -77,11 +81,12 @@ function pickRegisters(picked, registers, moreCommands) {
   light({ ...picked, registers }, writers, moreCommands);
 }
 
+const registersNamed = (names) => registerList.items.filter((offset) => names.includes(view.registers.get(offset).name));
 const pickRegister = (register) => pickRegisters({ register }, [register]);
 
 function pickArgument(argument) {
   const [, , , , , names, given] = argumentsNow()[argument];
-  pickRegisters({ argument }, registerList.items.filter((offset) => names.includes(view.registers.get(offset).name)), given);
+  pickRegisters({ argument }, registersNamed(names), given);
   reveal(byId("arguments").parentNode, byId("arguments").tBodies[0].rows[argument]);
 }
 
@@ -125,7 +130,9 @@ function finder(term) {
 
 function search() {
   const finders = byId("search").value.split(/\s+/).filter(Boolean).map(finder);
-  found = finders.length ? where((packet, i) => finders.every((finds) => finds(packet, i))) : null;
+  const title = byId("search").value.trim().replace(/\s+/g, " ").toLowerCase();
+  const titled = new Set(launches.filter((launch) => launch.title.toLowerCase() === title).map((launch) => launch.packet));
+  found = titled.size ? [...titled] : finders.length ? where((packet, i) => finders.every((finds) => finds(packet, i))) : null;
   byId("matches").textContent = found ? `${found.length} of ${packets.length}` : "";
   listPackets([]);
   packetList.mark(packetList.picked, [...packetList.linked]);
@@ -154,7 +161,7 @@ function start() {
   byId("theme").onclick = () => {
     const isDark = (document.documentElement.style.colorScheme || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
     setTheme(isDark ? "light" : "dark");
-    localStorage.setItem("pm4-theme", isDark ? "light" : "dark");
+    if (!isInEditor) localStorage.setItem("pm4-theme", isDark ? "light" : "dark");
   };
   addEventListener("resize", showQueue);
   addEventListener("keydown", (event) => {
@@ -164,8 +171,13 @@ function start() {
     event.preventDefault();
     action();
   });
+  startTree();
   if (packets.length) showPacket(0);
   goTo(steps.at(-1)?.phase === "stop" ? steps.length : 0);
+  if (view.launch === null && launches.length) showLaunch(0);
+  for (const type of ["click", "keyup"]) addEventListener(type, rememberPlace);
+  if (isInEditor) return joinEditor();
+  restorePlace();
   setTheme(localStorage.getItem("pm4-theme")); // Last, since a browser may refuse storage.
 }
 

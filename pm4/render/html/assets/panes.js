@@ -18,15 +18,27 @@ function registerRow(offset) {
 const commandList = new List("commands", (i) => [span("name", commands[i].name), span("faint", ` ${commands[i].place} `), commands[i].text], (i) => pickCommand(i));
 const packetList = new List("packets", packetRow, (i) => pickPacket(i));
 const registerList = new List("registers", registerRow, (offset) => pickRegister(offset));
-const findingList = new List("findings", (i) => [span(data.findings[i].severity, `${data.findings[i].severity} `), data.findings[i].text], (i) => {
+const findingList = new List("findings", (i) => [span(data.findings[i].severity, `${data.findings[i].severity} `), ...withCode(data.findings[i].text)], (i) => {
   findingList.mark(i);
   if (data.findings[i].packet !== null) pickPacket(data.findings[i].packet);
 });
 
 const argumentsNow = () => rowsOf(launches[view.launch]?.arguments);
 
+function showNoLaunch() {
+  Object.assign(view, { launch: null, registers: new Map() });
+  registerList.setItems([]);
+  byId("registers-at").textContent = "";
+  byId("grid-pane").hidden = byId("draw-pane").hidden = true;
+  byId("no-launch").hidden = false;
+  showArguments();
+  showMemory();
+  showCode();
+}
+
 function showLaunch(index) {
-  if (index === null || index === view.launch) return;
+  if (index === view.launch) return;
+  if (index === null) return showNoLaunch();
   const launch = launches[index];
   view.launch = index;
   view.registers = registersAt(index);
@@ -39,50 +51,64 @@ function showLaunch(index) {
   byId("registers-at").textContent = `at ${launch.title.toLowerCase()}, ${place(packets[launch.packet])}`;
   byId("grid-pane").hidden = !isDispatch;
   byId("draw-pane").hidden = isDispatch;
+  byId("no-launch").hidden = true;
+  const submit = launch.submit === undefined ? [] : [["submitted by", commands[submits[launch.submit].command].place]];
+  byId(isDispatch ? "grid-objects" : "draw-objects").replaceChildren(...definitions([...rowsOf(launch.objects), ...submit]));
   byId(isDispatch ? "grid-text" : "draw-text").textContent = `${launch.title}: ${texts[launch.arithmetic ?? launch.text]}`;
   showArguments();
   showMemory();
+  showCode();
   if (isDispatch) showGrid([0, 0, 0], 0);
   else showDraw(launch);
 }
 
+const definitions = (rows) => rows.flatMap(([what, text]) => [html("dt", {}, what), html("dd", {}, text)]);
+
+// The pane keeps one height for all launches, so that a pick moves nothing.
+const mostArguments = launches.reduce((most, launch) => Math.max(most, shared[launch.arguments]?.length ?? 0), 0);
+byId("arguments-pane").hidden = !mostArguments;
+byId("arguments-pane").style.setProperty("--rows", Math.min(mostArguments, 6));
+
 function showArguments() {
   const rows = argumentsNow().map(([name, ...layers], i) =>
     html("tr", { onclick: () => pickArgument(i) }, ...[span("name", name), ...layers.slice(0, 4)].map((text) => html("td", {}, text))));
-  byId("arguments-pane").hidden = !rows.length;
   byId("arguments").tBodies[0].replaceChildren(...rows);
 }
 
 function showMemory() {
-  const rows = rowsOf(launches[view.launch].memory);
-  byId("memory-pane").hidden = !rows.length;
-  byId("memory").replaceChildren(...rows.map(([register, text]) => html("div", { class: "legend", "data-register": register }, text)));
+  const rows = rowsOf(launches[view.launch]?.memory);
+  const blocks = rows.map(([register, text]) => html("div", { class: "legend", "data-register": register }, text));
+  byId("memory-pane").hidden = view.launch === null;
+  byId("memory").replaceChildren(...(blocks.length ? blocks : [span("faint", "This launch has no pointers, or the dump does not hold what they lead to.")]));
 }
 
 function showDraw(launch) {
   const state = rowsOf(launch.state);
   const said = new Map(state);
   const shaders = rowsOf(launch.stages).map(([name, job, wave]) => [`${job} shader`, `as ${name}, waves of ${wave}`, "on"]);
+  if (!shaders.length) shaders.push(["shaders", "unknown"]);
   const pixel = shaders.at(-1)[0] === "pixel shader" ? [shaders.pop()] : [];
   const formats = state.filter(([what]) => what.startsWith("the format of")).map(([, text]) => text.split(" ")[0].replace("format=", ""));
   const later = said.get("discarding all primitives") === "on" ? [] : [
     ["rasteriser", `scissor ${said.get("scissor 0")}`],
     ...pixel,
     ["depth target", said.get("the depth target") === "none" ? "none" : `test ${said.get("the depth test") ?? "off"}`],
-    ["colour targets", formats.join(", ") || "none"],
+    ["colour targets", formats.join(", ") || (said.get("the colour targets' write masks") === "unknown" ? "unknown" : "none")],
   ];
   const stages = [["input assembly", said.get("the topology")], ...shaders, ...later];
   byId("stages").replaceChildren(...stages.map(([name, text, kind = ""]) => html("li", { class: kind }, span("name", name), span("", text))));
-  byId("draw-state").replaceChildren(...state.flatMap(([what, text]) => [html("dt", {}, what), html("dd", {}, text)]));
+  byId("draw-state").replaceChildren(...definitions(state));
 }
 
 function showGrid(group, item) {
-  const [groups, base, size, wave] = shared[launches[view.launch].grid];
+  const [groups, base, size, wave, lastSize] = shared[launches[view.launch].grid];
   const canDraw = size && product(size) && (!groups || product(groups));
   byId("group-inputs").hidden = !canDraw || !groups;
   if (!canDraw) return ["groups", "lanes", "ids"].forEach((id) => byId(id).replaceChildren());
-  const grid = { groups: groups ?? [1, 1, 1], base, size, wave, items: Math.min(product(size), 1024) };
+  const grid = { groups: groups ?? [1, 1, 1], base, size, wave };
   group = group.map((id, axis) => clamp(Math.trunc(id) || 0, 0, grid.groups[axis] - 1));
+  grid.ownSize = size.map((whole, axis) => (group[axis] === grid.groups[axis] - 1 && lastSize?.[axis]) || whole);
+  grid.items = Math.min(product(grid.ownSize), 1024);
   item = clamp(item, 0, grid.items - 1);
   byId("group-inputs").querySelectorAll("input").forEach((input, axis) => {
     Object.assign(input, { max: grid.groups[axis] - 1, value: group[axis], disabled: grid.groups[axis] === 1 });
@@ -102,7 +128,7 @@ function showGrid(group, item) {
 function showBits(index, dword) {
   const { layout, why } = packets[index];
   const words = wordsOf(packets[index]);
-  byId("packet-text").replaceChildren(span("name", layout.name), why ? `: ${why}. ` : ": ", span(why ? "faint" : "", layout.meaning));
+  byId("packet-text").replaceChildren(span("name", layout.name), why ? `: ${why}. ` : ": ", html("span", { class: why ? "faint" : "" }, ...withCode(layout.meaning)));
   byId("dwords").replaceChildren(...words.slice(0, 512).map((word, i) => html("button", {
     type: "button",
     class: i === dword ? "picked" : "",

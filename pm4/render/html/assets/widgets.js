@@ -13,6 +13,7 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const byId = (id) => document.getElementById(id);
 const span = (kind, text) => html("span", { class: kind }, text);
+const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html("code", {}, part) : part));
 const hex = (number) => number.toString(16).padStart(8, "0");
 const upTo = (count) => Array.from({ length: count }, (_, i) => i);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
@@ -42,6 +43,7 @@ class List {
 
   constructor(id, describe, onPick) {
     Object.assign(this, { node: byId(id), describe, onPick, items: [], picked: null, linked: new Set(), at: -1, extra: 0 });
+    this.isChanged = () => false;
     this.rows = html("div", { class: "rows" });
     this.content = html("div", { class: "content" }, this.rows);
     const move = (by) => this.items.length && onPick(this.items[clamp(this.at + by, 0, this.items.length - 1)]);
@@ -68,12 +70,12 @@ class List {
     const [{ scrollTop }, above] = [this.node, this.at * this.pitch];
     const passed = this.at < 0 ? 0 : clamp(scrollTop - above, 0, this.extra);
     const first = Math.max(0, Math.floor((scrollTop - passed) / this.pitch) - 4);
-    this.rows.replaceChildren(...this.items.slice(first, first + 24).map((item, i) => html("div", {
+    this.rows.replaceChildren(...this.items.slice(first, first + 30).map((item, i) => html("div", {
       id: `${this.node.id}-${item}`,
-      class: `row ${item === this.picked ? "picked" : this.linked.has(item) ? "linked" : ""} ${first + i === this.at ? "whole" : ""}`,
+      class: `row ${item === this.picked ? "picked" : this.linked.has(item) ? "linked" : ""} ${first + i === this.at ? "whole" : ""} ${this.isChanged(item) ? "changed" : ""}`,
       role: "option",
       "aria-selected": item === this.picked,
-      onclick: () => this.onPick(item),
+      onclick: () => this.onPick(item, true),
     }, ...this.describe(item))));
     const whole = this.rows.querySelector(".whole");
     this.extra = whole ? Math.max(0, whole.offsetHeight - List.ROW) : this.at < 0 ? 0 : this.extra;
