@@ -1,14 +1,15 @@
 """The reports of `pm4 check` and `pm4 diff`, as text and as JSON."""
 
-from collections.abc import Collection, Iterator
-from itertools import zip_longest
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby, zip_longest
 
 from pm4.analysis.check.report import Report
 from pm4.analysis.compare.differences import Unverified, Verdict
+from pm4.analysis.diff.by_call import CallChange
 from pm4.analysis.diff.comparison import Comparison
 from pm4.render.records import command_json, finding_json
 from pm4.render.style import Paint, finding_line, preface, table
-from pm4.support.text import counted, printable
+from pm4.support.text import counted, listed, printable
 
 _ROWS = 60
 _FINDINGS = 20
@@ -93,11 +94,24 @@ def check_json(report: Report) -> dict[str, object]:
     }
 
 
+def _call_changes_text(paint: Paint, changes: Sequence[CallChange]) -> Iterator[str]:
+    yield f"\n{paint('bold', 'What each call writes: - only in A, + only in B')}\n"
+    for change in changes:
+        more = f", and {counted(change.count - 1, 'like call')}" if change.count > 1 else ""
+        same = "" if change.only_a or change.only_b else "; the same registers, in other packets or another order"
+        yield f"{printable(str(change.call))}{more}: {change.dwords[0]} dwords in A, {change.dwords[1]} in B{same}\n"
+        for sign, written in (("-", change.only_a), ("+", change.only_b)):
+            for why, entries in groupby(written.items(), key=lambda entry: entry[1]):
+                yield f"  {sign} {listed([name for name, _ in entries], 4)}  {paint('dim', f'# {printable(why)}')}\n"
+
+
 def diff_text(paint: Paint, comparison: Comparison) -> Iterator[str]:
     a, b = comparison.counts
     yield from preface(
         paint, comparison.gpu, f"dispatches, draws and transfers: {a:,} in A, {b:,} in B", comparison.assumptions
     )
+    if comparison.call_changes:
+        yield from _call_changes_text(paint, comparison.call_changes)
     for effect, title in _EFFECTS.items():
         differences = [difference for difference in comparison.differences if difference.effect == effect]
         if differences:
@@ -150,5 +164,6 @@ def diff_json(comparison: Comparison) -> dict[str, object]:
             }
             for each in comparison.differences
         ],
+        "call_changes": [vars(change) | {"call": command_json(change.call)} for change in comparison.call_changes],
         "findings": list(map(finding_json, comparison.findings)),
     }

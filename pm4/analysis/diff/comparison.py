@@ -2,10 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pm4.analysis.compare.differences import Unverified, Verdict
 from pm4.hardware.gpus import Gpu
 from pm4.support.findings import CommandRef, Finding, has_errors
+
+if TYPE_CHECKING:
+    from pm4.analysis.diff.by_call import CallChange
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Comparison:
     differences: list[Difference] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     not_compared: Counter[Unverified] = field(default_factory=Counter)  # With the number of places.
+    call_changes: list["CallChange"] = field(default_factory=list)  # Where two drivers lowered one trace.
 
     @property
     def verdict(self) -> Verdict:

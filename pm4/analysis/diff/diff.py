@@ -240,4 +240,9 @@ def diff(
     for pair in _parts(first, second):
         mine, theirs = (as_stream(dump, stream.gpu, queue) for dump, stream in zip(pair, streams, strict=True))
         comparing.part(mine, theirs)
+    if a is b and drivers[0] != drivers[1] and not isinstance(sides[0], Stream | Dump):
+        from pm4.analysis.diff.by_call import call_changes
+        from pm4.lowering.lower import lower
+
+        result.call_changes = call_changes(*(lower(sides[0], result.gpu, driver=driver) for driver in drivers))
     return result

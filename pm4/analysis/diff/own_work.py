@@ -102,7 +102,9 @@ class OwnWork:
             for side in (mine, theirs)
         )
         reason = self._why + (", so this clear is slow there" if self._why and is_slow_clear else "")
-        yield Difference("the driver's own work", _method(mine), _method(theirs), Weight.SPEED, reason=reason)
+        methods = _method(mine), _method(theirs)
+        other = f"{methods[1]} with other state" if methods[0] == methods[1] else methods[1]
+        yield Difference("the driver's own work", methods[0], other, Weight.SPEED, reason=reason)
         first, second = (self._images_in(side, touched) for side, touched in enumerate(seen))
         is_only_metadata = not any(isinstance(step.work, Launch) and not step.transfer for step in (*mine, *theirs))
         if is_only_metadata and self._why:

@@ -1,7 +1,7 @@
 import pytest
 
 import pm4
-from tests.helpers import EXAMPLES, OUR_DATA, changed, references, submitted, without
+from tests.helpers import CAPTURES, EXAMPLES, OUR_DATA, changed, references, submitted, without
 
 DATA = bytes(pm4.lower(EXAMPLES / "reduce.json", "navi21"))
 PACKETS = {packet.name: packet for packet in pm4.decode(DATA, gpu="navi21")}
@@ -33,3 +33,16 @@ def test_differences(other, kind, said):
     comparison = pm4.diff(DATA, other, gpu="navi21")
     assert not comparison.is_same
     assert (comparison.differences[0].kind, said in comparison.differences[0].message) == (kind, True)
+
+
+def test_two_drivers_are_told_apart_call_by_call():
+    trace = pm4.load_trace(EXAMPLES / "triangle.json")
+    changes = pm4.diff(trace, trace, gpu="navi21", drivers=("25.0", "26.2")).call_changes
+    captures = CAPTURES / "triangle/navi21.pm4", CAPTURES / "mesa-26.2/triangle/navi21.pm4.xz"
+    old, new = (  # Without facts, the model only estimates which user data a shader has.
+        {write.name for packet in pm4.decode(path) for write in packet.registers if "USER_DATA" not in write.name}
+        for path in captures
+    )
+    assert {name for change in changes for name in change.only_b} >= new - old != set()
+    assert {name for change in changes for name in change.only_a} >= old - new
+    assert pm4.diff(trace, trace, gpu="navi21", drivers=("26.2", "26.2")).call_changes == []
