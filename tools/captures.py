@@ -1,6 +1,7 @@
 """Regenerate captures/: each example on each GPU, from real RADV on the amdgpu drm-shim.
 
 Mesa 25.0 gives captures/EXAMPLE/GPU.pm4. Any other gives the recent GPUs, packed, in captures/mesa-SERIES/.
+The tutorial's captures also go to pm4/examples/, so that an installed package has them.
 """
 
 import lzma
@@ -15,6 +16,7 @@ from pm4.radv.versions import DEFAULT_DRIVER, mesa_series
 
 ROOT = Path(__file__).parent.parent
 RECENT_GPUS = ("navi21", "rembrandt", "navi31", "navi33", "phoenix", "strix1", "gfx1201")
+IN_THE_TUTORIAL = ("vector_add", "saxpy", "reduce", "triangle")
 _ONLY_ON_LATER_SHIMS = ("vega20", "rembrandt", "navi33", "phoenix", "strix1", "gfx1201")
 
 
@@ -38,6 +40,8 @@ def main() -> None:
                 (folder / f"{gpu}.pm4").write_bytes(captured(example, gpu))
             else:
                 (folder / f"{gpu}.pm4.xz").write_bytes(lzma.compress(captured(example, gpu)))
+        if is_default and example.stem in IN_THE_TUTORIAL:
+            example.with_suffix(".pm4.xz").write_bytes(lzma.compress((folder / "navi21.pm4").read_bytes()))
         print(folder.relative_to(ROOT))
 
 
