@@ -27,13 +27,22 @@ COMMANDS = {
     "lint": ("find what is wrong with a dump or a trace", "pm4 lint ib.bin --gpu gfx11 --queue compute"),
     "state": ("show the registers at each dispatch and draw", "pm4 state ib.bin --changed --match USER_DATA"),
     "disasm": ("show the instructions of shader code", "pm4 disasm shader.bin --gpu gfx1030"),
-    "lookup": ("explain a packet, a header dword or a register", "pm4 lookup COMPUTE_PGM_RSRC2 0x88 --gpu navi21"),
+    "lookup": (
+        "explain a packet, a header dword, a register, a field or a term",
+        "pm4 lookup COMPUTE_PGM_RSRC2 0x88 --gpu navi21",
+    ),
+    "serve": (
+        "edit a kernel in the browser, and watch its packets and code change",
+        "pm4 serve matmul.cl --global 64,64",
+    ),
+    "examples": ("copy the examples that the tutorial uses into a folder", "pm4 examples lessons"),
 }
 _STATUS = (
     "Exit status: 0 fine, 1 differences or errors in the stream, 2 unusable input, 3 inconclusive. `-` is standard"
     " input."
 )
-_TRACE = "a pm4 trace, a capture with Vulkan calls, or a GFXReconstruct file"
+_KERNEL = "a kernel as OpenCL C, GLSL, SPIR-V or an AMDGPU code object"
+_TRACE = f"a pm4 trace, a capture with Vulkan calls, a GFXReconstruct file, or {_KERNEL}"
 _DUMP = "a dump in any format, or the folder of a RADV hang report"
 
 
@@ -92,13 +101,32 @@ def _span(text: str) -> range:
 def _add_trace(parser: _Parser, what: str = _TRACE) -> None:
     parser.add_argument("trace", nargs="?", metavar="TRACE", help=what)
     parser.add_argument("--example", metavar="NAME", help="a trace that ships with pm4, such as vector_add")
+    _add_launch(parser)
+
+
+def _add_launch(parser: _Parser) -> None:
+    group = parser.add_argument_group("one launch of a kernel, or of the first kernel of a trace")
+    group.add_argument("--global", dest="global_size", metavar="X[,Y,Z]", type=_sizes, help="the number of work-items")
+    group.add_argument("--local", metavar="X[,Y,Z]", type=_sizes, default=[], help="the work-items of one group")
+    group.add_argument("--offset", metavar="X[,Y,Z]", type=_sizes, default=[], help="the first global id")
+    group.add_argument("--kernel", metavar="NAME", help="which kernel of the file")
+    group.add_argument(
+        "--arg",
+        metavar="NAME=VALUE",
+        type=_pair,
+        action="append",
+        default=[],
+        help="an argument; for a pointer, the size of its buffer in bytes",
+    )
 
 
 def _add_lower(parser: _Parser) -> None:
     _add_trace(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="write the command buffers as raw dwords")
     parser.add_argument("--ring", metavar="FILE", help="write the kernel's ring in the debugfs layout")
-    parser.add_argument("--capture", metavar="FILE", help="write the ring and every IB as one capture file")
+    parser.add_argument(
+        "--capture", metavar="FILE", help="write the ring, the IBs and all their memory as one capture file"
+    )
     parser.add_argument("--save-trace", metavar="FILE", help="write the input as a self-contained pm4 trace")
     parser.add_argument(
         "--facts", metavar="CAPTURE", help="take addresses and the compiler's facts from a capture of this trace"
@@ -134,6 +162,7 @@ def _add_encode(parser: _Parser) -> None:
 def _add_check(parser: _Parser) -> None:
     parser.add_argument("trace", metavar="TRACE", help=_TRACE)
     parser.add_argument("dump", metavar="DUMP", nargs="?", help=f"{_DUMP}; a capture with calls needs none")
+    _add_launch(parser)
     parser.flag("--exact", "compare packet by packet with RADV's, and not by effect")
     parser.add_argument(
         "--facts", metavar="CAPTURE", help="take the compiler's facts from a capture of this trace, and not from DUMP"
@@ -183,7 +212,7 @@ def _add_run(parser: _Parser) -> None:
 
 
 def _add_explain(parser: _Parser) -> None:
-    _add_trace(parser, f"{_TRACE}; a dump; or a kernel as SPIR-V, OpenCL C or an AMDGPU code object")
+    _add_trace(parser, f"a dump, {_TRACE}")
     parser.add_argument("--dump", metavar="DUMP", help="put the real driver's packets under the trace's commands")
     parser.add_argument("--facts", metavar="CAPTURE", help="a capture of the trace, for what the compiler decides")
     parser.flag("--summary", "only the first screen")
@@ -196,22 +225,21 @@ def _add_explain(parser: _Parser) -> None:
         help="details of these only, such as main[3], 3 or 'vkCmdDraw*'",
     )
     parser.add_argument("--pipeline", metavar="NAME", action="append", default=[], help="details of its work only")
-    parser.add_argument("--global", dest="global_size", metavar="X[,Y,Z]", type=_sizes, help="a kernel's work-items")
-    parser.add_argument("--local", metavar="X[,Y,Z]", type=_sizes, default=[], help="the work-items of one group")
-    parser.add_argument("--offset", metavar="X[,Y,Z]", type=_sizes, default=[], help="the first global id")
-    parser.add_argument("--kernel", metavar="NAME", help="which kernel of the file")
-    parser.add_argument(
-        "--arg",
-        metavar="NAME=VALUE",
-        type=_pair,
-        action="append",
-        default=[],
-        help="an argument; for a pointer, its bytes",
-    )
+    parser.flag("--code", "also show each kernel's source, SPIR-V and machine code, and what links them")
     parser.add_argument(
         "--batch", metavar="N", type=number, default=10, help="compare one submit of N dispatches with N submits"
     )
     parser.add_argument("--html", metavar="FILE", help="write a page to explore")
+
+
+def _add_serve(parser: _Parser) -> None:
+    _add_trace(parser, "the OpenCL C or GLSL to start with; without one, a matrix multiplication")
+    parser.add_argument("--port", type=int, default=0, help="the port on 127.0.0.1; without it, any free one")
+    parser.flag("--no-browser", "only print the address")
+
+
+def _add_examples(parser: _Parser) -> None:
+    parser.add_argument("folder", metavar="FOLDER", help="it is made if it does not exist")
 
 
 def _add_hang(parser: _Parser) -> None:
@@ -256,7 +284,7 @@ def _add_lookup(parser: _Parser) -> None:
     parser.add_argument(
         "what",
         metavar="WHAT",
-        help="a name, in which * is a wildcard; an opcode; a header; or a register's offset or index",
+        help="a name, in which * is a wildcard; a term; an opcode; a header; or a register's offset or index",
     )
     parser.add_argument(
         "value", metavar="VALUE", nargs="?", type=number, help="a register's value, to split into its fields"
@@ -266,7 +294,7 @@ def _add_lookup(parser: _Parser) -> None:
 _ADDERS = {
     "lower": _add_lower, "decode": _add_decode, "encode": _add_encode, "check": _add_check, "diff": _add_diff,
     "capture": _add_capture, "run": _add_run, "explain": _add_explain, "hang": _add_hang, "lint": _add_lint,
-    "state": _add_state, "lookup": _add_lookup, "disasm": _add_disasm,
+    "state": _add_state, "lookup": _add_lookup, "disasm": _add_disasm, "serve": _add_serve, "examples": _add_examples,
 }  # fmt: skip
 _READ_PACKETS = ("decode", "check", "diff", "explain", "hang", "lint", "state")
 _READ_RUNS = ("lower", "capture", "run", *_READ_PACKETS)
@@ -283,7 +311,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     _ADDERS[name](parser)
-    if name != "run":
+    if name not in ("run", "examples"):
         parser.add_argument(
             "--gpu", metavar="G", help="a generation (gfx10.3), a chip (navi21) or an LLVM target (gfx1030)"
         )
