@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -108,6 +109,7 @@ def reference_document(name):
 def example_document(name):
     loaded = json.loads((EXAMPLES / f"{name}.json").read_text())
     for stage in (stage for each in loaded["pipelines"].values() for stage in each.get("stages", [each])):
+        stage.pop("source", None)
         stage["spirv"] = str(EXAMPLES / stage["spirv"])
     return loaded
 
@@ -153,6 +155,22 @@ def run_process(*arguments, **options):
     command = [sys.executable, "-m", "pm4", *map(str, arguments)]
     options.setdefault("env", os.environ | {"PYTHONPATH": str(ROOT)})
     return subprocess.run(command, capture_output=True, **options)
+
+
+def shell_sessions(page, language):
+    """Each command in a page's blocks of one language, with the output that the page shows for it."""
+    blocks = re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    return [entry.partition("\n")[::2] for block in blocks for entry in re.split(r"(?m)^\$ ", block)[1:]]
+
+
+def run_shell(command, folder=ROOT, package=ROOT):
+    """What a line of shell prints on both streams, with the pm4 that lies in the folder `package`."""
+    script = f'pm4() {{ "$PYTHON" -m pm4 "$@"; }}; {command}'
+    environment = os.environ | {"PYTHON": sys.executable, "PYTHONPATH": str(package)}
+    result = subprocess.run(
+        ["sh", "-c", script], cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    return result.stdout.strip()
 
 
 def hardware():

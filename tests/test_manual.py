@@ -1,15 +1,12 @@
 """The manual's examples are run, and its generated pages are current."""
 
 import doctest
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 
 import pm4
-from tests.helpers import ROOT, need_lavapipe
+from tests.helpers import ROOT, run_shell, shell_sessions
 from tools import reference, stubs
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,28 +16,12 @@ def blocks(path, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", path.read_text())
 
 
-SESSIONS = [
-    each.partition("\n")[::2]
-    for path in PAGES
-    for block in blocks(path, "console")
-    for each in re.split(r"(?m)^\$ ", block)[1:]
-]
+SESSIONS = [entry for page in PAGES if page.name != "tutorial.md" for entry in shell_sessions(page, "console")]
 
 
 @pytest.mark.parametrize(("command", "shown"), SESSIONS, ids=[command[:60] for command, _ in SESSIONS])
 def test_a_command_prints_what_is_shown(command, shown):
-    if command.startswith("pm4 run"):
-        need_lavapipe()
-    script = f'pm4() {{ "$PYTHON" -m pm4 "$@"; }}; {command}'
-    result = subprocess.run(
-        ["sh", "-c", script],
-        cwd=ROOT,
-        env=os.environ | {"PYTHON": sys.executable},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert result.stdout.strip() == shown.strip() != ""
+    assert run_shell(command) == shown.strip() != ""
 
 
 def test_the_python_examples(monkeypatch):
