@@ -114,6 +114,9 @@ def _layout_of(schema: Schema, visitor: Reading, engine: Engine) -> Layout:
         problems.append(
             Finding("error", "wrong-length", f"{name} has {length} dwords here, and needs {visitor.position}")
         )
+    if visitor.stated_writes not in (None, writes := sum(cell.role is Role.VALUE for cell in cells)):
+        message = f"{name} says that it writes {visitor.stated_writes} registers, and has {writes}"
+        problems.append(Finding("error", "wrong-length", message))
     return Layout(name, target, cells, schema, problems, is_whole=not visitor.left)
 
 

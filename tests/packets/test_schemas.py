@@ -12,6 +12,7 @@ from pm4.packets.language.cells import Role
 from pm4.packets.type3.schema import Packet3
 from pm4.render.lookup import field_meanings
 from pm4.support import dwords
+from tests.helpers import codes, words
 
 SCHEMAS = [schema for engine in ENGINES for schema in engine.catalog.schemas]
 
@@ -25,6 +26,7 @@ def packets_of(draw, schema):
     data, extra = b"", variant.step * draw(st.integers(0, 2))
     if variant.step and not isinstance(schema, Packet3):
         chosen["count"] = extra
+    chosen["reg_writes_count"] = 2 + 2 * extra // 3  # Of packed pairs.
     for cell in variant.cells:
         word = draw(st.integers(0, 2 ** (32 * cell.dwords) - 1)) & ~cell.misaligned
         word &= ~cell.reserved if draw(st.integers(0, 3)) else -1
@@ -100,3 +102,9 @@ def test_every_schema_has_a_struct_wherever_it_exists():
         for form in packet_entry(schema, all_generations()).forms:
             for gpu, queue in form.targets:
                 assert all(member.name for member in schema.struct(gpu=gpu, queue=queue).subcons)
+
+
+def test_packed_pairs_that_miscount_their_registers():
+    right = words("c003b900 2 02010200 1 2")
+    wrong = right[:4] + words("3") + right[8:]
+    assert [codes(pm4.decode(data, gpu="navi31").findings) for data in (right, wrong)] == [[], ["wrong-length"]]

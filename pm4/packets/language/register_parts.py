@@ -97,6 +97,7 @@ class PackedPairs(RegisterPairs):
 
     def read(self, visitor: Reading) -> None:
         self.count.read(visitor)
+        visitor.stated_writes = visitor.selector("reg_writes_count")
         super().read(visitor)
 
     def write(self, visitor: Writing) -> None:

@@ -48,6 +48,7 @@ class Reading(Visitor):
         self.dwords = dwords
         self.consulted = 0
         self.strays: list[tuple[Register, Space]] = []
+        self.stated_writes: Value | None = None  # How many registers the packet says that it writes.
 
     @property
     def left(self) -> int:
