@@ -84,7 +84,7 @@ class Engine:
         return (
             operands.waits(context, expected, found)
             if isinstance(mine, Poll)
-            else operands.stores(context, expected, found)
+            else operands.stores(context, expected, found, self._reference.uploaded)
         )
 
     def _launches(self, expected: Step, found: Step) -> list[Remark]:

@@ -1,6 +1,7 @@
 """Comparing what the packets of two steps themselves say: counts, grids, addresses, data and conditions."""
 
 from collections.abc import Callable, Container, Sequence
+from itertools import islice
 from typing import cast
 
 from pm4.analysis.compare.context import Context
@@ -19,7 +20,7 @@ from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
 from pm4.packets.unresolved import is_estimated_whole, unknown_bits
 from pm4.stream.memory import DumpMemory
-from pm4.support.dwords import DWORD_MASK
+from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.memo import Memo
 from pm4.support.text import by
 
@@ -219,14 +220,28 @@ def transfers(context: Context, expected: Step, found: Step, uploaded: Uploads) 
     return remarks
 
 
-def stores(context: Context, expected: Step, found: Step) -> list[Remark]:
+def _copied_data(context: Context, expected: Step, found: Step, uploaded: Uploads) -> list[Remark]:
+    """An SDMA copy of data that the driver has uploaded must find the same data."""
+    if not expected.packet.name == found.packet.name == "COPY_LINEAR":
+        return []
+    size, memory = cast(Store, expected.work).size, context.subject.memory_of(found)
+    if not (wanted := uploaded(expected, expected.packet.number("src_address") & ADDRESS_MASK, size)):
+        return []
+    if (given := words_at(memory, found.packet.number("src_address") & ADDRESS_MASK, size // 4)) is None:
+        return [Unverified.NOT_KEPT if memory else Unverified.NO_MEMORY]
+    wrong = (i for i, (value, other) in enumerate(zip(wanted, given, strict=False)) if value not in (None, other))
+    return [Difference(f"dword {i} of the data", wanted[i], given[i]) for i in islice(wrong, 1)]
+
+
+def stores(context: Context, expected: Step, found: Step, uploaded: Uploads) -> list[Remark]:
     """Writes of the clock or of counters, and the packets of other engines."""
     mine, theirs, memory = cast(Store, expected.work), cast(Store, found.work), context.subject.memory_of(found)
     remarks = conditions(context, mine.condition, theirs.condition)
     if mine.kind == theirs.kind == "clock":  # What it has to wait for is a matter of barriers.
         remarks += _method(context, expected, found, ("address", "dst_address"))
         return remarks + context.address("the destination", mine.destination, theirs.destination, memory=memory)
-    return remarks + packet_fields(context, mine.packet, theirs.packet, memory)
+    remarks += packet_fields(context, mine.packet, theirs.packet, memory)
+    return remarks + _copied_data(context, expected, found, uploaded)
 
 
 def waits(context: Context, expected: Step, found: Step) -> list[Remark]:

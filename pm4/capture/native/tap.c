@@ -211,6 +211,8 @@ static void record_ib(struct reading *reading, struct ib ib, int depth)
     for (bool is_submitted = depth == 0; depth <= DEEPEST_CALL && (is_new(reading, ib) || is_submitted); is_submitted = false) {
         uint32_t *words = ib.dwords ? read_gpu_memory(reading->fd, ib.address, 4 * (size_t)ib.dwords) : NULL;
         put_ib(reading, ib, depth, words);
+        for (uint32_t i = 0; words && reading->engine == IP_SDMA && i < ib.dwords; i++)
+            point_at(words[i], false); /* A copy may read what the driver has uploaded. */
         ib = words && reading->engine <= IP_COMPUTE ? follow_ib(reading, words, ib.dwords, depth) : (struct ib){0};
         free(words);
     }
