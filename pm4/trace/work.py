@@ -167,6 +167,10 @@ class OpaqueKind(Enum):
     PREPARE = "turn records into packets"
     COPY_RATES = "copy shading rates into HTILE"
 
+    @property
+    def is_one_dispatch(self) -> bool:
+        return self in (OpaqueKind.PREPARE, OpaqueKind.COPY_RATES)
+
 
 class Opaque(Work):
     """Dispatches of the driver's that pm4 does not imitate. They must be given each of the `operands`."""

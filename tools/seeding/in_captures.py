@@ -12,6 +12,8 @@ from random import Random
 from typing import NamedTuple
 
 import pm4
+from pm4.analysis.compare.differences import Unverified
+from pm4.analysis.compare.pairing import call_key
 from pm4.execution.effects import effects_of
 from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import Launch, run_state
@@ -23,6 +25,9 @@ from tools.seeding.edits import captured, edited
 from tools.seeding.excuses import descriptor_excuse, packet_excuse, register_excuse
 from tools.seeding.tally import CAUGHT, MISSED, Outcome, main
 from tools.traces.calls import Json
+
+OPAQUE = "lies in the driver's opaque work, which the verdict names as not compared"
+OUT_OF_SIGHT = "inconclusive: it now points at memory that the capture did not keep"
 
 
 class Change(NamedTuple):
@@ -73,14 +78,28 @@ def _readers(stream: pm4.Stream) -> dict[tuple[str, int, int], list[Launch]]:
 def _points_at_nothing(follower: PointerFollower, register: str, launches: list[Launch]) -> bool:
     if "USER_DATA" not in register:
         return False
-    pointees = [pointee for launch in launches for pointee in follower.follow(launch, only=[register])]
+    followed = (pointee for launch in launches for pointee in follower.follow(launch, only=[register]))
+    pointees = [pointee for pointee in followed if pointee.register == register]
     return bool(pointees) and not any(pointee.items or pointee.is_by_look for pointee in pointees)
 
 
-def _packet_changes(dump: Dump, stream: pm4.Stream) -> Iterator[Change]:
+def _opaque_places(trace: pm4.Trace, stream: pm4.Stream) -> set[str]:
+    """The places of the packets that pm4 does not imitate: all of a build, and the one dispatch of other such work."""
+    kinds = {call_key(call): works[0].kind for call, works in pm4.lower(trace, stream.gpu).opaque.items()}
+    return {
+        packet.place
+        for packet in stream
+        if (kind := kinds.get(call_key(stream.call_at(packet.buffer, packet.offset))))
+        and (packet.name == "DISPATCH_DIRECT" or not kind.is_one_dispatch)
+    }
+
+
+def _packet_changes(dump: Dump, stream: pm4.Stream, opaque: set[str]) -> Iterator[Change]:
     readers, follower = _readers(stream), PointerFollower(stream)
     for packet in stream:
-        for cell, position in zip(packet.layout.cells, packet.layout.positions, strict=True):
+        cells = list(zip(packet.layout.cells, packet.layout.positions, strict=True))
+        last_writes = {cell.register: position for cell, position in cells}  # Pairs may repeat a register.
+        for cell, position in cells:
             if (
                 position in (0, len(packet.dwords)) or cell.role is Role.INDEX
             ):  # tools.seeding.in_headers changes these.
@@ -89,18 +108,27 @@ def _packet_changes(dump: Dump, stream: pm4.Stream) -> Iterator[Change]:
             for name, low in [(field.name, field.low) for field in fields] or [(cell.name, 0)]:
                 if cell.register:
                     launches = readers[packet.buffer, packet.offset, cell.register.offset]
+                    if position != last_writes[cell.register]:
+                        launches = []
                     owner, excuse = cell.register.name, register_excuse(cell.register, 1 << low, launches)
                     if not excuse and _points_at_nothing(follower, cell.register.name, launches):
                         excuse = descriptor_excuse("pointer", "empty_set")
+                    if not excuse:
+                        imitated = [launch for launch in launches if launch.packet.place not in opaque]
+                        is_opaque = packet.place in opaque or register_excuse(cell.register, 1 << low, imitated)
+                        excuse = OPAQUE if is_opaque else None
                 else:
                     owner, excuse = packet.name, packet_excuse(packet, name)
+                    excuse = excuse or (OPAQUE if packet.place in opaque else None)
                 change = partial(_with_packet_flipped, dump, packet, 32 * position + low)
                 yield Change(f"{owner}.{name} at {packet.place}", change, excuse)
 
 
-def _memory_changes(dump: Dump, stream: pm4.Stream) -> Iterator[Change]:
+def _memory_changes(dump: Dump, stream: pm4.Stream, opaque: set[str]) -> Iterator[Change]:
     follower = PointerFollower(stream)
-    launches = (effect for effect in effects_of(stream, []) if isinstance(effect, Launch))
+    launches = (
+        effect for effect in effects_of(stream, []) if isinstance(effect, Launch) and effect.packet.place not in opaque
+    )
     # The driver's own shaders are followed by the look of things. What else no register points at is a buffer's data.
     pointees = (
         pointee for launch in launches for pointee in follower.follow(launch) if "USER_DATA" in pointee.register
@@ -117,14 +145,20 @@ def _memory_changes(dump: Dump, stream: pm4.Stream) -> Iterator[Change]:
             yield Change(f"first dword of {item.label}", partial(_with_memory_flipped, dump, 8 * address), None)
 
 
-def outcomes(document: Json, gpu: str, sample: int | None) -> Iterator[Outcome]:
+def outcomes(document: Json, gpu: str, sample: int | None, only: str = "") -> Iterator[Outcome]:
+    """`only` is the start of the names of the changes to try."""
     trace, dump = pm4.load_trace(document), captured(document, gpu)
     assert pm4.check(trace, dump).passed
     stream = pm4.decode(dump)
-    changes = [*_packet_changes(dump, stream), *_memory_changes(dump, stream)]
+    opaque = _opaque_places(trace, stream)
+    changes = [*_packet_changes(dump, stream, opaque), *_memory_changes(dump, stream, opaque)]
+    changes = [change for change in changes if change.name.startswith(only)]
     for change in Random(0).sample(changes, min(sample, len(changes))) if sample else changes:
-        is_caught = pm4.check(trace, change.apply()).verdict is pm4.Verdict.FAIL
-        yield Outcome(change.name, CAUGHT if is_caught else change.excuse or MISSED)
+        report = pm4.check(trace, change.apply())
+        if report.verdict is pm4.Verdict.INCONCLUSIVE and Unverified.NOT_KEPT in report.not_compared:
+            yield Outcome(change.name, OUT_OF_SIGHT)
+        else:
+            yield Outcome(change.name, CAUGHT if report.verdict is pm4.Verdict.FAIL else change.excuse or MISSED)
 
 
 if __name__ == "__main__":

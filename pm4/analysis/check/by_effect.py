@@ -22,7 +22,7 @@ from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.preambles import has_preamble
 from pm4.analysis.compare.steps import Side, Step, side_of_model, side_of_stream
 from pm4.analysis.compare.wording import against_trace
-from pm4.execution.effects import Poll, Sync, describe
+from pm4.execution.effects import Poll, Store, Sync, describe
 from pm4.execution.registers import Launch
 from pm4.hardware.compute import SAFE_GROUP
 from pm4.hardware.flush_bits import in_words
@@ -41,7 +41,7 @@ from pm4.support.text import counted
 from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
 from pm4.trace.model import Trace
 from pm4.trace.record import BUFFERS, IMAGES
-from pm4.trace.work import Opaque, OpaqueKind, Ordering, Work
+from pm4.trace.work import Opaque, Ordering, Work
 from pm4.vk.formats import can_be_target
 
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
@@ -71,11 +71,14 @@ class EffectCheck:
         self._lowered, self._stream, self._report = lowered, stream, report
         reference, subject = side_of_model(lowered), side_of_stream(stream, report.findings, lowered.generated)
         self._by_calls = has_the_traces_calls(lowered.trace, stream)
-        if stream.dump.format == "capture":  # It has each IB at the size at which it was called.
-            report.findings[:] = [
-                finding._replace(severity="error") if finding.code == "ib-mismatch" else finding
-                for finding in report.findings
-            ]
+        # No trace asks for a byte swap, and a capture has each IB at the size at which it was called.
+        certain = ("misaligned-address", "ib-mismatch") if stream.dump.format == "capture" else ("misaligned-address",)
+        report.findings[:] = [
+            finding._replace(severity="error") if finding.code in certain else finding for finding in report.findings
+        ]
+        for step in (*subject.steps, *subject.bookkeeping):
+            if isinstance(step.work, Store) and step.work.size and not step.work.destination:
+                report.add("error", "null-address", f"{step.packet.name} writes to address 0", step.packet, step.call)
         self._others_buffers: set[str] = set()
         self._leave_out_others_work(subject)
 
@@ -159,7 +162,7 @@ class EffectCheck:
             lone = list(outcomes)
             if works := self._opaque.get(key):
                 steps = [outcome.found for outcome in lone if outcome.expected is None and outcome.found]
-                if works[0].kind in (OpaqueKind.PREPARE, OpaqueKind.COPY_RATES):
+                if works[0].kind.is_one_dispatch:
                     steps = [step for step in steps if step.state][:1]
                 if steps:
                     self._opaque_steps[key].append(steps)
@@ -390,11 +393,14 @@ class EffectCheck:
                 self._say([remark], packet, call)
 
     def _is_left_out(self, packet: Packet) -> bool:
-        """Whether a packet of either side is of another's submission, or of a call whose work is not imitated."""
-        if packet.origin:
-            return packet.origin.command in self._lowered.opaque
-        is_opaque = bool(self._opaque) and call_key(self._stream.call_at(packet.buffer, packet.offset)) in self._opaque
-        return is_opaque or packet.buffer in self._others_buffers
+        """Whether a packet of either side is of another's submission, or of a call with barriers that pm4 does not
+        imitate.
+        """
+        works = self._opaque and self._opaque.get(
+            call_key(packet.origin.command if packet.origin else self._stream.call_at(packet.buffer, packet.offset))
+        )
+        is_opaque = bool(works) and not works[0].kind.is_one_dispatch
+        return is_opaque or (not packet.origin and packet.buffer in self._others_buffers)
 
     def _check_addresses(self) -> None:
         """What the trace leaves open is only held to itself, unless the capture shows where its allocation starts."""

@@ -48,6 +48,8 @@ def judge_opaque(work: Opaque, steps: Sequence[Step], context: Context, lowered:
         yield Difference(f"the dispatches that {work.kind.value}", problem=Problem.MISSING)
         return
     yield Unverified.OPAQUE
+    if any(step.state and not (step.state.is_enabled and step.state.shader_address) for step in steps):
+        yield Difference(f"each of the dispatches that {work.kind.value}", "enabled, with a shader", "one that is not")
     given = {address for step in steps for address in _given(step, context)}
     masks = [ADDRESS_MASK, DWORD_MASK] if work.kind is OpaqueKind.PREPARE else [ADDRESS_MASK]
     for role, place in work.operands.items():

@@ -12,7 +12,7 @@ from pm4.analysis.compare.differences import Difference, Remark
 from pm4.analysis.compare.may_differ import table_name
 from pm4.analysis.compare.operands import packet_fields
 from pm4.analysis.compare.steps import Side
-from pm4.execution.effects import Effect, Poll, Store, Sync
+from pm4.execution.effects import Effect, Poll, Store, Sync, Transfer
 from pm4.execution.registers import Launch, is_launch
 from pm4.execution.sync_actions import SYNCHRONISING, actions_of
 from pm4.packets.layout import Layout
@@ -109,8 +109,10 @@ def fence_differences(side: Side) -> Iterator[tuple[Remark, Packet]]:
     for step in side.bookkeeping:
         if isinstance(step.work, Store):
             written[step.work.destination] = step.work.value
+        elif isinstance(step.work, Transfer) and step.work.data:
+            written[step.work.destination] = step.work.data[0]
         elif isinstance(step.work, Poll):
-            value = written.pop(step.work.wait.address, None)
+            value = written.get(step.work.wait.address)
             if value is not None and not step.work.wait.passes(value):
                 yield (
                     Difference("the wait for the driver's fence", f"one that {value:#x} ends", str(step.work)),

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.effects import is_prefetch
 from pm4.execution.stages import running_stages
+from pm4.hardware.generations import GFX11
 from pm4.hardware.registers import Register
 from pm4.packets.packet import Packet
 from pm4.support.dwords import DWORD_MASK
@@ -99,7 +100,7 @@ REGISTERS = [
     ),
     Entry(
         r"COMPUTE_(START|NUM_THREAD)_.|COMPUTE_DISPATCH_INITIATOR",
-        "",
+        "(?!interleave_bits).*",
         ELSEWHERE,
         "as the grid and the size of a work-group",
     ),
@@ -357,6 +358,13 @@ REGISTERS = [
     ),
     # Memory that the driver keeps for itself.
     Entry(
+        "SPI_SHADER_PGM_(LO|HI)_[GH]S",
+        "",
+        DRIVERS,
+        "from gfx11 on, they lead to the driver's rings and not to code",
+        lambda read, _: read.launch.packet.layout.target.generation >= GFX11,
+    ),
+    Entry(
         "(SPI_SHADER_USER_DATA_.S|COMPUTE_USER_DATA)_[01]|SPI_SHADER_USER_DATA_ADDR_.*",
         "",
         DRIVERS,
@@ -380,6 +388,7 @@ REGISTERS = [
         "they depend on which units of the board work",
     ),
     # What the facts tell.
+    Entry("COMPUTE_NUM_THREAD_.", "interleave_bits_.", COMPILER, "which work-item gets which lane"),
     Entry(
         "(COMPUTE|SPI_SHADER)_PGM_RSRC.*",
         "(?!float_mode|priv$|debug_mode|excp_en|trap_present).*",
@@ -459,11 +468,13 @@ PACKETS = [
     Entry("DMA_DATA|CP_DMA", "disable_wr_confirm", SPEED, "a later wait for DMA confirms the write"),
     Entry("ACQUIRE_MEM|SURFACE_SYNC", "", BARRIERS, "which caches are flushed or invalidated, and where"),
     Entry(
-        "RELEASE_MEM|EVENT_WRITE_EOP",
+        "RELEASE_MEM|EVENT_WRITE_EOP|release",
         "gl[kmv12]_.* seq tcl?1?_.* pws_enable",
         BARRIERS,
         "which caches are flushed or invalidated",
     ),
+    Entry("release", "event_type", BARRIERS, "an end-of-pipe event that writes nothing only waits and flushes"),
+    Entry("release", "address data dst_sel int_ctxid", IDLE, "nothing is written"),
     Entry("INDIRECT_BUFFER", "address ib_size", ELSEWHERE, "as the packets that it runs"),
     Entry("INDIRECT_BUFFER|chain", "valid", IDLE, "only compute queues read it, and there its lack is an error"),
     Entry("chain", "", METHOD, "where a command buffer goes on in another IB"),
@@ -510,9 +521,11 @@ def names_field(entry: Entry, name: str) -> bool:
 
 
 def table_name(packet: Packet) -> str:
-    """The name under which the table knows a packet. Two uses of packets have names of their own."""
+    """The name under which the table knows a packet. Three uses of packets have names of their own."""
     if packet.name == "INDIRECT_BUFFER" and packet.number("chain"):
         return "chain"
+    if packet.name in ("RELEASE_MEM", "EVENT_WRITE_EOP") and not packet.number("data_sel"):
+        return "release"
     return "prefetch" if packet.name in ("DMA_DATA", "CP_DMA") and is_prefetch(packet) else packet.name
 
 
