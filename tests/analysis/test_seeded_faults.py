@@ -39,7 +39,7 @@ def test_no_fault_is_missed(seeder, gpu, trace, sample):
         ("navi31", "passes", "RELEASE_MEM.data_sel"),
         ("navi21", "generated", "WAIT_REG_MEM.mem_space"),
         ("navi21", "rays", "DISPATCH_DIRECT.compute_shader_en"),
-        ("navi21", "rays", "RELEASE_MEM.data_sel"),
+        ("navi21", "mesh", "RELEASE_MEM.data_sel"),
         ("navi21", "transfer", "COPY_LINEAR.src_address"),
         ("gfx1201", "compute", "COMPUTE_NUM_THREAD_X.interleave_bits_x"),
     ],

@@ -57,3 +57,13 @@ def test_a_build_is_explained_as_a_build(tmp_path):
     pm4.capture_trace(MAKERS["rays"](Random(0)), tmp_path / "capture", "navi21")
     work = pm4.explain(tmp_path / "capture").overview.own_work["vkCmdBuildAccelerationStructures"]
     assert work.most_common(1)[0][0] == ("dispatch", MetaOp.BUILD_STRUCTURES.purpose)
+
+
+def test_diff_sees_another_structure_and_no_other_difference(tmp_path):
+    need_any_radv()
+    trace = MAKERS["rays"](Random(1))
+    for name in "ab":
+        pm4.capture_trace(trace, tmp_path / name, "navi21")
+    trace["descriptorSets"]["set1"]["bindings"]["1"] = {"accelerationStructure": "first"}
+    pm4.capture_trace(trace, tmp_path / "c", "navi21")
+    assert [pm4.diff(tmp_path / "a", tmp_path / other).verdict for other in "bc"] == ["pass", "fail"]

@@ -29,6 +29,9 @@ def _unlike(subject: str, expected: object, found: object) -> list[Remark]:
     return [] if expected == found else [Difference(subject, expected, found)]
 
 
+_HEADER_PADDING = 17  # Mesa 25.0 leaves this dword of an acceleration structure's header uninitialised.
+
+
 def conditions(context: Context, expected: Condition | None, found: Condition | None) -> list[Remark]:
     if expected and found and expected.is_inverted == found.is_inverted and UNKNOWN_CONDITION not in (expected, found):
         return context.address("the condition", expected.address, found.address, expected.mask & found.mask)
@@ -175,7 +178,9 @@ def _as_transfer(step: Step) -> Transfer:
 
 
 def _unknown_dwords(step: Step) -> Container[int]:
-    """Which dwords of a lowered transfer's data are stand-ins."""
+    """Which dwords of a transfer's data are stand-ins, or padding."""
+    if step.call and step.call.cmd.startswith("vkCmdBuildAccelerationStructures") and step.packet.name == "WRITE_DATA":
+        return (_HEADER_PADDING,)
     parts = step.packet.origin.unresolved if step.packet.origin else ()
     if isinstance(step.work, Launch) or any(part.field in ("data", None) for part in parts):
         return range(1 << 32) if any(not part.symbol for part in parts) else ()

@@ -36,8 +36,8 @@ def read_windows(
     stream: Stream, views: Sequence[View], starts: Mapping[str, int]
 ) -> Iterator[tuple[View, dict[str, int]]]:
     """Addresses count from the start of the image."""
-    copies = (packet for packet in stream.packets(as_run=True) if packet.name.endswith("SUBWIN"))
-    if not views:
+    copies = [packet for packet in stream.packets(as_run=True) if packet.name.endswith("SUBWIN")] if views else []
+    if len(copies) != len(views):  # The driver copied one in another way, so none can be told apart.
         return
     for view, packet in zip(views, copies, strict=True):
         given = packet.numbers().items()

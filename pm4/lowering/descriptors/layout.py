@@ -46,8 +46,14 @@ class SetLayout:
         """What set `number` holds, for a reader of its memory."""
         for binding in self.bindings:
             kind = binding.descriptor_type
+            if kind == "INLINE_UNIFORM_BLOCK":  # Its count is of bytes.
+                label = f"set {number}, binding {binding.binding}"
+                yield Slot(self.offset(binding, 0), "constants", binding.descriptor_count // 4, label)
+                continue
             for element in range(0 if binding.is_dynamic else min(binding.descriptor_count, _MAX_SLOTS)):
                 at, label = self.offset(binding, element), f"set {number}, {label_of(binding, element)}"
+                if "ACCELERATION_STRUCTURE" in kind:
+                    yield Slot(at, "constants", 2, label)
                 if "BUFFER" in kind:
                     yield Slot(at, "buffer", 4, label)
                 if "IMAGE" in kind or "ATTACHMENT" in kind:
