@@ -17,6 +17,7 @@ from pm4.radv.versions import DEFAULT_DRIVER, mesa_series
 ROOT = Path(__file__).parent.parent
 RECENT_GPUS = ("navi21", "rembrandt", "navi31", "navi33", "phoenix", "strix1", "gfx1201")
 IN_THE_TUTORIAL = ("vector_add", "saxpy", "reduce", "triangle")
+_ONLY_ON_THE_FIRST_SHIM = ("gfx1150", "gfx12")
 _ONLY_ON_LATER_SHIMS = ("vega20", "rembrandt", "navi33", "phoenix", "strix1", "gfx1201")
 
 
@@ -26,14 +27,25 @@ def captured(example: Path, gpu: str) -> bytes:
         return Path(folder, "capture").read_bytes()
 
 
+def installed_series() -> str | None:
+    """Such as `25.0`."""
+    return mesa_series(pm4.decode(captured(ROOT / "pm4" / "examples" / "vector_add.json", "navi21")).dump.driver)
+
+
+def shim_gpus(series: str | None) -> list[str]:
+    """The GPUs that the drm-shim of a Mesa can pretend to be."""
+    absent = _ONLY_ON_LATER_SHIMS if series == DEFAULT_DRIVER.name else _ONLY_ON_THE_FIRST_SHIM
+    return [gpu for gpu in CHIPS if gpu not in absent]
+
+
 def main() -> None:
     examples = sorted((ROOT / "pm4" / "examples").glob("*.json"))
-    series = mesa_series(pm4.decode(captured(examples[0], "navi21")).dump.driver)
+    series = installed_series()
     is_default = series == DEFAULT_DRIVER.name
     for example in examples:
         folder = ROOT / "captures" / ("" if is_default else f"mesa-{series}") / example.stem
         folder.mkdir(parents=True, exist_ok=True)
-        for gpu in [gpu for gpu in CHIPS if gpu not in _ONLY_ON_LATER_SHIMS] if is_default else RECENT_GPUS:
+        for gpu in shim_gpus(series) if is_default else RECENT_GPUS:
             if example.stem == "mesh" and find_gpu(gpu).generation < GFX10_3:
                 continue
             if is_default:
