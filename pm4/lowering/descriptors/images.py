@@ -14,7 +14,7 @@ from pm4.lowering.image.surface import Surface
 from pm4.lowering.state.command_buffer import DeviceState
 from pm4.trace.fingerprints import view_fingerprint
 from pm4.trace.objects.images import Components, Image, ImageView, Sampler
-from pm4.trace.objects.subresources import View, level_size, view_named
+from pm4.trace.objects.subresources import DEPTH, View, level_size, view_named
 from pm4.vk.formats import texel_format
 
 _TYPES = {"1D": 8, "2D": 9, "3D": 10, "CUBE": 11, "1D_ARRAY": 12, "2D_ARRAY": 13, "MSAA": 14, "MSAA_ARRAY": 15}
@@ -57,11 +57,13 @@ def _type(image: Image, described: ImageView, is_storage: bool, chip: Chip) -> i
 
 
 def _of_view(format: DescriptorFormat, surface: Surface, view: View, is_storage: bool) -> dict[str, int]:
-    """Which part of the image a descriptor shows. Before gfx9 the address picks the level of a storage image."""
+    """Which part of the image a descriptor shows. Before gfx9 the address picks the level of some kinds of view."""
     image = surface.image
     fields = {"base_array": view.layer} if image.image_type != "3D" else {}
     if texel_format(view.format).block_width == surface.format.block_width:
-        levels_skipped = view.level if is_storage and not surface.chip.has_swizzle_modes else 0
+        is_depth_of_both = surface.format.has_stencil and view.aspects == DEPTH
+        is_addressed = is_storage or surface.format.is_compressed or is_depth_of_both
+        levels_skipped = view.level if is_addressed and not surface.chip.has_swizzle_modes else 0
         width, height, _ = level_size(image, levels_skipped)
         if surface.format.block_bytes == 3 * texel_format(view.format).block_bytes:  # Each channel as a pixel.
             width *= 3
