@@ -156,20 +156,25 @@ class UserDataReader:
             self._take(UserSgpr.PS_STATE, self.rewritten(Change.TOPOLOGY) or self.rewritten(Change.VIEW_MASK))
             self._take(UserSgpr.EPILOG, self.changed(Change.EVERYTHING))
             return found
-        self._take(UserSgpr.NGG_STATE, self.rewritten(Change.TOPOLOGY))
-        self._take(UserSgpr.QUERY_COUNTERS, self.rewritten(Change.TOPOLOGY))
         patches = {
             i for change, size in self._written if change is Change.PATCH_SIZE for i in self.rewritten(change, size)
         }
-        if has_lds_layout:  # It is set once, and lies after the prolog's address.
-            left = sorted(self.changed(Change.EVERYTHING).keys() - patches)[2 if has_prolog else 0 :]
-            self._take(UserSgpr.LDS_LAYOUT, left)
-            # A pipeline that discards all primitives ignores the markers, and still has the registers that follow.
-            if len(left) in (2, 7):
-                self._take(UserSgpr.NGG_STATE, left[1:])
-            if len(left) > 5:
+
+        def untaken() -> list[int]:
+            """In their order, and without the prolog's address, which comes first."""
+            return sorted(self.changed(Change.EVERYTHING).keys() - patches)[2 if has_prolog else 0 :]
+
+        # A pipeline that discards all primitives ignores the markers, and still has these registers, as its last.
+        if has_lds_layout and len(left := untaken()) > 4:
+            if UserSgpr.CULLING not in self._slots:
                 self._take(UserSgpr.CULLING, left[-5:])
-                self._take(UserSgpr.CULLING_VIEWPORT, left[-4:], 4)
+            self._take(UserSgpr.CULLING_VIEWPORT, left[-4:], 4)
+        self._take(UserSgpr.NGG_STATE, self.rewritten(Change.TOPOLOGY))
+        self._take(UserSgpr.QUERY_COUNTERS, self.rewritten(Change.TOPOLOGY))
+        if has_lds_layout:  # It is set once.
+            self._take(UserSgpr.LDS_LAYOUT, left := untaken())
+            if len(left) == 2:
+                self._take(UserSgpr.NGG_STATE, left[1:])
         if has_prolog:
             self._take(UserSgpr.PROLOG, self.changed(Change.EVERYTHING).keys() - patches, 2)
         return found
