@@ -85,7 +85,7 @@ class Chip(NamedTuple):
     @property
     def has_coarse_shading_bug(self) -> bool:
         """Whether shading rates go wrong with 8 samples."""
-        return GFX11 <= self.generation < GFX12
+        return GFX10_3 <= self.generation < GFX12
 
     @property
     def has_dcc(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import GFX6, Queue
 from pm4.lowering.commands.registry import LOWERINGS, SDMA_LOWERINGS, Lowering
 from pm4.lowering.cs.emitter import FIRST_CHUNK_DWORDS
 from pm4.lowering.cs.query_layout import GEOMETRY_PRIMITIVES
@@ -53,7 +53,8 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
     state.emit_cache_flush()
 
     cp_dma.wait_until_idle(state)
-    state.cs.finish()
+    is_called = state.chip.generation == GFX6 and state.driver.does(Behaviour.CALLS_GFX6_SECONDARIES)
+    state.cs.finish(can_chain=not (is_called and device.trace.command_buffers[name].level == "secondary"))
     return state
 
 

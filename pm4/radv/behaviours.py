@@ -29,6 +29,8 @@ class Behaviour(StrEnum):
 
     LEAVES_ONE_NOP = "the room for a jump at the end of a buffer is one NOP, and not four"
 
+    CALLS_GFX6_SECONDARIES = "on gfx6, which cannot chain from a called IB, a secondary leaves no room for a jump"
+
     DROPS_GFX6_COMPUTE_QUEUE = "gfx6 has no compute queue"
 
     TRACES_ROWS_AS_GIVEN = "a single row of rays is no longer launched as tiles, and rays ignore conditional rendering"
@@ -41,6 +43,8 @@ class Behaviour(StrEnum):
     DIRTIES_ON_CHANGE = "state that follows from other state is emitted only if its own value has changed"
     EMITS_TARGETS_AT_ONCE = "the targets are emitted when rendering begins, and not at the first draw"
     RESTARTS_PER_DRAW = "primitive restart is set by each draw that needs it changed"
+    REPEATS_SCISSORS = "where the chip loses its scissors, a compute pipeline that is not yet emitted counts too"
+    TRIMS_EPILOG = "an epilog is compiled for the channels that are needed, and for whether zero's sign matters"
     CENTRES_GUARDBAND = "the screen is offset to the viewport's centre, which widens the guard band"
     SIMPLIFIES_TESTS = "depth and stencil tests that can have no effect are switched off"
     SPEEDS_UP_DEPTH_ONLY = "a draw without colours pretends to export one, so that RB+ doubles its rate"
@@ -77,6 +81,8 @@ class Behaviour(StrEnum):
         "the prefetcher waits for a count of transform feedback when that is saved, not when it is used"
     )
 
+    AVOIDS_GFX7_SHADER_EVENTS = "on gfx7, an event waits for the end of the pipe, and not for one kind of shader"
+
     PREEMPTS_WAITING_TASKS = "the task shaders' stream can be preempted while it waits for the graphics stream to start"
     # The preamble.
     SKIPS_CLEAR_STATE = "on gfx11 it sets each context register itself, without CLEAR_STATE"
@@ -87,6 +93,7 @@ class Behaviour(StrEnum):
 
     # The driver's own work.
     RESOLVES_BY_SHADER = "the colour block no longer resolves: a draw does, or for layers one dispatch"
+    RESOLVES_IN_HALF_FLOATS = "normalised formats of up to 10 bits have a resolve shader of their own"
     PASSES_ADDRESSES = "the shaders that clear HTILE and copy query results are given addresses, not descriptors"
     GUARDS_HIZ = (
         "on gfx12, HiZ is set up at first use and is off for draws that test stencil too; no event follows a draw"
@@ -101,6 +108,7 @@ class Behaviour(StrEnum):
     FAST_CLEARS_ANYWHERE = (
         "an image whose blocks can hold their own colour is fast-cleared in any layout, layer by layer too"
     )
+    ENCODES_SRGB_CLEARS = "a dispatch that clears an sRGB image is given the encoded colour"
     CLEARS_ONLY_PRESENT_CHANNELS = "a clear's shader is given only the channels that the format has"
     WRITES_ONLY_PRESENT_CHANNELS = "the shaders that copy, blit and resolve are compiled for the format's channels"
     FAST_CLEARS_SMALL_PIXELS = "on gfx11, formats of up to 16 bits are fast-cleared too"

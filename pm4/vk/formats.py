@@ -29,6 +29,11 @@ class TexelFormat(NamedTuple):
         return "".join(each.name for each in self.channels)
 
     @property
+    def channel_mask(self) -> int:
+        """The bits of a colour write mask for which it has a channel."""
+        return sum(1 << i for i, name in enumerate("RGBA") if name in self.order)
+
+    @property
     def is_compressed(self) -> bool:
         return self.name.endswith("_BLOCK")
 

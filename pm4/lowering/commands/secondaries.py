@@ -60,7 +60,7 @@ def _run_task_stream(state: CommandBufferState, secondary: Emitter) -> None:
 
 
 def _copy_in(primary: Emitter, secondary: Emitter) -> None:
-    for packet in before_jump(secondary.packets):
+    for packet in before_jump(secondary.packets) if secondary.can_chain else secondary.packets:
         assert packet.origin is not None
         primary.add(packet.data, packet.layout, packet.origin)
 

@@ -1,6 +1,6 @@
 """Barriers and events."""
 
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import GFX7, Queue
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES
 from pm4.lowering.cs.unknowns import GpuAddress
@@ -42,12 +42,13 @@ def signal_event(state: CommandBufferState, command: CmdSetEvent | CmdSetEvent2 
     if stages & (DMA_STAGES | TRANSFER_STAGES):
         cp_dma.wait_until_idle(state)
     has_prefetcher = state.target.queue is Queue.GRAPHICS or not state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT)
+    has_shader_events = state.chip.generation != GFX7 or not state.driver.does(Behaviour.AVOIDS_GFX7_SHADER_EVENTS)
     if not stages & ~_UP_TO_FETCH:
         engine = "PFP" if has_prefetcher and not stages & ~_TOP else "ME"
         state.cs.write_dwords(address, [value], f"{verb} at once", engine)
-    elif not stages & ~_UP_TO_PIXELS:
+    elif has_shader_events and not stages & ~_UP_TO_PIXELS:
         state.flusher.at_end_of_pipe("PS_DONE", f"{verb} when earlier pixel shaders are done", address, value)
-    elif stages == _COMPUTE:
+    elif has_shader_events and stages == _COMPUTE:
         state.flusher.at_end_of_pipe("CS_DONE", f"{verb} when earlier dispatches are done", address, value)
     else:
         state.flusher.at_end_of_pipe("BOTTOM_OF_PIPE_TS", f"{verb} when all earlier work is done", address, value)

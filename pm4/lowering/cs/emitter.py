@@ -108,9 +108,9 @@ def _fitted(register: Register, fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def before_jump(packets: list[Packet]) -> list[Packet]:
     """The packets of a finished buffer, without those that only leave room for a jump."""
-    if packets[-1].layout.target.queue is Queue.SDMA:
-        return packets
-    return packets[: -1 if len(packets[-1].data) == 4 * CHAIN_DWORDS else -CHAIN_DWORDS]
+    room = packets[-1 if len(packets[-1].data) == 4 * CHAIN_DWORDS else -CHAIN_DWORDS :]
+    is_room = all(packet.name in ("NOP", "TYPE2", "INDIRECT_BUFFER") for packet in room)
+    return packets[: -len(room)] if is_room and packets[-1].layout.target.queue is not Queue.SDMA else packets
 
 
 class Emitter:
@@ -126,6 +126,7 @@ class Emitter:
         self.packets: list[Packet] = []
         self.size = 0
         self.full_chunks: list[list[Packet]] = []  # Each ends in room for the jump to the next. `packets` is the last.
+        self.can_chain = True
         self.room = sys.maxsize  # The dwords that the present chunk can take.
         self._codec, self._packers = codec_for(target), packers_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
@@ -313,14 +314,19 @@ class Emitter:
         for _ in range(count):
             self.add(data, layout, origin)
 
-    def finish(self) -> None:
+    def finish(self, can_chain: bool = True) -> None:
+        self.can_chain = can_chain
         self.room = sys.maxsize
-        gap = -(self.size + CHAIN_DWORDS) % _ALIGNMENT
+        gap = -(self.size + (CHAIN_DWORDS if can_chain else 0)) % _ALIGNMENT
+        if not (can_chain or self.size):  # An IB cannot be empty.
+            gap = _ALIGNMENT
         why = f"pad the buffer to a multiple of {_ALIGNMENT} dwords"
         if gap == 1:
             self.fill(1, why)
         elif gap:
             self.emit(NOP, why, data=(0,) * (gap - 1))
+        if not can_chain:
+            return
         why = "leave room for a jump to the next command buffer"
         if self.driver.does(Behaviour.LEAVES_ONE_NOP):
             self.emit(NOP, why, data=(0,) * (CHAIN_DWORDS - 1))

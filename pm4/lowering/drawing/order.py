@@ -163,13 +163,13 @@ def _steps(driver: Driver, generation: Generation, phase: int, dirty: int) -> li
 
 def _loses_scissors(state: CommandBufferState, needed: int, draw: Drawing) -> bool:
     """Whether this draw may write a context register, after which some chips need their scissors again."""
-    graphics = state.graphics
-    harmless = _BUFFERS | bits("vertex_input vertex_bindings")
-    is_restart_new = (
-        state.driver.does(Behaviour.RESTARTS_PER_DRAW) and restart_for(state, draw) != graphics.last.restart
-    )
+    graphics, harmless = state.graphics, _BUFFERS | bits("vertex_input vertex_bindings")
+    if state.driver.does(Behaviour.REPEATS_SCISSORS) and state.compute.is_pipeline_dirty:
+        return True
+    if state.driver.does(Behaviour.RESTARTS_PER_DRAW) and restart_for(state, draw) != graphics.last.restart:
+        return True
     is_counted = draw.counter and not draw.indirect
-    return bool(graphics.has_rolled_context or graphics.dirty & needed & ~harmless or is_counted or is_restart_new)
+    return bool(graphics.has_rolled_context or graphics.dirty & needed & ~harmless or is_counted)
 
 
 def emit_dirty_state(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:

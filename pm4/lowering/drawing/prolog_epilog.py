@@ -1,11 +1,14 @@
 """Prologs and epilogs: the ends of shaders that are compiled at draw time, once the state that they need is known."""
 
+from collections.abc import Iterator, Sequence
+
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.drawing.binding import set_exports
 from pm4.lowering.pipeline.dirty import BIT, bits
-from pm4.lowering.pipeline.exports import exports_for
+from pm4.lowering.pipeline.exports import alpha_needs, exports_for
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.lowering.state.graphics import GraphicsValues
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.user_data import UserSgpr
 from pm4.support.digest import code_hash
@@ -33,6 +36,18 @@ def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None
     graphics.dirty |= BIT["epilog"]
 
 
+def _epilog_details(values: GraphicsValues, formats: Sequence[str]) -> Iterator[object]:
+    """For each target: the channels that are needed, and whether the sign of a zero may be lost."""
+    needs_alpha = alpha_needs(values)
+    for slot, name in enumerate(formats):
+        format, mask = texel_format(name), values.color_write_mask[slot]
+        if format.channels and mask:
+            channels = format.channel_mask & mask | needs_alpha[slot] << 3
+            yield slot, channels, not format.is_float or bool(values.color_blend_enable[slot])
+        elif slot == 0:
+            yield needs_alpha[0]
+
+
 def emit_epilog(state: CommandBufferState) -> None:
     graphics, pipeline = state.graphics, state.graphics.pipeline
     assert pipeline is not None
@@ -43,9 +58,12 @@ def emit_epilog(state: CommandBufferState) -> None:
         and values.alpha_to_one_enable
         and state.driver.does(Behaviour.DIRTIES_ON_CHANGE)
     )
+    details = (
+        _epilog_details(values, graphics.targets.formats.colours) if state.driver.does(Behaviour.TRIMS_EPILOG) else ()
+    )
     key = (
         values.exports,
-        (values.alpha_to_one_enable, coverage, values.color_attachment_locations),
+        (values.alpha_to_one_enable, coverage, values.color_attachment_locations, *details),
         graphics.targets.formats.colours,
     )
     if graphics.last.epilog != key[:2]:

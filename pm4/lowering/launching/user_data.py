@@ -30,7 +30,7 @@ def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[
     if programs is not point.programs or state.driver.does(Behaviour.REBINDS_SETS):
         point.mark_sets_dirty()
     if programs is not point.programs:
-        point.programs, point.needs_prefetch = programs, True
+        point.programs, point.needs_prefetch, point.is_pipeline_dirty = programs, True, True
         if state.driver.does(Behaviour.FORGETS_EMITTED_PIPELINE):
             point.emitted_programs = {}
         for stage, program in programs.items():

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from pm4.hardware.chips import Chip
 from pm4.lowering.pipeline.exports import ALTERNATE, STANDARD, swap_of
-from pm4.support.dwords import DWORD_MASK, as_float, single
+from pm4.support.dwords import DWORD_MASK, as_float, float_bits, single
 from pm4.vk.formats import Channel, TexelFormat
 
 KEY_IN_REGISTER, KEY_IN_PIXEL, KEY_IN_PIXEL_GFX11 = 0x20, 0x10, 0x01
@@ -26,6 +26,20 @@ def _small_float(value: float, fraction_bits: int, truncates: bool) -> int:
 
 def _to_srgb(value: float) -> float:
     return 12.92 * value if value <= 0.0031308 else 1.055 * value ** (1 / 2.4) - 0.055
+
+
+def srgb_encoded(colour: Sequence[int]) -> tuple[int, int, int, int]:
+    """The bits of a colour as an sRGB image stores it, rounded at each step as Mesa's floats are."""
+
+    def encoded(value: float) -> float:
+        if not 0 < value < 1:
+            return float(value >= 1)
+        if value < single(0.0031308):
+            return single(12.92) * value
+        return single(single(1.055) * single(value ** single(0.41666))) - single(0.055)
+
+    red, green, blue = (float_bits(encoded(as_float(bits))) for bits in colour[:3])
+    return red, green, blue, colour[3]
 
 
 def _channel(format: TexelFormat, channel: Channel, word: int) -> int:

@@ -17,6 +17,7 @@ from pm4.lowering.meta.clear_colours import (
     clear_words,
     constant_key,
     packed,
+    srgb_encoded,
 )
 from pm4.lowering.meta.saving import meta_scope, save
 from pm4.lowering.meta.scope import (
@@ -329,6 +330,8 @@ def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
 
 def _clear_by_kernel(state: CommandBufferState, view: View, colour: Colour) -> None:
     surface = state.surface(view)
+    if surface.format.numeric == "SRGB" and state.driver.does(Behaviour.ENCODES_SRGB_CLEARS):
+        colour = srgb_encoded(colour)
     shader = MetaShader.of(MetaOp.CLEAR_IMAGE_CS, dimensionality(state, view), surface.image.samples)
     inputs = MetaInputs([*colour, view.layer], "the colour", [ImageOperand(view, is_written=True)])
     if surface.format.block_bytes == 12:

@@ -160,6 +160,9 @@ def _dispatch(state: CommandBufferState, source: Side, to: Side, area: Rect, mod
     constants = source.x, source.y, to.x, to.y, 0
     if format.is_colour:
         kind = "INTEGER" if format.is_integer else "SRGB" if format.numeric == "SRGB" else "FLOAT"
+        is_narrow = format.numeric in ("UNORM", "SNORM") and all(channel.bits <= 10 for channel in format.channels)
+        if is_narrow and state.driver.does(Behaviour.RESOLVES_IN_HALF_FLOATS):
+            kind = "NORM"
         shader = MetaShader.of(MetaOp.RESOLVE_CS, samples, kind)
     else:
         shader = MetaShader.of(

@@ -58,11 +58,17 @@ def _depth_export(state: DrawState, fragment: StageInterface, chip: Chip) -> int
     return GR32 if has_more else R32 if has_depth else ZERO
 
 
+def alpha_needs(state: DrawState) -> list[bool]:
+    """For each target, whether blending or coverage reads the alpha that the shader exports."""
+    needs = [_reads_alpha(colour) for colour, _ in state.color_blend_equation]
+    needs[0] |= bool(state.alpha_to_coverage_enable)
+    return needs
+
+
 def exports_for(state: DrawState, formats: Sequence[str], fragment: StageInterface | None, chip: Chip) -> Exports:
     """What a pixel shader exports to these targets."""
     colours, written = [ZERO] * MAX_TARGETS, fragment.outputs if fragment else ()
-    needs_alpha = [_reads_alpha(colour) for colour, _ in state.color_blend_equation]
-    needs_alpha[0] |= bool(state.alpha_to_coverage_enable)
+    needs_alpha = alpha_needs(state)
     for i, name in enumerate(formats[:MAX_TARGETS]):
         location = state.color_attachment_locations[i] if i < len(state.color_attachment_locations) else i
         if location in written and state.color_write_mask[i]:

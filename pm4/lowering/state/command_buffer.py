@@ -168,6 +168,7 @@ class BindPointState:
         self.dirty_sets: set[int] = set()
         self.are_dynamic_buffers_dirty = False
         self.needs_prefetch = False
+        self.is_pipeline_dirty = False  # From a bind, or the end of the driver's own work, to the next dispatch.
 
     def mark_sets_dirty(self) -> None:
         self.dirty_sets.update(self.set_addresses)

@@ -179,7 +179,7 @@ class GraphicsState:
     def forget_state(self) -> None:
         """Start anew, but for the targets, the queries and the tracked registers."""
         self.values.update(_INITIAL)
-        self.values.restart_index, self.values.exports = 0, Exports()
+        self.values.restart_index, self.values.index_bytes, self.values.exports = 0, 2, Exports()
         self.pipeline = self.emitted_pipeline = self.sample_shading = None
         self.dirty, self.derived, self.last = _AT_START, dict(_DERIVED_AT_START), LastEmitted.at_start(self.values.chip)
 

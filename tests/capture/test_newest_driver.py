@@ -1,0 +1,13 @@
+"""A quick batch of random traces on the newest Mesa, one for each GPU of its drm-shim."""
+
+import pytest
+
+from tools import oracle
+
+
+@pytest.mark.newest_driver
+@pytest.mark.parametrize("kind", ["compute", "graphics"])
+def test_lowering_equals_the_driver(kind):
+    gpus = oracle.gpus_for(kind)
+    outcomes = [oracle.outcome(kind, gpus, None, seed) for seed in range(len(gpus))]
+    assert [found for found in outcomes if found.result is not oracle.Result.EXACT] == []
