@@ -8,7 +8,8 @@ import pytest
 import pm4
 from pm4.analysis.compare.differences import Unverified
 from pm4.radv.meta import MetaOp
-from tests.helpers import errors, need_any_radv
+from tests.helpers import errors, example_document, need_any_radv
+from tools.traces.calls import call
 from tools.traces.random_features import MAKERS
 
 pytestmark = pytest.mark.any_driver
@@ -67,3 +68,28 @@ def test_diff_sees_another_structure_and_no_other_difference(tmp_path):
     trace["descriptorSets"]["set1"]["bindings"]["1"] = {"accelerationStructure": "first"}
     pm4.capture_trace(trace, tmp_path / "c", "navi21")
     assert [pm4.diff(tmp_path / "a", tmp_path / other).verdict for other in "bc"] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("gpu", ["vega10", "navi31"])
+def test_shader_objects_with_a_transfer_between_their_draws(gpu, tmp_path):
+    need_any_radv()
+    trace = example_document("triangle")
+    vertex, fragment = trace.pop("pipelines")["triangle"]["stages"]
+    trace["shaderObjects"] = {"vertex": vertex | {"nextStage": "FRAGMENT"}, "fragment": fragment}
+    trace["buffers"] = {"numbers": {"size": 64}}
+    barrier, begin, _, viewport, scissor, draw, end = trace["commands"]
+    state = [
+        call("BindShaders", stages=["VERTEX", "FRAGMENT"], shaders=["vertex", "fragment"]),
+        call("SetViewportWithCount", viewports=viewport["viewports"]),
+        call("SetScissorWithCount", scissors=scissor["scissors"]),
+        call("SetVertexInput"),
+        call("SetPrimitiveTopology", primitiveTopology="TRIANGLE_LIST"),
+        call("SetRasterizationSamples", rasterizationSamples=1),
+        call("SetColorWriteMask", colorWriteMasks=[15]),
+    ]
+    update = call("UpdateBuffer", dstBuffer="numbers", data=[1])
+    loading = begin | {"colorAttachments": [begin["colorAttachments"][0] | {"loadOp": "LOAD"}]}
+    trace["commands"] = [barrier, begin, *state, draw, end, update, loading, draw, end]
+    pm4.capture_trace(trace, tmp_path / "capture", gpu)
+    report = pm4.check(tmp_path / "capture", exact=True)
+    assert (errors(report.findings), report.verdict) == ([], pm4.Verdict.PASS)

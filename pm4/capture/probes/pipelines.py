@@ -196,7 +196,7 @@ class PipelineProbes:
         commands = []
         for change, number, given in changes:
             launches = [] if change is Change.UPLOAD else [other_grid if change is Change.GRID else launch]
-            commands += self._plan.step((name, change, number), *given, *launches)
+            commands += self._plan.step((name, change, number), *given, *launches, keeps_shaders=bool(pipeline.objects))
         self._plan.submit(commands + end, "graphics" if pipeline.stages else "compute")
         self._steps[name] = [(change, number) for change, number, _ in changes]
 

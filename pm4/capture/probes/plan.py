@@ -24,6 +24,7 @@ from pm4.trace.complete.default_layouts import unused_name
 from pm4.trace.model import Trace
 
 _MARKER = 0x5A5A_0000
+_SHORT_MARKER = 0xA500_0000
 _TASK_LAUNCH = "DISPATCH_TASKMESH_DIRECT_ACE"
 SPARE_BYTES = 1 << 13
 Json = dict[str, Any]
@@ -46,10 +47,18 @@ class Plan:
         objects[name := unused_name(f"probe {len(objects)}", objects)] = described
         return name
 
-    def step(self, label: Hashable, *commands: Json) -> list[Json]:
+    def step(self, label: Hashable, *commands: Json, keeps_shaders: bool = False) -> list[Json]:
+        """Mesa 26 binds shader objects again after an update of a buffer, so `keeps_shaders` takes another marker."""
+        number = len(self.labels)
         self.labels.append(label)
-        marker = {"cmd": "vkCmdUpdateBuffer", "dstBuffer": self.spare, "data": [_MARKER, len(self.labels) - 1]}
-        return [marker, *commands]
+        marker: Json = {"cmd": "vkCmdUpdateBuffer", "data": [_MARKER, number]}
+        if keeps_shaders:
+            marker = {
+                "cmd": "vkCmdWriteBufferMarkerAMD",
+                "pipelineStage": "TOP_OF_PIPE",
+                "marker": _SHORT_MARKER + number,
+            }
+        return [marker | {"dstBuffer": self.spare}, *commands]
 
     def submit(self, commands: list[Json], queue: str = "graphics") -> None:
         self.primaries.append(self.add("commandBuffers", {"queue": queue, "commands": [*commands, *self.step(None)]}))
@@ -76,6 +85,8 @@ class Step:
 
 def marked_step(packet: Packet) -> int | None:
     """The number of the step that a packet starts, if it does."""
+    if packet.name == "COPY_DATA" and packet.number("data") >> 24 == _SHORT_MARKER >> 24:
+        return packet.number("data") - _SHORT_MARKER
     words = packet.dwords if packet.name == "WRITE_DATA" else ()
     return words[-1] if len(words) == 6 and words[-2] == _MARKER else None
 
@@ -118,7 +129,8 @@ class Results:
         for step in self.steps.values():
             if any(packet.name == "DISPATCH_TASKMESH_GFX" for packet in step.packets):
                 step.task = next(tasks)
-        self._marker = next(packet for packet in all_packets if marked_step(packet) is not None)
+        markers = (packet for packet in all_packets if marked_step(packet) is not None)
+        self._marker = next(packet for packet in markers if packet.name == "WRITE_DATA")
         self.driver = nearest_driver(stream.dump.driver)
         self._prefetched = {
             packet.number("src_address") & ADDRESS_MASK: packet.number("byte_count")

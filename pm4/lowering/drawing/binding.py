@@ -138,13 +138,13 @@ def _bind_sample_shading(state: CommandBufferState, pipeline: GraphicsPipeline) 
         graphics.sample_shading = share
 
 
-def bind_pipeline(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+def bind_pipeline(state: CommandBufferState, pipeline: GraphicsPipeline, even_if_bound: bool = False) -> None:
     graphics, old = state.graphics, state.graphics.pipeline
     _bind_static(state, pipeline)
     bind_programs(state, GRAPHICS_BIND_POINT, pipeline.bound_programs)
     if pipeline.task:
         state.gang.start()
-    if pipeline is graphics.pipeline:
+    if pipeline is graphics.pipeline and not even_if_bound:
         return
     graphics.dirty |= _dirtied_by_shaders(state.driver, pipeline, graphics.pipeline)
     _bind_sample_shading(state, pipeline)

@@ -219,7 +219,7 @@ def coarse_shading(
 ) -> Iterator[Write]:
     """Flat inputs give one result for a whole primitive, so fewer runs will do. Some other shaders need all of them."""
     name = "PA_SC_VRS_OVERRIDE_CNTL" if chip.generation >= GFX11 else "DB_VRS_OVERRIDE_CNTL"
-    uses_image = _USES_RATE_IMAGE if has_rate_image and chip.generation >= GFX11 else 0
+    uses_image = _USES_RATE_IMAGE if has_rate_image and chip.generation >= GFX11 and not pipeline.meta else 0
     if shaded_samples > 1 or (chip.has_coarse_shading_bug and rasterization_samples == 8):
         yield Write(name, [_FINEST_RATE | uses_image], "shade every pixel, whatever rate is asked for", True)
     else:

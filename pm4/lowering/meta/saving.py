@@ -106,6 +106,9 @@ def _scope(state: CommandBufferState) -> Iterator[None]:
     yield
     for restore in restores.values():
         restore()
+    if (bound := graphics.pipeline) and bound.is_of_objects and state.driver.does(Behaviour.RESTORES_ONCE):
+        state.bind_points[GRAPHICS_BIND_POINT].programs = {}
+        binding.bind_pipeline(state, bound, even_if_bound=True)  # Also where nothing has replaced them.
     state.meta_restores, state.meta_inputs, graphics.is_suspended = outer
     _switch_queries(state, True)
 
