@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import pm4
-from tests.helpers import compiled, need_any_radv, need_lavapipe, program, records_of
+from tests.helpers import compiled, errors, need_any_radv, need_lavapipe, program, records_of
+from tools.traces.graphics import right_draws
 
 pytestmark = pytest.mark.any_driver
 NO_RANDOM_ADDRESSES = 0x40000
@@ -112,3 +113,10 @@ def test_the_readmes_example(gpu, cli, tmp_path):
     assert [draw["dwords"][1] for draw in draws if draw["command"]["cmd"] == "vkCmdDraw"] == [36] * 3
     assert [submit.frame for submit in pm4.load_trace(path).submits] == [0, 0, 1, 2]
     assert cli("check", path, "--frames", "1").status == 0
+
+
+def test_a_capture_without_facts_does_not_fail(tmp_path):
+    """It has the images' addresses, and not where their levels and planes lie."""
+    need_any_radv()
+    pm4.capture_trace(right_draws(), tmp_path / "capture", "navi31", facts=False)
+    assert errors(pm4.check(tmp_path / "capture").findings) == []

@@ -97,6 +97,11 @@ class EffectCheck:
             for surface in lowered.surfaces
             if surface.is_estimated
         }
+        context.loose_ranges = [
+            (range(surface.address.stand_in, surface.address.stand_in + surface.size), surface.image.mip_levels == 1)
+            for surface in lowered.surfaces
+            if surface.is_estimated and surface.address.symbol is None
+        ]
         self._own_work = OwnWork(lowered, context, stream, self._works_of)
         self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
         self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}

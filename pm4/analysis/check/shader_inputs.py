@@ -273,7 +273,9 @@ class ModelReference:
                 else Unverified.NO_MEMORY
             ]
         other = f"that of {named.name}" if named else "other code"
-        if facts.code_hash and self._lowered.doubts_facts and code_hash(code) != facts.code_hash:
+        # A command that is not lowered, such as the bind of a descriptor heap, may come with another kind of pipeline.
+        is_in_doubt = self._lowered.doubts_facts or (self._lowered.not_lowered and not named)
+        if facts.code_hash and is_in_doubt and code_hash(code) != facts.code_hash:
             return [Unverified.CODE]
         if facts.code_hash:
             return (

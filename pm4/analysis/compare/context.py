@@ -1,6 +1,6 @@
 """What the parts of the engine share, and what `check` and `diff` each have to supply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pm4.analysis.compare.addresses import AddressBook, Place
@@ -10,6 +10,8 @@ from pm4.analysis.compare.steps import Side
 from pm4.hardware.registers import registers_of
 from pm4.stream.memory import DumpMemory
 from pm4.support.dwords import ADDRESS_MASK
+
+_TILE_SWIZZLE = 0x3_FF00  # The bits of a target's address in which the driver may put a pattern of pipes and banks.
 
 
 class Trust(NamedTuple):
@@ -33,6 +35,7 @@ class Context:
         self.place = place  # None for an address that must be the same in the subject.
         # The images within which the reference only estimates where things lie, and whether each has only one level.
         self.loose: Mapping[str, bool] = {}
+        self.loose_ranges: Sequence[tuple[range, bool]] = ()  # The same for those whose addresses are known.
         self.has_defaults = True  # Whether a register that nothing has set can be taken to be 0.
         self.open_symbols: dict[str, tuple[int, DumpMemory | None]] = {}  # With their starts, as the subject has them.
 
@@ -48,15 +51,23 @@ class Context:
         """Compare two addresses, of which the packets show the bits in `mask`."""
         place = self.place(expected) if expected & mask and (found & mask or mask != ADDRESS_MASK) else None
         if place is None:
-            return (
-                [Difference(what, f"{expected & mask:#x}", f"{found & mask:#x}")] if (expected ^ found) & mask else []
-            )
+            if not (expected ^ found) & mask or self._may_be_guessed(expected, found, mask, is_target):
+                return []
+            return [Difference(what, f"{expected & mask:#x}", f"{found & mask:#x}")]
         if place.symbol in self.loose and not (is_target and place.offset == 0 and self.loose[place.symbol]):
             return []
         if mask == ADDRESS_MASK or place.symbol not in self.open_symbols:
             self.open_symbols[place.symbol] = found - place.offset & mask, memory if mask == ADDRESS_MASK else None
         difference = self.book.sight(what, place, found, mask)
         return [difference] if difference else []
+
+    def _may_be_guessed(self, expected: int, found: int, mask: int, is_target: bool) -> bool:
+        """Whether `expected` only guesses where a part of an image lies, and `found` could be the truth."""
+        for span, has_one_level in self.loose_ranges:
+            if 0 <= (offset := (expected & mask) - (span.start & mask)) < len(span):
+                is_start = is_target and offset == 0 and has_one_level
+                return not (is_start and (expected ^ found) & mask & ~_TILE_SWIZZLE)
+        return False
 
     def excused(self, difference: Difference, entry: Entry) -> Difference | None:
         """A difference as an entry of the table weighs it. None if it is not worth a word."""
