@@ -18,7 +18,7 @@ from pm4.hardware.registers import Register, registers_of
 from pm4.packets.packet import Packet
 from pm4.render.packet_text import has_parts, register_fields
 from pm4.render.pointees import PointeeWriter
-from pm4.render.records import address_json, finding_json, header_line, line
+from pm4.render.records import address_json, command_json, finding_json, header_line, line
 from pm4.render.stream_text import about
 from pm4.render.style import Paint, finding_line, preface
 from pm4.stream.follow_ibs import StreamEvent
@@ -104,6 +104,8 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
             count += 1
             packet, rows = event.packet, "".join(queues[event.queue].at(event))
             words = _dispatch_words(dispatch_state(event)) if event.is_dispatch else describe(event)
+            if stream.calls and (call := stream.call_at(packet.buffer, packet.offset)):
+                words += f"\n  written by {printable(str(call))}"
             yield f"\n{paint('bold', f'{packet.place} {packet.name}')}: {words}\n{rows}"
             if stream.memories:
                 yield from (pointees.text(paint, each, "  ") for each in follower.follow(event))
@@ -151,6 +153,8 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
                 if event.is_dispatch
                 else ("draw", f'"summary": {json.dumps(describe(event))}')
             )
+            if stream.calls and (call := stream.call_at(packet.buffer, packet.offset)):
+                summary += f', "command": {json.dumps(command_json(call))}'
             if stream.memories:
                 summary += f', "memory": {json.dumps(list(map(pointees.json, follower.follow(event))))}'
             yield (

@@ -100,3 +100,8 @@ def test_a_filter_names_a_buffer_whose_first_match_follows_a_call(cli, tmp_path)
 def test_read_modify_write(change, value):
     data = pm4.encode(f"SET_CONTEXT_REG CB_TARGET_MASK=0x1234\n{change}\nDRAW_INDEX_AUTO index_count=3")
     assert next(pm4.state(data, gpu="navi21")).registers["CB_TARGET_MASK"].value == value
+
+
+def test_a_launch_names_its_recorded_call(cli):
+    (dispatch,) = cli("state", CAPTURES / "vector_add" / "navi21.pm4", "--json").of_kind("dispatch")
+    assert dispatch["command"] == {"commandBuffer": "main", "index": 3, "cmd": "vkCmdDispatch"}
