@@ -77,6 +77,17 @@ class Recorder:
         manifest = self._listable(radv_manifest())
         return {"VK_ICD_FILENAMES": manifest, "VK_DRIVER_FILES": manifest}
 
+    def hiding_other_drivers(self, variables: dict[str, str]) -> dict[str, str]:
+        """A program's variables, so that it sees only RADV.
+
+        Some programs, such as ncnn, open a driver that a variable names themselves, and so go round all layers. An
+        installed RADV is therefore picked by a filter.
+        """
+        if "PM4_RADV_ICD" in os.environ:
+            return variables | self.only_radv()
+        kept = {name: value for name, value in variables.items() if name not in self.only_radv()}
+        return kept | {"VK_LOADER_DRIVERS_SELECT": os.path.basename(radv_manifest())}
+
     def with_sdma(self) -> dict[str, str]:
         """The variables for RADV's transfer queue. The drm-shim has no SDMA engine, so the tap reports one."""
         variables = {

@@ -47,6 +47,7 @@ class Tally:
     unplaced: int = 0
     damaged_lines: int = 0
     has_seen_a_gpu: bool = False
+    has_loaded_radv: bool = False
 
 
 class Finishing:
@@ -86,6 +87,7 @@ class Finishing:
                 yield from self._memory.filtered(kind, line, offset, self._is_in_window())
             elif kind != "submission":
                 self.tally.has_seen_a_gpu |= kind == "device"
+                self.tally.has_loaded_radv |= kind == "device" and b"libvulkan_radeon" in line
                 yield line
         if submission:
             yield from self._submission(submission)

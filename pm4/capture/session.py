@@ -99,7 +99,7 @@ def record_program(
             | (recorder.with_sdma() if sdma else {})
         )
         with suppress(DriverError):  # A program that uses OpenGL needs no Vulkan driver.
-            given |= recorder.only_radv() if shim else {}
+            given = recorder.hiding_other_drivers(given) if shim else given
         ending = run_program(command, recorder.variables(log, given), timeout)
         recorder.require_no_failure(output)
         if ending.status in (126, 127) and not os.path.getsize(log.path):
@@ -246,6 +246,9 @@ def _notes_on_run(tally: Tally) -> Iterator[records.Note]:
             )
         )
         yield records.Note("saw-nothing", f"the capture has no IBs: {why}")
+    if tally.ibs and tally.has_loaded_radv and not tally.calls and not tally.submitted:
+        why = "the program opened RADV without Vulkan's loader, or switched layers off"
+        yield records.Note("no-calls", f"the capture has packets and no Vulkan calls: {why}")
     if tally.unplaced:
         why = "the calls' dwords do not add up to the IBs" if tally.ibs else "the driver is not RADV"
         yield records.Note(

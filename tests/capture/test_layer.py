@@ -120,3 +120,20 @@ def test_a_capture_without_facts_does_not_fail(tmp_path):
     need_any_radv()
     pm4.capture_trace(right_draws(), tmp_path / "capture", "navi31", facts=False)
     assert errors(pm4.check(tmp_path / "capture").findings) == []
+
+
+def test_a_program_is_not_told_the_drivers_path(cli, tmp_path, monkeypatch):
+    """One that is, such as ncnn, opens the driver itself and goes round the layer."""
+    need_any_radv()
+    monkeypatch.setenv("VK_ICD_FILENAMES", "another.json")
+    script = f'echo "[$VK_ICD_FILENAMES$VK_DRIVER_FILES]" >{tmp_path}/seen'
+    cli("capture", "--gpu", "navi21", "-o", tmp_path / "run.pm4", "--", "sh", "-c", script)
+    assert (tmp_path / "seen").read_text() == "[]\n"
+
+
+def test_a_program_that_keeps_the_layer_out_is_reported(cli, tmp_path):
+    need_any_radv()
+    program("Xvfb")
+    command = "env", "-u", "VK_INSTANCE_LAYERS", "-u", "VK_LOADER_LAYERS_ENABLE", program("vkcube"), "--c", 1
+    cli("capture", "--gpu", "navi21", "-o", tmp_path / "run.pm4", "--", *command)
+    assert [note["code"] for note in records_of(tmp_path / "run.pm4", "note")] == ["no-calls"]
