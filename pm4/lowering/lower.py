@@ -46,7 +46,9 @@ def choose_driver(driver: Driver | str | None, description: str | None) -> tuple
     nearest = nearest_driver(description)
     if is_modelled(description):
         return nearest, []
-    return nearest, [f"Mesa {mesa_series(description)} is not modelled, so {nearest}, the nearest that is, stands in"]
+    return nearest, [
+        f"Mesa {mesa_series(description)} is not modelled, so a model that is based on {nearest} stands in"
+    ]
 
 
 def own_facts(source: object) -> Facts | None:

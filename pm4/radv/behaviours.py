@@ -56,6 +56,7 @@ class Behaviour(StrEnum):
     BINS_IN_RECTANGLES = "a bin's height is no longer its width"
     NARROWS_MORE_FORMATS = "RB+ narrows half floats and 10-bit integers too"
     COUNTS_IN_MEMORY = "on gfx11 too, shaders keep the counts of queries in memory, and not in GDS"
+    SETS_PIXEL_INPUTS_PER_DRAW = "the inputs that a pixel shader is given are set by the draw, not with the shader"
     PICKS_PIXEL_INPUTS = "a pixel shader is given its coverage and its exact position only where they can matter"
     NEVER_SPLITS_RESTARTS = "up to gfx9, no draw with primitive restart is split among the shader engines"
     SHADES_RASTER_SAMPLES = "sample shading goes by the samples that are rasterised, not by those of the targets"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pm4.radv.driver import Driver
 from pm4.radv.v25_0 import RADV_25_0
-from pm4.radv.v26_2 import RADV_26_2
+from pm4.radv.v26_2 import RADV_26_1, RADV_26_2
 from pm4.support.errors import InputError, require_text
 
 DRIVERS = {driver.name: driver for driver in (RADV_25_0, RADV_26_2)}
@@ -37,14 +37,15 @@ def is_modelled(description: str | None) -> bool:
 
 
 def nearest_driver(description: str | None) -> Driver:
-    """The modelled driver that was released closest to this one."""
+    """The driver that was released closest to this one, of those that pm4 knows at least by their effects."""
 
     def quarter(series: str) -> int:  # Mesa has four series a year.
         year, number = map(int, series.split("."))
         return 4 * year + number
 
     series = mesa_series(description) or DEFAULT_DRIVER.name
-    return min(DRIVERS.values(), key=lambda driver: abs(quarter(driver.name) - quarter(series)))
+    known = DRIVERS | {"26.1": RADV_26_1}
+    return known[min(known, key=lambda name: abs(quarter(name) - quarter(series)))]
 
 
 def radv_settings(variables: Mapping[str, str]) -> list[str]:

@@ -338,7 +338,7 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
     names = [name for run in runs for name in run.names]
     names += [name for name in COARSE_SHADING_REGISTERS if first.get(name)]
     registers = {name: first[name] for name in names if name in first and not re.search("_PGM_(LO|HI)_", name)}
-    set_by_draws = ("SPI_PS_INPUT_ENA",) if results.driver.does(Behaviour.PICKS_PIXEL_INPUTS) else ()
+    set_by_draws = ("SPI_PS_INPUT_ENA",) if results.driver.does(Behaviour.SETS_PIXEL_INPUTS_PER_DRAW) else ()
     facts = PipelineFacts(
         programs, registers | {name: results.value(launch, name) for name in (*_EXPORT_REGISTERS, *set_by_draws)}
     )

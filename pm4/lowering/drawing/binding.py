@@ -103,7 +103,7 @@ def _dirtied_by_shaders(driver: Driver, pipeline: GraphicsPipeline, old: Graphic
     events = ["pipeline", *(event for slot, event in _DIRTIED_BY_SLOT.items() if slot in slots)]
     if (old is not None and FRAGMENT in old.programs) != (FRAGMENT in pipeline.programs):
         events += "pixel_shader", "shader_control"
-    if FRAGMENT in pipeline.programs and driver.does(Behaviour.PICKS_PIXEL_INPUTS):
+    if FRAGMENT in pipeline.programs and driver.does(Behaviour.SETS_PIXEL_INPUTS_PER_DRAW):
         events.append("pixel_user_data")
     if (old is not None and MESH in old.programs) != (MESH in pipeline.programs):
         events += "fragment_shading_rate", "primitive_topology"

@@ -85,9 +85,10 @@ def _unused_inputs(pipeline: GraphicsPipeline, samples: int, shades_samples: boo
 
 
 def pixel_inputs(
-    pipeline: GraphicsPipeline, samples: int, shades_samples: bool, has_coarse_rate: bool
+    driver: Driver, pipeline: GraphicsPipeline, samples: int, shades_samples: bool, has_coarse_rate: bool
 ) -> Iterator[Write]:
-    inputs, unused = pipeline.pixel_inputs, _unused_inputs(pipeline, samples, shades_samples, has_coarse_rate)
+    inputs, picks = pipeline.pixel_inputs, driver.does(Behaviour.PICKS_PIXEL_INPUTS)
+    unused = _unused_inputs(pipeline, samples, shades_samples, has_coarse_rate) if picks else 0
     yield Write(
         "SPI_PS_INPUT_ENA",
         [inputs & ~unused if isinstance(inputs, int) else inputs],
