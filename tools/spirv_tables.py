@@ -31,7 +31,7 @@ def operand_letters(operands: list[dict[str, str]], kinds: dict[str, Any]) -> st
             return letters + ("*" if is_id else "")
         letters += {"IdResultType": "t", "IdResult": "r"}.get(kind["kind"], "i" if is_id else "l")
         if parameters or kind["kind"] == "LiteralString":  # Its length varies, so nothing after it has a place.
-            return letters + "*" * (parameters == {"Id"})
+            return letters + ("*" if parameters == {"Id"} else "")
     return letters
 
 

@@ -250,7 +250,7 @@ class DeviceObjects:
     def packed(self, values: Iterable[DwordValue]) -> bytes:
         return dwords.pack(
             [
-                (self.addresses[each.buffer] + each.offset >> 32 * each.is_high) & dwords.DWORD_MASK
+                (self.addresses[each.buffer] + each.offset >> (32 if each.is_high else 0)) & dwords.DWORD_MASK
                 if isinstance(each, AddressPart)
                 else each or 0
                 for each in values
@@ -279,7 +279,7 @@ class DeviceObjects:
         return self.device.create(
             "DescriptorSetLayout",
             pNext=mutable if any(each.descriptor_types for each in given) else None,
-            flags=_PUSH_DESCRIPTORS * is_pushed,
+            flags=(_PUSH_DESCRIPTORS if is_pushed else 0),
             bindingCount=len(bindings),
             pBindings=bindings,
         )
@@ -288,8 +288,10 @@ class DeviceObjects:
         layout = self.trace.pipeline_layouts[name]
         sets = [self.handle(SET_LAYOUTS, each) for each in layout.set_layouts]
         stages = SHADER_STAGE("ALL")
-        ranges = [Struct("PushConstantRange", stageFlags=stages, size=layout.push_constant_size)] * bool(
-            layout.push_constant_size
+        ranges = (
+            [Struct("PushConstantRange", stageFlags=stages, size=layout.push_constant_size)]
+            if layout.push_constant_size
+            else []
         )
         return {
             "setLayoutCount": len(sets),
@@ -336,7 +338,7 @@ class DeviceObjects:
             members = self._marshal.members("VkRayTracingPipelineCreateInfoKHR", pipeline)
             info = Struct("RayTracingPipelineCreateInfo", **members | {"stageCount": len(stages), "pStages": stages})
             return self._api.make("CreateRayTracingPipelinesKHR", self.device.handle, None, None, 1, info, None)
-        flags = _KEEP_STATISTICS * ("VK_KHR_pipeline_executable_properties" in self.device.extensions)
+        flags = _KEEP_STATISTICS if "VK_KHR_pipeline_executable_properties" in self.device.extensions else 0
         if pipeline.stages:
             if any(stage.stage & MESH_STAGES for stage in pipeline.stages):
                 self.device.require("VK_EXT_mesh_shader")
@@ -372,7 +374,7 @@ class DeviceObjects:
         shared = {key: stage[key] for key in ("pNext", "stage", "pName", "pSpecializationInfo")} | self._layout_members(
             layout
         )
-        next_stage = given.next_stage or _FRAGMENT * (given.stage < _FRAGMENT)
+        next_stage = given.next_stage or (_FRAGMENT if given.stage < _FRAGMENT else 0)
         flags = ShaderCreate.of("LINK_STAGE") if given.linked else 0
         return Struct(
             "ShaderCreateInfo",

@@ -81,7 +81,7 @@ class Replay:
             commandBufferCount=1,
         )
         buffer = self.device.api.make("AllocateCommandBuffers", self.device.handle, info)
-        flags = _SIMULTANEOUS_USE * (is_secondary or is_repeated) | _CONTINUES_PASS * bool(inherited)
+        flags = (_SIMULTANEOUS_USE if is_secondary or is_repeated else 0) | (_CONTINUES_PASS if inherited else 0)
         self.call(
             "BeginCommandBuffer",
             buffer,

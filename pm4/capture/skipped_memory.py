@@ -24,7 +24,8 @@ class SkippedMemory:
         if isinstance(record, records.Content):
             self._contents[record.process, record.number] = len(line), offset
         elif not isinstance(record, records.Memory):
-            yield from [line] if is_kept else []
+            if is_kept:
+                yield line
         elif is_kept:
             if skipped := list(self._changes.pop(record.process, {}).items()):
                 gathered = records.Memory("0x0", 0, skipped, submission=record.submission, process=record.process)

@@ -49,7 +49,7 @@ def packet_share(data: bytes) -> float:
         length = (
             header.claimed_dwords(words[at]) if _looks_like_header(words[at]) or words[at] == header.TYPE2_FILLER else 0
         )
-        inside, at = inside + length * (at + length <= max(len(words), len(data) // 4)), at + (length or 1)
+        inside, at = inside + (length if at + length <= max(len(words), len(data) // 4) else 0), at + (length or 1)
     if 2 * inside < len(words) and other_engine(DumpBuffer("", dwords.pack(words)), None):
         return 1.0
     return min(inside / len(words), 1.0) if words else 0.0

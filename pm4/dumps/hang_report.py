@@ -69,7 +69,9 @@ def read(members: Mapping[str, bytes], name: str, parse: Parse) -> Dump:
         except LimitError:
             raise
         except InputError as error:
-            unread += [str(error)] * (not is_part or _stem(path) == "trace.log")  # RADV's other logs are often idle.
+            unread += (
+                [str(error)] if not is_part or _stem(path) == "trace.log" else []
+            )  # RADV's other logs are often idle.
             continue
         for buffer in dumps[-1].buffers if _stem(path) == "umr_ring.log" else ():
             buffer.name = f"umr.{buffer.name}"

@@ -63,5 +63,5 @@ def without_shared_starts(text: str) -> Iterator[str]:
             bool(re.match(shape, line)) for line in lines
         ) < 7 * len(lines):
             break
-        shapes += [shape] * (not is_data)
+        shapes += [shape] if not is_data else []
     yield from (textwrap.dedent(re.sub(rf"(?m)^{shape}", "", text)) for shape in shapes[-_MAX_SHAPES:])

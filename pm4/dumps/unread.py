@@ -16,7 +16,9 @@ _HOLDS_DWORDS = (
 
 def _warn_of_lines(dump: Dump, numbers: list[int], first: str) -> None:
     if numbers:
-        more = f", and so do {counted(len(numbers) - 1, 'more line')} up to line {numbers[-1]}" * (len(numbers) > 1)
+        more = (
+            f", and so do {counted(len(numbers) - 1, 'more line')} up to line {numbers[-1]}" if len(numbers) > 1 else ""
+        )
         message = f"line {numbers[0]} looks as if it holds dwords but is no row of this format{more}"
         message += f"; left out: {first.strip()[:60]!r}"
         dump.warn("skipped-text", message)

@@ -171,7 +171,7 @@ def _raster(read: DrawRegisters) -> _Entries:
 
 
 def _stencil_face(read: DrawRegisters, face: str, depth: str) -> Meaning:
-    suffix, shift = _FACES[face], 8 * (face == "back")
+    suffix, shift = _FACES[face], (8 if face == "back" else 0)
     if read.table.find("DB_STENCIL_REF"):
         reference, compared, written = (
             read.value(f"DB_STENCIL_{each}") >> shift & 0xFF for each in ("REF", "READ_MASK", "WRITE_MASK")

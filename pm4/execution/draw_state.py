@@ -28,7 +28,9 @@ def _format(info: dict[str, Value]) -> str:
         _CHANNELS.get((len(bits), str(info["comp_swap"]))),
         str(info["number_type"]).removeprefix("NUMBER_"),
     )
-    return (channels + bits[0] if channels and len(set(bits)) == 1 else name) + f" {number}" * (number != "UNORM")
+    return (channels + bits[0] if channels and len(set(bits)) == 1 else name) + (
+        f" {number}" if number != "UNORM" else ""
+    )
 
 
 def _targets(launch: Launch) -> str:

@@ -101,7 +101,7 @@ def memory_write(packet: Packet) -> MemoryWrite | None:
         data = packet.data[16:]
         size, value = len(data), int.from_bytes(data, "little")
     elif name in ("DMA_DATA", "CP_DMA"):
-        size, value = numbers["byte_count"] * (numbers.get("src_address") != address), None
+        size, value = (0 if numbers.get("src_address") == address else numbers["byte_count"]), None
     elif name.startswith("EVENT_WRITE") and "data_sel" not in numbers:
         size = _SAMPLE_BYTES.get(
             packet.fields.get("event_index"), 16 * packet.layout.target.gpu.chip.render_backends - 8

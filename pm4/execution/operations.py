@@ -67,7 +67,7 @@ def _dispatch_phrase(packet: Packet) -> str:
     parts = [
         f"{by(state.groups)} groups of {by(state.workgroup_size or ())}" if state.groups else "an empty work-group"
     ]
-    parts += [f"{state.lds_bytes} bytes of LDS"] * bool(state.lds_bytes)
+    parts += [f"{state.lds_bytes} bytes of LDS"] if state.lds_bytes else []
     parts += [f"kernel at {numbers['kernel_object']:#x}", f"arguments at {numbers['kernarg_address']:#x}"]
     return ", ".join(parts)
 

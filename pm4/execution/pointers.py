@@ -168,7 +168,9 @@ class PointerFollower:
                 offset += 4 * DESCRIPTOR_DWORDS[kind]
             elif slots and slots[-1].kind == "image" and offset - slots[-1].offset <= 80:
                 # An image may have room for FMASK and then a sampler after it.
-                slots += [Slot(offset, "sampler", 4, f"+{offset}")] * (offset - slots[-1].offset >= 64 and any(words))
+                slots += (
+                    [Slot(offset, "sampler", 4, f"+{offset}")] if offset - slots[-1].offset >= 64 and any(words) else []
+                )
                 offset += 16
             else:
                 break

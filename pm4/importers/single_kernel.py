@@ -32,7 +32,7 @@ def _parsed(argument: Argument, text: str) -> Any:
             {"f64": float(part)}
             if "." in part or (not part.lower().startswith("0x") and not part.lstrip("+-").isdigit())
             else part.strip()
-            for part in text.rstrip("f" * ("x" not in text.lower())).split(",")
+            for part in text.rstrip("f" if "x" not in text.lower() else "").split(",")
         ]
     except ValueError:
         raise InputError(f"{argument.name} takes a number, or several with commas, and not {text!r}") from None

@@ -95,7 +95,9 @@ class FormatterCompiler:
         """A function of a packet's bytes, in which cell i is `wi`, and `digits` may be used."""
         words = "".join(f"w{i}, " for i in range(len(layout.cells)))
         first = [f"{words}= {self.constant(layout.unpack)}(data)"]
-        return self._compile("data", first + ["h = data[::-1].hex()"] * any("h[" in each for each in self._parts))
+        return self._compile(
+            "data", first + (["h = data[::-1].hex()"] if any("h[" in each for each in self._parts) else [])
+        )
 
     def _compile(self, parameter: str, first: Sequence[str]) -> Callable[[Any], str]:
         self._end_text()
@@ -142,5 +144,5 @@ class PacketFormatter:
             recent.clear()
         get, keep, before = recent.get, recent.setdefault, len(recent)
         texts = [get(key) or keep(key, formatters[key[0]](key[1])) for key in zip(layouts, datas, strict=True)]
-        self._resting = _REST * (len(recent) - before > max(len(datas) * 7 // 8, _SHORT))
+        self._resting = _REST if len(recent) - before > max(len(datas) * 7 // 8, _SHORT) else 0
         return texts

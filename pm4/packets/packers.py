@@ -60,7 +60,7 @@ def compile_packer(written: Writing, fields: Mapping[str, Any], data: bytes) -> 
                 guards.append(f"{variable} & {~(field.mask >> field.shift)}")
             terms.append(f"{variable} << {field.shift}" if field.shift else variable)
         codes += " IQ"[cell.dwords]
-        items.append(" | ".join([str(word)] * bool(word or not terms) + terms))
+        items.append(" | ".join(([str(word)] if word or not terms else []) + terms))
     for name, value in unplaced.items():
         if type(value) not in (int, str, bool):
             return None

@@ -96,11 +96,11 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
         busiest = max(shader.waves, key=shader.waves.__getitem__)
         at = next(i for i, each in enumerate(shader.instructions) if each.offset == busiest)
         yield from instruction_lines(paint, shader, shader.instructions[max(at - 3, 0) : at + 3])
-        yield f"  {shader.note}\n" * bool(shader.note)
-    yield f"\n{paint('bold', 'To learn more, collect')}\n" * bool(found.advice)
+        yield (f"  {shader.note}\n" if shader.note else "")
+    yield (f"\n{paint('bold', 'To learn more, collect')}\n" if found.advice else "")
     yield from (_advice_lines(each) for each in found.advice)
     findings = sorted((each for each in found.findings if each.severity != "note"), key=lambda each: each.severity)
-    yield "\n" * bool(findings)
+    yield ("\n" if findings else "")
     yield from (finding_line(paint, each) for each in findings[:_FINDINGS])
     if findings[_FINDINGS:]:
         yield f"and {counted(len(findings) - _FINDINGS, 'more finding')}; `pm4 lint` lists them\n"

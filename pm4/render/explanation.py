@@ -65,7 +65,7 @@ def arithmetic(dispatch: ExplainedDispatch) -> list[str]:
         lines.append(f"the last wave of each group has {counted(-items % width, 'idle lane')}{total}")
     else:
         lines.append("no lane is idle")
-    return lines + [f"each group shares {dispatch.lds_bytes:,} bytes of LDS"] * bool(dispatch.lds_bytes)
+    return lines + ([f"each group shares {dispatch.lds_bytes:,} bytes of LDS"] if dispatch.lds_bytes else [])
 
 
 def _batching_text(paint: Paint, batching: Batching) -> Iterator[str]:
@@ -142,7 +142,7 @@ def _pipeline_text(
         counts = f", {needs.vgprs} VGPRs" if needs.vgprs else ""
         yield (
             f"  {stage.stage}, the {stage.job} shader: waves of {needs.wave_size}{counts},"
-            f" occupancy {occupancy_text(stage)}{f', limited by {limit}' * bool(limit)}\n"
+            f" occupancy {occupancy_text(stage)}{f', limited by {limit}' if limit else ''}\n"
         )
     yield from (printable(f"  {listed(where, 2)}: {text}") + "\n" for text, where in places.items())
 
@@ -161,16 +161,16 @@ def _waves_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] 
     for each in explanation.dispatches:
         if picked is None or each.command in picked:
             alike.setdefault((each.pipeline, each.groups), []).append(each)
-    yield "\nglobal_id = group_id x local_size + local_id\n" * bool(alike)
+    yield ("\nglobal_id = group_id x local_size + local_id\n" if alike else "")
     for dispatch, *others in alike.values():
-        more = f", as do {counted(len(others), 'other')} of this size" * bool(others)
+        more = f", as do {counted(len(others), 'other')} of this size" if others else ""
         title = printable(explanation.lowered.trace.title(dispatch.pipeline))
         yield f"\n{paint('good', str(dispatch.command))} runs {title}{more}\n"
         yield from (f"  {line}\n" for line in arithmetic(dispatch))
         found = explanation.overview.pipelines.get(dispatch.pipeline)
         for stage in found.stages if found else ():
             limit = limit_text(stage)
-            yield f"  its occupancy is {occupancy_text(stage)}{f', limited by {limit}' * bool(limit)}\n"
+            yield f"  its occupancy is {occupancy_text(stage)}{f', limited by {limit}' if limit else ''}\n"
 
 
 def _code_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:

@@ -94,7 +94,7 @@ def _packet_text(paint: Paint, entry: PacketEntry) -> Iterator[str]:
     for targets, variants in entry.forms:
         yield f"\n  {paint('good', targets_text(targets))}\n"
         for when, rows in shared_rows(variants):
-            yield f"    where {when}:\n" * bool(when)
+            yield (f"    where {when}:\n" if when else "")
             if rows:
                 yield from list(table(paint, ("dword", "bits", "field", "values"), rows, "    "))[bool(when) :]
     if meanings := field_meanings(entry):
@@ -139,7 +139,7 @@ def lookup_text(paint: Paint, entries: list[Entry]) -> Iterator[str]:
                 if entry.type == 1
                 else f"a type-{entry.type} header of a {entry.dwords}-dword packet"
             )
-            yield f"{paint('bold', f'{entry.dword:#010x}')} is {what}{': ' * bool(fields)}{fields}\n"
+            yield f"{paint('bold', f'{entry.dword:#010x}')} is {what}{': ' if fields else ''}{fields}\n"
         else:
             yield from _packet_text(paint, entry) if isinstance(entry, PacketEntry) else _register_text(paint, entry)
 

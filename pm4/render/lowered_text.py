@@ -47,7 +47,7 @@ def by_command(lowered: Lowered, ib: Ib) -> Iterator[tuple[CommandRef, Command |
     following, has_begun = (first or 0) if ib.is_chained else 0, False
     for ref, packets in groupby(ib.packets, lambda packet: origin_of(packet).command):
         is_own = ref.command_buffer == ib.command_buffer
-        end = ref.position if ref.position is not None else len(recorded) * ("End" in ref.cmd or has_begun)
+        end = ref.position if ref.position is not None else (len(recorded) if "End" in ref.cmd or has_begun else 0)
         for position in range(following, end if is_own else 0):
             yield CommandRef(ref.command_buffer, position, recorded[position].cmd), recorded[position], []
         if is_own:
@@ -69,9 +69,8 @@ def ib_title(ib: Ib, trace: Trace) -> str:
     what = {"commands": "command buffer", "secondary": "secondary command buffer", "ring": "kernel's ring"}.get(
         ib.role, ib.role
     )
-    return (
-        f"{trace.title(ib.name)}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}"
-        + f" at {ib.address:#x}" * bool(ib.address)
+    return f"{trace.title(ib.name)}: {what}, {ib.queue} queue, {counted(ib.size, 'dword')}" + (
+        f" at {ib.address:#x}" if ib.address else ""
     )
 
 

@@ -88,7 +88,7 @@ def _body_formatter(layout: Layout) -> Callable[[bytes], str]:
     formatter.add(f"{formatter.constant(_fields_formatter(layout))}(data)[2:]")
     formatter.text('}, "registers": [')
     for count, (i, register) in enumerate(layout.registers):
-        formatter.text(", " * bool(count) + f'{{"name": "{register.name}", "value": ')
+        formatter.text((", " if count else "") + f'{{"name": "{register.name}", "value": ')
         formatter.add(f"str(w{i})")
         formatter.text(', "fields": {')
         if register.fields:

@@ -23,10 +23,12 @@ class PointeeWriter:
         return f"{item.descriptor}, which is {name}" if name else str(item.descriptor)
 
     def text(self, paint: Paint, pointee: Pointee, indent: str) -> str:
-        title = f"{pointee.register} -> {pointee.address:#x}{', judged by its look' * pointee.is_by_look}"
+        title = f"{pointee.register} -> {pointee.address:#x}{', judged by its look' if pointee.is_by_look else ''}"
         rows = [f"  {each.label}: {self._meaning(each)}" for each in pointee.items[:_SHOWN_ITEMS]]
-        more = [f"  and {len(pointee.items) - _SHOWN_ITEMS:,} more; --json has all"] * (
-            len(pointee.items) > _SHOWN_ITEMS
+        more = (
+            [f"  and {len(pointee.items) - _SHOWN_ITEMS:,} more; --json has all"]
+            if len(pointee.items) > _SHOWN_ITEMS
+            else []
         )
         return "".join(f"{indent}{paint('good', row)}\n" for row in (title, *rows, *more))
 

@@ -208,7 +208,7 @@ def _hsa_kernel(
         symbols[name]["st_size"],
         kernarg_bytes,
         tuple(entry for bit, entry in enumerate(_USER_DATA) if properties >> bit & 1)
-        + (("preloaded_arguments", length),) * bool(length),
+        + ((("preloaded_arguments", length),) if length else ()),
         first,
         entry_offset,
         *_extent(elf, symbols[name]),

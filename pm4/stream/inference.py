@@ -59,9 +59,9 @@ def _sample(buffers: Iterable[DumpBuffer]) -> list[bytes]:
 def _misfit(packet: Packet) -> int:
     """How badly a packet reads for the target that it was read for."""
     layout = packet.layout
-    misfit = 10 * len(layout.problems) + 3 * bool(int.from_bytes(packet.data, "little") & layout.must_be_zero)
+    misfit = 10 * len(layout.problems) + (3 if int.from_bytes(packet.data, "little") & layout.must_be_zero else 0)
     for write in packet.registers:
-        misfit += 2 * (not write.register.is_known) + bool(write.register.unnamed_bits(write.value))
+        misfit += (2 if not write.register.is_known else 0) + bool(write.register.unnamed_bits(write.value))
     return misfit
 
 

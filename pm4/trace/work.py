@@ -360,7 +360,7 @@ def clearing(
     count = (
         bool(aspects & DEPTH)
         if aspects != COLOUR
-        else len(order) * (order.startswith("R") or len(order) > 2) * ("E" not in order)
+        else (len(order) if (order.startswith("R") or len(order) > 2) and "E" not in order else 0)
     )
     return ImageWork("clear", stage, area, aspects, touched, value[:count], area[:2] == (0, 0))
 

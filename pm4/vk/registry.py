@@ -18,7 +18,7 @@ class Names:
     def __init__(self, enum: str) -> None:
         values: dict[str, int] = TABLES["enums"][enum]
         words = re.findall(r"[A-Z][a-z]+", re.sub(r"^Vk|FlagBits.*", "", enum))
-        prefix, second = "_".join(words).upper(), "(?:2_)?" * enum.endswith("2")
+        prefix, second = "_".join(words).upper(), ("(?:2_)?" if enum.endswith("2") else "")
         self._what = " ".join(words).lower()
         self._affixes = re.compile(rf"^(?:VK_)?(?:{prefix}_)?{second}|(?:_BIT)?(?:_(?:KHR|EXT|NV|AMD))?$")
         self._values: dict[str, int] = {}

@@ -81,7 +81,9 @@ def _cache_actions(barrier: Barrier, earlier: Done, later: Done, stage: int, chi
     if not reads:
         return 0
     flushes = (earlier.backends or 0) & sum(
-        flush for flush, access in _BACKEND_WRITES.items() if writes & (access | _TRANSFER_WRITE * earlier.is_meta)
+        flush
+        for flush, access in _BACKEND_WRITES.items()
+        if writes & (access | (_TRANSFER_WRITE if earlier.is_meta else 0))
     )
     is_for_shaders = later.transfer is None and stage != sync_scopes.INDIRECT  # Only they read images.
     actions = flushes | flush_bits.INVALIDATE_VECTOR if flushes and is_for_shaders else 0

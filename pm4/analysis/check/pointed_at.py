@@ -71,11 +71,13 @@ class PointedAt:
     ) -> Iterator[Remark]:
         for i, (word, value) in enumerate(zip(row.words, found, strict=True)):
             if word == value or isinstance(word, Estimate):
-                yield from [Unverified.LOST_VALUES] if word is LOST else []
+                if word is LOST:
+                    yield Unverified.LOST_VALUES
                 continue
             what = f"byte {row.offset + 4 * i} of {block.name}"
             if not isinstance(word, GpuAddress) or word.symbol is None:
-                yield from [Difference(what, stand_in(word), value)] if stand_in(word) != value else []
+                if stand_in(word) != value:
+                    yield Difference(what, stand_in(word), value)
             elif inner := lowered.block(word.symbol):
                 yield from self.block(inner, full_address(self._context.gpu, value), memory, lowered)
             elif not word.shift:  # The upper half of an address tells nothing more.

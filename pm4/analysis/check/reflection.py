@@ -114,7 +114,8 @@ class ReflectedPrograms:
             for (name, value), found in zip(
                 stated.items(), (read.number("COMPUTE_PGM_RSRC1"), state.wave_size), strict=True
             ):
-                yield from [Difference(name, value, found)] if isinstance(value, int) and value != found else []
+                if isinstance(value, int) and value != found:
+                    yield Difference(name, value, found)
         else:
             yield Unverified.COMPILER
         # Compilers find a work-item's place in its group in several ways, but all need the group's ids.

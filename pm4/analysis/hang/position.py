@@ -92,7 +92,7 @@ class Position:
         self._say(
             "ring",
             f"{self.result.ring}{timed_out}: rptr {ring.ring.rptr}, wptr"
-            f" {ring.ring.wptr}{', idle' * ring.ring.is_idle}",
+            f" {ring.ring.wptr}{', idle' if ring.ring.is_idle else ''}",
         )
         submissions = cp_position.submissions_of(self._stream.framed(ring))
         self._submissions = submissions
@@ -207,7 +207,7 @@ class Position:
                 self._say("trace points", f"all {len(points)} were reached, so the processor got to the end of this IB")
             return True
         self.result.first_unreached_trace_point = before.id
-        of_secondary = f", and in a secondary {self._record.last_secondary_trace_point}" * is_narrowed
+        of_secondary = f", and in a secondary {self._record.last_secondary_trace_point}" if is_narrowed else ""
         self._say(
             "trace points", f"{reached}{of_secondary}; the first not reached is {before.id}, at {before.packet.place}"
         )

@@ -79,7 +79,7 @@ def _tell_queues(record: HangRecord, ring: str | None, result: Diagnosis) -> Non
         if (each := record.registers.get(block, {})).get("CP_HQD_ACTIVE", 1) & 1 and _queue_words(each)
     }
     for block, registers in list(queues.items())[: 2 * LISTED]:
-        state = " is active" * ("CP_HQD_ACTIVE" in registers)
+        state = " is active" if "CP_HQD_ACTIVE" in registers else ""
         result.say("queue", f"{block or 'the one that was selected'}{state}: {_queue_words(registers)}")
     if len(queues) > 2 * LISTED:
         result.say("queue", f"and {len(queues) - 2 * LISTED} more")

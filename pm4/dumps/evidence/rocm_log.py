@@ -22,7 +22,7 @@ _LAYOUTS = {
 
 
 def _slot(kind: str, header: int, values: dict[str, list[int]]) -> bytes:
-    slot = header | (2 << 16) * (kind == "BarrierValue")
+    slot = header | (2 << 16 if kind == "BarrierValue" else 0)
     for key, (start, size) in (_LAYOUTS.get(kind, {"dep_signal": (8, 8)}) | {"completion_signal": (56, 8)}).items():
         for i, number in enumerate(
             values.get(key, [])[: 5 if key == "dep_signal" else 3 if key in ("grid", "workgroup") else 1]

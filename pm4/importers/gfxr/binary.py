@@ -46,7 +46,7 @@ class _Cursor:
         (attributes,) = self.take(_U32)
         if attributes & _IS_NULL:
             return None
-        self.at += 8 * bool(attributes & _HAS_ADDRESS)
+        self.at += 8 if attributes & _HAS_ADDRESS else 0
         length = self.take(_U64)[0] if attributes & _HAS_LENGTH else None
         if not attributes & _HAS_DATA:
             return None

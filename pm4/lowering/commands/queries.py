@@ -87,7 +87,7 @@ def reset_queries(state: CommandBufferState, command: CmdResetQueryPool) -> None
     value = DWORD_MASK if first.pool.query_type == TIMESTAMPS else 0
     is_by_shader = buffers.fill(state, first.address, first.layout.stride * count, value, is_in_host_memory=True)
     is_by_shader |= buffers.fill(
-        state, first.availability, 4 * count * first.layout.has_availability, 0, is_in_host_memory=True
+        state, first.availability, (4 * count if first.layout.has_availability else 0), 0, is_in_host_memory=True
     )
     if is_by_shader:
         state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR | flush_bits.INVALIDATE_L2)
@@ -136,7 +136,7 @@ def _sample_occlusion(state: CommandBufferState, address: GpuAddress) -> None:
 
 def _sample(state: CommandBufferState, query: _Query, stream: int, is_end: bool) -> None:
     kind, address = query.pool.query_type, query.address + sample_offset(query.pool, state.target, is_end)
-    emulated = None if query.layout.emulated is None else query.address + (query.layout.emulated + 8 * is_end)
+    emulated = None if query.layout.emulated is None else query.address + (query.layout.emulated + (8 if is_end else 0))
     if kind == "OCCLUSION":
         _sample_occlusion(state, address)
     elif kind == "PIPELINE_STATISTICS":

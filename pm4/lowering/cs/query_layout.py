@@ -31,7 +31,7 @@ def query_layout(pool: QueryPool, chip: Chip) -> QueryLayout:
     if pool.query_type == "PIPELINE_STATISTICS":
         end = 8 * (14 if chip.generation >= GFX10_3 else 11)
         is_emulated = is_partly_emulated and bool(pool.pipeline_statistics & GEOMETRY_PRIMITIVES)
-        return QueryLayout(2 * end + 16 * is_emulated, end, 2 * end if is_emulated else None, True)
+        return QueryLayout(2 * end + (16 if is_emulated else 0), end, 2 * end if is_emulated else None, True)
     if pool.query_type == "PRIMITIVES_GENERATED" and is_partly_emulated:
         return QueryLayout(48, 16, 32)
     is_one_number = pool.query_type == TIMESTAMPS or pool.query_type in STRUCTURE_QUERIES
@@ -40,10 +40,10 @@ def query_layout(pool: QueryPool, chip: Chip) -> QueryLayout:
 
 def pool_bytes(pool: QueryPool, chip: Chip) -> int:
     layout = query_layout(pool, chip)
-    return pool.query_count * (layout.stride + 4 * layout.has_availability)
+    return pool.query_count * (layout.stride + (4 if layout.has_availability else 0))
 
 
 def sample_offset(pool: QueryPool, target: Target, is_end: bool) -> int:
     """Where in a query the counters go. A compute queue writes only the last of the statistics."""
-    skipped = _COMPUTE_STATISTIC * (target.is_mec and pool.query_type == "PIPELINE_STATISTICS")
-    return query_layout(pool, target.gpu.chip).end * is_end + skipped
+    skipped = _COMPUTE_STATISTIC if target.is_mec and pool.query_type == "PIPELINE_STATISTICS" else 0
+    return (query_layout(pool, target.gpu.chip).end if is_end else 0) + skipped

@@ -142,8 +142,8 @@ def sampler_row(gpu: Gpu, sampler: Sampler, name: str) -> DescriptorRow:
         "min_lod": _fixed(sampler.min_lod, 0, most_lod),
         "max_lod": _fixed(sampler.max_lod, 0, most_lod),
         "lod_bias": _fixed(sampler.mip_lod_bias, *bias),
-        "xy_mag_filter": (sampler.mag_filter == "LINEAR") + 2 * (anisotropy > 1),
-        "xy_min_filter": (sampler.min_filter == "LINEAR") + 2 * (anisotropy > 1),
+        "xy_mag_filter": (sampler.mag_filter == "LINEAR") + (2 if anisotropy > 1 else 0),
+        "xy_min_filter": (sampler.min_filter == "LINEAR") + (2 if anisotropy > 1 else 0),
         "mip_filter": 2 if sampler.mipmap_mode == "LINEAR" else 1,
     }
     if "CLAMP_TO_BORDER" in modes:

@@ -51,7 +51,9 @@ def emit_enables(state: CommandBufferState) -> None:
         )
     used = sum(1 << 4 * stream + i for i, stream in interface.feedback_streams.items()) if interface else 0
     why = f"switch transform feedback {'on' if is_on else 'off'}"
-    state.cs.write(Write("VGT_STRMOUT_CONFIG", [0xF * is_on, used & graphics.streamout_buffers * 0x1111], why))
+    state.cs.write(
+        Write("VGT_STRMOUT_CONFIG", [(0xF if is_on else 0), used & graphics.streamout_buffers * 0x1111], why)
+    )
 
 
 def emit_descriptors(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:

@@ -210,7 +210,7 @@ def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
             state,
             "DB_STENCIL_CLEAR" if has_stencil else "DB_DEPTH_CLEAR",
             1 + has_stencil,
-            address + 4 * (not has_stencil),
+            address + (4 if not has_stencil else 0),
             why,
         )
 

@@ -55,7 +55,7 @@ def emit_vertex_buffers(state: CommandBufferState, pipeline: GraphicsPipeline) -
 def indices(state: CommandBufferState, first: int = 0) -> tuple[GpuAddress, int]:
     """Where the indices from the `first` on are, and how many the buffer has."""
     region, size = state.bound.index_buffer, state.graphics.values.index_bytes
-    address = state.addresses.of(region) if region else NULL + 2 * (state.chip.generation == GFX6)
+    address = state.addresses.of(region) if region else NULL + (2 if state.chip.generation == GFX6 else 0)
     left = max((region.size if region else 0) // size - first, 0)
     if not left and state.chip.hangs_on_empty_index_buffer:
         return state.upload("one index", 4), 1
@@ -119,7 +119,7 @@ def _ia_multi_vgt_param(
         ),
         "partial_es_wave_on": chip.generation <= GFX8
         and (whole_instances or fills_table or (is_spread and has_geometry)),
-        "max_primgrp_in_wave": 2 * (chip.generation == GFX8),
+        "max_primgrp_in_wave": (2 if chip.generation == GFX8 else 0),
         "en_inst_opt_basic": 1,
         "en_inst_opt_adv": 1,
     }
@@ -207,8 +207,10 @@ def _emit_grouping_and_index_type(state: CommandBufferState, pipeline: GraphicsP
     kind_of_index, last = _INDEX_TYPES[values.index_bytes], graphics.last.index_type
     may_pack = chip.generation == GFX10_3
     # Statistics come out wrong if instances with adjacency share a wave.
-    unpacked = _NO_INSTANCE_PACKING * bool(
-        may_pack and is_instanced and "ADJACENCY" in topology and graphics.queries.by_type["PIPELINE_STATISTICS"]
+    unpacked = (
+        _NO_INSTANCE_PACKING
+        if may_pack and is_instanced and "ADJACENCY" in topology and graphics.queries.by_type["PIPELINE_STATISTICS"]
+        else 0
     )
     if (draw.is_indexed and kind_of_index != last) or (
         may_pack and (last is None or unpacked != last & _NO_INSTANCE_PACKING)

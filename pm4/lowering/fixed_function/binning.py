@@ -80,7 +80,7 @@ def binning(
         if name and mask
     ]
     shared = texel_format(depth_format or "UNDEFINED")
-    depth_bytes = (5 * shared.has_depth + shared.has_stencil) * samples
+    depth_bytes = ((5 if shared.has_depth else 0) + shared.has_stencil) * samples
     if chip.generation == GFX9:
         width, height = _gfx9_bin(
             chip, sum(written) * (samples if shaded_samples > 1 else min(samples, 2)), depth_bytes

@@ -195,7 +195,7 @@ def rbplus(
             able += _ALSO_NARROWED.get(format.widths, ())
         if export in able:
             narrowed |= code << 4 * i
-            errors |= error * (format.numeric != "SRGB") << 4 * i
+            errors |= (0 if format.numeric == "SRGB" else error) << 4 * i
         has_colour = export and mask & 7 and format.order != "A"
         has_alpha = (export and mask & 8 and "A" in format.order) or (has_colour and "E" in format.order)
         unused |= ((not has_colour) | (not has_alpha) << 1) << 4 * i

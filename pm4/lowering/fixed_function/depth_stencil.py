@@ -137,7 +137,7 @@ def bias(depth_bias: tuple[int, int, int], formats: Formats) -> Iterator[Write]:
     format = texel_format(formats.stencil if formats.depth == "UNDEFINED" else formats.depth)
     is_float = format.has_depth and not format.name.startswith("D16")
     unit = {
-        "poly_offset_neg_num_db_bits": -23 if is_float else -16 * format.has_depth,
+        "poly_offset_neg_num_db_bits": -23 if is_float else (-16 if format.has_depth else 0),
         "poly_offset_db_is_float_fmt": is_float,
     }
     yield Write(

@@ -81,13 +81,13 @@ def scan(
     fields = dict.fromkeys(always, 1) | {
         "walk_align8_prim_fits_st": not (has_hiz or (pipeline.has_rate_attachment and chip.generation >= GFX11)),
         "walk_fence_size": 2 if chip.pipes == 2 else 3,
-        "out_of_order_water_mark": 7 * (chip.generation < GFX12),
+        "out_of_order_water_mark": (7 if chip.generation < GFX12 else 0),
         "ps_iter_sample": shaded_samples > 1
         or (forces_fine_rate and not driver.does(Behaviour.OVERRIDES_SHADING_RATE)),
     }
     yield Write(
         "SPI_BARYC_CNTL",
-        [{"pos_float_location": 2 * (shaded_samples > 1)}],
+        [{"pos_float_location": (2 if shaded_samples > 1 else 0)}],
         "say where in a pixel its position is taken",
     )
     yield Write(

@@ -242,7 +242,7 @@ def tessellator(chip: Chip, pipeline: GraphicsPipeline, tessellation_domain_orig
         "type": 0 if "ISOLINES" in modes else 2 if "QUADS" in modes else 1,
         "partitioning": 2 if "SPACING_FRACTIONAL_ODD" in modes else 3 if "SPACING_FRACTIONAL_EVEN" in modes else 0,
         "topology": 0 if "POINT_MODE" in modes else 1 if "ISOLINES" in modes else 2 + is_counter_clockwise,
-        "distribution_mode": 3 * chip.has_distributed_tessellation,
+        "distribution_mode": (3 if chip.has_distributed_tessellation else 0),
         "temporal": 3,
     }
     yield Write("VGT_TF_PARAM", [fields], "say how the tessellator divides a patch")

@@ -112,7 +112,7 @@ class Surface:
     def coarse_tests(self) -> list[str]:
         """From gfx12 on, HiZ and HiS take the place of HTILE's ranges of depth and stencil."""
         if self.is_estimated:
-            return ["HIZ"] * (self.format.has_depth and not self.chip.has_htile)
+            return ["HIZ"] if self.format.has_depth and not self.chip.has_htile else []
         return [each for each in ("HIZ", "HIS") if f"PA_SC_{each}_INFO" in self.facts.levels[0].registers]
 
     @property

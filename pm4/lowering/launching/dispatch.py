@@ -204,7 +204,7 @@ def _launch(state: CommandBufferState, program: ComputeProgram, grid: Grid) -> N
     if state.chip.counts_threads_on_compute and state.target.queue is Queue.COMPUTE and program.shader:
         size = program.shader.workgroup_size
         ends = zip((x, y, z), size, grid.last_group or size, strict=True)
-        x, y, z = (max(groups - 1, 0) * full + last * (groups > 0) & DWORD_MASK for groups, full, last in ends)
+        x, y, z = (max(groups - 1, 0) * full + (last if groups > 0 else 0) & DWORD_MASK for groups, full, last in ends)
         fields["use_thread_dimensions"] = 1
     skip_unless_true(state, 5)
     waves = f" in waves of {program.wave_size}" if program.shader else ""

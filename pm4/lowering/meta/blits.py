@@ -46,7 +46,7 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
     with meta_scope(state, draws=True, is_conditional=False):
         cover(state, area, Viewport(a.x, a.y, b.x - a.x, b.y - a.y))
         for i in range(min(end - first, MAX_LAYERS)):
-            middle = single(single(near + single(i * step)) + step / 2 * (image.image_type == "3D"))
+            middle = single(single(near + single(i * step)) + (step / 2 if image.image_type == "3D" else 0))
             corners = as_bits(start.x / width, start.y / height, stop.x / width, stop.y / height, middle / depth)
             read = source if image.image_type == "3D" else source._replace(layer=source.layer + i, layers=1)
             inputs = MetaInputs(corners, "the corners of the source", [ImageOperand(read, filter=command.filter)])

@@ -129,7 +129,7 @@ def store_depth_values(state: CommandBufferState, view: View, depth: int, stenci
             ImageWord.CLEAR_VALUE,
             [depth if view.aspects == DEPTH else stencil],
             why,
-            4 * (view.aspects == DEPTH),
+            (4 if view.aspects == DEPTH else 0),
             True,
         )
     wait_for_clear_values(state)
@@ -138,7 +138,7 @@ def store_depth_values(state: CommandBufferState, view: View, depth: int, stenci
             state,
             view,
             ImageWord.CLEARED_TO_ZERO,
-            [DWORD_MASK * is_zero],
+            [(DWORD_MASK if is_zero else 0)],
             "note whether the depth is cleared to 0",
             is_conditional=True,
         )

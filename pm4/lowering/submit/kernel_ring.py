@@ -96,7 +96,7 @@ class KernelRing(Emitter):
                 mask=DWORD_MASK,
                 poll_interval=4,
             )
-        self._switch_buffers(2 * (self._is_graphics and self.generation <= GFX10_3))
+        self._switch_buffers(2 if self._is_graphics and self.generation <= GFX10_3 else 0)
 
     def _index(self, register: str) -> int:
         return registers_of(self.target.gpu)[register].offset // 4
@@ -152,8 +152,10 @@ class KernelRing(Emitter):
             )
         if is_switch and self.generation <= GFX8:
             self.emit(EVENT_WRITE, "reset the geometry engine", event_type="VGT_FLUSH")
-        loads = ["global_config", "per_context_state", "gfx_sh_regs", "cs_sh_regs", "global_uconfig"] * (
-            self.generation > GFX6
+        loads = (
+            ["global_config", "per_context_state", "gfx_sh_regs", "cs_sh_regs", "global_uconfig"]
+            if self.generation > GFX6
+            else []
         )
         why = (
             "another process ran before, so allow all state to be loaded"

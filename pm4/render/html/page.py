@@ -49,7 +49,7 @@ def _page(
     start, _, end = text.encode(errors="backslashreplace").partition(_DATA)
     yield start + _DATA + b"{"
     for number, (key, value) in enumerate((data.to_json() | stepper.to_json()).items()):
-        yield f'{"," * bool(number)}"{key}":'.encode()
+        yield f'{"," if number else ""}"{key}":'.encode()
         yield from (piece.replace(b"<", b"\\u003c") for piece in _in_pieces(value))
     yield b"}" + end
 

@@ -112,7 +112,8 @@ class Stepper:
                 text = f"The steps end at {stop.name} at {stop.place}. The dump does not show that the GPU got further."
                 self.step("stop", text, self._data.index(stop.buffer, stop.offset))
                 self._has_stopped = True
-                yield from [event.part(end)] * (end < len(event.offsets))
+                if end < len(event.offsets):
+                    yield event.part(end)
             else:
                 yield self._through_ring(event)
 

@@ -86,7 +86,7 @@ class Arguments:
         op, _, _, operands = self._module.types[self._types.pointee(variable.type)] if variable else (0, 0, 0, ())
         if op != Op.TYPE_IMAGE:
             return "2D", ()
-        return _DIMENSIONS.get(operands[1], "2D") + "_ARRAY" * bool(operands[3]), self._scalars_of(operands[0])
+        return _DIMENSIONS.get(operands[1], "2D") + ("_ARRAY" if operands[3] else ""), self._scalars_of(operands[0])
 
     def of_kernel(self, entry: int, used: set[int]) -> list[Argument]:
         """`used` has the variables that the kernel refers to; a file's kernels may share bindings."""

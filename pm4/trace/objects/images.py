@@ -194,7 +194,7 @@ class SubresourceLayers(Record):
 
 
 def aspects_of(format: str) -> ImageAspect:
-    found = ["DEPTH"] * bool(re.match(r"(X8_)?D\d", format)) + ["STENCIL"] * ("S8_UINT" in format)
+    found = (["DEPTH"] if re.match(r"(X8_)?D\d", format) else []) + (["STENCIL"] if "S8_UINT" in format else [])
     return ImageAspect.of(" ".join(found) or "COLOR")
 
 
