@@ -153,7 +153,7 @@ def recorded(trace: Path) -> Path:
 
 def real_draws(captures: Iterable[Path], size: int) -> bytes:
     """The IBs of real programs, over and over."""
-    once_through = b"".join(each.data for path in captures for each in pm4.decode(path).dump.buffers)
+    once_through = b"".join(buffer.data for path in captures for buffer in pm4.decode(path).dump.buffers)
     return once_through * -(-size // len(once_through))
 
 

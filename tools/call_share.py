@@ -46,7 +46,7 @@ def _logged(path: Path) -> list[_Logged]:
         if call == "vkBeginCommandBuffer":
             open_ones[pointer] = []
             found.append(open_ones[pointer])
-        open_ones[pointer].append((call, dwords.pack([int(each, 16) for each in words])))
+        open_ones[pointer].append((call, dwords.pack([int(word, 16) for word in words])))
     return found
 
 
@@ -63,12 +63,12 @@ def _submitted(path: Path) -> Iterator[int]:
         for submit in (call.args or {}).get("pSubmits") or ():
             infos = submit.get("pCommandBufferInfos") or ()
             yield from map(
-                latest.__getitem__, submit.get("pCommandBuffers") or [each["commandBuffer"] for each in infos]
+                latest.__getitem__, submit.get("pCommandBuffers") or [info["commandBuffer"] for info in infos]
             )
 
 
 def is_same(ours: Packet, theirs: Packet, has_facts: bool) -> bool:
-    estimated = (each for each in slots(ours) if has_facts and not each.unresolved.symbol)
+    estimated = (slot for slot in slots(ours) if has_facts and not slot.unresolved.symbol)
     return not differing_bits(ours, theirs) and all(each.read(ours) == each.read(theirs) for each in estimated)
 
 
@@ -108,9 +108,9 @@ def main(recordings: list[Path]) -> None:
             pm4.capture_trace(recording, facts := Path(folder, "facts.pm4"), recording.suffixes[0][1:])
             for has_facts in (True, False):
                 calls = list(compare(recording, facts if has_facts else None))
-                shares[has_facts].append(mean(each.is_equal for each in calls))
-                for each in calls:
-                    counts[core_name(each.command.cmd)][has_facts, each.is_equal] += 1
+                shares[has_facts].append(mean(call.is_equal for call in calls))
+                for call in calls:
+                    counts[core_name(call.command.cmd)][has_facts, call.is_equal] += 1
             print(f"{recording.stem}: {shares[True][-1]:.1%}, {shares[False][-1]:.1%}", file=sys.stderr)
     print("| call | calls | with facts | without |\n| --- | --: | --: | --: |")
     for name, count in sorted(counts.items(), key=lambda pair: -pair[1].total()):

@@ -53,21 +53,21 @@ def mutants(path: Path) -> Iterator[Mutant]:
     code = libcst.parse_module(path.read_text()).visit(_Undecorate()).code
     module, mutations, *_ = create_mutations(str(path), code)
     classes = [each for each in module.body if isinstance(each, libcst.ClassDef)]
-    owners = {method: f"{each.name.value}." for each in classes for method in each.body.body}
+    owners = {method: f"{kind.name.value}." for kind in classes for method in kind.body.body}
 
     def one_line(node: libcst.CSTNode) -> str:
         return " ".join(module.code_for_node(node).split())
 
-    for each in mutations:
-        function, span = each.contained_by_top_level_function, each.source_span
+    for mutation in mutations:
+        function, span = mutation.contained_by_top_level_function, mutation.source_span
         if isinstance(function, libcst.FunctionDef):
-            mutated = deep_replace(function, each.original_node, each.mutated_node).with_changes(decorators=[])
+            mutated = deep_replace(function, mutation.original_node, mutation.mutated_node).with_changes(decorators=[])
             yield Mutant(
                 path,
                 owners.get(function, "") + function.name.value,
                 range(span.start_line, span.end_line + 1),
                 module.code_for_node(mutated),
-                f"column {span.start_column}: {one_line(each.original_node)} => {one_line(each.mutated_node)}",
+                f"column {span.start_column}: {one_line(mutation.original_node)} => {one_line(mutation.mutated_node)}",
             )
 
 
@@ -117,11 +117,11 @@ class Runner:
             self._survey(test)
         count = multiprocessing.cpu_count()
         workers = [multiprocessing.get_context("fork").Process(target=self._try, args=(n, count)) for n in range(count)]
-        for each in workers:
-            each.start()
-        for each in workers:
-            each.join()
-        if any(each.exitcode for each in workers):
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        if any(worker.exitcode for worker in workers):
             pytest.exit("a worker died, so some mutants were not tried")
         print(f"{len(self._wanted)} mutants were tried", file=sys.stderr)
         return True

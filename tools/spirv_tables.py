@@ -50,7 +50,7 @@ def main(path: Path) -> None:
         },
     }
     for enum in ENUMS:
-        tables[enum] = {constant_name(each["enumerant"]): each["value"] for each in kinds[enum]["enumerants"]}
+        tables[enum] = {constant_name(kind["enumerant"]): kind["value"] for kind in kinds[enum]["enumerants"]}
     write_tables(OUTPUT, tables)
 
 

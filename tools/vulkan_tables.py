@@ -34,7 +34,7 @@ _ELEMENT_ATTRIBUTES = ("selector", "stride")
 
 
 def for_vulkan(elements: list[Element]) -> list[Element]:
-    return [each for each in elements if "vulkan" in each.get("api", "vulkan").split(",")]
+    return [element for element in elements if "vulkan" in element.get("api", "vulkan").split(",")]
 
 
 class Registry:
@@ -43,7 +43,7 @@ class Registry:
         types = for_vulkan(self.root.findall("types/type"))
         self.types = {each.get("name") or each.findtext("name") or each.findtext("proto/name"): each for each in types}
         commands = for_vulkan(self.root.findall("commands/command"))
-        self.commands = {each.get("name") or each.findtext("proto/name") or "": each for each in commands}
+        self.commands = {command.get("name") or command.findtext("proto/name") or "": command for command in commands}
         self.structs: dict[str, list[str]] = {}
         self.unions: dict[str, list[list[int]]] = {}
         self.enums: set[str] = {"VkResult"}

@@ -55,7 +55,9 @@ def disasm(source: files.Source, *, gpu: Gpu | str | None = None) -> Disassembly
         with refusing_damage(name):
             own, functions = functions_of(data)
         chosen, assumptions = _choose(gpu, own)
-        return Disassembly(chosen, assumptions, [of_code(*each[:3], chosen, each.wave_size) for each in functions])
+        return Disassembly(
+            chosen, assumptions, [of_code(*function[:3], chosen, function.wave_size) for function in functions]
+        )
     if data.startswith((magic.SPIRV, magic.GFXR)):
         raise InputError(
             f"{name} has no machine code; `pm4 capture` gets that from the driver, and disasm reads the capture"

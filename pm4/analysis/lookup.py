@@ -85,7 +85,7 @@ def packet_entry(schema: Schema, gpus: list[Gpu]) -> PacketEntry:
     queues = _engine(schema).queues
     targets = [target for gpu in gpus for queue in queues if schema.on.holds(target := Target(gpu, queue))]
     groups = _grouped(
-        targets, lambda target: tuple(tuple(map(cell_key, each.cells)) for each in schema.variants(target))
+        targets, lambda target: tuple(tuple(map(cell_key, variant.cells)) for variant in schema.variants(target))
     )
     return PacketEntry(schema, [PacketForm(group, schema.variants(group[0])) for group in groups])
 
@@ -126,7 +126,7 @@ def _by_number(number: int, gpus: list[Gpu], value: int | None, queue: Queue | N
     if kind in (2, 3) or number >= 1 << 18:
         fields = {0: [header.COUNT, header.BASE_INDEX], 3: [header.COUNT, header.OPCODE, *header.FLAGS]}.get(kind, [])
         entry = HeaderEntry(
-            number, kind, header.claimed_dwords(number), {each.name: each.read(number) for each in fields}
+            number, kind, header.claimed_dwords(number), {field.name: field.read(number) for field in fields}
         )
         schemas = CATALOG.by_opcode.get(header.OPCODE.number(number), []) if kind == 3 else []
         return [entry, *(packet_entry(schema, gpus) for schema in schemas)]
@@ -155,7 +155,7 @@ def _matching(pattern: str, gpus: list[Gpu], value: int | None) -> list[Entry]:
         for name in fnmatch.filter(dict.fromkeys(packet_names()), bare_name(wanted))
         for schema in schemas_named(name)
     )
-    entries: list[Entry] = [each for each in packets if each.forms and value is None]
+    entries: list[Entry] = [packet for packet in packets if packet.forms and value is None]
     for name in sorted(fnmatch.filter(_register_names(gpus), wanted)):
         entries += _registers(lambda gpu, name=name: registers_of(gpu).find_any(name), gpus, value)  # type: ignore[misc]
     if not entries:
@@ -203,7 +203,9 @@ def lookup(
         return _by_number(number, gpus, value, kind)
     if entries := _registers(lambda gpu: registers_of(gpu).find_any(name), gpus, value):
         return entries
-    if others := [str(each.generation) for each in all_generations() if registers_of(each).find_any(name)]:
+    if others := [
+        str(generation.generation) for generation in all_generations() if registers_of(generation).find_any(name)
+    ]:
         raise InputError(f"{gpus[0]} has no register {name}; it is on {', '.join(others)}")
     if term := glossary.find(name):
         return [TermEntry(*term)]

@@ -45,4 +45,4 @@ def state(source: Input, *, gpu: Gpu | str | None = None) -> Iterator[State]:
                 RegisterState(table.at(offset), *write) for offset, write in sorted(writes[event.queue].items())
             )
             summary = dispatch_state(event) if event.is_dispatch else None
-            yield State(event.packet, summary, {each.register.name: each for each in registers})
+            yield State(event.packet, summary, {register.register.name: register for register in registers})

@@ -11,10 +11,10 @@ from pm4.vk.registry import GRAPHICS_BIND_POINT
 def graphics_obstacle(trace: Trace) -> str | None:
     """Why the trace's graphics commands cannot be replayed, if they cannot."""
     for name, bindings in trace.set_layouts.items():
-        if any(each.descriptor_type == "MUTABLE" and not each.descriptor_types for each in bindings):
+        if any(binding.descriptor_type == "MUTABLE" and not binding.descriptor_types for binding in bindings):
             return f"set layout {name!r} has mutable descriptors, whose types the trace lacks"
     for name, pipeline in trace.pipelines.items():
-        if any(each.module is None for each in pipeline.stages):
+        if any(stage.module is None for stage in pipeline.stages):
             return f"pipeline {name!r} has no SPIR-V"
     for *_, ref, command, bound in as_run(trace) if trace.has_graphics_objects else ():
         graphics = trace.pipelines.get(bound.points[GRAPHICS_BIND_POINT].pipeline or "")

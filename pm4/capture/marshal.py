@@ -50,7 +50,7 @@ class Marshal:
     def struct(self, name: str, record: Record, **more: Any) -> Struct:
         members = self.members(name, record) | more
         if (
-            any(each.name == "pNext" for each in members_of(name))
+            any(member.name == "pNext" for member in members_of(name))
             and name not in record.chained
             and not name.startswith("VkSubpassBegin")
         ):
@@ -67,7 +67,7 @@ class Marshal:
             else self.struct(member.struct or "", record)
             for member, field in filled
         }
-        if is_link and not any(each is not None for each in values.values()):
+        if is_link and not any(value is not None for value in values.values()):
             return {}
         for count, counted in counts.items():
             if values.get(count) is None:

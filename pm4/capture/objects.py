@@ -250,10 +250,10 @@ class DeviceObjects:
     def packed(self, values: Iterable[DwordValue]) -> bytes:
         return dwords.pack(
             [
-                (self.addresses[each.buffer] + each.offset >> (32 if each.is_high else 0)) & dwords.DWORD_MASK
-                if isinstance(each, AddressPart)
-                else each or 0
-                for each in values
+                (self.addresses[value.buffer] + value.offset >> (32 if value.is_high else 0)) & dwords.DWORD_MASK
+                if isinstance(value, AddressPart)
+                else value or 0
+                for value in values
             ]
         )
 
@@ -401,10 +401,10 @@ class DeviceObjects:
 
         def stages_of(parts: int) -> list[Struct]:
             return [
-                each
-                for each in stages
+                stage
+                for stage in stages
                 if parts
-                & _part("FRAGMENT_SHADER" if each.fields["stage"] == _FRAGMENT else "PRE_RASTERIZATION_SHADERS")
+                & _part("FRAGMENT_SHADER" if stage.fields["stage"] == _FRAGMENT else "PRE_RASTERIZATION_SHADERS")
             ]
 
         if not pipeline.libraries:
@@ -418,8 +418,8 @@ class DeviceObjects:
     def empty_set(self, layout: str | None) -> Any:
         counts: Counter[int] = Counter()
         bindings = self.trace.set_layouts.get(layout or "", [])
-        for each in bindings:
-            counts[each.descriptor_type.number] += each.descriptor_count
+        for binding in bindings:
+            counts[binding.descriptor_type.number] += binding.descriptor_count
         sizes = [
             Struct("DescriptorPoolSize", type=kind, descriptorCount=count) for kind, count in counts.items() if count
         ]
@@ -442,8 +442,8 @@ class DeviceObjects:
             for element, each in enumerate(given)
         ]
         writes = [
-            self._marshal.struct("VkWriteDescriptorSet", each, dstSet=handle)
-            for each in descriptor_writes(self.trace.set_layouts.get(described.layout, []), ranges)
+            self._marshal.struct("VkWriteDescriptorSet", write, dstSet=handle)
+            for write in descriptor_writes(self.trace.set_layouts.get(described.layout, []), ranges)
         ]
         self._api.call("UpdateDescriptorSets", self.device.handle, len(writes), writes, 0, None)
         return handle

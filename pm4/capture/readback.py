@@ -34,7 +34,7 @@ def _last_layouts(trace: Trace) -> dict[str, ImageLayout]:
     layouts: dict[str, ImageLayout] = {}
     for *_, command, _ in as_run(trace):
         if isinstance(command, Synchronising):
-            layouts |= {each.image: each.new_layout for each in command.parts() if each.image}
+            layouts |= {part.image: part.new_layout for part in command.parts() if part.image}
         elif isinstance(command, CmdBeginRenderPass):
             views = command.attachments or trace.framebuffers[command.framebuffer].attachments
             described = trace.render_passes[command.render_pass].attachments

@@ -29,7 +29,10 @@ class Replay:
         self.recordings: list[Replayed] = []
         # RADV chains the command buffers of a submit, which it cannot do with one that is there twice.
         self._repeated = {
-            name for each in self.trace.submits for name, count in Counter(each.command_buffers).items() if count > 1
+            name
+            for submit in self.trace.submits
+            for name, count in Counter(submit.command_buffers).items()
+            if count > 1
         }
 
     def run(self) -> None:
@@ -52,7 +55,7 @@ class Replay:
             raise DriverError(f"{self.device.name} has no transfer queue")
         fence, handle = self.device.create("Fence"), self.device.queues[queue]
         if is_second_form:
-            infos = [Struct("CommandBufferSubmitInfo", commandBuffer=each) for each in buffers]
+            infos = [Struct("CommandBufferSubmitInfo", commandBuffer=buffer) for buffer in buffers]
             self.call(
                 "QueueSubmit2",
                 handle,

@@ -82,7 +82,7 @@ def _type_for(descriptor: Descriptor, binding: Binding) -> str | None:
 
 def descriptor_writes(layout: list[Binding], given: Iterable[tuple[int, int, Descriptor]]) -> list[DescriptorWrite]:
     """A write, with its type, for each descriptor that is not null and suits its binding."""
-    bindings = {each.binding: each for each in layout}
+    bindings = {binding.binding: binding for binding in layout}
     return [
         DescriptorWrite.of(binding, element, each, kind)
         for binding, element, each in given
@@ -97,12 +97,12 @@ def _sorted_parts(parts: list[MemoryBarrier]) -> dict[str, Any]:
         "buffer_memory_barriers": [],
         "image_memory_barriers": [],
     }
-    for each in parts:
-        kind = "image_" if each.image is not None else "buffer_" if each.buffer is not None else ""
+    for part in parts:
+        kind = "image_" if part.image is not None else "buffer_" if part.buffer is not None else ""
         lists[f"{kind}memory_barriers"].append(
-            each
+            part
             if kind == "image_"
-            else replace(each, src_queue_family_index=ANY_FAMILY, dst_queue_family_index=ANY_FAMILY)
+            else replace(part, src_queue_family_index=ANY_FAMILY, dst_queue_family_index=ANY_FAMILY)
         )
     return lists
 
@@ -111,13 +111,13 @@ def _synchronising(command: Synchronising) -> Command:
     parts = command.parts()
     if isinstance(command, CmdPipelineBarrier):
         if not any(
-            (command.src_stage_mask | each.src_access_mask | command.dst_stage_mask | each.dst_access_mask)
+            (command.src_stage_mask | part.src_access_mask | command.dst_stage_mask | part.dst_access_mask)
             & _NEWER_ONLY
-            for each in parts or [MemoryBarrier()]
+            for part in parts or [MemoryBarrier()]
         ):
             return replace(command, **_sorted_parts(parts))
         stages = {"src_stage_mask": command.src_stage_mask, "dst_stage_mask": command.dst_stage_mask}
-        parts = [replace(each, **stages) for each in parts or [MemoryBarrier()]]
+        parts = [replace(part, **stages) for part in parts or [MemoryBarrier()]]
     if isinstance(command, CmdWaitEvents | CmdWaitEvents2):
         infos = [DependencyInfo(**_sorted_parts(parts))] * len(command.events)
         return CmdWaitEvents2("vkCmdWaitEvents2", events=command.events, dependency_infos=infos)
@@ -128,9 +128,9 @@ def _synchronising(command: Synchronising) -> Command:
 
 def pushed_layouts(trace: Trace) -> set[str | None]:
     """The set layouts that must be made for push descriptors."""
-    commands = (command for each in trace.command_buffers.values() for command in each.commands)
+    commands = (command for buffer in trace.command_buffers.values() for command in buffer.commands)
     return {
-        trace.pipeline_layouts[each.layout].set_layouts[each.set]
-        for each in commands
-        if isinstance(each, CmdPushDescriptorSet)
+        trace.pipeline_layouts[command.layout].set_layouts[command.set]
+        for command in commands
+        if isinstance(command, CmdPushDescriptorSet)
     }

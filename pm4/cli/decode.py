@@ -78,7 +78,7 @@ def run(options: Namespace) -> int:
             terminal.show(
                 [records.header_line(stream.gpu, stream.assumptions), records.line("summary", **summary_json(summary))]
             )
-            terminal.show(records.line("finding", **records.finding_json(each)) for each in summary.findings)
+            terminal.show(records.line("finding", **records.finding_json(finding)) for finding in summary.findings)
         else:
             terminal.show(
                 [*preface(paint, stream.gpu, about(stream), stream.assumptions), *summary_text(paint, summary)]

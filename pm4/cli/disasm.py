@@ -13,7 +13,7 @@ def run(options: Namespace) -> int:
     if options.json:
         terminal.show_json({"gpu": gpu.name, "assumptions": assumptions, "shaders": list(map(shader_json, shaders))})
         return 0
-    paint, notes = terminal.paint(), dict.fromkeys(each.note for each in shaders if each.note)
+    paint, notes = terminal.paint(), dict.fromkeys(shader.note for shader in shaders if shader.note)
     terminal.show(preface(paint, gpu, "disassembly", [*assumptions, *notes]))
     terminal.show(line for shader in shaders for line in shader_text(paint, shader))
     return 0

@@ -55,8 +55,10 @@ def _dword(item: Any, position: int) -> int:
 def _of_packets(packets: list[Packet]) -> Dump:
     """The packets know their GPU, and their queue too if they agree on it."""
     targets = {packet.layout.target for packet in packets}
-    if len({each.gpu for each in targets}) > 1:
-        raise InputError(f"the packets are for several GPUs: {', '.join(sorted({each.gpu.name for each in targets}))}")
+    if len({target.gpu for target in targets}) > 1:
+        raise InputError(
+            f"the packets are for several GPUs: {', '.join(sorted({target.gpu.name for target in targets}))}"
+        )
     gpu, queue = packets[0].layout.target
     return Dump(
         "packets", [DumpBuffer("ib0", b"".join(map(bytes, packets)), queue if len(targets) == 1 else None)], gpu

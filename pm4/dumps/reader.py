@@ -67,7 +67,7 @@ def add_ibs(dump: Dump, ibs: Mapping[int, DumpSource]) -> Dump:
         if not isinstance(given, Dump) and (not added.buffers or added.buffers[0].ring):
             added = read_binary(files.read(given), "raw", may_be_ring=False)
         for buffer in added.buffers:
-            named = replace(buffer, name=f"ib{sum(not each.ring for each in dump.buffers)}", submission=None)
+            named = replace(buffer, name=f"ib{sum(not buffer.ring for buffer in dump.buffers)}", submission=None)
             dump.buffers.append(replace(named, address=address, first=0) if buffer is added.buffers[0] else named)
         dump.findings += [finding._replace(buffer=None, offset=None) for finding in added.findings]
     return dump

@@ -39,7 +39,7 @@ class Conditions:
         copied = self._copies.get(address & self._mask)
         if packet.name == "COND_EXEC":
             start = packet.offset + len(packet.data) // 4
-            self._skips = [each for each in self._skips if each[0] == packet.buffer and packet.offset in each[1]]
+            self._skips = [skip for skip in self._skips if skip[0] == packet.buffer and packet.offset in skip[1]]
             self._skips.append(
                 (packet.buffer, range(start, start + numbers["exec_count"]), copied or Condition(address))
             )

@@ -47,7 +47,7 @@ class DrawRegisters:
         """Those of them that this generation has."""
         register, wanted = self.table.find(name), fields.split()
         return (
-            {each.name: each.read(self.value(name)) for each in register.fields if each.name in wanted}
+            {field.name: field.read(self.value(name)) for field in register.fields if field.name in wanted}
             if register
             else {}
         )
@@ -185,11 +185,11 @@ def _stencil_face(read: DrawRegisters, face: str, depth: str) -> Meaning:
         "zfail": test != "NEVER" and depth != "ALWAYS",
     }
     actions = {
-        case: str(each)
+        case: str(field)
         for case, can_be in cases.items()
         if can_be and written
-        for each in read.fields("DB_STENCIL_CONTROL", f"stencil{case}{suffix}").values()
-        if each != "STENCIL_KEEP"
+        for field in read.fields("DB_STENCIL_CONTROL", f"stencil{case}{suffix}").values()
+        if field != "STENCIL_KEEP"
     }
     meaning: Meaning = (
         {}
@@ -198,7 +198,7 @@ def _stencil_face(read: DrawRegisters, face: str, depth: str) -> Meaning:
         if test == "NEVER"
         else {"test": test, "with": reference & compared, "mask": compared}
     )
-    meaning |= {"reference": reference & written} if any("REPLACE" in each for each in actions.values()) else {}
+    meaning |= {"reference": reference & written} if any("REPLACE" in action for action in actions.values()) else {}
     return meaning | actions | ({"write mask": written} if actions else {})
 
 
@@ -247,7 +247,7 @@ def _blend(read: DrawRegisters, slot: int) -> object:
         list(map(str, read.fields(name, f"{half}_srcblend {half}_comb_fcn {half}_destblend").values()))
         for half in halves
     ]
-    return [each[1:2] if "MIN_" in each[1] or "MAX_" in each[1] else each for each in equations]
+    return [equation[1:2] if "MIN_" in equation[1] or "MAX_" in equation[1] else equation for equation in equations]
 
 
 def _colour(read: DrawRegisters) -> _Entries:

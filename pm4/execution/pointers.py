@@ -104,7 +104,7 @@ class PointerFollower:
         if memory is None:
             return []
         addresses = self.shader_addresses(launch)
-        shaders = [shader for each in addresses if (shader := self.known_shader(each, memory))]
+        shaders = [shader for address in addresses if (shader := self.known_shader(address, memory))]
         has_layouts = any(not shader.meta for shader in shaders)  # What the driver's own are given is not kept.
         found = list(
             self._by_layout(launch, shaders, memory, only) if has_layouts else self._by_look(launch, addresses, memory)
@@ -119,7 +119,7 @@ class PointerFollower:
         ):
             register = self._table.find(name)
             value = launch.registers.get(register.offset) if register else None
-            is_in_buffer = "INDIRECT" in launch.packet.name and any(each.label == GRID_SIZE for each in slots)
+            is_in_buffer = "INDIRECT" in launch.packet.name and any(slot.label == GRID_SIZE for slot in slots)
             if value is not None and not is_in_buffer:
                 address = full_address(self._stream.gpu, value)
                 yield Pointee(name, address, list(self._items(address, slots, memory)))
@@ -139,7 +139,7 @@ class PointerFollower:
 
     def _by_look(self, launch: Launch, shaders: list[int], memory: DumpMemory) -> Iterator[Pointee]:
         """A small constant points into the heap of code, if anywhere, so that does not count."""
-        gpu, code = self._stream.gpu, {memory.buffer_at(each) for each in shaders}
+        gpu, code = self._stream.gpu, {memory.buffer_at(shader) for shader in shaders}
         user_data = {
             name: full_address(gpu, value)
             for offset, value in sorted(self._of_its_kind(launch, launch.registers))
@@ -202,7 +202,7 @@ def with_pointees(stream: Stream, events: Iterable[StreamEvent]) -> Iterator[Str
         if isinstance(launch, Launch):
             pointees = follower.follow(launch)
             found[launch.packet.buffer].setdefault(
-                launch.packet.offset, [each for each in pointees if each not in earlier]
+                launch.packet.offset, [pointee for pointee in pointees if pointee not in earlier]
             )
             earlier = pointees
     for event in events:

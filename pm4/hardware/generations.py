@@ -20,7 +20,7 @@ class Generation(IntEnum):
     @classmethod
     def of_version(cls, major: int, minor: int) -> "Generation | None":
         """The generation of a graphics core with this IP version."""
-        fitting = [each for each in cls if each // 10 == major and each % 10 <= minor]
+        fitting = [level for level in cls if level // 10 == major and level % 10 <= minor]
         return fitting[-1] if fitting else None
 
 

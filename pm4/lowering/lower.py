@@ -25,7 +25,7 @@ from pm4.trace.model import Trace
 def choose_gpu(trace: Trace, gpu: Gpu | str | None) -> tuple[Gpu, list[str]]:
     """The GPU to lower for, and what had to be assumed about it."""
     shaders = filter(None, map(trace.shader, trace.pipelines))
-    compiled_for = next((each.code_object.gpu for each in shaders if each.code_object), None)
+    compiled_for = next((shader.code_object.gpu for shader in shaders if shader.code_object), None)
     stated = gpu or trace.gpu or compiled_for
     if not stated:
         return find_gpu(DEFAULT_GPU), [f"assumed {DEFAULT_GPU}, since the trace names no GPU; --gpu sets it"]

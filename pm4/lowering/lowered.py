@@ -143,7 +143,7 @@ class Lowered:
     ) -> Ib:
         name = self._unique(state.name)
         if name != packets[0].buffer:
-            packets = [Packet(each.data, each.layout, name, each.offset, each.origin) for each in packets]
+            packets = [Packet(packet.data, packet.layout, name, packet.offset, packet.origin) for packet in packets]
         self.ibs.append(Ib(name, role, state.target.queue, address, packets, state.name, is_chained))
         return self.ibs[-1]
 
@@ -197,7 +197,7 @@ class Lowered:
         blocks: dict[GpuAddress | None, DriverMemory] = (
             {block.address: block for block in self.blocks()} if self._device.rocm_launches else {}
         )
-        return [(each.command, each.packet, blocks.get(each.arguments)) for each in self._device.rocm_launches]
+        return [(launch.command, launch.packet, blocks.get(launch.arguments)) for launch in self._device.rocm_launches]
 
     def variant(self, command_buffer: str, commands: Mapping[int, Command | None], end: int) -> list[Packet]:
         """The packets of a command buffer up to `end`, if some of its commands were others. None leaves one out."""

@@ -96,7 +96,7 @@ class FormatterCompiler:
         words = "".join(f"w{i}, " for i in range(len(layout.cells)))
         first = [f"{words}= {self.constant(layout.unpack)}(data)"]
         return self._compile(
-            "data", first + (["h = data[::-1].hex()"] if any("h[" in each for each in self._parts) else [])
+            "data", first + (["h = data[::-1].hex()"] if any("h[" in part for part in self._parts) else [])
         )
 
     def _compile(self, parameter: str, first: Sequence[str]) -> Callable[[Any], str]:
@@ -104,7 +104,7 @@ class FormatterCompiler:
         names = "".join(f"c{i}, " for i in range(len(self._constants)))
         # An f-string is the quickest to run, but a long one is slow to compile.
         is_short = len(self._parts) <= _SHORT
-        joined = "".join(f"{{{each}}}" if is_short else f"{each}, " for each in self._parts)
+        joined = "".join(f"{{{part}}}" if is_short else f"{part}, " for part in self._parts)
         body = "; ".join([*first, f'return f"""{joined}"""' if is_short else f"return c0(({joined}))"])
         return _maker(f"def make(c):\n {names}= c\n def format_field({parameter}): {body}\n return format_field")(
             self._constants

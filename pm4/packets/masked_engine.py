@@ -23,11 +23,11 @@ class MaskedEngine(Engine):
         self._lengths: dict[tuple[int, Target], int] = {}  # Of the headers that alone decide it.
 
     def candidates(self, target: Target) -> Iterable[MaskedPacket]:
-        return (each for each in self.catalog.schemas if isinstance(each, MaskedPacket))
+        return (schema for schema in self.catalog.schemas if isinstance(schema, MaskedPacket))
 
     def _find(self, key: tuple[int, Target]) -> MaskedPacket | None:
         first, target = key
-        fitting = (each for each in self.candidates(target) if first & each.mask == each.opcode)
+        fitting = (candidate for candidate in self.candidates(target) if first & candidate.mask == candidate.opcode)
         return max(fitting, key=lambda each: (each.on.holds(target), each.mask), default=None)
 
     def schema_of(self, first: int, target: Target) -> MaskedPacket | None:

@@ -135,5 +135,5 @@ def _is_field_name(name: str) -> bool:
         return True
     # The rest come from registers, such as a dispatch's initiator, and differ by generation.
     targets = (Target(find_gpu(str(generation)), queue) for generation in Generation for queue in PM4_QUEUES)
-    variants = (each for target in targets for schema in schemas for each in schema.variants(target))
+    variants = (variant for target in targets for schema in schemas for variant in schema.variants(target))
     return any(name in cell.by_name for variant in variants for cell in variant.cells)

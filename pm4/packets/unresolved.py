@@ -45,7 +45,7 @@ def _slot(layout: Layout, unresolved: Unresolved) -> UnresolvedField:
 
 def slots(packet: Packet) -> list[UnresolvedField]:
     return (
-        [_slot(packet.layout, each) for each in packet.origin.unresolved if each.register or each.field]
+        [_slot(packet.layout, part) for part in packet.origin.unresolved if part.register or part.field]
         if packet.origin
         else []
     )

@@ -49,7 +49,7 @@ def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterat
         yield f"({counted(len(report.rows) - len(rows), 'row')} not shown; --verbose shows all)\n"
     yield "\n"
     for severity in ("error", "warning", "note"):
-        findings = [each for each in report.findings if each.severity == severity]
+        findings = [finding for finding in report.findings if finding.severity == severity]
         shown = findings if is_verbose else findings[:_FINDINGS]
         yield from (finding_line(paint, each) for each in shown)
         if len(shown) < len(findings):
@@ -155,14 +155,14 @@ def diff_json(comparison: Comparison) -> dict[str, object]:
         "unverified": [{"what": what, "places": count} for what, count in comparison.unverified.items()],
         "differences": [
             {
-                "kind": each.kind,
-                "effect": each.effect,
-                "calls": list(map(command_json, each.calls)),
-                "message": each.message,
-                "note": each.is_note,
-                "places": each.places,
+                "kind": difference.kind,
+                "effect": difference.effect,
+                "calls": list(map(command_json, difference.calls)),
+                "message": difference.message,
+                "note": difference.is_note,
+                "places": difference.places,
             }
-            for each in comparison.differences
+            for difference in comparison.differences
         ],
         "call_changes": [vars(change) | {"call": command_json(change.call)} for change in comparison.call_changes],
         "findings": list(map(finding_json, comparison.findings)),

@@ -41,12 +41,12 @@ def _incident_lines(paint: Paint, incidents: list[IncidentSummary]) -> Iterator[
 def diagnosis_parts(found: Diagnosis) -> Iterator[Part]:
     if len(found.incidents) > 1:
         rows = [
-            (f"{each.number}{', explained here' if each.is_explained else ''}", _incident_words(each))
-            for each in found.incidents
+            (f"{incident.number}{', explained here' if incident.is_explained else ''}", _incident_words(incident))
+            for incident in found.incidents
         ]
         yield Part("Incidents", ("number", "what"), rows)
     for title, is_inferred in (("The dump shows", False), ("Inferred", True)):
-        if rows := [each[:2] for each in found.statements if each.is_inferred == is_inferred]:
+        if rows := [statement[:2] for statement in found.statements if statement.is_inferred == is_inferred]:
             yield Part(title, ("about", "what"), rows)
     if found.advice:
         yield Part("To learn more, collect", notes=found.advice)
@@ -72,14 +72,14 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
     if len(found.incidents) > 1 or not all(incident.is_explained for incident in found.incidents):
         yield from _incident_lines(paint, found.incidents)
     for title, is_inferred in (("The dump shows", False), ("Inferred", True)):
-        if statements := [each for each in found.statements if each.is_inferred == is_inferred]:
+        if statements := [statement for statement in found.statements if statement.is_inferred == is_inferred]:
             yield f"\n{paint('bold', title)}\n"
-        for each in statements:
+        for statement in statements:
             yield (
                 textwrap.fill(
-                    printable(each.text),
+                    printable(statement.text),
                     _WIDTH,
-                    initial_indent=f"  {each.topic:13} ",
+                    initial_indent=f"  {statement.topic:13} ",
                     subsequent_indent=" " * 16,
                     break_on_hyphens=False,
                 )
@@ -99,9 +99,11 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
         yield (f"  {shader.note}\n" if shader.note else "")
     yield (f"\n{paint('bold', 'To learn more, collect')}\n" if found.advice else "")
     yield from (_advice_lines(each) for each in found.advice)
-    findings = sorted((each for each in found.findings if each.severity != "note"), key=lambda each: each.severity)
+    findings = sorted(
+        (finding for finding in found.findings if finding.severity != "note"), key=lambda each: each.severity
+    )
     yield ("\n" if findings else "")
-    yield from (finding_line(paint, each) for each in findings[:_FINDINGS])
+    yield from (finding_line(paint, finding) for finding in findings[:_FINDINGS])
     if findings[_FINDINGS:]:
         yield f"and {counted(len(findings) - _FINDINGS, 'more finding')}; `pm4 lint` lists them\n"
 
@@ -132,17 +134,17 @@ def hang_json(found: Diagnosis) -> dict[str, object]:
         "near_fault": list(map(packet_json, found.near_fault)),
         "kernel": found.kernel,
         "fault": found.fault and found.fault._asdict() | {"address": address_json(found.fault.address)},
-        "timeouts": [each._asdict() for each in found.timeouts],
+        "timeouts": [timeout._asdict() for timeout in found.timeouts],
         "busy": found.busy,
         "last_packets": found.last_packets,
         "waves": [
-            each._asdict()
+            wave._asdict()
             | {
-                "shader": address_json(each.shader),
-                "pc": hex(each.pc),
-                "launches": [packet.place for packet in each.launches],
+                "shader": address_json(wave.shader),
+                "pc": hex(wave.pc),
+                "launches": [packet.place for packet in wave.launches],
             }
-            for each in found.waves
+            for wave in found.waves
         ],
         "shaders": list(map(shader_json, found.shaders)),
         "advice": found.advice,

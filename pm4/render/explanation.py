@@ -111,7 +111,7 @@ def _arguments_text(paint: Paint, lowered: Lowered, dispatches: list[ExplainedDi
         yield f"\n{paint('good', lowered.trace.title(dispatch.pipeline))}, at {printable(str(dispatch.command))}\n"
         shader = lowered.programs[dispatch.pipeline].shader
         layers = ("code object", "ROCm") if shader and shader.code_object else ("SPIR-V", "Vulkan")
-        rows = [each[:5] for each in dispatch.arguments]
+        rows = [argument[:5] for argument in dispatch.arguments]
         yield from (
             table(paint, ("argument", "kernel", *layers, "register"), rows, "  ") if rows else ["  no arguments\n"]
         )
@@ -153,7 +153,10 @@ def _packet_of(work: Launch | Packet) -> Packet:
 
 def _waves_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:
     for name, use in explanation.overview.pipelines.items():
-        origins = ((explanation.origin_at(_packet_of(each).buffer, _packet_of(each).offset), each) for each in use.work)
+        origins = (
+            (explanation.origin_at(_packet_of(work_item).buffer, _packet_of(work_item).offset), work_item)
+            for work_item in use.work
+        )
         work = ((str(at.command), each) for at, each in origins if at and (picked is None or at.command in picked))
         if not use.is_compute:
             yield from _pipeline_text(paint, explanation.lowered.trace.title(name), use, work)
@@ -186,7 +189,7 @@ def _code_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] |
 
 def _details(paint: Paint, explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[str]:
     lowered, is_modelled = explanation.lowered, picked is None and not explanation.dump
-    dispatches = [each for each in explanation.dispatches if picked is None or each.command in picked]
+    dispatches = [dispatch for dispatch in explanation.dispatches if picked is None or dispatch.command in picked]
     arguments = list(_arguments_text(paint, lowered, dispatches))
     if is_modelled:
         arguments += (*rocm_text(paint, lowered), *memory_text(paint, lowered))
@@ -248,27 +251,33 @@ def dump_explanation_text(
 ) -> Iterator[str]:
     """Here a command is a packet, by its name or its place."""
     stream, pipelines = found.stream, found.overview.pipelines
-    packets = (_packet_of(each) for use in pipelines.values() for each in use.work)
+    packets = (_packet_of(work_item) for use in pipelines.values() for work_item in use.work)
     aliases = {name: [name, *name.replace(",", "").split()] for name in pipelines}
-    pick.refuse_unknown({name for each in packets for name in (each.name, each.place)}, set().union(*aliases.values()))
+    pick.refuse_unknown(
+        {name for packet in packets for name in (packet.name, packet.place)}, set().union(*aliases.values())
+    )
     yield from preface(paint, stream.gpu, about(stream), stream.assumptions)
-    yield from _findings_text(paint, [each for each in found.findings if each.severity != "note"])
+    yield from _findings_text(paint, [finding for finding in found.findings if finding.severity != "note"])
     if pick.is_all or is_brief:
         for part in overview_parts(found.overview):
             yield from part_text(paint, part)
     if pipelines and not is_brief:
         yield _heading(paint, "Draws and dispatches, by their shaders")
         for name, use in pipelines.items():
-            named = ((_packet_of(each), each) for each in use.work)
+            named = ((_packet_of(work_item), work_item) for work_item in use.work)
             work = ((at.place, each) for at, each in named if pick.takes([at.name, at.place], aliases[name]))
             yield from _pipeline_text(paint, name, use, work)
 
 
 def dump_explanation_json(found: DumpExplanation) -> dict[str, object]:
     dispatches = (
-        (name, _packet_of(each), dispatch_state(each) if isinstance(each, Launch) else kernel_dispatch(each))
+        (
+            name,
+            _packet_of(work_item),
+            dispatch_state(work_item) if isinstance(work_item, Launch) else kernel_dispatch(work_item),
+        )
         for name, use in found.overview.pipelines.items()
-        for each in use.work
+        for work_item in use.work
         if use.is_compute
     )
     return {
@@ -286,7 +295,7 @@ def dump_explanation_json(found: DumpExplanation) -> dict[str, object]:
 
 
 def _packets_json(explanation: Explanation, picked: set[CommandRef] | None) -> Iterator[dict[str, object]]:
-    for packet in (each for ib in explanation.ibs for each in ib.packets):
+    for packet in (packet for ib in explanation.ibs for packet in ib.packets):
         if picked is None or origin_of(packet).command in picked:
             where = {"buffer": packet.buffer, "offset": packet.offset, "name": packet.name, "dwords": packet.dwords}
             yield where | {"why": origin_of(packet).why, "command": command_json(origin_of(packet).command)}
@@ -302,15 +311,15 @@ def explain_json(explanation: Explanation, pick: Pick = _EVERYTHING) -> dict[str
         "overview": overview_json(explanation.overview, explanation.merging),
         "findings": list(map(finding_json, explanation.findings)),
         "dispatches": [
-            {"command": command_json(each.command)}
-            | {name: getattr(each, name) for name in numbers}
+            {"command": command_json(dispatch.command)}
+            | {name: getattr(dispatch, name) for name in numbers}
             | {
                 "arguments": [
-                    path._asdict() | {"commands": list(map(command_json, path.commands))} for path in each.arguments
+                    path._asdict() | {"commands": list(map(command_json, path.commands))} for path in dispatch.arguments
                 ]
             }
-            for each in explanation.dispatches
-            if picked is None or each.command in picked
+            for dispatch in explanation.dispatches
+            if picked is None or dispatch.command in picked
         ],
         "packets": list(_packets_json(explanation, picked)) if explanation.dump or picked else None,
         "submissions": [

@@ -25,7 +25,8 @@ def generations_text(generations: list[Generation]) -> str:
 
 def targets_text(targets: list[Target]) -> str:
     texts = {
-        queue: generations_text([each.gpu.generation for each in targets if each.queue == queue]) for queue in Queue
+        queue: generations_text([target.gpu.generation for target in targets if target.queue == queue])
+        for queue in Queue
     }
     if texts[Queue.GRAPHICS] == texts[Queue.COMPUTE] != "":
         return f"{texts[Queue.GRAPHICS]}, both queues"
@@ -70,7 +71,9 @@ def shared_rows(variants: list[Variant]) -> Iterator[tuple[str, list[tuple[str, 
                 conditions.setdefault(row, []).append(variant)
     grouped: dict[str, list[tuple[str, str, str, str]]] = {}
     for row, holders in conditions.items():
-        shared = tuple(each for each in holders[0].selectors if all(each in other.selectors for other in holders))
+        shared = tuple(
+            selector for selector in holders[0].selectors if all(selector in other.selectors for other in holders)
+        )
         grouped.setdefault(condition(Variant(selectors=shared)) or "some selectors or lengths ask for it", []).append(
             row
         )
@@ -169,12 +172,12 @@ def entry_json(entry: Entry) -> dict[str, object]:
             "targets": [{"generation": str(gpu.generation), "queue": queue} for gpu, queue in targets],
             "variants": [
                 {
-                    "when": dict(each.selectors),
+                    "when": dict(variant.selectors),
                     "cells": [
-                        {"dwords": cell.dwords, "fields": list(map(_field_json, cell.fields))} for cell in each.cells
+                        {"dwords": cell.dwords, "fields": list(map(_field_json, cell.fields))} for cell in variant.cells
                     ],
                 }
-                for each in variants
+                for variant in variants
             ],
         }
         for targets, variants in entry.forms

@@ -75,7 +75,7 @@ def ib_title(ib: Ib, trace: Trace) -> str:
 
 
 def reason(origin: Origin) -> str:
-    guesses = dict.fromkeys(each.field or each.register or each.about for each in origin.unresolved if not each.symbol)
+    guesses = dict.fromkeys(part.field or part.register or part.about for part in origin.unresolved if not part.symbol)
     return origin.why + (f" (estimated: {', '.join(guesses)})" if guesses else "")
 
 

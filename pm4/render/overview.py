@@ -189,8 +189,8 @@ def overview_json(overview: Overview, merging: Merging | None = None) -> dict[st
     sizes = ("name", "is_compute", "launches", "indirect", "waves", "idle_lanes")
     return {name: getattr(overview, name) for name in counts} | {
         "pipelines": [
-            {name: getattr(each, name) for name in sizes} | {"stages": list(map(_stage_json, each.stages))}
-            for each in overview.pipelines.values()
+            {name: getattr(pipeline, name) for name in sizes} | {"stages": list(map(_stage_json, pipeline.stages))}
+            for pipeline in overview.pipelines.values()
         ],
         "synchronisation": [
             {"for": cause, "packets": cost.packets, "dwords": cost.dwords}

@@ -160,9 +160,9 @@ def lowered_records(lowered: "Lowered", ibs: "Iterable[Ib]", assumptions: list[s
             origin = packet.origin
             assert origin is not None
             estimates = (
-                quoted[".".join(filter(None, (each.register, each.field))) or each.about]
-                for each in origin.unresolved
-                if not each.symbol
+                quoted[".".join(filter(None, (part.register, part.field))) or part.about]
+                for part in origin.unresolved
+                if not part.symbol
             )
             yield template % (
                 packet.offset,

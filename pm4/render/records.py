@@ -45,7 +45,9 @@ def packet_json(packet: Packet | None) -> dict[str, object] | None:
             elif field.style is Style.REGISTER:
                 offset = field.base + 4 * packet.number(field.name)
                 fields[f"{field.name}_name"] = registers_of(packet.layout.target.gpu).at(offset).name
-    registers = [{"name": each.name, "value": each.value, "fields": each.fields} for each in packet.registers]
+    registers = [
+        {"name": register.name, "value": register.value, "fields": register.fields} for register in packet.registers
+    ]
     return {
         "buffer": packet.buffer, "offset": packet.offset, "name": packet.name, "dwords": packet.dwords,
         "fields": fields, "registers": registers,

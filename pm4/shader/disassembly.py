@@ -116,7 +116,7 @@ def _read(program: str, code: bytes, target: str, wave_size: int | None) -> list
 
 @cache
 def _program_for(target: str, programs: tuple[str, ...]) -> str | None:
-    return next((each for each in programs if _run(each, bytes(4), target, None)), None)
+    return next((program for program in programs if _run(program, bytes(4), target, None)), None)
 
 
 def disassemble(code: bytes, gpu: Gpu, wave_size: int | None = None) -> tuple[list[Instruction], str | None]:

@@ -138,7 +138,7 @@ class Shader:
 
     @property
     def sets(self) -> list[int]:
-        return sorted({each.set for each in self.resources if each.is_read or each.is_written})
+        return sorted({resource.set for resource in self.resources if resource.is_read or resource.is_written})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -220,20 +220,20 @@ class Builder(PacketMethods[QueueKind]):
 
     def append(self, *packets: "Packet | Builder") -> Self:
         """Append packets that are already built, or all of another builder's, with its slots."""
-        for each in packets:
-            gpu, queue = each.target if isinstance(each, Builder) else each.layout.target
+        for packet in packets:
+            gpu, queue = packet.target if isinstance(packet, Builder) else packet.layout.target
             if gpu.generation != self.target.generation or engine_of(queue) is not engine_of(self.target.queue):
                 raise EncodeError(f"this was built for {gpu}'s {queue} queue")
-            if isinstance(each, Builder):
+            if isinstance(packet, Builder):
                 start = len(self._data)
                 self._remember(
                     [
                         (slot, place._replace(byte=start + place.byte))
-                        for slot, places in each._places.items()
+                        for slot, places in packet._places.items()
                         for place in places
                     ]
                 )
-            self._data += bytes(each)
+            self._data += bytes(packet)
         return self
 
     def pad(self) -> Self:

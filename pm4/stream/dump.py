@@ -120,8 +120,8 @@ def joined(dumps: Sequence[Dump]) -> Dump:
     """Several files about one event as one dump. A chip's name counts for more than a generation's."""
     if len(dumps) == 1:
         return dumps[0]
-    gpus = [each.gpu for each in dumps if each.gpu]
-    whole = Dump(" and ".join(dict.fromkeys(each.format for each in dumps)), [])
+    gpus = [dump.gpu for dump in dumps if dump.gpu]
+    whole = Dump(" and ".join(dict.fromkeys(dump.format for dump in dumps)), [])
     whole.gpu = next((each for each in gpus if each.name != str(each.generation)), gpus[0] if gpus else None)
     if len({each.generation for each in gpus}) > 1:
         whole.warn(

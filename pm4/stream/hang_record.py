@@ -88,7 +88,7 @@ class HangRecord:
     def joined(self, other: "HangRecord") -> "HangRecord":
         """Both together. Where they disagree, this one counts."""
         both = HangRecord()
-        for name in (each.name for each in fields(self)):
+        for name in (member.name for member in fields(self)):
             mine, theirs = getattr(self, name), getattr(other, name)
             if name == "firmware":
                 both.firmware = theirs | mine

@@ -64,7 +64,7 @@ def _of_register(register: Register) -> _Place:
 
 def _of_data(count: int, text: str) -> int:
     values = [int(each, 0) for each in text[1:-1].split()]
-    if text[0] != "[" or len(values) != count or any(each >> 32 for each in values):
+    if text[0] != "[" or len(values) != count or any(value >> 32 for value in values):
         raise ValueError
     return int.from_bytes(dwords.pack(values), "little")
 
@@ -105,8 +105,8 @@ class StatementForms:
             elif cell.role is Role.DATA:
                 fields.setdefault(cell.name, (partial(_of_data, cell.dwords), shift, whole))
             elif cell.role is Role.FIELDS:
-                for each in cell.fields:
-                    fields.setdefault(each.name, (_of_field(each), shift, each.mask))
+                for field in cell.fields:
+                    fields.setdefault(field.name, (_of_field(field), shift, field.mask))
             shift += 32 * cell.dwords
         if sum(is_register for _, is_register in keys) not in (0, len(registers)):
             return

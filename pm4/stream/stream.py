@@ -41,7 +41,7 @@ class Stream:
             self.gpu_assumptions.append(f"the GPU is not named, so {DEFAULT_GPU} is assumed; --gpu sets it")
             self.assumptions += self.gpu_assumptions
             return find_gpu(DEFAULT_GPU)
-        queues = {each: self.stated_queue(each) or other_engine(each, None) for each in self.dump.buffers}
+        queues = {buffer: self.stated_queue(buffer) or other_engine(buffer, None) for buffer in self.dump.buffers}
         best, *others = infer_generations(queues)
         seen = {gpu.generation: gpu for gpu in self.dump.gpu_candidates}
         if fitting := next((seen[generation] for generation in (best, *others) if generation in seen), None):
@@ -58,7 +58,7 @@ class Stream:
     @cached_property
     def memories(self) -> dict[str, DumpMemory]:
         """What the packets of each buffer point at, by the buffer's name."""
-        return {each.name: each.memory for each in self.dump.buffers if each.memory is not None}
+        return {buffer.name: buffer.memory for buffer in self.dump.buffers if buffer.memory is not None}
 
     @cached_property
     def calls(self) -> dict[str, list[CallSpan]]:
@@ -80,7 +80,7 @@ class Stream:
 
     @cached_property
     def _rebuilt(self) -> dict[str, set[int]]:
-        return {each.name: set(each.rebuilt) for each in self.dump.buffers if each.rebuilt}
+        return {buffer.name: set(buffer.rebuilt) for buffer in self.dump.buffers if buffer.rebuilt}
 
     def lacks_dwords_of(self, packet: Packet) -> bool:
         """Whether some of its dwords are stand-ins for ones that the file left out, as umr's text does."""

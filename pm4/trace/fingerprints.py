@@ -29,8 +29,8 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
         layout.push_constant_size,
         [
             [
-                (each.binding, each.descriptor_type, each.descriptor_count, each.stage_flags)
-                for each in trace.bindings(pipeline.layout, i)
+                (binding.binding, binding.descriptor_type, binding.descriptor_count, binding.stage_flags)
+                for binding in trace.bindings(pipeline.layout, i)
             ]
             for i in range(len(layout.set_layouts))
         ],
@@ -41,8 +41,8 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
         described = msgspec.structs.replace(pipeline, ray_stages=stages, layout="")
         inputs = (codes, record_json(described), *inputs[-2:], record_json(trace.device))
     if pipeline.stages:
-        codes = [code_hash(trace.modules.get(each.module or "", b"")) for each in pipeline.stages]
-        stages = [msgspec.structs.replace(each, module=None, spirv=None) for each in pipeline.stages]
+        codes = [code_hash(trace.modules.get(stage.module or "", b"")) for stage in pipeline.stages]
+        stages = [msgspec.structs.replace(stage, module=None, spirv=None) for stage in pipeline.stages]
         described = msgspec.structs.replace(pipeline, stages=stages, layout="", render_pass=None)
         inputs = (codes, record_json(described), formats_of(trace, pipeline), *inputs[-2:], record_json(trace.device))
     return code_hash(json.dumps(inputs).encode())

@@ -110,8 +110,10 @@ class RecordField(NamedTuple):
 def fields_of(kind: type[Record]) -> dict[str, RecordField]:
     """By their keys, which are Vulkan's names."""
     return {
-        each.encode_name: RecordField(each.name, each.encode_name, shape_of(each.type), each.required, each.default)
-        for each in msgspec.structs.fields(kind)
+        field.encode_name: RecordField(
+            field.name, field.encode_name, shape_of(field.type), field.required, field.default
+        )
+        for field in msgspec.structs.fields(kind)
     }
 
 
@@ -123,7 +125,7 @@ def _can_refer(shape: Shape) -> bool:
 
 @cache
 def _referring_fields(kind: type[Record]) -> list[RecordField]:
-    return [each for each in fields_of(kind).values() if _can_refer(each.shape)]
+    return [field for field in fields_of(kind).values() if _can_refer(field.shape)]
 
 
 Reference = tuple[Section, str, Keys]

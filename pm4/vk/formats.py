@@ -26,7 +26,7 @@ class TexelFormat(NamedTuple):
 
     @property
     def order(self) -> str:
-        return "".join(each.name for each in self.channels)
+        return "".join(channel.name for channel in self.channels)
 
     @property
     def channel_mask(self) -> int:
@@ -60,7 +60,7 @@ class TexelFormat(NamedTuple):
     @property
     def widths(self) -> str:
         """The channels' bits from the highest down, as AMD names its formats: 2_10_10_10."""
-        return "_".join(str(each.bits) for each in reversed(self.channels))
+        return "_".join(str(channel.bits) for channel in reversed(self.channels))
 
 
 @cache
@@ -72,7 +72,7 @@ def texel_format(name: str) -> TexelFormat:
     channels = [Channel(letter, int(bits)) for letter, bits in re.findall(r"([RGBADSXE])(\d+)", name)]
     if "_PACK" in name:  # The name of a packed format starts at the highest bit.
         channels.reverse()
-    size = sum(each.bits for each in channels) // 8
+    size = sum(channel.bits for channel in channels) // 8
     return TexelFormat(name, tuple(channels), numeric, {5: 8, 0: 1}.get(size, size))
 
 

@@ -239,7 +239,9 @@ class _Comparison:
             problems = []  # After work that is not imitated, it is not known in how many cache lines an upload lies.
         else:
             problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
-            problems = [each if each.startswith("expected") else f"{expected.name}: {each}" for each in problems]
+            problems = [
+                problem if problem.startswith("expected") else f"{expected.name}: {problem}" for problem in problems
+            ]
             if not problems:
                 problems = [
                     f"{expected.name}: {each}"

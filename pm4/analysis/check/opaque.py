@@ -38,7 +38,11 @@ def _reach(work: Opaque, place: DeviceAddress, lowered: Lowered) -> int:
     if place.buffer is None:
         return 1
     structures = lowered.trace.acceleration_structures.values()
-    if sizes := [each.size for each in structures if (each.buffer, each.offset) == (place.buffer, place.offset)]:
+    if sizes := [
+        structure.size
+        for structure in structures
+        if (structure.buffer, structure.offset) == (place.buffer, place.offset)
+    ]:
         return max(sizes)
     return 1 if work.kind is OpaqueKind.PREPARE else lowered.trace.buffers[place.buffer].size - place.offset
 

@@ -104,7 +104,7 @@ def find_push_constants(
     is_lone = len(odd) == 1 and (odd[0] < _RARE_FROM or odd[0] not in push.values())
     if not is_lone:
         candidates = sorted({*reads, *shader.other_push_dwords, *shader.unrolled_push_dwords})
-        for reading in (each for count in range(sets, -1, -1) for each in readings(count)):
+        for reading in (reading for count in range(sets, -1, -1) for reading in readings(count)):
             used = _last_used(registers[reading.first :], candidates, push) if reading.first <= len(registers) else None
             if used is not None and is_likely(reading, len(candidates) - used):
                 return Found(None)

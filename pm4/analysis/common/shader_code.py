@@ -39,7 +39,7 @@ def _of_listing(address: int, rows: dict[int, CodeRow], gpu: Gpu) -> ShaderCode:
         else:
             instructions.append(Instruction(offset, (word,), "" if text in ("...", ";;") else " ".join(text.split())))
     first, note = min(rows), None
-    if not any(each.text for each in instructions) and max(rows) - first == 4 * len(rows) - 4:
+    if not any(instruction.text for instruction in instructions) and max(rows) - first == 4 * len(rows) - 4:
         read, note = disassemble(dwords.pack([row.dword for _, row in sorted(rows.items())]), gpu)
         instructions = [each._replace(offset=first + each.offset) for each in read]
     return ShaderCode("shader", address, instructions, {}, note)
@@ -63,7 +63,9 @@ def shaders_of(stream: Stream, only_with_waves: bool = False) -> Iterator[Shader
     def with_waves(shader: ShaderCode) -> ShaderCode:
         return shader._replace(
             waves={
-                each.offset: count for each in shader.instructions if (count := counters[shader.address + each.offset])
+                instruction.offset: count
+                for instruction in shader.instructions
+                if (count := counters[shader.address + instruction.offset])
             }
         )
 

@@ -51,14 +51,15 @@ def _through_descriptor(
     shader, layout, given = program.shader, program.user_data, bound.compute.sets.get(argument.set)
     assert shader is not None
     kind = next(
-        (each.kind for each in shader.resources if each[:2] == (argument.set, argument.binding)), "STORAGE_BUFFER"
+        (resource.kind for resource in shader.resources if resource[:2] == (argument.set, argument.binding)),
+        "STORAGE_BUFFER",
     )
     storage = {"STORAGE_BUFFER": "StorageBuffer", "UNIFORM_BUFFER": "Uniform"}.get(kind, "UniformConstant")
     inside = f", byte {argument.offset}" if argument.carrier is Carrier.BLOCK else ""
     spirv = f"{storage}, set {argument.set}, binding {argument.binding}{inside}"
     buffers = ", ".join(
-        each.buffer or each.buffer_view or each.image_view or each.sampler or "null"
-        for each in (given.descriptors.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS]
+        descriptor.buffer or descriptor.buffer_view or descriptor.image_view or descriptor.sampler or "null"
+        for descriptor in (given.descriptors.get(argument.binding, []) if given else [])[:_SHOWN_NUMBERS]
     )
     vulkan = (
         f"{'vkCmdPushDescriptorSet' if given and given.name is None else 'vkUpdateDescriptorSets'}:"
@@ -113,15 +114,15 @@ def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) 
         return
     implicit = [
         Argument(
-            f"({each.name.replace('_', ' ')})",
+            f"({argument.name.replace('_', ' ')})",
             "added by clspv",
             Carrier.PUSH_CONSTANT,
-            offset=each.offset,
-            size=each.size,
+            offset=argument.offset,
+            size=argument.size,
             scalars=((0, "u32"), (4, "u32"), (8, "u32")),
         )
-        for each in shader.implicit
-        if each.size and not shader.code_object
+        for argument in shader.implicit
+        if argument.size and not shader.code_object
     ]
     supplied = [
         Argument(

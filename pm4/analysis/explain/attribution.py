@@ -105,12 +105,12 @@ def _unmatched(packet: Packet, command: CommandRef, model: list[Packet]) -> Orig
             any(r.offset in written for _, r in each.layout.registers) if written else kind_of(each) == kind_of(packet)
         )
     ]
-    likes = [each for each in likes if each.command == command] or likes[-1:]
+    likes = [like for like in likes if like.command == command] or likes[-1:]
     if not likes and packet.name == "INDIRECT_BUFFER":
         return Origin(command, "run the packets of another buffer")
     if not likes:
         return Origin(command, "the modelled driver has nothing like this here")
-    causes = dict.fromkeys(cause for each in likes for cause in (each.command, *each.causes) if cause != command)
+    causes = dict.fromkeys(cause for like in likes for cause in (like.command, *like.causes) if cause != command)
     reasons = dict.fromkeys(like.why for like in likes if not _NUMBER.search(like.why))
     return Origin(command, "; ".join(reasons) or _OTHER_VALUES, tuple(causes))
 
@@ -137,7 +137,7 @@ def _stretch(model: list[Packet], actual: list[Packet], before: Packet | None, s
 
 def _ibs(stream: Stream, packets: list[Packet], begun: set[str | None]) -> Iterator[Ib]:
     """A buffer, cut wherever it goes on to another command buffer, as files of IBs back to back do."""
-    buffer = next(each for each in stream.dump.buffers if each.name == packets[0].buffer)
+    buffer = next(buffer for buffer in stream.dump.buffers if buffer.name == packets[0].buffer)
     for owner, group in groupby(packets, _owner):
         own = list(group)
         role = "commands" if owner else "preamble or postamble"
@@ -163,9 +163,9 @@ def _opaque_work(model: Iterable[Packet]) -> dict[Hashable, tuple[Origin, bool]]
 
 def attributed(lowered: Lowered, stream: Stream, pairs: Sequence[tuple[Packet, Packet]]) -> list[Ib]:
     """The dump's buffers, each once, with an origin on every packet."""
-    rings = {each.name for each in stream.dump.buffers if each.ring}
+    rings = {buffer.name for buffer in stream.dump.buffers if buffer.ring}
     model = list(_as_run(lowered))
-    actual = [each for each in stream.packets(as_run=True) if each.buffer not in rings]
+    actual = [packet for packet in stream.packets(as_run=True) if packet.buffer not in rings]
     has_calls = has_the_traces_calls(lowered.trace, stream)
     # Without facts, the driver's own work may be paired with like work of another command buffer.
     pairs = [
@@ -175,7 +175,7 @@ def attributed(lowered: Lowered, stream: Stream, pairs: Sequence[tuple[Packet, P
     pins = [(-1, -1), *_pins(model, actual, pairs), (len(model) - 1, len(actual) - 1)]
     buffers: dict[str, dict[int, Packet]] = defaultdict(dict)
     opaque = _opaque_work(packet for _, packet in model)
-    before, submits = None, {each.command.position: each.command for each in lowered.submissions}
+    before, submits = None, {submission.command.position: submission.command for submission in lowered.submissions}
     for (i, j), (end, other_end) in pairwise(pins):
         mine = [packet for _, packet in model[i + 1 : end + 1]]
         submit = submits.get(model[end][0] if model else 0, CommandRef("submits", None, "vkQueueSubmit"))

@@ -87,7 +87,7 @@ def repeated(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, 
         *bound.compute.push_commands.values(),
         *(each.command for each in bound.compute.sets.values()),
     }
-    setup = [recorded[position] for position in sorted(each.position or 0 for each in causes if each)]
+    setup = [recorded[position] for position in sorted(cause.position or 0 for cause in causes if cause)]
     launch = recorded[ref.position or 0]
 
     def cost(dispatches: int, submits: int) -> SubmitCost:

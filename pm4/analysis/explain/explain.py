@@ -59,7 +59,9 @@ class Explanation:
     def ibs(self) -> list[Ib]:
         if self.dump and self.report:
             return attributed(self.lowered, self.dump, self.pairs)
-        around = {ib.name: ib for each in self.lowered.submissions for ib in each.ibs if not ib.command_buffer}
+        around = {
+            ib.name: ib for submission in self.lowered.submissions for ib in submission.ibs if not ib.command_buffer
+        }
         return [*self.lowered.ibs, *around.values()]
 
     @cached_property
@@ -98,7 +100,7 @@ class Explanation:
 
     @property
     def findings(self) -> list[Finding]:
-        found = [each for each in self.report.findings if each.severity != "note"] if self.report else None
+        found = [finding for finding in self.report.findings if finding.severity != "note"] if self.report else None
         return [*(self.lowered.findings if found is None else found), *self._against_statistics()]
 
     def _against_statistics(self) -> Iterator[Finding]:
@@ -200,9 +202,11 @@ def explain_briefly(
 
 def _submits(stream: Stream) -> int:
     """0 where the dump does not tell."""
-    numbers = {each.submission for each in stream.dump.buffers} - {None}
-    rings = (each for each in stream.dump.buffers if each.ring)
-    return len(numbers) or sum(bool(each.calls) for ring in rings for each in submissions_of(stream.framed(ring)))
+    numbers = {buffer.submission for buffer in stream.dump.buffers} - {None}
+    rings = (buffer for buffer in stream.dump.buffers if buffer.ring)
+    return len(numbers) or sum(
+        bool(submission.calls) for ring in rings for submission in submissions_of(stream.framed(ring))
+    )
 
 
 def explain_dump(dump: Input, gpu: Gpu | str | None = None) -> DumpExplanation:

@@ -118,16 +118,16 @@ class _Survey:
     def _stage_use(self, launch: Launch, stage: Stage) -> StageUse:
         needs, writer = stage.needs, self._writers.get(DrawRegisters(launch).table[stage.register].offset)
         origin = writer and self._origins(writer[0], writer[1])
-        if origin and any(each.register == stage.register for each in origin.unresolved):
+        if origin and any(part.register == stage.register for part in origin.unresolved):
             needs = needs._replace(vgprs=None, sgprs=None, keeps_to_one_unit=False)
         return StageUse(stage.name, stage.job, needs, occupancy(self._stream.gpu.chip, needs))
 
     def _name(self, stages: list[Stage]) -> str:
-        stream, addresses = self._stream, [each.address for each in stages if each.address]
-        known = [stream.dump.shaders.get(full_address(stream.gpu, each & DWORD_MASK)) for each in addresses]
+        stream, addresses = self._stream, [stage.address for stage in stages if stage.address]
+        known = [stream.dump.shaders.get(full_address(stream.gpu, address & DWORD_MASK)) for address in addresses]
         if len(names := {each and each.name for each in known}) == 1 and (name := names.pop()):
             return name
-        return ", ".join(f"{each.name} {each.address:#x}" for each in stages if each.address) or "no shader set"
+        return ", ".join(f"{stage.name} {stage.address:#x}" for stage in stages if stage.address) or "no shader set"
 
     def _meta_shader(self, stages: list[Stage]) -> MetaShader | None:
         shaders, gpu = self._stream.dump.shaders, self._stream.gpu
@@ -152,7 +152,7 @@ class _Survey:
         if packet.name.endswith("_ACE"):  # The task shaders' half of a draw.
             return
         if name not in overview.pipelines:
-            stages = [self._stage_use(launch, each) for each in stages_of(launch)]
+            stages = [self._stage_use(launch, stage) for stage in stages_of(launch)]
             overview.pipelines[name] = PipelineUse(name, launch.is_dispatch, stages)
         overview.pipelines[name].work.append(launch)
         if launch.is_dispatch:

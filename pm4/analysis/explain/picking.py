@@ -33,12 +33,12 @@ class Pick(NamedTuple):
     def takes(self, command: list[str], pipeline: list[str]) -> bool:
         """Each list has the names of one thing."""
         return all(
-            not patterns or any(_matches(each, names) for each in patterns)
+            not patterns or any(_matches(pattern, names) for pattern in patterns)
             for patterns, names in zip(self, (command, pipeline), strict=True)
         )
 
     def refuse_unknown(self, commands: set[str], pipelines: set[str]) -> None:
         for what, patterns, names in zip(("command", "pipeline"), self, (commands, pipelines), strict=True):
-            for each in patterns:
-                if not _matches(each, names):
-                    raise InputError(f"--{what} {each!r} matches nothing here{suggestion(each, sorted(names))}")
+            for pattern in patterns:
+                if not _matches(pattern, names):
+                    raise InputError(f"--{what} {pattern!r} matches nothing here{suggestion(pattern, sorted(names))}")

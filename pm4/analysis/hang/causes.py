@@ -36,7 +36,7 @@ class Reached(NamedTuple):
 def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
     memory = Memory()
     rings = {buffer.name: buffer.ring for buffer in stream.dump.buffers}
-    neighbours = {each.place for each in result.neighbours}
+    neighbours = {neighbour.place for neighbour in result.neighbours}
     last: Launch | None = None
     following: Launch | None = None
     wait: str | None = None

@@ -115,8 +115,8 @@ def live_rptr(record: HangRecord, buffer: DumpBuffer) -> tuple[str, int] | None:
 def find_ib(buffers: list[DumpBuffer], address: int, vmid: int | None) -> tuple[DumpBuffer, int] | None:
     """A capture has an address many times over, and then the last submission is the likeliest."""
     addresses = AddressMap(buffers)
-    submissions = dict.fromkeys([None, *(each.submission for each in reversed(buffers))])
-    return next(filter(None, (addresses.find(address, vmid, each) for each in submissions)), None)
+    submissions = dict.fromkeys([None, *(buffer.submission for buffer in reversed(buffers))])
+    return next(filter(None, (addresses.find(address, vmid, submission) for submission in submissions)), None)
 
 
 def fetching(stream: Stream, known: dict[str, int]) -> Fetching | None:

@@ -50,8 +50,8 @@ def first_fault(record: HangRecord) -> Fault:
 def _allocations(stream: Stream, record: HangRecord) -> list[Allocation]:
     named = [Allocation(each.start, each.start + each.size, f"buffer {each.name}") for each in stream.dump.named_ranges]
     newest = next(reversed(stream.memories.values()), None)
-    pages = {(each.address or 0) - back for each in record.faults for back in (0, 1, _PAGE)}
-    mapped = (newest.buffer_at(each) for each in pages if newest and each >= 0)
+    pages = {(fault.address or 0) - back for fault in record.faults for back in (0, 1, _PAGE)}
+    mapped = (newest.buffer_at(page) for page in pages if newest and page >= 0)
     return [
         *named,
         *record.allocations,
@@ -70,14 +70,16 @@ def _nearest(page: int, allocations: list[Allocation]) -> tuple[Allocation, str]
             -1
         ].isdigit()
 
-    over = [each for each in allocations if each.start < page + _PAGE and page < each.end]
+    over = [allocation for allocation in allocations if allocation.start < page + _PAGE and page < allocation.end]
     # A buffer that outlives its memory is still bound, so the memory's end decides.
     objects = [each for each in over if "object" in each.what]
     is_freed = all(each.is_freed for each in objects or over)
     if over and not is_freed:
         found = max((each for each in over if not each.is_freed), key=rank)
         return found, f"the page is in {_buffer_words(found)}, {max(page - found.start, 0):#x} bytes from its start"
-    before = [each for each in allocations if not each.is_freed and 0 <= page - each.end < _NEAR_BYTES]
+    before = [
+        allocation for allocation in allocations if not allocation.is_freed and 0 <= page - allocation.end < _NEAR_BYTES
+    ]
     if over:
         found = max(reversed(over), key=rank)
         return (
@@ -118,10 +120,10 @@ def _descriptors(stream: Stream, suspects: range) -> Iterator[str]:
 
 def _tell_pointers(stream: Stream, page: int, suspects: range, result: Diagnosis) -> None:
     pointing = [
-        (packet, each)
+        (packet, address)
         for packet in stream
-        for each in _addresses(packet, page)
-        if each and each & ADDRESS_MASK in suspects
+        for address in _addresses(packet, page)
+        if address and address & ADDRESS_MASK in suspects
     ]
     result.near_fault = list({packet.place: packet for packet, _ in pointing}.values())
     descriptors = list(dict.fromkeys(_descriptors(stream, suspects)))

@@ -42,19 +42,19 @@ class Position:
         if not is_told and self._buffers and not self._record.aql_queue:
             self._say("position", "the dump has no registers, trace points or pending packets that would tell it")
         if self._reached.within is None and self._name and self._record.last_trace_point is None:
-            others = {each.name for each in self._buffers.values() if each.ring and each is not ring}
+            others = {buffer.name for buffer in self._buffers.values() if buffer.ring and buffer is not ring}
             is_other = ring is None and not self._record.job_ibs and self._reached.packet is None
             return self._reached._replace(within=frozenset(() if is_other else self._buffers.keys() - others))
         return self._reached
 
     def _by_job(self, by_registers: int | None) -> bool:
         """The kernel dumps the IBs of the job that timed out, and the processor may have fetched on past those."""
-        job = [each for each in self._buffers.values() if each.address in self._record.job_ibs]
+        job = [buffer for buffer in self._buffers.values() if buffer.address in self._record.job_ibs]
         running, stop = (by_registers or 0) & ADDRESS_MASK, self.result.stopped_at
         if (
             not job
             or (stop and not self._buffers[stop.buffer].ring)
-            or running in [each & ADDRESS_MASK for each in self._record.job_ibs]
+            or running in [ib & ADDRESS_MASK for ib in self._record.job_ibs]
         ):
             return False
         self._say(
@@ -66,7 +66,7 @@ class Position:
             )
         else:
             self.result.running_ib = job[-1].address
-        names = frozenset(each.name for each in self._buffers.values() if not each.ring)
+        names = frozenset(buffer.name for buffer in self._buffers.values() if not buffer.ring)
         framed = self._stream.framed(job[-1])
         last = framed.packet(len(framed) - 1) if len(framed) else None
         if not running and self._suspect_call and self._suspect_call.number("address") == job[-1].address:
@@ -76,7 +76,7 @@ class Position:
 
     def _ring(self) -> DumpBuffer | None:
         rings = [buffer for buffer in self._buffers.values() if buffer.ring]
-        named = [each for each in rings if each.name.partition("#")[0] == self._name] if self._name else rings
+        named = [ring for ring in rings if ring.name.partition("#")[0] == self._name] if self._name else rings
         ring = max(named, key=lambda each: (bool(each.ring and not each.ring.is_idle), each.size), default=None)
         if ring is None or ring.ring is None:
             why = (
@@ -96,7 +96,7 @@ class Position:
         )
         submissions = cp_position.submissions_of(self._stream.framed(ring))
         self._submissions = submissions
-        self.result.pending = pending = [each for each in submissions if each.is_pending]
+        self.result.pending = pending = [submission for submission in submissions if submission.is_pending]
         for each in pending[:LISTED]:
             fence = "a fence that is cut off" if each.fence is None else f"fence {each.fence:#x}"
             self._say(
@@ -105,7 +105,9 @@ class Position:
             )
         if len(pending) > LISTED:
             self._say("pending", f"and {len(pending) - LISTED} more")
-        fetched = [each for each in submissions if not each.is_pending and each.fence is not None]
+        fetched = [
+            submission for submission in submissions if not submission.is_pending and submission.fence is not None
+        ]
         if fetched:
             last = fetched[-1]
             self._say(
@@ -116,9 +118,13 @@ class Position:
         elif not submissions:
             self._say("pending", "no submission is to be seen in what the dump holds of the ring")
         suspect = pending[0] if pending else fetched[-1] if fetched else None
-        signaled = next((each.signaled for each in self._record.timeouts if each.ring == self._name), None)
+        signaled = next((timeout.signaled for timeout in self._record.timeouts if timeout.ring == self._name), None)
         if signaled is not None and (
-            owed := [each for each in submissions if (each.fence or 0) & DWORD_MASK == signaled + 1 & DWORD_MASK]
+            owed := [
+                submission
+                for submission in submissions
+                if (submission.fence or 0) & DWORD_MASK == signaled + 1 & DWORD_MASK
+            ]
         ):
             suspect = self._owed = owed[-1]
             self._say(

@@ -22,7 +22,7 @@ def _set_fields(gpu: Gpu, registers: Mapping[str, int], which: str, fields: str)
     for name, value in registers.items():
         register = registers_of(gpu).find_any(name) if re.fullmatch(which, name) and value != _UNREADABLE else None
         names = (
-            [each.name for each in register.fields if value & each.mask and re.search(fields, each.name)]
+            [field.name for field in register.fields if value & field.mask and re.search(fields, field.name)]
             if register
             else []
         )
@@ -49,9 +49,11 @@ def _tell_blocks(gpu: Gpu, registers: Mapping[str, int], result: Diagnosis) -> N
 
 def _tell_headers(gpu: Gpu, engine: str, headers: list[int], result: Diagnosis) -> None:
     schemas = [
-        PM4.schema_of(each, Target(gpu, Queue.GRAPHICS)) for each in headers if each >> 20 != 0xDEF
+        PM4.schema_of(header, Target(gpu, Queue.GRAPHICS)) for header in headers if header >> 20 != 0xDEF
     ]  # Else unused.
-    names = [each.packet_name if each else "something that is no known packet" for each in schemas[:_SHOWN_HEADERS]]
+    names = [
+        schema.packet_name if schema else "something that is no known packet" for schema in schemas[:_SHOWN_HEADERS]
+    ]
     if any(schemas) and engine != "MES":
         result.last_packets[engine] = names
         result.say("last packets", f"{engine} took {', after '.join(names)}, by its header dump")
@@ -86,7 +88,7 @@ def _tell_queues(record: HangRecord, ring: str | None, result: Diagnosis) -> Non
     elif (
         record.registers
         and not queues
-        and any("CP_HQD_ACTIVE" in each for each in record.registers.values())
+        and any("CP_HQD_ACTIVE" in register for register in record.registers.values())
         and not ring
     ):
         result.say("queue", "none is active")

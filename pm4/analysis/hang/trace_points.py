@@ -41,7 +41,7 @@ def trace_points(stream: Stream) -> list[TracePoint]:
 
 def stretch_of(points: list[TracePoint], record: HangRecord) -> Stretch:
     last = record.last_trace_point or 0
-    primary = min((each.counter for each in points if each.counter is not None), default=None)
+    primary = min((point.counter for point in points if point.counter is not None), default=None)
     own = [i for i, each in enumerate(points) if each.counter in (primary, None)]
     reached = [i for i in own if points[i].id == (last if points[i].counter else last & _ID_MASK)] if last else []
     start = reached[0] if reached else max((i for i in own if points[i].id < last), default=-1)

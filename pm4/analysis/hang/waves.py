@@ -39,14 +39,19 @@ def _launches_by_shader(stream: Stream, vmids: set[int]) -> tuple[dict[int, list
 
 def _shader_of(wave: Wave, starts: list[int]) -> int | None:
     """umr's own finding or, without that, the nearest shader that the packets name."""
-    below = [each for each in starts if 0 <= (wave.pc & _LOW_BITS) - each < _LONGEST_SHADER]
+    below = [start for start in starts if 0 <= (wave.pc & _LOW_BITS) - start < _LONGEST_SHADER]
     return wave.pc & ~_LOW_BITS | max(below) if wave.shader is None and below else wave.shader
 
 
 def _instruction(shaders: list[ShaderCode], pc: int) -> str | None:
     return (
         next(
-            (each.text for shader in shaders for each in shader.instructions if shader.address + each.offset == pc),
+            (
+                instruction.text
+                for shader in shaders
+                for instruction in shader.instructions
+                if shader.address + instruction.offset == pc
+            ),
             None,
         )
         or None
@@ -58,7 +63,7 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
         return
     vmids = {wave.vmid for wave in record.waves if wave.vmid is not None}
     launches, are_vmids_known = _launches_by_shader(stream, vmids)
-    result.shaders = [each for each in shaders_of(stream, only_with_waves=True) if each.waves]
+    result.shaders = [shader for shader in shaders_of(stream, only_with_waves=True) if shader.waves]
     groups: dict[tuple[int | None, int], list[Wave]] = defaultdict(list)
     found = {
         wave.pc: wave.shader for wave in record.waves if wave.shader is not None
@@ -92,9 +97,9 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
     if len(groups) > LISTED:
         result.say(
             "waves",
-            f"and {sum(each.count for each in result.waves[LISTED:])} more at {len(groups) - LISTED} other places",
+            f"and {sum(wave.count for wave in result.waves[LISTED:])} more at {len(groups) - LISTED} other places",
         )
-    for shader in list(dict.fromkeys(each.shader for each in result.waves if each.launches))[:LISTED]:
+    for shader in list(dict.fromkeys(wave.shader for wave in result.waves if wave.launches))[:LISTED]:
         owners = launches[(shader or 0) & _LOW_BITS]
         stage, last = owners[-1]
         doubt = "" if are_vmids_known else ", if it is of the waves' process"

@@ -56,11 +56,11 @@ def _is_opaque(work: Work, bound: BindState) -> bool:
         and (
             point.pipeline is None
             or any(
-                each is None
-                or each.uses_addresses
-                or getattr(each, "code_object", None)
-                or any(one.kind not in _FOLLOWED for one in each.resources)
-                for each in point.shaders.values()
+                shader is None
+                or shader.uses_addresses
+                or getattr(shader, "code_object", None)
+                or any(resource.kind not in _FOLLOWED for resource in shader.resources)
+                for shader in point.shaders.values()
             )
         )
     )

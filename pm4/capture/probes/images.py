@@ -105,17 +105,17 @@ def add_image(plan: Plan, name: str) -> list[Json]:
 
 
 def _fills(step: Step, base: int) -> Iterator[tuple[Extent, int]]:
-    for each in step.effects:
-        if isinstance(each, Transfer) and each.is_dma:
-            yield (each.destination - base, each.size), each.data[0]
-        elif isinstance(each, DispatchLaunch):
-            low, high, last, value = (word or 0 for word in dispatch_state(each).user_data[-4:])
+    for effect in step.effects:
+        if isinstance(effect, Transfer) and effect.is_dma:
+            yield (effect.destination - base, effect.size), effect.data[0]
+        elif isinstance(effect, DispatchLaunch):
+            low, high, last, value = (word or 0 for word in dispatch_state(effect).user_data[-4:])
             yield (((low | high << 32) & ADDRESS_MASK) - base, last + 16), value
 
 
 def _written(step: Step) -> list[int]:
     """Where the driver writes the words that it keeps behind the image."""
-    return [each.destination for each in step.effects if isinstance(each, Transfer) and not each.is_dma]
+    return [effect.destination for effect in step.effects if isinstance(effect, Transfer) and not effect.is_dma]
 
 
 def _level(results: Results, step: Step, base: int, is_colour: bool) -> LevelFacts:

@@ -74,7 +74,7 @@ class Step:
 
     @property
     def launches(self) -> list[Launch]:
-        return [each for each in self.effects if isinstance(each, Launch)]
+        return [effect for effect in self.effects if isinstance(effect, Launch)]
 
     @cached_property
     def writes(self) -> list[tuple[str, int]]:
@@ -122,7 +122,7 @@ class Results:
         of_tasks = {packet.buffer for packet in all_packets if packet.name == _TASK_LAUNCH}
         packets = split((packet for packet in all_packets if packet.buffer not in of_tasks), lambda each: each, labels)
         effects = split(
-            (each for each in all_effects if each.packet.buffer not in of_tasks), lambda each: each.packet, labels
+            (effect for effect in all_effects if effect.packet.buffer not in of_tasks), lambda each: each.packet, labels
         )
         self.steps = {label: Step(each, effects[label]) for label, each in packets.items()}
         tasks = _task_steps([packet for packet in all_packets if packet.buffer in of_tasks], all_effects)

@@ -53,7 +53,7 @@ def _of_kfd(text: str, dump: Dump, record: HangRecord) -> None:
     table = registers_of(dump.gpu or find_gpu(guess))
     nodes = [(each.start(), each[1]) for each in re.finditer(r"Node (\d+), gpu_id", text)]
     name_at = Memo[int, str](lambda offset: table.any_at(offset).name)
-    for queue, end in zip(queues, [*(each.start() for each in queues[1:]), len(text)], strict=True):
+    for queue, end in zip(queues, [*(queue.start() for queue in queues[1:]), len(text)], strict=True):
         node = next((number for start, number in reversed(nodes) if start < queue.start()), "?")
         instance = f", XCC {queue[1]}" if queue[1] not in (None, "0") else ""
         block = record.registers.setdefault(f"node {node}{instance}, {queue[2].removeprefix('CP ').lower()}", {})

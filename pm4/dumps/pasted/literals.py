@@ -43,7 +43,7 @@ def literals(text: str, name: str) -> Iterator[Literal]:
             if depth == 0:
                 at = token.end()
                 break
-        if len(numerals) > 3 or any(len(each.digits) > 7 for each in numerals):
+        if len(numerals) > 3 or any(len(numeral.digits) > 7 for numeral in numerals):
             yield Literal(numerals, opening.start(), at)
 
 

@@ -38,14 +38,17 @@ class Reading(NamedTuple):
 
 def _values(numerals: Sequence[Numeral], radix: int) -> list[int] | None:
     try:
-        return [int(each.digits[:80], each.radix or radix) * (-1 if each.is_negative else 1) for each in numerals]
+        return [
+            int(numeral.digits[:80], numeral.radix or radix) * (-1 if numeral.is_negative else 1)
+            for numeral in numerals
+        ]
     except ValueError:
         return None
 
 
 def _size(numerals: Sequence[Numeral], values: Sequence[int], radix: int) -> int | None:
     """Numerals that are all padded to one width tell it by that, and others by their largest value."""
-    widths = {len(each.digits) for each in numerals}
+    widths = {len(numeral.digits) for numeral in numerals}
     by_width = {16: {2: 1, 4: 2, 8: 4, 16: 8}, 8: {3: 1, 6: 2, 11: 4, 22: 8}}.get(numerals[0].radix or radix, {})
     bits = max(max(values).bit_length(), (~min(min(values), -1)).bit_length() + 1)
     if len(widths) == 1 and (size := by_width.get(*widths)) and bits <= 8 * size and (size >= 4 or len(values) >= 4):
@@ -55,7 +58,7 @@ def _size(numerals: Sequence[Numeral], values: Sequence[int], radix: int) -> int
 
 def readings(numerals: Sequence[Numeral], usual: str = "hex", size: int | None = None) -> Iterator[Reading]:
     """Each that is possible, the likeliest first."""
-    if max(len(each.digits) for each in numerals) <= 32:
+    if max(len(numeral.digits) for numeral in numerals) <= 32:
         for spelling in dict.fromkeys([usual, *_RADIXES]):
             values = _values(numerals, _RADIXES[spelling])
             if (
@@ -66,8 +69,10 @@ def readings(numerals: Sequence[Numeral], usual: str = "hex", size: int | None =
                 yield Reading(
                     spelling, b"".join((value % (1 << 8 * each)).to_bytes(each, "little") for value in values), each
                 )
-    if not any(each.radix or each.is_negative or len(each.digits) % 2 for each in numerals):
-        yield Reading("bytes", bytes.fromhex("".join(each.digits for each in numerals)), len(numerals[0].digits) // 2)
+    if not any(numeral.radix or numeral.is_negative or len(numeral.digits) % 2 for numeral in numerals):
+        yield Reading(
+            "bytes", bytes.fromhex("".join(numeral.digits for numeral in numerals)), len(numerals[0].digits) // 2
+        )
 
 
 def chosen(possible: Sequence[Reading], name: str, spelling: str | None, is_plain: bool) -> tuple[Reading, str | None]:

@@ -117,7 +117,7 @@ def readings_of(rows: list[Row], name: str) -> list[Reading]:
         ):
             is_counting_rows = step < 1
             numerals = (
-                [each for row in rows for each in row.numerals]
+                [numeral for row in rows for numeral in row.numerals]
                 if is_counting_rows
                 else _expanded(rows, offsets, step, name)
             )
@@ -139,7 +139,7 @@ def readings_of(rows: list[Row], name: str) -> list[Reading]:
 
 def _readings(rows: list[Row], numerals: list[Numeral], size: int | None) -> list[Reading]:
     width = len(numerals[0].digits)
-    is_octal = width in (3, 6, 11, 22) and len({len(each.digits) for each in numerals}) == 1
+    is_octal = width in (3, 6, 11, 22) and len({len(numeral.digits) for numeral in numerals}) == 1
     found = list(readings(numerals, "octal" if is_octal else "hex", size))
     is_xxd = rows[0].is_marked and width <= 4 and not numerals[0].radix  # It keeps the bytes in the file's order.
     return sorted(found, key=lambda each: each.spelling != "bytes") if is_xxd else found

@@ -68,7 +68,7 @@ class _Pasted:
         possible = offset_rows.readings_of(rows, self._name) if rows and rows[0].numerals else []
         if not possible:
             return None
-        is_padded = len({len(each.digits) for row in rows[:-1] for each in row.numerals}) <= 1
+        is_padded = len({len(numeral.digits) for row in rows[:-1] for numeral in row.numerals}) <= 1
         return self._account(self._dump(possible, is_padded), {row.line for row in rows})
 
     def as_arrays(self) -> Dump | None:
@@ -104,26 +104,30 @@ class _Pasted:
             bad = next((token for token in tokens if not numeral(token)), "...")
             if not cut and (first := numeral(tokens[0])) and len(first.digits) == 8:
                 raise InputError(f"{self._name}, line {number}: {bad[:40]!r} is not a hex dword")
-            if any(len(each.digits) >= 8 for each in numerals[:64]) or len(numerals) >= 8:
+            if any(len(numeral.digits) >= 8 for numeral in numerals[:64]) or len(numerals) >= 8:
                 stray = stray or (number, bad)
             else:
                 numerals, taken = [], set()
-        widths = {len(each.digits) for each in numerals}
+        widths = {len(numeral.digits) for numeral in numerals}
         if not (
             max(widths, default=0) >= 8
             or (
                 len(numerals) >= 4
-                and ((widths <= {1, 2, 3} and self._spelling) or widths == {2} or all(each.radix for each in numerals))
+                and (
+                    (widths <= {1, 2, 3} and self._spelling)
+                    or widths == {2}
+                    or all(numeral.radix for numeral in numerals)
+                )
             )
         ):
             return None
         is_plain = (
             (widths <= set(range(9)) and 8 in widths)
             or (len(widths) == 1 and widths != {16})
-            or any(each.radix for each in numerals)
+            or any(numeral.radix for numeral in numerals)
         )
         # Where most numbers say that they are hex, the short ones that do not say so are decimal.
-        bare = [each for each in numerals if not each.radix]
+        bare = [numeral for numeral in numerals if not numeral.radix]
         is_mixed = 2 * len(bare) < len(numerals) and all(len(each.digits) != 8 for each in bare)
         dump = self._dump(list(readings(numerals, "decimal" if is_mixed else "hex")), is_plain)
         if stray:
@@ -154,7 +158,9 @@ def read(text: str, name: str, spelling: str | None = None) -> Dump | None:
             errors.append(error)
             continue
         if dump:
-            found.append((min((packet_share(each.data) for each in dump.buffers), default=0), -pasted.left_out, dump))
+            found.append(
+                (min((packet_share(buffer.data) for buffer in dump.buffers), default=0), -pasted.left_out, dump)
+            )
             if found[-1][:2] == (1, 0):
                 return dump
     most = max((share for share, *_ in found), default=0)

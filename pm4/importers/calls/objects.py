@@ -103,10 +103,12 @@ def _keep_own_state(pipeline: Pipeline, info: Args) -> None:
 
 
 def _link(pipeline: Pipeline, library: Pipeline) -> None:
-    states = [each for part in (pipeline, library) if part.dynamic_state for each in part.dynamic_state.dynamic_states]
-    for each in fields_of(Pipeline).values():
-        if not getattr(pipeline, each.attribute) and each.key not in ("stages", "libraries"):
-            setattr(pipeline, each.attribute, copy(getattr(library, each.attribute)))
+    states = [
+        state for part in (pipeline, library) if part.dynamic_state for state in part.dynamic_state.dynamic_states
+    ]
+    for field in fields_of(Pipeline).values():
+        if not getattr(pipeline, field.attribute) and field.key not in ("stages", "libraries"):
+            setattr(pipeline, field.attribute, copy(getattr(library, field.attribute)))
     pipeline.stages += library.stages
     pipeline.libraries += library.libraries
     pipeline.dynamic_state = DynamicStates(list(dict.fromkeys(states)))

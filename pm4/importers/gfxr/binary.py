@@ -75,7 +75,7 @@ def _reader(code: str) -> _Reader:
 
 
 def _record_reader(members: Sequence[Member]) -> _Reader:
-    readers = [(each.name, _reader(each.type)) for each in members]
+    readers = [(member.name, _reader(member.type)) for member in members]
     return lambda cursor: {name: read(cursor) for name, read in readers}
 
 

@@ -106,7 +106,7 @@ class _NdRange:
         self._local = local_size(shader, command.global_work_size, command.local_work_size)
         self._arguments = given_arguments(shader, command.args)
         self._program = os.path.basename(trace.pipelines[command.kernel].module or command.kernel)
-        self._takes = {each.name for each in shader.implicit}
+        self._takes = {argument.name for argument in shader.implicit}
         if any(self._offset) and not self._takes & {"global_offset", "region_offset"}:
             raise Broken("this kernel cannot take an offset; clspv adds that with -global-offset", "globalWorkOffset")
 

@@ -12,7 +12,7 @@ _UPLOAD_FROM_BYTES = 1024
 
 
 def _is_host(state: CommandBufferState, *regions: Region) -> bool:
-    return any(state.trace.buffers[each.name].memory == "host" for each in regions)
+    return any(state.trace.buffers[region.name].memory == "host" for region in regions)
 
 
 @lowers(CmdFillBuffer)

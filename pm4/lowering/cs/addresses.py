@@ -190,8 +190,12 @@ class AddressSpace:
         regions += [
             Region(name, 0, pool_bytes(each, self._chip), QUERY_POOLS) for name, each in trace.query_pools.items()
         ]
-        for each in regions:
-            yield each.name if each.section is BUFFERS else f"{each.section.noun} {each.name}", self.of(each), each.size
+        for region in regions:
+            yield (
+                region.name if region.section is BUFFERS else f"{region.section.noun} {region.name}",
+                self.of(region),
+                region.size,
+            )
 
     def named_ranges(self) -> Iterator[NamedRange]:
         return (NamedRange(address.stand_in & ADDRESS_MASK, size, name) for name, address, size in self.objects())

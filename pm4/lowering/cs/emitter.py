@@ -100,9 +100,9 @@ def _unresolved(register: str | None, field: str | None, value: object) -> list[
 
 def _fitted(register: Register, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        each.name: value & each.mask >> each.low if isinstance(value := fields[each.name], int) else value
-        for each in register.fields
-        if each.name in fields
+        field.name: value & field.mask >> field.low if isinstance(value := fields[field.name], int) else value
+        for field in register.fields
+        if field.name in fields
     }
 
 
@@ -226,7 +226,7 @@ class Emitter:
     def emit_data(self, schema: Schema, why: str, data: Sequence[Number], /, **fields: Any) -> None:
         """For a packet that ends in a list of dwords."""
         packed, layout, unresolved = self._make((schema, (*fields.items(), ("data", list(map(stand_in, data))))))
-        unresolved += tuple(each for i, value in enumerate(data) for each in _unresolved(None, f"data[{i}]", value))
+        unresolved += tuple(part for i, value in enumerate(data) for part in _unresolved(None, f"data[{i}]", value))
         self.add(packed, layout, Origin(self.command, why, (), unresolved))
 
     def write_dwords(self, address: GpuAddress, values: Sequence[Number], why: str, engine: str = "ME") -> None:
@@ -285,7 +285,7 @@ class Emitter:
             for register, each in zip(registers, write.values, strict=True)
         ]
         data, layout, unresolved = self._pack(write.first, values)
-        offsets = (each.offset for each in registers) if is_tracked else ()
+        offsets = (register.offset for register in registers) if is_tracked else ()
         return Prepared(
             data, layout, write.why, unresolved, frozenset(zip(offsets, dwords.unpack(data[8:]), strict=False))
         )

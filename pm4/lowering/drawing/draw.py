@@ -122,18 +122,18 @@ def _emit_vertex_parameters(
         return
     last.draw_parameters = None if number else (vertex, work.first_instance)
     given = dict(zip(_PARAMETERS, (vertex & DWORD_MASK, number, work.first_instance), strict=True))
-    names = [each for each in _PARAMETERS if each in program.slots]
-    changed = [each for each in names if last.user_data.get(each) != given[each]]
+    names = [parameter for parameter in _PARAMETERS if parameter in program.slots]
+    changed = [name for name in names if last.user_data.get(name) != given[name]]
     if number and not (work.is_indexed and UserSgpr.DRAW_ID not in names):
         names = names[
             1 if work.is_indexed and UserSgpr.BASE_VERTEX not in changed else 0 : 1 + (UserSgpr.DRAW_ID in names)
         ]
     elif not changed:
         return
-    last.user_data.update({each: given[each] for each in names})
+    last.user_data.update({name: given[name] for name in names})
     with foreseen(state, pipeline):
-        why = "tell the vertex shader its " + " and ".join(each.replace("_", " ") for each in names)
-        state.cs.set_registers(program.register_of(names[0]), [given[each] for each in names], why)
+        why = "tell the vertex shader its " + " and ".join(name.replace("_", " ") for name in names)
+        state.cs.set_registers(program.register_of(names[0]), [given[name] for name in names], why)
 
 
 def each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator[None]:
@@ -225,11 +225,13 @@ def _load_byte_count(state: CommandBufferState, work: Drawing, address: GpuAddre
 def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, records: GpuAddress) -> None:
     program, table = pipeline.first_program, registers_of(state.target.gpu)
     places = {
-        each: (table[program.register_of(each)].offset - SH.start) // 4 for each in _PARAMETERS if each in program.slots
+        parameter: (table[program.register_of(parameter)].offset - SH.start) // 4
+        for parameter in _PARAMETERS
+        if parameter in program.slots
     }
     vertex, number, instance = (
-        Estimate(places.get(each, 0), COMPILER) if pipeline.is_estimated else places.get(each, 0)
-        for each in _PARAMETERS
+        Estimate(places.get(parameter, 0), COMPILER) if pipeline.is_estimated else places.get(parameter, 0)
+        for parameter in _PARAMETERS
     )
     fields: dict[str, Any] = {
         "base_vtx_loc" if work.is_indexed else "start_vtx_loc": vertex,

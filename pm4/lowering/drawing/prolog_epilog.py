@@ -80,12 +80,18 @@ def emit_epilog(state: CommandBufferState) -> None:
 def _prolog_key(state: CommandBufferState, pipeline: GraphicsPipeline) -> tuple[object, ...]:
     """It loads most attributes through their descriptors' formats, so only the awkward ones tell prologs apart."""
     graphics, found = state.graphics, []
-    for each in graphics.values.vertex_input.attributes:
-        format, region = texel_format(each.format), state.bound.vertex_buffers.get(each.binding)
-        place = graphics.strides.get(each.binding, 0) | (region.offset + each.offset if region else 0)
+    for attribute in graphics.values.vertex_input.attributes:
+        format, region = texel_format(attribute.format), state.bound.vertex_buffers.get(attribute.binding)
+        place = graphics.strides.get(attribute.binding, 0) | (region.offset + attribute.offset if region else 0)
         is_awkward = format.block_bytes in (3, 6) or place % min(format.block_bytes, 4)
-        if each.location in pipeline.interfaces[VERTEX].inputs and (each.divisor is not None or is_awkward):
-            found.append((each.location, each.divisor and min(each.divisor, 2), each.format if is_awkward else ""))
+        if attribute.location in pipeline.interfaces[VERTEX].inputs and (attribute.divisor is not None or is_awkward):
+            found.append(
+                (
+                    attribute.location,
+                    attribute.divisor and min(attribute.divisor, 2),
+                    attribute.format if is_awkward else "",
+                )
+            )
     return tuple(found)
 
 
@@ -96,7 +102,7 @@ def emit_prolog(state: CommandBufferState) -> None:
     if UserSgpr.PROLOG not in program.slots:
         return
     key, old = _prolog_key(state, pipeline), graphics.last.prolog
-    divisors = sum((each.divisor or 0) > 1 for each in graphics.values.vertex_input.attributes)
+    divisors = sum((attribute.divisor or 0) > 1 for attribute in graphics.values.vertex_input.attributes)
     graphics.last.prolog = key, divisors
     if old is None or old[0] != key:
         address = state.addresses.alloc_32bit(f"the prolog of {pipeline.name} for {code_hash(repr(key).encode())}", 256)

@@ -112,7 +112,7 @@ def _value(surface: Surface, view: View, register: Register, known: _Known) -> N
     )
     if not register.fields or register.name.removeprefix("CB_COLOR0_") not in known:
         return laid_out
-    return {each.name: field_of(laid_out, each) for each in register.fields} | dict(
+    return {field.name: field_of(laid_out, field) for field in register.fields} | dict(
         known[register.name.removeprefix("CB_COLOR0_")]
     )
 

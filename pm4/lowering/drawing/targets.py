@@ -82,7 +82,7 @@ def return_to_level_0(state: CommandBufferState) -> None:
 
 def note_stale_l2(state: CommandBufferState) -> None:
     targets = state.graphics.targets
-    is_coherent = all(state.surface(each.view).memory(each.view).is_l2_coherent for each in targets.attached)
+    is_coherent = all(state.surface(target.view).memory(target.view).is_l2_coherent for target in targets.attached)
     state.graphics.is_l2_stale |= targets.inherited is not None or not is_coherent
 
 
@@ -190,7 +190,7 @@ def _emit_depth(state: CommandBufferState, attached: Attached) -> None:
         if (is_at_once and not (aspect and surface.is_compressed_at(attached.view.level)))
         or not surface.uses_htile(aspect.layout if aspect else "UNDEFINED", queues)
     ]
-    view = attached.view._replace(aspects=sum(each.view.aspects for each in aspects.values() if each))
+    view = attached.view._replace(aspects=sum(aspect.view.aspects for aspect in aspects.values() if aspect))
     controls = [f"{name}_compress_disable" for name in plain]
     if graphics.pipeline and not is_at_once:
         controls += graphics.pipeline.render_control

@@ -59,7 +59,7 @@ def _simplified(blend: Blend, is_alpha: bool) -> Blend:
 
 
 def _control(chip: Chip, part: str, blend: Blend) -> dict[str, int]:
-    factors = [each for each in _FACTORS if each or chip.generation < GFX11]
+    factors = [factor for factor in _FACTORS if factor or chip.generation < GFX11]
     return {
         f"{part}_srcblend": factors.index(blend.source),
         f"{part}_destblend": factors.index(blend.destination),
@@ -166,7 +166,7 @@ def write_masks(color_write_mask: Sequence[int], color_write_enable: Sequence[in
 
 
 def _maybe_estimated(exports: Exports, *values: int) -> list[Number]:
-    return [Estimate(each, COMPILER) if exports.is_estimated else each for each in values]
+    return [Estimate(value, COMPILER) if exports.is_estimated else value for value in values]
 
 
 def exported(exports: Exports) -> Iterator[Write]:

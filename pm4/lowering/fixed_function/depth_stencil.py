@@ -180,7 +180,7 @@ def shader_control(
     alpha_to_one_enable: int,
 ) -> Iterator[Write]:
     register = registers_of(find_gpu(chip.name))["DB_SHADER_CONTROL"]
-    fields: dict[str, Number] = {each.name: field_of(shader_control, each) for each in register.fields}
+    fields: dict[str, Number] = {field.name: field_of(shader_control, field) for field in register.fields}
     if attachment_feedback_loop_enable or (chip.generation == GFX6 and line_mode == "RECTANGULAR_SMOOTH"):
         fields["z_order"] = 0  # After the shader.
     if chip.has_export_conflict_bug:

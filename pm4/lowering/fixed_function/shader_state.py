@@ -130,7 +130,7 @@ def ngg(
     if UserSgpr.NGG_STATE not in program.slots:
         return
     corners = primitive_of(primitive_topology, True) + 1 if stage == VERTEX else 0
-    given = max([corners, 1, *(_INPUT_VERTICES.get(each, 1) for each in pipeline.modes(stage & GEOMETRY))])
+    given = max([corners, 1, *(_INPUT_VERTICES.get(mode, 1) for mode in pipeline.modes(stage & GEOMETRY))])
     provoking = given - 1 if provoking_vertex_mode == "LAST_VERTEX" else 0
     yield Write(
         program.register_of(UserSgpr.NGG_STATE),

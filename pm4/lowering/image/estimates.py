@@ -101,14 +101,14 @@ def estimated_layout(trace: Trace, image: Image, chip: Chip) -> ImageFacts:
     is_tiled = image.tiling != "LINEAR" and not image.swapchain
     is_worth_it = image.samples > 1 or image.extent.width * image.extent.height > _LARGEST_WITHOUT_FAST_CLEARS
     if is_tiled and format.has_depth and _has_htile(trace, image, chip):
-        facts.metadata = [place(each // 16) for each in pixels]
+        facts.metadata = [place(pixel // 16) for pixel in pixels]
         facts.all_htile = facts.metadata[0][0], end - facts.metadata[0][0]
         facts.tc_compatible_htile = _can_shaders_read_htile(image, chip)
     elif is_tiled and is_worth_it and _is_for(image, "COLOR_ATTACHMENT"):
         if chip.has_fmask and image.samples > 1 and not (chip.generation == GFX9 and image.array_layers > 1):
             facts.fmask = place(pixels[0] * max(image.samples // 2 - 1, 1))
         if _has_dcc(image, chip):
-            facts.metadata = [place(each * image.samples * format.block_bytes // 256) for each in pixels]
+            facts.metadata = [place(pixel * image.samples * format.block_bytes // 256) for pixel in pixels]
             facts.has_dcc_stores = chip.has_dcc_stores
         is_plain = image.samples == 1 and image.mip_levels == 1 and image.image_type != "3D" and format.block_bytes <= 8
         if facts.fmask or (

@@ -233,7 +233,7 @@ class Surface:
         if self.image.sharing_mode == "EXCLUSIVE":
             return owner
         return reduce(
-            operator.or_, (1 << each if each < 8 else ALL_QUEUES for each in self.image.queue_family_indices), 0
+            operator.or_, (1 << index if index < 8 else ALL_QUEUES for index in self.image.queue_family_indices), 0
         )
 
     def uses_htile(self, layout: str, queues: int) -> bool:

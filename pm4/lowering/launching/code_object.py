@@ -20,11 +20,11 @@ _DESCRIPTOR_BYTES = 64
 def _arguments(state: CommandBufferState, shader: ComputeShader, groups: tuple[int, ...]) -> dict[int, Any]:
     """By dword: what the trace gives as push constants, and the hidden sizes."""
     push = dict(state.bound.push)
-    for each in shader.implicit:
-        if numbers := {"group_count": groups, "local_size": shader.workgroup_size}.get(each.name):
-            width = each.size // 3
+    for argument in shader.implicit:
+        if numbers := {"group_count": groups, "local_size": shader.workgroup_size}.get(argument.name):
+            width = argument.size // 3
             for axis, number in enumerate(numbers):
-                index, byte = divmod(each.offset + width * axis, 4)
+                index, byte = divmod(argument.offset + width * axis, 4)
                 earlier, mask = push.get(index), (1 << 8 * min(width, 4)) - 1 << 8 * byte
                 kept = (earlier if isinstance(earlier, int) else 0) & ~mask
                 push[index] = (kept | number << 8 * byte & mask) & dwords.DWORD_MASK

@@ -46,7 +46,11 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
             dict.fromkeys(point.programs.values()),
             {} if state.meta_inputs else state.bound.points[bind_point].sets,
         )
-        table = _table_of_sets(state, point) if any(each.user_data.set_table is not None for each in programs) else NULL
+        table = (
+            _table_of_sets(state, point)
+            if any(program.user_data.set_table is not None for program in programs)
+            else NULL
+        )
         state.cs.reserve(MAX_SETS * _POINTERS_ROOM)
         for program in programs:
             _point_at_sets(state, point, program, bound, table)

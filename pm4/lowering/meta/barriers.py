@@ -115,7 +115,7 @@ def change_layout(state: CommandBufferState, change: LayoutChange) -> None:
 
 def _change_layout(state: CommandBufferState, change: LayoutChange) -> None:
     view, surface = change.view, state.surface(change.view)
-    giver, taker = (_owner(state, each) for each in change.families)
+    giver, taker = (_owner(state, family) for family in change.families)
     if surface.image.sharing_mode == "EXCLUSIVE" and change.families[0] != change.families[1]:
         is_left_to_graphics = state.queue_family == COMPUTE_QUEUE and 0 in change.families
         if (
@@ -147,17 +147,17 @@ def barrier(state: CommandBufferState, barriers: Sequence[Barrier]) -> None:
         note_stale_l2(state)
     sources = destinations = before = after = 0
     changes = []
-    for each in barriers:
+    for barrier in barriers:
         memory = ANY_MEMORY
-        if each.change:
-            changes.append(each.change)
-            memory = state.surface(each.change.view).memory(each.change.view)
-        sources |= each.src_stages
-        destinations |= each.dst_stages
-        before |= after_writes(each.src_stages, each.src_access, state.driver, memory)
-        after |= before_reads(each.dst_stages, each.dst_access, state.chip, memory, state.graphics.is_l2_stale)
+        if barrier.change:
+            changes.append(barrier.change)
+            memory = state.surface(barrier.change.view).memory(barrier.change.view)
+        sources |= barrier.src_stages
+        destinations |= barrier.dst_stages
+        before |= after_writes(barrier.src_stages, barrier.src_access, state.driver, memory)
+        after |= before_reads(barrier.dst_stages, barrier.dst_access, state.chip, memory, state.graphics.is_l2_stale)
         if state.device.generates_commands:
-            after |= before_generated_commands(each.dst_stages, each.dst_access, state.chip)
+            after |= before_generated_commands(barrier.dst_stages, barrier.dst_access, state.chip)
     state.add_flush_bits(before | (waits_for(sources) if changes or destinations not in (0, _BOTTOM) else 0))
     state.gang.barrier(sources, 0, state.pending_flush_bits, state.is_dma_busy)
     with command_scope(state):

@@ -69,7 +69,7 @@ def packed(format: TexelFormat, colour: Sequence[int]) -> int:
     """One pixel of this colour."""
     if "E" in format.order:
         return _shared_exponent(colour)
-    starts = accumulate((each.bits for each in format.channels), initial=0)
+    starts = accumulate((channel.bits for channel in format.channels), initial=0)
     return sum(
         (_channel(format, each, colour["RGBA".index(each.name)]) & (1 << each.bits) - 1) << start
         for each, start in zip(format.channels, starts, strict=False)
@@ -99,7 +99,7 @@ def constant_key(format: TexelFormat, colour: Sequence[int], chip: Chip, only_ze
         return _constant_key_gfx11(format, colour)
     if "E" in format.order:
         return None
-    ends = [_extreme(format, each, colour["RGBA".index(each.name)]) for each in format.channels]
+    ends = [_extreme(format, channel, colour["RGBA".index(channel.name)]) for channel in format.channels]
     is_alpha_last = swap_of(format) in (STANDARD, ALTERNATE)
     alpha = ends[-1] if len(ends) in (1, 3) else ends.pop(-is_alpha_last)
     if alpha is None or ends[0] is None or len(set(ends)) > 1 or (only_zero and (alpha or ends[0])):

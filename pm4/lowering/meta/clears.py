@@ -135,7 +135,9 @@ def _clear_colour_fast(
     metadata.note_fast_clear(state, view, key == KEY_IN_REGISTER)
     if not surface.comp_to_single:
         metadata.store_clear_colour(state, view, words)
-        if any(each and each.view.image == view.image for each in state.graphics.targets.colours[slot : slot + 1]):
+        if any(
+            colour and colour.view.image == view.image for colour in state.graphics.targets.colours[slot : slot + 1]
+        ):
             state.cs.set_registers(f"CB_COLOR{slot}_CLEAR_WORD0", words, "give the colour that cleared blocks have")
             state.graphics.has_rolled_context = True
 
@@ -154,7 +156,7 @@ def _write_first_pixels(state: CommandBufferState, view: View, pixel: Colour) ->
 
 def _draw(state: CommandBufferState, rect: ClearRect, view_mask: int, why: str) -> None:
     cover(state, rect.area)
-    for layer, layers in [(each, 1) for each in bits_of(view_mask)] or [rect[1:]]:
+    for layer, layers in [(bit, 1) for bit in bits_of(view_mask)] or [rect[1:]]:
         draw_rectangle(state, why, layers, layer)
 
 
@@ -294,7 +296,7 @@ def clear_depth_stencil(
         for aspect, each in ((DEPTH, targets.depth), (STENCIL, targets.stencil))
         if aspects & aspect
     }
-    if len({bool(each) for each in reasons.values()}) == 1:
+    if len({bool(reason) for reason in reasons.values()}) == 1:
         reasons = {aspects: reasons[min(reasons)]}
     for aspect, reason in reasons.items():
         if view and not reason:
@@ -315,7 +317,7 @@ def clearing_targets(state: CommandBufferState, is_conditional: bool) -> Iterato
 
 
 def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
-    if not any(each.clear for each in targets.attached):
+    if not any(target.clear for target in targets.attached):
         return
     rect = ClearRect(targets.area, 0, targets.layers)
     with clearing_targets(state, is_conditional=False) as flushes:

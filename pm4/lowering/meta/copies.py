@@ -229,7 +229,7 @@ def _agree_on_format(state: CommandBufferState, source: _Place, to: _Place) -> _
 
 def _can_copy_with_fmask(first: Surface, second: Surface, source: _Place, to: _Place) -> bool:
     def swizzle(surface: Surface) -> object:
-        return [each.offsets.get("CB_COLOR0_FMASK", 0) & 0xFFFF for each in surface.facts.levels]
+        return [level.offsets.get("CB_COLOR0_FMASK", 0) & 0xFFFF for level in surface.facts.levels]
 
     is_whole = all(
         each.facts.fmask and each.image.array_layers == 1 and whole_level(each.image, 0) == source.area == to.area

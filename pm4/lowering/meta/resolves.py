@@ -215,13 +215,15 @@ def _best_method(chip: Chip) -> _Method:
 
 def resolve_image(state: CommandBufferState, command: CmdCopyImage) -> None:
     method = _best_method(state.chip) if len(command.regions) == 1 else "compute"
-    for each in command.regions:
-        start, end = each.src_offset or Offset3D(), each.dst_offset or Offset3D()
+    for region in command.regions:
+        start, end = region.src_offset or Offset3D(), region.dst_offset or Offset3D()
         source = Side(
-            part_of(state.trace, command.src_image, each.src_subresource), command.src_image_layout, start.x, start.y
+            part_of(state.trace, command.src_image, region.src_subresource), command.src_image_layout, start.x, start.y
         )
-        to = Side(part_of(state.trace, command.dst_image, each.dst_subresource), command.dst_image_layout, end.x, end.y)
-        area = Rect(end.x, end.y, each.extent.width, each.extent.height)
+        to = Side(
+            part_of(state.trace, command.dst_image, region.dst_subresource), command.dst_image_layout, end.x, end.y
+        )
+        area = Rect(end.x, end.y, region.extent.width, region.extent.height)
         if state.driver.does(Behaviour.RESOLVES_BY_SHADER):
             _by_shader(state, source, to, area)
             continue
@@ -231,7 +233,7 @@ def resolve_image(state: CommandBufferState, command: CmdCopyImage) -> None:
 
 def _wait_for_targets(state: CommandBufferState, written: str, read: str) -> None:
     """Both sets of actions are for the stages of colour output and of resolves, whatever the accesses are."""
-    memories = [state.surface(each.view).memory(each.view) for each in state.graphics.targets.attached]
+    memories = [state.surface(target.view).memory(target.view) for target in state.graphics.targets.attached]
     for memory in memories:
         state.add_flush_bits(
             after_writes(sync_scopes.COLOUR_OUTPUT, ACCESS(written), state.driver, memory) | flush_bits.WAIT_PIXEL
@@ -316,7 +318,7 @@ def resolve_targets(state: CommandBufferState, targets: Targets) -> None:
         _resolve_aspect(state, targets, source, to, into.mode, method)
     for _, into in resolved[:1]:
         state.add_flush_bits(flush_bits.FLUSH_DEPTH | state.surface(into.view).memory().depth_metadata)
-    resolved = [(each, each.resolve) for each in targets.colours if each and each.resolve]
+    resolved = [(colour, colour.resolve) for colour in targets.colours if colour and colour.resolve]
     if resolved:
         _wait_for_targets(state, "COLOR_ATTACHMENT_WRITE", "SHADER_READ SHADER_WRITE")
     for each, into in resolved:

@@ -31,7 +31,7 @@ _QUERY_TYPES_WITH_STATISTICS = ("PIPELINE_STATISTICS", "PRIMITIVES_GENERATED", "
 def statistics_users(state: CommandBufferState) -> int:
     """How many queries need the hardware's statistics to count."""
     kinds = _QUERY_TYPES_WITH_STATISTICS[: 1 if state.chip.has_ngg_streamout else None]
-    return sum(state.graphics.queries.by_type[each] for each in kinds)
+    return sum(state.graphics.queries.by_type[kind] for kind in kinds)
 
 
 def switch_statistics(state: CommandBufferState, is_on: bool) -> None:

@@ -106,7 +106,7 @@ def _inputs(trace: Trace, pipeline: Pipeline, stage: int, shader: Shader | None,
     late = {
         UserSgpr.STREAMOUT_BUFFERS: "XFB" in interface.modes and is_last,
         UserSgpr.VIEW_INDEX: is_multiview and (is_last or "VIEW_INDEX" in interface.built_ins),
-        UserSgpr.TASK_RING_ENTRY: stage == MESH and any(each.stage == TASK for each in pipeline.stages),
+        UserSgpr.TASK_RING_ENTRY: stage == MESH and any(stage.stage == TASK for stage in pipeline.stages),
         UserSgpr.EPILOG: stage == FRAGMENT and has_epilog(pipeline),
     }
     has_dynamic_buffers = any(
@@ -152,5 +152,5 @@ def has_epilog(pipeline: Pipeline) -> bool:
         GraphicsPipelineLibrary.of("FRAGMENT_OUTPUT_INTERFACE"),
     )
     return bool(dynamic_keys(pipeline) & _EPILOG_STATE) or any(
-        each & shader and not each & output for each in pipeline.libraries
+        library & shader and not library & output for library in pipeline.libraries
     )

@@ -31,7 +31,7 @@ def export_format(name: str, chip: Chip, blends: bool = False, needs_alpha: bool
     format = texel_format(name)
     if not format.channels:
         return ZERO
-    width, count = max(each.bits for each in format.channels), len(format.channels)
+    width, count = max(channel.bits for channel in format.channels), len(format.channels)
     is_normalised = width == 16 and format.numeric.endswith("NORM")
     is_one_byte = format.widths == "8" and format.order == "R" and format.numeric != "SRGB" and not chip.allows_rbplus
     if width >= 32 or (is_normalised and blends) or (is_one_byte and not needs_alpha):

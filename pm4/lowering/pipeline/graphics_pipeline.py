@@ -131,7 +131,7 @@ class GraphicsPipeline:
 
     @cached_property
     def last_geometry_stage(self) -> int:
-        return max(each for each in self.programs if each != FRAGMENT)
+        return max(program for program in self.programs if program != FRAGMENT)
 
     @property
     def before_raster(self) -> Program:
@@ -165,8 +165,10 @@ class GraphicsPipeline:
     @cached_property
     def may_store(self) -> bool:
         """Whether its shaders may write memory other than its targets."""
-        shaders = (shader for each in self.bound_programs.values() for shader in each.shaders)
-        return any(each.uses_addresses or any(one.is_written for one in each.resources) for each in shaders)
+        shaders = (shader for program in self.bound_programs.values() for shader in program.shaders)
+        return any(
+            shader.uses_addresses or any(resource.is_written for resource in shader.resources) for shader in shaders
+        )
 
     @cached_property
     def pixels_store(self) -> bool:

@@ -260,7 +260,7 @@ class CommandBufferState:
         if self.target.queue is Queue.COMPUTE:
             self.pending_flush_bits &= ~flush_bits.GRAPHICS_ONLY
         if self.pending_flush_bits:
-            causes: Causes = tuple([each for each in self._flush_causes if each is not self.cs.command])
+            causes: Causes = tuple([cause for cause in self._flush_causes if cause is not self.cs.command])
             self.cs.reserve(128)
             self.flusher.flush(self.pending_flush_bits, causes)
             self.query_flush_bits &= ~self.pending_flush_bits

@@ -253,7 +253,7 @@ def set_draw_state(out: Emitter) -> None:
     for why, values in _values_by_reason(out).items():
         for _, run in groupby(enumerate(sorted(values)), lambda pair: pair[1] - 4 * pair[0]):
             offsets = [offset for _, offset in run]
-            out.set_registers(f"{offsets[0]:#x}", [values[each] for each in offsets], why)
+            out.set_registers(f"{offsets[0]:#x}", [values[offset] for offset in offsets], why)
     if chip.generation == GFX8 and chip.has_distributed_tessellation:
         out.set_registers(
             "PA_SU_SMALL_PRIM_FILTER_CNTL", [5], "drop triangles that cover no sample; with lines that goes wrong"

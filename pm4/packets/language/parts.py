@@ -235,7 +235,9 @@ class RegisterOperand(Dword):
             return Cell(1, [Field(self._alias, 0, 31, style=Style.HEX)])
         own = self._fields(target)  # The packet keeps these bits for itself.
         taken = sum(field.mask for field in own)
-        fields = [each for each in register.fields if not each.name.startswith("reserved") and not each.mask & taken]
+        fields = [
+            field for field in register.fields if not field.name.startswith("reserved") and not field.mask & taken
+        ]
         return Cell(1, fields + own, alias=self._alias)
 
 

@@ -174,7 +174,7 @@ class PacketBody:
     def _optional(self, part: IfLonger, scope: _Scope) -> Any:
         is_announced = self._left(scope) > part.before
         inner = Struct(*self._members(Group(*part.parts), scope.inner()))
-        self._optional_cells.update(cell for each in part.variants(self._target) for cell in each.cells)
+        self._optional_cells.update(cell for variant in part.variants(self._target) for cell in variant.cells)
         scope.position = None
         is_given = operator.ne(this[_OPTIONAL], None)
         return _OPTIONAL / IfThenElse(this._building, If(is_given, inner), If(is_announced, inner))

@@ -34,7 +34,7 @@ class _Sdma(MaskedEngine):
     def candidates(self, target: Target) -> Iterable[MaskedPacket]:
         """gfx6's headers are another language, and no sign of a wrong generation."""
         is_old = target.generation == GFX6
-        return (each for each in super().candidates(target) if (each.on.last == GFX6) == is_old)
+        return (candidate for candidate in super().candidates(target) if (candidate.on.last == GFX6) == is_old)
 
     def padding(self, length: int, target: Target) -> bytes:
         return dwords.pack([self.catalog.named("NOP", target).opcode] * (-length % _IB_ALIGNMENT))

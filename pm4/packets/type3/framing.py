@@ -38,7 +38,7 @@ class Headers:
         if header.TYPE.number(first) != 3:
             return int(first == header.TYPE2_FILLER)
         schema, length = self.schema(first), header.claimed_dwords(first)
-        return length if schema and any(schema.allows_length(each, length) for each in self._readers) else 0
+        return length if schema and any(schema.allows_length(reader, length) for reader in self._readers) else 0
 
     def is_flexible(self, first: int) -> bool:
         """Whether a wrong count in this header could have passed for a right one."""

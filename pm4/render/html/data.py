@@ -109,21 +109,24 @@ class PageData:
         return {
             "buffers": [
                 {
-                    "name": each.name,
-                    "title": buffer_title(stream, each, None),
-                    "size": each.size,
-                    "first": each.first,
-                    "ring": each.ring and each.ring._asdict(),
+                    "name": buffer.name,
+                    "title": buffer_title(stream, buffer, None),
+                    "size": buffer.size,
+                    "first": buffer.first,
+                    "ring": buffer.ring and buffer.ring._asdict(),
                 }
-                for each in stream.dump.buffers
+                for buffer in stream.dump.buffers
             ],
             "layouts": [
                 {
-                    "name": each.name,
-                    "meaning": each.schema.meaning if each.schema else "",
-                    "cells": [_cell(each.cells[0], getattr(each.schema, "fixed", ())), *map(_cell, each.cells[1:])],
+                    "name": layout.name,
+                    "meaning": layout.schema.meaning if layout.schema else "",
+                    "cells": [
+                        _cell(layout.cells[0], getattr(layout.schema, "fixed", ())),
+                        *map(_cell, layout.cells[1:]),
+                    ],
                 }
-                for each in layouts
+                for layout in layouts
             ],
             "registers": {
                 each.offset: [each.name, _fields(each.fields if has_parts(each) else ())]

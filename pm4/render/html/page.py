@@ -92,7 +92,7 @@ def dump_page(
 def _last_reached(stream: Stream, found: "Diagnosis") -> "Packet | None":
     """Where the steps end. Without a packet to blame, that is the call of the running IB, or else the read pointer."""
     calls = [call for each in found.pending for call in each.calls]
-    rings = {each.name: each.ring for each in stream.dump.buffers if each.ring}
+    rings = {buffer.name: buffer.ring for buffer in stream.dump.buffers if buffer.ring}
     ahead = [each for each in stream if each.buffer in rings and rings[each.buffer].is_pending(each.offset)]
     running = (
         each

@@ -76,7 +76,7 @@ class Stepper:
         self._data, self._stop, self._has_stopped, self._rptr = data, stop, False, 0
         # Without a preamble, a register that the dump never sets may hold anything.
         self._is_fragment = not any(packet.name == "CONTEXT_CONTROL" for packet in data.stream)
-        self._has_rings = any(each.ring for each in data.stream.dump.buffers)
+        self._has_rings = any(buffer.ring for buffer in data.stream.dump.buffers)
         self._follower, self._pointees = PointerFollower(data.stream), PointeeWriter(data.stream)
 
     @property
@@ -200,7 +200,9 @@ class Stepper:
         else:
             row.stages, row.state = self._stages(launch), self._state(launch)
         if pointees := self._follower.follow(launch):
-            row.memory = self.rows((each.register, self._pointees.text(Paint(), each, "")) for each in pointees)
+            row.memory = self.rows(
+                (pointee.register, self._pointees.text(Paint(), pointee, "")) for pointee in pointees
+            )
         self.step("dispatch" if launch.is_dispatch else "draw", packet=at, launch=len(self.launches))
         self.launches.append(row)
 

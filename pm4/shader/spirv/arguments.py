@@ -37,11 +37,11 @@ class Arguments:
         self._evaluator = evaluator
         self._module = module = evaluator.module
         self._types = evaluator.types
-        self._variables = [each for each in module.globals if each.op == Op.VARIABLE]
+        self._variables = [variable for variable in module.globals if variable.op == Op.VARIABLE]
         self._reflection = {
-            each.result: each.operands[1:]
-            for each in module.globals
-            if each.op == Op.EXT_INST and module.names.get(each.operands[0], "").startswith("NonSemantic.Clspv")
+            variable.result: variable.operands[1:]
+            for variable in module.globals
+            if variable.op == Op.EXT_INST and module.names.get(variable.operands[0], "").startswith("NonSemantic.Clspv")
         }
 
     @property

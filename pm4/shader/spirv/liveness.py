@@ -38,7 +38,7 @@ def _last_uses(function: Function) -> dict[int, int]:
     """For each variable that is only loaded and stored whole: the place of the last block that can need it."""
     blocks = list(function.blocks.values())
     order = {label: i for i, label in enumerate(function.blocks)}
-    last = {each.result: 0 for each in blocks[0] if each.op == Op.VARIABLE and len(each.operands) == 1}
+    last = {block.result: 0 for block in blocks[0] if block.op == Op.VARIABLE and len(block.operands) == 1}
     loop_end = 0
     for place, block in enumerate(blocks):
         for op, _, _, operands in block:
@@ -215,7 +215,7 @@ class Liveness:
         if op == Op.LOAD:
             return self._load(values[operands[0]], memory, (self._calls, result))
         if op in _CHAINS:
-            return _indexed(values[operands[0]], [values[each] for each in operands[1:]], op)
+            return _indexed(values[operands[0]], [values[operand] for operand in operands[1:]], op)
         if op == Op.VARIABLE:
             return self._declare(instruction, memory)
         if op == Op.STORE:

@@ -47,9 +47,15 @@ class _Reflection:
         self.uses = uses = liveness.uses(entry)
         pushed = _once_unrolled(uses, Evaluator(module, specialization), size, entry) if _is_indexed(uses) else uses
         self.referred_to = _referred_to(module, entry)
-        self.variables = [each for each in module.globals if each.op == Op.VARIABLE and each.result in self.referred_to]
+        self.variables = [
+            variable
+            for variable in module.globals
+            if variable.op == Op.VARIABLE and variable.result in self.referred_to
+        ]
         self.arguments = Arguments(evaluator)
-        blocks = [types.pointee(each.type) for each in self.variables if each.operands[0] == Storage.PUSH_CONSTANT]
+        blocks = [
+            types.pointee(variable.type) for variable in self.variables if variable.operands[0] == Storage.PUSH_CONSTANT
+        ]
         self.shader = Shader(
             name,
             scratch_bytes=sum(
@@ -90,7 +96,9 @@ def reflect_compute(module: Module, entry_point: str | None, specialization: Map
     found = _Reflection(evaluator, specialization, name, entry, size)
     uses, arguments = found.uses, found.arguments
     shared = [
-        each for each in found.variables if each.operands[0] == Storage.WORKGROUP and ("use", each.result) in uses
+        variable
+        for variable in found.variables
+        if variable.operands[0] == Storage.WORKGROUP and ("use", variable.result) in uses
     ]
     return ComputeShader(
         **vars(found.shader),
@@ -136,7 +144,7 @@ def _workgroup_size(evaluator: Evaluator, entry: int) -> tuple[Triple, tuple[int
         if mode == Mode.LOCAL_SIZE:
             sizes = list(operands)
         elif mode == Mode.LOCAL_SIZE_ID:
-            sizes, ids = [number_of(evaluator.values[each]) for each in operands], tuple(operands)
+            sizes, ids = [number_of(evaluator.values[operand]) for operand in operands], tuple(operands)
     for op, _, result, operands_of in module.globals:
         if op != Op.VARIABLE and module.decorations.get((result, Decoration.BUILT_IN)) == BuiltIn.WORKGROUP_SIZE:
             sizes, ids = [number_of(member(evaluator.values[result], i)) for i in range(3)], operands_of

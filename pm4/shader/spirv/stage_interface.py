@@ -19,12 +19,12 @@ def _names(kind: SimpleNamespace) -> dict[int, str]:
 
 def _locations(module: Module, types: Types, variables: Iterable[Instruction], storage: int) -> frozenset[int]:
     found: set[int] = set()
-    for each in variables:
+    for variable in variables:
         if (
-            each.operands[0] == storage
-            and (first := module.decorations.get((each.result, Decoration.LOCATION))) is not None
+            variable.operands[0] == storage
+            and (first := module.decorations.get((variable.result, Decoration.LOCATION))) is not None
         ):
-            count = ceil_div(types.natural(types.pointee(each.type))[0], _LOCATION_BYTES)
+            count = ceil_div(types.natural(types.pointee(variable.type))[0], _LOCATION_BYTES)
             found.update(range(first, min(first + count, _MAX_LOCATIONS)))
     return frozenset(found)
 
@@ -35,12 +35,12 @@ def stage_interface(module: Module, types: Types, entry: int, variables: list[In
 
     def decorated(decoration: int) -> dict[int, int]:
         return {
-            each.result: module.decorations[each.result, decoration]
-            for each in variables
-            if (each.result, decoration) in module.decorations
+            variable.result: module.decorations[variable.result, decoration]
+            for variable in variables
+            if (variable.result, decoration) in module.decorations
         }
 
-    outputs = {each.result for each in variables if each.operands[0] == Storage.OUTPUT}
+    outputs = {variable.result for variable in variables if variable.operands[0] == Storage.OUTPUT}
     named = ((variable, built_ins.get(number, "")) for variable, number in decorated(Decoration.BUILT_IN).items())
     used = frozenset(name for variable, name in named if name != "SAMPLE_MASK" or variable not in outputs)
     buffers, strides, streams = (
@@ -55,7 +55,7 @@ def stage_interface(module: Module, types: Types, entry: int, variables: list[In
         _locations(module, types, variables, Storage.INPUT),
         _locations(module, types, variables, Storage.OUTPUT),
         is_per_sample=bool(decorated(Decoration.SAMPLE) or used & {"SAMPLE_ID", "SAMPLE_POSITION"}),
-        can_discard=any(each.op in _DISCARDS for each in instructions),
+        can_discard=any(instruction.op in _DISCARDS for instruction in instructions),
         feedback_strides={buffer: strides[variable] for variable, buffer in buffers.items() if variable in strides},
         feedback_streams={buffer: streams.get(variable, 0) for variable, buffer in buffers.items()},
     )

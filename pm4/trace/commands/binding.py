@@ -162,7 +162,7 @@ class CmdPushDescriptorSet(StateCommand):
             self._push(bound.points[point].sets, bound.trace.bindings(self.layout, self.set), ref)
 
     def _push(self, sets: dict[int, BoundSet], layout: list[Binding], ref: CommandRef) -> None:
-        counts = {each.binding: each.descriptor_count for each in layout if not each.is_dynamic}
+        counts = {binding.binding: binding.descriptor_count for binding in layout if not binding.is_dynamic}
         earlier = sets.get(self.set)  # Pushes add up only while the set's layout stays the same.
         descriptors = dict(earlier.descriptors) if earlier and earlier.name is None and earlier.layout == layout else {}
         if not layout:

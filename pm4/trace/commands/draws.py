@@ -98,7 +98,10 @@ class CmdBeginTransformFeedback(GraphicsCommand):
         return (
             Counting(
                 "begin" if self.begins else "end",
-                [Access(each, STAGE("TRANSFORM_FEEDBACK"), kind, not self.begins) for each in self.counters.values()],
+                [
+                    Access(counter, STAGE("TRANSFORM_FEEDBACK"), kind, not self.begins)
+                    for counter in self.counters.values()
+                ],
             ),
         )
 

@@ -132,7 +132,7 @@ _ENTRIES: dict[str, Callable[[Any, Any], Any]] = {
     "vertex_input": lambda given, _: vertex_input_of(
         given.vertex_binding_descriptions,
         given.vertex_attribute_descriptions,
-        {each.binding: each.divisor for each in given.vertex_binding_descriptions},
+        {description.binding: description.divisor for description in given.vertex_binding_descriptions},
     ),
     "fragment_shading_rate": lambda given, _: (
         given.fragment_size.width,

@@ -123,7 +123,7 @@ class CmdCopyBufferToImage(GraphicsCommand):
         _check_layers(self.work(trace))
 
     def work(self, trace: Objects) -> Sequence[Work]:
-        return [_with_buffer(trace, self.src_buffer, self.dst_image, each, is_upload=True) for each in self.regions]
+        return [_with_buffer(trace, self.src_buffer, self.dst_image, region, is_upload=True) for region in self.regions]
 
 
 class CmdCopyImageToBuffer(GraphicsCommand):
@@ -139,7 +139,9 @@ class CmdCopyImageToBuffer(GraphicsCommand):
         _check_layers(self.work(trace))
 
     def work(self, trace: Objects) -> Sequence[Work]:
-        return [_with_buffer(trace, self.dst_buffer, self.src_image, each, is_upload=False) for each in self.regions]
+        return [
+            _with_buffer(trace, self.dst_buffer, self.src_image, region, is_upload=False) for region in self.regions
+        ]
 
 
 class _BetweenImages(Record, kw_only=True):
@@ -183,7 +185,7 @@ class CmdCopyImage(_ImageToImage):
         self._check_regions(trace, self.regions)
 
     def work(self, trace: Objects) -> Sequence[Work]:
-        return [self._work(trace, each) for each in self.regions]
+        return [self._work(trace, region) for region in self.regions]
 
     def _work(self, trace: Objects, region: ImageRegion) -> ImageWork:
         is_resolve, extent = isinstance(self, CmdResolveImage), region.extent
@@ -223,19 +225,19 @@ class CmdBlitImage(_ImageToImage):
 
     def work(self, trace: Objects) -> Sequence[Work]:
         def side(image: str, part: SubresourceLayers, corners: list[Offset3D], is_write: bool) -> list[Access]:
-            near, far = sorted(each.z for each in corners)
+            near, far = sorted(corner.z for corner in corners)
             return _touching(trace, image, part, (near, far - near), rect_between(*corners), sync_scopes.BLIT, is_write)
 
         return [
             ImageWork(
                 "blit",
                 sync_scopes.BLIT,
-                rect_between(*each.dst_offsets),
-                part_of(trace, self.dst_image, each.dst_subresource).aspects,
-                side(self.src_image, each.src_subresource, each.src_offsets, False)
-                + side(self.dst_image, each.dst_subresource, each.dst_offsets, True),
+                rect_between(*region.dst_offsets),
+                part_of(trace, self.dst_image, region.dst_subresource).aspects,
+                side(self.src_image, region.src_subresource, region.src_offsets, False)
+                + side(self.dst_image, region.dst_subresource, region.dst_offsets, True),
             )
-            for each in self.regions
+            for region in self.regions
         ]
 
 
@@ -283,8 +285,8 @@ def copied_views(trace: Objects, command: Command) -> list[View]:
     """The part of an image that each region of a copy names. Between two images the source comes first."""
     if isinstance(command, CmdCopyImage):
         ends = (
-            ((command.src_image, each.src_subresource), (command.dst_image, each.dst_subresource))
-            for each in command.regions
+            ((command.src_image, region.src_subresource), (command.dst_image, region.dst_subresource))
+            for region in command.regions
         )
         return [part_of(trace, *end) for pair in ends for end in pair]
     if isinstance(command, CmdCopyBufferToImage | CmdCopyImageToBuffer):

@@ -137,7 +137,7 @@ class CmdBeginRendering(Begins):
         trace = bound.trace
         targets = Targets(
             rect_of(self.render_area) if self.render_area else Rect(0, 0, 0, 0),
-            tuple(each.attached(trace, COLOUR) for each in self.color_attachments),
+            tuple(attachment.attached(trace, COLOUR) for attachment in self.color_attachments),
             self.depth_attachment.attached(trace, DEPTH) if self.depth_attachment else None,
             self.stencil_attachment.attached(trace, STENCIL) if self.stencil_attachment else None,
             self.layer_count,
@@ -178,5 +178,8 @@ class CmdClearAttachments(GraphicsCommand):
         bound.require_pass(ref, is_inside=True)
 
     def work(self, trace: Objects) -> Sequence[Work]:
-        cleared = [(each.aspect_mask, each.color_attachment, each.clear_value.dwords) for each in self.attachments]
-        return (ClearingTargets(cleared, [rect_of(each.rect) for each in self.rects]),)
+        cleared = [
+            (attachment.aspect_mask, attachment.color_attachment, attachment.clear_value.dwords)
+            for attachment in self.attachments
+        ]
+        return (ClearingTargets(cleared, [rect_of(rect.rect) for rect in self.rects]),)

@@ -22,9 +22,9 @@ def check_range(trace: Objects, name: str, offset: int, size: int, *keys: str | 
 
 
 def check_descriptors(trace: Objects, descriptors: Iterable[Descriptor], *keys: str | int) -> None:
-    for each in descriptors:
-        if each.buffer is not None:
-            check_range(trace, each.buffer, each.offset, each.range, *keys)
+    for descriptor in descriptors:
+        if descriptor.buffer is not None:
+            check_range(trace, descriptor.buffer, descriptor.offset, descriptor.range, *keys)
 
 
 def check_addresses(trace: Objects, values: Iterable[DwordValue], key: str) -> None:

@@ -64,12 +64,12 @@ class Synchronising(Command):
         return bool(self.image_memory_barriers)
 
     def barriers(self, trace: Objects) -> list[Barrier]:
-        return [each.between(trace, each.src_stage_mask, each.dst_stage_mask) for each in self.parts()]
+        return [part.between(trace, part.src_stage_mask, part.dst_stage_mask) for part in self.parts()]
 
     def check(self, trace: Objects) -> None:
-        for each in self.parts():
-            if each.buffer is not None:
-                check_range(trace, each.buffer, each.offset, each.size, "bufferMemoryBarriers")
+        for part in self.parts():
+            if part.buffer is not None:
+                check_range(trace, part.buffer, part.offset, part.size, "bufferMemoryBarriers")
 
 
 class CmdPipelineBarrier2(Synchronising):
@@ -83,13 +83,13 @@ class CmdPipelineBarrier(CmdPipelineBarrier2, kw_only=True):
 
     def barriers(self, trace: Objects) -> list[Barrier]:
         sources, destinations = self.src_stage_mask, self.dst_stage_mask
-        return [each.between(trace, sources, destinations) for each in self.parts()] or [
+        return [part.between(trace, sources, destinations) for part in self.parts()] or [
             Barrier(sources, 0, destinations, 0)
         ]
 
     def check(self, trace: Objects) -> None:
         super().check(trace)
-        if any(each.src_stage_mask | each.dst_stage_mask for each in self.parts()):
+        if any(part.src_stage_mask | part.dst_stage_mask for part in self.parts()):
             raise Broken(f"in {self.cmd} the stage masks belong to the command, not to its barriers")
 
 
@@ -105,13 +105,13 @@ class CmdWaitEvents2(Synchronising, kw_only=True):
     dependency_infos: list[DependencyInfo] = []
 
     def has_images(self) -> bool:
-        return super().has_images() or any(each.image_memory_barriers for each in self.dependency_infos)
+        return super().has_images() or any(info.image_memory_barriers for info in self.dependency_infos)
 
     def parts(self) -> list[MemoryBarrier]:
         return super().parts() + [
             part
-            for each in self.dependency_infos
-            for part in each.memory_barriers + each.buffer_memory_barriers + each.image_memory_barriers
+            for info in self.dependency_infos
+            for part in info.memory_barriers + info.buffer_memory_barriers + info.image_memory_barriers
         ]
 
     def work(self, trace: Objects) -> Sequence[Work]:
@@ -122,7 +122,7 @@ class CmdSetEvent2(Synchronising, kw_only=True):
     event: EventName
 
     def work(self, trace: Objects) -> Sequence[Signalling]:
-        return (Signalling(self.event, 1, reduce(operator.or_, (each.src_stage_mask for each in self.parts()), 0)),)
+        return (Signalling(self.event, 1, reduce(operator.or_, (part.src_stage_mask for part in self.parts()), 0)),)
 
 
 class CmdSetEvent(Command):

@@ -35,10 +35,10 @@ class CmdCopyBuffer(Command):
         return [
             Transferring(
                 "copy",
-                Region(self.dst_buffer, each.dst_offset, each.size),
-                Region(self.src_buffer, each.src_offset, each.size),
+                Region(self.dst_buffer, region.dst_offset, region.size),
+                Region(self.src_buffer, region.src_offset, region.size),
             )
-            for each in self.regions
+            for region in self.regions
         ]
 
 

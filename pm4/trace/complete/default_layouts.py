@@ -36,10 +36,10 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
     if shader is not None:
         # An OpenCL layer declares every argument, even one that the kernel's code no longer mentions.
         sets: dict[int, dict[int, Binding]] = {}
-        for each in shader.arguments:
-            if each.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK):
-                sets.setdefault(each.set, {})[each.binding] = Binding(
-                    each.binding, DescriptorType(_DECLARED.get(each.opaque, "SAMPLED_IMAGE"))
+        for argument in shader.arguments:
+            if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK):
+                sets.setdefault(argument.set, {})[argument.binding] = Binding(
+                    argument.binding, DescriptorType(_DECLARED.get(argument.opaque, "SAMPLED_IMAGE"))
                 )
         for given in shader.supplied:
             if given.set is not None:
@@ -54,8 +54,12 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
         for number in range(max(sets, default=-1) + 1):
             layout.set_layouts.append(set_name := unused_name(f"{name}.set{number}", trace.set_layouts))
             trace.set_layouts[set_name] = [binding for _, binding in sorted(sets.get(number, {}).items())]
-        ends = [each.offset + each.size for each in shader.arguments if each.carrier is Carrier.PUSH_CONSTANT]
-        ends += [each.offset + each.size for each in shader.implicit if not shader.code_object]
+        ends = [
+            argument.offset + argument.size
+            for argument in shader.arguments
+            if argument.carrier is Carrier.PUSH_CONSTANT
+        ]
+        ends += [argument.offset + argument.size for argument in shader.implicit if not shader.code_object]
         ends += [
             each.offset + (8 if each.data or each.kind == "printf buffer" else 4)
             for each in shader.supplied
@@ -78,9 +82,9 @@ def _stages_for(pipeline: Pipeline) -> int:
 
 def _graphics_layout(trace: Trace, name: str) -> str:
     """Every stage sees all that any of them uses."""
-    shaders = [each for each in trace.shaders(name).values() if each]
-    resources = tuple(resource for each in shaders for resource in each.resources)
-    push_bytes = max((each.push_bytes for each in shaders), default=0)
+    shaders = [shader for shader in trace.shaders(name).values() if shader]
+    resources = tuple(resource for shader in shaders for resource in shader.resources)
+    push_bytes = max((shader.push_bytes for shader in shaders), default=0)
     layout = _layout_for(
         trace, name, ComputeShader("", resources=resources, push_bytes=push_bytes, workgroup_size=(1, 1, 1))
     )

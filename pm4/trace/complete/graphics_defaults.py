@@ -94,14 +94,14 @@ def _inherit(trace: Trace, primary: CommandBuffer) -> None:
         elif isinstance(command, CmdBeginRendering):
             given = (*command.color_attachments, command.depth_attachment, command.stencil_attachment)
             views = [trace.image_views.get(each.image_view or "") if each else None for each in given]
-            *colours, depth, stencil = (each.format if each else None for each in views)
+            *colours, depth, stencil = (view.format if view else None for view in views)
             inherited = Inheritance(
                 view_mask=command.view_mask,
-                color_attachment_formats=[each or Format("UNDEFINED") for each in colours],
+                color_attachment_formats=[colour or Format("UNDEFINED") for colour in colours],
                 depth_attachment_format=depth,
                 stencil_attachment_format=stencil,
                 rasterization_samples=max(
-                    (trace.images[each.image].samples for each in views if each), default=SampleCount(1)
+                    (trace.images[view.image].samples for view in views if view), default=SampleCount(1)
                 ),
             )
         elif isinstance(command, CmdEndRenderPass):

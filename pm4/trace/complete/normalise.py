@@ -39,6 +39,6 @@ def normalise(trace: Trace) -> None:
 _NAME_IMPLIED_OBJECTS = {
     kind
     for kind in RECORDS.values()
-    for each in fields_of(kind).values()
-    if (each.shape.item or each.shape).section in (COMMAND_BUFFERS, EVENTS, QUERY_POOLS)
+    for field in fields_of(kind).values()
+    if (field.shape.item or field.shape).section in (COMMAND_BUFFERS, EVENTS, QUERY_POOLS)
 }

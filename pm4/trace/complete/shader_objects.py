@@ -22,7 +22,7 @@ def _pipeline_of(trace: Trace, names: list[str]) -> Pipeline:
     if objects[0].stage == COMPUTE_STAGE:
         return Pipeline(**stages[0], layout=objects[0].layout, is_of_shader_objects=True)
     return Pipeline(
-        stages=[ShaderStage(**each) for each in stages],
+        stages=[ShaderStage(**stage) for stage in stages],
         layout=objects[0].layout,
         dynamic_state=replace(_ALL_DYNAMIC),
         objects=list(map(ShaderObjectName, names)),

@@ -96,11 +96,11 @@ def _check_buffer(trace: Trace, name: str) -> None:
 
 def _check_set_layout(trace: Trace, name: str) -> None:
     bindings = trace.set_layouts[name]
-    if len({each.binding for each in bindings}) < len(bindings):
+    if len({binding.binding for binding in bindings}) < len(bindings):
         raise Broken("two bindings have the same number")
-    if sum(each.descriptor_count for each in bindings if each.is_dynamic) > _MAX_DYNAMIC_BUFFERS:
+    if sum(binding.descriptor_count for binding in bindings if binding.is_dynamic) > _MAX_DYNAMIC_BUFFERS:
         raise Broken(f"RADV allows {_MAX_DYNAMIC_BUFFERS} dynamic buffers")
-    if sum(each.descriptor_count for each in bindings) > _MAX_DESCRIPTORS:
+    if sum(binding.descriptor_count for binding in bindings) > _MAX_DESCRIPTORS:
         raise Broken(f"RADV allows {_MAX_DESCRIPTORS} descriptors in a set")
 
 
@@ -136,7 +136,7 @@ def _check_pipeline(trace: Trace, name: str) -> None:
     if trace.recorded:
         return
     for resource in shader.resources:
-        is_there = any(each.binding == resource.binding for each in trace.bindings(pipeline.layout, resource.set))
+        is_there = any(binding.binding == resource.binding for binding in trace.bindings(pipeline.layout, resource.set))
         if (resource.is_read or resource.is_written) and not is_there:
             raise Broken(
                 f"the shader uses set {resource.set}, binding {resource.binding}, which this layout lacks", "layout"
@@ -186,7 +186,7 @@ def _check_image(trace: Trace, name: str) -> None:
         raise Broken(f"RADV offers {_MOST_SAMPLES} at the most", "samples")
     if trace.recorded:
         return
-    if not all(0 < each <= _LARGEST_IMAGE for each in sizes):
+    if not all(0 < size <= _LARGEST_IMAGE for size in sizes):
         raise Broken(f"each side of an image is between 1 and {_LARGEST_IMAGE}", "extent")
     if not 0 < image.mip_levels <= max(sizes).bit_length():
         raise Broken(f"an image of this size has 1 to {max(sizes).bit_length()}", "mipLevels")
@@ -195,9 +195,9 @@ def _check_image(trace: Trace, name: str) -> None:
 def _check_render_pass(trace: Trace, name: str) -> None:
     described = trace.render_passes[name]
     for number, subpass in enumerate(described.subpasses):
-        for each in subpass.references:
-            if len(described.attachments) <= each.attachment != UNUSED:
-                raise Broken(f"the pass has no attachment {each.attachment}", "subpasses", number)
+        for reference in subpass.references:
+            if len(described.attachments) <= reference.attachment != UNUSED:
+                raise Broken(f"the pass has no attachment {reference.attachment}", "subpasses", number)
         if subpass.resolve_attachments and len(subpass.resolve_attachments) != len(subpass.color_attachments):
             raise Broken("there must be one for each colour attachment", "subpasses", number, "resolveAttachments")
 
@@ -207,7 +207,7 @@ def _check_set(trace: Trace, name: str) -> None:
     counts = None
     if descriptor_set.layout:
         layout = trace.set_layouts[descriptor_set.layout]
-        counts = {each.binding: each.descriptor_count for each in layout}
+        counts = {binding.binding: binding.descriptor_count for binding in layout}
     for number, ranges in descriptor_set.bindings.items():
         if number < 0 or (counts is not None and len(ranges) > counts.get(number, -1)):
             has = f"{counts[number]} of them" if counts and number in counts else "no such binding"

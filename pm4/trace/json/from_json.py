@@ -118,7 +118,7 @@ def to_trace(document: Any) -> model.Trace:
             command_buffer.queue = decode_scalar(QueueName, "graphics")
     if "submits" not in document:
         buffers = trace.command_buffers
-        called = {name for each in buffers.values() for command in each.commands for name in command.called()}
+        called = {name for buffer in buffers.values() for command in buffer.commands for name in command.called()}
         trace.submits = [
             Submit([name]) for name, each in buffers.items() if name not in called and each.level == "primary"
         ]

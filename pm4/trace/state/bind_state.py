@@ -44,7 +44,7 @@ class BoundSet(NamedTuple):
     def regions(self, binding: int, trace: Objects) -> Iterator[Region]:
         """The bytes of buffers that one binding reaches."""
         dynamic = [(each, offset) for owner, each, offset in self.dynamic_descriptors() if owner.binding == binding]
-        for each, offset in dynamic or ((each, 0) for each in self.descriptors.get(binding, ())):
+        for each, offset in dynamic or ((descriptor, 0) for descriptor in self.descriptors.get(binding, ())):
             held = each if each.buffer_view is None else trace.buffer_views[each.buffer_view]
             if held.buffer is not None:
                 yield Region(
@@ -190,7 +190,7 @@ class BindState:
 
     @property
     def vertex_bindings(self) -> list[int]:
-        return sorted({each.binding for each in self.vertex_input.attributes})
+        return sorted({attribute.binding for attribute in self.vertex_input.attributes})
 
     def vertex_regions(self) -> Iterator[Region]:
         """The bound vertex buffers that the attributes read."""
@@ -202,7 +202,9 @@ class BindState:
     def require_state(self, ref: CommandRef) -> None:
         """Refuse a draw without the dynamic state that every draw needs. The rest matters only at times."""
         if len(self._state_given) < len(_ALWAYS_NEEDED):
-            self._state_given = _ALWAYS_NEEDED & {each.removesuffix("_with_count") for each in self.state_commands}
+            self._state_given = _ALWAYS_NEEDED & {
+                command.removesuffix("_with_count") for command in self.state_commands
+            }
             pipeline = self.trace.pipelines[self.graphics.pipeline or ""]
             draws_nothing = pipeline.rasterization_state and pipeline.rasterization_state.rasterizer_discard_enable
             if (missing := dynamic_keys(pipeline) & _ALWAYS_NEEDED - self._state_given) and not draws_nothing:

@@ -88,7 +88,7 @@ class Formats(NamedTuple):
 
     @property
     def has_colour(self) -> bool:
-        return any(each != "UNDEFINED" for each in self.colours)
+        return any(colour != "UNDEFINED" for colour in self.colours)
 
     @property
     def has_depth_or_stencil(self) -> bool:
@@ -221,24 +221,32 @@ def equation_of(given: BlendEquation) -> tuple[Blend, Blend]:
 def vertex_input_of(
     bindings: Sequence[VertexBinding], attributes: Sequence[VertexAttribute], divisors: Mapping[int, int]
 ) -> VertexInput:
-    steps = {each.binding: divisors.get(each.binding, 1) for each in bindings if each.input_rate == "INSTANCE"}
+    steps = {
+        binding.binding: divisors.get(binding.binding, 1) for binding in bindings if binding.input_rate == "INSTANCE"
+    }
     return VertexInput(
         tuple(
             sorted(
                 (
-                    Attribute(each.location, each.binding, each.format, each.offset, steps.get(each.binding))
-                    for each in attributes
+                    Attribute(
+                        attribute.location,
+                        attribute.binding,
+                        attribute.format,
+                        attribute.offset,
+                        steps.get(attribute.binding),
+                    )
+                    for attribute in attributes
                 ),
                 key=lambda each: each.location,
             )
         ),
-        tuple((each.binding, each.stride) for each in bindings),
+        tuple((binding.binding, binding.stride) for binding in bindings),
     )
 
 
 def static_vertex_input(pipeline: Pipeline) -> VertexInput:
     given = pipeline.vertex_input_state or VertexInputState()
-    divisors = {each.binding: each.divisor for each in given.vertex_binding_divisors}
+    divisors = {divisor.binding: divisor.divisor for divisor in given.vertex_binding_divisors}
     return vertex_input_of(given.vertex_binding_descriptions, given.vertex_attribute_descriptions, divisors)
 
 
@@ -258,11 +266,11 @@ def formats_of(trace: Objects, made_for: "Pipeline | Inheritance") -> Formats:
     number = subpass.depth_stencil_attachment.attachment if subpass.depth_stencil_attachment else UNUSED
     shared = texel_format(formats.get(number, "UNDEFINED"))
     return Formats(
-        tuple(formats.get(each.attachment, "UNDEFINED") for each in subpass.color_attachments),
+        tuple(formats.get(attachment.attachment, "UNDEFINED") for attachment in subpass.color_attachments),
         shared.name if shared.has_depth else "UNDEFINED",
         shared.name if shared.has_stencil else "UNDEFINED",
         subpass.view_mask,
-        number != UNUSED and any(each.attachment == number for each in subpass.input_attachments),
+        number != UNUSED and any(attachment.attachment == number for attachment in subpass.input_attachments),
     )
 
 
@@ -285,11 +293,11 @@ def _depth_stencil(tests: DepthStencilState) -> StateEntries:
         "depth_bounds": as_bits(tests.min_depth_bounds, tests.max_depth_bounds),
         "stencil_test_enable": tests.stencil_test_enable,
         "stencil_op": tuple(
-            StencilOps(each.fail_op, each.depth_fail_op, each.pass_op, each.compare_op) for each in faces
+            StencilOps(face.fail_op, face.depth_fail_op, face.pass_op, face.compare_op) for face in faces
         ),
-        "stencil_compare_mask": tuple(each.compare_mask & 0xFF for each in faces),
-        "stencil_write_mask": tuple(each.write_mask & 0xFF for each in faces),
-        "stencil_reference": tuple(each.reference & 0xFF for each in faces),
+        "stencil_compare_mask": tuple(face.compare_mask & 0xFF for face in faces),
+        "stencil_write_mask": tuple(face.write_mask & 0xFF for face in faces),
+        "stencil_reference": tuple(face.reference & 0xFF for face in faces),
     }
 
 
@@ -299,8 +307,8 @@ def _colour(blend: ColorBlendState) -> StateEntries:
         "logic_op_enable": blend.logic_op_enable,
         "logic_op": blend.logic_op,
         "color_write_enable": _each_target(blend.color_write_enables, int(not blend.color_write_enables)),
-        "color_write_mask": _each_target((int(each.color_write_mask) for each in targets), 0),
-        "color_blend_enable": _each_target((each.blend_enable for each in targets), 0),
+        "color_write_mask": _each_target((int(target.color_write_mask) for target in targets), 0),
+        "color_blend_enable": _each_target((target.blend_enable for target in targets), 0),
         "color_blend_equation": _each_target(map(equation_of, targets), (Blend(), Blend())),
         "blend_constants": overwritten((0,) * 4, 0, as_bits(*blend.blend_constants)),
     }
@@ -333,8 +341,8 @@ def _raster(raster: RasterizationState, dynamic: Collection[str]) -> StateEntrie
 
 
 def dynamic_keys(pipeline: Pipeline) -> frozenset[str]:
-    keys = {each.lower() for each in pipeline.dynamic_state.dynamic_states} if pipeline.dynamic_state else set()
-    return frozenset(keys | {each.removesuffix("_with_count") for each in keys})
+    keys = {state.lower() for state in pipeline.dynamic_state.dynamic_states} if pipeline.dynamic_state else set()
+    return frozenset(keys | {key.removesuffix("_with_count") for key in keys})
 
 
 def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:

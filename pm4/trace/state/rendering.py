@@ -141,9 +141,10 @@ def _scope_of(layout: str, aspects: int) -> tuple[int, int]:
 
 def _merged(barriers: Sequence[Barrier]) -> list[Barrier]:
     masks = zip(
-        *((each.src_stages, each.src_access, each.dst_stages, each.dst_access) for each in barriers), strict=True
+        *((barrier.src_stages, barrier.src_access, barrier.dst_stages, barrier.dst_access) for barrier in barriers),
+        strict=True,
     )
-    return [Barrier(*(reduce(operator.or_, each) for each in masks), is_of_pass=True)] if barriers else []  # type: ignore[misc]
+    return [Barrier(*(reduce(operator.or_, mask) for mask in masks), is_of_pass=True)] if barriers else []  # type: ignore[misc]
 
 
 def bits_of(mask: int) -> list[int]:
@@ -271,9 +272,14 @@ class PassInstance:
 
     def _dependencies(self, applies: Callable[[SubpassDependency], bool]) -> list[Barrier]:
         return [
-            Barrier(each.src_stage_mask, each.src_access_mask, each.dst_stage_mask, each.dst_access_mask)
-            for each in self._pass.dependencies
-            if applies(each)
+            Barrier(
+                dependency.src_stage_mask,
+                dependency.src_access_mask,
+                dependency.dst_stage_mask,
+                dependency.dst_access_mask,
+            )
+            for dependency in self._pass.dependencies
+            if applies(dependency)
         ]
 
     @staticmethod
@@ -295,10 +301,16 @@ class PassInstance:
             return []
         subpass = self._pass.subpasses[self.subpass]
         mask, written = subpass.view_mask, [*subpass.color_attachments, subpass.depth_stencil_attachment]
-        layouts = {each.attachment: str(each.layout) for each in subpass.references if each.attachment in self._views}
-        for each in subpass.input_attachments:
-            if each.attachment in layouts and any(other and other.attachment == each.attachment for other in written):
-                layouts[each.attachment] = _FEEDBACK_LOOP
+        layouts = {
+            reference.attachment: str(reference.layout)
+            for reference in subpass.references
+            if reference.attachment in self._views
+        }
+        for attachment in subpass.input_attachments:
+            if attachment.attachment in layouts and any(
+                other and other.attachment == attachment.attachment for other in written
+            ):
+                layouts[attachment.attachment] = _FEEDBACK_LOOP
         self._targets = targets = self._attach(subpass, layouts)
         entering = self._dependencies(lambda dependency: dependency.dst_subpass == self.subpass)
         is_stated = any(
@@ -327,7 +339,7 @@ class PassInstance:
                     targets.layers,
                     left if mask else 0,
                 )
-                steps += [alone, EndOfRendering(alone)] if any(each.clear for each in parts.values()) else []
+                steps += [alone, EndOfRendering(alone)] if any(part.clear for part in parts.values()) else []
         return [*steps, targets]
 
     def end_subpass(self) -> list[Step]:
@@ -338,7 +350,10 @@ class PassInstance:
         return [EndOfRendering(self._targets), *([barriers] if merged or barriers.as_specified else [])]
 
     def end(self) -> list[Step]:
-        steps, mask = self.end_subpass(), reduce(operator.or_, (each.view_mask for each in self._pass.subpasses), 0)
+        steps, mask = (
+            self.end_subpass(),
+            reduce(operator.or_, (subpass.view_mask for subpass in self._pass.subpasses), 0),
+        )
         leaving = [*self._dependencies(lambda dependency: dependency.dst_subpass == UNUSED), _EXIT]
         finals = [
             each
@@ -381,11 +396,11 @@ def resumed(targets: Targets) -> Targets:
 
 
 def _target_accesses(targets: Targets) -> Iterator[Access]:
-    for each in targets.attached:
-        is_write, is_colour = not is_read_only(each.layout, each.view.aspects), each.view.aspects == COLOUR
+    for target in targets.attached:
+        is_write, is_colour = not is_read_only(target.layout, target.view.aspects), target.view.aspects == COLOUR
         kind = ACCESS(f"{'COLOR' if is_colour else 'DEPTH_STENCIL'}_ATTACHMENT_{'WRITE' if is_write else 'READ'}")
         yield from view_accesses(
-            each.view._replace(levels=1), stage_of_target(each.view.aspects), kind, is_write, targets.area
+            target.view._replace(levels=1), stage_of_target(target.view.aspects), kind, is_write, targets.area
         )
 
 
