@@ -18,6 +18,8 @@ _MOSTLY = 0.9  # Some instructions look like headers, but no shader is this much
 
 
 class Disassembly(NamedTuple):
+    """The shaders that `disasm` found."""
+
     gpu: Gpu
     assumptions: list[str]
     shaders: list[ShaderCode]

@@ -30,6 +30,8 @@ class PacketForm(NamedTuple):
 
 
 class PacketEntry(NamedTuple):
+    """What `lookup` knows of a packet."""
+
     schema: Schema
     forms: list[PacketForm]
 
@@ -43,12 +45,16 @@ def _engine(schema: Schema) -> Engine:
 
 
 class RegisterEntry(NamedTuple):
+    """What `lookup` knows of a register on the GPUs that share its layout."""
+
     gpus: list[Gpu]
     register: Register
     value: int | None
 
 
 class HeaderEntry(NamedTuple):
+    """What `lookup` reads from a header dword."""
+
     dword: int
     type: int
     dwords: int

@@ -13,6 +13,8 @@ _NEEDS_ROOT = "needs root; run this again with sudo"
 
 
 class Collected(NamedTuple):
+    """The files that `hang --collect` saved, and what it could not get."""
+
     saved: list[Path]
     lacking: list[str]  # What could not be had, and why.
 

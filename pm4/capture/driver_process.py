@@ -35,6 +35,8 @@ class Replayed(NamedTuple):
 
 
 class Outcome(msgspec.Struct):
+    """What the driver's process reports back."""
+
     device: str = ""
     driver: str = ""
     error: str = ""

@@ -20,6 +20,8 @@ _PATIENCE_NANOSECONDS = 120 * 10**9
 
 
 class Replay:
+    """Records and submits a trace's command buffers on a Vulkan device."""
+
     def __init__(self, objects: DeviceObjects) -> None:
         self.objects = objects
         self.device, self.trace = objects.device, objects.trace

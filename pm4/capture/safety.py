@@ -42,6 +42,8 @@ def require_executable(trace: Trace) -> None:
 
 
 class _Dangers:
+    """Finds what in a trace could fault or hang a real GPU."""
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._set_events: set[str] = set()

@@ -13,6 +13,8 @@ from pm4.dumps.capture import records
 
 
 class SkippedMemory:
+    """Carries the memory of submissions outside the kept window over to those inside it."""
+
     def __init__(self, log: IO[bytes]) -> None:
         self._descriptor = log.fileno()
         self._contents: dict[tuple[int, int], tuple[int, int]] = {}  # Where each that is not yet written is in the log.

@@ -125,6 +125,8 @@ def mapped(address: int, size: int) -> memoryview:
 
 
 class _Function(NamedTuple):
+    """A Vulkan function, with its signature."""
+
     call: Callable[..., Any]
     parameters: list[Member]
     returns_result: bool

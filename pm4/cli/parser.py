@@ -47,6 +47,8 @@ _DUMP = "a dump in any format, or the folder of a RADV hang report"
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser whose errors are one line."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 

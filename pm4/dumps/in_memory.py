@@ -16,6 +16,8 @@ from pm4.support.errors import InputError
 
 @runtime_checkable
 class SupportsDump(Protocol):
+    """Anything that can stand for a dump, such as a lowered trace."""
+
     def to_dump(self) -> Dump: ...
 
 

@@ -22,6 +22,8 @@ from pm4.support.errors import InputError
 
 
 class _Format(NamedTuple):
+    """A text format: how to recognise it, and how to read it."""
+
     recognises: Callable[[str], bool]
     read: Callable[[str], Dump]
     rows: str

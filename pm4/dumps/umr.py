@@ -34,6 +34,8 @@ _SETTERS = {schema.opcode for schema in (SET_CONFIG_REG, SET_CONTEXT_REG, SET_SH
 
 
 class _Section(NamedTuple):
+    """The rows of one ring or IB in umr's output."""
+
     vmid: int
     address: int
     rows: dict[int, tuple[int, str]]  # By offset in dwords: the dword and umr's text for it.

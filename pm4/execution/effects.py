@@ -117,6 +117,8 @@ def is_prefetch(dma: Packet) -> bool:
 
 
 class _Effects:
+    """Collects the effects of packets, in the order in which they run."""
+
     def __init__(self, gpu: Gpu, description: str | None, rings: Container[str]) -> None:
         self.effects: list[Effect] = []
         self._chip = gpu.chip

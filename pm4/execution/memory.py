@@ -51,6 +51,8 @@ class MemoryWrite(NamedTuple):
 
 
 class Wait(NamedTuple):
+    """A packet that polls memory until a test passes."""
+
     packet: Packet
     address: int
     function: str

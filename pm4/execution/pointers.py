@@ -64,6 +64,8 @@ def full_address(gpu: Gpu, pointer: int) -> int:
 
 
 class PointerFollower:
+    """Reads the descriptors and constants that a launch's user data points at."""
+
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._table = registers_of(stream.gpu)

@@ -77,11 +77,15 @@ class Launch:
 
 
 class DispatchLaunch(Launch):
+    """A dispatch, with the registers that it runs with."""
+
     __slots__ = ()
     is_dispatch = True
 
 
 class DrawLaunch(Launch):
+    """A draw, with the registers that it runs with."""
+
     __slots__ = ()
     is_dispatch = False
 
@@ -91,6 +95,8 @@ Generated = Callable[[Packet], type[Launch] | None]
 
 
 class _Queue:
+    """The registers of one queue."""
+
     def __init__(self) -> None:
         self.registers: Registers = {}
         self.written: Registers = {}  # Not yet merged into `registers`.

@@ -91,6 +91,8 @@ _ROLES = {
 
 
 class FaultStatus(NamedTuple):
+    """The fields of a page fault's status register."""
+
     client_id: int
     access: str
     vmid: int

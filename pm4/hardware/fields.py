@@ -9,6 +9,8 @@ Value = int | str
 
 
 class Style(Enum):
+    """How a field's value is shown."""
+
     NUMBER = auto()
     HEX = auto()
     ADDRESS = auto()  # Read in place, so the value is a byte address whatever its lowest bit.

@@ -4,6 +4,8 @@ from enum import Enum, IntEnum, StrEnum, auto
 
 
 class Generation(IntEnum):
+    """A generation of AMD's graphics hardware."""
+
     GFX6 = 60
     GFX7 = 70
     GFX8 = 80
@@ -36,6 +38,8 @@ GFX12 = Generation.GFX12
 
 
 class Queue(StrEnum):
+    """The kind of queue that reads a stream."""
+
     GRAPHICS = "graphics"
     COMPUTE = "compute"
     SDMA = "sdma"

@@ -72,6 +72,8 @@ class Register(NamedTuple):
 
 
 class RegisterTable:
+    """The registers of one GPU, by name and by offset."""
+
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
         self._parsed: dict[int, Register] = {}

@@ -9,6 +9,8 @@ from pm4.hardware.device_sizes import DeviceSizes
 
 
 class Relative(NamedTuple):
+    """A chip that is lowered as another one is, but for its `own` properties."""
+
     stand_in: str
     own: dict[str, Any]
 

@@ -75,6 +75,8 @@ class Ib(NamedTuple):
 
 
 class Submission(NamedTuple):
+    """The IBs that one submit hands to the kernel driver."""
+
     command: CommandRef
     ibs: list[Ib]
 

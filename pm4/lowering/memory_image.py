@@ -20,6 +20,8 @@ _FENCE_BYTES = 8
 
 
 class Holds(StrEnum):
+    """What a range of memory is for."""
+
     CODE = "code"
     DESCRIPTORS = "descriptors"
     ARGUMENTS = "arguments"

@@ -20,6 +20,8 @@ Fields = dict[str, Value | list[int]]
 
 
 class RegisterWrite(NamedTuple):
+    """A value that a packet writes to a register."""
+
     register: Register
     value: int
 

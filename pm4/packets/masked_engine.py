@@ -15,6 +15,8 @@ _LONGEST_FIXED_PART = 32  # In dwords.
 
 
 class MaskedEngine(Engine):
+    """An engine whose packets are told apart by some bits of their first dword."""
+
     calls: frozenset[str]  # The packets that lead to another buffer.
     step = 1  # Packets start at multiples of this many dwords.
 

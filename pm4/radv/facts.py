@@ -10,7 +10,7 @@ Registers = dict[str, int]  # Values by name.
 
 
 class _Stored(msgspec.Struct, omit_defaults=True):
-    pass
+    """A record that captures store, so its keys have to stay as they are."""
 
 
 class Statistics(_Stored, frozen=False):

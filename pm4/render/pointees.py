@@ -11,6 +11,8 @@ _SHOWN_ITEMS = 32
 
 
 class PointeeWriter:
+    """Words the memory behind a pointer."""
+
     def __init__(self, stream: Stream) -> None:
         self._names = AddressNames(stream.dump.named_ranges)
 

@@ -37,6 +37,8 @@ class Launch(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Explained(msgspec.Struct):
+    """The page for one launch, and what was assumed for it."""
+
     page: str
     notes: list[str]
 

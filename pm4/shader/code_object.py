@@ -125,6 +125,8 @@ def reflect_code_object(code: bytes, entry_point: str | None, workgroup_size: Tr
 
 
 class Function(NamedTuple):
+    """The machine code of one function."""
+
     name: str
     address: int
     code: bytes

@@ -26,6 +26,8 @@ _GLSLANG_ERROR = re.compile(r"(?m)^ERROR: .*?:(\d+): (?!'' : compilation termina
 
 
 class Diagnostic(NamedTuple):
+    """A compiler's message about one line."""
+
     line: int
     message: str
 

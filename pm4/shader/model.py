@@ -143,6 +143,8 @@ class Shader:
 
 @dataclass(frozen=True, kw_only=True)
 class ComputeShader(Shader):
+    """What a compute shader needs from its launch."""
+
     workgroup_size: Triple
     lds_bytes: int = 0
     least_lds_bytes: int | None = None  # What is left if the compiler keeps only one component of each shared vector.

@@ -30,6 +30,8 @@ class Word(NamedTuple):
 
 
 class Touches(NamedTuple):
+    """The instructions that load an input, and those that use it."""
+
     loads: list[Word]
     uses: list[Word]
 

@@ -91,6 +91,8 @@ def whole_ring(name: str, data: bytes, ring: Ring, queue: Queue | None = None) -
 
 @dataclass
 class Dump:
+    """What a reader found in a file: buffers of packets, and all else that the file tells."""
+
     format: str
     buffers: list[DumpBuffer]
     gpu: Gpu | None = None

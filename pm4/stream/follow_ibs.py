@@ -48,6 +48,8 @@ class Span(NamedTuple):
 
 
 class AddressMap:
+    """Finds the buffer that holds an address."""
+
     def __init__(self, buffers: list[DumpBuffer]) -> None:
         self._groups: dict[int | None, list[tuple[int, int, DumpBuffer]]] = {}
         for order, buffer in enumerate(buffers):
@@ -71,6 +73,8 @@ class AddressMap:
 
 
 class IbFollower:
+    """Walks a stream as the GPU would, into each IB that is called or chained."""
+
     def __init__(
         self, buffers: list[DumpBuffer], framed: Callable[..., Framed], *, pending: bool, as_run: bool
     ) -> None:

@@ -8,6 +8,8 @@ from pm4.stream.incidents import Fault, Incident, Process, Timeout
 
 
 class Allocation(NamedTuple):
+    """A range of GPU addresses that the driver logged."""
+
     start: int
     end: int
     what: str
@@ -15,6 +17,8 @@ class Allocation(NamedTuple):
 
 
 class Wave(NamedTuple):
+    """A wave that was still running at the hang."""
+
     place: str
     pc: int
     status: int | None
@@ -26,6 +30,8 @@ class Wave(NamedTuple):
 
 
 class CodeRow(NamedTuple):
+    """One dword of a shader, with the text that the report has for it."""
+
     dword: int
     text: str
 
@@ -58,6 +64,8 @@ class Source(StrEnum):
 
 @dataclass
 class HangRecord:
+    """All that the evidence says of one hang, other than packets."""
+
     process: Process | None = None
     kernel: str | None = None
     ring: str | None = None  # The one that a devcoredump is about.

@@ -15,6 +15,8 @@ _ZEROS = bytes(CHUNK_BYTES)
 
 
 class NamedRange(NamedTuple):
+    """A range of addresses that belongs to one of a trace's objects."""
+
     start: int
     size: int
     name: str
@@ -55,6 +57,8 @@ class KnownShader(NamedTuple):
 
 
 class DumpMemory(Protocol):
+    """The GPU memory that a dump holds."""
+
     def read(self, address: int, size: int) -> bytes | None:
         """These bytes, if the dump has them all."""
 

@@ -10,6 +10,8 @@ QueueKind = TypeVar("QueueKind", covariant=True)
 
 
 class PacketMethods(Generic[QueueKind]):
+    """Gives the builder a method for each packet."""
+
     __slots__ = ()
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Term(NamedTuple):
+    """An entry of the glossary."""
+
     term: str
     meaning: str
 

@@ -22,6 +22,8 @@ VERSION = 1
 
 
 class CommandBuffer(Record):
+    """The commands of one recording, and the queue that it is for."""
+
     commands: list[Command]
     queue: QueueName = Queue.COMPUTE
     level: Literal["primary", "secondary"] = "primary"

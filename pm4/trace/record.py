@@ -16,6 +16,8 @@ from pm4.trace.errors import Keys
 
 
 class Record(msgspec.Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A part of a trace. Its fields have Vulkan's names, and their annotations say how they are read."""
+
     # Members that vk.xml gives it and a trace has no use for. A test requires every other one to be a field.
     ignored: ClassVar[tuple[str, ...]] = ()
     # Structs of its pNext chain whose members it has as its own. One is left out while they are all None.
@@ -99,6 +101,8 @@ def shape_of(annotation: Any) -> Shape:
 
 
 class RecordField(NamedTuple):
+    """How one field of a record is read and written."""
+
     attribute: str
     key: str
     shape: Shape

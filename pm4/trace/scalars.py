@@ -67,7 +67,7 @@ def _in_registry(name: str) -> str:
 
 
 class DescriptorType(Enumerant):
-    pass
+    """Vulkan's VkDescriptorType."""
 
 
 if TYPE_CHECKING:

@@ -224,6 +224,8 @@ class Signalling(Work):
 
 
 class Timestamping(Work):
+    """Writing a value once earlier work has left some stages."""
+
     destination: Region
     after: int
 

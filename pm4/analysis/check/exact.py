@@ -50,6 +50,8 @@ def kind_of(packet: Packet) -> Hashable:
 
 
 class _Comparison:
+    """Walks the dump's packets beside the model's, one submit at a time."""
+
     def __init__(self, lowered: Lowered, stream: Stream, report: Report) -> None:
         self._report, self._stream = report, stream
         self._book = AddressBook(lowered.addresses.identities)

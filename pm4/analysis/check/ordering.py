@@ -80,6 +80,8 @@ def _may_cover(addresses: range, first: int | None, size: int) -> bool:
 
 
 class OrderingCheck:
+    """Judges whether the dump has the waits and cache actions that the trace's barriers and events need."""
+
     def __init__(self, lowered: Lowered, context: Context) -> None:
         self._lowered, self._context = lowered, context
         self._barriers = BarrierCheck(context.subject.effects, context.gpu.chip)

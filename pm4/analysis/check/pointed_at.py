@@ -19,6 +19,8 @@ _MOST_DIFFERENCES = 3  # Behind one pointer.
 
 
 class PointedAt:
+    """Compares the memory behind a shader's pointers with what the model put there."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._judged: dict[tuple[str, int, int], list[Remark]] = {}

@@ -45,6 +45,8 @@ def of_any_dispatch(context: Context, program: ComputeProgram, mine: Launch, the
 
 
 class ReflectedPrograms:
+    """Judges a dispatch by its shader's SPIR-V, where no facts say how it was compiled."""
+
     def __init__(self, lowered: Lowered) -> None:
         self._lowered, self._chip, self._is_recorded = lowered, lowered.gpu.chip, lowered.trace.recorded
         self._table = registers_of(lowered.gpu)

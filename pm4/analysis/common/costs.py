@@ -94,6 +94,8 @@ class Meter:
 
 
 class _Kind(Enum):
+    """What a packet counts as."""
+
     PADDING = auto()
     CONTEXT = auto()
     SYNC = auto()

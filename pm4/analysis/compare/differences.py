@@ -95,6 +95,8 @@ Remark = Difference | Unverified
 
 
 class Verdict(StrEnum):
+    """The answer of `check` and of `diff`."""
+
     PASS = "pass"
     FAIL = "fail"
     INCONCLUSIVE = "inconclusive"

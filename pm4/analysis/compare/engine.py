@@ -43,6 +43,8 @@ class Reference(Protocol):
 
 
 class Engine:
+    """Pairs the steps of two sides, and compares each pair."""
+
     def __init__(self, context: Context, reference: Reference) -> None:
         self._context, self._reference = context, reference
         self._registers = RegisterComparison(context)

@@ -37,6 +37,8 @@ _Condition = Callable[[DrawRegisters, int], object]
 
 
 class Entry(NamedTuple):
+    """One row of the table: what may differ, why, and under which condition."""
+
     pattern: str
     fields: str
     excuse: Excuse

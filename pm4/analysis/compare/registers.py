@@ -41,6 +41,8 @@ class _Kind(NamedTuple):
 
 
 class RegisterComparison:
+    """Compares the registers of each pair of launches, and remembers which still differ."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._kinds = Memo(self._kind)

@@ -33,6 +33,8 @@ class Difference:
 
 @dataclass
 class Comparison:
+    """The result of `diff`."""
+
     gpu: Gpu
     assumptions: list[str]
     counts: tuple[int, int] = (0, 0)  # Of dispatches, draws and transfers.

@@ -67,6 +67,8 @@ def _in_words(actions: int) -> str:
 
 
 class _Diff:
+    """Compares two streams part by part, and groups like differences."""
+
     def __init__(self, result: Comparison, places: DumpPlaces) -> None:
         self._result, self._places = result, places
         self._found: dict[tuple[str, str], comparison.Difference] = {}

@@ -70,6 +70,8 @@ def _compressed(dump: Dump) -> int:
 
 
 class OwnWork:
+    """Compares two drivers' own work for one command as a whole."""
+
     def __init__(self, streams: tuple[Stream, Stream], places: DumpPlaces, is_same_driver: bool) -> None:
         self._places, self._is_same_driver = places, is_same_driver
         self._followers = [PointerFollower(stream) for stream in streams]

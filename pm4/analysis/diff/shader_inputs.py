@@ -39,6 +39,8 @@ class _Shaders(NamedTuple):
 
 
 class DumpReference:
+    """Compares the code and the inputs of two dumps' launches."""
+
     def __init__(self, context: Context, streams: tuple[Stream, Stream], places: DumpPlaces) -> None:
         self._context, self._streams, self._places = context, streams, places
         self._sides = context.reference, context.subject

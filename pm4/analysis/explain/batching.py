@@ -19,6 +19,8 @@ from pm4.trace.submits import Submit
 
 
 class SubmitCost(NamedTuple):
+    """What some submits cost in the ring and in IBs."""
+
     submits: int
     ring_dwords: int
     ib_dwords: int

@@ -64,6 +64,8 @@ def _inputs(program: ComputeProgram, shader: ComputeShader) -> dict[int, Pointer
 
 
 class _Linker:
+    """Finds each input of one kernel in its source, its SPIR-V and its machine code."""
+
     def __init__(self, lowered: Lowered, dispatch: ExplainedDispatch) -> None:
         self._lowered, self._dispatch, self._program = lowered, dispatch, lowered.programs[dispatch.pipeline]
         self._shader = cast(ComputeShader, self._program.shader)

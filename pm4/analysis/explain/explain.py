@@ -38,6 +38,8 @@ _USUAL_BATCH = 10
 
 @dataclass
 class DumpExplanation:
+    """What `explain` can say of a dump that has no trace."""
+
     stream: Stream
     overview: Overview
     findings: list[Finding]

@@ -27,6 +27,8 @@ class PassCost:
 
 @dataclass
 class FrameCost:
+    """What one frame costs, in all and for each render pass."""
+
     number: int
     cost: Cost = field(default_factory=Cost)
     passes: list[PassCost] = field(default_factory=list)
@@ -52,6 +54,8 @@ class CallCost:
 
 @dataclass
 class Frames:
+    """The costs of a run's frames, and its most expensive calls."""
+
     frames: list[FrameCost] = field(default_factory=list)
     costliest: list[CallCost] = field(default_factory=list)
 

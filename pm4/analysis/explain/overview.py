@@ -109,6 +109,8 @@ def _cause(origin: Origin | None) -> str:
 
 
 class _Survey:
+    """Fills an `Overview` from the effects of a stream."""
+
     def __init__(self, stream: Stream, origins: Origins) -> None:
         self.overview = Overview()
         self._stream, self._origins = stream, origins

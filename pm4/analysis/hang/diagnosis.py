@@ -48,6 +48,8 @@ class IncidentSummary(NamedTuple):
 
 
 class Statement(NamedTuple):
+    """One sentence of a diagnosis. It is marked if the evidence only suggests it."""
+
     topic: str
     text: str
     is_inferred: bool = False

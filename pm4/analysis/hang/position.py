@@ -22,6 +22,8 @@ def _call_words(call: Packet) -> str:
 
 
 class Position:
+    """Works out from the pointers and trace points at which packet the GPU stopped."""
+
     def __init__(self, stream: Stream, record: HangRecord, result: Diagnosis) -> None:
         self._stream, self._record, self.result = stream, record, result
         self._buffers = {buffer.name: buffer for buffer in stream.dump.buffers}

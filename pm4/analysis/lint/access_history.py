@@ -36,6 +36,8 @@ class _Span:
 
 
 class AccessHistory:
+    """The earlier reads and writes of an object, against which a new access is tested for races."""
+
     def __init__(self) -> None:
         self._spans: dict[tuple[str, str], list[_Span]] = {}
 

@@ -6,6 +6,8 @@ from pm4.support.findings import CommandRef
 
 
 class BarrierUse:
+    """Tracks which barriers some later access relied on."""
+
     def __init__(self) -> None:
         self.barriers: list[CommandRef] = []
         self._spans: dict[int, int] = {}  # From one count of barriers to another, between accesses that conflict.

@@ -129,6 +129,8 @@ class Signal(NamedTuple):
 
 
 class Reset(NamedTuple):
+    """The reset of an event."""
+
     name: Hashable
 
     def apply(self, use: Use) -> None:

@@ -23,6 +23,8 @@ class Batch(NamedTuple):
 
 
 class _Signalled(NamedTuple):
+    """One signal of a semaphore, with the work that it follows."""
+
     value: int
     name: Hashable
     after: Progress
@@ -35,6 +37,8 @@ def queue_of(trace: Trace, submit: Submit) -> str:
 
 
 class Timeline:
+    """Orders submits and the host's calls by their semaphores and fences."""
+
     def __init__(self) -> None:
         self.finished = Progress()
         self._known: dict[str, Progress] = {}  # What has finished once each queue has.

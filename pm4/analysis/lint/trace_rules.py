@@ -15,6 +15,8 @@ _SMALLEST_WAVE = 32
 
 
 class TraceLinter:
+    """Applies the rules for traces, one part of a run at a time."""
+
     def __init__(self) -> None:
         self._hazards, self._waste = HazardFinder(), WasteFinder()
         self._pipelines_seen: set[str] = set()

@@ -37,6 +37,8 @@ _USED_WHEN = {
 
 
 class _Tables:
+    """Writes the C tables from which the layer learns each call's and struct's layout."""
+
     def __init__(self) -> None:
         types = TABLES["structure_types"]
         self._structs = sorted(TABLES["structs"], key=lambda name: types.get(name, 0))

@@ -22,14 +22,20 @@ class CaptureRecord(msgspec.Struct, tag_field="kind", tag=str.lower, omit_defaul
 
 
 class _OfProcess(CaptureRecord, kw_only=True):
+    """A record that one process of a running program wrote."""
+
     process: int = 0
 
 
 class _OfSubmission(_OfProcess, kw_only=True):
+    """A record that belongs to one submission."""
+
     submission: Count
 
 
 class Header(CaptureRecord):
+    """The first record of a capture."""
+
     format: str
     version: int
     gpu: str | None
@@ -77,6 +83,8 @@ class Submission(_OfSubmission):
 
 
 class Ib(_OfProcess):
+    """The dwords of an indirect buffer."""
+
     queue: str
     address: str
     dwords: str
@@ -86,10 +94,14 @@ class Ib(_OfProcess):
 
 
 class Lost(_OfProcess):
+    """An IB that the tap could not read."""
+
     address: str
 
 
 class Ring(CaptureRecord):
+    """A ring of the kernel driver, with its pointers."""
+
     name: str
     queue: str
     rptr: int
@@ -98,27 +110,37 @@ class Ring(CaptureRecord):
 
 
 class Map(_OfSubmission):
+    """A buffer that was mapped to a GPU address or, with 0 bytes, unmapped."""
+
     address: str
     bytes: Count
 
 
 class Content(_OfProcess):
+    """A block of memory, stored once under a number."""
+
     number: int
     words: str
 
 
 class Memory(_OfSubmission):
+    """A range that was kept, with the blocks that changed since it was last kept."""
+
     address: str
     bytes: Count
     changes: list[tuple[Count, int]]
 
 
 class Unreadable(_OfSubmission):
+    """Memory that the CPU could not map."""
+
     address: str
     bytes: Count
 
 
 class Arguments(_OfSubmission):
+    """What an indirect launch would read, as it was at the submission."""
+
     address: str
     words: str
 

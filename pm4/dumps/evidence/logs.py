@@ -41,6 +41,8 @@ def _give_devices(events: list[Event]) -> None:
 
 
 class _OpenIncident:
+    """An incident that later lines of the log may still join."""
+
     def __init__(self) -> None:
         self.events: list[Event] = []
         self._last: Event | None = None

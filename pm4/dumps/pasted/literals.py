@@ -15,6 +15,8 @@ _TOKEN = re.compile(r"[\[\]{}()]|[^\s,;\[\]{}()'\"]+")
 
 
 class Literal(NamedTuple):
+    """An array of numbers in source code."""
+
     numerals: list[Numeral]
     start: int
     end: int

@@ -17,6 +17,8 @@ _CLEARLY = 0.5  # The share of packets by which one reading must beat the others
 
 
 class Numeral(NamedTuple):
+    """One number as it was written."""
+
     digits: str
     radix: int | None  # If its own prefix gives it.
     is_negative: bool = False
@@ -31,6 +33,8 @@ def numeral(token: str) -> Numeral | None:
 
 
 class Reading(NamedTuple):
+    """One way to read some pasted numbers, with the bytes that it gives."""
+
     spelling: str
     data: bytes
     size: int  # The bytes that each numeral stands for.

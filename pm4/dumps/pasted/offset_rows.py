@@ -23,6 +23,8 @@ class GapError(InputError):
 
 
 class Row(NamedTuple):
+    """A line of a hex dump that starts with its offset."""
+
     line: int
     offset: str
     is_marked: bool  # Whether punctuation shows that the first number is no data.

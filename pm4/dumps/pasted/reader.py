@@ -40,6 +40,8 @@ def _is_wrapped(text: str) -> bool:
 
 
 class _Pasted:
+    """Tries the layouts in which people paste dwords."""
+
     def __init__(self, text: str, name: str, spelling: str | None) -> None:
         self._text, self._name, self._spelling = text, name, spelling
         self.left_out = 0  # The digits on lines that the last reading did not take.

@@ -49,6 +49,8 @@ class Recording:
 
 
 class _Owner(NamedTuple):
+    """The device and the queue family that a command buffer was allocated for."""
+
     device: LogicalDevice
     family: int
     is_secondary: bool

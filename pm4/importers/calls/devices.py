@@ -18,6 +18,8 @@ _USUAL_FAMILIES: list[str | None] = ["graphics", "compute"]
 
 @dataclass
 class PhysicalDevice:
+    """What a recorded program learnt of its GPU."""
+
     name: str = ""
     driver: str = ""
     host_types: set[int] = field(default_factory=set)

@@ -45,7 +45,7 @@ _OBJECT_TYPES = {
 
 
 class ObjectType(Enumerant):
-    pass
+    """Vulkan's VkObjectType."""
 
 
 class HandleNames:

@@ -32,6 +32,8 @@ _IS_NULL, _HAS_LENGTH, _IS_STRING, _HAS_ADDRESS, _HAS_DATA = 0x1, 0x11C, 0x8, 0x
 
 
 class _Cursor:
+    """Reads one call's parameters from GFXReconstruct's encoding."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.at = 0

@@ -93,6 +93,8 @@ def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int])
 
 
 class _NdRange:
+    """Turns one `clEnqueueNDRangeKernel` into Vulkan commands."""
+
     def __init__(self, trace: Trace, command: EnqueueKernel) -> None:
         shader = trace.shader(command.kernel)
         if shader is None:

@@ -40,6 +40,8 @@ _WAIT = QueryResult.of("WAIT")
 
 
 class _Query(NamedTuple):
+    """One query, and where it lies in its pool."""
+
     pool: QueryPool
     layout: QueryLayout
     address: GpuAddress

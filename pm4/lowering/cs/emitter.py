@@ -78,6 +78,8 @@ class Write(msgspec.Struct, gc=False):
 
 
 class Event(NamedTuple):
+    """An EVENT_WRITE to emit, with its reason."""
+
     name: str
     why: str
 

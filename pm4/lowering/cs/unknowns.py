@@ -13,6 +13,8 @@ from pm4.support.dwords import DWORD_MASK
 
 
 class Unknown(msgspec.Struct, frozen=True, gc=False):
+    """A value that lowering cannot know. `stand_in` goes into the packet in its place."""
+
     stand_in: int
 
     def __bool__(self) -> NoReturn:

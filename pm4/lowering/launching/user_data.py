@@ -174,6 +174,8 @@ def _emit_inline_constants(state: CommandBufferState, program: Program, bound: B
 
 
 class _CopyOfConstants(NamedTuple):
+    """Push constants that were copied to the upload buffer."""
+
     address: GpuAddress
     why: str
     causes: Causes

@@ -51,6 +51,8 @@ Colour = Sequence[int]
 
 
 class ClearRect(NamedTuple):
+    """The pixels and layers that a clear covers."""
+
     area: Rect
     layer: int = 0
     layers: int = 1

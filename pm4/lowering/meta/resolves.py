@@ -41,6 +41,8 @@ _TILE_MODES_BY_ORDER = ((8, 9, 10, 11, 12), (13, 14, 15, 16, 17))  # Up to gfx8:
 
 
 class Side(NamedTuple):
+    """The source or the destination of a resolve."""
+
     view: View
     layout: str
     x: int = 0

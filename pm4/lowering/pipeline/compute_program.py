@@ -36,6 +36,8 @@ RegisterContents = Number | Mapping[str, Number]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ComputeProgram(Program):
+    """A compute shader, with the registers that launch it."""
+
     user_data_prefix: str = "COMPUTE_USER_DATA_"
     shader: ComputeShader | None
     known_registers: Mapping[str, int] = field(default_factory=dict)  # As a probe found them.

@@ -32,6 +32,8 @@ _CE_STATE_DWORDS = 10
 
 
 class KernelRing(Emitter):
+    """Writes the packets that Linux puts around each submission."""
+
     def __init__(self, name: str, target: Target, driver: Driver, command: CommandRef) -> None:
         super().__init__(name, target, driver, command)
         self._sequence = 0

@@ -8,6 +8,8 @@ from pm4.packets.masked_engine import MaskedEngine
 
 
 class _Aql(MaskedEngine):
+    """The engine of ROCm's user queues."""
+
     name = "AQL"
     package = "aql"
     queues = (Queue.AQL,)

@@ -30,6 +30,8 @@ _ANYTHING = Group(*(Dword(**{f"word{i}": Bits(0, 31, style=Style.HEX, quiet=True
 
 
 class AqlPacket(MaskedPacket):
+    """The schema of an AQL packet."""
+
     queue = Queue.AQL
 
 

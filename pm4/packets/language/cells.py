@@ -8,6 +8,8 @@ from pm4.hardware.registers import Register
 
 
 class Role(Enum):
+    """What the dwords of a cell hold."""
+
     FIELDS = auto()
     INDEX = auto()  # Says which registers follow; `registers` carries that, so the indexes are not shown.
     VALUE = auto()  # The value of one register.

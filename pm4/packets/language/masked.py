@@ -16,6 +16,8 @@ from pm4.support import dwords
 
 
 class _Header(Dword):
+    """The first dword of such a packet."""
+
     def __init__(self, known: int, flags: Mapping[str, Declared]) -> None:
         super().__init__(**flags)
         self._known = known

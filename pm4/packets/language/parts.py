@@ -65,6 +65,8 @@ class EnumOf(NamedTuple):
 
 
 class Bits(NamedTuple):
+    """A field of several bits."""
+
     low: int
     high: int
     names: Mapping[int, str] | EnumOf | None = None
@@ -152,6 +154,8 @@ def require_selector(name: str, values: Iterable[Value], earlier: Earlier) -> No
 
 
 class Group(Part):
+    """Several parts, one after the other."""
+
     def __init__(self, *parts: Part) -> None:
         self.parts = parts
 

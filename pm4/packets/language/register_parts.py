@@ -14,6 +14,8 @@ _VALUE = Cell(1, role=Role.VALUE, register=Register("value", 0))
 
 
 class _Index(Dword):
+    """A dword whose fields are indexes of registers."""
+
     role = Role.INDEX
 
 

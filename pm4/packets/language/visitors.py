@@ -11,6 +11,8 @@ from pm4.support.errors import EncodeError, suggestion
 
 
 class Visitor:
+    """Walks a schema's parts for one target, and collects the packet's cells."""
+
     def __init__(self, target: Target) -> None:
         self.target = target
         self.position = 0  # In dwords, from the header.

@@ -28,6 +28,8 @@ BEFORE_GFX12 = until(GFX11_5)
 
 
 class DmaPacket(MaskedPacket):
+    """The schema of an SDMA packet."""
+
     queue = Queue.SDMA
 
 

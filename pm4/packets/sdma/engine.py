@@ -14,6 +14,8 @@ _IB_ALIGNMENT = 8  # In dwords.
 
 
 class _Sdma(MaskedEngine):
+    """The DMA engine."""
+
     name = "SDMA"
     package = "sdma"
     queues = (Queue.SDMA,)

@@ -21,6 +21,8 @@ _TYPE2_CELL = Cell(1, known=header.TYPE.mask)
 
 
 class _Pm4(Engine):
+    """The engine of the graphics and compute queues."""
+
     name = "PM4"
     package = "type3"
     queues = PM4_QUEUES

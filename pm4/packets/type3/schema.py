@@ -24,6 +24,8 @@ from pm4.packets.type3.header import (
 
 
 class Packet3(Schema):
+    """The schema of a type-3 packet."""
+
     most_dwords = MAX_DWORDS
     count_words = "the 14-bit count"
 

@@ -66,6 +66,8 @@ def _form(number: int, key: tuple[Layout, bytes]) -> tuple[int, str, str, int]:
 
 
 class PageData:
+    """The packets, commands and findings of the page, as its script reads them."""
+
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.buffers = {buffer.name: i for i, buffer in enumerate(stream.dump.buffers)}

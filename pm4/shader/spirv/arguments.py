@@ -33,6 +33,8 @@ _BY_PUSH_CONSTANT = {
 
 
 class Arguments:
+    """Reads a kernel's arguments from clspv's reflection, or from a GLSL shader's variables."""
+
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
         self._module = module = evaluator.module

@@ -18,6 +18,8 @@ PUSH_BYTES = 256
 
 
 class Inputs:
+    """Gives each input of a shader a bit, so that sets of inputs are integers."""
+
     def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:
         self._decorations = evaluator.module.decorations
         self._types = evaluator.types

@@ -77,6 +77,8 @@ class Flow:
 
 
 class Liveness:
+    """Finds which inputs can reach a shader's results."""
+
     most_steps = limits.SHADER_STEPS
 
     def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:

@@ -21,6 +21,8 @@ class Instruction(NamedTuple):
 
 
 class Function(NamedTuple):
+    """A function's parameters and basic blocks."""
+
     parameters: list[int]
     blocks: dict[int, list[Instruction]]
 
@@ -50,6 +52,8 @@ def instructions_of(code: bytes) -> Iterator[tuple[int, int, tuple[int, ...]]]:
 
 
 class Module:
+    """A SPIR-V module, with its types, constants and decorations indexed."""
+
     def __init__(self, code: bytes) -> None:
         self.capabilities: set[int] = set()
         self.names: dict[int, str] = {}  # Debug names, strings, and the names of instruction sets.

@@ -21,12 +21,16 @@ _NO_WORK = {*INERT, Op.LOAD, Op.STORE, Op.ACCESS_CHAIN, Op.PHI, Op.BRANCH, Op.CO
 
 @dataclass
 class _Loop:
+    """A loop, with what is known of its rounds."""
+
     work_before: int
     rounds: int = 0
     is_counted: bool = False  # Whether constants decided, in this round, that it goes on.
 
 
 class Unrolling(Liveness):
+    """Liveness as it is once the compiler has unrolled counted loops."""
+
     most_steps = 200_000  # It only refines an answer, so it may not take long.
 
     def __init__(self, evaluator: Evaluator, workgroup_size: Triple) -> None:

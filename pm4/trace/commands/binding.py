@@ -107,6 +107,8 @@ class CmdBindDescriptorSets(StateCommand):
 
 
 class DescriptorWrite(Record):
+    """Vulkan's VkWriteDescriptorSet."""
+
     ignored = ("dstSet",)
     chained = ("VkWriteDescriptorSetAccelerationStructureKHR", "VkWriteDescriptorSetInlineUniformBlock")
     dst_binding: U32

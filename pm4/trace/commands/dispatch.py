@@ -17,6 +17,8 @@ from pm4.trace.work import Dispatching, Region, Work
 
 
 class Dispatches(Command):
+    """A command that launches the bound compute pipeline."""
+
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.compute.require_inputs(ref)
 

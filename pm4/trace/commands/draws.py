@@ -111,6 +111,8 @@ class CmdEndTransformFeedback(CmdBeginTransformFeedback):
 
 
 class Draws(GraphicsCommand):
+    """A command that launches the bound graphics pipeline."""
+
     is_indexed: ClassVar[bool] = False
     is_mesh: ClassVar[bool] = False
 
@@ -234,11 +236,15 @@ class CmdDrawIndirectByteCount(Draws):
 
 
 class VertexRange(Record):
+    """Vulkan's VkMultiDrawInfoEXT."""
+
     vertex_count: U32
     first_vertex: U32 = 0
 
 
 class IndexRange(Record):
+    """Vulkan's VkMultiDrawIndexedInfoEXT."""
+
     index_count: U32
     first_index: U32 = 0
     vertex_offset: I32 = 0

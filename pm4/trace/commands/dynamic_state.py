@@ -184,6 +184,8 @@ _BOUNDED_LISTS = Memo(_bounded_lists)
 
 
 class SetsState(GraphicsCommand):
+    """A command that sets one piece of dynamic state."""
+
     key: ClassVar[str]  # In the table of `draw_state`.
     parameters: ClassVar[Callable[[Any], Any]]
 

@@ -91,6 +91,8 @@ def _with_buffer(trace: Objects, buffer: str, image: str, region: "BufferImageRe
 
 
 class BufferImageRegion(Record):
+    """Vulkan's VkBufferImageCopy."""
+
     image_extent: Extent3D
     image_offset: Offset3D | None = None
     image_subresource: SubresourceLayers = field(default_factory=SubresourceLayers)
@@ -145,17 +147,23 @@ class CmdCopyImageToBuffer(GraphicsCommand):
 
 
 class _BetweenImages(Record, kw_only=True):
+    """A region with a part of one image on each side."""
+
     src_subresource: SubresourceLayers = field(default_factory=SubresourceLayers)
     dst_subresource: SubresourceLayers = field(default_factory=SubresourceLayers)
 
 
 class ImageRegion(_BetweenImages):
+    """Vulkan's VkImageCopy and VkImageResolve."""
+
     extent: Extent3D
     src_offset: Offset3D | None = None
     dst_offset: Offset3D | None = None
 
 
 class BlitRegion(_BetweenImages):
+    """Vulkan's VkImageBlit."""
+
     src_offsets: list[Offset3D]
     dst_offsets: list[Offset3D]
 
@@ -165,6 +173,8 @@ class BlitRegion(_BetweenImages):
 
 
 class _ImageToImage(GraphicsCommand, kw_only=True):
+    """A command that reads one image and writes another."""
+
     src_image: ImageName
     dst_image: ImageName
     src_image_layout: ImageLayout = GENERAL_LAYOUT
@@ -242,6 +252,8 @@ class CmdBlitImage(_ImageToImage):
 
 
 class ClearsImage(GraphicsCommand, kw_only=True):
+    """A command that clears an image outside a render pass."""
+
     image: ImageName
     image_layout: ImageLayout = GENERAL_LAYOUT
     ranges: list[SubresourceRange] = []

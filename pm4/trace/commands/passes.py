@@ -28,11 +28,15 @@ _INLINE = SubpassContents("INLINE")
 
 
 class PassCommand(GraphicsCommand):
+    """A command that begins, advances or ends a render pass."""
+
     def work(self, trace: Objects) -> Sequence[Work]:
         return (Passing(),)
 
 
 class Begins(PassCommand):
+    """A command that begins a render pass."""
+
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.require_pass(ref, is_inside=False)
         bound.is_in_pass = True
@@ -83,6 +87,8 @@ class CmdNextSubpass(PassCommand):
 
 
 class RenderingAttachment(Record):
+    """Vulkan's VkRenderingAttachmentInfo."""
+
     image_view: ImageViewName | None = None
     image_layout: ImageLayout = GENERAL_LAYOUT
     load_op: AttachmentLoadOp = LOAD
@@ -159,12 +165,16 @@ class CmdEndRenderPass(PassCommand):
 
 
 class ClearedAttachment(Record):
+    """Vulkan's VkClearAttachment."""
+
     clear_value: ClearValue
     aspect_mask: ImageAspect = ImageAspect.of("COLOR")
     color_attachment: U32 = 0
 
 
 class ClearedRect(Record):
+    """Vulkan's VkClearRect."""
+
     rect: Rect2D
     base_array_layer: U32 = 0
     layer_count: U32 = 1

@@ -16,6 +16,8 @@ from pm4.vk.registry import ACCESS
 
 
 class QueryCommand(Command, kw_only=True):
+    """A command that acts on some queries of a pool."""
+
     query_pool: QueryPoolName
 
     @property
@@ -34,6 +36,8 @@ class QueryCommand(Command, kw_only=True):
 
 
 class OneQueryCommand(QueryCommand, kw_only=True):
+    """A command that acts on a single query."""
+
     query: U32 = 0
 
     @property
@@ -71,7 +75,7 @@ class CmdResetQueryPool(QueryCommand, kw_only=True):
 
 
 class QueryResult(Flags):
-    pass
+    """Vulkan's VkQueryResultFlagBits."""
 
 
 class CmdBeginQuery(OneQueryCommand, GraphicsCommand):

@@ -50,6 +50,8 @@ class Traces(Dispatches):
 
 
 class TracesWithTables(Traces, kw_only=True):
+    """A command that traces rays, and names its shader binding tables itself."""
+
     raygen_shader_binding_table: BindingTable
     miss_shader_binding_table: BindingTable = msgspec.field(default_factory=BindingTable)
     hit_shader_binding_table: BindingTable = msgspec.field(default_factory=BindingTable)

@@ -43,6 +43,8 @@ class MemoryBarrier(Record):
 
 
 class DependencyInfo(Record):
+    """Vulkan's VkDependencyInfo."""
+
     dependency_flags: DependencyFlags = 0
     memory_barriers: list[MemoryBarrier] = []
     buffer_memory_barriers: list[MemoryBarrier] = []

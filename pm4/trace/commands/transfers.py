@@ -14,6 +14,8 @@ from pm4.vk.registry import WHOLE_SIZE
 
 
 class BufferCopy(Record):
+    """Vulkan's VkBufferCopy."""
+
     size: U64
     src_offset: U64 = 0
     dst_offset: U64 = 0

@@ -194,6 +194,8 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
 
 
 class _CommandReader:
+    """Turns a command's JSON into its record."""
+
     def __init__(self) -> None:
         self._readings = Memo(self._reading)
         # Barriers are slow to convert, and programs repeat them. These are the last few, as given and as read.

@@ -6,15 +6,15 @@ from pm4.vk.registry import COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, RAY_BIND_PO
 
 
 class IndirectCommandsTokenType(Enumerant):
-    pass
+    """Vulkan's VkIndirectCommandsTokenTypeEXT."""
 
 
 class IndirectCommandsLayoutUsage(Flags):
-    pass
+    """Vulkan's VkIndirectCommandsLayoutUsageFlagBitsEXT."""
 
 
 class IndirectCommandsInputMode(Flags):
-    pass
+    """Vulkan's VkIndirectCommandsInputModeFlagBitsEXT."""
 
 
 class PushRange(Record):
@@ -26,14 +26,20 @@ class PushRange(Record):
 
 
 class PushConstantToken(Record):
+    """Vulkan's VkIndirectCommandsPushConstantTokenEXT."""
+
     update_range: PushRange
 
 
 class VertexBufferToken(Record):
+    """Vulkan's VkIndirectCommandsVertexBufferTokenEXT."""
+
     vertex_binding_unit: U32 = 0
 
 
 class IndexBufferToken(Record):
+    """Vulkan's VkIndirectCommandsIndexBufferTokenEXT."""
+
     mode: IndirectCommandsInputMode = IndirectCommandsInputMode.of("VULKAN_INDEX_BUFFER")
 
 

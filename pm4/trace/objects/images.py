@@ -11,67 +11,67 @@ from pm4.vk.registry import REMAINING
 
 
 class Format(Enumerant):
-    pass
+    """Vulkan's VkFormat."""
 
 
 class ImageType(Enumerant):
-    pass
+    """Vulkan's VkImageType."""
 
 
 class ImageViewType(Enumerant):
-    pass
+    """Vulkan's VkImageViewType."""
 
 
 class ImageTiling(Enumerant):
-    pass
+    """Vulkan's VkImageTiling."""
 
 
 class SharingMode(Enumerant):
-    pass
+    """Vulkan's VkSharingMode."""
 
 
 class ImageLayout(Enumerant):
-    pass
+    """Vulkan's VkImageLayout."""
 
 
 class ComponentSwizzle(Enumerant):
-    pass
+    """Vulkan's VkComponentSwizzle."""
 
 
 class Filter(Enumerant):
-    pass
+    """Vulkan's VkFilter."""
 
 
 class SamplerMipmapMode(Enumerant):
-    pass
+    """Vulkan's VkSamplerMipmapMode."""
 
 
 class SamplerAddressMode(Enumerant):
-    pass
+    """Vulkan's VkSamplerAddressMode."""
 
 
 class CompareOp(Enumerant):
-    pass
+    """Vulkan's VkCompareOp."""
 
 
 class BorderColor(Enumerant):
-    pass
+    """Vulkan's VkBorderColor."""
 
 
 class ImageCreate(Flags):
-    pass
+    """Vulkan's VkImageCreateFlagBits."""
 
 
 class ImageUsage(Flags):
-    pass
+    """Vulkan's VkImageUsageFlagBits."""
 
 
 class ImageAspect(Flags):
-    pass
+    """Vulkan's VkImageAspectFlagBits."""
 
 
 class SampleCount(Flags):
-    pass
+    """Vulkan's VkSampleCountFlagBits."""
 
 
 _LEAST_FLOAT = 2.0**-126
@@ -80,28 +80,38 @@ _IDENTITY, _NEAREST, _REPEAT = ComponentSwizzle("IDENTITY"), Filter("NEAREST"), 
 
 
 class Extent3D(Record):
+    """Vulkan's VkExtent3D."""
+
     width: U32
     height: U32 = 1
     depth: U32 = 1
 
 
 class Offset3D(Record):
+    """Vulkan's VkOffset3D."""
+
     x: I32 = 0
     y: I32 = 0
     z: I32 = 0
 
 
 class Offset2D(Record):
+    """Vulkan's VkOffset2D."""
+
     x: I32 = 0
     y: I32 = 0
 
 
 class Extent2D(Record):
+    """Vulkan's VkExtent2D."""
+
     width: U32
     height: U32
 
 
 class Rect2D(Record):
+    """Vulkan's VkRect2D."""
+
     extent: Extent2D
     offset: Offset2D | None = None
 
@@ -134,6 +144,8 @@ class ClearColor(Record):
 
 
 class ClearDepthStencil(Record):
+    """Vulkan's VkClearDepthStencilValue."""
+
     depth: float = 0.0
     stencil: U32 = 0
 
@@ -187,6 +199,8 @@ class SubresourceRange(Record):
 
 
 class SubresourceLayers(Record):
+    """Vulkan's VkImageSubresourceLayers."""
+
     aspect_mask: ImageAspect = ImageAspect.of("COLOR")
     mip_level: U32 = 0
     base_array_layer: U32 = 0
@@ -199,6 +213,8 @@ def aspects_of(format: str) -> ImageAspect:
 
 
 class Components(Record):
+    """Vulkan's VkComponentMapping."""
+
     r: ComponentSwizzle = _IDENTITY
     g: ComponentSwizzle = _IDENTITY
     b: ComponentSwizzle = _IDENTITY
@@ -219,14 +235,16 @@ class ImageView(Record):
 
 
 class SamplerReductionMode(Enumerant):
-    pass
+    """Vulkan's VkSamplerReductionMode."""
 
 
 class SamplerCreate(Flags):
-    pass
+    """Vulkan's VkSamplerCreateFlagBits."""
 
 
 class Sampler(Record):
+    """Vulkan's VkSamplerCreateInfo."""
+
     chained = ("VkSamplerReductionModeCreateInfo",)
     mag_filter: Filter = _NEAREST
     min_filter: Filter = _NEAREST

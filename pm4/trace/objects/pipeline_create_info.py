@@ -9,93 +9,95 @@ from pm4.trace.scalars import U32, Bool32, Enumerant, Flags
 
 
 class PrimitiveTopology(Enumerant):
-    pass
+    """Vulkan's VkPrimitiveTopology."""
 
 
 class VertexInputRate(Enumerant):
-    pass
+    """Vulkan's VkVertexInputRate."""
 
 
 class PolygonMode(Enumerant):
-    pass
+    """Vulkan's VkPolygonMode."""
 
 
 class FrontFace(Enumerant):
-    pass
+    """Vulkan's VkFrontFace."""
 
 
 class StencilOp(Enumerant):
-    pass
+    """Vulkan's VkStencilOp."""
 
 
 class LogicOp(Enumerant):
-    pass
+    """Vulkan's VkLogicOp."""
 
 
 class BlendFactor(Enumerant):
-    pass
+    """Vulkan's VkBlendFactor."""
 
 
 class BlendOp(Enumerant):
-    pass
+    """Vulkan's VkBlendOp."""
 
 
 class DynamicState(Enumerant):
-    pass
+    """Vulkan's VkDynamicState."""
 
 
 class ProvokingVertexMode(Enumerant):
-    pass
+    """Vulkan's VkProvokingVertexModeEXT."""
 
 
 class LineRasterizationMode(Enumerant):
-    pass
+    """Vulkan's VkLineRasterizationMode."""
 
 
 class TessellationDomainOrigin(Enumerant):
-    pass
+    """Vulkan's VkTessellationDomainOrigin."""
 
 
 class FragmentShadingRateCombinerOp(Enumerant):
-    pass
+    """Vulkan's VkFragmentShadingRateCombinerOpKHR."""
 
 
 class IndexType(Enumerant):
-    pass
+    """Vulkan's VkIndexType."""
 
 
 class ConservativeRasterizationMode(Enumerant):
-    pass
+    """Vulkan's VkConservativeRasterizationModeEXT."""
 
 
 class DiscardRectangleMode(Enumerant):
-    pass
+    """Vulkan's VkDiscardRectangleModeEXT."""
 
 
 class DepthClampMode(Enumerant):
-    pass
+    """Vulkan's VkDepthClampModeEXT."""
 
 
 class CullMode(Flags):
-    pass
+    """Vulkan's VkCullModeFlagBits."""
 
 
 class ColorComponent(Flags):
-    pass
+    """Vulkan's VkColorComponentFlagBits."""
 
 
 class GraphicsPipelineLibrary(Flags):
-    pass
+    """Vulkan's VkGraphicsPipelineLibraryFlagBitsEXT."""
 
 
 class StencilFace(Flags):
-    pass
+    """Vulkan's VkStencilFaceFlagBits."""
 
 
 _KEEP, _NEVER, _ZERO, _ADD = StencilOp("KEEP"), CompareOp("NEVER"), BlendFactor("ZERO"), BlendOp("ADD")
 
 
 class VkViewport(Record):
+    """A viewport as a command gives it."""
+
     width: float
     height: float
     x: float = 0.0
@@ -105,21 +107,29 @@ class VkViewport(Record):
 
 
 class VertexBinding(Record):
+    """Vulkan's VkVertexInputBindingDescription."""
+
     binding: U32 = 0
     stride: U32 = 0
     input_rate: VertexInputRate = VertexInputRate("VERTEX")
 
 
 class DynamicVertexBinding(VertexBinding):
+    """Vulkan's VkVertexInputBindingDescription2EXT."""
+
     divisor: U32 = 1
 
 
 class VertexDivisor(Record):
+    """Vulkan's VkVertexInputBindingDivisorDescription."""
+
     binding: U32
     divisor: U32
 
 
 class VertexAttribute(Record):
+    """Vulkan's VkVertexInputAttributeDescription."""
+
     format: Format
     location: U32 = 0
     binding: U32 = 0
@@ -127,10 +137,14 @@ class VertexAttribute(Record):
 
 
 class _State(Record):
+    """One of the structs of state in a graphics pipeline's create info."""
+
     ignored = ("flags",)
 
 
 class VertexInputState(_State):
+    """Vulkan's VkPipelineVertexInputStateCreateInfo."""
+
     chained = ("VkPipelineVertexInputDivisorStateCreateInfo",)
     vertex_binding_descriptions: list[VertexBinding] = []
     vertex_attribute_descriptions: list[VertexAttribute] = []
@@ -138,11 +152,15 @@ class VertexInputState(_State):
 
 
 class InputAssemblyState(_State):
+    """Vulkan's VkPipelineInputAssemblyStateCreateInfo."""
+
     topology: PrimitiveTopology = PrimitiveTopology("TRIANGLE_LIST")
     primitive_restart_enable: Bool32 = 0
 
 
 class TessellationState(_State):
+    """Vulkan's VkPipelineTessellationStateCreateInfo."""
+
     chained = ("VkPipelineTessellationDomainOriginStateCreateInfo",)
     patch_control_points: U32 = 0
     domain_origin: TessellationDomainOrigin | None = None
@@ -160,6 +178,8 @@ class ViewportState(_State):
 
 
 class RasterizationState(_State):
+    """Vulkan's VkPipelineRasterizationStateCreateInfo."""
+
     chained = (
         "VkPipelineRasterizationDepthClipStateCreateInfoEXT",
         "VkPipelineRasterizationProvokingVertexStateCreateInfoEXT",
@@ -187,6 +207,8 @@ class RasterizationState(_State):
 
 
 class SampleLocation(Record):
+    """Vulkan's VkSampleLocationEXT."""
+
     x: float
     y: float
 
@@ -200,6 +222,8 @@ class SampleLocations(Record):
 
 
 class MultisampleState(_State):
+    """Vulkan's VkPipelineMultisampleStateCreateInfo."""
+
     chained = ("VkPipelineSampleLocationsStateCreateInfoEXT",)
     rasterization_samples: SampleCount = SampleCount(1)
     sample_shading_enable: Bool32 = 0
@@ -212,6 +236,8 @@ class MultisampleState(_State):
 
 
 class StencilState(Record):
+    """Vulkan's VkStencilOpState."""
+
     fail_op: StencilOp = _KEEP
     pass_op: StencilOp = _KEEP
     depth_fail_op: StencilOp = _KEEP
@@ -222,6 +248,8 @@ class StencilState(Record):
 
 
 class DepthStencilState(_State):
+    """Vulkan's VkPipelineDepthStencilStateCreateInfo."""
+
     depth_test_enable: Bool32 = 0
     depth_write_enable: Bool32 = 0
     depth_compare_op: CompareOp = _NEVER
@@ -234,6 +262,8 @@ class DepthStencilState(_State):
 
 
 class BlendEquation(Record):
+    """Vulkan's VkColorBlendEquationEXT."""
+
     src_color_blend_factor: BlendFactor = _ZERO
     dst_color_blend_factor: BlendFactor = _ZERO
     color_blend_op: BlendOp = _ADD
@@ -243,11 +273,15 @@ class BlendEquation(Record):
 
 
 class BlendAttachment(BlendEquation):
+    """Vulkan's VkPipelineColorBlendAttachmentState."""
+
     blend_enable: Bool32 = 0
     color_write_mask: ColorComponent = ColorComponent.of("R G B A")
 
 
 class ColorBlendState(_State):
+    """Vulkan's VkPipelineColorBlendStateCreateInfo."""
+
     chained = ("VkPipelineColorWriteCreateInfoEXT",)
     logic_op_enable: Bool32 = 0
     logic_op: LogicOp = LogicOp("CLEAR")
@@ -257,4 +291,6 @@ class ColorBlendState(_State):
 
 
 class DynamicStates(_State):
+    """Vulkan's VkPipelineDynamicStateCreateInfo."""
+
     dynamic_states: list[DynamicState] = []

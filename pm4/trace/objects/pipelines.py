@@ -50,7 +50,7 @@ class ShaderStage(Record):
 
 
 class ShaderCreate(Flags):
-    pass
+    """Vulkan's VkShaderCreateFlagBitsEXT."""
 
 
 class ShaderObject(ShaderStage):

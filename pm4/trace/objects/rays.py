@@ -9,31 +9,31 @@ from pm4.vk.registry import TABLES
 
 
 class AccelerationStructureType(Enumerant):
-    pass
+    """Vulkan's VkAccelerationStructureTypeKHR."""
 
 
 class GeometryType(Enumerant):
-    pass
+    """Vulkan's VkGeometryTypeKHR."""
 
 
 class BuildAccelerationStructureMode(Enumerant):
-    pass
+    """Vulkan's VkBuildAccelerationStructureModeKHR."""
 
 
 class CopyAccelerationStructureMode(Enumerant):
-    pass
+    """Vulkan's VkCopyAccelerationStructureModeKHR."""
 
 
 class RayTracingShaderGroupType(Enumerant):
-    pass
+    """Vulkan's VkRayTracingShaderGroupTypeKHR."""
 
 
 class BuildAccelerationStructure(Flags):
-    pass
+    """Vulkan's VkBuildAccelerationStructureFlagBitsKHR."""
 
 
 class Geometry(Flags):
-    pass
+    """Vulkan's VkGeometryFlagBitsKHR."""
 
 
 _BOTTOM_LEVEL = AccelerationStructureType("BOTTOM_LEVEL")

@@ -15,23 +15,23 @@ from pm4.vk.registry import TABLES
 
 
 class AttachmentLoadOp(Enumerant):
-    pass
+    """Vulkan's VkAttachmentLoadOp."""
 
 
 class AttachmentStoreOp(Enumerant):
-    pass
+    """Vulkan's VkAttachmentStoreOp."""
 
 
 class SubpassContents(Enumerant):
-    pass
+    """Vulkan's VkSubpassContents."""
 
 
 class ResolveMode(Flags):
-    pass
+    """Vulkan's VkResolveModeFlagBits."""
 
 
 class Rendering(Flags):
-    pass
+    """Vulkan's VkRenderingFlagBits."""
 
 
 UNUSED = TABLES["constants"]["VK_ATTACHMENT_UNUSED"]  # As a subpass it stands for all that is outside the pass.
@@ -39,6 +39,8 @@ LOAD, STORE = AttachmentLoadOp("LOAD"), AttachmentStoreOp("STORE")
 
 
 class Attachment(Record):
+    """Vulkan's VkAttachmentDescription."""
+
     ignored = ("flags",)
     format: Format
     samples: SampleCount = SampleCount(1)
@@ -51,12 +53,16 @@ class Attachment(Record):
 
 
 class AttachmentReference(Record):
+    """Vulkan's VkAttachmentReference."""
+
     attachment: U32
     layout: ImageLayout = GENERAL_LAYOUT
     aspect_mask: ImageAspect = ImageAspect(0)
 
 
 class Subpass(Record):
+    """Vulkan's VkSubpassDescription."""
+
     ignored = ("flags", "pipelineBindPoint")
     chained = ("VkSubpassDescriptionDepthStencilResolve", "VkFragmentShadingRateAttachmentInfoKHR")
     view_mask: U32 = 0
@@ -85,6 +91,8 @@ class Subpass(Record):
 
 
 class SubpassDependency(Record):
+    """Vulkan's VkSubpassDependency."""
+
     src_subpass: U32
     dst_subpass: U32
     src_stage_mask: Stages = 0
@@ -96,6 +104,8 @@ class SubpassDependency(Record):
 
 
 class RenderPass(Record):
+    """Vulkan's VkRenderPassCreateInfo."""
+
     ignored = ("flags", "correlatedViewMasks")
     subpasses: list[Subpass]
     attachments: list[Attachment] = []

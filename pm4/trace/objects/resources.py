@@ -43,6 +43,8 @@ class DeviceAddress(Record):
 
 
 class BufferView(Record):
+    """Vulkan's VkBufferViewCreateInfo."""
+
     ignored = ("flags",)
     buffer: BufferName
     format: Format
@@ -71,6 +73,8 @@ class Descriptor(Record):
 
 
 class Binding(Record):
+    """Vulkan's VkDescriptorSetLayoutBinding."""
+
     binding: U32
     descriptor_type: DescriptorType
     descriptor_count: U32 = 1
@@ -84,16 +88,20 @@ class Binding(Record):
 
 
 class PipelineLayoutCreate(Flags):
-    pass
+    """Vulkan's VkPipelineLayoutCreateFlagBits."""
 
 
 class PipelineLayout(Record):
+    """Vulkan's VkPipelineLayoutCreateInfo."""
+
     set_layouts: list[SetLayoutName | None] = []
     push_constant_size: U32 = 0
     flags: PipelineLayoutCreate = PipelineLayoutCreate(0)
 
 
 class DescriptorSet(Record):
+    """A descriptor set, with what was written to it."""
+
     bindings: dict[int, list[Descriptor]] = {}
     layout: SetLayoutName = ""
     in_descriptor_buffer: bool = False  # Then its contents are unknown.
@@ -101,11 +109,11 @@ class DescriptorSet(Record):
 
 
 class QueryType(Enumerant):
-    pass
+    """Vulkan's VkQueryType."""
 
 
 class QueryPipelineStatistic(Flags):
-    pass
+    """Vulkan's VkQueryPipelineStatisticFlagBits."""
 
 
 TIMESTAMPS = QueryType("TIMESTAMP")
@@ -116,10 +124,12 @@ STRUCTURE_QUERIES = tuple(
 
 
 class QueryControl(Flags):
-    pass
+    """Vulkan's VkQueryControlFlagBits."""
 
 
 class QueryPool(Record):
+    """Vulkan's VkQueryPoolCreateInfo."""
+
     ignored = ("flags",)
     query_count: U32
     query_type: QueryType = TIMESTAMPS
@@ -127,4 +137,4 @@ class QueryPool(Record):
 
 
 class DeviceEvent(Record):
-    pass
+    """A VkEvent."""

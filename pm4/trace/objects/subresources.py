@@ -22,6 +22,8 @@ COLOUR, DEPTH, STENCIL = (int(ImageAspect.of(each)) for each in ("COLOR", "DEPTH
 
 
 class Rect(NamedTuple):
+    """A rectangle of pixels."""
+
     x: int
     y: int
     width: int

@@ -50,6 +50,8 @@ class Viewport(NamedTuple):
 
 
 class StencilOps(NamedTuple):
+    """What the stencil test does for one face."""
+
     fail: str = "KEEP"
     depth_fail: str = "KEEP"
     passed: str = "KEEP"
@@ -65,6 +67,8 @@ class Blend(NamedTuple):
 
 
 class Attribute(NamedTuple):
+    """One vertex attribute."""
+
     location: int
     binding: int
     format: str
@@ -73,6 +77,8 @@ class Attribute(NamedTuple):
 
 
 class VertexInput(NamedTuple):
+    """The vertex attributes, and the stride of each binding."""
+
     attributes: tuple[Attribute, ...] = ()
     strides: tuple[tuple[int, int], ...] = ()  # Each with its binding before it.
 

@@ -51,6 +51,8 @@ _SAMPLE_ZERO, _AVERAGE = ResolveMode.of("SAMPLE_ZERO"), ResolveMode.of("AVERAGE"
 
 
 class Resolve(NamedTuple):
+    """The image that a target is resolved into."""
+
     view: View
     layout: str
     mode: int
@@ -103,6 +105,8 @@ class Targets(NamedTuple):
 
 
 class EndOfRendering(NamedTuple):
+    """Marks where the rendering into some targets ends."""
+
     targets: Targets
 
 
