@@ -58,9 +58,6 @@ def actions_of(fields: Fields) -> int:
     for name, action in _OF_FIELDS.items():
         if fields.get(name) not in (None, 0, "NOP"):
             actions |= action
-    if fields.get("cb0_dest_base_ena") or fields.get("db_dest_base_ena"):
-        # Up to gfx8 such a packet first waits for the draws to end, and Mesa's drivers rely on that.
-        actions |= flush_bits.WAIT_PIXEL | flush_bits.WAIT_VERTEX
     for name in _NARROWING.keys() & fields.keys():
         # Linux's fence on gfx9 asks for the metadata beside a write-back, and relies on getting both.
         is_beside = name == "tc_md_action_ena" and fields.get("tc_wb_action_ena")

@@ -158,8 +158,10 @@ class BarrierCheck:
 
     def _flush_that_waits(self, earlier: Done, later: Done) -> int | None:
         """Up to gfx8, a flush that names a draw's targets by their DEST_BASE bits also waits until the draw is done."""
+        # A draw of the driver's that writes no target expands HTILE.
+        targets = flush_bits.FLUSH_DEPTH if earlier.is_meta and earlier.backends == 0 else earlier.backends or 0
         for flush, field in _NAMES_TARGETS.items():
-            at = self._first(flush, earlier.last, later.first) if (earlier.backends or 0) & flush else None
+            at = self._first(flush, earlier.last, later.first) if targets & flush else None
             if at is not None and self._chip.generation <= GFX8 and self._syncs[at].packet.number(field):
                 return at
         return None
