@@ -1,4 +1,7 @@
-"""Binding pipelines, descriptor sets and push constants."""
+"""Binding pipelines, descriptor sets and push constants.
+
+In RADV: radv_CmdBindPipeline, radv_CmdBindDescriptorSets2.
+"""
 
 import operator
 from functools import partial, reduce

@@ -1,4 +1,7 @@
-"""Dispatches."""
+"""Dispatches.
+
+In RADV: radv_dispatch.
+"""
 
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.launching.dispatch import Grid, dispatch

@@ -1,4 +1,7 @@
-"""Draws, their state and their buffers."""
+"""Draws, their state and their buffers.
+
+In RADV: radv_before_draw.
+"""
 
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing import binding, streamout

@@ -1,4 +1,7 @@
-"""Copies, blits, resolves and clears of images."""
+"""Copies, blits, resolves and clears of images.
+
+In RADV: radv_CmdClearColorImage, radv_CmdCopyImage2.
+"""
 
 from pm4.lowering.commands.registry import in_command_scope, lowers
 from pm4.lowering.meta import blits, clears, copies, resolves

@@ -1,4 +1,7 @@
-"""Conditional rendering."""
+"""Conditional rendering.
+
+In RADV: radv_CmdBeginConditionalRenderingEXT.
+"""
 
 from pm4.hardware.generations import GFX11, Queue
 from pm4.lowering.commands.registry import lowers

@@ -1,4 +1,7 @@
-"""Queries: timestamps, counters, and resetting and copying their results."""
+"""Queries: timestamps, counters, and resetting and copying their results.
+
+In RADV: radv_CmdBeginQueryIndexedEXT, radv_CmdCopyQueryPoolResults.
+"""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,7 @@
-"""Running secondary command buffers, and labels."""
+"""Running secondary command buffers, and labels.
+
+In RADV: radv_CmdExecuteCommands.
+"""
 
 from pm4.hardware.generations import GFX8, Queue
 from pm4.hardware.gpus import Gpu

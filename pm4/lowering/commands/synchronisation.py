@@ -1,4 +1,7 @@
-"""Barriers and events."""
+"""Barriers and events.
+
+In RADV: radv_barrier, write_event.
+"""
 
 from pm4.hardware.generations import GFX7, Queue
 from pm4.lowering.commands.registry import lowers

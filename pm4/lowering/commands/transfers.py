@@ -1,4 +1,7 @@
-"""Copies, fills and updates of buffers."""
+"""Copies, fills and updates of buffers.
+
+In RADV: radv_CmdUpdateBuffer, radv_CmdFillBuffer, radv_CmdCopyBuffer2.
+"""
 
 from pm4.lowering.commands.registry import in_command_scope, lowers
 from pm4.lowering.descriptors.sets import value_rows

@@ -1,4 +1,7 @@
-"""Making packets through their schemas, each with the command that caused it and the reason."""
+"""Making packets through their schemas, each with the command that caused it and the reason.
+
+In RADV: radv_amdgpu_cs_grow, radv_amdgpu_cs_finalize.
+"""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""How the results of a query pool lie in memory."""
+"""How the results of a query pool lie in memory.
+
+In RADV: radv_create_query_pool.
+"""
 
 from typing import NamedTuple
 

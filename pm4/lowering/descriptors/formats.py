@@ -1,4 +1,7 @@
-"""A Vulkan format as the texture unit's format, and the channel that each component comes from."""
+"""A Vulkan format as the texture unit's format, and the channel that each component comes from.
+
+In RADV: radv_translate_tex_dataformat.
+"""
 
 import re
 from typing import cast

@@ -1,4 +1,7 @@
-"""The state that follows from several other pieces. A draw works it out, and marks what has changed."""
+"""The state that follows from several other pieces. A draw works it out, and marks what has changed.
+
+In RADV: radv_get_rasterization_samples, radv_get_line_mode.
+"""
 
 import math
 from operator import attrgetter

@@ -1,4 +1,7 @@
-"""Prologs and epilogs: the ends of shaders that are compiled at draw time, once the state that they need is known."""
+"""Prologs and epilogs: the ends of shaders that are compiled at draw time, once the state that they need is known.
+
+In RADV: radv_emit_vertex_input, radv_emit_ps_epilog_state.
+"""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,7 @@
-"""Transform feedback, which AMD calls stream-out. From gfx11 on shaders do it; before, the geometry engine did."""
+"""Transform feedback, which AMD calls stream-out. From gfx11 on shaders do it; before, the geometry engine did.
+
+In RADV: radv_CmdBeginTransformFeedbackEXT, radv_flush_vgt_streamout.
+"""
 
 from collections.abc import Mapping
 from typing import Any

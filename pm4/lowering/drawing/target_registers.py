@@ -1,4 +1,7 @@
-"""The registers that describe one target. Vulkan gives the format, the size and the view; the rest is layout."""
+"""The registers that describe one target. Vulkan gives the format, the size and the view; the rest is layout.
+
+In RADV: radv_initialise_color_surface, radv_initialise_ds_surface.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 

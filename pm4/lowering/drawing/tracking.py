@@ -1,4 +1,7 @@
-"""Emitting groups of registers: each is packed once for each set of inputs, and skipped if it would change nothing."""
+"""Emitting groups of registers: each is packed once for each set of inputs, and skipped if it would change nothing.
+
+In RADV: radeon_opt_set_context_reg.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 

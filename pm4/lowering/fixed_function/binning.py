@@ -1,4 +1,7 @@
-"""Binning: the rasteriser sorts primitives into tiles of the screen that are small enough for the targets' caches."""
+"""Binning: the rasteriser sorts primitives into tiles of the screen that are small enough for the targets' caches.
+
+In RADV: radv_get_binning_state.
+"""
 
 from collections.abc import Iterator, Sequence
 from math import prod

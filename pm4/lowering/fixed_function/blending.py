@@ -1,4 +1,7 @@
-"""Blending, write masks and logic operations, with the hints that let RB+ skip work."""
+"""Blending, write masks and logic operations, with the hints that let RB+ skip work.
+
+In RADV: radv_emit_color_blend, radv_emit_rbplus_state.
+"""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,7 @@
-"""Samples: where they lie in a pixel, and how many are tested and shaded."""
+"""Samples: where they lie in a pixel, and how many are tested and shaded.
+
+In RADV: radv_emit_msaa_state, radv_emit_rasterization_samples.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,7 @@
-"""Assembling and rasterising primitives."""
+"""Assembling and rasterising primitives.
+
+In RADV: radv_cmd_buffer_flush_dynamic_state.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -219,14 +222,16 @@ def coarse_shading(
     driver: Driver,
     pipeline: GraphicsPipeline,
     rasterization_samples: int,
-    shaded_samples: int,
+    shades_samples: bool,
     has_rate_image: bool,
 ) -> Iterator[Write]:
     """Flat inputs give one result for a whole primitive, so fewer runs will do. Some other shaders need all of them."""
     name = "PA_SC_VRS_OVERRIDE_CNTL" if chip.generation >= GFX11 else "DB_VRS_OVERRIDE_CNTL"
     uses_image = _USES_RATE_IMAGE if has_rate_image and chip.generation >= GFX11 and not pipeline.meta else 0
     has_bug = chip.has_coarse_shading_bug and rasterization_samples == 8
-    if driver.does(Behaviour.OVERRIDES_SHADING_RATE) and (shaded_samples > 1 or has_bug):
+    if driver.does(Behaviour.OVERRIDES_SHADING_RATE) and (
+        (shades_samples and FRAGMENT in pipeline.programs) or has_bug
+    ):
         yield Write(name, [_FINEST_RATE | uses_image], "shade every pixel, whatever rate is asked for", True)
     else:
         value = Estimate(0, COMPILER) if pipeline.is_estimated else pipeline.shading_override | uses_image

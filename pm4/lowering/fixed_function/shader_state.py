@@ -1,4 +1,7 @@
-"""Fixed-function state that shaders apply themselves, and so are given in user data."""
+"""Fixed-function state that shaders apply themselves, and so are given in user data.
+
+In RADV: radv_emit_fs_state, radv_emit_ngg_state, radv_emit_ngg_culling_state.
+"""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,7 @@
-"""Viewports, scissors and the guard band."""
+"""Viewports, scissors and the guard band.
+
+In RADV: radv_emit_viewport, radv_emit_scissor, radv_emit_guardband_state.
+"""
 
 import math
 from array import array

@@ -1,4 +1,7 @@
-"""The command processor's own DMA engine: small copies and fills, and prefetching shaders."""
+"""The command processor's own DMA engine: small copies and fills, and prefetching shaders.
+
+In RADV: radv_cp_dma_buffer_copy, radv_cp_dma_clear_buffer.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Conditional rendering. A graphics queue has a predicate for it; a compute queue can only skip dwords."""
+"""Conditional rendering. A graphics queue has a predicate for it; a compute queue can only skip dwords.
+
+In RADV: radv_emit_set_predication_state, radv_cs_emit_compute_predication.
+"""
 
 from pm4.hardware.generations import Queue
 from pm4.lowering.cs.emitter import Emitter

@@ -1,4 +1,7 @@
-"""Blits: a textured rectangle for each layer."""
+"""Blits: a textured rectangle for each layer.
+
+In RADV: radv_CmdBlitImage2.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""Filling and copying memory. Small ranges go by DMA, and large ones become dispatches of the driver's own shaders."""
+"""Filling and copying memory. Small ranges go by DMA, and large ones become dispatches of the driver's own shaders.
+
+In RADV: radv_fill_buffer, radv_copy_buffer.
+"""
 
 from collections.abc import Sequence
 

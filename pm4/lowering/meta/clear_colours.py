@@ -1,4 +1,7 @@
-"""A clear colour as a target's bits, and as a key of DCC."""
+"""A clear colour as a target's bits, and as a key of DCC.
+
+In RADV: radv_format_pack_clear_color.
+"""
 
 import math
 from collections.abc import Sequence

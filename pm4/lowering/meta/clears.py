@@ -1,4 +1,7 @@
-"""Clearing attachments and images: by writing metadata where that is possible, and otherwise by drawing."""
+"""Clearing attachments and images: by writing metadata where that is possible, and otherwise by drawing.
+
+In RADV: radv_cmd_buffer_clear_rendering, radv_fast_clear_color.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,7 @@
-"""Copies to, from and between images: a draw for each layer where the image can be a target, and else a dispatch."""
+"""Copies to, from and between images: a draw for each layer where the image can be a target, and else a dispatch.
+
+In RADV: radv_CmdCopyImage2, radv_CmdCopyBufferToImage2.
+"""
 
 from collections.abc import Sequence
 from contextlib import nullcontext

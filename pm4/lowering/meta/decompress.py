@@ -1,4 +1,7 @@
-"""Writing out what metadata stands for, so that an image can be used where the metadata is not understood."""
+"""Writing out what metadata stands for, so that an image can be used where the metadata is not understood.
+
+In RADV: radv_process_color_image, radv_decompress_dcc, radv_expand_depth_stencil.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

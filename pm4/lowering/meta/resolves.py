@@ -1,4 +1,7 @@
-"""Resolving the samples of one image into another: by the colour block, by a draw, or by a dispatch."""
+"""Resolving the samples of one image into another: by the colour block, by a draw, or by a dispatch.
+
+In RADV: radv_CmdResolveImage2, radv_cmd_buffer_resolve_rendering.
+"""
 
 from typing import Any, Literal, NamedTuple
 

@@ -1,4 +1,7 @@
-"""Running the driver's own shaders through the ordinary draw and dispatch."""
+"""Running the driver's own shaders through the ordinary draw and dispatch.
+
+In RADV: radv_meta_save, radv_meta_restore.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager

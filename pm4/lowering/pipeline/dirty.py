@@ -1,4 +1,7 @@
-"""One bit for each piece of graphics state that can be dirty (RADV_DYNAMIC_* and RADV_CMD_DIRTY_*)."""
+"""One bit for each piece of graphics state that can be dirty (RADV_DYNAMIC_* and RADV_CMD_DIRTY_*).
+
+In RADV: radv_pipeline_needed_dynamic_state.
+"""
 
 from functools import cache
 

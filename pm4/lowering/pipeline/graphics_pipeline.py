@@ -1,4 +1,7 @@
-"""What the driver makes of a graphics pipeline: its programs, the registers that set them up, and its static state."""
+"""What the driver makes of a graphics pipeline: its programs, the registers that set them up, and its static state.
+
+In RADV: radv_graphics_pipeline_init.
+"""
 
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""Which hardware stages run a graphics pipeline's shaders, and which registers set them up."""
+"""Which hardware stages run a graphics pipeline's shaders, and which registers set them up.
+
+In RADV: radv_precompute_registers_hw_vs, radv_precompute_registers_hw_ngg.
+"""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
