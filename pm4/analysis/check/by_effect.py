@@ -401,11 +401,13 @@ class EffectCheck:
         """Whether a packet of either side is of another's submission, or of a call with barriers that pm4 does not
         imitate.
         """
-        works = self._opaque and self._opaque.get(
-            call_key(packet.origin.command if packet.origin else self._stream.call_at(packet.buffer, packet.offset))
-        )
-        is_opaque = bool(works) and not works[0].kind.is_one_dispatch
-        return is_opaque or (not packet.origin and packet.buffer in self._others_buffers)
+        if not packet.origin and packet.buffer in self._others_buffers:
+            return True
+        if not self._opaque:
+            return False
+        call = packet.origin.command if packet.origin else self._stream.call_at(packet.buffer, packet.offset)
+        works = self._opaque.get(call_key(call), ())
+        return bool(works) and not works[0].kind.is_one_dispatch
 
     def _check_addresses(self) -> None:
         """What the trace leaves open is only held to itself, unless the capture shows where its allocation starts."""
