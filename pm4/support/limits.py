@@ -22,10 +22,6 @@ COMMAND_DWORDS = 1 << 15  # Twice what vkCmdUpdateBuffer takes.
 IMAGE_LAYERS = 16384  # Or slices. RADV offers half as many.
 QUERIES = 1 << 18  # In one pool.
 COORDINATE = 1 << 24  # Of a viewport, or the width of a line.
-
-
 COMPILER_SECONDS = 60
 REQUEST_BYTES = 1 << 17  # Of one request to `pm4 serve`.
-
-
 CODE_OBJECT_BYTES = 256 * MIB

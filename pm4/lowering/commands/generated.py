@@ -67,7 +67,10 @@ def execute_generated(state: CommandBufferState, command: CmdExecuteGeneratedCom
     *preparation, launches = command.work(state.trace)
     bind_point, pipeline = cast(int, launches.bind_point), state.graphics.pipeline
     has_tasks = bind_point == GRAPHICS_BIND_POINT and (pipeline is None or pipeline.task is not None)
-    if state.target.queue is not Queue.GRAPHICS or has_tasks or not state.bind_points[bind_point].programs:
+    if not state.bind_points[bind_point].programs:
+        state.device.not_lowered[state.cs.command] = f"{command.cmd} (with no pipeline that the trace describes)"
+        return
+    if state.target.queue is not Queue.GRAPHICS or has_tasks:
         state.device.not_lowered[state.cs.command] = f"{command.cmd} (on a compute stream, which cannot call packets)"
         return
     skips_if_none = command.sequence_count_address is not None and not state.is_predicated
