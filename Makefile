@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo test oracles
 
 demo: $(VENV)/installed
 	$(BIN)/pm4 lower pm4/examples/vector_add.json --gpu navi21
@@ -17,6 +17,13 @@ test: $(VENV)/installed
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m compileall -q pm4 tools
 	$(BIN)/pytest -q -n auto
+
+oracles: $(VENV)/installed
+	$(BIN)/python -m tools.seeding.in_captures navi21
+	$(BIN)/python -m tools.seeding.in_traces navi21
+	for kind in mesh rays generated raster transfer; do $(BIN)/python -m tools.oracle $$kind 0 100 || exit; done
+	$(BIN)/python -m tools.oracle compute 0 1000
+	$(BIN)/python -m tools.oracle graphics 0 1000
 
 # Debian splits pip's bootstrap off into python3-venv. Without it, a pip outside the environment will do.
 $(VENV)/installed: pyproject.toml
