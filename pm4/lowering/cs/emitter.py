@@ -291,9 +291,10 @@ class Emitter:
         ]
         data, layout, unresolved = self._pack(write.first, values)
         offsets = (register.offset for register in registers) if is_tracked else ()
-        return Prepared(
-            data, layout, write.why, unresolved, frozenset(zip(offsets, dwords.unpack(data[8:]), strict=False))
-        )
+        # An estimate is not taken for a known value that equals its stand-in.
+        words = zip(values, dwords.unpack(data[8:]), strict=False)
+        held = (value if isinstance(value, Estimate) else word for value, word in words)
+        return Prepared(data, layout, write.why, unresolved, frozenset(zip(offsets, held, strict=False)))
 
     def write(self, *writes: Write | Event, causes: Causes = ()) -> None:
         for packet in map(self.prepare, writes):
