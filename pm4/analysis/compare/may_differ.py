@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.effects import is_prefetch
 from pm4.execution.stages import running_stages
+from pm4.hardware.compute import RESERVED_REGISTERS
 from pm4.hardware.generations import GFX11
 from pm4.hardware.registers import Register
 from pm4.packets.packet import Packet
@@ -82,6 +83,11 @@ def _has_no_lines(read: DrawRegisters, _: int) -> bool:
 def _is_not_indexed(read: DrawRegisters, _: int) -> bool:
     name = read.launch.packet.name
     return "AUTO" in name or ("INDEX" not in name and name != "INDIRECT_BUFFER")
+
+
+def _leads_to_task_rings(read: DrawRegisters, number: int) -> bool:
+    first = RESERVED_REGISTERS if read.launch.has_reserved_registers else 0
+    return "TASKMESH" in read.launch.packet.name and number in (first, first + 1)
 
 
 def _is_no_feedback(read: DrawRegisters, _: int) -> bool:
@@ -372,6 +378,13 @@ REGISTERS = [
         DRIVERS,
         "they lead to the driver's rings and scratch memory",
         lambda read, _: read.launch.has_reserved_registers,
+    ),
+    Entry(
+        "COMPUTE_USER_DATA_([0-3])",
+        "",
+        DRIVERS,
+        "a task shader's first two, after those for scratch memory, lead to the driver's rings",
+        _leads_to_task_rings,
     ),
     Entry(
         "(VGT|SPI|GE)_.*RING_(BASE|SIZE).*|VGT_TF_MEMORY_BASE.*|VGT_HS_OFFCHIP_PARAM|SPI_GFX_SCRATCH_BASE_..|COMPUTE_DISPATCH_SCRATCH_BASE_..|(SPI|COMPUTE)_TMPRING_SIZE|TA_(CS_)?BC_BASE_ADDR.*",
