@@ -1,6 +1,7 @@
 """Reading the descriptors through which shaders reach buffers, images and samplers."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pm4.hardware.fields import Value
@@ -47,6 +48,11 @@ def _fields(table: RegisterTable, prefix: str, words: Sequence[int]) -> dict[str
 
 
 def read_descriptor(gpu: Gpu, kind: str, words: Sequence[int]) -> ReadDescriptor:
+    return _read(gpu, kind, tuple(words))
+
+
+@lru_cache(maxsize=4096)  # Most launches have the descriptors of earlier ones.
+def _read(gpu: Gpu, kind: str, words: tuple[int, ...]) -> ReadDescriptor:
     if kind == "sampler":
         return ReadDescriptor(kind, None, _fields(image_words_of(gpu), "SQ_IMG_SAMP", words))
     if kind == "buffer":

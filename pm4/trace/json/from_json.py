@@ -111,7 +111,7 @@ def to_trace(document: Any) -> model.Trace:
     for name, given in commands.items():
         trace.command_buffers[name].commands = [reader.read(each, name, i) for i, each in enumerate(given)]
     for name, command_buffer in trace.command_buffers.items():
-        if any(map(_needs_graphics_queue, command_buffer.commands)):
+        if any(map(_needs_graphics_queue, set(map(type, command_buffer.commands)))):
             is_stated = document["commandBuffers"][name].get("queue") is not None
             if is_stated and command_buffer.queue != "graphics":
                 command_buffer.wrong_queue = command_buffer.queue
@@ -125,8 +125,8 @@ def to_trace(document: Any) -> model.Trace:
     return trace
 
 
-def _needs_graphics_queue(command: Command) -> bool:
-    return isinstance(command, Begins | Draws | CmdBlitImage | CmdClearDepthStencilImage | CmdResolveImage)
+def _needs_graphics_queue(kind: type[Command]) -> bool:
+    return issubclass(kind, Begins | Draws | CmdBlitImage | CmdClearDepthStencilImage | CmdResolveImage)
 
 
 def _is_later_version(version: Any) -> bool:
