@@ -100,6 +100,7 @@ class _Comparison:
         # What follows a call is another buffer's, so the comparison ends there.
         probe = body[: next((i + 1 for i, packet in enumerate(body) if packet.name == "INDIRECT_BUFFER"), len(body))]
         best, best_score = self._at, -1
+        has_calls = bool(self._stream.calls) and ib.role == "commands"
         for start in range(self._at, min(self._at + _SEARCH, len(actual))):
             here, before = actual[start], actual[start - 1]
             is_edge = (
@@ -110,10 +111,13 @@ class _Comparison:
             if is_edge or not differing_bits(probe[0], here):
                 pairs = zip(probe, actual[start : start + len(probe)], strict=False)
                 score = 2 * sum((kind_of(a) == kind_of(b)) + (not differing_bits(a, b)) for a, b in pairs) + is_edge
+                # A preamble may look the same, but no recorded call wrote it.
+                is_unrecorded = has_calls and not self._stream.call_at(here.buffer, here.offset)
+                score -= is_unrecorded
                 if score > best_score:
                     best, best_score = start, score
                 # Only an empty buffer looks like another's padding. Of others that look alike, the first is meant.
-                if score >= 4 * len(probe) and (is_edge or not _is_padding(here)):
+                if score >= 4 * len(probe) and (is_edge or not _is_padding(here)) and not is_unrecorded:
                     break
             if _is_work(here):
                 break
