@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from pm4.hardware.device_sizes import USUAL_LINK_SPEED
 from pm4.hardware.generations import GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12, Generation
 
 DMA_ALIGNMENT = 32  # CP DMA is quickest on whole blocks of this many bytes.
@@ -24,6 +25,7 @@ class Chip(NamedTuple):
     needs_aligned_dma: bool = False
     fused_off_engines: int = 0
     l2_blocks: int = 4
+    link_speed: int = USUAL_LINK_SPEED
     pipes: int = 4
     has_rbplus: bool = False  # Render backends that can blend two quads at once.
     allows_rbplus: bool = False
@@ -257,10 +259,6 @@ class Chip(NamedTuple):
     def cp_goes_through_l2(self) -> bool:
         """Whether the command processor's own reads and writes, DMA among them, go through L2."""
         return GFX9 <= self.generation < GFX12
-
-    @property
-    def uploads_to_video_memory(self) -> bool:
-        return self.is_discrete
 
     @property
     def pads_with_type2(self) -> bool:

@@ -27,6 +27,8 @@ class Behaviour(StrEnum):
     FORGETS_ALL_AFTER_SECONDARIES = "after secondary command buffers, nothing is taken to be bound or emitted"
     FORGETS_EMITTED_PIPELINE = "a pipeline is emitted again whenever another was bound in between"
 
+    DOUBTS_UNKNOWN_LINK = "a PCIe link of unknown speed counts as slow, so uploads stay in host memory"
+
     LEAVES_ONE_NOP = "the room for a jump at the end of a buffer is one NOP, and not four"
 
     CALLS_GFX6_SECONDARIES = "on gfx6, which cannot chain from a called IB, a secondary leaves no room for a jump"

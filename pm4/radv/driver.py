@@ -11,6 +11,8 @@ from pm4.hardware.generations import GFX6, GFX9, GFX10, GFX11, GFX12, Generation
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.meta import MetaKernel, MetaShader
 
+_FAST_LINK = 7880  # MB/s: eight lanes of PCIe 3.
+
 
 class Group(StrEnum):
     """A group of registers that a draw emits together. `lowering/drawing/order.py` has the code of each."""
@@ -176,6 +178,12 @@ class Driver:
     def largest_dma(self, chip: Chip) -> int:
         """The most bytes that it puts in one packet of CP DMA."""
         return (1 << (15 if chip.generation >= GFX11 else 26 if chip.generation >= GFX9 else 21)) - DMA_ALIGNMENT
+
+    def uploads_to_video_memory(self, chip: Chip) -> bool:
+        """Whether a command buffer's upload buffer lies there, and not in host memory (radv_amdgpu_cs_domain)."""
+        if not chip.link_speed:
+            return chip.is_discrete and not self.does(Behaviour.DOUBTS_UNKNOWN_LINK)
+        return chip.is_discrete and chip.link_speed >= _FAST_LINK
 
     def prefers_dma_for_host_memory(self, chip: Chip) -> bool:
         """Whether it takes DMA to be quicker than a shader across PCIe."""

@@ -11,3 +11,13 @@ def test_lowering_equals_the_driver(kind):
     gpus = oracle.gpus_for(kind)
     outcomes = [oracle.outcome(kind, gpus, None, seed) for seed in range(len(gpus))]
     assert [found for found in outcomes if found.result is not oracle.Result.EXACT] == []
+
+
+@pytest.mark.newest_driver
+@pytest.mark.parametrize(
+    ("gpu", "seed"),
+    [("navi10", 5063), ("polaris10", 5435)],
+    ids=["an update over a link of unknown speed", "a call of the same size as the preamble's"],
+)
+def test_a_rare_trace(gpu, seed):
+    assert oracle.outcome("compute", [gpu], None, seed).result is oracle.Result.EXACT

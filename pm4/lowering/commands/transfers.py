@@ -50,7 +50,7 @@ def update_buffer(state: CommandBufferState, command: CmdUpdateBuffer) -> None:
     (update,) = command.work(state.trace)
     destination, size = state.addresses.of(update.destination), update.destination.size
     if size >= _UPLOAD_FROM_BYTES:
-        is_in_host_memory = _is_host(state, update.destination) or not state.chip.uploads_to_video_memory
+        is_in_host_memory = _is_host(state, update.destination) or not state.driver.uploads_to_video_memory(state.chip)
         with state.unconditional():
             source = state.upload("update's data", size)
             state.device.describe(source, lambda: value_rows(list(map(state.addresses.dword, command.data))))
