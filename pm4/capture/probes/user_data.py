@@ -165,10 +165,10 @@ class UserDataReader:
             return sorted(self.changed(Change.EVERYTHING).keys() - patches)[2 if has_prolog else 0 :]
 
         # A pipeline that discards all primitives ignores the markers, and still has these registers, as its last.
-        if has_lds_layout and len(left := untaken()) > 4:
-            if UserSgpr.CULLING not in self._slots:
-                self._take(UserSgpr.CULLING, left[-5:])
+        if UserSgpr.CULLING_VIEWPORT not in self._slots and len(left := untaken()) > 4:
             self._take(UserSgpr.CULLING_VIEWPORT, left[-4:], 4)
+        if UserSgpr.CULLING_VIEWPORT in self._slots and UserSgpr.CULLING not in self._slots:
+            self._take(UserSgpr.CULLING, [self._slots[UserSgpr.CULLING_VIEWPORT] - 1])
         self._take(UserSgpr.NGG_STATE, self.rewritten(Change.TOPOLOGY))
         self._take(UserSgpr.QUERY_COUNTERS, self.rewritten(Change.TOPOLOGY))
         if has_lds_layout:  # It is set once.
