@@ -21,7 +21,7 @@ class Chip(NamedTuple):
     has_32bit_predication: bool = False
     has_l2_coherent_backends: bool = False
     hangs_on_large_groups: bool = False
-    hangs_on_no_task_draws: bool = False  # Whether its firmware cannot take a count of 0 task draws from memory.
+    mec_firmware: int = 0  # The version of the compute queues' firmware, where it matters and is known.
     needs_aligned_dma: bool = False
     fused_off_engines: int = 0
     l2_blocks: int = 4
@@ -261,6 +261,11 @@ class Chip(NamedTuple):
         return GFX9 <= self.generation < GFX12
 
     @property
+    def hangs_on_no_task_draws(self) -> bool:
+        """Whether its firmware cannot take a count of 0 task draws from memory."""
+        return self.generation == GFX10_3 and 0 < self.mec_firmware < 100
+
+    @property
     def pads_with_type2(self) -> bool:
         return self.generation == GFX6
 
@@ -327,7 +332,7 @@ CHIPS = {
         Chip("renoir", GFX9, 1, 7, 7, 2, **_RAVEN2),
         Chip("navi10", GFX10, 2, 40, 10, 16, binned_allocations=340, **_BIG_NAVI)._replace(allows_rbplus=False),
         Chip("navi21", GFX10_3, 3, 60, 10, 16, fused_off_engines=1, binned_allocations=340, **_BIG_NAVI),
-        Chip("vangogh", GFX10_3, 1, 8, 8, 2, binned_allocations=84, **_APU, **_RDNA),
+        Chip("vangogh", GFX10_3, 1, 8, 8, 2, binned_allocations=84, mec_firmware=98, **_APU, **_RDNA),
         Chip(
             "raphael_mendocino",
             GFX10_3,
@@ -337,7 +342,7 @@ CHIPS = {
             1,
             l2_blocks=2,
             binned_allocations=84,
-            hangs_on_no_task_draws=True,
+            mec_firmware=18,
             **_APU,
             **_RDNA,
         ),

@@ -1,4 +1,4 @@
-"""One device's engines, compute units, render backends and PCIe link, as the kernel driver reports them."""
+"""One device's engines, compute units, render backends, PCIe link and firmware, as the kernel driver reports them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,9 +24,10 @@ class DeviceSizes(NamedTuple):
     render_backends: int
     l2_blocks: int
     link_speed: int = USUAL_LINK_SPEED  # Of PCIe, in MB/s. It is 0 if the kernel driver does not say.
+    mec_firmware: int = 0  # The version of the compute queues' firmware, where it is known.
 
 
-def sizes_in(info: Sequence[int], generation: Generation) -> DeviceSizes | None:
+def sizes_in(info: Sequence[int], generation: Generation, mec_firmware: int) -> DeviceSizes | None:
     """Those in the dwords of the kernel's answer, unless it is too short or makes no sense."""
     if len(info) <= _PCIE_LANES or not 0 < info[_ENGINES] <= 8 or not 0 < info[_RENDER_BACKENDS] <= 64:
         return None
@@ -40,5 +41,12 @@ def sizes_in(info: Sequence[int], generation: Generation) -> DeviceSizes | None:
     per_array = step * ceil_div(sum(units), working * info[_ARRAYS_PER_ENGINE] * step)
     link_speed = _LANE_SPEEDS.get(info[_PCIE_GENERATION], 0) * info[_PCIE_LANES]
     return DeviceSizes(
-        working, len(units) - working, sum(units), per_array, info[_RENDER_BACKENDS], info[_L2_BLOCKS], link_speed
+        working,
+        len(units) - working,
+        sum(units),
+        per_array,
+        info[_RENDER_BACKENDS],
+        info[_L2_BLOCKS],
+        link_speed,
+        mec_firmware,
     )

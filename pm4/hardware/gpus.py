@@ -44,7 +44,9 @@ class Gpu(NamedTuple):
 @cache
 def _own_chip(name: str, stand_in: str, sizes: DeviceSizes | None) -> Chip:
     chip = CHIPS[stand_in]._replace(name=name, **RELATIVES[name].own) if name in RELATIVES else CHIPS[stand_in]
-    return chip._replace(**sizes._asdict()) if sizes else chip
+    if sizes is None:
+        return chip
+    return chip._replace(**sizes._asdict())._replace(mec_firmware=sizes.mec_firmware or chip.mec_firmware)
 
 
 class Target(NamedTuple):

@@ -93,3 +93,12 @@ def test_shader_objects_with_a_transfer_between_their_draws(gpu, tmp_path):
     pm4.capture_trace(trace, tmp_path / "capture", gpu)
     report = pm4.check(tmp_path / "capture", exact=True)
     assert (errors(report.findings), report.verdict) == ([], pm4.Verdict.PASS)
+
+
+@pytest.mark.parametrize(("gpu", "version"), [("vangogh", 98), ("navi21", 104)])
+def test_task_draws_with_a_count_depend_on_the_firmware(gpu, version, tmp_path):
+    """The versions are those that Mesa's drm-shim reports. Below 100, RADV guards against a count of 0."""
+    need_any_radv()
+    pm4.capture_trace(MAKERS["mesh"](Random(5005)), tmp_path / "capture", gpu)
+    assert pm4.decode(tmp_path / "capture").dump.facts.device_sizes.mec_firmware == version
+    assert pm4.check(tmp_path / "capture", exact=True).passed

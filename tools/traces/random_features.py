@@ -6,7 +6,7 @@ Each maker takes a source of randomness. `can_run` says on which chips its trace
 from collections.abc import Callable
 from random import Random
 
-from pm4.hardware.generations import GFX9, GFX10_3, GFX12
+from pm4.hardware.generations import GFX9, GFX10_3
 from pm4.hardware.gpus import find_gpu
 from tools.traces.calls import Json, barrier, call, compiled
 
@@ -401,6 +401,6 @@ MAKERS: dict[str, Callable[[Random], Json]] = {
 
 def can_run(feature: str, gpu: str) -> bool:
     generation = find_gpu(gpu).generation
-    if feature == "raster":  # Mesa 25.0 offers sample locations only on these.
-        return generation == GFX9 or generation >= GFX12
+    if feature == "raster":  # Mesa 25.0 offers sample locations only before gfx10, and its shim lacks gfx1201.
+        return generation == GFX9 or gpu == "gfx1201"
     return generation >= (GFX10_3 if feature in ("mesh", "rays") else GFX9)

@@ -18,6 +18,7 @@ enum { VA_MAP = 1, VA_REPLACE = 4, CHUNK_IB = 1, QUERY_ENGINE = 0x02, QUERY_DEVI
 enum { SET_BASE = 0x11, DISPATCH_INDIRECT = 0x16, WRITE_DATA = 0x37, INDIRECT_BUFFER = 0x3f, CHAIN = 1 << 20 };
 enum { DMA_DATA = 0x50, SET_CONTEXT_REG = 0x69, SET_SH_REG = 0x76, SET_SH_REG_INDEX = 0x9b };
 enum { SET_SH_REG_PAIRS = 0xba, SET_SH_REG_PAIRS_PACKED = 0xbb, SET_SH_REG_PAIRS_PACKED_N = 0xbd };
+enum { QUERY_FIRMWARE = 0x0e, FIRMWARE_MEC = 0x08 };
 enum { DEEPEST_CALL = 8, DEVICE_INFO_BYTES = 448 };
 
 struct version { int numbers[3]; size_t name_size; char *name; size_t date_size; char *date; size_t text_size; char *text; };
@@ -26,6 +27,7 @@ struct submission { uint32_t context, buffers, chunk_count, flags; uint64_t chun
 struct chunk { uint32_t kind, dwords; uint64_t data; };
 struct ib_chunk { uint32_t pad, flags; uint64_t address; uint32_t bytes, engine, instance, ring; };
 struct query { uint64_t result; uint32_t size, kind, engine; };
+struct firmware_query { uint64_t result; uint32_t size, kind, firmware, instance, index, pad; };
 struct engine { uint32_t major, minor; uint64_t flags; uint32_t start_alignment, size_alignment, rings, discovered; };
 struct device { uint32_t id, chip_revision, revision, pci_revision, family; };
 
@@ -268,6 +270,16 @@ static int find_driver(struct dl_phdr_info *library, size_t size, void *found)
     return 0;
 }
 
+/* The version of the compute queues' firmware, or 0. RADV works round the faults of old ones. */
+static uint32_t mec_firmware(int fd)
+{
+    uint32_t answer[2] = {0};
+    struct firmware_query query = {
+        .result = (uintptr_t)answer, .size = sizeof answer, .kind = QUERY_FIRMWARE, .firmware = FIRMWARE_MEC,
+    };
+    return next_ioctl(fd, _IOW(DRM, INFO, struct firmware_query), &query) == 0 ? answer[0] : 0;
+}
+
 static void note_device(int fd, struct device *device, size_t bytes)
 {
     const char *library = "", *revision = getenv("PM4_TAP_REVISION");
@@ -279,7 +291,7 @@ static void note_device(int fd, struct device *device, size_t bytes)
     put_format(&line, ", \"fd\": %d, \"id\": %u, \"family\": %u, \"revision\": %u, \"library\": \"%.200s\", \"info\": ",
                fd, device->id, device->family, device->revision, library);
     put_dwords(&line, &device->id, (bytes < DEVICE_INFO_BYTES ? bytes : DEVICE_INFO_BYTES) / 4);
-    put(&line, "}\n");
+    put_format(&line, ", \"mec_firmware\": %u}\n", mec_firmware(fd));
     append_and_free(&line);
 }
 

@@ -165,7 +165,8 @@ class CaptureReader:
         if gpu := gpu_of_family(record.family, record.revision):
             self._devices[record.process, record.fd] = gpu
             if head.facts and not head.facts.device_sizes and is_same_chip(head.facts.gpu or gpu.name, gpu):
-                head.facts.device_sizes = sizes_in(dwords.unpack(records.dwords_of(record.info)), gpu.generation)
+                info = dwords.unpack(records.dwords_of(record.info))
+                head.facts.device_sizes = sizes_in(info, gpu.generation, record.mec_firmware)
             if gpu not in head.gpu_candidates and (head.gpu is None or head.gpu_candidates):
                 head.gpu_candidates.append(gpu)
                 head.gpu = gpu if len(head.gpu_candidates) == 1 else None

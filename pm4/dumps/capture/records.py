@@ -71,6 +71,7 @@ class Device(_OfProcess):
     fd: int | None = None
     library: str | None = None
     info: str = ""
+    mec_firmware: int = 0
 
 
 class Submission(_OfSubmission):
