@@ -218,8 +218,9 @@ class RecordedObjects:
             image, mapped = self._swapchains.pop(number(args["swapchain"]))
             names = [self.new_name(IMAGES, handle) for handle in handles]
             self.trace.images.update(dict.fromkeys(names, image))
-            if len(mapped) == len(names):  # Otherwise the window system made buffers of its own among them.
-                self.memory.image_addresses |= {name: address for name, (address, _) in zip(names, mapped, strict=True)}
+            starts = [address for address, size in mapped if size >= image.extent.width * image.extent.height]
+            if len(starts) == len(names):  # Otherwise the window system made buffers as large as they are.
+                self.memory.image_addresses |= dict(zip(names, starts, strict=True))
 
     def vkCreateQueryPool(self, args: Args) -> None:
         name, info = self.new_name(QUERY_POOLS, args["pQueryPool"]), args["pCreateInfo"]
