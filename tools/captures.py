@@ -34,8 +34,9 @@ def installed_series() -> str | None:
 
 def shim_gpus(series: str | None) -> list[str]:
     """The GPUs that the drm-shim of a Mesa can pretend to be."""
-    absent = _ONLY_ON_LATER_SHIMS if series == DEFAULT_DRIVER.name else _ONLY_ON_THE_FIRST_SHIM
-    return [gpu for gpu in CHIPS if gpu not in absent]
+    if series == DEFAULT_DRIVER.name:
+        return list(CHIPS)
+    return [*(gpu for gpu in CHIPS if gpu not in _ONLY_ON_THE_FIRST_SHIM), *_ONLY_ON_LATER_SHIMS]
 
 
 def main() -> None:
