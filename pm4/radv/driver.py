@@ -141,12 +141,19 @@ class Driver:
     descriptor_bytes: Mapping[str, int]  # By Vulkan's descriptor type, where that is not 16.
     meta_kernels: Mapping[MetaShader, MetaKernel]  # A key may leave out the end of the variant.
 
-    # What RADV_DEBUG switches off.
+    # What RADV_DEBUG switches.
     uses_fmask: bool = True
     uses_fast_clears: bool = True
+    uses_binning: bool = True
+    prefers_ngg: bool = True
+    overlaps_launches: bool = True  # Otherwise it waits after each draw and dispatch.
 
     def does(self, behaviour: Behaviour) -> bool:
         return behaviour in self.behaviours
+
+    def uses_ngg(self, chip: Chip) -> bool:
+        """From gfx11 on there is no other way."""
+        return chip.has_ngg and (self.prefers_ngg or chip.generation >= GFX11)
 
     def pairs_registers(self, chip: Chip) -> bool:
         return self.does(Behaviour.PAIRS_REGISTERS) and chip.has_register_pairs

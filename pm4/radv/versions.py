@@ -12,7 +12,13 @@ from pm4.support.errors import InputError, require_text
 
 DRIVERS = {driver.name: driver for driver in (RADV_25_0, RADV_26_2)}
 DEFAULT_DRIVER = RADV_25_0
-_SWITCHED_OFF = {"nofmask": "uses_fmask", "nofastclears": "uses_fast_clears"}
+_SWITCHED_OFF = {
+    "nofmask": "uses_fmask",
+    "nofastclears": "uses_fast_clears",
+    "nobinning": "uses_binning",
+    "nongg": "prefers_ngg",
+    "syncshaders": "overlaps_launches",
+}
 
 
 def as_driver(given: Driver | str) -> Driver:

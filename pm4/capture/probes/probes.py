@@ -24,7 +24,7 @@ from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.radv.facts import Facts
-from pm4.radv.versions import radv_settings
+from pm4.radv.versions import radv_settings, with_settings
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
 from pm4.support import files
@@ -96,8 +96,8 @@ class Probes:
         dump.driver = outcome.driver
         stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
         trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
-        driver = results.driver
         facts = Facts(gpu.name, outcome.driver, unprobed=self._unprobed, settings=radv_settings(os.environ))
+        driver = with_settings(results.driver, facts.settings)
         for name, first in self._images.items():
             if name == first:
                 layout = read_image(results, name, trace.images[name], *images[name])

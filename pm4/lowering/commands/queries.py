@@ -53,7 +53,10 @@ class _Query(NamedTuple):
 
 def _query(state: CommandBufferState, name: str, number: int) -> _Query:
     pool = state.trace.query_pools[name]
-    layout, start = query_layout(pool, state.chip), state.addresses.of(Region(name, 0, 0, QUERY_POOLS))
+    layout, start = (
+        query_layout(pool, state.chip, state.driver.prefers_ngg),
+        state.addresses.of(Region(name, 0, 0, QUERY_POOLS)),
+    )
     return _Query(pool, layout, start + layout.stride * number, start + (layout.stride * pool.query_count + 4 * number))
 
 
@@ -100,7 +103,7 @@ def reset_queries(state: CommandBufferState, command: CmdResetQueryPool) -> None
 
 
 def _finish_reset(state: CommandBufferState, pool: QueryPool) -> None:
-    if state.is_reset_pending and pool_bytes(pool, state.chip) >= buffers.SHADER_FROM_BYTES:
+    if state.is_reset_pending and pool_bytes(pool, state.chip, state.driver.prefers_ngg) >= buffers.SHADER_FROM_BYTES:
         state.emit_cache_flush()
 
 

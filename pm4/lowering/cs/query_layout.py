@@ -27,8 +27,8 @@ class QueryLayout(NamedTuple):
     has_availability: bool = False  # Whether a dword for each query, after all of them, says that it has ended.
 
 
-def query_layout(pool: QueryPool, chip: Chip) -> QueryLayout:
-    is_partly_emulated = chip.has_ngg and not chip.has_ngg_streamout
+def query_layout(pool: QueryPool, chip: Chip, prefers_ngg: bool = True) -> QueryLayout:
+    is_partly_emulated = prefers_ngg and chip.has_ngg and not chip.has_ngg_streamout
     if pool.query_type == "OCCLUSION":
         return QueryLayout(16 * chip.render_backends, 8)
     if pool.query_type == "PIPELINE_STATISTICS":
@@ -41,8 +41,8 @@ def query_layout(pool: QueryPool, chip: Chip) -> QueryLayout:
     return QueryLayout(TIMESTAMP_BYTES) if is_one_number else QueryLayout(32, 16)
 
 
-def pool_bytes(pool: QueryPool, chip: Chip) -> int:
-    layout = query_layout(pool, chip)
+def pool_bytes(pool: QueryPool, chip: Chip, prefers_ngg: bool = True) -> int:
+    layout = query_layout(pool, chip, prefers_ngg)
     return pool.query_count * (layout.stride + (4 if layout.has_availability else 0))
 
 

@@ -60,6 +60,7 @@ def drawing(state: CommandBufferState, work: Drawing) -> Iterator[None]:
         emit_dirty_state(state, pipeline, work)
     yield
     prefetch(state, pipeline, is_early=False)
+    state.after_launch(flush_bits.WAIT_PIXEL)
 
 
 def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from pm4.hardware import flush_bits
 from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX11
 from pm4.hardware.registers import SH, registers_of
@@ -76,6 +77,7 @@ def drawing(state: CommandBufferState, work: Drawing) -> Iterator[None]:
     graphics.last.index_type = None
     yield
     prefetch(state, pipeline, is_early=False)
+    state.after_launch(flush_bits.WAIT_PIXEL)
 
 
 def draw_meshes(state: CommandBufferState, work: Drawing) -> None:

@@ -60,7 +60,8 @@ def emit_shaders(state: CommandBufferState) -> None:
     if pipeline.task:
         with state.gang.cs.estimating(COMPILER if pipeline.is_estimated else None):
             emit_program(state.gang.cs, pipeline.task, causes)
-    breaks_first, breaks = driver.does(Behaviour.BREAKS_BATCH_FIRST), batches_states(state.chip)
+    breaks_first = driver.does(Behaviour.BREAKS_BATCH_FIRST)
+    breaks = driver.uses_binning and batches_states(state.chip)
     for number, (first, *_) in enumerate(pipeline.parts):
         if (
             breaks

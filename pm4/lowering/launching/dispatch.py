@@ -98,6 +98,7 @@ def dispatching(state: CommandBufferState, grid: Grid, before: Callable[[], None
         forget_compute_registers(state, user_data.SHARES_REGISTERS_WITH[grid.bind_point])
     if runs_alone:
         state.add_flush_bits(flush_bits.WAIT_COMPUTE)
+    state.after_launch(flush_bits.WAIT_COMPUTE)
 
 
 def forget_compute_registers(state: CommandBufferState, bind_point: int) -> None:

@@ -139,7 +139,8 @@ class MetaPipeline(NamedTuple):
 def _shader_facts(state: CommandBufferState, own: MetaPipeline, has_set: bool) -> PipelineFacts:
     """The programs as they are foreseen, with the code that a probe found."""
     chip, counts = state.chip, tuple[UserSgpr, ...]()
-    if chip.has_ngg and any(map(state.trace.enables, ("primitivesGeneratedQuery", "shaderObject"))):
+    is_ngg = state.driver.uses_ngg(chip)
+    if is_ngg and any(map(state.trace.enables, ("primitivesGeneratedQuery", "shaderObject"))):
         counts = (
             (UserSgpr.NGG_STATE,) if state.driver.counts_in_gds(chip) else (UserSgpr.NGG_STATE, UserSgpr.QUERY_COUNTERS)
         )
@@ -148,7 +149,7 @@ def _shader_facts(state: CommandBufferState, own: MetaPipeline, has_set: bool) -
         VERTEX: ShaderInputs(push_dwords=frozenset(own.vertex_reads), early=parameters, late=counts),
         FRAGMENT: ShaderInputs(frozenset([0] if has_set else []), frozenset(own.fragment_reads)),
     }
-    facts = usual_facts(inputs, own.has_coordinates, chip.has_ngg, state.device.gpu, state.driver)
+    facts = usual_facts(inputs, own.has_coordinates, is_ngg, state.device.gpu, state.driver)
     if probed := state.device.facts.meta.get(own.shader.key):
         facts.programs = [
             msgspec.structs.replace(code, user_data=usual.user_data)

@@ -60,6 +60,8 @@ def usual_facts(
         unused.add("VGT_GS_MAX_VERT_OUT")
     if is_ngg:
         unused.add("VGT_GS_MODE")
+    elif not stages & (GEOMETRY | CONTROL):
+        unused.add("VGT_GS_ONCHIP_CNTL")
     if chip.generation == GFX8 and not chip.has_distributed_tessellation:
         unused.add("VGT_VERTEX_REUSE_BLOCK_CNTL")
     user_data = [_user_data(stage, inputs, chip, driver) for stage in placed]
@@ -130,7 +132,7 @@ def estimated_facts(trace: Trace, name: str, gpu: Gpu, driver: Driver) -> Pipeli
     counts = {stage: len(shader.interface.inputs) for stage, shader in given.items() if shader and shader.interface}
     last = max(stage for stage in shaders if stage != FRAGMENT)
     inputs = {stage: _inputs(trace, pipeline, stage, shader, stage == last) for stage, shader in shaders.items()}
-    is_ngg = chip.has_ngg and (chip.has_ngg_streamout or UserSgpr.STREAMOUT_BUFFERS not in inputs[last].late)
+    is_ngg = driver.uses_ngg(chip) and (chip.has_ngg_streamout or UserSgpr.STREAMOUT_BUFFERS not in inputs[last].late)
     facts = usual_facts(inputs, counts.get(FRAGMENT, 0), is_ngg, gpu, driver)
     facts.vertex_descriptors = counts.get(VERTEX, 0)
     return facts

@@ -268,6 +268,11 @@ class CommandBufferState:
             self.pending_flush_bits, self.is_reset_pending = 0, False
         self._flush_causes.clear()
 
+    def after_launch(self, wait: int) -> None:
+        """With RADV_DEBUG=syncshaders, wait for it at once (radv_cmd_buffer_after_draw)."""
+        if not self.driver.overlaps_launches:
+            self.flusher.flush(wait)
+
     def upload(self, what: str, size: int, alignment: int = 4) -> GpuAddress:
         """Take memory from the upload buffer.
 
