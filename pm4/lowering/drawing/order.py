@@ -65,7 +65,7 @@ def _scissors_unless_late(state: CommandBufferState) -> None:
 def _break_batch_for_masks(state: CommandBufferState) -> None:
     graphics = state.graphics
     mask = blending.target_mask(graphics.values.color_write_mask, graphics.values.color_write_enable)
-    if state.driver.uses_binning and binning.batches_states(state.chip) and graphics.last.target_mask != mask:
+    if binning.breaks_batches(state.chip, state.driver) and graphics.last.target_mask != mask:
         graphics.last.target_mask = mask
         state.cs.write(
             Event("BREAK_BATCH", "end the batch of binned primitives, which cannot span a change of write masks")

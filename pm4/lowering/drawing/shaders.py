@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from pm4.lowering.cs.emitter import Event, Write
 from pm4.lowering.drawing.tracking import emit_prepared, prepared
-from pm4.lowering.fixed_function.binning import batches_states
+from pm4.lowering.fixed_function.binning import breaks_batches
 from pm4.lowering.fixed_function.rasteriser import primitive_of
 from pm4.lowering.launching.dispatch import emit_program
 from pm4.lowering.pipeline.dirty import BIT, bits
@@ -61,7 +61,7 @@ def emit_shaders(state: CommandBufferState) -> None:
         with state.gang.cs.estimating(COMPILER if pipeline.is_estimated else None):
             emit_program(state.gang.cs, pipeline.task, causes)
     breaks_first = driver.does(Behaviour.BREAKS_BATCH_FIRST)
-    breaks = driver.uses_binning and batches_states(state.chip)
+    breaks = breaks_batches(state.chip, driver)
     for number, (first, *_) in enumerate(pipeline.parts):
         if (
             breaks

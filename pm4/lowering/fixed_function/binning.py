@@ -61,9 +61,14 @@ def _gfx10_bin(chip: Chip, driver: Driver, colour_bytes: int, depth_bytes: int, 
     return side, side
 
 
-def batches_states(chip: Chip) -> bool:
+def _batches_states(chip: Chip) -> bool:
     """Whether one batch may span changes of state, so that the driver has to end it at some."""
     return chip.generation == GFX9 and not chip.has_scissor_bug and not (chip.is_discrete and chip.render_backends > 4)
+
+
+def breaks_batches(chip: Chip, driver: Driver) -> bool:
+    """Whether the driver ends a batch when the pixel shader or the write masks change."""
+    return driver.uses_binning and _batches_states(chip)
 
 
 def binning(
@@ -103,5 +108,5 @@ def binning(
         return
     for axis, side in (("x", width), ("y", height)):
         fields |= {f"bin_size_{axis}": side == 16, f"bin_size_{axis}_extend": log2(side // 32)}
-    fields |= {"context_states_per_bin": 2 * batches_states(chip), "fpovs_per_batch": 63, "optimal_bin_selection": 1}
+    fields |= {"context_states_per_bin": 2 * _batches_states(chip), "fpovs_per_batch": 63, "optimal_bin_selection": 1}
     yield Write("PA_SC_BINNER_CNTL_0", [fields], f"sort primitives into bins of {width} x {height} pixels", True)
