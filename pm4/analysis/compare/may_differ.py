@@ -383,7 +383,8 @@ REGISTERS = [
         "COMPUTE_USER_DATA_([0-3])",
         "",
         DRIVERS,
-        "a task shader's first two, after those for scratch memory, lead to the driver's rings",
+        "two of them point a task shader at the driver's rings: 2 and 3, or 0 and 1 where none are set aside for"
+        " scratch",
         _leads_to_task_rings,
     ),
     Entry(
