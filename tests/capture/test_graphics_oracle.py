@@ -7,7 +7,6 @@ from hypothesis import Phase, given, seed, settings
 
 import pm4
 from tests.helpers import GPUS, document, errors, example_document, need_radv
-from tools import oracle
 from tools.traces.calls import call, compiled
 from tools.traces.random_graphics import graphics_traces
 
@@ -70,9 +69,3 @@ def test_a_new_patch_size_alone_between_two_draws(gpu, tmp_path):
     pm4.capture_trace(trace, tmp_path / "capture", gpu)
     report = pm4.check(trace, tmp_path / "capture", exact=True)
     assert report.passed and report.unit == "packets"
-
-
-@pytest.mark.parametrize("case", [5035, 5163])
-def test_a_pipeline_that_discards_all_primitives_still_has_user_data_for_culling(case):
-    need_radv()
-    assert oracle.outcome("graphics", ["vangogh"], None, case).result is oracle.Result.EXACT

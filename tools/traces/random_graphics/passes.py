@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+from tools.traces.calls import call, compiled
 from tools.traces.random_graphics.pipelines import add_pipeline
 from tools.traces.random_graphics.scene import COLOURS, DEPTHS, SIZES, aspects
+
+_KERNEL = "#version 450\nlayout(local_size_x = 64) in; void main() {}"
 
 
 class Pass(NamedTuple):
@@ -287,6 +290,14 @@ def _by_render_pass(scene, targets, resolves, pass_, layers, size):
     return [begin], [{"cmd": "vkCmdNextSubpass"}] * has_two + [{"cmd": "vkCmdEndRenderPass"}]
 
 
+def _dispatch(scene):
+    module = scene.add("modules", compiled(_KERNEL))
+    return [
+        call("BindPipeline", pipeline=scene.add("pipelines", {"module": module})),
+        *[call("Dispatch", groupCountX=3)] * scene.pick([0, 1, 1]),
+    ]
+
+
 def add_pass(scene):
     _add_inputs(scene)
     pick, is_object = scene.pick, scene.maybe()
@@ -320,6 +331,7 @@ def add_pass(scene):
     image = pick(targets).image
     is_read = "SAMPLED" in scene.document["images"][image]["usage"]
     return [
+        *(_dispatch(scene) if scene.maybe(0.15) else ()),
         *before,
         *begin,
         *inside,

@@ -86,7 +86,12 @@ class Scene:
         }
         barrier = {"image": image, "oldLayout": self.layouts.get(image, "UNDEFINED"), "newLayout": layout, **masks}
         self.layouts[image] = layout
-        return {"cmd": "vkCmdPipelineBarrier2", "imageMemoryBarriers": [barrier]}
+        levels, parts = self.document["images"][image]["mipLevels"], [{}]
+        if levels > 1 and self.maybe(0.3):
+            first = self.random.randrange(1, levels)
+            parts = [{"levelCount": first}, {"baseMipLevel": first}]
+        barriers = [barrier | {"subresourceRange": part} for part in parts]
+        return {"cmd": "vkCmdPipelineBarrier2", "imageMemoryBarriers": barriers}
 
     def colour(self, format):
         kind, one, odd = (

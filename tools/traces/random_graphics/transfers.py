@@ -23,6 +23,15 @@ def _region(scene, image, level):
     return layers, part["offset"], part["extent"] | {"depth": depth}
 
 
+def _unusual_shapes(size):
+    return [
+        ((size[0], 1), {"imageType": "1D"}),
+        ((size[1], size[1]), {"flags": "CUBE_COMPATIBLE", "layers": 6}),
+        (size, {"flags": "MUTABLE_FORMAT"}),
+        (size, {"tiling": "LINEAR", "layers": 1, "levels": 1}),
+    ]
+
+
 def add_transfer(scene):
     can_draw, pick = scene.queue == "graphics", scene.pick
     kind = pick(["upload", "download", "copy", "clear", "clear"] + ["blit", "resolve"] * can_draw)
@@ -38,8 +47,11 @@ def add_transfer(scene):
     if format in COLOURS and shape["samples"] == 1 and scene.maybe(0.15):
         size, shape = (*size, 3), {"imageType": "3D"}
     else:
-        shape["layers"] = pick([1, 1, 1, 2])
-    shape["levels"] = 1 if "BLOCK" in format else pick([1, 1, 3, 20])
+        shape["layers"] = pick([1, 1, 1, 2, 4])
+    shape["levels"] = pick([1, 1, 3, 20])
+    if format in COLOURS and shape.get("samples") == 1 and scene.maybe(0.25):
+        size, unusual = pick(_unusual_shapes(size))
+        shape |= unusual
     source, target = (
         scene.image(format, size, **shape),
         scene.image(format, size, **(shape | {"samples": 1, "levels": 1} if kind == "resolve" else shape)),
