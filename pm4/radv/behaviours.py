@@ -16,6 +16,7 @@ class Behaviour(StrEnum):
     POINTS_AT_DYNAMIC_BUFFERS = "dynamic buffers have a pointer of their own, and do not follow the push constants"
     DROPS_ROOM_FOR_FMASK = "a sampled image's descriptor has room for FMASK only where there can be one"
     PUSHES_STAGE_BY_STAGE = "only the push constants that shaders read are copied, and each stage gets its own in turn"
+    TRIMS_TABLE_OF_SETS = "a table of sets ends with the last set that is bound"
     REBINDS_SETS = "binding a pipeline makes the sets dirty even if it was bound already"
     GIVES_LDS_LAYOUT = "an NGG shader is told in user data how its LDS is laid out"
 
@@ -45,7 +46,7 @@ class Behaviour(StrEnum):
     DIRTIES_ON_CHANGE = "state that follows from other state is emitted only if its own value has changed"
     EMITS_TARGETS_AT_ONCE = "the targets are emitted when rendering begins, and not at the first draw"
     RESTARTS_PER_DRAW = "primitive restart is set by each draw that needs it changed"
-    REPEATS_SCISSORS = "where the chip loses its scissors, a compute pipeline that is not yet emitted counts too"
+    REPEATS_SCISSORS = "where the chip loses its scissors, each draw sets them once a compute pipeline has been bound"
     TRIMS_EPILOG = "an epilog is compiled for the channels that are needed, and for whether zero's sign matters"
     CENTRES_GUARDBAND = "the screen is offset to the viewport's centre, which widens the guard band"
     SIMPLIFIES_TESTS = "depth and stencil tests that can have no effect are switched off"

@@ -25,7 +25,8 @@ _TESTS = (
 _ATOMS = (
     Atom(Group.RBPLUS, "rbplus"),
     Atom(Group.OCCLUSION, "occlusion samples"),
-    Atom(Group.BINNING, f"{_SHADING} color_write_mask"),
+    Atom(Group.BINNING, f"{_SHADING} color_write_mask", until=GFX9),
+    Atom(Group.BINNING, "targets samples color_write_mask", since=GFX10),
     Atom(Group.SHADERS, "pipeline"),
     Atom(Group.EXPORTS, "exports", Packing.PAIRED),
     Atom(Group.GUARDBAND, "guardband raster_primitive"),
@@ -54,7 +55,7 @@ _ATOMS = (
     Atom(
         (Group.BREAK_BATCH_FOR_MASKS, Group.BLEND, Group.WRITE_MASKS, Group.COLOR_CONTROL),
         "targets color_write_enable color_write_mask logic_op logic_op_enable color_blend_enable color_blend_equation"
-        " alpha_to_coverage_enable",
+        " alpha_to_coverage_enable colour_mode",
     ),
     Atom(Group.CUSTOM_SAMPLE_POSITIONS, "sample_locations sample_locations_enable"),
     Atom(

@@ -77,3 +77,18 @@ def test_a_batch_is_broken_between_two_of_the_drivers_shaders_with_the_same_code
     ]
     trace = document(images=images, imageViews={name: {"image": name} for name in images}, commands=commands)
     assert any("change of pixel shader" in each.origin.why for each in lowered_as_radv_does(trace, "raven2", tmp_path))
+
+
+def test_a_clear_in_a_secondary_knows_the_attachments_that_it_inherits():
+    clear = call(
+        "ClearAttachments",
+        attachments=[{"aspectMask": "COLOR", "clearValue": {}}],
+        rects=[{"rect": {"extent": {"width": 8, "height": 8}}}],
+    )
+    trace = right_draws()
+    commands = trace.pop("commands")
+    start, end = (next(i for i, command in enumerate(commands) if name in command["cmd"]) for name in ("Begin", "End"))
+    commands[start + 1 : end] = [call("ExecuteCommands", commandBuffers=["inner"])]
+    trace["commandBuffers"] = {"main": {"commands": commands}, "inner": {"level": "secondary", "commands": [clear]}}
+    commands_at_fault = [finding.command for finding in pm4.lower(trace, "navi21").findings]
+    assert not any(command.command_buffer == "inner" for command in commands_at_fault)

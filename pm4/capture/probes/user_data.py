@@ -173,8 +173,9 @@ class UserDataReader:
         self._take(UserSgpr.QUERY_COUNTERS, self.rewritten(Change.TOPOLOGY))
         if has_lds_layout:  # It is set once.
             self._take(UserSgpr.LDS_LAYOUT, left := untaken())
-            if len(left) == 2:
+            if len(left) in (2, 3):  # With tessellation and no rasteriser, no step changes these.
                 self._take(UserSgpr.NGG_STATE, left[1:])
+                self._take(UserSgpr.QUERY_COUNTERS, left[2:])
         if has_prolog:
             self._take(UserSgpr.PROLOG, self.changed(Change.EVERYTHING).keys() - patches, 2)
         return found

@@ -20,6 +20,8 @@ from pm4.packets.type3.flow import INDIRECT_BUFFER
 from pm4.radv.behaviours import Behaviour
 from pm4.trace.commands.control import CmdExecuteCommands, CmdInsertDebugUtilsLabel
 
+_TRACKED_ARRAYS = {"SPI_PS_INPUT_CNTL_0": 32, "CB_BLEND0_CONTROL": 8, "SX_MRT0_BLEND_OPT": 8}
+
 
 def address_of(state: CommandBufferState) -> GpuAddress:
     """Where a secondary lies."""
@@ -29,9 +31,14 @@ def address_of(state: CommandBufferState) -> GpuAddress:
 
 
 def _take_over(primary: GraphicsState, secondary: GraphicsState, gpu: Gpu) -> None:
-    """The registers are now as the secondary left them. Of SPI_PS_INPUT_CNTL, only those that it set stay known."""
+    """The registers are now as the secondary left them. Of an array of them, only those that it set stay known."""
     table = registers_of(gpu)
-    forgotten = range(table["SPI_PS_INPUT_CNTL_0"].offset, table["SPI_PS_INPUT_CNTL_31"].offset + 4)
+    forgotten = {
+        first.offset + 4 * i
+        for name, count in _TRACKED_ARRAYS.items()
+        if (first := table.find(name))
+        for i in range(count)
+    }
     primary.emitted_pipeline = secondary.emitted_pipeline or primary.emitted_pipeline
     primary.tracked = {
         offset: value for offset, value in primary.tracked.items() if offset not in forgotten

@@ -112,7 +112,7 @@ def _dirtied_by_shaders(driver: Driver, pipeline: GraphicsPipeline, old: Graphic
     if old and old.shader_control != pipeline.shader_control:
         events.append("shader_control")
     if (old.colour_mode if old else 0) != pipeline.colour_mode:
-        events += "logic_op", "logic_op_enable"
+        events += "logic_op", "logic_op_enable", "colour_mode"
     if old and old.reads_coverage != pipeline.reads_coverage:
         events.append("coverage_input")
     return dirtied_by(driver, " ".join(events))

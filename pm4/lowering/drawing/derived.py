@@ -100,7 +100,8 @@ def derive(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     if dirty := state.graphics.dirty & _RASTER_INPUTS:
         # State that the pipeline does not need stays dirty from draw to draw, with nothing new in it.
         inputs = _dynamic_raster_inputs(state.graphics.values)
-        if dirty & (pipeline.needed | ~ALL_DYNAMIC) or inputs != state.graphics.derived.get("raster_inputs"):
+        is_new = inputs != state.graphics.derived.get("raster_inputs")
+        if dirty & (pipeline.needed | ~ALL_DYNAMIC) or (is_new and not state.driver.does(Behaviour.DIRTIES_ON_CHANGE)):
             state.graphics.derived["raster_inputs"] = inputs
             _derive_rasterisation(state, pipeline)
     if state.graphics.dirty & _TEST_INPUTS:

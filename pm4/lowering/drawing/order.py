@@ -164,10 +164,12 @@ def _steps(driver: Driver, generation: Generation, phase: int, dirty: int) -> li
 def _loses_scissors(state: CommandBufferState, needed: int, draw: Drawing) -> bool:
     """Whether this draw may write a context register, after which some chips need their scissors again."""
     graphics, harmless = state.graphics, _BUFFERS | bits("vertex_input vertex_bindings")
-    if state.driver.does(Behaviour.REPEATS_SCISSORS) and state.compute.is_pipeline_dirty:
+    if state.driver.does(Behaviour.REPEATS_SCISSORS) and state.compute.was_ever_bound:
         return True
-    if state.driver.does(Behaviour.RESTARTS_PER_DRAW) and restart_for(state, draw) != graphics.last.restart:
-        return True
+    if state.driver.does(Behaviour.RESTARTS_PER_DRAW):
+        harmless |= BIT["primitive_restart_enable"]
+        if restart_for(state, draw) != graphics.last.restart:
+            return True
     is_counted = draw.counter and not draw.indirect
     return bool(graphics.has_rolled_context or graphics.dirty & needed & ~harmless or is_counted)
 

@@ -12,7 +12,7 @@ from pm4.hardware.registers import Register, registers_of
 from pm4.hardware.targets import COLOUR_FORMATS, RENDER_CONTROLS, address_register
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import NULL, Estimate, GpuAddress, Number, field_of
-from pm4.lowering.image.surface import DECOMPRESSING_LAYOUT, LAYOUT, Surface
+from pm4.lowering.image.surface import DECOMPRESSING_LAYOUT, LAYOUT, PLAIN_LAYOUT, Surface
 from pm4.lowering.pipeline.exports import swap_of
 from pm4.packets.language.parts import ANYWHERE, Where, only, since, until
 from pm4.radv.behaviours import Behaviour
@@ -80,6 +80,7 @@ _DEPTH_RUNS: _Runs = (
 )
 _FOUR_BIT_RATES = 2
 _TILES_IN_A_WAVE = {4: (15, 13), 8: (7, 6)}  # By samples: on an APU, and on a card.
+# The fields that the view decides, by register. An address that is named here is 0.
 _Known = Mapping[str, Mapping[str, Number | str]]
 
 
@@ -108,6 +109,8 @@ def _address(surface: Surface, view: View, name: str) -> GpuAddress:
 
 def _value(surface: Surface, view: View, register: Register, known: _Known) -> Number | dict[str, Number | str]:
     low, is_high = address_register(register.name)
+    if low and low.removeprefix("CB_COLOR0_") in known:
+        return 0
     if low:
         return _address(surface, view, low).bits(*((40, 8) if is_high else (8, 32)))
     laid_out = (
@@ -173,6 +176,8 @@ def colour_target(
     }
     if layout == DECOMPRESSING_LAYOUT:
         known["INFO"] = {**known["INFO"], "fmask_compress_1frag_only": 0}
+    if layout == PLAIN_LAYOUT and surface.chip.has_fmask:
+        known["DCC_BASE"] = {}
     if not surface.format.is_compressed:  # A view of blocks as pixels has a size and a level of addrlib's making.
         known["ATTRIB2"] = {"mip0_height": image.extent.height - 1, "max_mip": image.mip_levels - 1}
         if image.tiling == "OPTIMAL" and not image.swapchain:  # The width of a linear one may be its pitch.

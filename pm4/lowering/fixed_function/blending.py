@@ -11,6 +11,7 @@ from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Estimate, Number
 from pm4.lowering.pipeline.exports import FP16, R32, SINT16, SNORM16, UINT16, UNORM16, is_dual_source
 from pm4.lowering.pipeline.graphics_pipeline import COMPILER, Exports
+from pm4.lowering.state.graphics import NO_EQUATION
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.trace.objects.pipeline_create_info import LogicOp
@@ -104,8 +105,7 @@ def blend(
             controls[i] = {"disable_rop3": 1}
         elif (
             color_blend_enable[i]
-            and name == "UNDEFINED"
-            and color_blend_equation[i] == _UNSET
+            and (color_blend_equation[i] == NO_EQUATION or (name, color_blend_equation[i]) == ("UNDEFINED", _UNSET))
             and driver.does(Behaviour.DIRTIES_ON_CHANGE)
         ):
             continue  # The driver works an equation out when it is set, and this one never was.

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from pm4.hardware import flush_bits
 from pm4.hardware.chips import Chip
-from pm4.hardware.generations import GFX9, GFX10, GFX11
+from pm4.hardware.generations import GFX9, GFX10, GFX11, GFX12
 from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.cs.barrier_flushes import Memory
 from pm4.lowering.cs.unknowns import GpuAddress
@@ -15,11 +15,12 @@ from pm4.lowering.image.estimates import READ_BY_SHADERS, estimated_layout, has_
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.radv.facts import ImageFacts, LevelFacts
-from pm4.support.dwords import log2
+from pm4.support.dwords import DWORD_MASK, log2
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import ImageUsage
 from pm4.trace.objects.subresources import View
 from pm4.vk.formats import texel_format
+from pm4.vk.registry import REMAINING
 
 GRAPHICS_QUEUE, COMPUTE_QUEUE, ALL_QUEUES = 1, 2, 0xFF  # Masks of queue families.
 PLAIN_LAYOUT = "PLAIN"  # No layout of Vulkan's: the driver's own, for a target whose DCC it has just written out.
@@ -44,6 +45,11 @@ class Fmask(IntEnum):
     """How far FMASK compresses an image's samples."""
 
     EXPANDED, READABLE, COMPRESSED = range(3)
+
+
+def _last_level(view: View) -> int:
+    """As radv_image_is_pipe_misaligned reckons it, which takes VK_REMAINING_MIP_LEVELS for a count, and wraps round."""
+    return view.level + (REMAINING if view.is_open_ended else view.levels) - 1 & DWORD_MASK
 
 
 class Surface:
@@ -219,9 +225,12 @@ class Surface:
     def memory(self, view: View | None = None) -> Memory:
         """What a barrier needs to know of these levels, or of the whole image."""
         first = self._first_incoherent_level
+        is_coherent = first is None
+        if view and GFX10 <= self.chip.generation < GFX12:
+            is_coherent = _last_level(view) < (DWORD_MASK if first is None else first)
         backend = flush_bits.FLUSH_COLOUR if self.format.is_colour else flush_bits.FLUSH_DEPTH
         return Memory(
-            first is None or (view is not None and view.level + view.levels <= first),
+            is_coherent,
             flush_bits.FLUSH_COLOUR_METADATA if self.has_dcc or self.facts.cmask or self.facts.fmask else 0,
             flush_bits.FLUSH_DEPTH_METADATA if self.has_htile else 0,
             is_image=True,

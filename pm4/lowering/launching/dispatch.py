@@ -86,7 +86,7 @@ def dispatching(state: CommandBufferState, grid: Grid, before: Callable[[], None
             _set_program(state, program, grid.bind_point)
             _emit_user_data(state, program, grid)
         state.emit_cache_flush()
-        prefetches, point.needs_prefetch, point.is_pipeline_dirty = point.needs_prefetch, False, False
+        prefetches, point.needs_prefetch = point.needs_prefetch, False
     else:
         before()
         prefetches = _prepare_around_flush(state, program, grid, is_new)

@@ -30,7 +30,7 @@ def bind_programs(state: CommandBufferState, bind_point: int, programs: Mapping[
     if programs is not point.programs or state.driver.does(Behaviour.REBINDS_SETS):
         point.mark_sets_dirty()
     if programs is not point.programs:
-        point.programs, point.needs_prefetch, point.is_pipeline_dirty = programs, True, True
+        point.programs, point.needs_prefetch, point.was_ever_bound = programs, True, True
         if state.driver.does(Behaviour.FORGETS_EMITTED_PIPELINE):
             point.emitted_programs = {}
         for stage, program in programs.items():
@@ -78,7 +78,8 @@ def _point_at_dynamic_buffers(state: CommandBufferState, point: BindPointState, 
 
 
 def _table_of_sets(state: CommandBufferState, point: BindPointState) -> GpuAddress:
-    table = state.upload("table of sets", 4 * MAX_SETS)
+    is_trimmed = state.driver.does(Behaviour.TRIMS_TABLE_OF_SETS)
+    table = state.upload("table of sets", 4 * (max(point.set_addresses) + 1 if is_trimmed else MAX_SETS))
     rows = [
         MemoryRow(4 * number, [address.low], f"set {number}") for number, address in sorted(point.set_addresses.items())
     ]

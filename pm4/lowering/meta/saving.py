@@ -59,7 +59,7 @@ def _restore_graphics(state: CommandBufferState, pipeline: GraphicsPipeline | No
 
 
 def _restore_compute(state: CommandBufferState, programs: Mapping[int, Program]) -> None:
-    state.compute.is_pipeline_dirty = True
+
     if programs:
         bind_programs(state, COMPUTE_BIND_POINT, programs)
 

@@ -33,6 +33,7 @@ _CHANGES = (
     "per_sample",
     "sample_share",
     "coverage_input",
+    "colour_mode",
     "vertex_bindings",
     "own_clear",
     "line_list",

@@ -35,7 +35,6 @@ from pm4.trace.fingerprints import fingerprint, image_fingerprint
 from pm4.trace.mistakes import mistakes_in_objects
 from pm4.trace.model import Trace
 from pm4.trace.objects.subresources import View
-from pm4.trace.state.bind_state import BindState
 from pm4.trace.work import Opaque, Work
 from pm4.vk.formats import can_be_target
 from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, COMPUTE_STAGE, RAY_STAGES, STAGE
@@ -168,7 +167,7 @@ class BindPointState:
         self.dirty_sets: set[int] = set()
         self.are_dynamic_buffers_dirty = False
         self.needs_prefetch = False
-        self.is_pipeline_dirty = False  # From a bind, or the end of the driver's own work, to the next dispatch.
+        self.was_ever_bound = False
 
     def mark_sets_dirty(self) -> None:
         self.dirty_sets.update(self.set_addresses)
@@ -189,7 +188,7 @@ class CommandBufferState:
         self.device = device
         self.trace = device.trace
         self.addresses = device.addresses
-        self.bound = BindState(device.trace, is_secondary=device.trace.command_buffers[name].level == "secondary")
+        self.bound = device.trace.bind_state(name)
         self.bind_points: dict[int, BindPointState] = defaultdict(BindPointState)
         self.compute = self.bind_points[COMPUTE_BIND_POINT]
         self.graphics = GraphicsState(device.trace, self.chip, self.driver)

@@ -21,6 +21,7 @@ from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.subresources import Rect
 from pm4.trace.state.draw_state import (
     MAX_TARGETS,
+    Blend,
     DrawState,
     Formats,
     QuadSamples,
@@ -32,6 +33,7 @@ from pm4.trace.state.draw_state import (
 )
 from pm4.trace.state.rendering import Targets
 
+NO_EQUATION = Blend(operation="NONE"), Blend(operation="NONE")  # That of a target for which none was ever set.
 _AT_START = ALL_DYNAMIC | bits("guardband occlusion shader_control exports rbplus")
 # Before anything is bound the driver's copy of the state is zeroed. These are not what a zeroed pipeline would say.
 _ZEROED: StateEntries = {
@@ -46,6 +48,7 @@ _ZEROED: StateEntries = {
     "stencil_compare_mask": (0xFF, 0xFF),
     "stencil_write_mask": (0xFF, 0xFF),
     "color_write_enable": (1,) * MAX_TARGETS,
+    "color_blend_equation": (NO_EQUATION,) * MAX_TARGETS,
 }
 _INITIAL = msgspec.structs.asdict(pipeline_state(Pipeline(), Formats())) | _ZEROED
 
@@ -180,6 +183,7 @@ class GraphicsState:
         """Start anew, but for the targets, the queries and the tracked registers."""
         self.values.update(_INITIAL)
         self.values.restart_index, self.values.index_bytes, self.values.exports = 0, 2, Exports()
+        self.values.counters = NULL
         self.pipeline = self.emitted_pipeline = self.sample_shading = None
         self.dirty, self.derived, self.last = _AT_START, dict(_DERIVED_AT_START), LastEmitted.at_start(self.values.chip)
 

@@ -13,7 +13,7 @@ from pm4.trace.objects.subresources import part_of
 from pm4.trace.record import BufferName, EventName, ImageName, Record
 from pm4.trace.scalars import U32, U64, Accesses, ByteSize, DependencyFlags, Stages
 from pm4.trace.work import Barrier, LayoutChange, Ordering, Signalling, Work
-from pm4.vk.registry import ANY_FAMILY, WHOLE_SIZE
+from pm4.vk.registry import ANY_FAMILY, REMAINING, WHOLE_SIZE
 
 
 class MemoryBarrier(Record):
@@ -36,7 +36,8 @@ class MemoryBarrier(Record):
     def between(self, trace: Objects, sources: int, destinations: int) -> Barrier:
         change, families = None, (self.src_queue_family_index, self.dst_queue_family_index)
         if self.image is not None:
-            view = part_of(trace, self.image, self.subresource_range)
+            part = self.subresource_range or SubresourceRange()
+            view = part_of(trace, self.image, part)._replace(is_open_ended=part.level_count == REMAINING)
             change = LayoutChange(view, self.old_layout, self.new_layout, families)
         masks = sources, self.src_access_mask, destinations, self.dst_access_mask
         return Barrier(*masks, self.buffer, self.offset, self.size, change, families=families)

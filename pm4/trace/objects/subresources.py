@@ -48,13 +48,14 @@ class View(NamedTuple):
     levels: int = 1
     layer: int = 0
     layers: int = 1
+    is_open_ended: bool = False  # Whether a barrier gave its levels as VK_REMAINING_MIP_LEVELS.
 
     @property
     def level_numbers(self) -> range:
         return range(self.level, self.level + self.levels)
 
     def each_level(self) -> Iterator["View"]:
-        return (self._replace(level=level, levels=1) for level in self.level_numbers)
+        return (self._replace(level=level, levels=1, is_open_ended=False) for level in self.level_numbers)
 
     def each_layer(self) -> Iterator["View"]:
         return (self._replace(layer=self.layer + i, layers=1) for i in range(self.layers))
