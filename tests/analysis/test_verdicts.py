@@ -33,7 +33,7 @@ CASES = {
     "no draws": ("check zero_draws.json zero_draws.pm4.xz", 0),
     "clears of odd formats": ("check --exact odd_clears.json odd_clears.pm4.xz", 0),
     "96 bits on Mesa 26": ("check rgb32.json rgb32.mesa26.pm4.xz", 0),
-    "chip from the capture": ("check --no-facts --gpu gfx10.3 multisampled.json occlusion.vangogh.pm4.xz", 3),
+    "chip from the capture": ("check --no-facts --gpu gfx10.3 multisampled.json occlusion.vangogh.pm4.xz", 0),
     "strict with a clear": ("check --strict readback.json readback.navi21.pm4.xz", 0),
     "race of two transfers": ("lint lint_race.json", 1),
     "race by a transition": ("lint lint_race_by_transition.json", 1),

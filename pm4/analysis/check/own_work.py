@@ -4,7 +4,7 @@ Another driver, or the same one for an image of which there are no facts, may go
 copy, blit and resolve must be there with its operands and its extent, and nothing else of the trace's may be written.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from pm4.analysis.compare.addresses import Placed, Places
@@ -29,6 +29,20 @@ def _is_free(work: Work) -> bool:
     return isinstance(work, ImageWork | Attaching | Counting) or (
         isinstance(work, Ordering) and any(barrier.change for barrier in work.barriers)
     )
+
+
+def _may_touch(work: Work) -> Iterator[Region]:
+    """The memory that a driver may write while it does some work."""
+    if isinstance(work, ImageWork | Attaching | Counting):
+        yield from (access.region for access in work.touched)
+    if isinstance(work, Ordering):
+        yield from (Region(barrier.change.view.image, 0, 0, IMAGES) for barrier in work.barriers if barrier.change)
+    if isinstance(work, Counting) and work.pool:
+        yield Region(work.pool, 0, 1 << 32, QUERY_POOLS)
+
+
+def _is_open(remarks: list[Remark]) -> bool:
+    return Unverified.OWN_WORK in remarks
 
 
 def _holds(values: Sequence[int | None], wanted: Sequence[int]) -> bool:
@@ -119,7 +133,9 @@ class OwnWork:
             return group
         if self._is_certain and not is_another_way:
             return group
-        second = self._second_look(list(calls.values()), free)
+        troubled = {outcome.expected.call for outcome in free if outcome.expected and changes_result(outcome.remarks)}
+        settled = [outcome for outcome in free if outcome.expected and outcome.expected.call not in troubled]
+        second = settled + self._second_look([step for call, step in calls.items() if call in troubled], free)
         if self._is_certain and any(outcome.remarks for outcome in second):
             return group
         return sorted(
@@ -175,43 +191,35 @@ class OwnWork:
         return lowered.addresses.open_objects.get(name) is BUFFERS and not holds_images
 
     def _second_look(self, calls: list[Step], free: list[Outcome]) -> list[Outcome]:
-        """`calls` has one step of the model for each command."""
+        """`calls` has one step of the model for each command whose steps did not agree with the dump's."""
         seen = {outcome.found: touches(outcome.found, self._follower) for outcome in free if outcome.found}
-        outcomes, taken, permitted = [], set[Step](), list[Region]()
+        troubled, modelled = {step.call for step in calls}, [outcome for outcome in free if outcome.expected]
+        settled = {found for expected, found, _ in modelled if expected and found and expected.call not in troubled}
+        outcomes, taken = [], set(settled)
         for step in calls:
             works = self._works_of(step)
-            permitted += [
-                access.region
-                for work in works
-                if isinstance(work, ImageWork | Attaching | Counting)
-                for access in work.touched
-            ]
-            permitted += [
-                Region(barrier.change.view.image, 0, 0, IMAGES)
-                for work in works
-                if isinstance(work, Ordering)
-                for barrier in work.barriers
-                if barrier.change
-            ]
-            permitted += [
-                Region(work.pool, 0, 1 << 32, QUERY_POOLS) for work in works if isinstance(work, Counting) and work.pool
-            ]
             demands = [work for work in works if isinstance(work, ImageWork) and all(work.area[2:])]
-            outcomes += [self._demand(step, work, seen, taken) for work in demands]
-            if not demands or any(not isinstance(work, ImageWork) for work in works):
+            outcomes += [self._demand(step, work, seen, taken, settled) for work in demands]
+            if not demands or any(isinstance(work, Ordering | Counting) for work in works):
                 outcomes.append(Outcome(step, None, self._rest_of(step, free, seen)))
-        for step, touched in seen.items():
-            if step not in taken:
-                outcomes.append(self._untaken(step, touched, permitted))
-        return outcomes
+            elif not self._context.trust.knows_layouts:
+                outcomes.append(Outcome(step, None, [Unverified.COMPILER]))
+        steps = {expected.call: expected for expected, _, _ in modelled if expected}.values()
+        permitted = [region for step in steps for work in self._works_of(step) for region in _may_touch(work)]
+        return outcomes + [self._untaken(step, seen[step], permitted) for step in seen if step not in taken]
 
-    def _demand(self, step: Step, work: ImageWork, seen: Mapping[Step, Touches], taken: set[Step]) -> Outcome:
+    def _demand(
+        self, step: Step, work: ImageWork, seen: Mapping[Step, Touches], taken: set[Step], settled: set[Step]
+    ) -> Outcome:
+        """Find the dump's step that does some work. A `settled` one is another command's, unless that was mispaired."""
         fitting = [
             (found, remarks)
             for found, touched in seen.items()
             if (remarks := self._does(work, found, touched)) is not None
         ]
-        found, remarks = min(fitting, key=lambda pair: (bool(pair[1]), pair[0] in taken), default=(None, None))
+        found, remarks = min(
+            fitting, key=lambda pair: (pair[0] in settled, _is_open(pair[1]), pair[0] in taken), default=(None, None)
+        )
         if found is None or remarks is None:
             names = " to ".join(dict.fromkeys(access.region.name for access in work.touched))
             return Outcome(
@@ -224,7 +232,7 @@ class OwnWork:
                 ],
             )
         taken.add(found)
-        return Outcome(step, found, remarks)
+        return Outcome(step, found, [Unverified.OWN_WORK] if found in settled else remarks)
 
     def _does(self, work: ImageWork, step: Step, touched: Touches) -> list[Remark] | None:
         """None if this step is not that work. Otherwise what is left open about it."""
@@ -239,14 +247,23 @@ class OwnWork:
             fits = is_whole or (
                 bool(touched.work_items) and (self._is_of_texels(work) or (work.may_be_fast and not _is_programs(step)))
             )
-        has_memory = self._context.subject.memory_of(step) is not None
-        for access in work.touched if fits else ():
-            places = [self._is_within(address, access.region) for address in (*touched.written, *touched.reached)]
-            if None in places or not (has_memory or any(places)):
-                is_whole = False
-            elif not any(places):
+        if not fits:
+            return None
+        remarks: list[Remark] = [] if is_whole else [Unverified.OWN_WORK]
+        addresses = (*touched.written, *touched.reached)
+        for access in work.touched:
+            places = [self._is_within(address, access.region) for address in addresses]
+            if any(places):
+                continue
+            if self._context.subject.memory_of(step) is None:
+                remarks.append(Unverified.OWN_WORK)
+            elif None not in places:
                 return None
-        return None if not fits else [] if is_whole else [Unverified.OWN_WORK]
+            elif all(map(self.object_at, (*touched.written, *touched.described))):
+                remarks.append(Unverified.OWN_WORK)
+            else:  # It lies where no other object is known to.
+                remarks.append(Unverified.OPEN_ADDRESSES)
+        return remarks
 
     def _is_of_texels(self, work: ImageWork) -> bool:
         """An image that cannot be drawn to is moved as texels of another size."""

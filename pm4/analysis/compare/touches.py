@@ -1,5 +1,6 @@
 """Which memory a step of the driver's own touches, and how much of it, judged from the step alone."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pm4.analysis.compare.steps import Step
@@ -22,6 +23,7 @@ class Touches(NamedTuple):
     area: tuple[int, int, int, int] | None  # Of a rectangle.
     work_items: tuple[int, ...]  # Of a dispatch.
     values: list[int | None]
+    described: Sequence[int] = ()  # Those of `reached` that are in descriptors, and so are surely addresses.
 
 
 def touches(step: Step, follower: PointerFollower | None) -> Touches:
@@ -35,27 +37,28 @@ def touches(step: Step, follower: PointerFollower | None) -> Touches:
         return Touches([work.destination], [] if work.source is None else [work.source], None, (), list(work.data))
     pointees = follower.follow(work) if follower else []
     # Nothing says where a set of the driver's ends, and what follows may be another's. None has more than these.
-    reached = [
+    described = [
         item.descriptor.address
         for pointee in pointees
         for item in pointee.items[:2]
         if item.descriptor and item.descriptor.address
     ]
     if state := step.state:
-        reached += [address_at(state.user_data, i) & ADDRESS_MASK for i, high in enumerate(state.user_data[1:]) if high]
+        given = [address_at(state.user_data, i) & ADDRESS_MASK for i, high in enumerate(state.user_data[1:]) if high]
         sizes = zip(
             state.groups or (), state.workgroup_size or (), state.last_group or state.workgroup_size or (), strict=False
         )
         items = tuple((groups - 1) * size + last for groups, size, last in sizes)
-        return Touches([], reached, None, items if state.is_enabled else (), list(state.user_data))
+        return Touches([], described + given, None, items if state.is_enabled else (), list(state.user_data), described)
     read = DrawRegisters(work)
     names = [f"CB_COLOR{slot}_BASE" for slot in range(MAX_TARGETS) if read.number(f"CB_COLOR{slot}_INFO", "format")]
     names += [name for name, info in _DEPTH_TARGETS.items() if read.number(info, "format")]
     is_empty = not work.packet.number("index_count") or not read.number("VGT_NUM_INSTANCES")
     return Touches(
         [read.number(name) << 8 for name in names],
-        reached,
+        described,
         None if is_empty else read.scissor(),
         (),
         [value for _, value in user_data_of(work)],
+        described,
     )
