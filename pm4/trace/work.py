@@ -172,6 +172,15 @@ class OpaqueKind(Enum):
         return self in (OpaqueKind.PREPARE, OpaqueKind.COPY_RATES)
 
 
+class GeometryInput(NamedTuple):
+    """What a build reads of one geometry: so many primitives, from the places and in the form that these say."""
+
+    name: str
+    primitives: int
+    places: Mapping[str, DeviceAddress]
+    form: Mapping[str, int]
+
+
 class Opaque(Work):
     """Dispatches of the driver's that pm4 does not imitate. They must be given each of the `operands`."""
 
@@ -179,6 +188,7 @@ class Opaque(Work):
     stage: int
     operands: Mapping[str, DeviceAddress]
     touched: Sequence[Access] = ()
+    geometries: Sequence[GeometryInput] = ()
 
     @property
     def stages(self) -> int:

@@ -9,6 +9,7 @@ import pm4
 from pm4.analysis.compare.differences import Unverified
 from pm4.radv.meta import MetaOp
 from tests.helpers import errors, example_document, need_any_radv
+from tools.seeding.edits import captured
 from tools.traces.calls import call
 from tools.traces.random_features import MAKERS
 
@@ -44,6 +45,25 @@ def test_a_build_into_another_structure_fails(tmp_path):
     trace["commandBuffers"]["main"]["commands"][0]["infos"][0]["dstAccelerationStructure"] = "second"
     (finding,) = errors(pm4.check(trace, tmp_path / "capture").findings)
     assert (finding.code, finding.command.position) == ("missing", 0)
+
+
+@pytest.mark.parametrize(
+    ("owner", "change"),
+    [
+        ("range", {"primitiveCount": 11}),
+        ("range", {"primitiveOffset": 96}),
+        ("geometry", {"geometryType": "INSTANCES"}),
+    ],
+    ids=str,
+)
+def test_a_build_from_other_primitives_fails(owner, change):
+    need_any_radv()
+    trace = MAKERS["rays"](Random(0))
+    dump, build = captured(trace, "navi21"), trace["commandBuffers"]["main"]["commands"][0]
+    changed = build["buildRangeInfos"][0][0] if owner == "range" else build["infos"][0]["geometries"][0]
+    changed.update(change)
+    (finding,) = errors(pm4.check(trace, dump).findings)
+    assert finding.command.position == 0
 
 
 def test_the_verdict_says_that_generated_packets_are_not_in_the_dump(tmp_path):

@@ -164,18 +164,26 @@ def _at(buffer: str, offset: int = 0) -> Json:
     return {"buffer": buffer, "offset": offset}
 
 
+def _geometry(random: Random, kind: str) -> Json:
+    data = _at("arguments", random.choice([4096, 4352]))
+    given: Json = {"data": data}
+    if kind == "triangles":
+        given = {"vertexFormat": "R32G32B32_SFLOAT", "vertexData": data, "vertexStride": random.choice([12, 16])}
+        if random.random() < 0.5:
+            given |= {"indexType": "UINT16", "indexData": _at("arguments", 2048), "transformData": _at("arguments", 64)}
+    return {"geometry": {kind: given}, "geometryType": kind.upper(), "flags": random.choice([0, 1])}
+
+
 def _build(random: Random, name: str) -> Json:
-    triangles = {
-        "vertexFormat": "R32G32B32_SFLOAT",
-        "vertexData": _at("arguments", 4096),
-        "vertexStride": 12,
-        "maxVertex": 29,
-    }
-    geometry = {"geometry": {"triangles": triangles}}
-    info = {"dstAccelerationStructure": name, "scratchData": _at("scratch"), "geometries": [geometry]}
-    return call(
-        "BuildAccelerationStructures", infos=[info], buildRangeInfos=[[{"primitiveCount": random.randrange(1, 10)}]]
-    )
+    kind = random.choice(["triangles", "triangles", "aabbs"])
+    geometries = [_geometry(random, kind) for _ in range(random.choice([1, 1, 3]))]
+    ranges = [
+        {"primitiveCount": random.randrange(1, 10), "primitiveOffset": random.choice([0, 48])} for _ in geometries
+    ]
+    info = {"dstAccelerationStructure": name, "scratchData": _at("scratch"), "geometries": geometries}
+    if random.random() < 0.25:
+        info |= {"mode": "UPDATE", "flags": "ALLOW_UPDATE", "srcAccelerationStructure": name}
+    return call("BuildAccelerationStructures", infos=[info], buildRangeInfos=[ranges])
 
 
 def _trace_rays(random: Random) -> Json:

@@ -1,36 +1,92 @@
 """Judging the driver's work that pm4 does not imitate: it has to be there, and to be given each of its operands."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from pm4.analysis.compare.context import Context
 from pm4.analysis.compare.differences import Difference, Problem, Remark, Unverified
 from pm4.analysis.compare.steps import Step
-from pm4.execution.dispatch_state import address_at
+from pm4.execution.dispatch_state import DispatchState, address_at
 from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch
 from pm4.lowering.lowered import Lowered
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.trace.objects.resources import DeviceAddress
-from pm4.trace.work import Opaque, OpaqueKind
+from pm4.trace.work import GeometryInput, Opaque, OpaqueKind
 
 _PUSHED_DWORDS = 64
+# The dwords at which the members of Mesa's vk_bvh_geometry_data start.
+_GEOMETRY_RECORD = {
+    "data": 0, "indices": 2, "transform": 4, "geometry_id": 6, "geometry_type": 7, "first_id": 8, "stride": 9,
+    "vertex_format": 10, "index_format": 11,
+}  # fmt: skip
+_Words = tuple[Step, Sequence[int | None]]
+_Given = dict[int, list[_Words]]  # For each address, the steps that are given it, with the words from there on.
 
 
-def _given(step: Step, context: Context) -> Iterator[int]:
-    """All that may be an address among what a step writes to, has in user data, or finds behind a pointer there."""
+def _word_lists(step: Step, context: Context) -> Iterator[Sequence[int | None]]:
+    """What a step writes, has in user data, or finds behind a pointer there."""
     if step.transfer:
-        yield step.transfer.destination
+        yield step.transfer.data
     if step.state is None:
         return
-    memory, lists = context.subject.memory_of(step), [step.state.user_data]
+    yield step.state.user_data
+    memory = context.subject.memory_of(step)
     for pointer in filter(None, step.state.user_data):
         start = full_address(context.gpu, pointer)
         found = (words_at(memory, start + 4 * i, 1) for i in range(_PUSHED_DWORDS))
-        lists.append(tuple(word[0] for word in takewhile(bool, found) if word))
-    for words in lists:
-        yield from filter(None, words)  # Generated packets lie where 32 bits reach.
-        yield from (address_at(words, i) & ADDRESS_MASK for i in range(len(words) - 1))
+        yield [word[0] for word in takewhile(bool, found) if word]
+
+
+def _addresses_in(words: Sequence[int | None]) -> Iterator[int]:
+    yield from filter(None, words)  # Generated packets lie where 32 bits reach.
+    yield from (address_at(words, i) & ADDRESS_MASK for i in range(len(words) - 1))
+
+
+def _work_items(state: DispatchState | None) -> int | None:
+    if not (state and state.groups and state.workgroup_size):
+        return None
+    return (state.groups[0] - 1) * state.workgroup_size[0] + (state.last_group or state.workgroup_size)[0]
+
+
+def _record_differences(
+    geometry: GeometryInput, places: Mapping[str, int], words: Sequence[int | None]
+) -> Iterator[Difference]:
+    """`words` start with a geometry's record."""
+    for name, wanted in {**places, **geometry.form}.items():
+        at = _GEOMETRY_RECORD[name]
+        found = address_at(words, at) & ADDRESS_MASK if name in places else words[at]
+        if found != wanted:
+            yield Difference(f"{name} of {geometry.name}", wanted, found)
+
+
+def _judge_geometry(geometry: GeometryInput, given: _Given, lowered: Lowered) -> list[Remark]:
+    """Some step has to hold its record. If that is a direct dispatch, it has a work-item for each primitive."""
+    addresses = {name: lowered.addresses.place(place) for name, place in geometry.places.items()}
+    if any(address.symbol is not None for address in addresses.values()):
+        return [Unverified.OPEN_ADDRESSES]
+    places = {name: address.stand_in & ADDRESS_MASK for name, address in addresses.items()}
+    length, readings = max(map(_GEOMETRY_RECORD.__getitem__, geometry.form)) + 1, list[list[Remark]]()
+    for step, words in given.get(places["data"], ()):
+        if len(words) >= length:
+            readings.append(list(_record_differences(geometry, places, words)))
+            if (count := _work_items(step.state)) not in (None, geometry.primitives):
+                readings[-1].append(
+                    Difference(f"the count of primitives of {geometry.name}", geometry.primitives, count)
+                )
+    lack = Difference(f"a dispatch that is given {geometry.name}", problem=Problem.MISSING)
+    return min(readings, key=len, default=[lack])
+
+
+def _judge_geometries(work: Opaque, lists: Sequence[_Words], lowered: Lowered) -> Iterator[Remark]:
+    given: _Given = defaultdict(list)
+    for step, words in lists:
+        for i in range(len(words) - 1):
+            given[address_at(words, i) & ADDRESS_MASK].append((step, words[i:]))
+    for geometry in work.geometries:
+        if geometry.primitives:
+            yield from _judge_geometry(geometry, given, lowered)
 
 
 def _reach(work: Opaque, place: DeviceAddress, lowered: Lowered) -> int:
@@ -54,14 +110,18 @@ def judge_opaque(work: Opaque, steps: Sequence[Step], context: Context, lowered:
     yield Unverified.OPAQUE
     if any(step.state and not (step.state.is_enabled and step.state.shader_address) for step in steps):
         yield Difference(f"each of the dispatches that {work.kind.value}", "enabled, with a shader", "one that is not")
-    given = {address for step in steps for address in _given(step, context)}
+    lists = [(step, words) for step in steps for words in _word_lists(step, context)]
+    given = {address for _, words in lists for address in _addresses_in(words)}
+    given |= {step.transfer.destination for step in steps if step.transfer}
+    has_memory = context.subject.memory_of(steps[0]) is not None
+    if has_memory:
+        yield from _judge_geometries(work, lists, lowered)
     masks = [ADDRESS_MASK, DWORD_MASK] if work.kind is OpaqueKind.PREPARE else [ADDRESS_MASK]
     for role, place in work.operands.items():
         address, reach = lowered.addresses.place(place), _reach(work, place, lowered)
         if address.symbol is not None:
             yield Unverified.OPEN_ADDRESSES
         elif not any(0 <= other - (address.stand_in & mask) < reach for other in given for mask in masks):
-            has_memory = context.subject.memory_of(steps[0]) is not None
             yield (
                 Difference(f"a dispatch that is given {role}", problem=Problem.MISSING)
                 if has_memory

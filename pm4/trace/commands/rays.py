@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from pm4.support.findings import CommandRef
 from pm4.trace.command import Command, StateCommand
@@ -11,17 +12,21 @@ from pm4.trace.commands.queries import QueryCommand
 from pm4.trace.commands.ranges import check_places, regions_at
 from pm4.trace.errors import Broken
 from pm4.trace.objects.device import Objects
-from pm4.trace.objects.rays import BuildInfo, BuildRange, CopyAccelerationStructureMode
+from pm4.trace.objects.rays import BuildInfo, BuildRange, CopyAccelerationStructureMode, Triangles
 from pm4.trace.objects.resources import DeviceAddress, QueryType
 from pm4.trace.record import Record, StructureName
 from pm4.trace.scalars import U32, U64
 from pm4.trace.state.bind_state import BindState
-from pm4.trace.work import Access, Counting, Opaque, OpaqueKind, Region, Tracing, Work
+from pm4.trace.work import Access, Counting, GeometryInput, Opaque, OpaqueKind, Region, Tracing, Work
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS, RAY_BIND_POINT
 
 _READ, _WRITE = ACCESS("ACCELERATION_STRUCTURE_READ"), ACCESS("ACCELERATION_STRUCTURE_WRITE")
 TABLES_BYTES = 88  # The start of a VkTraceRaysIndirectCommand2KHR, up to its width.
+
+
+_INSTANCE_BYTES = 64
+_OPAQUE_BIT = 1 << 31  # It rides above the number of a geometry.
 
 
 def structure_region(trace: Objects, name: str) -> Region:
@@ -108,6 +113,46 @@ class CmdSetRayTracingPipelineStackSize(StateCommand):
     pipeline_stack_size: U32
 
 
+def _moved(place: DeviceAddress, distance: int) -> DeviceAddress:
+    return replace(place, offset=place.offset + distance)
+
+
+def _of_triangles(triangles: Triangles, part: BuildRange) -> tuple[dict[str, DeviceAddress], dict[str, int]]:
+    places = {"data": _moved(triangles.vertex_data, part.first_vertex * triangles.vertex_stride)}
+    if triangles.index_data and triangles.index_type != "NONE":
+        places["indices"] = _moved(triangles.index_data, part.primitive_offset)
+    else:
+        places["data"] = _moved(places["data"], part.primitive_offset)
+    if triangles.transform_data:
+        places["transform"] = _moved(triangles.transform_data, part.transform_offset)
+    form = {"vertex_format": triangles.vertex_format.number, "index_format": triangles.index_type.number}
+    return places, form | {"stride": triangles.vertex_stride}
+
+
+def _geometry_inputs(info: BuildInfo, ranges: Sequence[BuildRange]) -> Iterator[GeometryInput]:
+    first_id = 0
+    for number, (geometry, part) in enumerate(zip(info.geometries, ranges, strict=False)):
+        given = geometry.geometry
+        if given.triangles:
+            places, form = _of_triangles(given.triangles, part)
+        elif given.aabbs:
+            places, form = {"data": _moved(given.aabbs.data, part.primitive_offset)}, {"stride": given.aabbs.stride}
+        elif given.instances:
+            places = {"data": _moved(given.instances.data, part.primitive_offset)}
+            form = {"stride": 8 if given.instances.array_of_pointers else _INSTANCE_BYTES}
+        else:
+            continue
+        form |= {
+            "geometry_id": number | (_OPAQUE_BIT if geometry.flags.has("OPAQUE") else 0),
+            "geometry_type": geometry.geometry_type.number,
+            "first_id": first_id,
+        }
+        yield GeometryInput(
+            f"geometry {number} of {info.dst_acceleration_structure}", part.primitive_count, places, form
+        )
+        first_id += part.primitive_count
+
+
 class CmdBuildAccelerationStructures(Command):
     infos: list[BuildInfo]
     build_range_infos: list[list[BuildRange]]
@@ -131,7 +176,9 @@ class CmdBuildAccelerationStructures(Command):
             yield from (Access(region, stage, ACCESS("SHADER_STORAGE_READ")) for region in regions_at(trace, place, 4))
 
     def work(self, trace: Objects) -> Sequence[Opaque]:
-        operands = {}
+        operands, geometries = {}, list[GeometryInput]()
+        for info, ranges in zip(self.infos, self.build_range_infos, strict=False):
+            geometries += _geometry_inputs(info, ranges)
         for info in self.infos:
             name = info.dst_acceleration_structure
             operands[name] = structure_address(trace, name)
@@ -139,7 +186,7 @@ class CmdBuildAccelerationStructures(Command):
             for number, geometry in enumerate(info.geometries):
                 operands |= {f"geometry {number} of {name}": place for place in geometry.geometry.addresses[:1]}
         touched = [access for info in self.infos for access in self._accesses(trace, info)]
-        return (Opaque(OpaqueKind.BUILD, sync_scopes.BUILD, operands, touched),)
+        return (Opaque(OpaqueKind.BUILD, sync_scopes.BUILD, operands, touched, geometries),)
 
 
 def _copying(trace: Objects, source: str | DeviceAddress, destination: str | DeviceAddress) -> Sequence[Opaque]:
