@@ -148,9 +148,10 @@ class DeviceObjects:
 
     def descriptors(self, view: str) -> dict[bool, int]:
         """An image view's descriptors as numbers, by whether they are for storage."""
-        image, found = self.trace.images[self.trace.image_views[view].image], {}
+        described, found = self.trace.image_views[view], {}
+        image = self.trace.images[described.image]
         for is_storage, (kind, usages) in enumerate(_IMAGE_DESCRIPTORS):
-            if (image.usage or self._all_usages(image)) & ImageUsage.of(usages):
+            if (described.usage or image.usage or self._all_usages(image)) & ImageUsage.of(usages):
                 given = Struct(
                     "DescriptorImageInfo", imageView=self.handle(IMAGE_VIEWS, view), imageLayout=GENERAL_LAYOUT.number
                 )

@@ -72,6 +72,12 @@ def view_fingerprint(trace: Trace, name: str, is_storage: bool) -> str:
     return code_hash(f"{record_json(view)} {record_json(trace.images[view.image])} {is_storage}".encode())
 
 
+def block_fingerprint(trace: Trace, part: View, is_storage: bool) -> str:
+    """Of a view that shows the blocks of one level and layer of a compressed image as pixels."""
+    layer = 0 if trace.images[part.image].image_type == "3D" else part.layer
+    return f"{image_fingerprint(trace, part.image)} {part.level} {layer} {'storage' if is_storage else 'sampled'}"
+
+
 def with_facts(trace: Trace, facts: Facts) -> Trace:
     """A copy of the trace that holds its compute pipelines' facts and its buffers' addresses."""
     replace = msgspec.structs.replace

@@ -509,8 +509,7 @@ DESCRIPTORS = [
         "(?!base_level|base_array|width|height).*",
         DRIVERS,
         "the driver's own shaders see an image or a buffer in a format and with an offset of its choice;"
-        " the descriptor must lie in the right object, and show the right level and layer, unless the image is"
-        " block-compressed",
+        " the descriptor must lie in the right object, and show the right level and layer",
     ),
     Entry(
         "buffer|image|sampler", "llc_noalloc big_page perf_.* mtype nv", SPEED, "cache policy and filtering shortcuts"

@@ -12,7 +12,7 @@ from pm4.lowering.cs.addresses import DescriptorRow
 from pm4.lowering.descriptors.formats import ONE, SELECTS, ZERO, channels, format_fields
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.state.command_buffer import DeviceState
-from pm4.trace.fingerprints import view_fingerprint
+from pm4.trace.fingerprints import block_fingerprint, view_fingerprint
 from pm4.trace.objects.images import Components, Image, ImageView, Sampler
 from pm4.trace.objects.subresources import DEPTH, View, level_size, view_named
 from pm4.vk.formats import texel_format
@@ -22,6 +22,7 @@ _CLAMPS = {"REPEAT": 0, "MIRRORED_REPEAT": 1, "CLAMP_TO_EDGE": 2, "MIRROR_CLAMP_
 _BORDERS = ("TRANSPARENT_BLACK", "OPAQUE_BLACK", "OPAQUE_WHITE", "CUSTOM")
 _REDUCTIONS = {None: 0, "WEIGHTED_AVERAGE": 0, "MIN": 1, "MAX": 2}
 _NON_SEAMLESS_CUBES = 4
+_PART_SHOWN = ("width", "width_lo", "width_hi", "height", "base_level")
 # The driver picks these by the program's name or by a table of its own.
 _SAMPLERS_OWN = (
     "trunc_coord",
@@ -68,8 +69,7 @@ def _of_view(format: DescriptorFormat, surface: Surface, view: View, is_storage:
         if surface.format.block_bytes == 3 * texel_format(view.format).block_bytes:  # Each channel as a pixel.
             width *= 3
         fields |= {"height": height - 1, "width": width - 1, "width_lo": width - 1, "width_hi": width - 1 >> 2}
-        if image.samples == 1:
-            fields["base_level"] = view.level - levels_skipped
+        fields["base_level"] = view.level - levels_skipped
     return fields
 
 
@@ -83,7 +83,7 @@ def image_row(device: DeviceState, name: str, is_storage: bool) -> DescriptorRow
         fields |= format_fields(format, view.format) | _selects(described, view.format)
     if (kind := _type(surface.image, described, is_storage, surface.chip)) is not None:
         fields["type"] = kind
-    if "base_level" in fields:
+    if "base_level" in fields and surface.image.samples == 1:
         fields["last_level"] = fields["base_level"] + view.levels - 1
     row = _with_fields(format, surface, fields, f"{view.image} as {view.format}")
     if probed := device.facts.descriptors.get(view_fingerprint(trace, name, is_storage)):
@@ -109,7 +109,14 @@ def _with_fields(format: DescriptorFormat, surface: Surface, fields: Mapping[str
 def operand_row(device: DeviceState, view: View, is_storage: bool) -> DescriptorRow:
     """The descriptor through which one of the driver's own shaders reaches an image. It picks the format itself."""
     format, surface = descriptor_format(device.gpu, "image"), device.surfaces[view.image]
-    return _with_fields(format, surface, _of_view(format, surface, view, is_storage), view.image)
+    row = _with_fields(format, surface, _of_view(format, surface, view, is_storage), view.image)
+    if surface.format.is_compressed and (
+        probed := device.facts.descriptors.get(block_fingerprint(device.trace, view, is_storage))
+    ):
+        bits, offset = format.moved(int(probed, 16), surface.address.stand_in), format.address(int(probed, 16))
+        known = format.mask(_PART_SHOWN) | row.known  # That has the layer, which for a 3D image is a push constant.
+        return row._replace(bits=bits, known=known, address=surface.address + offset, reach=0)
+    return row
 
 
 def hiz_row(device: DeviceState, view: View) -> DescriptorRow:
