@@ -44,6 +44,7 @@ def facts_of_program(found: Survey, shim: Shim | None, notes: list[records.Note]
             driver=own.driver,
             pipelines=own.pipelines | facts.pipelines,
             meta=own.meta | facts.meta,
+            parts=own.parts | facts.parts,
             images=own.images | facts.images,
             descriptors=own.descriptors | facts.descriptors,
             sdma_windows=own.sdma_windows | facts.sdma_windows,

@@ -31,14 +31,45 @@ _PLAIN = (
 )
 
 
+# With the pipeline, these decide the code of prologs and epilogs.
+_OF_PARTS = (
+    "vkCmdSetVertexInput",
+    "vkCmdSetColorWriteMask",
+    "vkCmdSetColorBlendE",
+    "vkCmdSetAlphaTo",
+    "vkCmdSetRenderingAttachmentLocations",
+)
+
+
+class _NewParts:
+    """Tells whether a recording draws in a state that may need a prolog or an epilog which none before it did."""
+
+    def __init__(self) -> None:
+        self.seen: set[Hashable] = set()
+
+    def __call__(self, names: Sequence[str], arguments: Sequence[msgspec.Raw]) -> bool:
+        if not any(name.startswith(_OF_PARTS) for name in set(names)):
+            return False
+        latest, before = dict[str, bytes](), len(self.seen)
+        for name, given in zip(names, arguments, strict=True):
+            if name.startswith((*_OF_PARTS, "vkCmdBindPipeline", "vkCmdBindShaders", "vkCmdBeginRendering")):
+                latest[name] = bytes(given)
+            elif name.startswith("vkCmdDraw"):
+                self.seen.add(frozenset(latest.items()))
+        return len(self.seen) > before
+
+
 class _NewCommands:
     """Keeps of each recording the commands that can tell the probes something new."""
 
     def __init__(self) -> None:
         self._seen: set[Hashable] = set()
+        self._has_new_parts = _NewParts()
         self._is_plain = Memo[str, bool](lambda name: name.startswith(_PLAIN) and not name.startswith(_BINDING))
 
     def __call__(self, names: Sequence[str], arguments: Sequence[msgspec.Raw]) -> list[int]:
+        if self._has_new_parts(names, arguments):
+            return list(range(len(names) - 1))
         kept, others, is_plain = [], [], self._is_plain
         for i in [i for i in range(len(names) - 1) if not is_plain[names[i]]]:
             call = names[i], bytes(arguments[i])
@@ -58,6 +89,8 @@ class _NewCommands:
             yield call
             if isinstance(call, Call) and call.name.startswith("vkCreate"):  # A handle may now mean another object.
                 self._seen.clear()
+                if call.name.endswith(("Pipelines", "ShadersEXT")):
+                    self._has_new_parts.seen.clear()
 
 
 class Survey(NamedTuple):

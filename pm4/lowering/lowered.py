@@ -22,6 +22,7 @@ from pm4.lowering.image.surface import Surface
 from pm4.lowering.memory_image import Holds, MemoryRange, captured_code, of_block, of_buffers, of_ring
 from pm4.lowering.pipeline.compute_program import ComputeProgram
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
+from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.record import record
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
@@ -215,6 +216,15 @@ class Lowered:
 
     def block(self, symbol: str | None) -> DriverMemory | None:
         return self._device.blocks.get(symbol or "")
+
+    @property
+    def parts(self) -> Mapping[str | None, ShaderPart]:
+        """The prologs, epilogs and traversal shaders, by symbol."""
+        return self._device.parts
+
+    def divisors(self, symbol: str | None) -> list[int] | None:
+        """Those that an upload tells a prolog of."""
+        return self._device.divisors.get(symbol)
 
     def queue_of(self, command_buffer: str) -> Queue:
         return self.driver.queue_for(self.trace.queue(command_buffer), self.gpu.chip)

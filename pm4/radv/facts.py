@@ -90,6 +90,7 @@ class Facts(_Stored):
     driver: str = ""  # As it describes itself.
     pipelines: dict[str, PipelineFacts] = {}
     meta: dict[str, PipelineFacts] = {}  # By `MetaShader.key`.
+    parts: dict[str, list[str]] = {}  # The hashes of prologs, epilogs and traversal shaders, by `ShaderPart.key`.
     images: dict[str, ImageFacts] = {}
     descriptors: dict[str, str] = {}  # Of image views, each as one hex number, for an image at address 0.
     sdma_windows: dict[

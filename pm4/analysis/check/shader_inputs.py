@@ -1,17 +1,17 @@
 """The lowered trace as the reference: the code and the user data of each launch, and all that they point at."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, cast
 
 from pm4.analysis.check import reflection
+from pm4.analysis.check.code import CodeCheck
 from pm4.analysis.check.pointed_at import PointedAt
 from pm4.analysis.compare.addresses import Place
 from pm4.analysis.compare.context import Context, Trust
 from pm4.analysis.compare.differences import Difference, Remark, Unverified, changes_result
 from pm4.analysis.compare.steps import Step
-from pm4.execution.pointers import PointerFollower, code_at, full_address
+from pm4.execution.pointers import full_address
 from pm4.execution.registers import Launch, Registers
 from pm4.hardware.compute import grid_registers
 from pm4.hardware.generations import Queue
@@ -25,10 +25,9 @@ from pm4.packets.packet import Origin
 from pm4.packets.unresolved import Uncertain
 from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import ComputeShader
-from pm4.stream.memory import CapturedMemory, DumpMemory
+from pm4.stream.memory import DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support import dwords
-from pm4.support.digest import code_hash
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.vk.registry import COMPUTE_BIND_POINT
 
@@ -46,6 +45,7 @@ _PRIVATE = {
     UserSgpr.RAY_TRAVERSAL,
     UserSgpr.RAY_STACK_BASE,
 }
+_LEAD_TO_CODE = {UserSgpr.PROLOG, UserSgpr.EPILOG, UserSgpr.RAY_TRAVERSAL}
 _IN_WORDS = {
     UserSgpr.BASE_VERTEX: "the first vertex",
     UserSgpr.BASE_INSTANCE: "the first instance",
@@ -72,17 +72,14 @@ class _Inputs(NamedTuple):
 
 
 class ModelReference:
-    """With `waives_code` the user has asked to do without the facts, and so without comparing code."""
+    """Compares what the launches of a dump are given with what the model gives them."""
 
     def __init__(self, lowered: Lowered, context: Context, stream: Stream, waives_code: bool) -> None:
-        self._lowered, self._context, self._waives_code = lowered, context, waives_code
-        self._trust, self._stream = context.trust, stream
-        self._pointed_at, self._follower = PointedAt(context), PointerFollower(stream)
+        self._lowered, self._context, self._trust = lowered, context, context.trust
+        self._pointed_at, self._code = PointedAt(context), CodeCheck(lowered, context, stream, waives_code)
         self._inputs: dict[object, _Inputs] = {}
         self._latest: dict[tuple[Queue, bool], _Inputs] = {}
-        self._codes: dict[tuple[Program, int, int], list[Remark]] = {}
         self._uploads: dict[tuple[Program, str, int], object] = {}  # What each address held when it was first seen.
-        self._stages: dict[tuple[int, int], str] = {}  # The register that first pointed at some code.
         self._confirmed: dict[int, dict[int, int]] = {}
         self._reflected = reflection.ReflectedPrograms(lowered)
 
@@ -150,7 +147,9 @@ class ModelReference:
         if self._latest.get(key := (mine.queue, mine.is_dispatch)) is not inputs:
             self._latest[key], touched = inputs, {*inputs.user_data, *inputs.code}
         for offset in touched & inputs.code.keys():
-            remarks += self._code(inputs.code[offset], mine.registers.get(offset), theirs.registers.get(offset), memory)
+            remarks += self._code.in_register(
+                inputs.code[offset], mine.registers.get(offset), theirs.registers.get(offset), memory
+            )
         is_meta = cast(Origin, expected.packet.origin).meta is not None
         if not inputs.has_facts and not is_meta:
             return remarks + self._without_facts(expected, found, inputs, touched, memory)
@@ -192,6 +191,9 @@ class ModelReference:
                 if given.slot is UserSgpr.INLINE_PUSH and not given.program.meta and self._lowered.trace.notes
                 else []
             )
+        if given.slot in _LEAD_TO_CODE and not value.address.shift:
+            address = full_address(context.gpu, other)
+            return self._code.behind_user_data(given.program, what, value.address, address, memory)
         if block := self._lowered.block(value.address.symbol):
             if value.address.shift:
                 return [] if value == other else [Difference(what, int(value), other, register=offset)]
@@ -231,93 +233,6 @@ class ModelReference:
         )
         clash = Difference(what, f"the address of new {block.name}", "that of earlier ones") if is_stale else None
         return [clash or Unverified.NO_MEMORY]
-
-    def _code(
-        self, program: Program, expected: int | None, found: int | None, memory: DumpMemory | None
-    ) -> list[Remark]:
-        what = f"{program.code_register}, the code of {program.name},"
-        if found is None:
-            is_placed_otherwise = not (program.has_facts or isinstance(program, ComputeProgram))
-            return [Unverified.USER_DATA if is_placed_otherwise else Difference(what, "an address", found)]
-        address = full_address(self._context.gpu, found << 8 & DWORD_MASK)
-        if memory is None:
-            symbol = expected.address.symbol if type(expected) is Uncertain and expected.address else None
-            is_certain = symbol and not program.meta and isinstance(program, ComputeProgram)
-            return [
-                (self._context.book.bind(what, symbol, address) if symbol and is_certain else None)
-                or Unverified.NO_MEMORY
-            ]
-        is_prolog = (
-            type(expected) is Uncertain
-            and expected.address is not None
-            and expected.address.symbol != program.address.symbol
-        )
-        if is_prolog:
-            return [] if code_at(memory, address) else [Difference(what, "the address of code", f"{address:#x}")]
-        if (key := (program, address, id(memory))) not in self._codes:
-            self._codes[key] = self._machine_code(program, what, address, memory)
-        return self._codes[key]
-
-    def _machine_code(self, program: Program, what: str, address: int, memory: DumpMemory) -> list[Remark]:
-        facts, named = program.facts, self._follower.known_shader(address, memory)
-        code = memory.read(address, facts.code_size) if facts.code_hash else code_at(memory, address)
-        if code is None:
-            is_kept = memory.read(address, 4) is not None or (
-                isinstance(memory, CapturedMemory) and memory.buffer_at(address) is None
-            )
-            return [
-                Difference(what, "the address of code", f"{address:#x}")
-                if is_kept
-                else Unverified.NOT_KEPT
-                if isinstance(memory, CapturedMemory)
-                else Unverified.NO_MEMORY
-            ]
-        other = f"that of {named.name}" if named else "other code"
-        # A command that is not lowered, such as the bind of a descriptor heap, may come with another kind of pipeline.
-        is_in_doubt = self._lowered.doubts_facts or (self._lowered.not_lowered and not named)
-        if facts.code_hash and is_in_doubt and code_hash(code) != facts.code_hash:
-            return [Unverified.CODE]
-        if facts.code_hash:
-            return (
-                []
-                if code_hash(code) == facts.code_hash
-                else [Difference(what, "what the driver compiles for it", other)]
-            )
-        # A register that was left at 0 may happen to point at the driver's first shader.
-        is_of_another_stage = (
-            self._stages.setdefault((address, id(memory)), program.code_register) != program.code_register
-        )
-        if is_of_another_stage or (not address & DWORD_MASK and self._prefetched and address not in self._prefetched):
-            return [Difference(what, "the address of its own code", f"{address:#x}")]
-        if program.meta or self._waives_code:
-            return [
-                Unverified.CODE_WAIVED
-                if self._waives_code
-                else Unverified.CODE
-                if not self._lowered.facts.gpu
-                else Unverified.COMPILER
-            ]
-        # The facts cover all that was run. A trace with notes is incomplete, so its pipelines may only look different.
-        is_of_another = (
-            bool(self._lowered.facts.pipelines) and not self._lowered.trace.notes and not self._lowered.facts.unprobed
-        )
-        return [
-            Difference(
-                what, "compiled from the trace's pipeline", f"{other}, which the capture's facts give for another"
-            )
-            if is_of_another
-            else Unverified.CODE
-        ]
-
-    @cached_property
-    def _prefetched(self) -> set[int]:
-        """The addresses that the dump loads into the cache ahead of their use, as RADV does for every shader."""
-        transfers = (packet.numbers() for packet in self._stream if packet.name == "DMA_DATA")
-        return {
-            numbers["dst_address"] & ADDRESS_MASK
-            for numbers in transfers
-            if numbers.get("src_address") == numbers["dst_address"] and numbers["byte_count"]
-        }
 
     def _without_facts(
         self, expected: Step, found: Step, inputs: _Inputs, touched: set[int], memory: DumpMemory | None

@@ -93,7 +93,7 @@ class PipelineProbes:
         sets = {"descriptorSets": [self._empty_set(set_layout, number, copy)], "dynamicOffsets": [offset] * count}
         return [{"cmd": "vkCmdBindDescriptorSets", "firstSet": number, **sets, **shared}]
 
-    def _bind(self, name: str) -> Json:
+    def bind(self, name: str) -> Json:
         pipeline = self._trace.pipelines[name]
         if pipeline.objects:
             stages = [stage.stage for stage in pipeline.stages]
@@ -107,7 +107,7 @@ class PipelineProbes:
         push = {"cmd": "vkCmdPushConstants", "layout": self._any_push, "stageFlags": "ALL", "values": markers}
 
         sets = [command for number in numbers for command in self._bind_set(pipeline, number)]
-        yield Change.EVERYTHING, 0, [self._bind(name), *before, *sets, push]
+        yield Change.EVERYTHING, 0, [self.bind(name), *before, *sets, push]
         yield Change.NOTHING, 0, []
         yield Change.PUSH_CONSTANTS, 0, [push]
         moved = (command for number in numbers for command in self._bind_set(pipeline, number, offset=256))
@@ -125,10 +125,18 @@ class PipelineProbes:
                 "vertexBindingDescriptions": [{"binding": 0, "stride": 4}],
                 "vertexAttributeDescriptions": [{"location": i, "format": "R32_SFLOAT"} for i in locations],
             }
-        if "viewport_with_count" in dynamic:
-            yield {"cmd": "vkCmdSetViewportWithCount", "viewports": [{"width": 8, "height": 8}]}
         if "color_write_mask" in dynamic:
             yield {"cmd": "vkCmdSetColorWriteMask", "colorWriteMasks": [15] * MAX_TARGETS}
+        yield from self.state_for_drawing(name)
+
+    def draw(self, name: str) -> Json:
+        return _MESH_DRAW if MESH in self._trace.shaders(name) else _DRAW
+
+    def state_for_drawing(self, name: str) -> Iterator[Json]:
+        """The dynamic state without which the driver would not set a draw up as usual."""
+        dynamic = dynamic_keys(self._trace.pipelines[name])
+        if "viewport_with_count" in dynamic:
+            yield {"cmd": "vkCmdSetViewportWithCount", "viewports": [{"width": 8, "height": 8}]}
         if "rasterization_samples" in dynamic:
             yield {"cmd": "vkCmdSetRasterizationSamples", "rasterizationSamples": 4}
         if "primitive_topology" in dynamic and CONTROL not in self._trace.shaders(name):
@@ -188,7 +196,7 @@ class PipelineProbes:
         pipeline = self._trace.pipelines[name]
         if pipeline.stages:
             changes, end = list(self._draw_changes(name, self._rendering(name))), [_END]
-            launch = _MESH_DRAW if MESH in self._trace.shaders(name) else _DRAW
+            launch = self.draw(name)
         else:
             changes, end = [*self._resource_changes(name, []), (Change.GRID, 0, [])], []
             launch = _TRACE if pipeline.ray_stages else _DISPATCH
@@ -231,6 +239,13 @@ class PipelineProbes:
                     offset = call.number("address") - marker.number("address") & ADDRESS_MASK
                     facts.generated[key] = offset, 4 * call.number("ib_size")
             yield name, facts
+
+    def traversal_code(self, results: Results, name: str, facts: PipelineFacts) -> str | None:
+        """The hash of the shader that walks acceleration structures for a pipeline, if it has one."""
+        if (number := facts.programs[0].user_data.slots.get(UserSgpr.RAY_TRAVERSAL)) is None:
+            return None
+        launch = results.steps[name, Change.EVERYTHING, 0].launches[0]
+        return results.code(launch, results.value(launch, f"{_COMPUTE_DATA}{number}") >> 8).code_hash
 
 
 def _push_bytes(results: Results, launch: Launch, programs: Iterable[tuple[str, ProgramFacts]]) -> int:
@@ -297,6 +312,7 @@ def _ray_facts(results: Results, steps: Steps) -> PipelineFacts:
     facts.has_ray_stack = bool(DrawRegisters(first.launches[0]).field("COMPUTE_PGM_RSRC2", "scratch_en"))
     for axis in "XYZ":  # A launch of rays writes its last group's size there too.
         facts.registers[f"COMPUTE_NUM_THREAD_{axis}"] &= 0xFFFF
+
     if (number := user_data.slots.get(UserSgpr.RAY_STACK_BASE)) is not None:
         facts.registers[f"{_COMPUTE_DATA}{number}"] = results.value(first.launches[0], f"{_COMPUTE_DATA}{number}")
     return facts

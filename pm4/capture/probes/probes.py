@@ -1,14 +1,17 @@
 """All the probes for a trace."""
 
 import os
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pm4.capture.driver_process import Job, Outcome, trace_text
+from pm4.capture.probes.blocks import add_block_views
 from pm4.capture.probes.images import add_image, add_levels, first_of_like_images, read_image, read_levels
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
+from pm4.capture.probes.parts import PartProbes
 from pm4.capture.probes.pipelines import PipelineProbes
 from pm4.capture.probes.plan import Plan, Results
 from pm4.capture.probes.sdma import add_window, copied_parts, read_windows
@@ -22,15 +25,23 @@ from pm4.lowering.cs.addresses import AddressSpace
 from pm4.lowering.descriptors.layout import known_shader
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import compute_program
+from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.radv.facts import Facts
+from pm4.radv.user_data import UserSgpr
 from pm4.radv.versions import radv_settings, with_settings
 from pm4.stream.memory import KnownShader
 from pm4.stream.stream import Stream
 from pm4.support import files
 from pm4.trace.commands.binding import CmdBindPipeline
 from pm4.trace.commands.generated import CmdExecuteGeneratedCommands
-from pm4.trace.fingerprints import fingerprint, image_fingerprint, view_fingerprint, window_fingerprint
+from pm4.trace.fingerprints import (
+    block_fingerprint,
+    fingerprint,
+    image_fingerprint,
+    view_fingerprint,
+    window_fingerprint,
+)
 from pm4.trace.model import Trace
 from pm4.trace.submits import Submit
 from pm4.vk.formats import can_be_target
@@ -60,6 +71,7 @@ class Probes:
         }
         for name, first in self._images.items():
             plan.submit(add_image(plan, name) if name == first else add_levels(plan, name))
+        self._block_views = add_block_views(plan)
         self._windows = sorted(copied_parts(trace))
         for view in self._windows:
             add_window(plan, view)
@@ -75,6 +87,8 @@ class Probes:
         for command in commands:
             if isinstance(command, CmdExecuteGeneratedCommands):
                 self._pipelines.add_generation(command)
+        self._parts = PartProbes(plan, self._pipelines)
+        self._parts.add(bound)
         self.compute_pipelines = [name for name in bound if trace.pipelines[name].bind_point == COMPUTE_BIND_POINT]
         self.trace, self.primaries = load_trace(plan.document | {"submits": []}), plan.primaries
 
@@ -87,6 +101,7 @@ class Probes:
             submits=trace.submits,
         )
         views = [name for name, view in trace.image_views.items() if trace.images[view.image].format != "UNDEFINED"]
+        views += self._block_views
         return Job(
             trace_text(both), probes=self.primaries, probe_log=log, statistics=self.compute_pipelines, views=views
         )
@@ -105,23 +120,31 @@ class Probes:
                 levels = read_levels(results, name, trace.images[name], images[name][0])
                 layout = replace(facts.images[image_fingerprint(trace, first)], levels=levels)
             facts.images[image_fingerprint(trace, name)] = layout
-        for part, fields in read_windows(stream, self._windows, {name: start for name, (start, _) in images.items()}):
-            facts.sdma_windows[window_fingerprint(trace, part)] = fields
+        for window, fields in read_windows(stream, self._windows, {name: start for name, (start, _) in images.items()}):
+            facts.sdma_windows[window_fingerprint(trace, window)] = fields
         format = descriptor_format(gpu, "image")
         for view, is_storage, bits in outcome.descriptors:
-            at_0 = format.moved(int(bits, 16), -images[trace.image_views[view].image][0])
-            facts.descriptors[view_fingerprint(trace, view, is_storage)] = f"{at_0:x}"
-        submitted = replace(self.trace, submits=[Submit([name]) for name in self._meta_primaries])
-        for shader, known in read_meta_shaders(
-            results, Lowered(submitted, gpu, driver, [], facts), self._plan.labels
-        ).items():
+            at_0 = format.moved(int(bits, 16), -images[self.trace.image_views[view].image][0])
+            if view in self._block_views:
+                facts.descriptors[block_fingerprint(trace, self._block_views[view], is_storage)] = f"{at_0:x}"
+            else:
+                facts.descriptors[view_fingerprint(trace, view, is_storage)] = f"{at_0:x}"
+
+        def lowered(primaries: Iterable[str]) -> Lowered:
+            submitted = replace(self.trace, submits=[Submit([name]) for name in primaries])
+            return Lowered(submitted, gpu, driver, [], facts)
+
+        for shader, known in read_meta_shaders(results, lowered(self._meta_primaries), self._plan.labels).items():
             facts.meta[shader.key] = known
             shaders |= {
                 program.instance: KnownShader(str(shader), shader.key, {}, program.code_hash)
                 for program in known.programs
             }
+
         for name, known in self._pipelines.read(results, statistics):
             facts.pipelines[key := fingerprint(trace, name)] = known
+            if code := self._pipelines.traversal_code(results, name, known):
+                facts.parts[ShaderPart(name, UserSgpr.RAY_TRAVERSAL).key(key)] = [code]
             addresses = AddressSpace(replace(trace, buffers={}), gpu.chip)
             if trace.pipelines[name].stages:
                 made = graphics_pipeline(trace, name, gpu, driver, addresses, known)
@@ -132,4 +155,7 @@ class Probes:
                 shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)._replace(
                     code=results.code_up_to_marker(program.facts.instance)
                 )
+        for part, code in self._parts.read(results, lowered(self._parts.primaries.values())):
+            key = part.key(fingerprint(trace, part.pipeline))
+            facts.parts[key] = sorted({code, *facts.parts.get(key, ())})
         return Probed(facts, shaders)

@@ -10,11 +10,12 @@ from pm4.lowering.drawing.binding import set_exports
 from pm4.lowering.pipeline.dirty import BIT, bits
 from pm4.lowering.pipeline.exports import alpha_needs, exports_for
 from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT, VERTEX, GraphicsPipeline
+from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import GraphicsValues
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.user_data import UserSgpr
-from pm4.support.digest import code_hash
+from pm4.trace.state.draw_state import VertexInput
 from pm4.vk.formats import texel_format
 
 _EPILOG_INPUTS = bits(
@@ -65,14 +66,16 @@ def emit_epilog(state: CommandBufferState) -> None:
         _epilog_details(values, graphics.targets.formats.colours) if state.driver.does(Behaviour.TRIMS_EPILOG) else ()
     )
     key = (
-        values.exports,
-        (values.alpha_to_one_enable, coverage, values.color_attachment_locations, *details),
-        graphics.targets.formats.colours,
+        values.exports[:3],
+        int(values.alpha_to_one_enable),
+        bool(coverage),
+        values.color_attachment_locations,
+        *details,
     )
-    if graphics.last.epilog != key[:2]:
-        graphics.last.epilog = key[:2]
+    if graphics.last.epilog != key:
+        graphics.last.epilog = key
         state.cs.write(*pipeline.epilog_writes)
-        address = state.addresses.alloc_32bit(f"the epilog of {pipeline.name} for {code_hash(repr(key).encode())}", 256)
+        address = state.device.place(ShaderPart(pipeline.name, UserSgpr.EPILOG, key))
         state.cs.set_registers(
             program.register_of(UserSgpr.EPILOG),
             [address.low],
@@ -98,6 +101,14 @@ def _prolog_key(state: CommandBufferState, pipeline: GraphicsPipeline) -> tuple[
     return tuple(found)
 
 
+def _divisors(given: VertexInput, pipeline: GraphicsPipeline) -> list[int]:
+    """Of the attributes that advance only every few instances, in the order of their locations."""
+    divisors = {attribute.location: attribute.divisor or 0 for attribute in given.attributes}
+    return [
+        divisors[location] for location in sorted(pipeline.interfaces[VERTEX].inputs) if divisors.get(location, 0) > 1
+    ]
+
+
 def emit_prolog(state: CommandBufferState) -> None:
     graphics, pipeline = state.graphics, state.graphics.pipeline
     assert pipeline is not None
@@ -105,14 +116,17 @@ def emit_prolog(state: CommandBufferState) -> None:
     if UserSgpr.PROLOG not in program.slots:
         return
     key, old = _prolog_key(state, pipeline), graphics.last.prolog
-    divisors = sum((attribute.divisor or 0) > 1 for attribute in graphics.values.vertex_input.attributes)
-    graphics.last.prolog = key, divisors
+    divisors = _divisors(graphics.values.vertex_input, pipeline)
+    graphics.last.prolog = key, len(divisors)
     if old is None or old[0] != key:
-        address = state.addresses.alloc_32bit(f"the prolog of {pipeline.name} for {code_hash(repr(key).encode())}", 256)
+        address = state.device.place(ShaderPart(pipeline.name, UserSgpr.PROLOG, key))
         why = "start the vertex shader at a prolog, which loads the attributes as they now are"
         state.cs.write(Write(program.code_register, [address.bits(8, 32)], why), *pipeline.prolog_writes)
     if old is None or old[1] or divisors:
-        inputs = state.upload("divisors", 8 + 8 * divisors) if divisors else program.address
+        inputs = program.address
+        if divisors:
+            inputs = state.upload("divisors", 8 + 8 * len(divisors))
+            state.device.divisors[inputs.symbol] = divisors
         state.cs.set_registers(
             program.register_of(UserSgpr.PROLOG), inputs.halves, "tell the prolog where the shader goes on"
         )

@@ -15,6 +15,7 @@ from pm4.lowering.launching import cp_dma, user_data
 from pm4.lowering.launching.code_object import emit_kernel_arguments
 from pm4.lowering.launching.predication import COPY_DWORDS, copy_dword, skip_unless_true
 from pm4.lowering.pipeline.compute_program import ComputeProgram, may_hang, resource_limits
+from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.dispatch import DISPATCH_DIRECT, DISPATCH_INDIRECT
 from pm4.packets.type3.flow import SET_BASE
@@ -137,7 +138,7 @@ def _point_at_traversal(state: CommandBufferState, program: ComputeProgram, caus
         state.cs.set_registers(register, [program.known_registers[register]], why, causes)
     if UserSgpr.RAY_TRAVERSAL in program.slots:
         register = program.register_of(UserSgpr.RAY_TRAVERSAL)
-        address = state.addresses.alloc_32bit(f"the traversal shader of {program.name}", 4096)
+        address = state.device.place(ShaderPart(program.name, UserSgpr.RAY_TRAVERSAL), 4096)
         halves = (
             [address.low]
             if state.driver.does(Behaviour.SHORTENS_TRAVERSAL_POINTER)

@@ -20,6 +20,7 @@ from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary, VertexInputState
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.state.draw_state import dynamic_keys, formats_of
+from pm4.trace.state.shader_parts import EPILOG_STATE
 
 _MERGED_REGISTERS = 32
 
@@ -138,21 +139,12 @@ def estimated_facts(trace: Trace, name: str, gpu: Gpu, driver: Driver) -> Pipeli
     return facts
 
 
-_EPILOG_STATE = {
-    "color_blend_enable",
-    "color_write_mask",
-    "color_blend_equation",
-    "alpha_to_coverage_enable",
-    "alpha_to_one_enable",
-}
-
-
 def has_epilog(pipeline: Pipeline) -> bool:
     """Whether the end of its pixel shader is compiled at draw time, since the targets or the blending were unknown."""
     shader, output = (
         GraphicsPipelineLibrary.of("FRAGMENT_SHADER"),
         GraphicsPipelineLibrary.of("FRAGMENT_OUTPUT_INTERFACE"),
     )
-    return bool(dynamic_keys(pipeline) & _EPILOG_STATE) or any(
+    return bool(dynamic_keys(pipeline) & EPILOG_STATE) or any(
         library & shader and not library & output for library in pipeline.libraries
     )

@@ -19,6 +19,7 @@ from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.image.surface import COMPUTE_QUEUE, GRAPHICS_QUEUE, Surface
 from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
+from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.setup import graphics_pipeline
 from pm4.lowering.state.gang import Gang
@@ -75,6 +76,8 @@ class DeviceState:
         # Groups of registers, by their maker and its inputs.
         self.prepared: dict[Hashable, dict[Hashable, Sequence[Prepared]]] = defaultdict(dict)
         self.descriptors: dict[Hashable, Sequence[DescriptorRow]] = {}  # By what they were made of.
+        self.parts: dict[str | None, ShaderPart] = {}  # By symbol.
+        self.divisors: dict[str | None, list[int]] = {}  # Those that a prolog is given, by the symbol of their upload.
         self.meta_programs: dict[MetaShader, Mapping[int, Program]] = {}
         self.meta_pipelines: dict[MetaShader, GraphicsPipeline] = {}
         self.estimates: dict[
@@ -101,6 +104,11 @@ class DeviceState:
         if address.symbol and address.symbol not in self.blocks:
             self.blocks[address.symbol] = DriverMemory(address.symbol, address, rows, distinct_rows)
 
+    def place(self, part: ShaderPart, size: int = 256) -> GpuAddress:
+        address = self.addresses.alloc_32bit(str(part), size)
+        self.parts[address.symbol] = part
+        return address
+
     def _surface(self, image: str) -> Surface:
         facts, described = self.facts.images.get(image_fingerprint(self.trace, image)), self.trace.images[image]
         if facts is None and can_be_target(described.format):  # Any other has no metadata, and so no facts.
@@ -114,7 +122,7 @@ class DeviceState:
         self.recorded.cache_clear()
         self.addresses.forget(self.blocks)
         self.blocks, self.not_lowered, self.rocm_launches, self.descriptors = {}, {}, [], {}
-        self.opaque, self.generated = {}, {}
+        self.opaque, self.generated, self.divisors = {}, {}, {}
         self.prepared.clear()
         self.dma_bytes = 0
 

@@ -48,6 +48,7 @@ class CmdBindVertexBuffers(GraphicsCommand):
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.vertex_buffers.update(self.regions(bound.trace))
+        bound.vertex_strides.update(enumerate(self.strides, self.first_binding))
         bound.state_commands["vertex_buffers"] = ref
 
 

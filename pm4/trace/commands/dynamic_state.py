@@ -53,6 +53,7 @@ from pm4.trace.state.draw_state import (
     vertex_input_of,
     viewport_of,
 )
+from pm4.trace.state.shader_parts import LOCATIONS, PART_STATE
 
 T = TypeVar("T")
 
@@ -205,10 +206,19 @@ class SetsState(GraphicsCommand):
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.state_commands[self.key] = ref
+        if self.key in PART_STATE:
+            bound.part_commands.take(self.key, self._targets(), self)
         if self.key == "vertex_input":
-            bound.dynamic_vertex_input = _ENTRIES[self.key](self, None)
+            bound.dynamic_vertex_input, bound.vertex_strides = _ENTRIES[self.key](self, None), {}
         elif self.key == "viewport_with_count":
             bound.viewport_count = len(type(self).parameters(self))
+
+    def _targets(self) -> tuple[int, int] | None:
+        """The first and the number of the colour targets that it is for, if it is for some."""
+        if not hasattr(self, "first_attachment"):
+            return None
+        values, first = type(self).parameters(self)
+        return first, len(values)
 
     def entries(self, state: DrawState) -> StateEntries:
         """What it changes in a table of state."""
@@ -238,6 +248,9 @@ class CmdSetRenderingAttachmentLocations(GraphicsCommand):
     """Which output of the pixel shader goes to each colour target."""
 
     color_attachment_locations: list[U32] = []
+
+    def apply(self, bound: BindState, ref: CommandRef) -> None:
+        bound.part_commands.take(LOCATIONS, None, self)
 
     def entries(self, state: DrawState) -> StateEntries:
         return {"color_attachment_locations": tuple(self.color_attachment_locations)}

@@ -14,6 +14,7 @@ from pm4.trace.objects.subresources import View, view_named
 from pm4.trace.scalars import DwordValue
 from pm4.trace.state.draw_state import Formats, VertexInput, dynamic_keys, formats_of, static_vertex_input
 from pm4.trace.state.rendering import PassInstance, Step, Targets, work_of
+from pm4.trace.state.shader_parts import LOCATIONS, PartCommands
 from pm4.trace.work import Access, Predicating, Region, Work, view_accesses
 from pm4.vk import sync_scopes
 from pm4.vk.registry import ACCESS, COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, STAGES_OF_BIND_POINT
@@ -164,6 +165,8 @@ class BindState:
         self.steps: list[Step] = []  # Those of the last command that began or ended a pass or a subpass.
         self.state_commands: dict[str, CommandRef] = {}  # The last that set each dynamic state.
         self.vertex_buffers: dict[int, Region | None] = {}
+        self.vertex_strides: dict[int, int] = {}  # Those that came with the buffers.
+        self.part_commands = PartCommands()
         self.index_buffer: Region | None = None
         self.index_type: str | None = None
         self.feedback_buffers: dict[int, Region] = {}
@@ -173,6 +176,7 @@ class BindState:
 
     def take_steps(self, steps: list[Step]) -> None:
         self.steps = steps
+        self.part_commands.forget(LOCATIONS)
         self.targets = steps[-1] if steps and isinstance(steps[-1], Targets) else None
 
     def work_of_steps(self) -> Iterator[Work]:

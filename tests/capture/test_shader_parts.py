@@ -1,0 +1,53 @@
+"""Prologs, epilogs and the descriptors of compressed images are compared with what probes of real RADV found."""
+
+import pytest
+
+import pm4
+from pm4.analysis.compare.differences import Unverified
+from tests.helpers import document, errors, example_document, need_any_radv
+from tools.seeding.edits import captured
+from tools.seeding.in_captures import outcomes
+from tools.seeding.tally import CAUGHT
+from tools.traces.calls import call, compiled
+
+pytestmark = pytest.mark.any_driver
+VERTEX_SHADER = "#version 450\nlayout(location = 0) in vec4 place; void main() { gl_Position = place; }"
+
+
+def drawing(divisor=3, alpha_to_one=False):
+    trace = example_document("triangle")
+    trace["buffers"], trace["modules"] = {"places": {"size": 4096}}, {"vertex": compiled(VERTEX_SHADER, "vert")}
+    pipeline = trace["pipelines"]["triangle"]
+    pipeline["stages"][0] = {"stage": "VERTEX", "module": "vertex"}
+    pipeline["dynamicState"] = {"dynamicStates": ["VIEWPORT", "SCISSOR", "VERTEX_INPUT", "ALPHA_TO_ONE_ENABLE"]}
+    binding = {"binding": 0, "stride": 16, "inputRate": "INSTANCE", "divisor": divisor}
+    attribute = {"location": 0, "format": "R32G32B32A32_SFLOAT"}
+    trace["commands"][-2:-2] = [
+        call("SetVertexInput", vertexBindingDescriptions=[binding], vertexAttributeDescriptions=[attribute]),
+        call("BindVertexBuffers", buffers=["places"]),
+        call("SetAlphaToOneEnable", alphaToOneEnable=alpha_to_one),
+    ]
+    return trace
+
+
+def test_the_right_parts_pass_strictly():
+    need_any_radv()
+    report = pm4.check(drawing(), captured(drawing(), "navi21"), strict=True, exact=True)
+    assert report.passed and Unverified.COMPILER not in report.not_compared
+
+
+@pytest.mark.parametrize("change", [{"divisor": 5}, {"divisor": 0}, {"alpha_to_one": True}], ids=str)
+def test_the_parts_for_another_state_fail(change):
+    need_any_radv()
+    (finding, *_) = errors(pm4.check(drawing(), captured(drawing(**change), "navi21")).findings)
+    assert finding.command.cmd == "vkCmdDraw"
+
+
+@pytest.mark.parametrize("field", ["height", "base_level", "base_array"])
+def test_a_copy_from_another_part_of_a_compressed_image_fails(field):
+    need_any_radv()
+    image = {"format": "BC7_UNORM_BLOCK", "extent": {"width": 100, "height": 60}, "mipLevels": 3, "arrayLayers": 2}
+    region = {"imageSubresource": {"mipLevel": 2, "baseArrayLayer": 1}, "imageExtent": {"width": 25, "height": 15}}
+    copy = call("CopyImageToBuffer", srcImage="blocks", dstBuffer="bytes", regions=[region])
+    trace = document(buffers={"bytes": {"size": 4096}}, images={"blocks": image}, commands=[copy])
+    assert {found.result for found in outcomes(trace, "navi21", None, f"image descriptor's {field}")} == {CAUGHT}
