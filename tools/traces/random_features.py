@@ -344,16 +344,24 @@ def raster_trace(random: Random) -> Json:
 
 def transfer_trace(random: Random) -> Json:
     """Fills, updates and copies on the transfer queue."""
-    format = random.choice(["R8G8B8A8_UNORM", "R16_UINT", "BC1_RGBA_UNORM_BLOCK"])
+    format = random.choice(["R8G8B8A8_UNORM", "R16_UINT", "R8_UNORM", "BC1_RGBA_UNORM_BLOCK"])
     tiling = "LINEAR" if random.random() < 0.4 and "BLOCK" not in format else "OPTIMAL"
     levels = 1 if tiling == "LINEAR" else random.choice([1, 3])
-    image = {
+    image: Json = {
         "format": format,
         "extent": {"width": 256, "height": 256},
         "mipLevels": levels,
         "usage": ["TRANSFER_SRC", "TRANSFER_DST", "SAMPLED"],
     }
-    part, size = {"mipLevel": random.randrange(levels)}, {"width": 64, "height": random.choice([32, 64])}
+    widths, heights = ([64, 60], [32, 64, 12]) if "BLOCK" in format else ([64, 64, 35], [32, 64, 11])
+    part, size = (
+        {"mipLevel": random.randrange(levels)},
+        {"width": random.choice(widths), "height": random.choice(heights)},
+    )
+    if tiling == "OPTIMAL" and (shape := random.choice(["flat", "flat", "layers", "volume"])) == "layers":
+        image["arrayLayers"], part["baseArrayLayer"], part["layerCount"] = 3, 1, 2
+    elif tiling == "OPTIMAL" and shape == "volume":
+        image["imageType"], image["extent"]["depth"], size["depth"] = "3D", 32, random.choice([2, 8])
     region = {
         "bufferOffset": 256 * random.randrange(4),
         "imageSubresource": part,

@@ -3,15 +3,14 @@
 from functools import partial
 from typing import cast
 
-from pm4.hardware.generations import GFX10_3, GFX11
+from pm4.hardware.generations import GFX11
 from pm4.lowering.commands.registry import SDMA_LOWERINGS, lowers
-from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.descriptors.sets import value_rows
-from pm4.lowering.launching.sdma_windows import buffer_window, copy_window, image_window, size_in_blocks
+from pm4.lowering.launching.sdma_windows import buffer_window, copy_bytes, copy_window, image_window, size_in_blocks
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.sdma.control import FENCE, TIMESTAMP_GET_GLOBAL
 from pm4.packets.sdma.control import NOP as SDMA_NOP
-from pm4.packets.sdma.linear import CONSTANT_FILL, COPY_LINEAR
+from pm4.packets.sdma.linear import CONSTANT_FILL
 from pm4.trace.command import Command
 from pm4.trace.commands.control import CmdInsertDebugUtilsLabel, CmdSetDeviceMask, CmdWriteBufferMarkerAMD
 from pm4.trace.commands.image_transfers import CmdCopyBufferToImage, CmdCopyImage, CmdCopyImageToBuffer, copied_views
@@ -25,26 +24,10 @@ on_sdma = partial(lowers, table=SDMA_LOWERINGS)
 _UNCACHED = 3
 
 
-def _copy(state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int) -> None:
-    """Whole dwords go faster, so a few last bytes get a packet of their own."""
-    most, done = (1 << 30) - 256 if state.chip.generation >= GFX10_3 else (1 << 22) - 32, 0
-    tail = size % 4 if source % 4 == destination % 4 == 0 and size > 4 else 0
-    while done < size:
-        count = min(size - done - tail, most) or tail
-        state.cs.emit(
-            COPY_LINEAR,
-            f"copy {count} bytes",
-            count=count - 1,
-            src_address=source + done,
-            dst_address=destination + done,
-        )
-        done += count
-
-
 @on_sdma(CmdCopyBuffer)
 def copy_buffer(state: CommandBufferState, command: CmdCopyBuffer) -> None:
     for copy in command.work(state.trace):
-        _copy(
+        copy_bytes(
             state,
             state.addresses.of(cast(Region, copy.source)),
             state.addresses.of(copy.destination),
@@ -57,7 +40,7 @@ def update_buffer(state: CommandBufferState, command: CmdUpdateBuffer) -> None:
     destination = command.work(state.trace)[0].destination
     source = state.upload("update's data", destination.size)
     state.device.describe(source, lambda: value_rows(list(map(state.addresses.dword, command.data))))
-    _copy(state, source, state.addresses.of(destination), destination.size)
+    copy_bytes(state, source, state.addresses.of(destination), destination.size)
 
 
 @on_sdma(CmdFillBuffer)
@@ -116,7 +99,7 @@ def copy_with_buffer(state: CommandBufferState, command: CmdCopyBufferToImage | 
             region.buffer_image_height or region.image_extent.height,
         )
         linear = buffer_window(state.addresses.buffer(buffer, region.buffer_offset), size_in_blocks(state, view, rows))
-        copy_window(state, *((linear, image) if is_upload else (image, linear)), size)
+        copy_window(state, *((linear, image) if is_upload else (image, linear)), size, view)
 
 
 @on_sdma(CmdCopyImage)
@@ -125,4 +108,4 @@ def copy_image(state: CommandBufferState, command: CmdCopyImage) -> None:
     for region, source, destination in zip(command.regions, views[::2], views[1::2], strict=True):
         for read, written in zip(source.each_aspect(), destination.each_aspect(), strict=False):
             windows = image_window(state, read, region.src_offset), image_window(state, written, region.dst_offset)
-            copy_window(state, *windows, size_in_blocks(state, read, region.extent))
+            copy_window(state, *windows, size_in_blocks(state, read, region.extent), read)

@@ -1,15 +1,18 @@
-"""Copying a box of an image by SDMA (radv_sdma_copy_buffer_image, radv_sdma_copy_image)."""
+"""Copying bytes and boxes of images by SDMA (radv_sdma_copy_buffer_image, radv_sdma_copy_image)."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 from pm4.hardware.compute import Triple
-from pm4.hardware.generations import GFX10
+from pm4.hardware.generations import GFX10, GFX10_3, GFX12
 from pm4.lowering.cs.unknowns import Estimate, GpuAddress, stand_in
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.state.command_buffer import CommandBufferState
+from pm4.packets.sdma.control import NOP as SDMA_NOP
+from pm4.packets.sdma.linear import COPY_LINEAR
 from pm4.packets.sdma.surfaces import COPY_LINEAR_SUBWIN, COPY_T2T, COPY_TILED_SUBWIN
-from pm4.support.dwords import log2
+from pm4.support.dwords import align_up, log2
 from pm4.support.text import by
 from pm4.trace.fingerprints import window_fingerprint
 from pm4.trace.objects.images import Extent3D, Offset3D
@@ -17,13 +20,18 @@ from pm4.trace.objects.subresources import Rect, View, in_blocks, whole_level
 
 _LAYOUT = "the layout of the image"
 _OF_TILING = ("width", "height", "depth", "element_size", "swizzle_mode", "dimension", "epitch", "mip_max", "mip_id")
-_TILE_TO_TILE = ((16, 16), (16, 8), (8, 8), (8, 4), (4, 4))  # What a box must be aligned to, by the size of a block.
+# What a box must be aligned to between two tiled images, by the size of a block: in a flat image, and in a volume.
+_FLAT_TILES = ((16, 16, 1), (16, 8, 1), (8, 8, 1), (8, 4, 1), (4, 4, 1))
+_VOLUME_TILES = ((8, 4, 8), (4, 4, 8), (4, 4, 4), (4, 2, 4), (2, 2, 4))
+_VOLUME = 2  # As a `dimension`.
+_STAGING_BYTES = 1 << 19
 
 
 class Window(NamedTuple):
     """A surface and a corner in it, as the fields of a packet without their prefix. A linear one has a `pitch`."""
 
     fields: Mapping[str, Any]
+    is_buffer: bool = False
 
     @property
     def is_linear(self) -> bool:
@@ -31,6 +39,9 @@ class Window(NamedTuple):
 
     def named(self, prefix: str, *names: str) -> dict[str, Any]:
         return {prefix + name: self.fields[name] for name in names if name in self.fields}
+
+    def moved(self, rows: int, slices: int) -> "Window":
+        return Window({**self.fields, "y": self.fields["y"] + rows, "z": self.fields["z"] + slices})
 
     def corner(self, prefix: str) -> dict[str, Any]:
         return self.named(prefix, "address", "x", "y", "z", "pitch", "slice_pitch")
@@ -58,7 +69,7 @@ def size_in_blocks(state: CommandBufferState, view: View, extent: Extent3D) -> T
 
 
 def buffer_window(address: GpuAddress, rows: Triple) -> Window:
-    return Window({"address": address, "pitch": rows[0] - 1, "slice_pitch": rows[0] * rows[1] - 1})
+    return Window({"address": address, "pitch": rows[0] - 1, "slice_pitch": rows[0] * rows[1] - 1}, is_buffer=True)
 
 
 def _usual_fields(state: CommandBufferState, view: View) -> dict[str, Any]:
@@ -100,30 +111,91 @@ def image_window(state: CommandBufferState, view: View, offset: Offset3D | None)
     return Window(fields | {"x": start.x * _blocks_per_texel(surface), "y": start.y, "z": layer})
 
 
+def copy_bytes(state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int) -> None:
+    """Copy a run of bytes. Whole dwords go faster, so a few last bytes get a packet of their own."""
+    most, done = (1 << 30) - 256 if state.chip.generation >= GFX10_3 else (1 << 22) - 32, 0
+    tail = size % 4 if source % 4 == destination % 4 == 0 and size > 4 else 0
+    while done < size:
+        count = min(size - done - tail, most) or tail
+        state.cs.emit(
+            COPY_LINEAR,
+            f"copy {count} bytes",
+            count=count - 1,
+            src_address=source + done,
+            dst_address=destination + done,
+        )
+        done += count
+
+
 def _needs_staging(state: CommandBufferState, source: Window, destination: Window, size: Triple) -> bool:
-    """Whether the engine cannot do it in one go, so that RADV goes through a buffer of its own, row by row."""
+    """Whether the engine cannot do it in one go, so that RADV goes through a buffer of its own."""
     element = max(window.fields.get("element_size", 0) for window in (source, destination))
-    if source.is_linear or destination.is_linear:
-        linear, other = sorted((source, destination), key=lambda window: "element_size" in window.fields)
-        if "element_size" in linear.fields:
-            return False
+    if source.is_buffer or destination.is_buffer:
+        buffer, image = (source, destination) if source.is_buffer else (destination, source)
         step = max(4 >> element, 1) if state.chip.generation >= GFX10 else 4
-        is_deep = not other.is_linear and (other.fields["z"] or size[2] > 1)
-        return bool((linear.fields["pitch"] + 1) % step or (is_deep and (linear.fields["slice_pitch"] + 1) % 4))
+        is_deep = not image.is_linear and (image.fields["z"] or size[2] > 1)
+        return bool((buffer.fields["pitch"] + 1) % step or (is_deep and (buffer.fields["slice_pitch"] + 1) % 4))
+    if source.is_linear or destination.is_linear:
+        return False
     ends = source.fields, destination.fields
-    places = [size[:2], *((end["x"], end["y"]) for end in ends)]
+    # Up to gfx11, the low bits of a swizzle mode give the order of a tile's pixels: depth, standard, display or render.
+    modes = [stand_in(end.get("swizzle_mode", 0)) % (4 if state.chip.generation < GFX12 else 8) for end in ends]
+    is_thick = ends[0].get("dimension") == _VOLUME and (modes[0] in (1, 2) or state.chip.generation >= GFX12)
+    tile = (_VOLUME_TILES if is_thick else _FLAT_TILES)[element]
+    places = [size, *((end["x"], end["y"], end["z"]) for end in ends)]
     return (
-        any(value % step for place in places for value, step in zip(place, _TILE_TO_TILE[element], strict=True))
-        or len({stand_in(end.get("swizzle_mode", 0)) % 4 for end in ends}) > 1
+        any(value % step for place in places for value, step in zip(place, tile, strict=True))
+        or modes[0] != modes[1]
         or all("meta_address" in end for end in ends)
         or (state.chip.generation < GFX10 and any(end.get("mip_max") for end in ends))
     )
 
 
-def copy_window(state: CommandBufferState, source: Window, destination: Window, size: Triple) -> None:
+def _copy_rows(state: CommandBufferState, source: Window, destination: Window, size: Triple, block_bytes: int) -> None:
+    """Between two buffers, whose rows may start anywhere."""
+    for row in range(size[1]):
+        start, end = (
+            window.fields["address"] + row * (window.fields["pitch"] + 1) * block_bytes
+            for window in (source, destination)
+        )
+        copy_bytes(state, start, end, size[0] * block_bytes)
+
+
+def _band_of(window: Window, row: int, slice: int, block_bytes: int) -> Window:
+    """The window from a row of one of its slices on."""
+    if not window.is_buffer:
+        return window.moved(row, slice)
+    blocks = slice * (window.fields["slice_pitch"] + 1) + row * (window.fields["pitch"] + 1)
+    return window._replace(fields={**window.fields, "address": window.fields["address"] + blocks * block_bytes})
+
+
+def _copy_in_bands(state: CommandBufferState, source: Window, destination: Window, size: Triple, view: View) -> None:
+    """Each band of rows goes into the staging buffer, and from there to its place."""
+    (width, height, depth), pitch = size, align_up(size[0], 4)
+    block_bytes = 1 << max(window.fields.get("element_size", 0) for window in (source, destination))
+    band = 1 << log2(min(_STAGING_BYTES // (pitch * block_bytes), height * state.surface(view).format.block_height))
+    staging = state.addresses.alloc_64bit(f"the staging buffer of {state.name}", _STAGING_BYTES)
+    for slice, row in product(range(depth), range(0, height, band)):
+        box = width, min(band, height - row), 1
+        between = buffer_window(staging, (pitch, box[1], 1))
+        read, written = (_band_of(window, row, slice, block_bytes) for window in (source, destination))
+        for start, end in ((read, between), (between, written)):
+            if start.is_buffer and end.is_buffer:
+                _copy_rows(state, start, end, box, block_bytes)
+            else:
+                _copy_box(state, start, end, box)
+            state.cs.emit(SDMA_NOP, "wait for those copies, since the next ones use the staging buffer too")
+
+
+def copy_window(state: CommandBufferState, source: Window, destination: Window, size: Triple, view: View) -> None:
+    """`view` is the part of the image that is copied, or of the source if both are images."""
     if _needs_staging(state, source, destination, size):
-        state.device.not_lowered[state.cs.command] = f"{state.cs.command.cmd} (that SDMA has to do row by row)"
-        return
+        _copy_in_bands(state, source, destination, size, view)
+    else:
+        _copy_box(state, source, destination, size)
+
+
+def _copy_box(state: CommandBufferState, source: Window, destination: Window, size: Triple) -> None:
     why, fields = (
         f"copy {by(size)} blocks",
         {f"rect_{axis}": length - 1 for axis, length in zip("xyz", size, strict=True)},
