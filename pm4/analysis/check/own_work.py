@@ -200,7 +200,8 @@ class OwnWork:
             works = self._works_of(step)
             demands = [work for work in works if isinstance(work, ImageWork) and all(work.area[2:])]
             outcomes += [self._demand(step, work, seen, taken, settled) for work in demands]
-            if not demands or any(isinstance(work, Ordering | Counting) for work in works):
+            rest = Work if self._is_certain else Ordering | Counting
+            if not demands or any(isinstance(work, rest) and not isinstance(work, ImageWork) for work in works):
                 outcomes.append(Outcome(step, None, self._rest_of(step, free, seen)))
             elif not self._context.trust.knows_layouts:
                 outcomes.append(Outcome(step, None, [Unverified.COMPILER]))
@@ -237,7 +238,8 @@ class OwnWork:
     def _does(self, work: ImageWork, step: Step, touched: Touches) -> list[Remark] | None:
         """None if this step is not that work. Otherwise what is left open about it."""
         if touched.area:
-            fits, is_whole = touched.area == work.area and (not work.value or _holds(touched.values, work.value)), True
+            has_value = not work.value or _holds(touched.values, work.value)
+            fits, is_whole = touched.area == work.area and has_value and not step.is_anchor, True
         elif step.transfer:
             fits, is_whole = work.may_be_fast and step.transfer.source is None and step.transfer.is_dma, False
         else:
