@@ -115,6 +115,23 @@ def test_shader_objects_with_a_transfer_between_their_draws(gpu, tmp_path):
     assert (errors(report.findings), report.verdict) == ([], pm4.Verdict.PASS)
 
 
+def test_a_compute_shader_object_is_set_up_as_it_is_bound():
+    need_any_radv()
+    trace = example_document("vector_add")
+    trace["shaderObjects"] = {"kernel": trace.pop("pipelines")["vector_add"] | {"stage": "COMPUTE"}}
+    trace["commandBuffers"]["main"]["commands"][0] = call("BindShaders", stages=["COMPUTE"], shaders=["kernel"])
+    assert pm4.check(trace, captured(trace, "navi21"), exact=True).passed
+
+
+def test_a_null_address_is_no_count_of_sequences():
+    need_any_radv()
+    trace = MAKERS["generated"](Random(1))
+    for command in trace["commandBuffers"]["main"]["commands"]:
+        if "maxSequenceCount" in command:
+            command["sequenceCountAddress"] = {"offset": 0}
+    assert pm4.check(trace, captured(trace, "navi21"), exact=True).passed
+
+
 @pytest.mark.parametrize(("gpu", "version"), [("vangogh", 98), ("navi21", 104)])
 def test_task_draws_with_a_count_depend_on_the_firmware(gpu, version, tmp_path):
     """The versions are those that Mesa's drm-shim reports. Below 100, RADV guards against a count of 0."""

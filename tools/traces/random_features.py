@@ -223,6 +223,8 @@ def ray_trace(random: Random) -> Json:
     commands = [
         _build(random, "first"),
         between,
+        call("ResetQueryPool", queryPool="sizes", queryCount=1),
+        between,
         call("WriteAccelerationStructuresProperties", accelerationStructures=["first"], queryPool="sizes"),
         call("CopyAccelerationStructure", src="first", dst="second"),
         between,

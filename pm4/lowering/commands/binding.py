@@ -11,6 +11,7 @@ from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.descriptors.layout import SetLayout
 from pm4.lowering.descriptors.sets import set_rows
 from pm4.lowering.drawing import binding
+from pm4.lowering.launching.dispatch import emit_at_bind
 from pm4.lowering.launching.user_data import bind_programs
 from pm4.lowering.pipeline.graphics_pipeline import MESH, VERTEX
 from pm4.lowering.state.command_buffer import CommandBufferState
@@ -46,6 +47,8 @@ def bind_shaders(state: CommandBufferState, command: CmdBindShaders) -> None:
         name = state.bound.points[point].pipeline
         if name and (point == COMPUTE_BIND_POINT or state.bound.graphics.shaders.keys() & {VERTEX, MESH}):
             bind_pipeline(state, CmdBindPipeline(command.cmd, name, BindPoint(point)))
+        if name and point == COMPUTE_BIND_POINT:
+            emit_at_bind(state)
 
 
 @lowers(CmdPushConstants)

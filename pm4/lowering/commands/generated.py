@@ -73,7 +73,7 @@ def execute_generated(state: CommandBufferState, command: CmdExecuteGeneratedCom
     if state.target.queue is not Queue.GRAPHICS or has_tasks:
         state.device.not_lowered[state.cs.command] = f"{command.cmd} (on a compute stream, which cannot call packets)"
         return
-    skips_if_none = command.sequence_count_address is not None and not state.is_predicated
+    skips_if_none = bool(command.sequence_count_address) and not state.is_predicated
     if skips_if_none:
         predication.begin(state, state.addresses.place(command.sequence_count_address), "the count of sequences", False)
     for work in preparation:

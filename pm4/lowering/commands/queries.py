@@ -32,7 +32,7 @@ from pm4.trace.commands.queries import (
     CmdWriteTimestamp2,
     QueryResult,
 )
-from pm4.trace.objects.resources import TIMESTAMPS, QueryPool
+from pm4.trace.objects.resources import STRUCTURE_QUERIES, TIMESTAMPS, QueryPool
 from pm4.trace.record import QUERY_POOLS
 from pm4.trace.work import Region
 from pm4.vk.registry import STAGE
@@ -89,10 +89,10 @@ def write_timestamp(state: CommandBufferState, command: CmdWriteTimestamp | CmdW
 @lowers(CmdResetQueryPool)
 @in_command_scope
 def reset_queries(state: CommandBufferState, command: CmdResetQueryPool) -> None:
-    """Ones mark a timestamp that is not there yet, and zeros any other result."""
+    """Ones mark a single number that is not there yet, such as a timestamp, and zeros any other result."""
     first, count = _query(state, command.query_pool, command.first_query), command.query_count
     state.add_flush_bits(state.query_flush_bits)
-    value = DWORD_MASK if first.pool.query_type == TIMESTAMPS else 0
+    value = DWORD_MASK if first.pool.query_type in (TIMESTAMPS, *STRUCTURE_QUERIES) else 0
     is_by_shader = buffers.fill(state, first.address, first.layout.stride * count, value, is_in_host_memory=True)
     is_by_shader |= buffers.fill(
         state, first.availability, (4 * count if first.layout.has_availability else 0), 0, is_in_host_memory=True

@@ -131,6 +131,12 @@ def _set_program(state: CommandBufferState, program: ComputeProgram, bind_point:
         _switch_ray_stack(state, program)
 
 
+def emit_at_bind(state: CommandBufferState) -> None:
+    """A compute shader object is set up as it is bound, and is not prefetched (radv_bind_compute_shader)."""
+    state.compute.emitted_programs, state.compute.needs_prefetch = {}, False
+    _set_program(state, bound_program(state, COMPUTE_BIND_POINT), COMPUTE_BIND_POINT)
+
+
 def _point_at_traversal(state: CommandBufferState, program: ComputeProgram, causes: Causes) -> None:
     if UserSgpr.RAY_STACK_BASE in program.slots:
         register = program.register_of(UserSgpr.RAY_STACK_BASE)
