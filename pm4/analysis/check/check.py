@@ -123,7 +123,7 @@ class Checking:
             bool(lowered.needing_facts)
             or lowered.doubts_facts
             or bool(lowered.not_lowered)
-            or Unverified.OPAQUE_UNTOLD in effects.not_compared
+            or not effects.not_compared.keys().isdisjoint((Unverified.OPAQUE_UNTOLD, Unverified.NO_SPIRV))
         )
         if is_in_doubt or not is_modelled_driver:
             why = (
