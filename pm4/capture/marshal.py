@@ -38,7 +38,7 @@ class Marshal:
     """`handle` gives the handle of an object by its name, and `packed` the bytes of some values."""
 
     def __init__(self, handle: Callable[[Section, str], Any], packed: Callable[[list[DwordValue]], bytes]) -> None:
-        self._handle = handle
+        self.handle = handle
         self._packed = packed
 
     def arguments(self, call: str, command: Command) -> list[Any]:
@@ -80,7 +80,7 @@ class Marshal:
         if value is None:
             return None
         if shape.section:
-            return self._handle(shape.section, value)
+            return self.handle(shape.section, value)
         if shape.item:
             return [self._value(each, shape.item, member) for each in value] or None
         if isinstance(value, ClearValue | ClearColor):  # Unions, of which any member will do.

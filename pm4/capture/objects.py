@@ -5,21 +5,16 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-import msgspec
-
 from pm4.capture.device import DEVICE_LOCAL, HOST_VISIBLE_AND_COHERENT, VulkanDevice
 from pm4.capture.marshal import Marshal
+from pm4.capture.pipelines import PipelineMaker
 from pm4.capture.valid_forms import descriptor_writes, pushed_layouts
 from pm4.capture.vulkan_ffi import Output, Struct, mapped
 from pm4.radv.facts import Extent
-from pm4.shader.model import Shader
 from pm4.support import dwords
 from pm4.support.errors import DriverError
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import GENERAL_LAYOUT, Image, ImageTiling, ImageUsage
-from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary
-from pm4.trace.objects.pipelines import Pipeline, ShaderCreate, ShaderStage
-from pm4.trace.objects.shaders import shader_of
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -41,7 +36,7 @@ from pm4.trace.record import (
     Section,
 )
 from pm4.trace.scalars import AddressPart, DescriptorType, DwordValue
-from pm4.vk.registry import MESH_STAGES, SHADER_STAGE, WHOLE_SIZE, names_of
+from pm4.vk.registry import SHADER_STAGE, WHOLE_SIZE, names_of
 
 _usage = names_of("VkBufferUsageFlagBits")
 _USAGE = _usage(
@@ -58,12 +53,6 @@ _USAGE_BY_EXTENSION = {
 }
 _WITH_DEVICE_ADDRESS = names_of("VkMemoryAllocateFlagBits")("DEVICE_ADDRESS")
 _PUSH_DESCRIPTORS = names_of("VkDescriptorSetLayoutCreateFlagBits")("PUSH_DESCRIPTOR")
-_KEEP_STATISTICS = names_of("VkPipelineCreateFlagBits")("CAPTURE_STATISTICS")
-_WITH_SHADING_RATES = names_of("VkPipelineCreateFlagBits")("RENDERING_FRAGMENT_SHADING_RATE_ATTACHMENT")
-_SPIRV = 1
-_LIBRARY = names_of("VkPipelineCreateFlagBits")("LIBRARY")
-_part, _FRAGMENT = GraphicsPipelineLibrary.of, SHADER_STAGE("FRAGMENT")
-_FULL_SUBGROUPS = names_of("VkPipelineShaderStageCreateFlagBits")("REQUIRE_FULL_SUBGROUPS")
 _format_feature = names_of("VkFormatFeatureFlagBits")
 _FEATURE_OF_USAGE = {
     "SAMPLED": "SAMPLED_IMAGE",
@@ -94,8 +83,8 @@ class DeviceObjects:
             SAMPLERS: lambda name: self._create("Sampler", trace.samplers[name]),
             SET_LAYOUTS: self._set_layout,
             PIPELINE_LAYOUTS: self._layout,
-            PIPELINES: self._pipeline,
-            SHADER_OBJECTS: self._shader_object,
+            PIPELINES: lambda name: self._pipelines.pipeline(name),
+            SHADER_OBJECTS: lambda name: self._pipelines.shader_object(name),
             DESCRIPTOR_SETS: self._descriptor_set,
             EVENTS: lambda name: device.create("Event"),
             QUERY_POOLS: lambda name: self._create("QueryPool", trace.query_pools[name]),
@@ -115,6 +104,7 @@ class DeviceObjects:
         }
         self.handle = cache(lambda section, name: makers[section](name))  # Each is made when it is first needed.
         self._marshal = Marshal(self.handle, self.packed)
+        self._pipelines: PipelineMaker = PipelineMaker(device, trace, self._marshal, self._layout_members)
         for name, image in trace.images.items():  # The driver varies their layouts by their order.
             if image.format != "UNDEFINED":
                 self.handle(IMAGES, name)
@@ -305,116 +295,6 @@ class DeviceObjects:
         return self.device.create(
             "PipelineLayout", flags=self.trace.pipeline_layouts[name].flags, **self._layout_members(name)
         )
-
-    def _stage(self, stage: ShaderStage, shader: Shader | None) -> Struct:
-        assert shader is not None and stage.module is not None
-        code = self.trace.modules[stage.module]
-        code = code if code[0] == 3 else dwords.byte_swapped(code)
-        given = {number: value for number, value in stage.specialization.items() if number in shader.spec_bytes}
-        entries = [
-            Struct("SpecializationMapEntry", constantID=number, offset=8 * i, size=shader.spec_bytes[number])
-            for i, number in enumerate(given)
-        ]
-        data = b"".join(value.to_bytes(8, "little") for value in given.values())
-        size = stage.required_subgroup_size
-        return Struct(
-            "PipelineShaderStageCreateInfo",
-            pNext=Struct("PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=size)
-            if size
-            else None,
-            flags=_FULL_SUBGROUPS * stage.require_full_subgroups,
-            stage=stage.stage,
-            module=self.device.create("ShaderModule", codeSize=len(code), pCode=code),
-            pName=shader.entry_point,
-            pSpecializationInfo=Struct(
-                "SpecializationInfo", mapEntryCount=len(entries), pMapEntries=entries, dataSize=len(data), pData=data
-            ),
-        )
-
-    def _pipeline(self, name: str) -> Any:
-        pipeline = self.trace.pipelines[name]
-        stages = [self._stage(stage, shader_of(stage, self.trace.modules)) for stage in pipeline.shader_stages]
-        if pipeline.ray_stages:
-            self.device.require("VK_KHR_ray_tracing_pipeline")
-            members = self._marshal.members("VkRayTracingPipelineCreateInfoKHR", pipeline)
-            info = Struct("RayTracingPipelineCreateInfo", **members | {"stageCount": len(stages), "pStages": stages})
-            return self._api.make("CreateRayTracingPipelinesKHR", self.device.handle, None, None, 1, info, None)
-        flags = _KEEP_STATISTICS if "VK_KHR_pipeline_executable_properties" in self.device.extensions else 0
-        if pipeline.stages:
-            if any(stage.stage & MESH_STAGES for stage in pipeline.stages):
-                self.device.require("VK_EXT_mesh_shader")
-            rates = _WITH_SHADING_RATES if pipeline.has_shading_rate_attachment else 0
-            return self._graphics_pipeline(pipeline, stages, flags | rates)
-        info = Struct(
-            "ComputePipelineCreateInfo",
-            flags=flags,
-            stage=stages[0],
-            layout=self.handle(PIPELINE_LAYOUTS, pipeline.layout),
-        )
-        return self._api.make("CreateComputePipelines", self.device.handle, None, 1, info, None)
-
-    def _shader_object(self, name: str) -> Any:
-        """Those that are linked have to be made in one call."""
-        self.device.require("VK_EXT_shader_object")
-        names = self.trace.shader_objects[name].linked or [name]
-        handles = bytearray(8 * len(names))
-        self._api.call(
-            "CreateShadersEXT", self.device.handle, len(names), list(map(self._shader_info, names)), None, handles
-        )
-        return memoryview(handles).cast("Q")[list(map(str, names)).index(name)]
-
-    def _shader_info(self, name: str) -> Struct:
-        given = self.trace.shader_objects[name]
-        layout = given.layout or next(
-            each.layout for key, each in self.trace.pipelines.items() if name in each.objects or name == key
-        )
-        stage, code = (
-            self._stage(given, shader_of(given, self.trace.modules)).fields,
-            self.trace.modules[given.module or ""],
-        )
-        shared = {key: stage[key] for key in ("pNext", "stage", "pName", "pSpecializationInfo")} | self._layout_members(
-            layout
-        )
-        next_stage = given.next_stage or (_FRAGMENT if given.stage < _FRAGMENT else 0)
-        flags = ShaderCreate.of("LINK_STAGE") if given.linked else 0
-        return Struct(
-            "ShaderCreateInfo",
-            flags=flags,
-            nextStage=next_stage,
-            codeType=_SPIRV,
-            codeSize=len(code),
-            pCode=code,
-            **shared,
-        )
-
-    def _graphics_pipeline(self, pipeline: Pipeline, stages: list[Struct], flags: int) -> Any:
-        def create(flags: int, stages: list[Struct], link: str = "", /, **given: Any) -> Any:
-            info = self._marshal.struct(
-                "VkGraphicsPipelineCreateInfo",
-                msgspec.structs.replace(pipeline, stages=[]),
-                flags=flags,
-                stageCount=len(stages),
-                pStages=stages,
-            )
-            if link:
-                info.fields["pNext"] = Struct(link, pNext=info.fields.get("pNext"), **given)
-            return self._api.make("CreateGraphicsPipelines", self.device.handle, None, 1, info, None)
-
-        def stages_of(parts: int) -> list[Struct]:
-            return [
-                stage
-                for stage in stages
-                if parts
-                & _part("FRAGMENT_SHADER" if stage.fields["stage"] == _FRAGMENT else "PRE_RASTERIZATION_SHADERS")
-            ]
-
-        if not pipeline.libraries:
-            return create(flags, stages)
-        libraries = [
-            create(flags | _LIBRARY, stages_of(parts), "GraphicsPipelineLibraryCreateInfo", flags=parts)
-            for parts in pipeline.libraries
-        ]
-        return create(flags, [], "PipelineLibraryCreateInfo", libraryCount=len(libraries), pLibraries=libraries)
 
     def empty_set(self, layout: str | None) -> Any:
         counts: Counter[int] = Counter()

@@ -10,6 +10,7 @@ from pm4.support.digest import code_hash
 from pm4.trace.commands.generated import Generates
 from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
+from pm4.trace.objects.pipelines import NO_FLAGS
 from pm4.trace.objects.resources import PipelineLayout
 from pm4.trace.objects.subresources import View
 from pm4.trace.state.draw_state import formats_of
@@ -35,6 +36,9 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
             for i in range(len(layout.set_layouts))
         ],
     )
+    if pipeline.flags or pipeline.robustness or pipeline.allow_varying_subgroup_size:
+        options = pipeline.flags, pipeline.robustness and record_json(pipeline.robustness)
+        inputs = (*options, pipeline.allow_varying_subgroup_size, *inputs)
     if pipeline.ray_stages:
         codes = [code_hash(trace.modules.get(stage.module or "", b"")) for stage in pipeline.ray_stages]
         stages = [msgspec.structs.replace(stage, module=None, spirv=None) for stage in pipeline.ray_stages]
@@ -46,6 +50,14 @@ def fingerprint(trace: Trace, pipeline_name: str) -> str:
         described = msgspec.structs.replace(pipeline, stages=stages, layout="", render_pass=None)
         inputs = (codes, record_json(described), formats_of(trace, pipeline), *inputs[-2:], record_json(trace.device))
     return code_hash(json.dumps(inputs).encode())
+
+
+def fingerprint_without_options(trace: Trace, pipeline_name: str) -> str:
+    """The key under which release 1.1 stored a pipeline's facts. It did not read flags or robustness."""
+    replace, pipeline = msgspec.structs.replace, trace.pipelines[pipeline_name]
+    stages = [replace(stage, robustness=None, allow_varying_subgroup_size=False) for stage in pipeline.stages]
+    plain = replace(pipeline, flags=NO_FLAGS, robustness=None, allow_varying_subgroup_size=False, stages=stages)
+    return fingerprint(replace(trace, pipelines={pipeline_name: plain}), pipeline_name)
 
 
 def image_fingerprint(trace: Trace, name: str) -> str:

@@ -21,17 +21,21 @@ class Names:
         prefix, second = "_".join(words).upper(), ("(?:2_)?" if enum.endswith("2") else "")
         self._what = " ".join(words).lower()
         self._affixes = re.compile(rf"^(?:VK_)?(?:{prefix}_)?{second}|(?:_BIT)?(?:_(?:KHR|EXT|NV|AMD))?$")
+        self._in_full = values
         self._values: dict[str, int] = {}
         self._names: dict[int, str] = {}
         self.bare = lru_cache(1 << 10)(self._bare)  # A name without its prefix and its suffixes.
         for name, value in values.items():
-            self._values.setdefault(self.bare(name), value)
             self._names.setdefault(value, name)
+        for name in sorted(values, key=lambda name: name.endswith("_NV")):  # A few differ only in that ending.
+            self._values.setdefault(self.bare(name), values[name])
 
     def _bare(self, name: str) -> str:
         return self._affixes.sub("", re.sub(r"[ -]", "_", name.strip().upper()))
 
     def value(self, name: str) -> int:
+        if name in self._in_full:
+            return self._in_full[name]
         bare = self.bare(name)
         if bare not in self._values:
             raise ValueError(f"unknown {self._what} {name!r}{suggestion(bare, self._values)}")

@@ -263,7 +263,7 @@ def _push_bytes(results: Results, launch: Launch, programs: Iterable[tuple[str, 
 def _compute_facts(results: Results, steps: Steps, reported: Mapping[str, int]) -> PipelineFacts:
     launch = steps[Change.EVERYTHING, 0].launches[0]
     settings = results.table["COMPUTE_PGM_RSRC2"].unpack(results.value(launch, "COMPUTE_PGM_RSRC2"))
-    user_data = UserDataReader(steps, results.table, _COMPUTE_DATA).of_dispatch(results.gpu.chip)
+    user_data = UserDataReader(steps, results, _COMPUTE_DATA).of_dispatch(results.gpu.chip)
     statistics = Statistics(
         reported["VGPRs"],
         reported["SGPRs"],
@@ -307,7 +307,7 @@ def _adapted_facts(results: Results, step: Step, stages: int, user_data: UserDat
 
 
 def _ray_facts(results: Results, steps: Steps) -> PipelineFacts:
-    first, user_data = steps[Change.EVERYTHING, 0], UserDataReader(steps, results.table, _COMPUTE_DATA).of_rays()
+    first, user_data = steps[Change.EVERYTHING, 0], UserDataReader(steps, results, _COMPUTE_DATA).of_rays()
     facts = _adapted_facts(results, first, RAY_STAGES, user_data)
     facts.has_ray_stack = bool(DrawRegisters(first.launches[0]).field("COMPUTE_PGM_RSRC2", "scratch_en"))
     for axis in "XYZ":  # A launch of rays writes its last group's size there too.
@@ -321,7 +321,7 @@ def _ray_facts(results: Results, steps: Steps) -> PipelineFacts:
 def _task_facts(results: Results, steps: Steps) -> PipelineFacts:
     own = {key: step.task for key, step in steps.items() if step.task}
     named = _named_registers(results, own[Change.EVERYTHING, 0].launches[0], _COMPUTE_DATA)
-    user_data = UserDataReader(own, results.table, _COMPUTE_DATA).of_task(named)
+    user_data = UserDataReader(own, results, _COMPUTE_DATA).of_task(named)
     return _adapted_facts(results, own[Change.EVERYTHING, 0], TASK, user_data)
 
 
@@ -343,7 +343,7 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
     programs = []
     for stage in placed:
         if (register := stage.code_register(chip)) in first:
-            reader = UserDataReader(steps, results.table, stage.user_data_prefix(chip))
+            reader = UserDataReader(steps, results, stage.user_data_prefix(chip))
             has_layout = stage.hardware is HardwareStage.NGG and results.driver.does(Behaviour.GIVES_LDS_LAYOUT)
             if stage.stages & MESH:
                 user_data = reader.of_mesh(_named_registers(results, launch, stage.user_data_prefix(chip)), has_layout)

@@ -7,10 +7,10 @@ marker value, or another value than before, are those of that input. The order o
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
-from pm4.capture.probes.plan import Step
+from pm4.capture.probes.plan import Results, Step
+from pm4.execution.pointers import full_address, words_at
 from pm4.hardware.chips import Chip
 from pm4.hardware.compute import grid_registers
-from pm4.hardware.registers import RegisterTable
 from pm4.radv.user_data import UserData, UserSgpr
 from pm4.support.dwords import as_float
 from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
@@ -48,8 +48,8 @@ Steps = dict[tuple[Change, int], Step]  # In order. The number is that of a set,
 class UserDataReader:
     """Reads the user data of one hardware stage off the steps of a probe."""
 
-    def __init__(self, steps: Steps, table: RegisterTable, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, steps: Steps, results: Results, prefix: str) -> None:
+        self._steps, self._results, self._prefix = steps, results, prefix
         self._written: dict[tuple[Change, int], dict[int, int]] = {}
         self._changed: dict[tuple[Change, int], dict[int, int]] = {}
         held: dict[int, int] = {}
@@ -84,6 +84,15 @@ class UserDataReader:
     def _holding(self, change: Change, marker: int) -> list[int]:
         return [i for i, value in self.changed(change).items() if value == marker]
 
+    def _is_table(self, register: int, number: int) -> bool:
+        """Whether a register leads to a table of sets. The probes' sets are all alike, and their addresses are not."""
+        entries = set()
+        for key in ((Change.EVERYTHING, 0), (Change.SET, number)):
+            launch = self._steps[key].launches[0]
+            pointer = full_address(self._results.gpu, self._written[key].get(register, 0))
+            entries.add(words_at(self._results.stream.memories.get(launch.packet.buffer), pointer + 4 * number, 1))
+        return len(entries) > 1
+
     def _resources(self, has_set_table: bool = False) -> UserData:
         pushed = {i: value - PUSH_MARKER for i, value in self.changed(Change.EVERYTHING).items()}
         inline = {i: dword for i, dword in pushed.items() if 0 <= dword < PUSH_CONSTANT_BYTES // 4}
@@ -91,7 +100,7 @@ class UserDataReader:
         self._take(UserSgpr.PUSH_POINTER, self.changed(Change.PUSH_CONSTANTS))
         self._take(UserSgpr.DYNAMIC_BUFFERS, self.changed(Change.DYNAMIC_OFFSETS))
         sets = {number: min(found) for number in range(MAX_SETS) if (found := self.rewritten(Change.SET, number))}
-        if has_set_table or len(set(sets.values())) < len(sets):
+        if has_set_table or any(self._is_table(register, number) for number, register in sets.items()):
             self._take(UserSgpr.SET_TABLE, sets.values())
             sets = {}
         self._taken.update(sets.values())

@@ -93,7 +93,7 @@ def to_command(objects: RecordedObjects, call: str, args: Args, descriptor_buffe
         for place in addresses_in(command):
             objects.memory.tie_to_buffer(place)
     if isinstance(command, CmdBindPipeline | Generates):
-        objects.use_pipeline(command.pipeline)
+        objects.pipelines.use(command.pipeline)
     elif isinstance(command, QueryCommand) and command.query_pool not in objects.trace.query_pools:
         return NotLowered(call, False)
     return command

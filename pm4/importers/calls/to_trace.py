@@ -11,6 +11,7 @@ from pm4.importers.calls.devices import LogicalDevice, RecordedDevices
 from pm4.importers.calls.memory import RecordedMemory
 from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.objects import RecordedObjects
+from pm4.importers.calls.pipelines import RecordedPipelines
 from pm4.importers.calls.synchronisation import RecordedSynchronisation
 from pm4.importers.calls.values import Args, items, number
 from pm4.support import limits
@@ -38,6 +39,7 @@ _SUCCESS = (0, "VK_SUCCESS", "VK_PIPELINE_COMPILE_REQUIRED")
 _SUBMIT_WEIGHT = 50  # A submit's preamble is about as much work as so many commands.
 _TAKERS = (
     RecordedObjects,
+    RecordedPipelines,
     RecordedSets,
     RecordedDevices,
     RecordedMemory,
@@ -77,7 +79,15 @@ class Importer:
         self._buffers = RecordedCommandBuffers(objects)
         self._synchronisation = RecordedSynchronisation(objects.names, objects.name)
         self._completion = Completion(self._trace)
-        takers = (objects, objects.sets, objects.devices, objects.memory, self._buffers, self._synchronisation)
+        takers = (
+            objects,
+            objects.pipelines,
+            objects.sets,
+            objects.devices,
+            objects.memory,
+            self._buffers,
+            self._synchronisation,
+        )
         self._methods = Memo[str, list[Callable[[Args], None]]](
             lambda name: [getattr(taker, name) for taker in takers if hasattr(taker, name)]
         )
@@ -202,7 +212,10 @@ class Importer:
             notes.append(
                 f"the file lacks the values of {counted(lacking, 'command')}, so they are unknown; {_HOW_TO_GET_IT}"
             )
-        notes += [f"a pipeline sets {state}, which the trace leaves out" for state in sorted(self.objects.unmodelled)]
+        notes += [
+            f"a pipeline sets {state}, which the trace leaves out"
+            for state in sorted(self.objects.pipelines.unmodelled)
+        ]
         if unknown := self.objects.devices.unknown_to_recorder:
             notes.append(
                 f"the program uses {', '.join(unknown)}, which its recorder is too old to know, so calls and settings"

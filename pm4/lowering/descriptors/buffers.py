@@ -14,6 +14,7 @@ from pm4.lowering.pipeline.graphics_pipeline import VERTEX, GraphicsPipeline
 from pm4.lowering.state.command_buffer import DeviceState
 from pm4.radv.user_data import UserSgpr
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, align_up, ceil_div
+from pm4.trace.model import Trace
 from pm4.trace.objects.resources import Descriptor
 from pm4.trace.state.draw_state import Attribute, VertexInput
 from pm4.trace.work import Region
@@ -132,6 +133,14 @@ def _vertex_row(
     )
 
 
+def _checks_vertices(trace: Trace, pipeline: str) -> bool:
+    """Whether a pipeline's vertex shader keeps its loads of attributes within bounds."""
+    stage = next((stage for stage in trace.pipelines[pipeline].stages if stage.stage == VERTEX), None)
+    if stage and stage.robustness and stage.robustness.vertex_inputs != "DEVICE_DEFAULT":
+        return stage.robustness.vertex_inputs != "DISABLED"
+    return trace.device is None or trace.enables("robustBufferAccess")
+
+
 def vertex_rows(
     device: DeviceState,
     pipeline: GraphicsPipeline,
@@ -146,7 +155,7 @@ def vertex_rows(
     )
     read = sorted(vertex.inputs if vertex else attributes)
     has_prolog = UserSgpr.PROLOG in pipeline.first_program.slots
-    is_own = has_prolog or device.trace.device is None or device.trace.enables("robustBufferAccess")
+    is_own = has_prolog or _checks_vertices(device.trace, pipeline.name)
     sources = [attributes.get(location) for location in (range(max(read, default=-1) + 1) if has_prolog else read)]
     if not is_own:
         sources = [source for _, source in sorted({source.binding: source for source in sources if source}.items())]

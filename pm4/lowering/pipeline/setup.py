@@ -219,7 +219,7 @@ def _task_program(
 
 def has_rate_attachment(trace: Trace, pipeline: Pipeline) -> bool:
     if pipeline.render_pass is None:
-        return pipeline.has_shading_rate_attachment
+        return pipeline.flags.has("RENDERING_FRAGMENT_SHADING_RATE_ATTACHMENT")
     return (
         trace.render_passes[pipeline.render_pass].subpasses[pipeline.subpass].fragment_shading_rate_attachment
         is not None

@@ -32,7 +32,7 @@ from pm4.radv.meta import MetaShader
 from pm4.support.dwords import align_up
 from pm4.support.findings import CommandRef
 from pm4.support.memo import Memo
-from pm4.trace.fingerprints import fingerprint, image_fingerprint
+from pm4.trace.fingerprints import fingerprint, fingerprint_without_options, image_fingerprint
 from pm4.trace.mistakes import mistakes_in_objects
 from pm4.trace.model import Trace
 from pm4.trace.objects.subresources import View
@@ -128,7 +128,8 @@ class DeviceState:
 
     def pipeline_facts(self, name: str) -> PipelineFacts | None:
         """What the capture says of a pipeline, or else what the trace does."""
-        if self.facts.pipelines and (probed := self.facts.pipelines.get(fingerprint(self.trace, name))):
+        key_of = fingerprint_without_options if self.facts.ignores_device else fingerprint
+        if self.facts.pipelines and (probed := self.facts.pipelines.get(key_of(self.trace, name))):
             return probed
         own = self.trace.pipelines[name].facts
         return own if own and is_same_chip(own.gpu, self.gpu) else None

@@ -28,8 +28,39 @@ from pm4.trace.record import (
     RenderPassName,
     ShaderObjectName,
 )
-from pm4.trace.scalars import U32, Bool32, Constant, Flags, ShaderStages
-from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, RAY_BIND_POINT
+from pm4.trace.scalars import U32, Bool32, Constant, Enumerant, Flags, ShaderStages
+from pm4.vk.registry import COMPUTE_BIND_POINT, COMPUTE_STAGE, GRAPHICS_BIND_POINT, RAY_BIND_POINT, Names, names_of
+
+
+class PipelineRobustnessBufferBehavior(Enumerant):
+    """Vulkan's VkPipelineRobustnessBufferBehavior."""
+
+
+class PipelineRobustnessImageBehavior(Enumerant):
+    """Vulkan's VkPipelineRobustnessImageBehavior."""
+
+
+_AS_THE_DEVICE = PipelineRobustnessBufferBehavior("DEVICE_DEFAULT")
+
+
+class Robustness(Record):
+    """Vulkan's VkPipelineRobustnessCreateInfo: which accesses of a shader are kept within bounds."""
+
+    storage_buffers: PipelineRobustnessBufferBehavior = _AS_THE_DEVICE
+    uniform_buffers: PipelineRobustnessBufferBehavior = _AS_THE_DEVICE
+    vertex_inputs: PipelineRobustnessBufferBehavior = _AS_THE_DEVICE
+    images: PipelineRobustnessImageBehavior = PipelineRobustnessImageBehavior("DEVICE_DEFAULT")
+
+
+class PipelineCreate(Flags):
+    """Vulkan's VkPipelineCreateFlagBits2."""
+
+    @classmethod
+    def names(cls) -> Names:
+        return names_of("VkPipelineCreateFlagBits2")
+
+
+NO_FLAGS = PipelineCreate(0)  # JSON and fingerprints leave a field out only if it is this very object.
 
 
 class ShaderStage(Record):
@@ -46,6 +77,8 @@ class ShaderStage(Record):
     specialization: dict[int, Constant] = {}
     required_subgroup_size: U32 = 0
     require_full_subgroups: bool = False
+    allow_varying_subgroup_size: bool = False
+    robustness: Robustness | None = None
     facts: PipelineFacts | None = None
 
 
@@ -57,6 +90,7 @@ class ShaderObject(ShaderStage):
     """A shader that is bound on its own, with all fixed-function state dynamic."""
 
     layout: PipelineLayoutName = ""
+    flags: ShaderCreate = ShaderCreate(0)
     next_stage: ShaderStages = ShaderStages(0)
     linked: list[ShaderObjectName] = []  # All that were compiled together with it, itself included.
 
@@ -75,6 +109,7 @@ class Pipeline(ShaderStage):
         "VkRenderingAttachmentLocationInfo",
         "VkRenderingInputAttachmentIndexInfo",
     )
+    flags: PipelineCreate = NO_FLAGS
     code_object: str | None = None
     layout: PipelineLayoutName = ""
     workgroup_size: list[U32] = []
@@ -104,7 +139,7 @@ class Pipeline(ShaderStage):
     color_attachment_input_indices: list[U32] = []
     depth_input_attachment_index: U32 | None = None
     stencil_input_attachment_index: U32 | None = None
-    has_shading_rate_attachment: bool = False  # Whether it is made for dynamic rendering with one.
+
     ray_stages: list[ShaderStage] = []
     groups: list[ShaderGroup] = []
     max_pipeline_ray_recursion_depth: U32 = 0

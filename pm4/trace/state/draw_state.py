@@ -386,7 +386,8 @@ def pipeline_state(pipeline: Pipeline, formats: Formats) -> DrawState:
         "sample_mask": [*samples.sample_mask, 0xFFFF][0] & 0xFFFF,
         "alpha_to_coverage_enable": samples.alpha_to_coverage_enable,
         "alpha_to_one_enable": samples.alpha_to_one_enable,
-        "attachment_feedback_loop_enable": formats.reads_own_depth,
+        "attachment_feedback_loop_enable": formats.reads_own_depth
+        or pipeline.flags.has("DEPTH_STENCIL_ATTACHMENT_FEEDBACK_LOOP"),
         **_depth_stencil(tests or _NO_TESTS),
         **_colour(blend or ColorBlendState()),
     }
