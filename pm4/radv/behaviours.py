@@ -114,6 +114,7 @@ class Behaviour(StrEnum):
     )
     ENCODES_SRGB_CLEARS = "a dispatch that clears an sRGB image is given the encoded colour"
     CLEARS_ONLY_PRESENT_CHANNELS = "a clear's shader is given only the channels that the format has"
+    BLITS_WITH_ALL_CORNERS = "the vertex shader of a blit reads the lower edge of the source even if that is a 1D image"
     WRITES_ONLY_PRESENT_CHANNELS = "the shaders that copy, blit and resolve are compiled for the format's channels"
     FAST_CLEARS_SMALL_PIXELS = "on gfx11, formats of up to 16 bits are fast-cleared too"
     KNOWS_ZRANGE_BUG = "on gfx9, only an HTILE that holds stencil needs its precision changed after a clear to 0"

@@ -18,7 +18,7 @@ from pm4.trace.objects.images import Image, Offset3D
 from pm4.trace.objects.subresources import View, level_size, part_of, rect_between, whole_level
 from pm4.trace.state.draw_state import Viewport, as_bits
 
-_COORDINATES = {"1D": (0, 2), "2D": range(5), "3D": range(5)}  # The push constants that the vertex shader reads.
+_CORNERS, _CORNERS_IN_1D = range(5), (0, 1, 2, 4)  # The push constants that the vertex shader reads.
 
 
 def _span(image: Image, view: View, corners: Sequence[Offset3D]) -> tuple[int, int]:
@@ -39,11 +39,12 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
     (start, stop), (a, b) = region.src_offsets, region.dst_offsets
     area = rect_between(a, b)
     layout = "GENERAL" if command.dst_image_layout == "GENERAL" else "TRANSFER_DST_OPTIMAL"
+    reads_all = image.image_type != "1D" or state.driver.does(Behaviour.BLITS_WITH_ALL_CORNERS)
     own = writing(
         state,
         MetaShader.of(MetaOp.BLIT, image.image_type),
         target._replace(aspects=target.aspects & -target.aspects),
-        vertex_reads=_COORDINATES.get(image.image_type, ()),
+        vertex_reads=_CORNERS if reads_all else _CORNERS_IN_1D,
         has_coordinates=True,
     )
     with meta_scope(state, draws=True, is_conditional=False):
