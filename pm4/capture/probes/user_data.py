@@ -85,12 +85,20 @@ class UserDataReader:
         return [i for i, value in self.changed(change).items() if value == marker]
 
     def _is_table(self, register: int, number: int) -> bool:
-        """Whether a register leads to a table of sets. The probes' sets are all alike, and their addresses are not."""
+        """Whether a register leads to a table of sets: its entry is an address, and another one for another set."""
         entries = set()
         for key in ((Change.EVERYTHING, 0), (Change.SET, number)):
-            launch = self._steps[key].launches[0]
-            pointer = full_address(self._results.gpu, self._written[key].get(register, 0))
-            entries.add(words_at(self._results.stream.memories.get(launch.packet.buffer), pointer + 4 * number, 1))
+            memory = self._results.stream.memories.get(self._steps[key].launches[0].packet.buffer)
+            table = full_address(self._results.gpu, self._written[key].get(register, 0))
+            entry = words_at(memory, table + 4 * number, 1)
+            if (
+                not memory
+                or not entry
+                or not entry[0]
+                or not memory.buffer_at(full_address(self._results.gpu, entry[0]))
+            ):
+                return False
+            entries.add(entry)
         return len(entries) > 1
 
     def _resources(self, has_set_table: bool = False) -> UserData:
@@ -100,7 +108,8 @@ class UserDataReader:
         self._take(UserSgpr.PUSH_POINTER, self.changed(Change.PUSH_CONSTANTS))
         self._take(UserSgpr.DYNAMIC_BUFFERS, self.changed(Change.DYNAMIC_OFFSETS))
         sets = {number: min(found) for number in range(MAX_SETS) if (found := self.rewritten(Change.SET, number))}
-        if has_set_table or any(self._is_table(register, number) for number, register in sets.items()):
+        is_shared = len(set(sets.values())) < len(sets)
+        if has_set_table or is_shared or any(self._is_table(register, number) for number, register in sets.items()):
             self._take(UserSgpr.SET_TABLE, sets.values())
             sets = {}
         self._taken.update(sets.values())
