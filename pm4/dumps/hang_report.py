@@ -76,7 +76,7 @@ def read(members: Mapping[str, bytes], name: str, parse: Parse) -> Dump:
         for buffer in dumps[-1].buffers if _stem(path) == "umr_ring.log" else ():
             buffer.name = f"umr.{buffer.name}"
     if not dumps:
-        raise InputError(f"{name} holds no dump" + "".join(f"; {each}" for each in unread[:3]))
+        raise InputError(f"{name} holds no dump" + "".join(f"; {reason}" for reason in unread[:3]))
     dump = joined(dumps)
     for why in unread:
         dump.warn("skipped-text", f"left out: {why}")

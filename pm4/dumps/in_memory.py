@@ -41,9 +41,9 @@ def dump_in_memory(source: object) -> Dump | bytes:
     if not isinstance(source, Iterable) or isinstance(source, Mapping | AbstractSet):
         raise TypeError(f"a dump is a path, a buffer, or a list of dwords or packets, not {type(source).__name__}")
     items = list(source)
-    if items and all(isinstance(each, Packet) for each in items):
+    if items and all(isinstance(item, Packet) for item in items):
         return _of_packets(items)
-    return read_binary(dwords.pack([_dword(each, i) for i, each in enumerate(items)]))
+    return read_binary(dwords.pack([_dword(item, i) for i, item in enumerate(items)]))
 
 
 def _dword(item: Any, position: int) -> int:

@@ -90,9 +90,9 @@ def read(text: str) -> Dump:
         dump.warn("cut-short", f"the text ends inside {stack[0].buffer.name}, before its closing banner")
     if dump.hang:
         dump.hang.is_log_cut = has_banners and bool(stack)
-    for each in opened:
-        each.buffer.data = dwords.pack(each.words)
-    dump.buffers = [each.buffer for each in opened if each.is_readable]
+    for section in opened:
+        section.buffer.data = dwords.pack(section.words)
+    dump.buffers = [section.buffer for section in opened if section.is_readable]
     return dump
 
 

@@ -39,7 +39,7 @@ def _without(text: str, prefixes: list[str]) -> str:
 
 def _sampled_lines(text: str) -> Iterator[str]:
     """The first lines, and some from all over the rest."""
-    yield from islice((each[0] for each in re.finditer(r"[^\n]+", text)), 10 * _SAMPLES)
+    yield from islice((match[0] for match in re.finditer(r"[^\n]+", text)), 10 * _SAMPLES)
     for at in range(0, len(text), len(text) // _SAMPLES + 1) if text.count("\n") > 10 * _SAMPLES else ():
         yield text[at : at + 2000].partition("\n")[2].partition("\n")[0]
 
@@ -47,7 +47,7 @@ def _sampled_lines(text: str) -> Iterator[str]:
 def without_prefix(text: str) -> str:
     """Line numbers stay the same."""
     found = (_ANCHORS.search(line[: 2 * _LONGEST_PREFIX]) for line in _sampled_lines(text))
-    prefixes = [each.string[: each.start()] for each in found if each and each.start() <= _LONGEST_PREFIX]
+    prefixes = [match.string[: match.start()] for match in found if match and match.start() <= _LONGEST_PREFIX]
     return _without(text, prefixes)
 
 

@@ -82,7 +82,7 @@ def read(content: str, name: str, spelling: str | None = None) -> Dump | None:
     content = content if (bare := without_prefix(content)) == content else text.strip_log_noise(bare)
     if lines.recognises(content):
         return read_capture(CaptureLines.of_text(content, name))
-    if known := next((each for each in _FORMATS if each.recognises(content)), None):
+    if known := next((text_format for text_format in _FORMATS if text_format.recognises(content)), None):
         dump = known.read(content)
         evidence.add_evidence(dump, content, logged)
         if _HANG_REPORT in content:

@@ -90,7 +90,7 @@ def _values(
 def _opaque_objects(shader: ComputeShader, size: Sequence[int], buffers: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """A sampler or an image for each such argument, with a texel for each work-item."""
     made: dict[str, dict[str, Any]] = {}
-    width, height, depth = (min(each, _LARGEST_IMAGE) for each in (*size, 1, 1)[:3])
+    width, height, depth = (min(extent, _LARGEST_IMAGE) for extent in (*size, 1, 1)[:3])
     for argument in shader.arguments:
         name, shape = argument.name, argument.opaque
         format = "R32G32B32A32_" + {"i": "SINT", "u": "UINT"}.get(

@@ -17,7 +17,7 @@ class Catalog:
     ) -> None:
         self.families = {
             module.__name__.rpartition(".")[2]: [
-                each for each in getattr(module, "SCHEMAS", vars(module).values()) if isinstance(each, Schema)
+                schema for schema in getattr(module, "SCHEMAS", vars(module).values()) if isinstance(schema, Schema)
             ]
             for module in modules
         }

@@ -36,7 +36,7 @@ def usual_queue(name: str) -> Queue:
 
 def schemas_named(name: str) -> list[Schema]:
     """The schemas of this name in any engine."""
-    return [each for engine in ENGINES for each in engine.catalog.by_name.get(engine.catalog.bare_name(name), ())]
+    return [schema for engine in ENGINES for schema in engine.catalog.by_name.get(engine.catalog.bare_name(name), ())]
 
 
 def packet_names() -> list[str]:

@@ -54,7 +54,7 @@ class FormatterCompiler:
         narrow: list[Field] = []
         for field in fields:
             is_wide = field.mask.bit_count() > _TABLE_BITS and not field.names and field.style is not Style.REGISTER
-            if is_wide or sum(each.mask.bit_count() for each in (*narrow, field)) > _TABLE_BITS:
+            if is_wide or sum(member.mask.bit_count() for member in (*narrow, field)) > _TABLE_BITS:
                 self._table(word, narrow, format_field)
                 narrow = []
             if not is_wide:

@@ -11,7 +11,7 @@ def _entries(package: str) -> list[tuple[str, str]]:
     for line in (Path(__file__).parent / package / "glossary.txt").read_text(encoding="ascii").splitlines():
         patterns, _, meaning = line.partition("#")[0].partition(": ")
         meaning = f"{meaning[2:]} (judged by its name)" if meaning.startswith("?") else meaning
-        entries += [(each if "." in each else f"*.{each}", meaning) for each in patterns.split()]
+        entries += [(pattern if "." in pattern else f"*.{pattern}", meaning) for pattern in patterns.split()]
     return entries
 
 

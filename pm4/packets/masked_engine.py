@@ -30,7 +30,7 @@ class MaskedEngine(Engine):
     def _find(self, key: tuple[int, Target]) -> MaskedPacket | None:
         first, target = key
         fitting = (candidate for candidate in self.candidates(target) if first & candidate.mask == candidate.opcode)
-        return max(fitting, key=lambda each: (each.on.holds(target), each.mask), default=None)
+        return max(fitting, key=lambda schema: (schema.on.holds(target), schema.mask), default=None)
 
     def schema_of(self, first: int, target: Target) -> MaskedPacket | None:
         return self._schemas[first, target]

@@ -22,7 +22,7 @@ _USES_WORTH_COMPILING = 20
 
 
 def _is_plain_data(value: object) -> bool:
-    return type(value) is int or (type(value) in (list, tuple) and all(type(each) is int for each in value))  # type: ignore[attr-defined]
+    return type(value) is int or (type(value) in (list, tuple) and all(type(item) is int for item in value))  # type: ignore[attr-defined]
 
 
 def compile_packer(written: Writing, fields: Mapping[str, Any], data: bytes) -> Packer | None:

@@ -136,7 +136,7 @@ class Function(NamedTuple):
 def functions_of(code: bytes) -> tuple[Gpu | None, list[Function]]:
     """The GPU that a code object is for, and the code of each of its functions."""
     elf = _opened(code)
-    widths = {each.get(".name"): each.get(".wavefront_size") for each in _metadata(elf).get("amdhsa.kernels", [])}
+    widths = {kernel.get(".name"): kernel.get(".wavefront_size") for kernel in _metadata(elf).get("amdhsa.kernels", [])}
     functions = []
     for name, symbol in _symbols(elf).items():
         if symbol["st_info"]["type"] == "STT_FUNC" and isinstance(symbol["st_shndx"], int):
@@ -145,7 +145,7 @@ def functions_of(code: bytes) -> tuple[Gpu | None, list[Function]]:
             functions.append(
                 Function(name, symbol["st_value"], section.data()[start : start + symbol["st_size"]], widths.get(name))
             )
-    return _gpu(code), sorted(functions, key=lambda each: each.address)
+    return _gpu(code), sorted(functions, key=lambda function: function.address)
 
 
 def _metadata(elf: ELFFile) -> dict[str, Any]:

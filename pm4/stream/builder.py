@@ -42,7 +42,7 @@ _known_for = cache(lambda target: _Known())
 
 
 def _now(value: Any) -> Any:
-    if isinstance(value, list | tuple) and any(isinstance(each, Slot) for each in value):
+    if isinstance(value, list | tuple) and any(isinstance(item, Slot) for item in value):
         return list(map(_now, value))
     return value.value if isinstance(value, Slot) else value
 
@@ -94,9 +94,9 @@ class Builder(PacketMethods[QueueKind]):
             if cell.role in (Role.DATA, Role.VALUE):
                 given = fields.get(cell.name or "data", ())
                 items = list(given) if isinstance(given, list | tuple) else [given]
-                for i, each in enumerate(items[taken : taken + cell.dwords]):
-                    if isinstance(each, Slot):
-                        yield each, Place(byte + 4 * i, 4, Field(cell.name or "data", 0, 31))
+                for i, item in enumerate(items[taken : taken + cell.dwords]):
+                    if isinstance(item, Slot):
+                        yield item, Place(byte + 4 * i, 4, Field(cell.name or "data", 0, 31))
                 taken += cell.dwords
             for field in (Field(cell.alias or "", 0, 31), *cell.fields):
                 if isinstance(slot := fields.get(field.name), Slot):
@@ -140,16 +140,16 @@ class Builder(PacketMethods[QueueKind]):
         if isinstance(value, int) and value >> 32 and (pair := self._pair(register)):
             return self._append_pair(register, Place(0, 8, pair), value)
         given = list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [fields or value]
-        values = [{key: _now(each) for key, each in fields.items()}] if fields else _now(given)
+        values = [{key: _now(member) for key, member in fields.items()}] if fields else _now(given)
         data = self._run(register, values)
         self._starts[name] = self._run(register, [0])[:8]
         self._known.runs[name, len(values)] = struct.Struct(f"<8s{len(values)}I").pack, data[:8]
         whole = Field(register.name, 0, 31)
-        self._remember((each, Place(byte + 4 * i, 4, whole)) for i, each in enumerate(given) if isinstance(each, Slot))
+        self._remember((item, Place(byte + 4 * i, 4, whole)) for i, item in enumerate(given) if isinstance(item, Slot))
         self._remember(
-            (each, Place(byte, 4, register.field(key.lower())))
-            for key, each in fields.items()
-            if isinstance(each, Slot)
+            (member, Place(byte, 4, register.field(key.lower())))
+            for key, member in fields.items()
+            if isinstance(member, Slot)
         )
         self._data += data
         return self

@@ -124,8 +124,8 @@ def joined(dumps: Sequence[Dump]) -> Dump:
         return dumps[0]
     gpus = [dump.gpu for dump in dumps if dump.gpu]
     whole = Dump(" and ".join(dict.fromkeys(dump.format for dump in dumps)), [])
-    whole.gpu = next((each for each in gpus if each.name != str(each.generation)), gpus[0] if gpus else None)
-    if len({each.generation for each in gpus}) > 1:
+    whole.gpu = next((gpu for gpu in gpus if gpu.name != str(gpu.generation)), gpus[0] if gpus else None)
+    if len({gpu.generation for gpu in gpus}) > 1:
         whole.warn(
             "other-gpu",
             f"the files are of different GPUs, {' and '.join(dict.fromkeys(map(str, gpus)))}; the first counts",

@@ -58,7 +58,7 @@ def other_engine(buffer: DumpBuffer, gpu: Gpu | None) -> Queue | None:
     if header.TYPE.number(words[0]) == 3 and header.OPCODE.number(words[0]) in CATALOG.by_opcode:
         return None
     gpus = [gpu] if gpu else [find_gpu(str(family)) for family in _SDMA_FAMILIES]
-    fits = [fit(SDMA, buffer, each) for each in gpus]
+    fits = [fit(SDMA, buffer, gpu) for gpu in gpus]
     is_faultless_sdma = any(good and not strays for good, strays in fits)
     if not is_faultless_sdma and _has_aql_work(buffer) and _is_good(*fit(AQL, buffer, gpus[0])):
         return Queue.AQL

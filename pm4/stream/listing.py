@@ -123,7 +123,7 @@ def _list(name: str, data: bytes) -> str:
 def _register_formatter(register: Register) -> Callable[[int], str]:
     formatter = FormatterCompiler()
     formatter.fields(
-        "w", register.fields, lambda each, w: f" {each.name}={_value(each, w)}" if w & each.mask else "", 1 << 32
+        "w", register.fields, lambda field, w: f" {field.name}={_value(field, w)}" if w & field.mask else "", 1 << 32
     )
     fields, unnamed = formatter.of_word(), register.unnamed_bits(dwords.DWORD_MASK)
     return lambda word: f"{{{fields(word)[1:]}}}" if word and not word & unnamed else hex(word)

@@ -63,7 +63,7 @@ def _of_register(register: Register) -> _Place:
 
 
 def _of_data(count: int, text: str) -> int:
-    values = [int(each, 0) for each in text[1:-1].split()]
+    values = [int(number, 0) for number in text[1:-1].split()]
     if text[0] != "[" or len(values) != count or any(value >> 32 for value in values):
         raise ValueError
     return int.from_bytes(dwords.pack(values), "little")
@@ -93,7 +93,7 @@ class StatementForms:
         """`keys` are the statement's, each with whether it names a register. `written` and `data` are its packet."""
         pieces = _VALUE.split(statement)
         if len(pieces) != 2 * len(keys) + 1 or any(
-            not each.lower().endswith(key) for each, (key, _) in zip(pieces[::2], keys, strict=False)
+            not piece.lower().endswith(key) for piece, (key, _) in zip(pieces[::2], keys, strict=False)
         ):
             return
         fields: dict[str, tuple[_Place, int, int]] = {}

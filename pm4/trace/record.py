@@ -155,9 +155,9 @@ def _collect(value: Any, shape: Shape, keys: Keys, found: list[Reference]) -> No
     elif not value:
         return
     elif shape.item:
-        for key, each in (
-            ((str(key), each) for key, each in value.items()) if isinstance(value, dict) else enumerate(value)
+        for key, member in (
+            ((str(key), member) for key, member in value.items()) if isinstance(value, dict) else enumerate(value)
         ):
-            _collect(each, shape.item, (*keys, key), found)
+            _collect(member, shape.item, (*keys, key), found)
     else:
         found += [(section, name, keys + inner) for section, name, inner in references(value)]

@@ -110,7 +110,9 @@ def integer(value: Any) -> int:
         return value
     if isinstance(value, str):
         text = value.strip()
-        if named := [_CONSTANTS[each] for each in (text.upper(), f"VK_{text.upper()}") if each in _CONSTANTS]:
+        if named := [
+            _CONSTANTS[spelling] for spelling in (text.upper(), f"VK_{text.upper()}") if spelling in _CONSTANTS
+        ]:
             return int(named[0])
         try:
             return int(text, 0 if text[:2].lower() in ("0x", "0b") else 10)
@@ -178,7 +180,7 @@ def typed_bytes(value: dict[str, Any], most: int = 4 * limits.COMMAND_DWORDS) ->
         convert: Callable[[Any], Any] = float if kind[0] == "f" else integer
         start, step = convert(given), convert(value.get("step", 0))
         given = [start + i * step if i else start for i in range(count)]
-    return b"".join(scalar_bytes(kind, each) for each in given)
+    return b"".join(scalar_bytes(kind, item) for item in given)
 
 
 def address_parts(value: dict[str, Any]) -> list[DwordValue]:

@@ -65,7 +65,7 @@ def level_of(region: Region) -> int:
 
 
 def view_accesses(view: View, stage: int, kind: int, is_write: bool = False, area: Rect | None = None) -> list[Access]:
-    return [Access(each, stage, kind, is_write, area) for each in regions_of_view(view)]
+    return [Access(region, stage, kind, is_write, area) for region in regions_of_view(view)]
 
 
 class LayoutChange(NamedTuple):

@@ -51,7 +51,7 @@ def _of_kfd(text: str, dump: Dump, record: HangRecord) -> None:
     rows = _KFD_ROW.findall(text)
     guess = next((_FIRST_OF_QUEUE[offset] for row in rows if (offset := int(row[0], 16)) in _FIRST_OF_QUEUE), "gfx10.3")
     table = registers_of(dump.gpu or find_gpu(guess))
-    nodes = [(each.start(), each[1]) for each in re.finditer(r"Node (\d+), gpu_id", text)]
+    nodes = [(match.start(), match[1]) for match in re.finditer(r"Node (\d+), gpu_id", text)]
     name_at = Memo[int, str](lambda offset: table.any_at(offset).name)
     for queue, end in zip(queues, [*(queue.start() for queue in queues[1:]), len(text)], strict=True):
         node = next((number for start, number in reversed(nodes) if start < queue.start()), "?")

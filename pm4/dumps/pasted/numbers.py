@@ -82,19 +82,19 @@ def readings(numerals: Sequence[Numeral], usual: str = "hex", size: int | None =
 def chosen(possible: Sequence[Reading], name: str, spelling: str | None, is_plain: bool) -> tuple[Reading, str | None]:
     """The reading, and what had to be assumed. With `is_plain`, the first stands unless another is clearly better."""
     if spelling:
-        wanted = [each for each in possible if each.spelling == spelling]
+        wanted = [reading for reading in possible if reading.spelling == spelling]
         if not wanted:
             raise InputError(f"{name}: the numbers cannot be read with --spelling {spelling}")
         return wanted[0], None
-    distinct = list({each.data: each for each in reversed(possible)}.values())
+    distinct = list({reading.data: reading for reading in reversed(possible)}.values())
     distinct = sorted(distinct, key=possible.index)
-    shares = [packet_share(each.data) for each in distinct] if len(distinct) > 1 else [1.0]
+    shares = [packet_share(reading.data) for reading in distinct] if len(distinct) > 1 else [1.0]
     best = distinct[shares.index(max(shares))]
     if len(distinct) == 1 or (is_plain and max(shares) - shares[0] < _CLEARLY):
         return distinct[0], None
     if sorted(shares)[-1] - sorted(shares)[-2] >= _CLEARLY:
         return best, f"the numbers are taken as {best.spelling}, since so they read as packets; --spelling sets it"
-    choices = " or ".join(each.spelling for each in distinct)
+    choices = " or ".join(reading.spelling for reading in distinct)
     raise InputError(
         f"{name}: the numbers could be {choices}, and the packets do not tell which; say it with --spelling"
     )

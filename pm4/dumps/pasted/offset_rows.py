@@ -41,11 +41,11 @@ def _numerals(body: str, is_marked: bool) -> list[Numeral] | None:
         hexadecimal = re.match(r"(?:[0-9a-fA-F]{2}(?:\s|$))+", body) if len(first) == 2 else None
         head, *tail = re.split(r"\s\s+(?=\S)", body, maxsplit=1)
         is_more = (
-            tail and all(len(each) == len(first) and numeral(each) for each in tail[0].split()) and len(first) == 8
+            tail and all(len(token) == len(first) and numeral(token) for token in tail[0].split()) and len(first) == 8
         )
         body = body if is_more else hexadecimal[0] if hexadecimal else head
     found = list(map(numeral, re.findall(r"[^\s,;]+", body)))
-    kept = [each for each in takewhile(bool, found) if each]
+    kept = [number for number in takewhile(bool, found) if number]
     return kept if len(kept) == len(found) or (is_marked and kept and "," not in body) else None
 
 
@@ -125,10 +125,10 @@ def readings_of(rows: list[Row], name: str) -> list[Reading]:
             )
             found = _readings(rows, numerals, int(step) if step > 1 else None)
             return [
-                each._replace(data=each.data[: offsets[-1] - offsets[0]])
+                reading._replace(data=reading.data[: offsets[-1] - offsets[0]])
                 if step > 1 and not rows[-1].numerals
-                else each
-                for each in found
+                else reading
+                for reading in found
             ]
         gaps += [gap] if gap else []
     if is_sure and gaps and not _are_line_numbers(rows):
@@ -144,4 +144,4 @@ def _readings(rows: list[Row], numerals: list[Numeral], size: int | None) -> lis
     is_octal = width in (3, 6, 11, 22) and len({len(numeral.digits) for numeral in numerals}) == 1
     found = list(readings(numerals, "octal" if is_octal else "hex", size))
     is_xxd = rows[0].is_marked and width <= 4 and not numerals[0].radix  # It keeps the bytes in the file's order.
-    return sorted(found, key=lambda each: each.spelling != "bytes") if is_xxd else found
+    return sorted(found, key=lambda reading: reading.spelling != "bytes") if is_xxd else found

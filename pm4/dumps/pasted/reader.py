@@ -34,7 +34,7 @@ def _unwrapped(text: str) -> str:
 def _is_wrapped(text: str) -> bool:
     """Whether joining mends numbers that were split: they get one width, or their commas back."""
     joined_text = _unwrapped(text)
-    widths = [set(map(len, re.findall(r"\b(?:0x)?[0-9a-fA-F]+\b", each))) for each in (text, joined_text)]
+    widths = [set(map(len, re.findall(r"\b(?:0x)?[0-9a-fA-F]+\b", version))) for version in (text, joined_text)]
     has_lost_commas = "," in text and re.search(r"\w\n\w", text) and not re.search(r"\w\n\w", joined_text)
     return bool(has_lost_commas) or (len(widths[1]) < len(widths[0]) and max(widths[1]) <= max(widths[0]))
 
@@ -80,10 +80,12 @@ class _Pasted:
         if not found:
             return None
         dumps, taken = [], set[int]()
-        for each in found:
-            is_hex = all(len(number.digits) == 8 and not number.radix for number in each.numerals)
-            dumps.append(self._dump(list(readings(each.numerals, "hex" if is_hex else "decimal")), True))
-            taken.update(range(self._plain.count("\n", 0, each.start) + 1, self._plain.count("\n", 0, each.end) + 2))
+        for reading in found:
+            is_hex = all(len(number.digits) == 8 and not number.radix for number in reading.numerals)
+            dumps.append(self._dump(list(readings(reading.numerals, "hex" if is_hex else "decimal")), True))
+            taken.update(
+                range(self._plain.count("\n", 0, reading.start) + 1, self._plain.count("\n", 0, reading.end) + 2)
+            )
         return self._account(joined(dumps), taken)
 
     def bare(self, with_labels: bool) -> Dump | None:
@@ -95,7 +97,7 @@ class _Pasted:
             line = re.split(r"[:=](?!.*[:=])", line)[-1] if with_labels else line
             line, *cut = _CUT.split(line, maxsplit=1)
             tokens = re.findall(r"[^\s,;\[\]'\"]+", line)
-            found = [each for each in map(numeral, tokens) if each]
+            found = [number for number in map(numeral, tokens) if number]
             if len(found) == len(tokens):
                 if tokens and stray:
                     raise InputError(f"{self._name}, line {stray[0]}: {stray[1][:40]!r} is not a hex dword")
@@ -130,7 +132,7 @@ class _Pasted:
         )
         # Where most numbers say that they are hex, the short ones that do not say so are decimal.
         bare = [numeral for numeral in numerals if not numeral.radix]
-        is_mixed = 2 * len(bare) < len(numerals) and all(len(each.digits) != 8 for each in bare)
+        is_mixed = 2 * len(bare) < len(numerals) and all(len(number.digits) != 8 for number in bare)
         dump = self._dump(list(readings(numerals, "decimal" if is_mixed else "hex")), is_plain)
         if stray:
             dump.warn("skipped-text", f"from line {stray[0]} on there is no more hex, and the text is left out")
@@ -166,7 +168,9 @@ def read(text: str, name: str, spelling: str | None = None) -> Dump | None:
             if found[-1][:2] == (1, 0):
                 return dump
     most = max((share for share, *_ in found), default=0)
-    best = max((each for each in found if each[0] > most - _NOISE), key=lambda each: (each[1], each[0]), default=None)
+    best = max(
+        (score for score in found if score[0] > most - _NOISE), key=lambda score: (score[1], score[0]), default=None
+    )
     if errors and (best is None or (best[1] < 0 and best[0] < 1 - _NOISE)):
         raise errors[0]
     return best and best[2]

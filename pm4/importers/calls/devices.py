@@ -87,13 +87,13 @@ class RecordedDevices:
         self._physical[number(args.get("physical_device_id"))].name = str(args["device_name"])
 
     def SetDeviceMemoryPropertiesCommand(self, args: Args) -> None:
-        flags = [each["property_flags"] for each in items(args, "memory_types")]
+        flags = [memory_type["property_flags"] for memory_type in items(args, "memory_types")]
         device = self._physical[number(args.get("physical_device_id"))]
-        device.host_types = {i for i, each in enumerate(flags) if not has_flag(each, "DEVICE_LOCAL", 1)}
+        device.host_types = {i for i, properties in enumerate(flags) if not has_flag(properties, "DEVICE_LOCAL", 1)}
 
     def vkGetPhysicalDeviceQueueFamilyProperties(self, args: Args) -> None:
         given = items(args, "pQueueFamilyProperties")
-        families = [each.get("queueFamilyProperties", each)["queueFlags"] for each in given]
+        families = [family.get("queueFamilyProperties", family)["queueFlags"] for family in given]
         device = self._physical[number(args.get("physicalDevice"))]
         device.families = [
             "graphics"

@@ -184,11 +184,11 @@ class RecordedObjects:
         self._create(COMMAND_LAYOUTS, IndirectCommandsLayout, args, "pIndirectCommandsLayout")
 
     def vkCreateDescriptorSetLayout(self, args: Args) -> None:
-        bindings = [to_record(Binding, each, self.name) for each in items(args["pCreateInfo"], "pBindings")]
+        bindings = [to_record(Binding, binding, self.name) for binding in items(args["pCreateInfo"], "pBindings")]
         for link in next_chain(args["pCreateInfo"]):
             for binding, given in zip(bindings, items(link, "pMutableDescriptorTypeLists"), strict=False):
                 binding.descriptor_types = [
-                    decode_scalar(DescriptorType, each) for each in items(given, "pDescriptorTypes")
+                    decode_scalar(DescriptorType, kind) for kind in items(given, "pDescriptorTypes")
                 ]
-        bindings.sort(key=lambda each: each.binding)
+        bindings.sort(key=lambda binding: binding.binding)
         self.trace.set_layouts[self.new_name(SET_LAYOUTS, args["pSetLayout"])] = bindings

@@ -24,7 +24,7 @@ def has_flag(value: Any, name: str, bit: int) -> bool:
 def blob(value: Any, width: int = 1) -> bytes | None:
     """The bytes of a `void*` or of SPIR-V's words, if the file has them."""
     if isinstance(value, list):
-        return bytes(map(number, value)) if width == 1 else dwords.pack([number(each) for each in value])
+        return bytes(map(number, value)) if width == 1 else dwords.pack([number(item) for item in value])
     if isinstance(value, str):
         return bytes.fromhex(value)
     return value if isinstance(value, bytes) else None

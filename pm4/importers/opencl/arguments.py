@@ -59,7 +59,7 @@ def local_bytes(argument: Argument, value: Any) -> int:
 
 def _numbers(value: Any) -> list[Any]:
     if isinstance(value, list):
-        return [number for each in value for number in _numbers(each)]
+        return [number for item in value for number in _numbers(item)]
     if isinstance(value, dict):
         data = typed_bytes(value)
         code = next(SCALAR_CODES[key] for key in value if key in SCALAR_CODES)

@@ -81,7 +81,7 @@ def _triple(sizes: list[int], filler: int) -> Sizes:
 
 def is_size_open(shader: ComputeShader) -> bool:
     """Whether the launch may choose the work-group size."""
-    return bool(shader.caveats) if shader.code_object else any(each is not None for each in shader.size_spec_ids)
+    return bool(shader.caveats) if shader.code_object else any(spec_id is not None for spec_id in shader.size_spec_ids)
 
 
 def local_size(shader: ComputeShader, global_size: list[int], wanted: list[int]) -> Sizes:
@@ -169,7 +169,7 @@ class _NdRange:
         trace, shader, kernel = self._trace, self._shader, self._command.kernel
         base = trace.pipelines[kernel]
         if shader.code_object:
-            lds = sum(align_up(local_bytes(*each), 16) for each in self._of(Carrier.LOCAL))
+            lds = sum(align_up(local_bytes(*local), 16) for local in self._of(Carrier.LOCAL))
             wanted = msgspec.structs.replace(base, workgroup_size=list(region.local), dynamic_lds_size=lds)
         else:
             wanted = msgspec.structs.replace(base, specialization=base.specialization | self._constants(region))
@@ -183,15 +183,17 @@ class _NdRange:
     def _pipeline_like(self, wanted: Pipeline, name: str) -> str:
         pipelines = self._trace.pipelines
         if pipelines.get(name, wanted) != wanted:
-            name = next((key for key, each in pipelines.items() if each == wanted), unused_name(name, pipelines))
+            name = next(
+                (key for key, pipeline in pipelines.items() if pipeline == wanted), unused_name(name, pipelines)
+            )
         pipelines[name] = wanted
         return name
 
     def _constants(self, region: _Region) -> dict[int, int]:
         implicit = self._implicit(region)
         constants: dict[int, int] = {}
-        for each in self._shader.implicit:
-            constants |= dict(zip(each.spec_ids, implicit[each.name], strict=False))
+        for hidden in self._shader.implicit:
+            constants |= dict(zip(hidden.spec_ids, implicit[hidden.name], strict=False))
         for spec_id, size in zip(self._shader.size_spec_ids, region.local, strict=False):
             if spec_id is not None:
                 constants[spec_id] = size
@@ -216,16 +218,20 @@ class _NdRange:
         blocks: dict[tuple[int, int], ArgumentBlock] = {}
         for argument, value in self._of(Carrier.BLOCK):
             blocks.setdefault((argument.set, argument.binding), ArgumentBlock(trace)).put(argument, value)
-        for each in self._shader.supplied:
-            if each.set is None:
+        for supplied in self._shader.supplied:
+            if supplied.set is None:
                 continue
-            if each.kind in _FACTS:
-                block = blocks.setdefault((each.set, each.binding), ArgumentBlock(trace))
-                block.put_numbers(each.offset, 4, [fact_about(trace, each, self._arguments)])
-            elif each.kind == "literal sampler":
-                sets.setdefault(each.set, {})[each.binding] = [literal_sampler(trace, self._program, each.number)]
+            if supplied.kind in _FACTS:
+                block = blocks.setdefault((supplied.set, supplied.binding), ArgumentBlock(trace))
+                block.put_numbers(supplied.offset, 4, [fact_about(trace, supplied, self._arguments)])
+            elif supplied.kind == "literal sampler":
+                sets.setdefault(supplied.set, {})[supplied.binding] = [
+                    literal_sampler(trace, self._program, supplied.number)
+                ]
             else:
-                sets.setdefault(each.set, {})[each.binding] = [Descriptor(buffer_for(trace, self._program, each))]
+                sets.setdefault(supplied.set, {})[supplied.binding] = [
+                    Descriptor(buffer_for(trace, self._program, supplied))
+                ]
         for (number, binding), block in blocks.items():
             name = unused_name(f"{kernel}.arguments", trace.buffers)
             values = block.values()
@@ -247,16 +253,16 @@ class _NdRange:
             for argument, value in self._of(Carrier.LOCAL):
                 block.put_numbers(argument.offset, 4, [start])
                 start += align_up(local_bytes(argument, value), 16)
-        for given in (each for each in shader.supplied if each.set is None):
+        for given in (supplied for supplied in shader.supplied if supplied.set is None):
             if given.kind in _FACTS:
                 block.put_numbers(given.offset, 4, [fact_about(self._trace, given, self._arguments)])
             else:
                 pointer = Argument(given.kind, "void*", Carrier.PUSH_CONSTANT, True, offset=given.offset)
                 block.put(pointer, buffer_for(self._trace, self._program, given))
         implicit = self._implicit(region)
-        for each in shader.implicit:
+        for hidden in shader.implicit:
             # Lowering fills in a code object's hidden sizes, since a plain vkCmdDispatch needs them too.
-            if each.size and (not shader.code_object or each.name in ("global_offset", "work_dim")):
-                numbers = implicit[each.name]
-                block.put_numbers(each.offset, each.size // len(numbers), numbers)
+            if hidden.size and (not shader.code_object or hidden.name in ("global_offset", "work_dim")):
+                numbers = implicit[hidden.name]
+                block.put_numbers(hidden.offset, hidden.size // len(numbers), numbers)
         return block.values()

@@ -61,7 +61,9 @@ class MaskedPacket(Schema):
     def header_construct(self, target: Target, length: int | Callable[[Any], int]) -> Any:
         from pm4.packets.language.structs import bit_struct
 
-        constants = {each.name: Const(value, BitsInteger(each.mask.bit_count())) for each, value in self.fixed.items()}
+        constants = {
+            field.name: Const(value, BitsInteger(field.mask.bit_count())) for field, value in self.fixed.items()
+        }
         return bit_struct(1, (*self.fixed, *self.header(target).fields), **constants)
 
     def take(self, stream: BinaryIO, target: Target, path: str) -> bytes:

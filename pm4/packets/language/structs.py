@@ -130,8 +130,8 @@ class PacketBody:
             case IfLonger():
                 yield self._optional(part, scope)
             case Group():
-                for each in part.parts:
-                    yield from self._members(each, scope)
+                for inner in part.parts:
+                    yield from self._members(inner, scope)
             case ByField():
                 yield self._switch(part, scope)
             case CountedData():
@@ -230,10 +230,10 @@ class PacketBody:
             return ListContainer(Container(name=at(offset).name, value=value) for value, offset in pairs)
 
         def without_names(given: list[Any], context: Any) -> list[int]:
-            for each, offset in zip(given, offsets(context), strict=False):
-                if isinstance(each, Mapping) and each["name"] != at(offset).name:
-                    raise ValidationError(f"the index leads to {at(offset).name}, and not to {each['name']}")
-            return [each["value"] if isinstance(each, Mapping) else each for each in given]
+            for entry, offset in zip(given, offsets(context), strict=False):
+                if isinstance(entry, Mapping) and entry["name"] != at(offset).name:
+                    raise ValidationError(f"the index leads to {at(offset).name}, and not to {entry['name']}")
+            return [entry["value"] if isinstance(entry, Mapping) else entry for entry in given]
 
         return _REGISTERS / ExprAdapter(values, with_names, without_names)
 
@@ -246,7 +246,7 @@ class PacketBody:
             for key, value in bits.items():
                 is_name = isinstance(value, EnumIntegerString)
                 if isinstance(field := shown.get(key), SometimesNamed):
-                    is_name &= not any(each.mask & field.unless and bits.get(each.name) for each in shown.values())
+                    is_name &= not any(other.mask & field.unless and bits.get(other.name) for other in shown.values())
                 if key in shown and (int(value) or not shown[key].quiet):
                     fields[key] = str(value) if is_name else int(value)
                 elif key.startswith(_RESERVED) and value:

@@ -38,7 +38,7 @@ class Packet3(Schema):
     def header_construct(self, target: Target, length: int | Callable[[Any], int]) -> Any:
         from pm4.packets.language.structs import bit_struct
 
-        bits = {each.name: BitsInteger(each.mask.bit_count()) for each in (TYPE, COUNT, OPCODE)}
+        bits = {field.name: BitsInteger(field.mask.bit_count()) for field in (TYPE, COUNT, OPCODE)}
         return bit_struct(
             1,
             (TYPE, COUNT, OPCODE, *FLAGS),

@@ -52,7 +52,7 @@ def either(a: AbstractValue, b: AbstractValue) -> AbstractValue:
     if a is b or a == b:
         return a
     if isinstance(a, list) or isinstance(b, list):
-        count = max(len(each) for each in (a, b) if isinstance(each, list))
+        count = max(len(side) for side in (a, b) if isinstance(side, list))
         return [either(member(a, i), member(b, i)) for i in range(count)]
     if isinstance(a, Pointer) and isinstance(b, Pointer) and a.variable == b.variable and len(a.path) == len(b.path):
         path = tuple(i if i == j else None for i, j in zip(a.path, b.path, strict=True))

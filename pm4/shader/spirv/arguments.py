@@ -100,9 +100,7 @@ class Arguments:
                 if numbers and (argument := self._argument(kind, numbers[1:], used)):
                     info = self._reflection.get(operands[-1], ())
                     texts = (
-                        [self._module.names.get(each, "") for each in info[1:3]]
-                        if info[:1] == (_ARGUMENT_INFO,)
-                        else []
+                        [self._module.names.get(id, "") for id in info[1:3]] if info[:1] == (_ARGUMENT_INFO,) else []
                     )
                     name, type_name = [*texts, "", ""][:2]
                     found[numbers[0]] = argument._replace(

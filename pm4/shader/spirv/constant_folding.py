@@ -47,7 +47,7 @@ class Evaluator:
 
     def known(self, ids: Sequence[int]) -> list[AbstractValue]:
         """The values among some ids; the rest are labels or types."""
-        return [self.values[each] for each in ids if each in self.values]
+        return [self.values[id] for id in ids if id in self.values]
 
     def _composite(self, type_id: int, parts: list[AbstractValue]) -> AbstractValue:
         return parts if self.types.natural(type_id)[0] <= 16 * _MEMBERS_KEPT_APART and parts else made_from(parts)
@@ -97,19 +97,21 @@ class Evaluator:
         bits = self.types.bits(first_type), self.types.bits(type_id)
         if self.types.kind(type_id) != Op.TYPE_VECTOR:
             return fold(op, inputs, *bits)
-        return [fold(op, [member(each, i) for each in inputs], *bits) for i in range(count)]
+        return [fold(op, [member(operand, i) for operand in inputs], *bits) for i in range(count)]
 
     def _extended(self, instruction: Instruction) -> AbstractValue:
         instruction_set, number, *operands = instruction.operands
         inputs = self.known(operands)
         if self.module.names.get(instruction_set) != "GLSL.std.450" or number in grammar.GLSL_MIXING:
             return made_from(inputs)
-        numbers = [each for each in map(number_of, inputs) if each is not None]
+        numbers = [number for number in map(number_of, inputs) if number is not None]
         if number in (grammar.GLSL_U_MIN, grammar.GLSL_U_MAX) and len(numbers) == 2:
             return Scalar((min if number == grammar.GLSL_U_MIN else max)(numbers))
         if self.types.kind(instruction.type) != Op.TYPE_VECTOR:
             return made_from(inputs)
-        return [made_from([member(each, i) for each in inputs]) for i in range(self.types.count(instruction.type))]
+        return [
+            made_from([member(operand, i) for operand in inputs]) for i in range(self.types.count(instruction.type))
+        ]
 
     def replaced(
         self, whole: AbstractValue, type_id: int, path: Sequence[int | None], part: AbstractValue

@@ -53,4 +53,4 @@ def id_operands(op: int, operands: Sequence[int]) -> list[int]:
     """The ids among the operands that follow an instruction's result. Of a newer instruction, all may be."""
     letters = _LETTERS.get(op, "*").removeprefix("tr")
     rest = operands[len(letters) - 1 :] if letters.endswith("*") else ()
-    return [each for each, letter in zip(operands, letters, strict=False) if letter == "i"] + list(rest)
+    return [operand for operand, letter in zip(operands, letters, strict=False) if letter == "i"] + list(rest)

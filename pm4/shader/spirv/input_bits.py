@@ -65,7 +65,7 @@ class Inputs:
                 return [Scalar(None, group_ids[i] | local_ids[i].needs) for i in axes]
             case BuiltIn.LOCAL_INVOCATION_INDEX if self._size.count(1) == 2:
                 # In a group with one dimension the index is that dimension's id.
-                return Scalar(None, sum(each.needs for each in local_ids))
+                return Scalar(None, sum(local_id.needs for local_id in local_ids))
             case BuiltIn.LOCAL_INVOCATION_INDEX | BuiltIn.SUBGROUP_ID | BuiltIn.NUM_SUBGROUPS:
                 return Scalar(None, self.bit(("group_info",)))
         return UNKNOWN

@@ -109,7 +109,7 @@ def reflect_compute(module: Module, entry_point: str | None, specialization: Map
         local_id_dimensions=max((use[1] + 1 for use in uses if use[0] == "local_id"), default=1),
         uses_grid_size=("grid_size",) in uses,
         # The code that clears shared memory shares out the work by the invocation's index.
-        uses_group_info=("group_info",) in uses or any(len(each.operands) > 1 for each in shared),
+        uses_group_info=("group_info",) in uses or any(len(instruction.operands) > 1 for instruction in shared),
         needs_full_subgroups=Capability.COOPERATIVE_MATRIX in module.capabilities,
         size_spec_ids=size_ids,
         arguments=tuple(
@@ -153,7 +153,7 @@ def _workgroup_size(evaluator: Evaluator, entry: int) -> tuple[Triple, tuple[int
             f"its work-group size is {' x '.join(map(str, sizes)) or 'not stated'}; each part must be 1 or more"
         )
     x, y, z = (size or 1 for size in sizes)
-    return (x, y, z), tuple(module.decorations.get((each, Decoration.SPEC_ID)) for each in ids)
+    return (x, y, z), tuple(module.decorations.get((id, Decoration.SPEC_ID)) for id in ids)
 
 
 def _lds_bytes(evaluator: Evaluator, shared: list[Instruction], is_narrowed: bool = False) -> int:

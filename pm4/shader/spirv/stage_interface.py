@@ -44,10 +44,13 @@ def stage_interface(module: Module, types: Types, entry: int, variables: list[In
     named = ((variable, built_ins.get(number, "")) for variable, number in decorated(Decoration.BUILT_IN).items())
     used = frozenset(name for variable, name in named if name != "SAMPLE_MASK" or variable not in outputs)
     buffers, strides, streams = (
-        decorated(each) for each in (Decoration.XFB_BUFFER, Decoration.XFB_STRIDE, Decoration.STREAM)
+        decorated(decoration) for decoration in (Decoration.XFB_BUFFER, Decoration.XFB_STRIDE, Decoration.STREAM)
     )
     instructions = (
-        each for function in module.functions.values() for block in function.blocks.values() for each in block
+        instruction
+        for function in module.functions.values()
+        for block in function.blocks.values()
+        for instruction in block
     )
     return StageInterface(
         {modes.get(mode, ""): [*operands, 0][0] for mode, *operands in module.modes[entry]},

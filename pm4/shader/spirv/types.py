@@ -120,7 +120,7 @@ class Types:
         member, matrix = self.member(type_id, index), self.matrix_layout(type_id, index)
         if matrix.stride and self.kind(member) == Op.TYPE_MATRIX:
             column = self.member(member, 0)
-            last = sum(self.offset(each, self.count(each) - 1, matrix) for each in (member, column))
+            last = sum(self.offset(inner, self.count(inner) - 1, matrix) for inner in (member, column))
             return self.offset(type_id, index) + last + self.bits(column) // 8
         return self.offset(type_id, index) + self.extent(member)
 

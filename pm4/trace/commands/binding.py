@@ -125,7 +125,7 @@ class DescriptorWrite(Record):
     def descriptors(self) -> list[Descriptor]:
         if self.acceleration_structures:
             return [Descriptor(acceleration_structure=name) for name in self.acceleration_structures]
-        return self.buffer_info or self.image_info or [Descriptor(buffer_view=each) for each in self.texel_buffer_view]
+        return self.buffer_info or self.image_info or [Descriptor(buffer_view=view) for view in self.texel_buffer_view]
 
     @classmethod
     def of(cls, binding: int, element: int, descriptor: Descriptor, kind: str = "") -> "DescriptorWrite":

@@ -44,7 +44,7 @@ class CmdBindVertexBuffers(GraphicsCommand):
 
     def regions(self, trace: Objects) -> dict[int, Region | None]:
         given = zip(self.buffers, self.offsets, self.sizes or [WHOLE_SIZE] * len(self.buffers), strict=True)
-        return dict(enumerate((_region(trace, *each) for each in given), self.first_binding))
+        return dict(enumerate((_region(trace, *binding) for binding in given), self.first_binding))
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.vertex_buffers.update(self.regions(bound.trace))
@@ -56,7 +56,7 @@ class CmdBindTransformFeedbackBuffers(CmdBindVertexBuffers):
     also = ()
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
-        bound.feedback_buffers.update({i: each for i, each in self.regions(bound.trace).items() if each})
+        bound.feedback_buffers.update({i: region for i, region in self.regions(bound.trace).items() if region})
 
 
 class CmdBindIndexBuffer(GraphicsCommand):
@@ -261,7 +261,7 @@ class CmdDrawMulti(Draws):
     def work(self, trace: Objects) -> Sequence[Drawing]:
         return (
             Drawing(
-                [(each.vertex_count, each.first_vertex, 0) for each in self.vertex_info],
+                [(draw.vertex_count, draw.first_vertex, 0) for draw in self.vertex_info],
                 self.instance_count,
                 self.first_instance,
             ),
@@ -280,7 +280,7 @@ class CmdDrawMultiIndexed(Draws):
     def work(self, trace: Objects) -> Sequence[Drawing]:
         shared = self.vertex_offset
         ranges = [
-            (each.index_count, each.first_index, each.vertex_offset if shared is None else shared)
-            for each in self.index_info
+            (draw.index_count, draw.first_index, draw.vertex_offset if shared is None else shared)
+            for draw in self.index_info
         ]
         return (Drawing(ranges, self.instance_count, self.first_instance, True),)

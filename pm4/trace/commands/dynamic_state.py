@@ -231,7 +231,9 @@ class SetsState(GraphicsCommand):
 
 
 def _record(name: str, parameters: dict[str, Any]) -> type[SetsState]:
-    fields: list[Any] = [(key, *each) if isinstance(each, tuple) else (key, each) for key, each in parameters.items()]
+    fields: list[Any] = [
+        (key, *parameter) if isinstance(parameter, tuple) else (key, parameter) for key, parameter in parameters.items()
+    ]
     shared = {"key": _in_lower_case(name), "parameters": attrgetter(*parameters)}
     return cast(
         type[SetsState],

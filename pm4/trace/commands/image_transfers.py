@@ -120,8 +120,8 @@ class CmdCopyBufferToImage(GraphicsCommand):
     dst_image_layout: ImageLayout = GENERAL_LAYOUT
 
     def check(self, trace: Objects) -> None:
-        for number, each in enumerate(self.regions):
-            _check_level(trace, self.dst_image, each.image_subresource, number)
+        for number, part in enumerate(self.regions):
+            _check_level(trace, self.dst_image, part.image_subresource, number)
         _check_layers(self.work(trace))
 
     def work(self, trace: Objects) -> Sequence[Work]:
@@ -136,8 +136,8 @@ class CmdCopyImageToBuffer(GraphicsCommand):
     src_image_layout: ImageLayout = GENERAL_LAYOUT
 
     def check(self, trace: Objects) -> None:
-        for number, each in enumerate(self.regions):
-            _check_level(trace, self.src_image, each.image_subresource, number)
+        for number, part in enumerate(self.regions):
+            _check_level(trace, self.src_image, part.image_subresource, number)
         _check_layers(self.work(trace))
 
     def work(self, trace: Objects) -> Sequence[Work]:
@@ -181,9 +181,9 @@ class _ImageToImage(GraphicsCommand, kw_only=True):
     dst_image_layout: ImageLayout = GENERAL_LAYOUT
 
     def _check_regions(self, trace: Objects, regions: Sequence[_BetweenImages]) -> None:
-        for number, each in enumerate(regions):
-            _check_level(trace, self.src_image, each.src_subresource, number)
-            _check_level(trace, self.dst_image, each.dst_subresource, number)
+        for number, part in enumerate(regions):
+            _check_level(trace, self.src_image, part.src_subresource, number)
+            _check_level(trace, self.dst_image, part.dst_subresource, number)
         _check_layers(self.work(trace))
 
 
@@ -263,7 +263,10 @@ class ClearsImage(GraphicsCommand, kw_only=True):
         raise NotImplementedError
 
     def work(self, trace: Objects) -> Sequence[Work]:
-        image, views = trace.images[self.image], [part_of(trace, self.image, each) for each in self.ranges]
+        image, views = (
+            trace.images[self.image],
+            [part_of(trace, self.image, subresources) for subresources in self.ranges],
+        )
         return [
             clearing(
                 image.format,

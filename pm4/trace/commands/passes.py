@@ -59,7 +59,9 @@ class CmdBeginRenderPass(Begins):
         given = self.attachments or trace.framebuffers[self.framebuffer].attachments
         if not trace.recorded and len(given) != len(described):
             raise Broken(f"the pass has {len(described)} attachments, and is given {len(given)}", "framebuffer")
-        cleared = [i for i, each in enumerate(described) if "CLEAR" in (each.load_op, each.stencil_load_op)]
+        cleared = [
+            i for i, attachment in enumerate(described) if "CLEAR" in (attachment.load_op, attachment.stencil_load_op)
+        ]
         if not trace.recorded and cleared and cleared[-1] >= len(self.clear_values):
             raise Broken(f"attachment {cleared[-1]} is cleared, and has no value", "clearValues")
 
@@ -127,9 +129,9 @@ class CmdBeginRendering(Begins):
     @property
     def attachments(self) -> list[RenderingAttachment]:
         return [
-            each
-            for each in (*self.color_attachments, self.depth_attachment, self.stencil_attachment)
-            if each and each.image_view
+            attachment
+            for attachment in (*self.color_attachments, self.depth_attachment, self.stencil_attachment)
+            if attachment and attachment.image_view
         ]
 
     def check(self, trace: Objects) -> None:

@@ -28,10 +28,10 @@ class CmdCopyBuffer(Command):
     regions: list[BufferCopy]
 
     def check(self, trace: Objects) -> None:
-        for number, each in enumerate(self.regions):
-            size = min(each.size, WHOLE_SIZE - 1)  # Here it does not stand for the rest of the buffer.
-            check_range(trace, self.src_buffer, each.src_offset, size, "regions", number)
-            check_range(trace, self.dst_buffer, each.dst_offset, size, "regions", number)
+        for number, copy in enumerate(self.regions):
+            size = min(copy.size, WHOLE_SIZE - 1)  # Here it does not stand for the rest of the buffer.
+            check_range(trace, self.src_buffer, copy.src_offset, size, "regions", number)
+            check_range(trace, self.dst_buffer, copy.dst_offset, size, "regions", number)
 
     def work(self, trace: Objects) -> Sequence[Transferring]:
         return [

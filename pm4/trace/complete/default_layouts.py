@@ -61,9 +61,9 @@ def _layout_for(trace: Trace, name: str, shader: ComputeShader | None) -> str:
         ]
         ends += [argument.offset + argument.size for argument in shader.implicit if not shader.code_object]
         ends += [
-            each.offset + (8 if each.data or each.kind == "printf buffer" else 4)
-            for each in shader.supplied
-            if each.set is None
+            supplied.offset + (8 if supplied.data or supplied.kind == "printf buffer" else 4)
+            for supplied in shader.supplied
+            if supplied.set is None
         ]
         layout.push_constant_size = size = align_up(max([shader.push_bytes, *ends]), 4)
         if size > PUSH_CONSTANT_BYTES and not shader.code_object:

@@ -93,7 +93,7 @@ def _inherit(trace: Trace, primary: CommandBuffer) -> None:
             inherited = Inheritance(inherited.render_pass, inherited.subpass + 1)
         elif isinstance(command, CmdBeginRendering):
             given = (*command.color_attachments, command.depth_attachment, command.stencil_attachment)
-            views = [trace.image_views.get(each.image_view or "") if each else None for each in given]
+            views = [trace.image_views.get(attachment.image_view or "") if attachment else None for attachment in given]
             *colours, depth, stencil = (view.format if view else None for view in views)
             inherited = Inheritance(
                 view_mask=command.view_mask,

@@ -13,7 +13,7 @@ from pm4.vk.registry import COMPUTE_BIND_POINT
 def normalise(trace: Trace) -> None:
     """Sort bindings, mark secondaries, and declare events and query pools where the trace declares none."""
     for bindings in trace.set_layouts.values():
-        bindings.sort(key=lambda each: each.binding)
+        bindings.sort(key=lambda binding: binding.binding)
     points = {
         name: pipeline.bind_point
         for name, pipeline in trace.pipelines.items()

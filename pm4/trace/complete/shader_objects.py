@@ -18,7 +18,7 @@ _ALL_DYNAMIC = DynamicStates(
 
 def _pipeline_of(trace: Trace, names: list[str]) -> Pipeline:
     objects = [trace.shader_objects[name] for name in names]
-    stages = [{name: getattr(each, name) for name in ShaderStage.__struct_fields__} for each in objects]
+    stages = [{name: getattr(shader, name) for name in ShaderStage.__struct_fields__} for shader in objects]
     if objects[0].stage == COMPUTE_STAGE:
         return Pipeline(**stages[0], layout=objects[0].layout, is_of_shader_objects=True)
     return Pipeline(

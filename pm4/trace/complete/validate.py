@@ -51,10 +51,10 @@ def validate(trace: Trace, fresh: Trace) -> None:
         if trace.gpu:
             find_gpu(trace.gpu)
         for section, check in _CHECKS.items():
-            for name, each in fresh.section(section).items():
+            for name, described in fresh.section(section).items():
                 keys = (section.key, name)
                 if fresh is trace:
-                    for number, record in enumerate(each) if isinstance(each, list) else [(None, each)]:
+                    for number, record in enumerate(described) if isinstance(described, list) else [(None, described)]:
                         _check_references(trace, record, *([] if number is None else [number]))
                 if check:
                     check(trace, name)
@@ -266,7 +266,7 @@ def _check_expansion(trace: Trace) -> None:
             raise refuse(path_of("commandBuffers", name), "this command buffer executes itself")
         if name not in counts and len(path) <= limits.SECONDARY_DEPTH:
             commands = trace.command_buffers[name].commands
-            called = [run(each, (*path, name)) for command in commands for each in command.called()]
+            called = [run(callee, (*path, name)) for command in commands for callee in command.called()]
             counts[name] = (
                 1 + len(commands) + sum(count for count, _ in called),
                 1 + max((depth for _, depth in called), default=-1),

@@ -63,16 +63,16 @@ def _fault(value: Any, shape: Shape, keys: Keys) -> InputError | None:
     """The first place where a value is not of its shape."""
     if shape.record and isinstance(value, dict):
         fields = fields_of(shape.record)
-        for key, each in value.items():
+        for key, member in value.items():
             if key not in fields:
                 return refuse(path_of(*keys), f"unknown key {key!r}{_advice(str(key), fields)}")
-            if found := _fault(each, fields[key].shape, (*keys, key)):
+            if found := _fault(member, fields[key].shape, (*keys, key)):
                 return found
         missing = next((key for key, field in fields.items() if field.is_required and key not in value), None)
         return None if missing is None else refuse(path_of(*keys), f"the key {missing!r} is missing")
     if shape.item and isinstance(value, dict | list):
         inner = value.items() if isinstance(value, dict) else enumerate(value)
-        if found := next(filter(None, (_fault(each, shape.item, (*keys, key)) for key, each in inner)), None):
+        if found := next(filter(None, (_fault(member, shape.item, (*keys, key)) for key, member in inner)), None):
             return found
     if shape.record is ClearColor and isinstance(value, list):
         return refuse(path_of(*keys), f'a colour says which type its numbers have, as in {{"float32": {value}}}')
@@ -99,7 +99,7 @@ def to_trace(document: Any) -> model.Trace:
     commands: dict[str, list[Any]] = {}
     document = {key: _plain_section(key, value, commands) for key, value in document.items()}
     if isinstance(document.get("submits"), list):
-        document["submits"] = [_plain_submit(each) for each in document["submits"]]
+        document["submits"] = [_plain_submit(submit) for submit in document["submits"]]
     if _is_later_version(document.get("version")):
         raise refuse(
             "$.version", f"this is a trace of version {document['version']}; this pm4 reads version {model.VERSION}"
@@ -109,7 +109,7 @@ def to_trace(document: Any) -> model.Trace:
         raise LimitError(f"the trace is past the limit of {limits.COMMANDS:,} commands")
     reader = _CommandReader()
     for name, given in commands.items():
-        trace.command_buffers[name].commands = [reader.read(each, name, i) for i, each in enumerate(given)]
+        trace.command_buffers[name].commands = [reader.read(command, name, i) for i, command in enumerate(given)]
     for name, command_buffer in trace.command_buffers.items():
         if any(map(_needs_graphics_queue, set(map(type, command_buffer.commands)))):
             is_stated = document["commandBuffers"][name].get("queue") is not None
@@ -120,7 +120,7 @@ def to_trace(document: Any) -> model.Trace:
         buffers = trace.command_buffers
         called = {name for buffer in buffers.values() for command in buffer.commands for name in command.called()}
         trace.submits = [
-            Submit([name]) for name, each in buffers.items() if name not in called and each.level == "primary"
+            Submit([name]) for name, buffer in buffers.items() if name not in called and buffer.level == "primary"
         ]
     return trace
 
@@ -175,8 +175,8 @@ def _plain_object(key: str, value: dict[str, Any]) -> dict[str, Any]:
         return value | {
             "bindings": {
                 number: [
-                    {"buffer": each} if isinstance(each, str) else each
-                    for each in (ranges if isinstance(ranges, list) else [ranges])
+                    {"buffer": push_range} if isinstance(push_range, str) else push_range
+                    for push_range in (ranges if isinstance(ranges, list) else [ranges])
                 ]
                 for number, ranges in value["bindings"].items()
             }
@@ -238,7 +238,7 @@ class _CommandReader:
 def _info_structs(cmd: str) -> set[str]:
     """Vulkan passes some parameters as one struct, and a trace may nest them or not."""
     kind = record_of(cmd)
-    calls = (spelling for call, each in RECORDS.items() if each is kind for spelling in spellings(call))
+    calls = (spelling for call, record in RECORDS.items() if record is kind for spelling in spellings(call))
     keys = {member.key for call in calls for member in members_of(call) if member.struct and not member.length}
     keys |= {"dependencyInfo"} if kind and issubclass(kind, Synchronising) else set()
     return keys - fields_of(kind or Command).keys()

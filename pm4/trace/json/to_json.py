@@ -33,9 +33,9 @@ def _lines(value: Any, indent: int, depth: int) -> str:
         return json.dumps(value, ensure_ascii=False)
     pad = " " * (indent + 1)
     if isinstance(value, list):
-        return "[\n" + ",\n".join(pad + _lines(each, 0, 0) for each in value) + f"\n{pad[1:]}]"
+        return "[\n" + ",\n".join(pad + _lines(item, 0, 0) for item in value) + f"\n{pad[1:]}]"
     rows = (
-        f"{pad}{json.dumps(key, ensure_ascii=False)}: {_lines(each, indent + 1, depth - 1)}"
-        for key, each in value.items()
+        f"{pad}{json.dumps(key, ensure_ascii=False)}: {_lines(member, indent + 1, depth - 1)}"
+        for key, member in value.items()
     )
     return "{\n" + ",\n".join(rows) + f"\n{pad[1:]}}}"

@@ -127,7 +127,7 @@ class ClearColor(Record):
         if (
             self.float32
             and not self.uint32
-            and not all(each == 0 or _LEAST_FLOAT < abs(each) < math.inf for each in self.float32)
+            and not all(channel == 0 or _LEAST_FLOAT < abs(channel) < math.inf for channel in self.float32)
         ):
             self.uint32 = list(
                 struct.unpack(f"{len(self.float32)}I", struct.pack(f"{len(self.float32)}f", *self.float32))
@@ -139,7 +139,9 @@ class ClearColor(Record):
 
     @property
     def dwords(self) -> tuple[int, ...]:
-        given = [float_bits(each) for each in self.float32] or [each & DWORD_MASK for each in self.uint32 or self.int32]
+        given = [float_bits(channel) for channel in self.float32] or [
+            channel & DWORD_MASK for channel in self.uint32 or self.int32
+        ]
         return (*given, 0, 0, 0, 0)[:4]
 
 

@@ -18,7 +18,7 @@ from pm4.trace.objects.images import (
 from pm4.vk.formats import TexelFormat
 from pm4.vk.registry import REMAINING
 
-COLOUR, DEPTH, STENCIL = (int(ImageAspect.of(each)) for each in ("COLOR", "DEPTH", "STENCIL"))
+COLOUR, DEPTH, STENCIL = (int(ImageAspect.of(aspect)) for aspect in ("COLOR", "DEPTH", "STENCIL"))
 
 
 class Rect(NamedTuple):

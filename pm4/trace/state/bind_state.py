@@ -44,9 +44,11 @@ class BoundSet(NamedTuple):
 
     def regions(self, binding: int, trace: Objects) -> Iterator[Region]:
         """The bytes of buffers that one binding reaches."""
-        dynamic = [(each, offset) for owner, each, offset in self.dynamic_descriptors() if owner.binding == binding]
-        for each, offset in dynamic or ((descriptor, 0) for descriptor in self.descriptors.get(binding, ())):
-            held = each if each.buffer_view is None else trace.buffer_views[each.buffer_view]
+        dynamic = [
+            (descriptor, offset) for owner, descriptor, offset in self.dynamic_descriptors() if owner.binding == binding
+        ]
+        for bound, offset in dynamic or ((descriptor, 0) for descriptor in self.descriptors.get(binding, ())):
+            held = bound if bound.buffer_view is None else trace.buffer_views[bound.buffer_view]
             if held.buffer is not None:
                 yield Region(
                     held.buffer, held.offset + offset, trace.buffers[held.buffer].extent(held.offset, held.range)

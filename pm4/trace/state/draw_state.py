@@ -243,7 +243,7 @@ def vertex_input_of(
                     )
                     for attribute in attributes
                 ),
-                key=lambda each: each.location,
+                key=lambda attribute: attribute.location,
             )
         ),
         tuple((binding.binding, binding.stride) for binding in bindings),
@@ -267,7 +267,7 @@ def formats_of(trace: Objects, made_for: "Pipeline | Inheritance") -> Formats:
         )
     subpass, formats = (
         described.subpasses[made_for.subpass],
-        {i: each.format for i, each in enumerate(described.attachments)},
+        {i: attachment.format for i, attachment in enumerate(described.attachments)},
     )
     number = subpass.depth_stencil_attachment.attachment if subpass.depth_stencil_attachment else UNUSED
     shared = texel_format(formats.get(number, "UNDEFINED"))

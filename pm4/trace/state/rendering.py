@@ -90,12 +90,12 @@ class Targets(NamedTuple):
 
     @property
     def attached(self) -> list[Attached]:
-        return [each for each in (*self.colours, self.depth, self.stencil) if each]
+        return [target for target in (*self.colours, self.depth, self.stencil) if target]
 
     @property
     def formats(self) -> Formats:
         *colours, depth, stencil = (
-            each.view.format if each else "UNDEFINED" for each in (*self.colours, self.depth, self.stencil)
+            target.view.format if target else "UNDEFINED" for target in (*self.colours, self.depth, self.stencil)
         )
         return self.inherited or Formats(tuple(colours), depth, stencil, self.view_mask)
 
@@ -179,7 +179,7 @@ class PassInstance:
         clears: Sequence[ClearValue],
     ) -> None:
         self._trace, self._pass, self._area, self._layers, self._clears = trace, described, area, layers, clears
-        self._views = {i: view_named(trace, each) for i, each in enumerate(views[: len(described.attachments)])}
+        self._views = {i: view_named(trace, view) for i, view in enumerate(views[: len(described.attachments)])}
         self._layouts: dict[tuple[int, int], str] = {}
         self._loaded = dict.fromkeys(self._views, 0)
         self._targets = Targets()
@@ -235,9 +235,9 @@ class PassInstance:
             )
         olds = {self._layout(number, view) for view in self._view_numbers(number, mask)}
         is_whole = self._area == whole_level(self._trace.images[whole.image], whole.level)
-        if may_change and is_whole and len(olds) == 1 and all(each.clear for each in found.values()):
+        if may_change and is_whole and len(olds) == 1 and all(change.clear for change in found.values()):
             self._layouts.update({(number, view): layout for view in self._view_numbers(number, mask)})
-            return {aspect: each._replace(old_layout=min(olds)) for aspect, each in found.items()}
+            return {aspect: change._replace(old_layout=min(olds)) for aspect, change in found.items()}
         return found
 
     def _resolve(self, into: AttachmentReference | None, mode: int | None, mask: int) -> Resolve | None:
@@ -347,7 +347,9 @@ class PassInstance:
         return [*steps, targets]
 
     def end_subpass(self) -> list[Step]:
-        leaving = self._dependencies(lambda each: (each.src_subpass, each.dst_subpass) == (self.subpass, UNUSED))
+        leaving = self._dependencies(
+            lambda dependency: (dependency.src_subpass, dependency.dst_subpass) == (self.subpass, UNUSED)
+        )
         merged = _merged([*leaving, _EXIT] if self.is_in_last_subpass else leaving)
         barriers = PassBarriers(merged, leaving or ([_EXIT] if self._has_final_changes() else []))
         self.subpass += 1
@@ -360,9 +362,9 @@ class PassInstance:
         )
         leaving = [*self._dependencies(lambda dependency: dependency.dst_subpass == UNUSED), _EXIT]
         finals = [
-            each
+            transition
             for number in self._views
-            for each in self._change(number, mask, self._pass.attachments[number].final_layout, leaving)
+            for transition in self._change(number, mask, self._pass.attachments[number].final_layout, leaving)
         ]
         return [*steps, finals] if finals else steps
 
@@ -383,9 +385,13 @@ def inherited_targets(trace: Objects, inherited: Inheritance) -> Targets:
             targets = instance.begin_subpass()[-1]
             assert isinstance(targets, Targets)
             return resumed(targets)
-        used = (each.attachment for each in (*subpass.color_attachments, subpass.depth_stencil_attachment) if each)
+        used = (
+            reference.attachment
+            for reference in (*subpass.color_attachments, subpass.depth_stencil_attachment)
+            if reference
+        )
         samples = max(
-            (described.attachments[each].samples for each in used if each < len(described.attachments)), default=1
+            (described.attachments[number].samples for number in used if number < len(described.attachments)), default=1
         )
     return Targets(view_mask=formats.view_mask, inherited=formats, inherited_samples=samples)
 
@@ -393,8 +399,8 @@ def inherited_targets(trace: Objects, inherited: Inheritance) -> Targets:
 def resumed(targets: Targets) -> Targets:
     """The same targets, with nothing to clear or to change."""
     *colours, depth, stencil = (
-        each and each._replace(clear=None, old_layout=None, load_op="LOAD")
-        for each in (*targets.colours, targets.depth, targets.stencil)
+        target and target._replace(clear=None, old_layout=None, load_op="LOAD")
+        for target in (*targets.colours, targets.depth, targets.stencil)
     )
     return targets._replace(colours=tuple(colours), depth=depth, stencil=stencil, is_resumed=True)
 
@@ -412,19 +418,23 @@ def work_of(step: Step) -> Iterator[Work]:
     if isinstance(step, Targets):
         yield Attaching(list(_target_accesses(step)), step.is_resumed)
         cleared = [
-            each for each in (*step.colours, step.depth if step.depth and step.depth.clear else step.stencil) if each
+            target
+            for target in (*step.colours, step.depth if step.depth and step.depth.clear else step.stencil)
+            if target
         ]
         yield from (
-            clearing(each.view.format, each.view.aspects, step.area, each.clear, stage_of_target(each.view.aspects))
-            for each in cleared
-            if each.clear
+            clearing(
+                target.view.format, target.view.aspects, step.area, target.clear, stage_of_target(target.view.aspects)
+            )
+            for target in cleared
+            if target.clear
         )
     elif isinstance(step, EndOfRendering):
         targets = step.targets
         yield Attaching(list(_target_accesses(targets)), is_continued=True)
-        for each in (targets.depth, targets.stencil, *targets.colours):
-            if each and each.resolve:
-                view = each.resolve.view._replace(aspects=each.view.aspects, levels=1)
+        for target in (targets.depth, targets.stencil, *targets.colours):
+            if target and target.resolve:
+                view = target.resolve.view._replace(aspects=target.view.aspects, levels=1)
                 written = view_accesses(
                     view, sync_scopes.COLOUR_OUTPUT, ACCESS("COLOR_ATTACHMENT_WRITE"), True, targets.area
                 )
