@@ -12,9 +12,9 @@ def layer_version() -> str:
     """The version of Vulkan that the layer was written for."""
     from pm4.capture.vulkan_ffi import Api
 
-    for each in Api().listed("EnumerateInstanceLayerProperties"):
-        if each["layerName"] == LAYER:
-            return f"{each['specVersion'] >> 22}.{each['specVersion'] >> 12 & 0x3FF}.{each['specVersion'] & 0xFFF}"
+    for layer in Api().listed("EnumerateInstanceLayerProperties"):
+        if layer["layerName"] == LAYER:
+            return f"{layer['specVersion'] >> 22}.{layer['specVersion'] >> 12 & 0x3FF}.{layer['specVersion'] & 0xFFF}"
     raise DriverError(
         f"--trace needs the layer {LAYER}; install gfxreconstruct (Debian 12 has it) or LunarG's"
         " Vulkan SDK, or name its folder in VK_ADD_LAYER_PATH"

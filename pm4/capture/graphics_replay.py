@@ -32,7 +32,7 @@ def _for_compute(command: Command) -> Command:
 
 def without_graphics(trace: Trace) -> Trace:
     buffers = {
-        name: replace(each, commands=list(map(_for_compute, each.commands)))
-        for name, each in trace.command_buffers.items()
+        name: replace(command_buffer, commands=list(map(_for_compute, command_buffer.commands)))
+        for name, command_buffer in trace.command_buffers.items()
     }
     return replace(trace, command_buffers=buffers)

@@ -45,7 +45,7 @@ class Marshal:
         """Those after the command buffer."""
         values = self.members(call, command)
         listed = members_of(call)[1:]
-        return [values.get(each.name, getattr(command, each.key, None)) for each in listed]
+        return [values.get(parameter.name, getattr(command, parameter.key, None)) for parameter in listed]
 
     def struct(self, name: str, record: Record, **more: Any) -> Struct:
         members = self.members(name, record) | more
@@ -57,7 +57,7 @@ class Marshal:
             for link in record.chained:
                 if given := self.members(link, record, is_link=True):
                     members["pNext"] = Struct(link.removeprefix("Vk"), **given, pNext=members.get("pNext"))
-        return Struct(name.removeprefix("Vk"), **{key: each for key, each in members.items() if each is not None})
+        return Struct(name.removeprefix("Vk"), **{key: value for key, value in members.items() if value is not None})
 
     def members(self, name: str, record: Record, is_link: bool = False) -> dict[str, Any]:
         filled, counts = _plan(name, type(record))
@@ -71,7 +71,7 @@ class Marshal:
             return {}
         for count, counted in counts.items():
             if values.get(count) is None:
-                values[count] = max(len(values[each] or ()) for each in counted)
+                values[count] = max(len(values[array] or ()) for array in counted)
         return values
 
     def _value(self, value: Any, shape: Shape, member: Member) -> Any:
@@ -82,7 +82,7 @@ class Marshal:
         if shape.section:
             return self.handle(shape.section, value)
         if shape.item:
-            return [self._value(each, shape.item, member) for each in value] or None
+            return [self._value(item, shape.item, member) for item in value] or None
         if isinstance(value, ClearValue | ClearColor):  # Unions, of which any member will do.
             colour = Struct("ClearColorValue", uint32=list(value.dwords))
             return colour if isinstance(value, ClearColor) else Struct("ClearValue", color=colour)

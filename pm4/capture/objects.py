@@ -57,7 +57,7 @@ _format_feature = names_of("VkFormatFeatureFlagBits")
 _FEATURE_OF_USAGE = {
     "SAMPLED": "SAMPLED_IMAGE",
     "STORAGE": "STORAGE_IMAGE",
-    **{each: each for each in ("TRANSFER_SRC", "TRANSFER_DST", "COLOR_ATTACHMENT", "DEPTH_STENCIL_ATTACHMENT")},
+    **{usage: usage for usage in ("TRANSFER_SRC", "TRANSFER_DST", "COLOR_ATTACHMENT", "DEPTH_STENCIL_ATTACHMENT")},
 }
 _IMAGELESS = names_of("VkFramebufferCreateFlagBits")("IMAGELESS")
 _IMAGE_DESCRIPTORS = (("SAMPLED_IMAGE", "SAMPLED INPUT_ATTACHMENT"), ("STORAGE_IMAGE", "STORAGE"))
@@ -172,7 +172,7 @@ class DeviceObjects:
         if not features:
             raise DriverError(f"{self.device.name} has no images of the format {image.format}")
         allowed = (usage for usage, feature in _FEATURE_OF_USAGE.items() if features & _format_feature(feature))
-        return ImageUsage.of(" ".join(each for each in allowed if each != "STORAGE" or image.samples == 1))
+        return ImageUsage.of(" ".join(usage for usage in allowed if usage != "STORAGE" or image.samples == 1))
 
     def _framebuffer(self, name: str) -> Any:
         framebuffer = self.trace.framebuffers[name]
@@ -250,17 +250,17 @@ class DeviceObjects:
 
     def _set_layout(self, name: str | None) -> Any:
         given = self.trace.set_layouts.get(name or "", [])
-        bindings = [self._marshal.struct("VkDescriptorSetLayoutBinding", each) for each in given]
+        bindings = [self._marshal.struct("VkDescriptorSetLayoutBinding", binding) for binding in given]
         is_pushed = name in self.pushed_layouts
         if is_pushed:
             self.device.require("VK_KHR_push_descriptor")
         lists = [
             Struct(
                 "MutableDescriptorTypeList",
-                descriptorTypeCount=len(each.descriptor_types),
-                pDescriptorTypes=[kind.number for kind in each.descriptor_types],
+                descriptorTypeCount=len(binding.descriptor_types),
+                pDescriptorTypes=[kind.number for kind in binding.descriptor_types],
             )
-            for each in given
+            for binding in given
         ]
         mutable = Struct(
             "MutableDescriptorTypeCreateInfo",
@@ -269,7 +269,7 @@ class DeviceObjects:
         )
         return self.device.create(
             "DescriptorSetLayout",
-            pNext=mutable if any(each.descriptor_types for each in given) else None,
+            pNext=mutable if any(binding.descriptor_types for binding in given) else None,
             flags=(_PUSH_DESCRIPTORS if is_pushed else 0),
             bindingCount=len(bindings),
             pBindings=bindings,
@@ -277,7 +277,7 @@ class DeviceObjects:
 
     def _layout_members(self, name: str) -> dict[str, Any]:
         layout = self.trace.pipeline_layouts[name]
-        sets = [self.handle(SET_LAYOUTS, each) for each in layout.set_layouts]
+        sets = [self.handle(SET_LAYOUTS, set_layout) for set_layout in layout.set_layouts]
         stages = SHADER_STAGE("ALL")
         ranges = (
             [Struct("PushConstantRange", stageFlags=stages, size=layout.push_constant_size)]
@@ -318,9 +318,9 @@ class DeviceObjects:
         described = self.trace.descriptor_sets[name]
         handle = self.empty_set(described.layout)
         ranges = [
-            (binding, element, each)
+            (binding, element, descriptor)
             for binding, given in described.bindings.items()
-            for element, each in enumerate(given)
+            for element, descriptor in enumerate(given)
         ]
         writes = [
             self._marshal.struct("VkWriteDescriptorSet", write, dstSet=handle)

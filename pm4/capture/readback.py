@@ -39,7 +39,8 @@ def _last_layouts(trace: Trace) -> dict[str, ImageLayout]:
             views = command.attachments or trace.framebuffers[command.framebuffer].attachments
             described = trace.render_passes[command.render_pass].attachments
             layouts |= {
-                trace.image_views[view].image: each.final_layout for view, each in zip(views, described, strict=False)
+                trace.image_views[view].image: attachment.final_layout
+                for view, attachment in zip(views, described, strict=False)
             }
     return layouts
 

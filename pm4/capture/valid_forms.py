@@ -52,9 +52,9 @@ def _valid_form(command: Command, trace: Trace) -> Command:
     if isinstance(command, CmdPushDescriptorSet):
         layout = trace.bindings(command.layout, command.set)
         given = (
-            (write.dst_binding, element, each)
+            (write.dst_binding, element, descriptor)
             for write in command.descriptor_writes
-            for element, each in enumerate(write.descriptors, write.dst_array_element)
+            for element, descriptor in enumerate(write.descriptors, write.dst_array_element)
         )
         return replace(command, descriptor_writes=descriptor_writes(layout, given))
     if isinstance(command, CmdWriteBufferMarkerAMD) and command.pipeline_stage & _NEWER_ONLY:
@@ -84,9 +84,9 @@ def descriptor_writes(layout: list[Binding], given: Iterable[tuple[int, int, Des
     """A write, with its type, for each descriptor that is not null and suits its binding."""
     bindings = {binding.binding: binding for binding in layout}
     return [
-        DescriptorWrite.of(binding, element, each, kind)
-        for binding, element, each in given
-        if not each.is_null and binding in bindings and (kind := _type_for(each, bindings[binding]))
+        DescriptorWrite.of(binding, element, descriptor, kind)
+        for binding, element, descriptor in given
+        if not descriptor.is_null and binding in bindings and (kind := _type_for(descriptor, bindings[binding]))
     ]
 
 

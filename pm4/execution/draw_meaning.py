@@ -174,7 +174,7 @@ def _stencil_face(read: DrawRegisters, face: str, depth: str) -> Meaning:
     suffix, shift = _FACES[face], (8 if face == "back" else 0)
     if read.table.find("DB_STENCIL_REF"):
         reference, compared, written = (
-            read.value(f"DB_STENCIL_{each}") >> shift & 0xFF for each in ("REF", "READ_MASK", "WRITE_MASK")
+            read.value(f"DB_STENCIL_{part}") >> shift & 0xFF for part in ("REF", "READ_MASK", "WRITE_MASK")
         )
     else:
         reference, compared, written, _ = read.value(f"DB_STENCILREFMASK{suffix.upper()}").to_bytes(4, "little")
@@ -303,7 +303,7 @@ def draw_meaning(read: DrawRegisters, marks_unknown: bool = False) -> Meaning:
 def format_value(value: object) -> str:
     """A value of a meaning as text."""
     if isinstance(value, dict):
-        return " ".join(f"{name}={format_value(each)}" for name, each in value.items()) or "none"
+        return " ".join(f"{name}={format_value(member)}" for name, member in value.items()) or "none"
     return (
         f"({', '.join(map(format_value, value))})"
         if isinstance(value, list)

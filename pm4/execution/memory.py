@@ -144,8 +144,8 @@ class Memory:
 
     def last_write(self, address: int) -> MemoryWrite | None:
         found = [
-            each
-            for each in (*self._long, self._dwords.get(address & ~3))
-            if each and 0 <= address - each[1].address < each[1].size
+            write
+            for write in (*self._long, self._dwords.get(address & ~3))
+            if write and 0 <= address - write[1].address < write[1].size
         ]
-        return max(found, key=lambda each: each[0])[1] if found else None
+        return max(found, key=lambda write: write[0])[1] if found else None

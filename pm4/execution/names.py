@@ -13,7 +13,7 @@ class AddressNames:
 
     def __init__(self, ranges: Iterable[NamedRange]) -> None:
         self._ranges = sorted(ranges)
-        self._ends = list(accumulate((each.start + each.size for each in self._ranges), max))
+        self._ends = list(accumulate((named.start + named.size for named in self._ranges), max))
 
     def find(self, address: int, size: int = 1) -> NamedRange | None:
         """The range that starts nearest among those that these bytes touch."""

@@ -95,9 +95,9 @@ class PointerFollower:
 
     def _of_its_kind(self, launch: Launch, registers: Registers) -> Iterator[tuple[int, int | None]]:
         return (
-            each
-            for each in registers.items()
-            if SH.holds(each[0]) and (each[0] in COMPUTE_REGISTERS) == launch.is_dispatch
+            written
+            for written in registers.items()
+            if SH.holds(written[0]) and (written[0] in COMPUTE_REGISTERS) == launch.is_dispatch
         )
 
     def follow(self, launch: Launch, only: Container[str] | None = None) -> list[Pointee]:
@@ -117,7 +117,7 @@ class PointerFollower:
         self, launch: Launch, shaders: list[KnownShader], memory: DumpMemory, only: Container[str] | None
     ) -> Iterator[Pointee]:
         for name, slots in (
-            each for shader in shaders for each in shader.pointers.items() if only is None or each[0] in only
+            pointer for shader in shaders for pointer in shader.pointers.items() if only is None or pointer[0] in only
         ):
             register = self._table.find(name)
             value = launch.registers.get(register.offset) if register else None
@@ -152,7 +152,7 @@ class PointerFollower:
             user_data = {name: user_data[name] for name in declared if name in user_data}
         for name, address in user_data.items():
             if memory.buffer_at(address) not in code and memory.read(address, 4):
-                end = min((each for each in user_data.values() if each > address), default=ADDRESS_MASK)
+                end = min((other for other in user_data.values() if other > address), default=ADDRESS_MASK)
                 yield Pointee(
                     name, address, list(self._items(address, self._slots_by_look(address, end, memory), memory)), True
                 )

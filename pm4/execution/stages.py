@@ -45,7 +45,7 @@ def _shades_pixels(read: DrawRegisters) -> bool:
 
 def _jobs(read: DrawRegisters) -> dict[str, str]:
     """From gfx9 on, the stage before HS or GS is merged into it."""
-    has_patches, has_geometry = (read.number("VGT_SHADER_STAGES_EN", f"{each}_en") for each in ("hs", "gs"))
+    has_patches, has_geometry = (read.number("VGT_SHADER_STAGES_EN", f"{stage}_en") for stage in ("hs", "gs"))
     is_merged, last = read.chip.generation >= GFX9, "evaluation" if has_patches else "vertex"
     if read.runs_mesh_shader:
         last, has_geometry = "mesh", 0

@@ -125,7 +125,7 @@ def client_name(status: FaultStatus, hub: str | None, gpu: Gpu | None) -> str | 
     """Without a GPU, only a name on which all generations agree."""
     if hub == "mmhub":
         tables = (text for chips, text in _MULTIMEDIA_HUB.items() if gpu and _names(gpu) & set(chips.split()))
-        names = dict(each.split(":") for each in next(tables, "").split()).get(str(status.client_id), "").split("/")
+        names = dict(pair.split(":") for pair in next(tables, "").split()).get(str(status.client_id), "").split("/")
         return names[-(status.access == "write")] or None
     return (_GRAPHICS_HUB.get(gpu.generation, {}) if gpu else _SHARED).get(status.client_id)
 

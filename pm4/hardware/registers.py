@@ -110,7 +110,11 @@ class RegisterTable:
     def any_at(self, offset: int) -> Register:
         """Like `at`, among the kernel's registers too."""
         own = self.at(offset)
-        return own if own.is_known else next((each for each in self.of_kernel.values() if each.offset == offset), own)
+        return (
+            own
+            if own.is_known
+            else next((register for register in self.of_kernel.values() if register.offset == offset), own)
+        )
 
     def find(self, name: str) -> Register | None:
         """The register of this name, with or without Linux's or Mesa's prefix, or at this `0x…` offset."""

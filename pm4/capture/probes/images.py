@@ -123,7 +123,7 @@ def _level(results: Results, step: Step, base: int, is_colour: bool) -> LevelFac
     values = {write.name: write.value for packet in reversed(step.packets) for write in packet.registers}
     if not is_colour and step.launches:  # It is not written again if the last target had the same.
         values.setdefault("DB_Z_INFO", results.value(step.launches[0], "DB_Z_INFO"))
-    names = [each.name for run in target_runs(Target(results.gpu, Queue.GRAPHICS), is_colour) for each in run]
+    names = [register.name for run in target_runs(Target(results.gpu, Queue.GRAPHICS), is_colour) for register in run]
     facts, addresses = LevelFacts(), Counter[str]()
     for name in names:
         low, is_high = address_register(name)
@@ -184,7 +184,7 @@ def read_image(results: Results, name: str, image: Image, base: int, size: int) 
     is_colour, base = texel_format(image.format).is_colour, base & ADDRESS_MASK
     facts = ImageFacts(read_levels(results, name, image, base))
     facts.compressed_levels = (
-        sum(any(_has(results, level, *each) for each in _COMPRESSION_SWITCHES.items()) for level in facts.levels)
+        sum(any(_has(results, level, *switch) for switch in _COMPRESSION_SWITCHES.items()) for level in facts.levels)
         * results.gpu.chip.has_htile
     )
     facts.values_offset = min(_written(results.steps[name, "first use"]), default=base + size) - base & ~7

@@ -95,9 +95,9 @@ def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Sequence
     """What follows each step's marker, the last time that it runs."""
     found: dict[Hashable, list[T]] = {}
     current: list[T] = []
-    for each in items:
-        if (number := marked_step(packet_of(each))) is None:
-            current.append(each)
+    for item in items:
+        if (number := marked_step(packet_of(item))) is None:
+            current.append(item)
         else:
             found[labels[number]] = current = []
     return found
@@ -120,11 +120,15 @@ class Results:
         all_packets = [packet for run in events if isinstance(run, Run) for packet in run.packets()]
         all_effects = effects_in(events, stream.gpu, stream.dump.driver, [], snapshots=True)
         of_tasks = {packet.buffer for packet in all_packets if packet.name == _TASK_LAUNCH}
-        packets = split((packet for packet in all_packets if packet.buffer not in of_tasks), lambda each: each, labels)
-        effects = split(
-            (effect for effect in all_effects if effect.packet.buffer not in of_tasks), lambda each: each.packet, labels
+        packets = split(
+            (packet for packet in all_packets if packet.buffer not in of_tasks), lambda packet: packet, labels
         )
-        self.steps = {label: Step(each, effects[label]) for label, each in packets.items()}
+        effects = split(
+            (effect for effect in all_effects if effect.packet.buffer not in of_tasks),
+            lambda effect: effect.packet,
+            labels,
+        )
+        self.steps = {label: Step(written, effects[label]) for label, written in packets.items()}
         tasks = _task_steps([packet for packet in all_packets if packet.buffer in of_tasks], all_effects)
         for step in self.steps.values():
             if any(packet.name == "DISPATCH_TASKMESH_GFX" for packet in step.packets):

@@ -91,7 +91,7 @@ def bind_feedback_buffers(state: CommandBufferState, command: CmdBindTransformFe
 
 @lowers(CmdBeginTransformFeedback, CmdEndTransformFeedback)
 def switch_feedback(state: CommandBufferState, command: CmdBeginTransformFeedback) -> None:
-    counters = {i: state.addresses.of(each) for i, each in command.counters.items()}
+    counters = {i: state.addresses.of(counter) for i, counter in command.counters.items()}
     (streamout.begin if command.begins else streamout.end)(state, counters)
 
 

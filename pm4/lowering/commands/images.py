@@ -59,7 +59,7 @@ def blit(state: CommandBufferState, command: CmdBlitImage) -> None:
 def clear(state: CommandBufferState, command: ClearsImage) -> None:
     clears.clear_image(
         state,
-        [part_of(state.trace, command.image, each) for each in command.ranges],
+        [part_of(state.trace, command.image, subresources) for subresources in command.ranges],
         command.image_layout,
         command.value,
     )

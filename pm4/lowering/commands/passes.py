@@ -31,14 +31,17 @@ from pm4.vk import sync_scopes
 def _enter_layouts(state: CommandBufferState, targets: Targets) -> None:
     """An attachment that is about to be cleared whole changes its layout with no barrier."""
     runs = [list(run) for _, run in groupby(enumerate(bits_of(targets.view_mask)), lambda pair: pair[1] - pair[0])]
-    for each in filter(None, (*targets.colours, targets.depth_stencil)):
-        whole = each.view._replace(aspects=int(aspects_of(state.surface(each.view).image.format)), levels=1)
+    for target in filter(None, (*targets.colours, targets.depth_stencil)):
+        whole = target.view._replace(aspects=int(aspects_of(state.surface(target.view).image.format)), levels=1)
         for layer, layers in [(run[0][1], len(run)) for run in runs] or [(0, targets.layers)]:
-            if each.old_layout:
+            if target.old_layout:
                 change_layout(
                     state,
                     LayoutChange(
-                        whole._replace(layer=whole.layer + layer, layers=layers), each.old_layout, each.layout, (0, 0)
+                        whole._replace(layer=whole.layer + layer, layers=layers),
+                        target.old_layout,
+                        target.layout,
+                        (0, 0),
                     ),
                 )
 

@@ -185,10 +185,10 @@ class AddressSpace:
     def objects(self) -> Iterator[tuple[str, GpuAddress, int]]:
         """The name, address and size of each of the trace's buffers, events and query pools."""
         trace = self._trace
-        regions = [Region(name, 0, each.size) for name, each in trace.buffers.items()]
+        regions = [Region(name, 0, buffer.size) for name, buffer in trace.buffers.items()]
         regions += [Region(name, 0, TIMESTAMP_BYTES, EVENTS) for name in trace.events]
         regions += [
-            Region(name, 0, pool_bytes(each, self._chip), QUERY_POOLS) for name, each in trace.query_pools.items()
+            Region(name, 0, pool_bytes(pool, self._chip), QUERY_POOLS) for name, pool in trace.query_pools.items()
         ]
         for region in regions:
             yield (

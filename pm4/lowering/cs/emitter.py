@@ -268,7 +268,9 @@ class Emitter:
         words, unresolved = [], []
         for (_, register), value in zip(layout.registers, values, strict=True):
             if type(value) is dict:
-                unresolved += [each for name, part in value.items() for each in _unresolved(register.name, name, part)]
+                unresolved += [
+                    field for name, part in value.items() for field in _unresolved(register.name, name, part)
+                ]
                 value = register.pack({name: stand_in(part) for name, part in value.items()})
             elif type(value) is not int:
                 unresolved += _unresolved(register.name, None, value)
@@ -286,8 +288,8 @@ class Emitter:
             return Prepared(start + dwords.pack(write.values), layout, write.why, ())
         registers = [register for _, register in self._runs(write.first, len(write.values))[1].registers]
         values = [
-            _fitted(register, each) if type(each) is dict else each
-            for register, each in zip(registers, write.values, strict=True)
+            _fitted(register, value) if type(value) is dict else value
+            for register, value in zip(registers, write.values, strict=True)
         ]
         data, layout, unresolved = self._pack(write.first, values)
         offsets = (register.offset for register in registers) if is_tracked else ()

@@ -33,7 +33,7 @@ class SetLayout:
         self.size = 0
         # Images need twice the alignment of the rest, so the two lie apart, with the last binding's kind at the end.
         is_wide = {number: stride >= _IMAGE_BYTES for number, stride in self.strides.items()}
-        for binding in sorted(bindings, key=lambda each: is_wide[each.binding] == is_wide[bindings[-1].binding]):
+        for binding in sorted(bindings, key=lambda given: is_wide[given.binding] == is_wide[bindings[-1].binding]):
             if not binding.is_dynamic:
                 start = align_up(self.size, _IMAGE_BYTES if is_wide[binding.binding] else DESCRIPTOR_BYTES)
                 self.offsets[binding.binding] = start
@@ -102,7 +102,7 @@ def known_shader(
         pointers[user_data.grid] = (Slot(0, "constants", 3, GRID_SIZE),)
     if isinstance(shader, ComputeShader) and shader.code_object and program.push_bytes:
         inputs = shader.code_object.user_data
-        before = sum(count for _, count in takewhile(lambda each: each[0] != "kernarg", inputs))
+        before = sum(count for _, count in takewhile(lambda entry: entry[0] != "kernarg", inputs))
         pointers[before] = (Slot(0, "constants", min(program.push_bytes // 4, _MAX_SLOTS), "kernel arguments"),)
     numbers = [
         *range(user_data.first_inline, user_data.first_inline + len(user_data.inline)),

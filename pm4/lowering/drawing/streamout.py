@@ -62,22 +62,22 @@ def emit_enables(state: CommandBufferState) -> None:
 def emit_descriptors(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     address, bound = state.upload("feedback buffers", DESCRIPTOR_BYTES * _BUFFERS), dict(state.bound.feedback_buffers)
     sizes = {
-        i: (each.size if is_streaming(state) else 0) if state.chip.has_ngg_streamout else DWORD_MASK
-        for i, each in bound.items()
+        i: (region.size if is_streaming(state) else 0) if state.chip.has_ngg_streamout else DWORD_MASK
+        for i, region in bound.items()
     }
     state.device.describe(
         address,
         lambda: [
-            raw_buffer_row(state.device.gpu, state.addresses.of(each), sizes[i], each.name)._replace(
+            raw_buffer_row(state.device.gpu, state.addresses.of(region), sizes[i], region.name)._replace(
                 offset=DESCRIPTOR_BYTES * i
             )
-            for i, each in bound.items()
+            for i, region in bound.items()
         ],
     )
     programs = [
-        each
-        for each in (pipeline.before_raster, pipeline.copy_program)
-        if each and UserSgpr.STREAMOUT_BUFFERS in each.slots
+        program
+        for program in (pipeline.before_raster, pipeline.copy_program)
+        if program and UserSgpr.STREAMOUT_BUFFERS in program.slots
     ]
     for program in programs if pipeline.before_raster in programs else ():
         state.cs.set_registers(

@@ -67,15 +67,15 @@ _DEPTH_RUNS: _Runs = (
     (only(GFX10, GFX11_5), "DB_Z_READ_BASE_HI", 5),
     *_alone(since(GFX12), "DB_DEPTH_VIEW DB_DEPTH_VIEW1 DB_DEPTH_SIZE_XY DB_Z_INFO DB_STENCIL_INFO"),
     *(
-        each
+        run
         for part in ("Z_READ", "Z_WRITE", "STENCIL_READ", "STENCIL_WRITE")
-        for each in _alone(since(GFX12), f"DB_{part}_BASE DB_{part}_BASE_HI")
+        for run in _alone(since(GFX12), f"DB_{part}_BASE DB_{part}_BASE_HI")
     ),
     *_alone(since(GFX12), "PA_SC_HIZ_INFO PA_SC_HIS_INFO"),
     *(
-        each
+        run
         for part in ("HIZ", "HIS")
-        for each in _alone(since(GFX12), f"PA_SC_{part}_BASE PA_SC_{part}_BASE_EXT PA_SC_{part}_SIZE_XY")
+        for run in _alone(since(GFX12), f"PA_SC_{part}_BASE PA_SC_{part}_BASE_EXT PA_SC_{part}_SIZE_XY")
     ),
 )
 _FOUR_BIT_RATES = 2
@@ -140,7 +140,7 @@ def _writes(surface: Surface, view: View, target: Target, known: _Known, slot: i
         if first.startswith("PA_SC_HIS") and surface.driver.does(Behaviour.TRIMS_GFX12_STATE):
             continue
         if not first.startswith("PA_SC_HI") or first.endswith("INFO") or first[6:9] in surface.coarse_tests:
-            yield Write(first, [_value(surface, view, each, known) for each in run], why)
+            yield Write(first, [_value(surface, view, register, known) for register in run], why)
 
 
 def colour_info(name: str) -> dict[str, Number | str]:

@@ -28,7 +28,8 @@ _CLEAR_WORDS, _TARGET_STRIDE = 0x28C8C, 0x3C
 
 def set_targets(state: CommandBufferState, targets: Targets) -> None:
     samples = [
-        state.surface(each.view).image.samples if each else 0 for each in (*targets.colours, targets.depth_stencil)
+        state.surface(target.view).image.samples if target else 0
+        for target in (*targets.colours, targets.depth_stencil)
     ]
     has_hiz = bool(targets.depth_stencil and state.surface(targets.depth_stencil.view).coarse_tests)
     state.graphics.set_targets(targets, max(samples[:-1], default=0), samples[-1], has_hiz)
@@ -60,10 +61,10 @@ def bind_targets(state: CommandBufferState, targets: Targets) -> None:
 
 def _note_levels(state: CommandBufferState, targets: Targets) -> None:
     graphics = state.graphics
-    for slot, each in (*enumerate(targets.colours), (_DEPTH_SLOT, targets.depth_stencil)):
-        if each and state.chip.has_swizzle_modes and (old := graphics.levels.get(slot, 0)) != each.view.level:
-            graphics.levels[slot], surface = each.view.level, state.surface(each.view)
-            if surface.facts.cmask or surface.is_compressed_at(min(old, each.view.level)):
+    for slot, target in (*enumerate(targets.colours), (_DEPTH_SLOT, targets.depth_stencil)):
+        if target and state.chip.has_swizzle_modes and (old := graphics.levels.get(slot, 0)) != target.view.level:
+            graphics.levels[slot], surface = target.view.level, state.surface(target.view)
+            if surface.facts.cmask or surface.is_compressed_at(min(old, target.view.level)):
                 _flush_for_levels(state, slot)
 
 

@@ -51,7 +51,7 @@ def _gfx9_bin(chip: Chip, colour_bytes: int, depth_bytes: int) -> Size:
 def _gfx10_bin(chip: Chip, driver: Driver, colour_bytes: int, depth_bytes: int, fmask_bytes: int) -> Size:
     pipes = max(chip.render_backends, chip.l2_blocks)
     users = (_COLOUR_TAGS, max(colour_bytes, 1)), (_FMASK_TAGS, fmask_bytes), (_DEPTH_TAGS, depth_bytes)
-    pixels = min(tags * chip.render_backends // pipes * size * pipes // each for (tags, size), each in users if each)
+    pixels = min(tags * chip.render_backends // pipes * size * pipes // cost for (tags, size), cost in users if cost)
     side = max(1 << (log2(pixels) + 1) // 2, 128)
     if driver.does(Behaviour.BINS_IN_RECTANGLES):
         colour_pixels = (

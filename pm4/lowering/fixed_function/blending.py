@@ -72,7 +72,7 @@ def _control(chip: Chip, part: str, blend: Blend) -> dict[str, int]:
 
 
 def _hints(part: str, blend: Blend) -> dict[str, int]:
-    source, destination = (_HINTS.get(each, (_NO_HINT,) * 2)[part == "alpha"] for each in blend[:2])
+    source, destination = (_HINTS.get(factor, (_NO_HINT,) * 2)[part == "alpha"] for factor in blend[:2])
     if "DST" in blend.source or blend.source == "SRC_ALPHA_SATURATE":
         destination = _NO_HINT
     if (
@@ -100,7 +100,7 @@ def blend(
     is_dual = is_dual_source(color_blend_equation[0])
     controls, hints = [dict[str, int]() for _ in color_blend_enable], [dict[str, int]() for _ in color_blend_enable]
     for i, name in enumerate(overwritten(("UNDEFINED",) * MAX_TARGETS, 0, formats.colours)[: 1 if is_dual else None]):
-        colour, alpha = (_simplified(each, bool(half)) for half, each in enumerate(color_blend_equation[i]))
+        colour, alpha = (_simplified(blend, bool(half)) for half, blend in enumerate(color_blend_equation[i]))
         if logic_op_enable and (texel_format(name).is_float or texel_format(name).numeric == "SRGB"):
             controls[i] = {"disable_rop3": 1}
         elif (
@@ -117,7 +117,7 @@ def blend(
             hints[i] = {"color_comb_fcn": _NOT_BLENDED, "alpha_comb_fcn": _NOT_BLENDED}
     if is_dual or (alpha_to_coverage_enable and chip.generation >= GFX11):
         hints[0] = {}
-    blended = [str(i) for i, each in enumerate(controls) if "enable" in each]
+    blended = [str(i) for i, control in enumerate(controls) if "enable" in control]
     yield Write(
         "CB_BLEND0_CONTROL", controls, f"blend into target {', '.join(blended)}" if blended else "no target is blended"
     )
@@ -173,7 +173,7 @@ def _maybe_estimated(exports: Exports, *values: int) -> list[Number]:
 
 
 def exported(exports: Exports) -> Iterator[Write]:
-    listed = sum(each << 4 * i for i, each in enumerate(filter(None, exports.colours)))
+    listed = sum(export << 4 * i for i, export in enumerate(filter(None, exports.colours)))
     yield Write(
         "CB_SHADER_MASK", _maybe_estimated(exports, exports.mask), "say which channels the pixel shader puts out"
     )

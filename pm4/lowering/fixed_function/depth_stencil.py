@@ -107,8 +107,8 @@ def stencil(
         return
     actions = {
         f"stencil{case}{face}": _STENCIL_OPS[action]
-        for face, each in zip(_FACES, tests.faces, strict=True)
-        for case, action in (("fail", each.fail), ("zpass", each.passed), ("zfail", each.depth_fail))
+        for face, test in zip(_FACES, tests.faces, strict=True)
+        for case, action in (("fail", test.fail), ("zpass", test.passed), ("zfail", test.depth_fail))
     }
     yield Write("DB_STENCIL_CONTROL", [actions], "say what happens to stencil when a test fails or passes", True)
     if chip.generation >= GFX12:
@@ -121,7 +121,7 @@ def stencil(
         )
         return
     each_face = zip(stencil_reference, stencil_compare_mask, stencil_write_mask, strict=True)
-    values = [int.from_bytes([*each, 1], "little") for each in each_face]
+    values = [int.from_bytes([*face, 1], "little") for face in each_face]
     yield Write("DB_STENCILREFMASK", values, "give the stencil test's reference and masks, for each face", True)
 
 

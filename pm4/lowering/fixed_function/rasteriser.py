@@ -156,7 +156,7 @@ def faces(
         "cull_front": cull_mode & 1,
         "cull_back": cull_mode >> 1,
         "face": front_face == "CLOCKWISE",
-        **dict.fromkeys((f"poly_offset_{each}_enable" for each in ("front", "back", "para")), depth_bias_enable),
+        **dict.fromkeys((f"poly_offset_{face}_enable" for face in ("front", "back", "para")), depth_bias_enable),
         "poly_mode": is_outline,
         **dict.fromkeys(("polymode_front_ptype", "polymode_back_ptype"), _FILLS.get(polygon_mode, 0)),
         "provoking_vtx_last": provoking_vertex_mode == "LAST_VERTEX",

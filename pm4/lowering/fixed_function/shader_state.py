@@ -36,7 +36,7 @@ def culling_viewport(
 ) -> Iterator[Write]:
     program = pipeline.before_raster
     if UserSgpr.CULLING_VIEWPORT in program.slots:
-        half_width, x, half_height, y = (each * rasterization_samples for each in transform(viewport[0]))
+        half_width, x, half_height, y = (term * rasterization_samples for term in transform(viewport[0]))
         values = as_bits(half_width, abs(half_height), x, -y if half_height < 0 else y)
         yield Write(
             program.register_of(UserSgpr.CULLING_VIEWPORT),

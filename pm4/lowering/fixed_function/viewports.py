@@ -41,21 +41,21 @@ def viewports(
 ) -> Iterator[Write]:
     keeps_range = clipping.clamps or clipping.is_unclamped
     transforms, ranges = [], []
-    for each in viewport[:viewport_with_count]:
-        near, far = array("f", each[4:])
+    for one in viewport[:viewport_with_count]:
+        near, far = array("f", one[4:])
         depth = (
             (single(far - near) / 2, single(near + far) / 2) if depth_clip_negative_one_to_one else (far - near, near)
         )
-        transforms.append(as_bits(*transform(each), *depth))
+        transforms.append(as_bits(*transform(one), *depth))
         ranges.append(as_bits(min(near, far), max(near, far)) if keeps_range else as_bits(0, 1))
     if not transforms:
         return
     why = "map clip space to the viewport, " + ", ".join(
-        f"{each.width:g} x {each.height:g}" for each in viewport[:viewport_with_count]
+        f"{one.width:g} x {one.height:g}" for one in viewport[:viewport_with_count]
     )
     if chip.generation >= GFX12:
         yield Write(
-            "PA_CL_VPORT_XSCALE", [each for pair in zip(transforms, ranges, strict=True) for each in chain(*pair)], why
+            "PA_CL_VPORT_XSCALE", [term for pair in zip(transforms, ranges, strict=True) for term in chain(*pair)], why
         )
     else:
         yield Write("PA_CL_VPORT_XSCALE", list(chain(*transforms)), why)

@@ -53,7 +53,7 @@ def _has_dcc(image: Image, chip: Chip) -> bool:
     format, is_layered, has_levels = texel_format(image.format), image.array_layers > 1, image.mip_levels > 1
     if image.flags & ImageCreate.of("MUTABLE_FORMAT") and not (
         chip.generation >= GFX11
-        or (image.view_formats and all(share_dcc(format, texel_format(each), chip) for each in image.view_formats))
+        or (image.view_formats and all(share_dcc(format, texel_format(name), chip) for name in image.view_formats))
     ):
         return False
     if _is_for(image, "STORAGE") and (

@@ -27,7 +27,7 @@ PLAIN_LAYOUT = "PLAIN"  # No layout of Vulkan's: the driver's own, for a target 
 DECOMPRESSING_LAYOUT = "DECOMPRESSING"  # Another of its own, for a target whose FMASK or HTILE a draw is writing out.
 LAYOUT = "the image's layout"
 _WRITABLE = ImageUsage.of("TRANSFER_DST COLOR_ATTACHMENT DEPTH_STENCIL_ATTACHMENT STORAGE")
-_TARGET_LAYOUTS = {f"{each}ATTACHMENT_OPTIMAL" for each in ("", "COLOR_", "DEPTH_", "STENCIL_", "DEPTH_STENCIL_")}
+_TARGET_LAYOUTS = {f"{prefix}ATTACHMENT_OPTIMAL" for prefix in ("", "COLOR_", "DEPTH_", "STENCIL_", "DEPTH_STENCIL_")}
 _FEEDBACK_LOOP = "ATTACHMENT_FEEDBACK_LOOP_OPTIMAL"
 
 
@@ -119,7 +119,7 @@ class Surface:
         """From gfx12 on, HiZ and HiS take the place of HTILE's ranges of depth and stencil."""
         if self.is_estimated:
             return ["HIZ"] if self.format.has_depth and not self.chip.has_htile else []
-        return [each for each in ("HIZ", "HIS") if f"PA_SC_{each}_INFO" in self.facts.levels[0].registers]
+        return [part for part in ("HIZ", "HIS") if f"PA_SC_{part}_INFO" in self.facts.levels[0].registers]
 
     @property
     def stores_expand_htile(self) -> bool:
@@ -141,8 +141,8 @@ class Surface:
     @property
     def changes_sign_in_views(self) -> bool:
         signs = {
-            texel_format(each).numeric in ("SNORM", "SINT", "SSCALED")
-            for each in (self.image.format, *self.image.view_formats)
+            texel_format(name).numeric in ("SNORM", "SINT", "SSCALED")
+            for name in (self.image.format, *self.image.view_formats)
         }
         return self.has_dcc and len(signs) > 1 and self.chip.has_fmask
 

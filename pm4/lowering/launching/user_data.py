@@ -97,7 +97,7 @@ def _point_at_sets(
             program.user_data_register(user_data.set_table),
             [table.low],
             why,
-            _once(each.command for each in bound.values()),
+            _once(bound_set.command for bound_set in bound.values()),
         )
     wanted = sorted(point.dirty_sets & user_data.sets.keys())
     if len(wanted) == 1 and (only := bound.get(wanted[0])):

@@ -63,9 +63,9 @@ def _channel(format: TexelFormat, channel: Channel, word: int) -> int:
 
 
 def _shared_exponent(colour: Sequence[int]) -> int:
-    parts = [min(max(each, 0.0), 65408.0) if each == each else 0.0 for each in map(as_float, colour[:3])]
+    parts = [min(max(part, 0.0), 65408.0) if part == part else 0.0 for part in map(as_float, colour[:3])]
     exponent = max(math.frexp(max(parts) * (1 + 2**-10))[1], -15) if max(parts) else -15
-    return sum(int(math.ldexp(each, 9 - exponent) + 0.5) << 9 * i for i, each in enumerate(parts)) | exponent + 15 << 27
+    return sum(int(math.ldexp(part, 9 - exponent) + 0.5) << 9 * i for i, part in enumerate(parts)) | exponent + 15 << 27
 
 
 def packed(format: TexelFormat, colour: Sequence[int]) -> int:
@@ -74,9 +74,9 @@ def packed(format: TexelFormat, colour: Sequence[int]) -> int:
         return _shared_exponent(colour)
     starts = accumulate((channel.bits for channel in format.channels), initial=0)
     return sum(
-        (_channel(format, each, colour["RGBA".index(each.name)]) & (1 << each.bits) - 1) << start
-        for each, start in zip(format.channels, starts, strict=False)
-        if each.name in "RGBA"
+        (_channel(format, channel, colour["RGBA".index(channel.name)]) & (1 << channel.bits) - 1) << start
+        for channel, start in zip(format.channels, starts, strict=False)
+        if channel.name in "RGBA"
     )
 
 

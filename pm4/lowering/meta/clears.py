@@ -297,8 +297,10 @@ def clear_depth_stencil(
         return
     view = targets.depth_stencil and targets.depth_stencil.view._replace(aspects=aspects)
     reasons = {
-        aspect: _why_depth_is_slow(state, view, each.layout if each else "UNDEFINED", rect, values, targets.view_mask)
-        for aspect, each in ((DEPTH, targets.depth), (STENCIL, targets.stencil))
+        aspect: _why_depth_is_slow(
+            state, view, target.layout if target else "UNDEFINED", rect, values, targets.view_mask
+        )
+        for aspect, target in ((DEPTH, targets.depth), (STENCIL, targets.stencil))
         if aspects & aspect
     }
     if len({bool(reason) for reason in reasons.values()}) == 1:
@@ -326,10 +328,10 @@ def clear_on_load(state: CommandBufferState, targets: Targets) -> None:
         return
     rect = ClearRect(targets.area, 0, targets.layers)
     with clearing_targets(state, is_conditional=False) as flushes:
-        for slot, each in enumerate(targets.colours):
-            if each and each.clear:
-                clear_colour(state, slot, each.clear, rect, flushes)
-        depth, stencil = (each.clear if each else None for each in (targets.depth, targets.stencil))
+        for slot, colour in enumerate(targets.colours):
+            if colour and colour.clear:
+                clear_colour(state, slot, colour.clear, rect, flushes)
+        depth, stencil = (target.clear if target else None for target in (targets.depth, targets.stencil))
         if depth or stencil:
             values = depth[0] if depth else 0, stencil[1] if stencil else 0
             clear_depth_stencil(state, (DEPTH if depth else 0) | (STENCIL if stencil else 0), values, rect, flushes)

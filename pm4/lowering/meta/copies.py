@@ -217,7 +217,7 @@ def _agree_on_format(state: CommandBufferState, source: _Place, to: _Place) -> _
     first, second = texel_format(source.view.format), texel_format(to.view.format)
     if not first.is_colour and second.is_colour:
         return to._replace(view=to.view._replace(format=_AS_DEPTH.get(second.block_bytes, second.name)))
-    signs = {each.numeric in ("SNORM", "SINT") for each in (first, second)}
+    signs = {texel.numeric in ("SNORM", "SINT") for texel in (first, second)}
     if (
         not (_uses_dcc(state, source) and second.is_colour)
         or not state.chip.has_fmask
@@ -235,8 +235,8 @@ def _can_copy_with_fmask(first: Surface, second: Surface, source: _Place, to: _P
         return [level.offsets.get("CB_COLOR0_FMASK", 0) & 0xFFFF for level in surface.facts.levels]
 
     is_whole = all(
-        each.facts.fmask and each.image.array_layers == 1 and whole_level(each.image, 0) == source.area == to.area
-        for each in (first, second)
+        texel.facts.fmask and texel.image.array_layers == 1 and whole_level(texel.image, 0) == source.area == to.area
+        for texel in (first, second)
     )
     return (
         first.chip.has_dcc_stores

@@ -45,7 +45,7 @@ def prepare_local_read(state: CommandBufferState) -> None:
     )
     depth, stencil = targets.depth, targets.stencil
     if (changed := _decompressed(state, targets.depth_stencil, inputs.has_depth)) and changed.layout == _FEEDBACK_LOOP:
-        depth, stencil = (each and each._replace(layout=_FEEDBACK_LOOP) for each in (depth, stencil))
+        depth, stencil = (view and view._replace(layout=_FEEDBACK_LOOP) for view in (depth, stencil))
     if (now := targets._replace(colours=colours, depth=depth, stencil=stencil)) != targets:
         set_targets(state, now)
         graphics.dirty |= BIT["targets"]

@@ -69,7 +69,7 @@ def fill_dcc(state: CommandBufferState, view: View, value: int, why: str) -> int
     note_compression(state, view, True)
     extents = list(enumerate(state.surface(view).facts.metadata))[view.level : view.level + view.levels]
     return reduce(
-        operator.or_, [_fill(state, view, f"DCC of level {level}", each, value, why) for level, each in extents], 0
+        operator.or_, [_fill(state, view, f"DCC of level {level}", extent, value, why) for level, extent in extents], 0
     )
 
 
@@ -96,8 +96,8 @@ def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_c
         )
         mask &= ~_RATE_BITS if is_clear and surface.has_rate_htile else DWORD_MASK
     parts = [
-        (f"HTILE of level {level}", each)
-        for level, each in enumerate(surface.facts.metadata)
+        (f"HTILE of level {level}", extent)
+        for level, extent in enumerate(surface.facts.metadata)
         if level in view.level_numbers
     ]
     if view.levels == surface.image.mip_levels and surface.facts.all_htile:

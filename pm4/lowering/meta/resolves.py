@@ -59,14 +59,14 @@ def _pixel_order(state: CommandBufferState, surface: Surface) -> object:
     table, registers = registers_of(state.target.gpu), surface.facts.levels[0].registers
     fields = {
         name: value
-        for each in ("CB_COLOR0_ATTRIB", "CB_COLOR0_ATTRIB3")
-        if each in registers
-        for name, value in table[each].unpack(registers[each]).items()
+        for register in ("CB_COLOR0_ATTRIB", "CB_COLOR0_ATTRIB3")
+        if register in registers
+        for name, value in table[register].unpack(registers[register]).items()
     }
     return (
         fields["color_sw_mode"]
         if state.chip.has_swizzle_modes
-        else [fields["tile_mode_index"] in each for each in _TILE_MODES_BY_ORDER]
+        else [fields["tile_mode_index"] in modes for modes in _TILE_MODES_BY_ORDER]
     )
 
 
@@ -316,9 +316,9 @@ def resolve_targets(state: CommandBufferState, targets: Targets) -> None:
         _resolve_all_by_shader(state, targets)
         return
     method = _best_method(state.chip)
-    resolved = [(each, each.resolve) for each in (targets.depth, targets.stencil) if each and each.resolve]
-    for each, into in resolved:
-        source, to = _sides(targets, each, into)
+    resolved = [(target, target.resolve) for target in (targets.depth, targets.stencil) if target and target.resolve]
+    for target, into in resolved:
+        source, to = _sides(targets, target, into)
         method = _method(state, source, to, method)
         _resolve_aspect(state, targets, source, to, into.mode, method)
     for _, into in resolved[:1]:
@@ -326,6 +326,6 @@ def resolve_targets(state: CommandBufferState, targets: Targets) -> None:
     resolved = [(colour, colour.resolve) for colour in targets.colours if colour and colour.resolve]
     if resolved:
         _wait_for_targets(state, "COLOR_ATTACHMENT_WRITE", "SHADER_READ SHADER_WRITE")
-    for each, into in resolved:
-        source, to = _sides(targets, each, into)
+    for target, into in resolved:
+        source, to = _sides(targets, target, into)
         method = _resolve_colour(state, source, to, targets.area, method, True)

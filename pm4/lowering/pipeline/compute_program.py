@@ -116,7 +116,9 @@ def compile_program(
         user_data, wave_size = facts.user_data, 32 if facts.wave_size == 32 else 64
         lds_bytes, scratch_bytes = statistics.lds_size, statistics.scratch_size
     else:
-        inputs = inputs_of(shader, any(each.stage_flags & COMPUTE_STAGE and each.descriptor_count for each in dynamic))
+        inputs = inputs_of(
+            shader, any(binding.stage_flags & COMPUTE_STAGE and binding.descriptor_count for binding in dynamic)
+        )
         if shader.uses_grid_size:
             inputs = inputs._replace(late=(UserSgpr.GRID_SIZE,))
         user_data = allocate_user_data(

@@ -51,7 +51,7 @@ ALL_DYNAMIC = (1 << len(DYNAMIC)) - 1
 
 @cache
 def bits(names: str) -> int:
-    return sum(BIT[each] for each in set(names.split()))
+    return sum(BIT[name] for name in set(names.split()))
 
 
 @cache

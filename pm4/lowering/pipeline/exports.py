@@ -42,7 +42,9 @@ def export_format(name: str, chip: Chip, blends: bool = False, needs_alpha: bool
 
 
 def is_dual_source(equation: tuple[Blend, Blend]) -> bool:
-    return any("SRC1" in each.source + each.destination for each in equation if each.operation not in ("MIN", "MAX"))
+    return any(
+        "SRC1" in blend.source + blend.destination for blend in equation if blend.operation not in ("MIN", "MAX")
+    )
 
 
 def _reads_alpha(blend: Blend) -> bool:
@@ -77,7 +79,7 @@ def exports_for(state: DrawState, formats: Sequence[str], fragment: StageInterfa
         colours[0] = colours[0] or AR32
     if is_dual_source(state.color_blend_equation[0]):
         colours[1] = colours[0]
-    mask = sum(_CHANNELS.get(each, 15) << 4 * i for i, each in enumerate(colours))
+    mask = sum(_CHANNELS.get(export, 15) << 4 * i for i, export in enumerate(colours))
     return never_silent(
         Exports(tuple(colours), _depth_export(state, fragment, chip) if fragment else ZERO, mask), fragment, chip
     )

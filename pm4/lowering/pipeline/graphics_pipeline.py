@@ -24,7 +24,7 @@ from pm4.trace.state.draw_state import MAX_TARGETS, STATE_KEYS, DrawState, Forma
 from pm4.vk.registry import SHADER_STAGE
 
 VERTEX, CONTROL, EVALUATION, GEOMETRY, FRAGMENT = (
-    SHADER_STAGE(each) for each in ("VERTEX", "TESSELLATION_CONTROL", "TESSELLATION_EVALUATION", "GEOMETRY", "FRAGMENT")
+    SHADER_STAGE(name) for name in ("VERTEX", "TESSELLATION_CONTROL", "TESSELLATION_EVALUATION", "GEOMETRY", "FRAGMENT")
 )
 TASK, MESH = SHADER_STAGE("TASK"), SHADER_STAGE("MESH")
 POINTS, LINES, TRIANGLES, RECTANGLES = range(4)  # What reaches the rasteriser, as VGT_GS_OUT_PRIM_TYPE has it.
@@ -143,13 +143,13 @@ class GraphicsPipeline:
     def modes(self, stages: int) -> dict[str, int]:
         return {
             name: value
-            for stage, each in self.interfaces.items()
+            for stage, interface in self.interfaces.items()
             if stage & stages
-            for name, value in each.modes.items()
+            for name, value in interface.modes.items()
         }
 
     def reads(self, built_in: str, stages: int) -> bool:
-        return any(built_in in each.built_ins for stage, each in self.interfaces.items() if stage & stages)
+        return any(built_in in interface.built_ins for stage, interface in self.interfaces.items() if stage & stages)
 
     @cached_property
     def reads_coverage(self) -> bool:

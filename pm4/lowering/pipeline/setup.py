@@ -192,7 +192,7 @@ def _as_compiled(fragment: StageInterface, facts: PipelineFacts, gpu: Gpu) -> St
     control = table["DB_SHADER_CONTROL"].unpack(facts.registers["DB_SHADER_CONTROL"])
     gone = {"FRAG_DEPTH": not control["z_export_enable"], "SAMPLE_MASK": facts.shades_once}
     return fragment._replace(
-        built_ins=frozenset(each for each in fragment.built_ins if not gone.get(each)),
+        built_ins=frozenset(built_in for built_in in fragment.built_ins if not gone.get(built_in)),
         can_discard=bool(control["kill_enable"]),
         is_per_sample=fragment.is_per_sample and not facts.shades_once,
     )

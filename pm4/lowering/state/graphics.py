@@ -191,7 +191,7 @@ class GraphicsState:
         self, targets: Targets, colour_samples: int = 0, depth_samples: int = 0, has_hiz: bool = False
     ) -> None:
         self.targets = targets
-        attached = [each.view.format if each else None for each in (*targets.colours, targets.depth_stencil)]
+        attached = [target.view.format if target else None for target in (*targets.colours, targets.depth_stencil)]
         values = self.values
         values.has_rate_image = targets.shading_rates is not None
         values.formats, values.depth_format = targets.formats, attached[-1]
