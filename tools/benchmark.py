@@ -65,7 +65,7 @@ def once(job: Job, folder: Path) -> tuple[float, int]:
 
 def compare(folder: Path, peer_name: str, peer: Job, jobs: Mapping[str, Job], rounds: int = ROUNDS) -> None:
     results = [[once(job, folder) for job in (peer, *jobs.values())] for _ in range(rounds)]
-    seconds = [statistics.median(each[0] for each in column) for column in zip(*results, strict=True)]
+    seconds = [statistics.median(run[0] for run in column) for column in zip(*results, strict=True)]
     for i, name in enumerate(jobs, 1):
         print(
             f"| {name} | {seconds[i]:.2f} s, {results[0][i][1]} MB | {peer_name} | {seconds[0]:.2f} s,"
@@ -176,7 +176,7 @@ def decoding(folder: Path, packed: Path, captures: Iterable[Path]) -> None:
             f"`decode --html`{name}": ours("decode", path, "--html", folder / "page.html"),
         }
         if path is stream:
-            jobs |= {f"`{each}`": ours(each, path) for each in ("hang", "state", "lint", "explain")}
+            jobs |= {f"`{command}`": ours(command, path) for command in ("hang", "state", "lint", "explain")}
         compare(folder, "`decode`", ours("decode", path), jobs, FEW_ROUNDS)
     for name in ("decode", "hang", "state", "lint"):
         jobs = {f"`{name}`, ten times the stream": ours(name, tenfold)}

@@ -69,7 +69,7 @@ def _submitted(path: Path) -> Iterator[int]:
 
 def is_same(ours: Packet, theirs: Packet, has_facts: bool) -> bool:
     estimated = (slot for slot in slots(ours) if has_facts and not slot.unresolved.symbol)
-    return not differing_bits(ours, theirs) and all(each.read(ours) == each.read(theirs) for each in estimated)
+    return not differing_bits(ours, theirs) and all(field.read(ours) == field.read(theirs) for field in estimated)
 
 
 def compare(recording: Path, facts: Path | None) -> Iterator[Compared]:
@@ -92,7 +92,9 @@ def compare(recording: Path, facts: Path | None) -> Iterator[Compared]:
             theirs = list(pm4.decode(data, gpu=lowered.gpu, queue=ib.queue)) if data else []
             mine = ours[ref]
             if ref.cmd == "vkEndCommandBuffer":  # Its padding only tells the length of all the others.
-                mine, theirs = ([each for each in side if each.name not in ("NOP", "TYPE2")] for side in (mine, theirs))
+                mine, theirs = (
+                    [packet for packet in side if packet.name not in ("NOP", "TYPE2")] for side in (mine, theirs)
+                )
             if mine or theirs:
                 is_equal = len(mine) == len(theirs) and all(
                     is_same(*pair, bool(facts)) for pair in zip(mine, theirs, strict=False)

@@ -52,7 +52,7 @@ class _Undecorate(libcst.CSTTransformer):  # type: ignore[misc]
 def mutants(path: Path) -> Iterator[Mutant]:
     code = libcst.parse_module(path.read_text()).visit(_Undecorate()).code
     module, mutations, *_ = create_mutations(str(path), code)
-    classes = [each for each in module.body if isinstance(each, libcst.ClassDef)]
+    classes = [statement for statement in module.body if isinstance(statement, libcst.ClassDef)]
     owners = {method: f"{kind.name.value}." for kind in classes for method in kind.body.body}
 
     def one_line(node: libcst.CSTNode) -> str:

@@ -17,7 +17,7 @@ _MADE_BY = "`python -m tools.reference` writes this page"
 def packets() -> Iterator[str]:
     yield f"# Packets\n\n{_MADE_BY} from the schemas. `pm4 lookup NAME` adds each field's named values.\n"
     yield "A field is written `name dword[bits]`, and the header is dword 0. Two dwords such as `1-2` are one number."
-    for family, schemas in (each for engine in ENGINES for each in engine.catalog.families.items()):
+    for family, schemas in (pair for engine in ENGINES for pair in engine.catalog.families.items()):
         yield f"\n## {family}"
         for schema in schemas:
             yield f"\n### {schema.packet_name} ({schema.opcode:#04x})\n\n{schema.meaning}\n"

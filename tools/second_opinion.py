@@ -61,7 +61,7 @@ def random_trace(seed: int) -> Json:
             wait,
         ]
     commands += [_barrier(chance) for _ in range(chance.choice([0, 1] if has_event else [1, 1, 2, 3]))] + _work(chance)
-    return right_trace("graphics", {str(i): each for i, each in enumerate(commands)})
+    return right_trace("graphics", {str(i): listed for i, listed in enumerate(commands)})
 
 
 def layers_hazards(trace: Json) -> set[str]:
@@ -85,7 +85,7 @@ def layers_hazards(trace: Json) -> set[str]:
 def compare(seed: int) -> str:
     trace = random_trace(seed)
     theirs = layers_hazards(trace)
-    if any(each.code == "missing-barrier" for each in pm4.lint(trace)):
+    if any(finding.code == "missing-barrier" for finding in pm4.lint(trace)):
         return "both find a hazard" if theirs else "only lint finds one"
     return f"only the layer finds {', '.join(sorted(theirs))}" if theirs else "neither finds one"
 

@@ -41,7 +41,10 @@ class Registry:
     def __init__(self, path: Path) -> None:
         self.root = ElementTree.parse(path).getroot()
         types = for_vulkan(self.root.findall("types/type"))
-        self.types = {each.get("name") or each.findtext("name") or each.findtext("proto/name"): each for each in types}
+        self.types = {
+            element.get("name") or element.findtext("name") or element.findtext("proto/name"): element
+            for element in types
+        }
         commands = for_vulkan(self.root.findall("commands/command"))
         self.commands = {command.get("name") or command.findtext("proto/name") or "": command for command in commands}
         self.structs: dict[str, list[str]] = {}
@@ -87,11 +90,13 @@ class Registry:
             names = element.attrib["stage"].split(",") if element is not None else []
             return sum({stages.get(name, 0) for name in names})
 
-        groups = {each.attrib["name"]: mask(each.find("syncequivalent")) for each in self.root.iter("syncstage")}
+        groups = {
+            element.attrib["name"]: mask(element.find("syncequivalent")) for element in self.root.iter("syncstage")
+        }
         return {
             "stage_groups": {name: members for name, members in groups.items() if members},
             "stages_of_access": {
-                each.attrib["name"]: mask(each.find("syncsupport")) for each in self.root.iter("syncaccess")
+                element.attrib["name"]: mask(element.find("syncsupport")) for element in self.root.iter("syncaccess")
             },
         }
 
@@ -217,7 +222,9 @@ class Registry:
 
     def extension_features(self) -> dict[str, list[str]]:
         """For each extension, the structs with which a device enables its features."""
-        extensions = (each for each in self.root.findall("extensions/extension") if each.get("supported") != "disabled")
+        extensions = (
+            element for element in self.root.findall("extensions/extension") if element.get("supported") != "disabled"
+        )
         return {
             extension.attrib["name"]: [
                 name

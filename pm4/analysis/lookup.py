@@ -202,7 +202,7 @@ def lookup(
         return _matching(name, gpus, value)
     if name.islower() and (term := glossary.find(name)) and not schemas_named(name):
         return [TermEntry(*term)]
-    if schemas := [each for each in schemas_named(name) if not kind or engine_of(kind) is _engine(each)]:
+    if schemas := [schema for schema in schemas_named(name) if not kind or engine_of(kind) is _engine(schema)]:
         packets = [packet_entry(schema, gpus) for schema in schemas]
         return [entry for entry in packets if entry.forms] or [*packets]
     if (number := _number(name)) is not None:

@@ -73,7 +73,7 @@ def run(options: Namespace) -> int:
             terminal.say(f"{finding.severity}: {finding.message}")
     elif options.json:
         terminal.show(lowered_records(lowered, ibs, assumptions))
-        terminal.show(line("aql", **each) for each in rocm_json(lowered))
+        terminal.show(line("aql", **packet) for packet in rocm_json(lowered))
     else:
         terminal.show(preface(paint, lowered.gpu, f"modelled on {lowered.driver}", assumptions))
         if not options.output:

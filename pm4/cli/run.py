@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     for name in options.buffer:
         if name not in trace.buffers:
             raise InputError(f"the trace has no buffer {name!r}{suggestion(name, trace.buffers)}")
-    pictures = [_picture(each, trace) for each in options.png]
+    pictures = [_picture(request, trace) for request in options.png]
     result = running.run(trace, options.device, images=[name for name, _ in pictures])
     for name, path in pictures:
         result.images[name].save_png(path)

@@ -51,7 +51,7 @@ def check_text(paint: Paint, report: Report, is_verbose: bool = False) -> Iterat
     for severity in ("error", "warning", "note"):
         findings = [finding for finding in report.findings if finding.severity == severity]
         shown = findings if is_verbose else findings[:_FINDINGS]
-        yield from (finding_line(paint, each) for each in shown)
+        yield from (finding_line(paint, finding) for finding in shown)
         if len(shown) < len(findings):
             yield f"({counted(len(findings) - len(shown), f'more {severity}')}; --verbose shows all)\n"
     yield _last_line(paint, report)

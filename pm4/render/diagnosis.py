@@ -94,13 +94,13 @@ def hang_text(paint: Paint, found: Diagnosis) -> Iterator[str]:
     for shader in found.shaders[:_SHADERS]:
         yield f"\n{paint('bold', f'Around the waves in the shader at {shader.address:#x}')}\n"
         busiest = max(shader.waves, key=shader.waves.__getitem__)
-        at = next(i for i, each in enumerate(shader.instructions) if each.offset == busiest)
+        at = next(i for i, instruction in enumerate(shader.instructions) if instruction.offset == busiest)
         yield from instruction_lines(paint, shader, shader.instructions[max(at - 3, 0) : at + 3])
         yield (f"  {shader.note}\n" if shader.note else "")
     yield (f"\n{paint('bold', 'To learn more, collect')}\n" if found.advice else "")
-    yield from (_advice_lines(each) for each in found.advice)
+    yield from (_advice_lines(advice) for advice in found.advice)
     findings = sorted(
-        (finding for finding in found.findings if finding.severity != "note"), key=lambda each: each.severity
+        (finding for finding in found.findings if finding.severity != "note"), key=lambda finding: finding.severity
     )
     yield ("\n" if findings else "")
     yield from (finding_line(paint, finding) for finding in findings[:_FINDINGS])
@@ -121,8 +121,12 @@ def hang_json(found: Diagnosis) -> dict[str, object]:
         "process": found.process,
         "ring": found.ring,
         "pending": [
-            {"offset": each.offset, "fence": each.fence, "ibs": [hex(call.number("address")) for call in each.calls]}
-            for each in found.pending
+            {
+                "offset": submission.offset,
+                "fence": submission.fence,
+                "ibs": [hex(call.number("address")) for call in submission.calls],
+            }
+            for submission in found.pending
         ],
         "running_ib": address_json(found.running_ib),
         "stopped_at": packet_json(found.stopped_at),

@@ -107,7 +107,7 @@ def _picked(explanation: Explanation, pick: Pick) -> set[CommandRef]:
 
 
 def _arguments_text(paint: Paint, lowered: Lowered, dispatches: list[ExplainedDispatch]) -> Iterator[str]:
-    for dispatch in first_of_each(dispatches, lambda each: each.pipeline):
+    for dispatch in first_of_each(dispatches, lambda launch: launch.pipeline):
         yield f"\n{paint('good', lowered.trace.title(dispatch.pipeline))}, at {printable(str(dispatch.command))}\n"
         shader = lowered.programs[dispatch.pipeline].shader
         layers = ("code object", "ROCm") if shader and shader.code_object else ("SPIR-V", "Vulkan")
@@ -132,8 +132,10 @@ def _pipeline_text(
 ) -> Iterator[str]:
     """Each of its draws or dispatches comes with its place. Like ones share a line."""
     places: dict[str, list[str]] = {}
-    for place, each in work:
-        places.setdefault(describe(each) if isinstance(each, Launch) else describe_operation(each), []).append(place)
+    for place, launch in work:
+        places.setdefault(describe(launch) if isinstance(launch, Launch) else describe_operation(launch), []).append(
+            place
+        )
     if not places:
         return
     yield f"\n{paint('good', title)}\n"
@@ -157,13 +159,13 @@ def _waves_text(paint: Paint, explanation: Explanation, picked: set[CommandRef] 
             (explanation.origin_at(_packet_of(work_item).buffer, _packet_of(work_item).offset), work_item)
             for work_item in use.work
         )
-        work = ((str(at.command), each) for at, each in origins if at and (picked is None or at.command in picked))
+        work = ((str(at.command), launch) for at, launch in origins if at and (picked is None or at.command in picked))
         if not use.is_compute:
             yield from _pipeline_text(paint, explanation.lowered.trace.title(name), use, work)
     alike: dict[tuple[str, object], list[ExplainedDispatch]] = {}
-    for each in explanation.dispatches:
-        if picked is None or each.command in picked:
-            alike.setdefault((each.pipeline, each.groups), []).append(each)
+    for shown in explanation.dispatches:
+        if picked is None or shown.command in picked:
+            alike.setdefault((shown.pipeline, shown.groups), []).append(shown)
     yield ("\nglobal_id = group_id x local_size + local_id\n" if alike else "")
     for dispatch, *others in alike.values():
         more = f", as do {counted(len(others), 'other')} of this size" if others else ""
@@ -221,7 +223,8 @@ def _contents(ib: Ib) -> Hashable:
 
 def _findings_text(paint: Paint, findings: list[Finding]) -> Iterator[str]:
     yield from (
-        finding_line(paint, each) for each in sorted(findings, key=lambda each: each.severity != "error")[:_FINDINGS]
+        finding_line(paint, finding)
+        for finding in sorted(findings, key=lambda finding: finding.severity != "error")[:_FINDINGS]
     )
     if len(findings) > _FINDINGS:
         yield f"and {counted(len(findings) - _FINDINGS, 'more finding')}; --json has all\n"
@@ -265,7 +268,7 @@ def dump_explanation_text(
         yield _heading(paint, "Draws and dispatches, by their shaders")
         for name, use in pipelines.items():
             named = ((_packet_of(work_item), work_item) for work_item in use.work)
-            work = ((at.place, each) for at, each in named if pick.takes([at.name, at.place], aliases[name]))
+            work = ((at.place, launch) for at, launch in named if pick.takes([at.name, at.place], aliases[name]))
             yield from _pipeline_text(paint, name, use, work)
 
 

@@ -94,7 +94,7 @@ def lowered_text(
     briefly: Memo[tuple[Layout, bytes], str] = Memo(lambda key: one_line(Packet(key[1], key[0])))
     not_lowered = set(lowered.not_lowered)
     for ib in ibs:
-        commands = (each for each in by_command(lowered, ib) if only is None or each[0] in only)
+        commands = (group for group in by_command(lowered, ib) if only is None or group[0] in only)
         for shown, (ref, command, packets) in enumerate(commands):
             if not shown:
                 yield f"\n{paint('bold', printable(ib_title(ib, lowered.trace)))}\n"
@@ -116,7 +116,7 @@ def lowered_text(
                 if packet.data in FILLERS:
                     if not i or packets[i - 1].data != packet.data:
                         count = next(
-                            (n for n, each in enumerate(packets[i:]) if each.data != packet.data), len(packets) - i
+                            (n for n, later in enumerate(packets[i:]) if later.data != packet.data), len(packets) - i
                         )
                         lines.append(
                             f"{packet.offset:6}  {packet.name} x {count} (padding)\n"

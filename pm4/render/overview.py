@@ -63,26 +63,26 @@ def _pipeline_row(use: PipelineUse, title: str) -> tuple[object, ...]:
 
 
 def _pipelines(overview: Overview, trace: Trace | None, most: int | None) -> Part:
-    uses = sorted(overview.pipelines.values(), key=lambda each: (-each.waves, -each.launches))
+    uses = sorted(overview.pipelines.values(), key=lambda use: (-use.waves, -use.launches))
     shown = uses[:most]
     unknown = "--code or --facts gets the real count" if trace else "the dump does not say how many"
     notes = {
         f"and {len(uses) - len(shown):,} more, with fewer waves; see the details": len(uses) > len(shown),
         "~ marks an estimate for the vertex shader alone; pixel waves depend on what the draw covers": any(
-            not each.is_compute and each.indirect < each.launches for each in shown
+            not use.is_compute and use.indirect < use.launches for use in shown
         ),
         "+ and ? mark waves that the packets do not tell: of indirect launches, or mesh shaders": any(
-            each.indirect for each in shown
+            use.indirect for use in shown
         ),
         f"<= marks an upper bound: a shader with many registers gets fewer waves, and {unknown}": any(
-            stage.needs.vgprs is None for each in shown for stage in each.stages
+            stage.needs.vgprs is None for use in shown for stage in use.stages
         ),
     }
     return Part(
         "Pipelines. A wave is 32 or 64 work-items that run in step, each in a lane. Occupancy is how many waves fit"
         " one SIMD, the unit that runs them, out of the most that it can hold.",
         ("pipeline", "runs", "waves", "idle lanes", "occupancy", "limited by"),
-        [_pipeline_row(each, trace.title(each.name) if trace else each.name) for each in shown],
+        [_pipeline_row(use, trace.title(use.name) if trace else use.name) for use in shown],
         [note for note, applies in notes.items() if applies],
     )
 

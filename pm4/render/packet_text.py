@@ -95,7 +95,7 @@ def _line_formatter(layout: Layout) -> Callable[[bytes], str]:
         elif cell.dwords > 2:
             formatter.text(f" ({cell.dwords} dwords)")
         else:
-            formatter.call(lambda data: "".join(f" {each:#x}" for each in dwords.unpack(data)), f"w{i}")
+            formatter.call(lambda data: "".join(f" {word:#x}" for word in dwords.unpack(data)), f"w{i}")
     return formatter.of_packet(layout)
 
 

@@ -26,7 +26,7 @@ class PointeeWriter:
 
     def text(self, paint: Paint, pointee: Pointee, indent: str) -> str:
         title = f"{pointee.register} -> {pointee.address:#x}{', judged by its look' if pointee.is_by_look else ''}"
-        rows = [f"  {each.label}: {self._meaning(each)}" for each in pointee.items[:_SHOWN_ITEMS]]
+        rows = [f"  {item.label}: {self._meaning(item)}" for item in pointee.items[:_SHOWN_ITEMS]]
         more = (
             [f"  and {len(pointee.items) - _SHOWN_ITEMS:,} more; --json has all"]
             if len(pointee.items) > _SHOWN_ITEMS

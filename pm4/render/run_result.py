@@ -27,7 +27,7 @@ def run_json(result: RunResult, names: Sequence[str]) -> dict[str, object]:
     buffers = {
         name: {
             "type": result.types[name],
-            "values": [each if math.isfinite(each) else str(each) for each in result.values(name)],
+            "values": [value if math.isfinite(value) else str(value) for value in result.values(name)],
         }
         for name in names or result.buffers
     }

@@ -108,7 +108,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
                 words += f"\n  written by {printable(str(call))}"
             yield f"\n{paint('bold', f'{packet.place} {packet.name}')}: {words}\n{rows}"
             if stream.memories:
-                yield from (pointees.text(paint, each, "  ") for each in follower.follow(event))
+                yield from (pointees.text(paint, pointee, "  ") for pointee in follower.follow(event))
         elif isinstance(event, Packet):
             count += 1
             yield f"{paint('bold', f'{event.place} {event.name}')}: {describe_operation(event)}\n"

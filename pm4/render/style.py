@@ -44,7 +44,7 @@ def table(paint: Paint, heads: Sequence[str], rows: Iterable[Sequence[object]], 
     is_number = [all(isinstance(row[i], int) for row in listed) for i in range(len(heads))]
     cells = [
         list(heads),
-        *([f"{each:,}" if isinstance(each, int) else printable(str(each)) for each in row] for row in listed),
+        *([f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row] for row in listed),
     ]
     widths = [min(max(_width(row[i]) for row in cells), 64) for i in range(len(heads))]
     for row in cells:

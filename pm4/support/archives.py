@@ -19,12 +19,14 @@ def _opened(data: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
         import zipfile
 
         with zipfile.ZipFile(io.BytesIO(data)) as zipped:
-            yield from ((each.filename, None if each.is_dir() else zipped.open(each)) for each in zipped.infolist())
+            yield from (
+                (member.filename, None if member.is_dir() else zipped.open(member)) for member in zipped.infolist()
+            )
     else:
         import tarfile
 
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tar:
-            yield from ((each.name, tar.extractfile(each) if each.isreg() else None) for each in tar)
+            yield from ((member.name, tar.extractfile(member) if member.isreg() else None) for member in tar)
 
 
 def members(data: bytes, name: str) -> dict[str, bytes]:

@@ -58,5 +58,5 @@ def check_depth(value: Any) -> None:
     level = [value]
     for _ in range(limits.NESTING):
         level = gc.get_referents(*level)  # The members of all the lists and objects, in one call.
-    if any(isinstance(each, dict | list) for each in level):
+    if any(isinstance(item, dict | list) for item in level):
         raise too_deep()

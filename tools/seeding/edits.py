@@ -68,11 +68,11 @@ def dropped(names: str, **only: object) -> Fault:
 
 
 def never_set(register: str) -> Fault:
-    return lambda packet: (_as_nop(packet) for each in packet.registers if each.name == register)
+    return lambda packet: (_as_nop(packet) for written in packet.registers if written.name == register)
 
 
 def edited(dump: Dump, edits: list[tuple[pm4.Packet, Edit]]) -> Dump:
-    buffers = {each.name: each for each in dump.buffers}
+    buffers = {buffer.name: buffer for buffer in dump.buffers}
     for packet, words in edits:
         data = bytearray(buffers[packet.buffer].data)
         for index, word in words.items():
@@ -84,7 +84,7 @@ def edited(dump: Dump, edits: list[tuple[pm4.Packet, Edit]]) -> Dump:
 def bare(dump: Dump) -> Dump:
     """Only its packets."""
     return replace(
-        dump, buffers=[replace(each, memory=None) for each in dump.buffers], facts=None, shaders={}, named_ranges=[]
+        dump, buffers=[replace(buffer, memory=None) for buffer in dump.buffers], facts=None, shaders={}, named_ranges=[]
     )
 
 
@@ -100,7 +100,7 @@ def _captured(document: str, gpu: str) -> Dump:
         dump = read_dump(Path(folder, "capture"))
     max(
         dump.buffers,
-        key=lambda each: sum(packet.name == "DISPATCH_DIRECT" for packet in pm4.decode(each.data, gpu=gpu)),
+        key=lambda buffer: sum(packet.name == "DISPATCH_DIRECT" for packet in pm4.decode(buffer.data, gpu=gpu)),
     ).name = "commands"
     return dump
 

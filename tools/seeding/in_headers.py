@@ -24,7 +24,7 @@ Fault = Callable[[pm4.Packet, random.Random], tuple[int, int] | None]
 
 def wrong_count(packet: pm4.Packet, chance: random.Random) -> tuple[int, int] | None:
     """Off by one or two, as a mistake in a driver would be."""
-    change = chance.choice([each for each in (-2, -1, 1, 2) if header.COUNT.number(packet.dwords[0]) + each >= 0])
+    change = chance.choice([step for step in (-2, -1, 1, 2) if header.COUNT.number(packet.dwords[0]) + step >= 0])
     return 0, packet.dwords[0] + (change << header.COUNT.low)
 
 
@@ -53,14 +53,17 @@ def streams(shared: Path | None) -> Iterator[tuple[bytes, str]]:
 
 def _complaints(data: bytes, gpu: str, queue: str) -> set[tuple[str, int | None]]:
     stream = pm4.decode(data, gpu=gpu, queue=queue, raw=True)
-    return {(each.code, each.offset) for each in pm4.lint(stream) if each.severity != "note"}
+    return {(finding.code, finding.offset) for finding in pm4.lint(stream) if finding.severity != "note"}
 
 
 def measure(data: bytes, gpu: str, faults: int, chance: random.Random) -> Counter[tuple[str, str]]:
     """A fault is caught if it brings a new error or warning, and blamed rightly if one of those is at its packet."""
     stream = pm4.decode(data, gpu=gpu, raw=True)
     queue = stream.queue_of(stream.dump.buffers[0])
-    packets, before = [each for each in stream if each.name not in ("NOP", "TYPE2")], _complaints(data, gpu, queue)
+    packets, before = (
+        [packet for packet in stream if packet.name not in ("NOP", "TYPE2")],
+        _complaints(data, gpu, queue),
+    )
     counts: Counter[tuple[str, str]] = Counter()
     for kind, fault in FAULTS.items():
         seeded = [(packet, change) for packet in packets if (change := fault(packet, chance))]
@@ -76,7 +79,8 @@ def measure(data: bytes, gpu: str, faults: int, chance: random.Random) -> Counte
 def main() -> None:
     chance = random.Random(1)
     counts = sum(
-        (measure(*each, FAULTS_OF_A_KIND, chance) for each in streams(Path(sys.argv[1]))), Counter[tuple[str, str]]()
+        (measure(*source, FAULTS_OF_A_KIND, chance) for source in streams(Path(sys.argv[1]))),
+        Counter[tuple[str, str]](),
     )
     print("| fault | seeded | caught | blamed on the right packet |\n| --- | --- | --- | --- |")
     for kind in FAULTS:

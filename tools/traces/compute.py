@@ -67,7 +67,7 @@ def right_trace(queue: str, commands: dict[str, Json] | None = None) -> Json:
     def of(layout: str, *buffers: str) -> Json:
         return {
             "layout": layout,
-            "bindings": {str(i): [{"buffer": each, "range": 4096}] for i, each in enumerate(buffers)},
+            "bindings": {str(i): [{"buffer": buffer, "range": 4096}] for i, buffer in enumerate(buffers)},
         }
 
     operators = {"add": "+", "multiply": "*"}
@@ -75,7 +75,7 @@ def right_trace(queue: str, commands: dict[str, Json] | None = None) -> Json:
         "format": "pm4-trace",
         "version": 1,
         "buffers": {name: {"size": 8192} for name in (*"abcdef", "grid")},
-        "modules": {name: _module(each) for name, each in operators.items()},
+        "modules": {name: _module(operator) for name, operator in operators.items()},
         "setLayouts": {"two": storage("", ""), "one": storage("_DYNAMIC")},
         "pipelineLayouts": {"main": {"setLayouts": ["two", "one"], "pushConstantSize": 20}},
         "pipelines": {name: {"module": name, "layout": "main"} for name in operators},

@@ -33,7 +33,7 @@ def _pipeline() -> Json:
         "writeMask": 255,
         "reference": 3,
     }
-    tests = {f"{each}Enable": True for each in ("depthTest", "depthWrite", "depthBoundsTest", "stencilTest")}
+    tests = {f"{test}Enable": True for test in ("depthTest", "depthWrite", "depthBoundsTest", "stencilTest")}
     blend = {"blendEnable": True, "srcColorBlendFactor": "CONSTANT_COLOR", "dstColorBlendFactor": "ONE"}
     return {
         "stages": [{"stage": "VERTEX", "module": "vert"}, {"stage": "FRAGMENT", "module": "frag"}],
@@ -47,7 +47,7 @@ def _pipeline() -> Json:
         "depthStencilState": tests | {"depthCompareOp": "LESS", "maxDepthBounds": 0.5, "front": face, "back": face},
         "colorBlendState": {"attachments": [blend], "blendConstants": [0.5] * 4},
         "colorAttachmentFormats": ["R8G8B8A8_UNORM"],
-        **{f"{each}AttachmentFormat": "D32_SFLOAT_S8_UINT" for each in ("depth", "stencil")},
+        **{f"{aspect}AttachmentFormat": "D32_SFLOAT_S8_UINT" for aspect in ("depth", "stencil")},
     }
 
 
@@ -75,8 +75,8 @@ def right_draws(**replaced: Json | None) -> Json:
         "download": call("CopyImageToBuffer", srcImage="picture", dstBuffer="pixels", regions=[{"imageExtent": _SIZE}]),
     }
     changed = {
-        name: None if (given := replaced.get(name, {})) is None else given if "cmd" in given else each | given
-        for name, each in commands.items()
+        name: None if (given := replaced.get(name, {})) is None else given if "cmd" in given else command | given
+        for name, command in commands.items()
     }
     formats = {"picture": "R8G8B8A8_UNORM", "other": "R8G8B8A8_UNORM", "depth": "D32_SFLOAT_S8_UINT"}
     other = _pipeline() | {"stages": [{"stage": "VERTEX", "module": "vert"}, {"stage": "FRAGMENT", "module": "other"}]}
@@ -84,7 +84,7 @@ def right_draws(**replaced: Json | None) -> Json:
         "format": "pm4-trace",
         "version": 1,
         "buffers": {name: {"size": 1 << 16} for name in ("vertices", "indices", "uniforms", "pixels")},
-        "images": {name: {"format": each, "extent": _SIZE} for name, each in formats.items()},
+        "images": {name: {"format": format, "extent": _SIZE} for name, format in formats.items()},
         "imageViews": {name: {"image": name} for name in formats},
         "queryPools": {"samples": {"queryType": "OCCLUSION", "queryCount": 2}},
         "modules": {stage: _module(stage, source) for stage, source in _SOURCES.items()}
@@ -94,7 +94,7 @@ def right_draws(**replaced: Json | None) -> Json:
             name: {"bindings": {"0": {"buffer": "uniforms", "offset": 256 * i}}}
             for i, name in enumerate(("first", "second"))
         },
-        "commands": [each for each in changed.values() if each],
+        "commands": [command for command in changed.values() if command],
     }
 
 

@@ -178,11 +178,11 @@ class _Builder:
         bindings = kernel.sets[number]
         if number == kernel.pushed_set:
             writes = [
-                {"dstBinding": each["binding"], "bufferInfo": [self.range()] * each["descriptorCount"]}
-                for each in bindings
+                {"dstBinding": binding["binding"], "bufferInfo": [self.range()] * binding["descriptorCount"]}
+                for binding in bindings
             ]
             return {"cmd": "vkCmdPushDescriptorSetKHR", "layout": name, "set": number, "descriptorWrites": writes}
-        count = sum(each["descriptorCount"] for each in bindings if "DYNAMIC" in each["descriptorType"])
+        count = sum(binding["descriptorCount"] for binding in bindings if "DYNAMIC" in binding["descriptorType"])
         return {
             "cmd": "vkCmdBindDescriptorSets", "layout": name, "firstSet": number,
             "descriptorSets": [f"{name}_{number}{self.draw(pick('ab'))}"], "dynamicOffsets": [256] * count,
@@ -326,7 +326,7 @@ def traces(draw, has_wave32=False, is_simplified=False):
         trace["pipelineLayouts"][name] = {"setLayouts": layouts, "pushConstantSize": 4 * kernel.push_dwords}
         for number, (layout, bindings) in enumerate(zip(layouts, kernel.sets, strict=True)):
             trace["setLayouts"][layout] = bindings
-            ranges = {str(each["binding"]): [builder.range()] * each["descriptorCount"] for each in bindings}
+            ranges = {str(binding["binding"]): [builder.range()] * binding["descriptorCount"] for binding in bindings}
             if number != kernel.pushed_set:
                 trace["descriptorSets"] |= {layout + copy: {"layout": layout, "bindings": ranges} for copy in "ab"}
     for number in range(draw(pick([1, 1, 2]))):

@@ -104,9 +104,9 @@ class BarrierCheck:
 
     def __init__(self, effects: Sequence[Effect], chip: Chip) -> None:
         self._chip = chip
-        syncs = [(i, each) for i, each in enumerate(effects) if isinstance(each, Sync)]
+        syncs = [(i, sync) for i, sync in enumerate(effects) if isinstance(sync, Sync)]
         self._syncs = dict(syncs)
-        self._places = {action: [i for i, each in syncs if each.actions & action] for action in ACTION_NAMES}
+        self._places = {action: [i for i, sync in syncs if sync.actions & action] for action in ACTION_NAMES}
         self._latest: dict[Queue, dict[tuple[int, Hashable], Done]] = defaultdict(dict)
         self._at_event: dict[str, dict[tuple[int, Hashable], Done]] = {}
         self._waiting: dict[tuple[Queue, int, bool], list[tuple[int, Barrier, list[Done]]]] = defaultdict(list)
@@ -184,9 +184,9 @@ class BarrierCheck:
                 return []
             found.append(addresses)
         joined: list[range] = []
-        for each in sorted(found, key=lambda each: each.start):
-            if joined and each.start <= joined[-1].stop:
-                joined[-1] = range(joined[-1].start, max(joined[-1].stop, each.stop))
+        for missing in sorted(found, key=lambda missing: missing.start):
+            if joined and missing.start <= joined[-1].stop:
+                joined[-1] = range(joined[-1].start, max(joined[-1].stop, missing.stop))
             else:
-                joined.append(each)
+                joined.append(missing)
         return joined

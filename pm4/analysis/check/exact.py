@@ -250,8 +250,8 @@ class _Comparison:
             ]
             if not problems:
                 problems = [
-                    f"{expected.name}: {each}"
-                    for each in map(against_trace, learn_addresses(self._book, expected, actual))
+                    f"{expected.name}: {mismatch}"
+                    for mismatch in map(against_trace, learn_addresses(self._book, expected, actual))
                 ]
                 self._report_estimates(command, expected, actual)
         report.equal += not problems

@@ -41,7 +41,7 @@ def _of_listing(address: int, rows: dict[int, CodeRow], gpu: Gpu) -> ShaderCode:
     first, note = min(rows), None
     if not any(instruction.text for instruction in instructions) and max(rows) - first == 4 * len(rows) - 4:
         read, note = disassemble(dwords.pack([row.dword for _, row in sorted(rows.items())]), gpu)
-        instructions = [each._replace(offset=first + each.offset) for each in read]
+        instructions = [instruction._replace(offset=first + instruction.offset) for instruction in read]
     return ShaderCode("shader", address, instructions, {}, note)
 
 

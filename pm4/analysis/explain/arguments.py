@@ -126,11 +126,17 @@ def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) 
     ]
     supplied = [
         Argument(
-            f"({each.kind})", "added by clspv", Carrier.PUSH_CONSTANT, offset=each.offset, size=8 if each.data else 4
+            f"({supplied.kind})",
+            "added by clspv",
+            Carrier.PUSH_CONSTANT,
+            offset=supplied.offset,
+            size=8 if supplied.data else 4,
         )
-        if each.set is None
-        else Argument(f"({each.kind})", "added by clspv", Carrier.DESCRIPTOR, set=each.set, binding=each.binding)
-        for each in shader.supplied
+        if supplied.set is None
+        else Argument(
+            f"({supplied.kind})", "added by clspv", Carrier.DESCRIPTOR, set=supplied.set, binding=supplied.binding
+        )
+        for supplied in shader.supplied
     ]
     text = bound.trace.sources.get(bound.trace.pipelines[program.name].module or "", "")
     declared = declared_types(text, shader.entry_point) if shader.is_opencl else {}

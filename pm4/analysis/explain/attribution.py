@@ -97,12 +97,14 @@ def _unmatched(packet: Packet, command: CommandRef, model: list[Packet]) -> Orig
     """Another driver may write the same registers at another time, or with other packets."""
     written = {register.offset for _, register in packet.layout.registers}
     likes = [
-        each.origin
-        for each in model
-        if each.origin
-        and not is_launch(each.name)
+        expected.origin
+        for expected in model
+        if expected.origin
+        and not is_launch(expected.name)
         and (
-            any(r.offset in written for _, r in each.layout.registers) if written else kind_of(each) == kind_of(packet)
+            any(r.offset in written for _, r in expected.layout.registers)
+            if written
+            else kind_of(expected) == kind_of(packet)
         )
     ]
     likes = [like for like in likes if like.command == command] or likes[-1:]
@@ -130,7 +132,7 @@ def _stretch(model: list[Packet], actual: list[Packet], before: Packet | None, s
         for j in indexes:
             packet, origin = actual[j], origins.get(j)
             if origin is None:
-                near = next((each for k, each in known if k > j), fallback)
+                near = next((origin for k, origin in known if k > j), fallback)
                 origin = _unmatched(packet, near.command if near else submit, model)
             yield Packet(packet.data, packet.layout, buffer, packet.offset, replace(origin, unresolved=()))
 

@@ -87,7 +87,7 @@ def repeated(lowered: Lowered, primary: str, ref: CommandRef, bound: BindState, 
     causes = {
         bound.compute.pipeline_command,
         *bound.compute.push_commands.values(),
-        *(each.command for each in bound.compute.sets.values()),
+        *(bound_set.command for bound_set in bound.compute.sets.values()),
     }
     setup = [recorded[position] for position in sorted(cause.position or 0 for cause in causes if cause)]
     launch = recorded[ref.position or 0]

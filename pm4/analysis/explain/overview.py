@@ -127,7 +127,7 @@ class _Survey:
     def _name(self, stages: list[Stage]) -> str:
         stream, addresses = self._stream, [stage.address for stage in stages if stage.address]
         known = [stream.dump.shaders.get(full_address(stream.gpu, address & DWORD_MASK)) for address in addresses]
-        if len(names := {each and each.name for each in known}) == 1 and (name := names.pop()):
+        if len(names := {pipeline and pipeline.name for pipeline in known}) == 1 and (name := names.pop()):
             return name
         return ", ".join(f"{stage.name} {stage.address:#x}" for stage in stages if stage.address) or "no shader set"
 

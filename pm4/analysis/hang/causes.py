@@ -82,7 +82,7 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
     elif following and reached.looks_ahead:
         _tell_launch(stream, "next", following, is_placed, high, result)
     if reached.is_bounded and len(unfinished) > 1:
-        places = listed([f"{each.name} at {each.place}" for each in unfinished], LISTED)
+        places = listed([f"{packet.name} at {packet.place}" for packet in unfinished], LISTED)
         result.say(
             "suspects", f"the dump does not tell which of these {len(unfinished)} launches it is: {places}", True
         )

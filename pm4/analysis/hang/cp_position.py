@@ -104,7 +104,7 @@ def live_rptr(record: HangRecord, buffer: DumpBuffer) -> tuple[str, int] | None:
     """A ring's own rptr is written back late. A register's counts if it lies between that one and wptr."""
     ring, known = buffer.ring, registers_of_ring(record, buffer.name.partition("#")[0])
     name = next(
-        (each for each in ("CP_HQD_PQ_RPTR", "CP_GFX_HQD_RPTR", "CP_RB_RPTR", "SDMA_RB_RPTR") if each in known), None
+        (name for name in ("CP_HQD_PQ_RPTR", "CP_GFX_HQD_RPTR", "CP_RB_RPTR", "SDMA_RB_RPTR") if name in known), None
     )
     if name is None or ring is None or not ring.size or ring.rptr is None or ring.wptr is None:
         return None

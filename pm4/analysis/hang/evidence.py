@@ -99,7 +99,7 @@ def _distinct(incidents: list[Incident]) -> list[Incident]:
 def _add_incident(dump: Dump, incident: Incident | None, reports: list[Incident]) -> None:
     record = dump.hang = replace(dump.hang or HangRecord())
     told = [incident, *reports] if incident else reports
-    record.faults = [event.fault for each in told for event in each.before_reset if event.fault] + record.faults
+    record.faults = [event.fault for incident in told for event in incident.before_reset if event.fault] + record.faults
     if incident is None:
         return
     record.timeouts = [event.timeout for event in incident.events if event.timeout]

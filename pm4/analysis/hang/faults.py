@@ -48,14 +48,17 @@ def first_fault(record: HangRecord) -> Fault:
 
 
 def _allocations(stream: Stream, record: HangRecord) -> list[Allocation]:
-    named = [Allocation(each.start, each.start + each.size, f"buffer {each.name}") for each in stream.dump.named_ranges]
+    named = [
+        Allocation(buffer.start, buffer.start + buffer.size, f"buffer {buffer.name}")
+        for buffer in stream.dump.named_ranges
+    ]
     newest = next(reversed(stream.memories.values()), None)
     pages = {(fault.address or 0) - back for fault in record.faults for back in (0, 1, _PAGE)}
     mapped = (newest.buffer_at(page) for page in pages if newest and page >= 0)
     return [
         *named,
         *record.allocations,
-        *(Allocation(each.start, each.stop, "buffer object") for each in mapped if each),
+        *(Allocation(span.start, span.stop, "buffer object") for span in mapped if span),
     ]
 
 
@@ -72,10 +75,10 @@ def _nearest(page: int, allocations: list[Allocation]) -> tuple[Allocation, str]
 
     over = [allocation for allocation in allocations if allocation.start < page + _PAGE and page < allocation.end]
     # A buffer that outlives its memory is still bound, so the memory's end decides.
-    objects = [each for each in over if "object" in each.what]
-    is_freed = all(each.is_freed for each in objects or over)
+    objects = [allocation for allocation in over if "object" in allocation.what]
+    is_freed = all(allocation.is_freed for allocation in objects or over)
     if over and not is_freed:
-        found = max((each for each in over if not each.is_freed), key=rank)
+        found = max((allocation for allocation in over if not allocation.is_freed), key=rank)
         return found, f"the page is in {_buffer_words(found)}, {max(page - found.start, 0):#x} bytes from its start"
     before = [
         allocation for allocation in allocations if not allocation.is_freed and 0 <= page - allocation.end < _NEAR_BYTES
@@ -89,7 +92,7 @@ def _nearest(page: int, allocations: list[Allocation]) -> tuple[Allocation, str]
         )
     if not before:
         return None
-    found = max(before, key=lambda each: (-((page - each.end) // _PAGE), rank(each)))
+    found = max(before, key=lambda allocation: (-((page - allocation.end) // _PAGE), rank(allocation)))
     distance = "the first byte" if page == found.end else f"{page - found.end:,} bytes"
     return found, f"the address is {distance} past the end of {_buffer_words(found)}"
 
@@ -109,13 +112,13 @@ def _addresses(packet: Packet, page: int) -> list[int]:
 def _descriptors(stream: Stream, suspects: range) -> Iterator[str]:
     follower = PointerFollower(stream)
     for launch in run_state(stream.events()) if stream.memories else ():
-        if isinstance(launch, Launch):
-            for pointee, item in ((each, item) for each in follower.follow(launch) for item in each.items):
+        if not isinstance(launch, Launch):
+            continue
+        for pointee in follower.follow(launch):
+            for item in pointee.items:
                 if item.descriptor and (item.descriptor.address or 0) & ADDRESS_MASK in suspects:
-                    yield (
-                        f"{item.label} behind {pointee.register} at {place_of(stream, launch.packet)}:"
-                        f" {item.descriptor}"
-                    )
+                    place = place_of(stream, launch.packet)
+                    yield f"{item.label} behind {pointee.register} at {place}: {item.descriptor}"
 
 
 def _tell_pointers(stream: Stream, page: int, suspects: range, result: Diagnosis) -> None:

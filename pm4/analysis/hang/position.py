@@ -59,9 +59,7 @@ class Position:
             or running in [ib & ADDRESS_MASK for ib in self._record.job_ibs]
         ):
             return False
-        self._say(
-            "job", f"the one that timed out has {listed([f'{each.address:#x} ({each.name})' for each in job], LISTED)}"
-        )
+        self._say("job", f"the one that timed out has {listed([f'{ib.address:#x} ({ib.name})' for ib in job], LISTED)}")
         if running:
             self._say(
                 "job", "the processor has fetched on into another IB, so this job's last work had not finished", True
@@ -79,7 +77,7 @@ class Position:
     def _ring(self) -> DumpBuffer | None:
         rings = [buffer for buffer in self._buffers.values() if buffer.ring]
         named = [ring for ring in rings if ring.name.partition("#")[0] == self._name] if self._name else rings
-        ring = max(named, key=lambda each: (bool(each.ring and not each.ring.is_idle), each.size), default=None)
+        ring = max(named, key=lambda buffer: (bool(buffer.ring and not buffer.ring.is_idle), buffer.size), default=None)
         if ring is None or ring.ring is None:
             why = (
                 "the dump does not hold its packets"
@@ -99,11 +97,12 @@ class Position:
         submissions = cp_position.submissions_of(self._stream.framed(ring))
         self._submissions = submissions
         self.result.pending = pending = [submission for submission in submissions if submission.is_pending]
-        for each in pending[:LISTED]:
-            fence = "a fence that is cut off" if each.fence is None else f"fence {each.fence:#x}"
+        for waiting in pending[:LISTED]:
+            fence = "a fence that is cut off" if waiting.fence is None else f"fence {waiting.fence:#x}"
             self._say(
                 "pending",
-                f"{fence}, from ring dword {each.offset}, runs {', '.join(map(_call_words, each.calls[:LISTED]))}",
+                f"{fence}, from ring dword {waiting.offset}, runs"
+                f" {', '.join(map(_call_words, waiting.calls[:LISTED]))}",
             )
         if len(pending) > LISTED:
             self._say("pending", f"and {len(pending) - LISTED} more")
@@ -141,7 +140,7 @@ class Position:
         framed = self._stream.framed(buffer)
         number = framed.number_at(max(min(index, buffer.size - 1), 0))
         around = range(max(number - _NEIGHBOURS, 0), min(number + _NEIGHBOURS + 1, len(framed)))
-        self.result.neighbours = [framed.packet(each) for each in around]
+        self.result.neighbours = [framed.packet(neighbour) for neighbour in around]
         self.result.stopped_at = packet = framed.packet(number)
         self._reached = Reached(packet)
         return packet
@@ -160,9 +159,9 @@ class Position:
             return False
         self.result.running_ib = found.address
         calls = [
-            (each, call)
-            for each in [*self.result.pending, *reversed(self._submissions)]
-            for call in each.calls
+            (submission, call)
+            for submission in [*self.result.pending, *reversed(self._submissions)]
+            for call in submission.calls
             if call.number("address") & ADDRESS_MASK == found.address
         ]
         called, size = "", f"{found.size} dwords" if found.size else "dwords"

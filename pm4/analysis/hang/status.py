@@ -35,7 +35,7 @@ def _tell_blocks(gpu: Gpu, registers: Mapping[str, int], result: Diagnosis) -> N
         result.say("busy", "GRBM_STATUS reads as all ones, as it does when the GPU is powered down or off the bus")
     elif "GRBM_STATUS" in registers:
         busy = _set_fields(gpu, registers, "GRBM_STATUS[23]?", "_busy$")
-        names = [name.removesuffix("_busy").upper() for each in busy.values() for name in each]
+        names = [name.removesuffix("_busy").upper() for blocks in busy.values() for name in blocks]
         result.busy += names
         result.say(
             "busy", f"{listed(names, _MAX_NAMES) or 'no block'}, by GRBM_STATUS {registers['GRBM_STATUS']:#010x}"

@@ -42,7 +42,7 @@ def trace_points(stream: Stream) -> list[TracePoint]:
 def stretch_of(points: list[TracePoint], record: HangRecord) -> Stretch:
     last = record.last_trace_point or 0
     primary = min((point.counter for point in points if point.counter is not None), default=None)
-    own = [i for i, each in enumerate(points) if each.counter in (primary, None)]
+    own = [i for i, point in enumerate(points) if point.counter in (primary, None)]
     reached = [i for i in own if points[i].id == (last if points[i].counter else last & _ID_MASK)] if last else []
     start = reached[0] if reached else max((i for i in own if points[i].id < last), default=-1)
     end = next((i for i in own if i > start), len(points))

@@ -34,7 +34,9 @@ def _launches_by_shader(stream: Stream, vmids: set[int]) -> tuple[dict[int, list
                 value = launch.registers.get(offset)
                 if value and (offset in COMPUTE_REGISTERS) == launch.is_dispatch:
                     found[value << 8].append(("CS" if launch.is_dispatch else name.rpartition("_")[2], launch))
-    return found, bool(vmids) and all(spaces.get(each.packet.buffer) for owners in found.values() for _, each in owners)
+    return found, bool(vmids) and all(
+        spaces.get(launch.packet.buffer) for owners in found.values() for _, launch in owners
+    )
 
 
 def _shader_of(wave: Wave, starts: list[int]) -> int | None:
@@ -70,7 +72,7 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
     }  # umr looks only for halted ones.
     for wave in record.waves:
         groups[found.get(wave.pc) or _shader_of(wave, list(launches)), wave.pc].append(wave)
-    for (shader, pc), waves in sorted(groups.items(), key=lambda each: -len(each[1])):
+    for (shader, pc), waves in sorted(groups.items(), key=lambda group: -len(group[1])):
         owners = launches.get(shader & _LOW_BITS, []) if shader is not None else []
         result.waves.append(
             WaveGroup(
@@ -78,7 +80,7 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
                 pc,
                 len(waves),
                 _instruction(result.shaders, pc) or waves[0].instruction,
-                [each.packet for _, each in owners],
+                [launch.packet for _, launch in owners],
             )
         )
         if len(result.waves) <= LISTED:
@@ -106,6 +108,6 @@ def tell_waves(stream: Stream, record: HangRecord, result: Diagnosis) -> None:
         which = (
             f"{last.packet.name} at {last.packet.place}: {describe(last)}"
             if len(owners) == 1
-            else f"one of {listed([f'{each.packet.name} at {each.packet.place}' for _, each in owners], 3)}"
+            else f"one of {listed([f'{launch.packet.name} at {launch.packet.place}' for _, launch in owners], 3)}"
         )
         result.say("waves", f"those in {shader:#x} come from {which}, whose {stage} has that address{doubt}", True)

@@ -57,9 +57,9 @@ def lint_stream(stream: Stream, memory: Memory, said: set[object]) -> Iterator[F
             and stream.lacks_dwords_of(event.packet if isinstance(event, Launch) else event)
         ):
             found = [
-                each
-                for each in found
-                if each.code not in ("launch-disabled", "null-address", "event-index", "endless-wait")
+                finding
+                for finding in found
+                if finding.code not in ("launch-disabled", "null-address", "event-index", "endless-wait")
             ]
         for finding in found:
             key = finding[:3] if finding.code == "unknown-register" or finding.severity == "note" else finding
@@ -169,7 +169,7 @@ def _chain_rule(stream: Stream) -> Iterator[Finding]:
             call = framed.packet(number)
             following = (framed.packet(later) for later in range(number + 1, len(framed)))
             if call.number("chain") and (
-                dead := next((each for each in following if each.name not in ("NOP", "TYPE2")), None)
+                dead := next((later for later in following if later.name not in ("NOP", "TYPE2")), None)
             ):
                 message = f"{dead.name} follows the chain at offset {call.offset}, so it never runs"
                 yield blaming("warning" if buffer.address is None else "error", "after-chain", message, dead)

@@ -131,8 +131,8 @@ class PageData:
                 for layout in layouts
             ],
             "registers": {
-                each.offset: [each.name, _fields(each.fields if has_parts(each) else ())]
-                for each in map(table.at, self.registers)
+                register.offset: [register.name, _fields(register.fields if has_parts(register) else ())]
+                for register in map(table.at, self.registers)
             },
             "forms": map(_form, numbers, self._forms),
             "packets": self.packets,

@@ -91,15 +91,15 @@ def dump_page(
 
 def _last_reached(stream: Stream, found: "Diagnosis") -> "Packet | None":
     """Where the steps end. Without a packet to blame, that is the call of the running IB, or else the read pointer."""
-    calls = [call for each in found.pending for call in each.calls]
+    calls = [call for submission in found.pending for call in submission.calls]
     rings = {buffer.name: buffer.ring for buffer in stream.dump.buffers if buffer.ring}
-    ahead = [each for each in stream if each.buffer in rings and rings[each.buffer].is_pending(each.offset)]
+    ahead = [packet for packet in stream if packet.buffer in rings and rings[packet.buffer].is_pending(packet.offset)]
     running = (
-        each
-        for each in [*calls, *reversed(list(stream))]
-        if each.name.startswith("INDIRECT_BUFFER") and each.number("address") == found.running_ib
+        packet
+        for packet in [*calls, *reversed(list(stream))]
+        if packet.name.startswith("INDIRECT_BUFFER") and packet.number("address") == found.running_ib
     )
-    ahead.sort(key=lambda each: each.buffer != found.ring)
+    ahead.sort(key=lambda packet: packet.buffer != found.ring)
     return found.stopped_at or next(running, None) or next(iter(calls + ahead), None)
 
 

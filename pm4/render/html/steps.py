@@ -189,9 +189,9 @@ class Stepper:
             return
         data.registers.update(launch.written)
         writes = [
-            each
+            number
             for register, (value, buffer, offset, _) in launch.writes().items()
-            for each in (register, value, data.index(buffer, offset))
+            for number in (register, value, data.index(buffer, offset))
         ]
         row = LaunchRow(at, launch.queue, data.texts[describe(launch)], Raw(json.encode(writes)), self._submit)
         if launch.is_dispatch:

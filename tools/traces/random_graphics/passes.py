@@ -25,8 +25,10 @@ def _add_inputs(scene):
     picture = {"imageView": view, "sampler": scene.add("samplers", {}), "imageLayout": "GENERAL"}
     kinds = [["UNIFORM_BUFFER"], [scene.pick(["UNIFORM_BUFFER", "UNIFORM_BUFFER_DYNAMIC"]), "COMBINED_IMAGE_SAMPLER"]]
     layouts = {
-        f"of{i}": [{"binding": j, "descriptorType": kind, "stageFlags": "ALL_GRAPHICS"} for j, kind in enumerate(each)]
-        for i, each in enumerate(kinds)
+        f"of{i}": [
+            {"binding": j, "descriptorType": kind, "stageFlags": "ALL_GRAPHICS"} for j, kind in enumerate(target_kind)
+        ]
+        for i, target_kind in enumerate(kinds)
     }
     sets = {
         f"first{i}": {"layout": "of0", "bindings": {"0": {"buffer": "arguments", "offset": 4096 * i, "range": 256}}}
@@ -187,7 +189,7 @@ class _Target(NamedTuple):
 def _target(scene, format, size, samples, layers):
     level = scene.pick([0, 0, 0, 1]) * (samples == 1)
     image = scene.image(
-        format, [each << level for each in size], samples, layers, level + scene.pick([1, 1, 2]), may_be_unread=True
+        format, [length << level for length in size], samples, layers, level + scene.pick([1, 1, 2]), may_be_unread=True
     )
     view = scene.add("imageViews", {"image": image, "subresourceRange": {"baseMipLevel": level, "levelCount": 1}})
     best = "COLOR_ATTACHMENT_OPTIMAL" if format in COLOURS else "DEPTH_STENCIL_ATTACHMENT_OPTIMAL"
@@ -222,13 +224,13 @@ def _by_rendering(scene, targets, resolves, pass_, layers):
         "renderArea": pass_.area,
         "layerCount": layers,
         "viewMask": pass_.view_mask,
-        "colorAttachments": [attachment(each) for each in targets if each.format in COLOURS],
+        "colorAttachments": [attachment(target) for target in targets if target.format in COLOURS],
     }
     pass_.described.update(colorAttachmentFormats=pass_.formats, viewMask=pass_.view_mask)
     for aspect in aspects(pass_.depth) if pass_.depth else ():
         begin[f"{aspect.lower()}Attachment"] = attachment(targets[-1])
         pass_.described[f"{aspect.lower()}AttachmentFormat"] = pass_.depth
-    return [*(scene.to_layout(each.image, each.layout) for each in (*targets, *resolves.values())), begin], [
+    return [*(scene.to_layout(target.image, target.layout) for target in (*targets, *resolves.values())), begin], [
         {"cmd": "vkCmdEndRendering"}
     ]
 
@@ -239,23 +241,23 @@ def _by_render_pass(scene, targets, resolves, pass_, layers, size):
     def reference(each):
         return {"attachment": listed.index(each), "layout": each.layout} if each else {"attachment": 0xFFFF_FFFF}
 
-    colours = [each for each in targets if each.format in COLOURS]
+    colours = [target for target in targets if target.format in COLOURS]
     subpass = {
         "viewMask": pass_.view_mask,
         "colorAttachments": list(map(reference, colours)),
-        "resolveAttachments": [reference(resolves.get(each)) for each in colours],
+        "resolveAttachments": [reference(resolves.get(target)) for target in colours],
     }
     subpass |= {"depthStencilAttachment": reference(targets[-1])} if pass_.depth else {}
-    scene.layouts |= {each.image: scene.pick([each.layout, "GENERAL"]) for each in listed}
+    scene.layouts |= {target.image: scene.pick([target.layout, "GENERAL"]) for target in listed}
     attachments = [
         {
-            "format": each.format,
-            "samples": each.samples,
-            "loadOp": each.load,
-            "stencilLoadOp": scene.pick([each.load, "CLEAR"]),
-            "finalLayout": scene.layouts[each.image],
+            "format": target.format,
+            "samples": target.samples,
+            "loadOp": target.load,
+            "stencilLoadOp": scene.pick([target.load, "CLEAR"]),
+            "finalLayout": scene.layouts[target.image],
         }
-        for each in listed
+        for target in listed
     ]
     masks = {
         "srcStageMask": "ALL_GRAPHICS",
@@ -277,7 +279,7 @@ def _by_render_pass(scene, targets, resolves, pass_, layers, size):
         "width": size[0],
         "height": size[1],
         "layers": layers,
-        "attachments": [each.view for each in listed],
+        "attachments": [target.view for target in listed],
     }
     pass_.described.update(renderPass=name)
     begin = {
@@ -285,7 +287,7 @@ def _by_render_pass(scene, targets, resolves, pass_, layers, size):
         "renderPass": name,
         "framebuffer": scene.add("framebuffers", frame),
         "renderArea": pass_.area,
-        "clearValues": [scene.clear_value(each.format) for each in listed],
+        "clearValues": [scene.clear_value(target.format) for target in listed],
     }
     return [begin], [{"cmd": "vkCmdNextSubpass"}] * has_two + [{"cmd": "vkCmdEndRenderPass"}]
 
@@ -306,11 +308,11 @@ def add_pass(scene):
     size, samples, view_mask = pick(SIZES), pick([1, 1, 1, 2, 4, 8]), pick([0] * 6 + [3, 5])
     layers = view_mask.bit_length() or pick([1, 1, 1, 1, 2])
     pass_ = Pass(formats, depth, samples, view_mask, scene.part_of(*size), {})
-    targets = [_target(scene, each, size, samples, layers) for each in (*formats, depth) if each]
+    targets = [_target(scene, format, size, samples, layers) for format in (*formats, depth) if format]
     resolves = {
-        each: _target(scene, each.format, size, 1, layers)
-        for each in targets
-        if samples > 1 and scene.maybe() and (each.format in COLOURS or not is_object)
+        target: _target(scene, target.format, size, 1, layers)
+        for target in targets
+        if samples > 1 and scene.maybe() and (target.format in COLOURS or not is_object)
     }
     shared = scene, targets, resolves, pass_, 1 if view_mask else layers
     begin, end = _by_render_pass(*shared, size) if is_object else _by_rendering(*shared)

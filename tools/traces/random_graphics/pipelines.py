@@ -95,7 +95,7 @@ def _sources(scene, pass_, primitive, has_patches, has_geometry, has_feedback, a
             ),
         )
     if pass_.formats or scene.maybe(0.6):
-        kinds = ["uvec4" if "UINT" in each else "ivec4" if "SINT" in each else "vec4" for each in pass_.formats]
+        kinds = ["uvec4" if "UINT" in format else "ivec4" if "SINT" in format else "vec4" for format in pass_.formats]
         outputs = "".join(f"layout(location = {i}) out {kind} out{i};" for i, kind in enumerate(kinds))
         term = pick([*_TERMS, "texture(picture, colour.xy)", "gl_FragCoord", "gl_SampleID", "gl_SampleMaskIn[0]"])
         body = f"vec4 c = colour + {term};"
@@ -136,7 +136,7 @@ def _states(scene, pass_, topologies, attributes, viewports):
             name,
             "targets",
             values,
-            {parameter: [each if len(each) > 1 else next(iter(each.values())) for each in values]},
+            {parameter: [value if len(value) > 1 else next(iter(value.values())) for value in values]},
         )
 
     def equation(_):
@@ -173,7 +173,7 @@ def _states(scene, pass_, topologies, attributes, viewports):
     raster, tests = "rasterizationState", "depthStencilState"
     yield _switch(scene, "viewportState", "negativeOneToOne", 0.1, "depthClipNegativeOneToOne")
     yield _switch(scene, raster, "rasterizerDiscardEnable", 0.05)
-    yield from (_switch(scene, raster, f"depth{each}Enable") for each in ("Clamp", "Clip", "Bias"))
+    yield from (_switch(scene, raster, f"depth{part}Enable") for part in ("Clamp", "Clip", "Bias"))
     yield same("polygonMode", raster, polygonMode=pick(["FILL", "FILL", "FILL", "LINE", "POINT"]))
     yield same("cullMode", raster, cullMode=pick([0, 1, 2, 3]))
     yield same("frontFace", raster, frontFace=pick(["CLOCKWISE", "COUNTER_CLOCKWISE"]))
@@ -198,8 +198,8 @@ def _states(scene, pass_, topologies, attributes, viewports):
     )
     yield _switch(scene, "multisampleState", "alphaToCoverageEnable", 0.15)
     yield from (
-        _switch(scene, tests, f"{each}Enable", 0.5)
-        for each in ("depthTest", "depthWrite", "depthBoundsTest", "stencilTest")
+        _switch(scene, tests, f"{test}Enable", 0.5)
+        for test in ("depthTest", "depthWrite", "depthBoundsTest", "stencilTest")
     )
     yield same("depthCompareOp", tests, depthCompareOp=pick(_COMPARISONS))
     yield same("depthBounds", tests, minDepthBounds=0.125, maxDepthBounds=pick([0.5, 1.0]))
@@ -267,8 +267,8 @@ def add_pipeline(scene, pass_, has_feedback):
         "sampleShadingEnable": scene.maybe(0.15),
         "minSampleShading": scene.pick([0.25, 0.5, 1.0]),
     }
-    pipeline["dynamicState"] = {"dynamicStates": [re.sub("(?=[A-Z])", "_", each).upper() for each in dynamic]}
-    names = {each.removesuffix("WithCount"): each for each in dynamic}
+    pipeline["dynamicState"] = {"dynamicStates": [re.sub("(?=[A-Z])", "_", key).upper() for key in dynamic]}
+    names = {key.removesuffix("WithCount"): key for key in dynamic}
 
     def settings():
         fresh = ((name.removesuffix("WithCount"), parameters) for name, _, _, parameters in _states(scene, *shape))

@@ -7,7 +7,7 @@ _COMPRESSED = ["BC1_RGBA_UNORM_BLOCK", "BC7_UNORM_BLOCK"]
 
 def _region(scene, image, level):
     described = scene.document["images"][image]
-    width, height, depth = (max(described["extent"].get(each, 1) >> level, 1) for each in ("width", "height", "depth"))
+    width, height, depth = (max(described["extent"].get(axis, 1) >> level, 1) for axis in ("width", "height", "depth"))
     part = (
         {"offset": {}, "extent": {"width": width, "height": height}}
         if "BLOCK" in described["format"]
