@@ -51,3 +51,27 @@ def test_a_copy_from_another_part_of_a_compressed_image_fails(field):
     copy = call("CopyImageToBuffer", srcImage="blocks", dstBuffer="bytes", regions=[region])
     trace = document(buffers={"bytes": {"size": 4096}}, images={"blocks": image}, commands=[copy])
     assert {found.result for found in outcomes(trace, "navi21", None, f"image descriptor's {field}")} == {CAUGHT}
+
+
+def test_a_copy_from_another_slice_of_a_volume_fails():
+    need_any_radv()
+    image = {"format": "R8_UNORM", "imageType": "3D", "extent": {"width": 16, "height": 16, "depth": 4}}
+    region = {"imageOffset": {"z": 2}, "imageExtent": {"width": 16, "height": 16}}
+    copy = call("CopyImageToBuffer", srcImage="volume", dstBuffer="bytes", regions=[region])
+    trace = document(buffers={"bytes": {"size": 4096}}, images={"volume": image}, commands=[copy])
+    assert {found.result for found in outcomes(trace, "navi21", None, "image descriptor's base_array")} == {CAUGHT}
+
+
+def test_a_blit_sees_the_pixels_of_a_compressed_image_and_a_copy_its_blocks():
+    need_any_radv()
+    size = {"width": 64, "height": 64}
+    images = {"blocks": {"format": "BC7_UNORM_BLOCK", "extent": size}, "pixels": {"format": "R8_UNORM", "extent": size}}
+    corners = [{}, {"x": 64, "y": 64, "z": 1}]
+    commands = [
+        call("CopyImageToBuffer", srcImage="blocks", dstBuffer="bytes", regions=[{"imageExtent": size}]),
+        call(
+            "BlitImage", srcImage="blocks", dstImage="pixels", regions=[{"srcOffsets": corners, "dstOffsets": corners}]
+        ),
+    ]
+    trace = document(buffers={"bytes": {"size": 4096}}, images=images, commands=commands)
+    assert pm4.check(trace, captured(trace, "navi21"), exact=True).passed

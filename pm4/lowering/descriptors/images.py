@@ -12,6 +12,7 @@ from pm4.lowering.cs.addresses import DescriptorRow
 from pm4.lowering.descriptors.formats import ONE, SELECTS, ZERO, channels, format_fields
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.state.command_buffer import DeviceState
+from pm4.lowering.state.operands import ImageOperand
 from pm4.trace.fingerprints import block_fingerprint, view_fingerprint
 from pm4.trace.objects.images import Components, Image, ImageView, Sampler
 from pm4.trace.objects.subresources import DEPTH, View, level_size, view_named
@@ -106,15 +107,21 @@ def _with_fields(format: DescriptorFormat, surface: Surface, fields: Mapping[str
     return DescriptorRow(0, "image", bits, format.mask(fields), meaning, surface.address, surface.size)
 
 
-def operand_row(device: DeviceState, view: View, is_storage: bool) -> DescriptorRow:
-    """The descriptor through which one of the driver's own shaders reaches an image. It picks the format itself."""
+def operand_row(device: DeviceState, operand: ImageOperand) -> DescriptorRow:
+    """The descriptor through which one of the driver's own shaders reaches an image. It picks the format itself.
+
+    A copy sees each block of a compressed image as one pixel, and a blit, which filters, sees the pixels.
+    """
+    view, is_storage = operand.view, operand.is_storage or operand.is_written
     format, surface = descriptor_format(device.gpu, "image"), device.surfaces[view.image]
-    row = _with_fields(format, surface, _of_view(format, surface, view, is_storage), view.image)
-    if surface.format.is_compressed and (
-        probed := device.facts.descriptors.get(block_fingerprint(device.trace, view, is_storage))
-    ):
+    fields = _of_view(format, surface, view, is_storage) | {"base_array": view.layer}
+    row = _with_fields(format, surface, fields, view.image)
+    shows_blocks = surface.format.is_compressed and not operand.filter
+    if shows_blocks and (probed := device.facts.descriptors.get(block_fingerprint(device.trace, view, is_storage))):
         bits, offset = format.moved(int(probed, 16), surface.address.stand_in), format.address(int(probed, 16))
-        known = format.mask(_PART_SHOWN) | row.known  # That has the layer, which for a 3D image is a push constant.
+        if surface.image.image_type == "3D":  # One probe stands for all slices.
+            bits |= format.pack({"base_array": view.layer})
+        known = format.mask(_PART_SHOWN) | row.known
         return row._replace(bits=bits, known=known, address=surface.address + offset, reach=0)
     return row
 

@@ -112,8 +112,7 @@ def operand_rows(device: DeviceState, inputs: MetaInputs) -> Iterator[Descriptor
             bits = buffers.with_address(operand.address.stand_in)
             yield DescriptorRow(start, "buffer", bits, 0, f"{use} at {operand.address.stand_in:#x}", operand.address)
             continue
-        is_storage = operand.is_storage or operand.is_written
-        row = hiz_row(device, operand.view) if operand.is_hiz else operand_row(device, operand.view, is_storage)
+        row = hiz_row(device, operand.view) if operand.is_hiz else operand_row(device, operand)
         yield row._replace(offset=start, meaning=f"{use}: {row.meaning}")
         if operand.filter:
             yield filter_row(device.gpu, operand.filter)._replace(
