@@ -1,10 +1,18 @@
 """What the kernel, a driver or a debugger noted about a hang, apart from packets."""
 
 from dataclasses import dataclass, field, fields
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from pm4.stream.incidents import Fault, Incident, Process, Timeout
+
+
+class AllocationKind(Enum):
+    """What a range of addresses belongs to."""
+
+    BUFFER_OBJECT = auto()  # The kernel's memory.
+    RESOURCE = auto()  # A buffer or an image that is bound to it.
+    OTHER_OBJECT = auto()
 
 
 class Allocation(NamedTuple):
@@ -12,8 +20,14 @@ class Allocation(NamedTuple):
 
     start: int
     end: int
-    what: str
+    kind: AllocationKind
+    type_name: str
+    name: str = ""
     is_freed: bool = False
+
+    @property
+    def what(self) -> str:
+        return f"{self.type_name} {self.name}".strip()
 
 
 class Wave(NamedTuple):

@@ -8,7 +8,7 @@ from pm4.execution.registers import Launch, run_state
 from pm4.hardware.faults import client_name, is_shaders, read_status, role_of, tells_nothing
 from pm4.hardware.gpus import Gpu
 from pm4.packets.packet import Packet
-from pm4.stream.hang_record import Allocation, HangRecord
+from pm4.stream.hang_record import Allocation, AllocationKind, HangRecord
 from pm4.stream.incidents import Fault
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK
@@ -49,7 +49,7 @@ def first_fault(record: HangRecord) -> Fault:
 
 def _allocations(stream: Stream, record: HangRecord) -> list[Allocation]:
     named = [
-        Allocation(buffer.start, buffer.start + buffer.size, f"buffer {buffer.name}")
+        Allocation(buffer.start, buffer.start + buffer.size, AllocationKind.RESOURCE, "buffer", buffer.name)
         for buffer in stream.dump.named_ranges
     ]
     newest = next(reversed(stream.memories.values()), None)
@@ -58,24 +58,23 @@ def _allocations(stream: Stream, record: HangRecord) -> list[Allocation]:
     return [
         *named,
         *record.allocations,
-        *(Allocation(span.start, span.stop, "buffer object") for span in mapped if span),
+        *(Allocation(span.start, span.stop, AllocationKind.BUFFER_OBJECT, "buffer object") for span in mapped if span),
     ]
 
 
-def _buffer_words(each: Allocation) -> str:
-    size = each.end - each.start
-    return f"{each.what} of {f'{size >> 10:,} KiB' if size % 1024 == 0 else counted(size, 'byte')} at {each.start:#x}"
+def _buffer_words(allocation: Allocation) -> str:
+    size = allocation.end - allocation.start
+    amount = f"{size >> 10:,} KiB" if size % 1024 == 0 else counted(size, "byte")
+    return f"{allocation.what} of {amount} at {allocation.start:#x}"
 
 
 def _nearest(page: int, allocations: list[Allocation]) -> tuple[Allocation, str] | None:
-    def rank(each: Allocation) -> tuple[bool, bool]:
-        return each.what.startswith(("VkBuffer", "VkImage", "buffer ")) and "object" not in each.what, each.what[
-            -1
-        ].isdigit()
+    def rank(allocation: Allocation) -> tuple[bool, bool]:
+        return allocation.kind is AllocationKind.RESOURCE, bool(allocation.name)
 
     over = [allocation for allocation in allocations if allocation.start < page + _PAGE and page < allocation.end]
     # A buffer that outlives its memory is still bound, so the memory's end decides.
-    objects = [allocation for allocation in over if "object" in allocation.what]
+    objects = [allocation for allocation in over if allocation.kind is AllocationKind.BUFFER_OBJECT]
     is_freed = all(allocation.is_freed for allocation in objects or over)
     if over and not is_freed:
         found = max((allocation for allocation in over if not allocation.is_freed), key=rank)

@@ -3,7 +3,7 @@
 import re
 
 from pm4.stream.dump import Dump
-from pm4.stream.hang_record import Allocation, HangRecord, Source
+from pm4.stream.hang_record import Allocation, AllocationKind, HangRecord, Source
 from pm4.stream.incidents import Fault
 from pm4.support.dwords import ADDRESS_MASK
 
@@ -14,13 +14,17 @@ _ROW = re.compile(
 
 
 def read(text: str, dump: Dump, record: HangRecord) -> None:
-    latest: dict[tuple[int, int, str], Allocation] = {}
-    for first, last, handle, destroyed, binding, kind, owner in _ROW.findall(text) if "VA=" in text else ():
+    latest: dict[Allocation, Allocation] = {}
+    for first, last, handle, destroyed, binding, object_type, owner in _ROW.findall(text) if "VA=" in text else ():
         start = int(first, 16) & ADDRESS_MASK
         end = start + int(last, 16) - int(first, 16)
-        what = f"Vk{kind.title().replace('_', '')} {owner}" if kind else f"buffer object {handle}".strip()
-        latest.pop((start, end, what), None)  # So that they stay in the order of their last events.
-        latest[start, end, what] = Allocation(start, end, what, destroyed == "1" or binding == "unbind")
+        if object_type:
+            kind = AllocationKind.RESOURCE if object_type in ("BUFFER", "IMAGE") else AllocationKind.OTHER_OBJECT
+            allocation = Allocation(start, end, kind, f"Vk{object_type.title().replace('_', '')}", owner)
+        else:
+            allocation = Allocation(start, end, AllocationKind.BUFFER_OBJECT, "buffer object", handle)
+        latest.pop(allocation, None)  # So that they stay in the order of their last events.
+        latest[allocation] = allocation._replace(is_freed=destroyed == "1" or binding == "unbind")
     record.allocations += latest.values()
     if page := re.search(r"Failing VM page: 0x([0-9a-fA-F]{1,16})", text):
         status = re.search(
