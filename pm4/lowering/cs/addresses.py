@@ -70,12 +70,12 @@ class DriverMemory(NamedTuple):
 class AddressSpace:
     """`identities` tells symbols apart: two with different identities cannot have the same address."""
 
-    def __init__(self, trace: Trace, chip: Chip, facts: Facts | None = None) -> None:
+    def __init__(self, trace: Trace, chip: Chip, facts: Facts | None = None, prefers_ngg: bool = True) -> None:
         self.identities: dict[str, str] = {}
         self.sizes: dict[str, int] = {}  # By symbol.
         self.open_objects: dict[str, Section] = {}  # The symbols that stand for the trace's own objects.
         self.allocations: set[str] = set()  # Those that the driver gives a buffer object of their own.
-        self._trace, self._chip = trace, chip
+        self._trace, self._chip, self._prefers_ngg = trace, chip, prefers_ngg
         self._placed: dict[str, GpuAddress] = {}
         self._starts: list[tuple[int, str]] = []
         window = chip.address32_base
@@ -179,7 +179,10 @@ class AddressSpace:
         self.open_objects[symbol := f"{region.section.noun} {region.name}"] = region.section
         self.allocations.add(symbol)
         return (
-            self.alloc_64bit(symbol, pool_bytes(pool, self._chip) if pool else TIMESTAMP_BYTES, symbol) + region.offset
+            self.alloc_64bit(
+                symbol, pool_bytes(pool, self._chip, self._prefers_ngg) if pool else TIMESTAMP_BYTES, symbol
+            )
+            + region.offset
         )
 
     def objects(self) -> Iterator[tuple[str, GpuAddress, int]]:
@@ -188,7 +191,8 @@ class AddressSpace:
         regions = [Region(name, 0, buffer.size) for name, buffer in trace.buffers.items()]
         regions += [Region(name, 0, TIMESTAMP_BYTES, EVENTS) for name in trace.events]
         regions += [
-            Region(name, 0, pool_bytes(pool, self._chip), QUERY_POOLS) for name, pool in trace.query_pools.items()
+            Region(name, 0, pool_bytes(pool, self._chip, self._prefers_ngg), QUERY_POOLS)
+            for name, pool in trace.query_pools.items()
         ]
         for region in regions:
             yield (

@@ -41,7 +41,7 @@ def query_layout(pool: QueryPool, chip: Chip, prefers_ngg: bool = True) -> Query
     return QueryLayout(TIMESTAMP_BYTES) if is_one_number else QueryLayout(32, 16)
 
 
-def pool_bytes(pool: QueryPool, chip: Chip, prefers_ngg: bool = True) -> int:
+def pool_bytes(pool: QueryPool, chip: Chip, prefers_ngg: bool) -> int:
     layout = query_layout(pool, chip, prefers_ngg)
     return pool.query_count * (layout.stride + (4 if layout.has_availability else 0))
 

@@ -68,7 +68,7 @@ class DeviceState:
         self.facts = facts
         self.trace = trace
         self.gpu = gpu
-        self.addresses = AddressSpace(trace, gpu.chip, facts)
+        self.addresses = AddressSpace(trace, gpu.chip, facts, driver.prefers_ngg)
         self.programs: dict[str, Mapping[int, Program]] = {}
         self.blocks: dict[str, DriverMemory] = {}  # By symbol.
         self.graphics_pipelines: dict[str, GraphicsPipeline] = {}  # The driver's own too.
