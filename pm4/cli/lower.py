@@ -7,8 +7,9 @@ from pm4.cli import terminal
 from pm4.cli.inputs import read_trace_or_kernel, refuse_overwriting, trace_path
 from pm4.dumps.capture.records import Region, buffer_lines, header_line, line_of
 from pm4.lowering.lower import lower, own_facts
-from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
+from pm4.lowering.lowered import ESTIMATES, Lowered
 from pm4.lowering.memory_image import Holds, MemoryRange
+from pm4.lowering.submit.ibs import Ib
 from pm4.render.lowered_text import lowered_text, memory_text, rocm_json, rocm_text
 from pm4.render.packet_records import lowered_records
 from pm4.render.records import line

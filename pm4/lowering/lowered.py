@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, pairwise
-from typing import NamedTuple
 
 import msgspec
 
 from pm4.dumps.binary import ring_file
 from pm4.hardware.generations import Queue
-from pm4.hardware.gpus import Gpu, Target
+from pm4.hardware.gpus import Gpu
 from pm4.lowering.commands.secondaries import address_of
 from pm4.lowering.cs.addresses import AddressSpace, DriverMemory
-from pm4.lowering.cs.emitter import Emitter
 from pm4.lowering.cs.modelled_memory import ModelledMemory
 from pm4.lowering.cs.unknowns import NULL, GpuAddress
 from pm4.lowering.descriptors.layout import known_shader
@@ -21,15 +19,14 @@ from pm4.lowering.descriptors.sets import set_rows
 from pm4.lowering.image.surface import Surface
 from pm4.lowering.memory_image import Holds, MemoryRange, captured_code, of_block, of_buffers, of_ring
 from pm4.lowering.pipeline.compute_program import ComputeProgram
-from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline, Ring
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.record import record
 from pm4.lowering.state.command_buffer import CommandBufferState, DeviceState
-from pm4.lowering.submit import preamble
-from pm4.lowering.submit.kernel_ring import SMALLEST_RING, KernelRing
+from pm4.lowering.submit.ibs import Ib, Submission, dwords_in
+from pm4.lowering.submit.submissions import Surroundings, kernel_rings, ring_contents
 from pm4.packets.packet import Origin, Packet
-from pm4.packets.type3 import header
 from pm4.radv.driver import Driver
 from pm4.radv.facts import Facts
 from pm4.radv.meta import MetaShader
@@ -39,7 +36,6 @@ from pm4.stream.dump import Ring as RingPointers
 from pm4.stream.memory import KnownShader
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
-from pm4.support import dwords
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.support.findings import CommandRef, Finding
 from pm4.trace.command import Command
@@ -53,33 +49,6 @@ from pm4.vk.registry import COMPUTE_STAGE, RAY_STAGES
 ESTIMATES = (
     "addresses are made up and image layouts and register counts are estimated, unless the trace or facts give them"
 )
-
-
-class Ib(NamedTuple):
-    """A buffer of packets. `role` is `commands`, `task`, `secondary`, `preamble`, `postamble` or `ring`."""
-
-    name: str
-    role: str
-    queue: Queue
-    address: int
-    packets: list[Packet]
-    command_buffer: str | None = None
-    is_chained: bool = False  # Whether it is a later chunk of a long command buffer, which the one before jumps to.
-
-    @property
-    def data(self) -> bytes:
-        return b"".join([packet.data for packet in self.packets])
-
-    @property
-    def size(self) -> int:
-        return _size(self.packets)
-
-
-class Submission(NamedTuple):
-    """The IBs that one submit hands to the kernel driver."""
-
-    command: CommandRef
-    ibs: list[Ib]
 
 
 class Lowered:
@@ -104,12 +73,13 @@ class Lowered:
         self._device: DeviceState = after._device if after else DeviceState(trace, gpu, record, driver, self.facts)
         self._device.start_part()
         self._names: Counter[str] = Counter()
+        self._surroundings = Surroundings(gpu, driver, self._device.addresses, self._unique)
         self._submitted = [
             [self._device.recorded(name, self.queue_of(name)) for name in submit.command_buffers]
             for submit in trace.submits
         ]
         # The primaries lie back to back, as `bytes` gives them, so that one file can stand for all.
-        size = sum(_size(chunk) for submit in self._submitted for state in submit for chunk in _chunks(state))
+        size = sum(dwords_in(chunk) for submit in self._submitted for state in submit for chunk in _chunks(state))
         self.address = self._device.addresses.alloc_64bit(f"command buffers {trace.first_submit}", 4 * size).stand_in
         self.ibs: list[Ib] = []
         self._task_streams: list[list[Ib]] = []
@@ -120,9 +90,9 @@ class Lowered:
             self._task_streams.append([self._add_task_stream(state) for state in submit if state.gang.follower])
             for state in submit:
                 for chunk, following in pairwise([*_chunks(state), []]):
-                    start, address = address, address + 4 * _size(chunk)
+                    start, address = address, address + 4 * dwords_in(chunk)
                     packets = (
-                        state.cs.chained(chunk, GpuAddress(address, f"the chunk at {address:#x}"), _size(following))
+                        state.cs.chained(chunk, GpuAddress(address, f"the chunk at {address:#x}"), dwords_in(following))
                         if following
                         else chunk
                     )
@@ -313,9 +283,7 @@ class Lowered:
         addresses, ibs = self.addresses, [*self.ibs, *(ib for submission in self.submissions for ib in submission.ibs)]
         ranges = [MemoryRange(ib.name, Holds.IB, ib.address, 4 * ib.size, ib.data) for ib in ibs]
         for ring in self.rings:
-            data = self._ring_contents(ring)
-            address = addresses.alloc_64bit(ring.name, len(data)).stand_in
-            ranges += [MemoryRange(ring.name, Holds.RING, address, len(data), data), *of_ring(ring.packets)]
+            ranges += of_ring(ring, self.gpu.chip, addresses)
         for program, _ in self.known_shaders():
             (start, image), name = self._image_of(program), program.address.symbol or program.name
             size = max(addresses.sizes.get(name, 0), len(image))
@@ -330,84 +298,35 @@ class Lowered:
     @cached_property
     def submissions(self) -> list[Submission]:
         """What each submit hands to the kernel. One with no command buffers hands it nothing."""
-        submissions = []
-        around: dict[tuple[str, Queue, int, frozenset[Ring]], Ib | None] = {}
-        scratch: Counter[Queue] = Counter()
-        rings = none = frozenset[Ring]()
-        handshake: list[Ib] = []
-        for number, (states, primaries) in enumerate(zip(self._submitted, self._primaries, strict=True)):
-            if not states:
-                continue
-            command, queue = (
-                CommandRef("submits", self.trace.first_submit + number, self.trace.submits[number].cmd),
-                primaries[0].queue,
+        return [
+            self._surroundings.submission(
+                CommandRef("submits", self.trace.first_submit + number, submit.cmd),
+                self._submitted[number],
+                self._primaries[number],
+                self._task_streams[number],
             )
-            scratch[queue] = max(scratch[queue], *(state.scratch_bytes for state in states))
-            rings = rings.union(*(state.rings for state in states))
-            keys = (
-                ("preamble", queue, scratch[queue], rings if queue is Queue.GRAPHICS else none),
-                ("postamble", queue, 0, none),
-            )
-            of_tasks = ("preamble", Queue.COMPUTE, 0, frozenset([Ring.TASK]))
-            for key in (*keys, of_tasks) if self._task_streams[number] else keys:
-                if key not in around:
-                    around[key] = self._around(*key, command)
-            ibs = [around[keys[0]], *primaries, around[keys[1]]]
-            if self._task_streams[number]:
-                handshake = handshake or list(
-                    map(
-                        self._placed,
-                        preamble.gang_handshake(self.gpu, self.driver, self.addresses, command, self._unique),
-                        preamble.HANDSHAKE_ROLES,
-                    )
-                )
-                ibs = [
-                    around[keys[0]],
-                    *handshake[:2],
-                    around[of_tasks],
-                    *self._task_streams[number],
-                    *primaries,
-                    *handshake[2:],
-                ]
-            submissions.append(Submission(command, [ib for ib in ibs if ib]))
-        return submissions
+            for number, submit in enumerate(self.trace.submits)
+            if self._submitted[number]
+        ]
 
-    def _around(
-        self, role: str, queue: Queue, scratch_bytes: int, rings: frozenset[Ring], command: CommandRef
-    ) -> Ib | None:
-        name, target, addresses = self._unique(role), Target(self.gpu, queue), self._device.addresses
-        if queue is Queue.SDMA:
-            return None
-        made: Emitter | None = (
-            preamble.preamble(name, target, self.driver, addresses, scratch_bytes, rings, command)
-            if role == "preamble"
-            else preamble.postamble(name, target, self.driver, command)
-        )
-        return self._placed(made, role) if made else None
-
-    def _placed(self, made: Emitter, role: str) -> Ib:
-        address = self._device.addresses.alloc_64bit(made.name, 4 * made.size).stand_in
-        return Ib(made.name, role, made.target.queue, address, made.packets)
+    def is_gang_handshake(self, buffer: str) -> bool:
+        """Whether the IB of this name makes a gang start or end as one."""
+        return any(ib.name == buffer for ib in self._surroundings.handshake)
 
     @cached_property
     def rings(self) -> list[Ib]:
         """The kernel's ring of each graphics or compute queue that is used, up to its write pointer."""
         return kernel_rings(self.gpu, self.driver, self.submissions, self._unique)
 
-    def _ring_contents(self, ring: Ib) -> bytes:
-        size = max(SMALLEST_RING, 1 << ring.size.bit_length())
-        filler = header.TYPE2_FILLER if self.gpu.chip.pads_with_type2 else header.NOP_FILLER
-        return ring.data + dwords.pack([filler]) * (size - ring.size)
-
     def ring_file(self, ring: Ib) -> bytes:
         """In the debugfs layout, with every submission pending."""
-        return ring_file(self._ring_contents(ring), 0, ring.size)
+        return ring_file(ring_contents(ring, self.gpu.chip), 0, ring.size)
 
     def to_dump(self, with_rings: bool = False) -> Dump:
         """What a capture of the driver would hold."""
         buffers, memory = [], ModelledMemory(self.blocks)
         for ring in self.rings if with_rings else ():
-            data = self._ring_contents(ring)
+            data = ring_contents(ring, self.gpu.chip)
             buffers.append(whole_ring(ring.name, data, RingPointers(0, ring.size, len(data) // 4), ring.queue))
         ibs = [ib for submission in self.submissions for ib in submission.ibs]
         ibs += [ib for ib in self.ibs if ib.role == "secondary"]
@@ -454,21 +373,6 @@ class Lowered:
             listed = ", ".join(f"{name} x {count}" for name, count in counts.most_common())
             findings.append(Finding("error", "not-lowered", f"these commands are not lowered: {listed}"))
         return findings
-
-
-def kernel_rings(gpu: Gpu, driver: Driver, submissions: list[Submission], name_for: Callable[[str], str]) -> list[Ib]:
-    rings: dict[Queue, KernelRing] = {}
-    for command, ibs in submissions:
-        for queue in dict.fromkeys(ib.queue for ib in ibs if ib.queue is not Queue.SDMA):
-            if queue not in rings:
-                rings[queue] = KernelRing(name_for(f"{queue}_ring"), Target(gpu, queue), driver, command)
-            own = [ib for ib in ibs if ib.queue is queue and not ib.is_chained]
-            rings[queue].submit(command, [(ib.address, ib.size, ib.name) for ib in own])
-    return [Ib(ring.name, "ring", queue, 0, ring.packets) for queue, ring in rings.items()]
-
-
-def _size(packets: Sequence[Packet]) -> int:
-    return packets[-1].offset + len(packets[-1].data) // 4 - packets[0].offset if packets else 0
 
 
 def _chunks(state: CommandBufferState) -> list[list[Packet]]:

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from pm4.execution.memory import MEMORY_WRITERS, memory_write
 from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import Launch, run_state
+from pm4.hardware.chips import Chip
 from pm4.lowering.cs.addresses import AddressSpace, DescriptorRow, DriverMemory
 from pm4.lowering.cs.unknowns import stand_in
+from pm4.lowering.submit.ibs import Ib
+from pm4.lowering.submit.submissions import ring_contents
 from pm4.packets.packet import Packet
 from pm4.radv.facts import ProgramFacts
 from pm4.stream.stream import Stream
@@ -76,7 +79,13 @@ def of_buffers(trace: Trace, addresses: AddressSpace) -> Iterator[MemoryRange]:
         )
 
 
-def of_ring(packets: Iterable[Packet]) -> Iterator[MemoryRange]:
+def of_ring(ring: Ib, chip: Chip, addresses: AddressSpace) -> list[MemoryRange]:
+    data = ring_contents(ring, chip)
+    address = addresses.alloc_64bit(ring.name, len(data)).stand_in
+    return [MemoryRange(ring.name, Holds.RING, address, len(data), data), *_fences_of(ring.packets)]
+
+
+def _fences_of(packets: Iterable[Packet]) -> Iterator[MemoryRange]:
     """What the kernel's own packets write and test. A condition has to be 1, or the submission is skipped."""
     ranges = {}
     for packet in packets:

@@ -14,7 +14,8 @@ from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.effects import describe
 from pm4.execution.operations import describe_operation, kernel_dispatch
 from pm4.execution.registers import Launch
-from pm4.lowering.lowered import ESTIMATES, Ib, Lowered
+from pm4.lowering.lowered import ESTIMATES, Lowered
+from pm4.lowering.submit.ibs import Ib
 from pm4.packets.packet import Packet
 from pm4.render.code import code_text
 from pm4.render.lowered_text import by_command, lowered_text, memory_text, origin_of, rocm_json, rocm_text

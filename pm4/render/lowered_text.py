@@ -9,7 +9,8 @@ import msgspec
 
 from pm4.lowering.cs.addresses import DriverMemory, MemoryRow
 from pm4.lowering.cs.unknowns import stand_in
-from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.submit.ibs import Ib
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Origin, Packet
 from pm4.render.packet_text import MARGIN, PacketText, one_line

@@ -24,7 +24,8 @@ from pm4.support.findings import CommandRef, Finding
 from pm4.support.memo import Memo
 
 if TYPE_CHECKING:
-    from pm4.lowering.lowered import Ib, Lowered
+    from pm4.lowering.lowered import Lowered
+    from pm4.lowering.submit.ibs import Ib
 
 _NEVER = 1 << 64  # JSON has no hex numbers.
 

@@ -29,7 +29,6 @@ from pm4.hardware.flush_bits import in_words
 from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import may_hang
-from pm4.lowering.submit.preamble import GANG
 from pm4.packets.packet import Origin, Packet
 from pm4.radv.versions import mesa_series
 from pm4.shader.model import ComputeShader
@@ -196,7 +195,11 @@ class EffectCheck:
             is_of_submit = (
                 expected and expected.call and expected.call.command_buffer not in self._lowered.trace.command_buffers
             )
-            if expected and is_of_submit and not (self._by_calls and expected.packet.buffer.startswith(GANG)):
+            if (
+                expected
+                and is_of_submit
+                and not (self._by_calls and self._lowered.is_gang_handshake(expected.packet.buffer))
+            ):
                 return Outcome(None, None, []), None  # What the model's preamble writes is of use only to that.
             is_uncalled = (
                 self._lacks_a_called_ib

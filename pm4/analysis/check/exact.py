@@ -14,8 +14,9 @@ from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.wording import against_trace
 from pm4.execution.registers import is_launch
 from pm4.lowering.cs.emitter import CHAIN_DWORDS, FIRST_CHUNK_DWORDS, before_jump
-from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.lowered import Lowered
 from pm4.lowering.meta.opaque import is_opaque, stands_in
+from pm4.lowering.submit.ibs import Ib
 from pm4.packets.packet import Origin, Packet
 from pm4.packets.type3.header import NOP_FILLER
 from pm4.packets.unresolved import is_estimated_whole, slots
@@ -245,9 +246,7 @@ class _Comparison:
             problems = []  # After work that is not imitated, it is not known in how many cache lines an upload lies.
         else:
             problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
-            problems = [
-                problem if problem.startswith("expected") else f"{expected.name}: {problem}" for problem in problems
-            ]
+
             if not problems:
                 problems = [
                     f"{expected.name}: {mismatch}"

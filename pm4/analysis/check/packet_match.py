@@ -73,7 +73,7 @@ def differences(expected: Packet, actual: Packet) -> Iterator[str]:
             )
         for field in fields:
             mine, theirs = (_shown(field, number >> 32 * position) for number in numbers)
-            yield f"{prefix}{field.name} should be {mine}, and the dump has {theirs}"
+            yield f"{expected.name}: {prefix}{field.name} should be {mine}, and the dump has {theirs}"
 
 
 _WITH_SIGN = (1 << 64) - 1  # Only an address that is not shifted has its 48 bits extended.

@@ -17,8 +17,9 @@ from pm4.analysis.check.exact import kind_of
 from pm4.analysis.compare.alignment import equal_items
 from pm4.analysis.compare.pairing import call_key
 from pm4.execution.registers import is_launch
-from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.lowered import Lowered
 from pm4.lowering.meta.opaque import is_opaque
+from pm4.lowering.submit.ibs import Ib
 from pm4.packets.packet import Origin, Packet
 from pm4.packets.unresolved import slots
 from pm4.radv.meta import OPAQUE_OPS, MetaOp, MetaShader

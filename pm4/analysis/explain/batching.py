@@ -10,7 +10,9 @@ import msgspec
 from pm4.execution.sync_actions import RELEASES, SYNCHRONISING, actions_of
 from pm4.hardware.generations import Queue
 from pm4.lowering.lower import lower
-from pm4.lowering.lowered import Lowered, Submission, kernel_rings
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.submit.ibs import Submission
+from pm4.lowering.submit.submissions import kernel_rings
 from pm4.packets.packet import Packet
 from pm4.support.findings import CommandRef
 from pm4.trace.model import CommandBuffer

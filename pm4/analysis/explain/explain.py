@@ -23,7 +23,8 @@ from pm4.hardware.gpus import Gpu
 from pm4.importers.calls.call import Progress
 from pm4.importers.load import TraceSource, load_trace, trace_parts
 from pm4.lowering.lower import Lowering, facts_of, lower
-from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.submit.ibs import Ib
 from pm4.packets.packet import Origin, Packet
 from pm4.radv.driver import Driver
 from pm4.stream.stream import Stream

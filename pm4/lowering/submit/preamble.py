@@ -30,7 +30,6 @@ _ALL_CACHES = (
     | flush_bits.INVALIDATE_L2
 )
 _SCRATCH_WAVES_PER_UNIT = 32
-GANG = "gang"  # The start of the names of the buffers that `gang_handshake` makes.
 HANDSHAKE_ROLES = ("preamble", "preamble", "postamble", "postamble")
 _SCRATCH = "the size of scratch memory"
 
@@ -177,7 +176,7 @@ def gang_handshake(
 ) -> list[Emitter]:
     """What makes a gang start and end as one: the leader's and the follower's preamble, then their postambles."""
     queues = (Queue.GRAPHICS, Queue.COMPUTE, Queue.COMPUTE, Queue.GRAPHICS)
-    names = (f"{GANG}_{role}" for role in HANDSHAKE_ROLES)
+    names = (f"gang_{role}" for role in HANDSHAKE_ROLES)
     buffers = [
         Emitter(name_for(name), Target(gpu, queue), driver, submit) for name, queue in zip(names, queues, strict=True)
     ]

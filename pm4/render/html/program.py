@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pm4.analysis.common.costs import Cost
 from pm4.analysis.explain.explain import Explanation
 from pm4.analysis.explain.resources import Resources
-from pm4.lowering.lowered import Ib, Lowered
+from pm4.lowering.lowered import Lowered
+from pm4.lowering.submit.ibs import Ib
 from pm4.render.code import code_json
 from pm4.render.explanation import arithmetic
 from pm4.render.frames import own_work_text
