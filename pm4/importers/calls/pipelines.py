@@ -144,6 +144,8 @@ class RecordedPipelines:
             own = {"stages": self._stages(name, info), "layout": layout, "flags": _creation_flags(info)}
             self._pipelines[name] = pipeline = to_record(Pipeline, info, self._name, **own)
             _keep_own_state(pipeline, info)
+            if not pipeline.stages:  # Linking compiles each shader as its library asked, if at all.
+                pipeline.flags = PipelineCreate(pipeline.flags & ~PipelineCreate.of("DISABLE_OPTIMIZATION")) or NO_FLAGS
             self._note_unmodelled(info, *(info.get(key) or {} for key in ("pViewportState", "pColorBlendState")))
             for library in (handle for link in next_chain(info) for handle in items(link, "pLibraries")):
                 _link(pipeline, self._pipelines.get(self._name(PIPELINES, library), Pipeline()))
