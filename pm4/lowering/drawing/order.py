@@ -164,7 +164,9 @@ def _steps(driver: Driver, generation: Generation, phase: int, dirty: int) -> li
 def _loses_scissors(state: CommandBufferState, needed: int, draw: Drawing) -> bool:
     """Whether this draw may write a context register, after which some chips need their scissors again."""
     graphics, harmless = state.graphics, _BUFFERS | bits("vertex_input vertex_bindings")
-    if state.driver.does(Behaviour.REPEATS_SCISSORS) and state.compute.was_ever_bound:
+    if state.driver.does(Behaviour.REPEATS_SCISSORS) and (
+        state.compute.was_ever_bound or graphics.dirty & needed & BIT["vertex_input"]
+    ):
         return True
     if state.driver.does(Behaviour.RESTARTS_PER_DRAW):
         harmless |= BIT["primitive_restart_enable"]
