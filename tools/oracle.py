@@ -32,6 +32,7 @@ class Result(StrEnum):
     EXACT = "pass with --exact"
     IN_EFFECT = "pass only by effect"
     NOT_PASSED = "do not pass"
+    NEEDS_FACTS = "pass with --exact, and fail without their facts"
 
 
 class Outcome(NamedTuple):
@@ -72,12 +73,15 @@ def outcome(kind: str, gpus: list[str], keep: Path | None, seed: int) -> Outcome
         capture = Path(folder, f"{kind}{seed}.{gpu}.pm4")
         pm4.capture_trace(random_trace(kind, seed, gpu), capture, gpu)
         exact = pm4.check(capture, exact=True)
-        if exact.passed:
+        by_effect = pm4.check(capture, facts=False) if exact.passed else pm4.check(capture)
+        if exact.passed and by_effect.verdict is not pm4.Verdict.FAIL:
             return Outcome(seed, gpu, Result.EXACT)
         if keep:
             shutil.copy(capture, keep)
-        by_effect = pm4.check(capture)
-    report, result = (exact, Result.IN_EFFECT) if by_effect.passed else (by_effect, Result.NOT_PASSED)
+    if exact.passed:
+        report, result = by_effect, Result.NEEDS_FACTS
+    else:
+        report, result = (exact, Result.IN_EFFECT) if by_effect.passed else (by_effect, Result.NOT_PASSED)
     errors = (f"{finding.command}: {finding.message}" for finding in report.findings if finding.severity == "error")
     return Outcome(seed, gpu, result, next(errors, "; ".join(report.unverified)))
 

@@ -3,7 +3,7 @@
 import pytest
 
 import pm4
-from tests.helpers import OUR_DATA, need_radv
+from tests.helpers import OUR_DATA, errors, need_radv
 
 RARE = OUR_DATA / "radv" / "rare"
 
@@ -13,6 +13,11 @@ def test_lowering_equals_the_driver(capture):
     report = pm4.check(capture, exact=True)
     assert report.passed and report.unit == "packets"
     assert [finding for finding in report.findings if finding.severity != "note"] == []
+
+
+@pytest.mark.parametrize("capture", sorted(RARE.iterdir()), ids=lambda path: path.name.partition(".")[0])
+def test_a_wrong_guess_at_the_compiler_fails_no_right_stream(capture):
+    assert errors(pm4.check(capture, facts=False).findings) == []
 
 
 @pytest.mark.parametrize(

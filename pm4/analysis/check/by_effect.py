@@ -46,6 +46,9 @@ from pm4.vk.formats import can_be_target
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
 
 
+_OF_SAMPLE_SHADING = ("ps_iter_sample", "ps_iter_samples", "sample_iter_combiner_mode")
+
+
 def has_the_traces_calls(trace: Trace, stream: Stream) -> bool:
     """Whether the dump's recorded calls are this trace's very commands."""
     buffers = {name.partition("@")[0]: buffer for name, buffer in trace.command_buffers.items()}
@@ -101,6 +104,8 @@ class EffectCheck:
             for surface in lowered.surfaces
             if surface.is_estimated and surface.address.symbol is None
         ]
+        if any(pipeline.guesses_sample_shading for pipeline in lowered.graphics_pipelines.values()):
+            context.guessed_fields = _OF_SAMPLE_SHADING  # For all draws, since RADV keeps them for later pipelines.
         self._own_work = OwnWork(lowered, context, stream, self._works_of)
         self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
         self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}
@@ -356,7 +361,9 @@ class EffectCheck:
         )
         report.compared += 1
         report.equal += not errors
-        status: Status = ("missing" if is_missing else "differs") if errors else "unverified" if is_open else "ok"
+        status: Status = "unverified" if is_open else "ok"
+        if errors:
+            status = "missing" if is_missing else "differs"
         report.add_row(Row(command.call, status, span(packets), errors[0] if errors else self._detail(command)))
 
     def _detail(self, command: Executed) -> str:

@@ -24,6 +24,7 @@ class PointedAt:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._judged: dict[tuple[str, int, int], list[Remark]] = {}
+        self._tried: dict[tuple[str, int, int], bool] = {}
 
     def block(self, block: DriverMemory, address: int, memory: DumpMemory, lowered: Lowered) -> list[Remark]:
         """`address` is where the dump has it."""
@@ -44,6 +45,14 @@ class PointedAt:
                 ):
                     break
         return self._judged[key]
+
+    def could_be(self, block: DriverMemory, address: int, memory: DumpMemory, lowered: Lowered) -> bool:
+        """Whether the dump may have the block there. Nothing is learnt from asking."""
+        key = block.name, address, id(memory)
+        if key not in self._tried:
+            remarks = PointedAt(self._context.draft()).block(block, address, memory, lowered)
+            self._tried[key] = not changes_result(remarks) and Unverified.NOT_KEPT not in remarks
+        return self._tried[key]
 
     @staticmethod
     def _lacking(block: DriverMemory, address: int, memory: DumpMemory, is_first: bool) -> Remark:

@@ -9,7 +9,7 @@ from pm4.analysis.check.code import CodeCheck
 from pm4.analysis.check.pointed_at import PointedAt
 from pm4.analysis.compare.addresses import Place
 from pm4.analysis.compare.context import Context, Trust
-from pm4.analysis.compare.differences import Difference, Remark, Unverified, changes_result
+from pm4.analysis.compare.differences import Difference, Remark, Unverified
 from pm4.analysis.compare.steps import Step
 from pm4.execution.pointers import full_address
 from pm4.execution.registers import Launch, Registers
@@ -45,6 +45,7 @@ _PRIVATE = {
     UserSgpr.RAY_TRAVERSAL,
     UserSgpr.RAY_STACK_BASE,
 }
+_DROPPABLE = {UserSgpr.INLINE_PUSH, UserSgpr.VIEW_INDEX, UserSgpr.DRAW_ID, UserSgpr.BASE_INSTANCE}
 _LEAD_TO_CODE = {UserSgpr.PROLOG, UserSgpr.EPILOG, UserSgpr.RAY_TRAVERSAL}
 _IN_WORDS = {
     UserSgpr.BASE_VERTEX: "the first vertex",
@@ -249,7 +250,7 @@ class ModelReference:
             remarks, moved = self._reflected.judge(self._context, cast(ComputeProgram, program), expected, found)
             touched = set(inputs.user_data)
         else:
-            remarks, moved = [Unverified.COMPILER], self._as_foreseen(inputs, mine, theirs)
+            remarks, moved = [Unverified.COMPILER], self._as_foreseen(inputs, mine, theirs, memory)
         for offset in touched & inputs.user_data.keys():
             given = inputs.user_data[offset]
             if offset in moved and given.slot not in _PRIVATE:
@@ -258,7 +259,7 @@ class ModelReference:
                 remarks += self._anywhere(offset, given, mine, theirs, memory)
         return remarks
 
-    def _as_foreseen(self, inputs: _Inputs, mine: Launch, theirs: Launch) -> dict[int, int]:
+    def _as_foreseen(self, inputs: _Inputs, mine: Launch, theirs: Launch, memory: DumpMemory | None) -> dict[int, int]:
         """The registers of those programs whose layout the dump bears out.
 
         A pipeline's first draw writes all its user data. Another input among the foreseen ones would move the last
@@ -272,11 +273,29 @@ class ModelReference:
                     for launch in (mine, theirs)
                 )
                 first, rest = [offset for offset in first if offset in inputs.user_data], iter(second)
-                if first[-1:] == second[-1:] and all(offset in rest for offset in first):
-                    confirmed |= {
-                        offset: offset for offset, given in inputs.user_data.items() if given.program is program
-                    }
+                own = {offset: given for offset, given in inputs.user_data.items() if given.program is program}
+                is_as_long = first[-1:] == second[-1:] and all(offset in rest for offset in first)
+                if is_as_long and not self._may_hold_another_input(own, mine, theirs, memory):
+                    confirmed |= {offset: offset for offset in own}
         return self._confirmed[id(inputs)]
+
+    def _may_hold_another_input(
+        self, inputs: dict[int, _Input], mine: Launch, theirs: Launch, memory: DumpMemory | None
+    ) -> bool:
+        """Whether the compiler may have dropped an input, and a pointer or a word of the driver's has its register.
+
+        A wrong number speaks against that only if it is no address, and stands among right ones of its kind.
+        """
+        right, wrong = set(), []
+        for offset, given in inputs.items():
+            value, found = mine.registers.get(offset), theirs.registers.get(offset)
+            is_number = type(value) is not Uncertain or value.is_foreseen
+            if given.slot in _DROPPABLE and is_number and value is not None and found is not None:
+                if int(value) == found:
+                    right.add(given.slot)
+                else:
+                    wrong.append((given.slot, full_address(self._context.gpu, found)))
+        return any(slot not in right or (memory and memory.buffer_at(address)) for slot, address in wrong)
 
     def _anywhere(
         self, offset: int, given: _Input, mine: Launch, theirs: Launch, memory: DumpMemory | None
@@ -298,14 +317,10 @@ class ModelReference:
             if other is not None and table.at(at).name.startswith(prefix)
         ]
         if block and memory:
-            tried = (
-                self._pointed_at.block(block, full_address(self._context.gpu, other), memory, self._lowered)
-                for other in candidates
-            )
-            return next(
-                (remarks for remarks in tried if not changes_result(remarks) and Unverified.NOT_KEPT not in remarks),
-                [Unverified.USER_DATA],
-            )
+            for address in (full_address(self._context.gpu, other) for other in candidates):
+                if self._pointed_at.could_be(block, address, memory, self._lowered):
+                    return self._pointed_at.block(block, address, memory, self._lowered)
+            return [Unverified.USER_DATA]
         if given.slot is UserSgpr.BASE_VERTEX and value not in candidates:
             return [Difference(given.what, int(value), "it in no user data")]
         return [Unverified.USER_DATA]

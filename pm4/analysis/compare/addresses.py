@@ -1,7 +1,8 @@
 """Comparing addresses. One object has one address, and different objects have different ones."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import NamedTuple
 
 from pm4.analysis.compare.differences import Difference
@@ -44,8 +45,8 @@ class AddressBook:
 
     def __init__(self, identities: Mapping[str, str]) -> None:
         self._identities = identities
-        self._known: dict[str, tuple[int, int]] = {}  # The mask of known bits, and the bits.
-        self._owners: dict[tuple[int, int], str] = {}
+        self._known: MutableMapping[str, tuple[int, int]] = {}  # The mask of known bits, and the bits.
+        self._owners: MutableMapping[tuple[int, int], str] = {}
 
     def bind(self, what: str, symbol: str, base: int, mask: int = ADDRESS_MASK) -> Difference | None:
         """Take in that a thing starts at `base`. `what` is the field that says so."""
@@ -65,6 +66,12 @@ class AddressBook:
         if place.offset % (mask & -mask):
             return None
         return self.bind(what, place.symbol, found - place.offset, mask)
+
+    def draft(self) -> "AddressBook":
+        """A book that knows all that this one does, and keeps what it learns to itself."""
+        draft = AddressBook(self._identities)
+        draft._known, draft._owners = ChainMap({}, self._known), ChainMap({}, self._owners)
+        return draft
 
     def address(self, symbol: str) -> int | None:
         mask, base = self._known.get(symbol, (0, 0))

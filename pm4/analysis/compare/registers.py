@@ -149,7 +149,9 @@ class RegisterComparison:
             values = (None if value is None else field.read(value) for value in (mine, theirs))
             difference = Difference.of(f"{register.name}.{field.name}".rstrip("."), values, register=register.offset)
             excuse = next((entry for entry, mask in entries if not field.mask & bits & ~mask), None)
-            if weighed := context.excused(difference, excuse) if excuse else difference:
+            if field.name in context.guessed_fields:
+                remarks.append(Unverified.COMPILER)
+            elif weighed := context.excused(difference, excuse) if excuse else difference:
                 remarks.append(weighed)
         if None in (mine, theirs) and not context.trust.is_same_driver:
             remarks = unsure(remarks)

@@ -155,6 +155,14 @@ class GraphicsPipeline:
     def reads_coverage(self) -> bool:
         return self.reads("SAMPLE_MASK", FRAGMENT)
 
+    @property
+    def guesses_sample_shading(self) -> bool:
+        """Whether its pixel shader asks about samples, and no facts tell whether the compiler has kept that."""
+        program = self.programs.get(FRAGMENT)
+        return bool(
+            program and not program.has_facts and not program.meta and (self.reads_coverage or self.is_per_sample)
+        )
+
     @cached_property
     def reads_own_pixel(self) -> bool:
         """Whether its pixel shader has input attachments."""
