@@ -88,7 +88,9 @@ def _ib(text: str) -> tuple[int, str]:
 def _offsets(text: str) -> range:
     start, colon, end = text.replace("..", ":").partition(":")
     first = number(start) if start else 0
-    return range(first, number(end) if end else 1 << 62 if colon else first + 1)
+    if not end and not colon:
+        return range(first, first + 1)
+    return range(first, number(end) if end else 1 << 62)
 
 
 def _span(text: str) -> range:

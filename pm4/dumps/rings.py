@@ -29,13 +29,12 @@ def queue_of_ring(ring_name: str) -> Queue | None:
 
 
 def skip(dump: Dump, what: str, ring_name: str) -> None:
-    owner = (
-        "a video engine"
-        if ring_name.lower().startswith(_VIDEO)
-        else "the MES scheduler"
-        if ring_name.lower().startswith("mes")
-        else "another engine"
-    )
+    if ring_name.lower().startswith(_VIDEO):
+        owner = "a video engine"
+    elif ring_name.lower().startswith("mes"):
+        owner = "the MES scheduler"
+    else:
+        owner = "another engine"
     dump.skipped.append(what)
     dump.note("not-pm4", f"{what} is for {owner}, whose packets pm4 does not read, and is skipped")
 

@@ -191,13 +191,9 @@ def _stencil_face(read: DrawRegisters, face: str, depth: str) -> Meaning:
         for field in read.fields("DB_STENCIL_CONTROL", f"stencil{case}{suffix}").values()
         if field != "STENCIL_KEEP"
     }
-    meaning: Meaning = (
-        {}
-        if test == "ALWAYS"
-        else {"test": test}
-        if test == "NEVER"
-        else {"test": test, "with": reference & compared, "mask": compared}
-    )
+    meaning: Meaning = {} if test == "ALWAYS" else {"test": test}
+    if test not in ("ALWAYS", "NEVER"):
+        meaning |= {"with": reference & compared, "mask": compared}
     meaning |= {"reference": reference & written} if any("REPLACE" in action for action in actions.values()) else {}
     return meaning | actions | ({"write mask": written} if actions else {})
 
@@ -304,10 +300,8 @@ def format_value(value: object) -> str:
     """A value of a meaning as text."""
     if isinstance(value, dict):
         return " ".join(f"{name}={format_value(member)}" for name, member in value.items()) or "none"
-    return (
-        f"({', '.join(map(format_value, value))})"
-        if isinstance(value, list)
-        else ("off", "on")[value]
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, list):
+        return f"({', '.join(map(format_value, value))})"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return str(value)

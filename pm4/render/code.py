@@ -47,7 +47,9 @@ def _chain(paint: Paint, code: KernelCode, link: Link, path: ArgumentPath | None
     }
     yield f"\n{paint('good', link.name)}\n"
     for step, lines in steps.items():
-        shown = [*lines[:_MOST_LINES], *([f"and {len(lines) - _MOST_LINES:,} more"] if lines[_MOST_LINES:] else [])]
+        shown = list(lines[:_MOST_LINES])
+        if len(lines) > _MOST_LINES:
+            shown.append(f"and {len(lines) - _MOST_LINES:,} more")
         yield from (f"  {'' if i else step:12}  {printable(line)}\n" for i, line in enumerate(shown))
     if link.note:
         yield f"  {link.note}\n"

@@ -105,13 +105,10 @@ def lowered_text(
                 if command and not isinstance(command, NotLowered)
                 else ""
             )
-            note = (
-                paint("error", " (not lowered)")
-                if ref in not_lowered
-                else ""
-                if packets
-                else paint("dim", " (no packets)")
-            )
+            if ref in not_lowered:
+                note = paint("error", " (not lowered)")
+            else:
+                note = "" if packets else paint("dim", " (no packets)")
             lines, why = [f"{paint('good', number + ref.cmd)}{given.rstrip()}{note}\n"], None
             for i, packet in enumerate(packets):
                 if packet.data in FILLERS:

@@ -58,15 +58,9 @@ def _object_file(code: bytes) -> bytes:
 def _run(program: str, code: bytes, target: str, wave_size: int | None) -> list[Instruction] | None:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "code.o")).write_bytes(_object_file(code))
-        command = [
-            program,
-            "-d",
-            "-z",
-            "--triple=amdgcn",
-            f"--mcpu={target}",
-            *([f"--mattr=+wavefrontsize{wave_size}"] if wave_size else []),
-            str(path),
-        ]
+        command = [program, "-d", "-z", "--triple=amdgcn", f"--mcpu={target}", str(path)]
+        if wave_size:
+            command.append(f"--mattr=+wavefrontsize{wave_size}")
         try:
             result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_SECONDS)
         except (OSError, subprocess.TimeoutExpired):

@@ -117,9 +117,8 @@ class HangRecord:
             elif isinstance(mine, dict):
                 setattr(both, name, {key: theirs.get(key, {}) | mine.get(key, {}) for key in mine | theirs})
             else:
-                setattr(
-                    both,
-                    name,
-                    mine + theirs if isinstance(mine, list) else theirs if mine is None or mine is False else mine,
-                )
+                if isinstance(mine, list):
+                    setattr(both, name, mine + theirs)
+                else:
+                    setattr(both, name, theirs if mine is None or mine is False else mine)
         return both

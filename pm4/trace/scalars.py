@@ -262,6 +262,12 @@ def _ramp_dwords(ramp: dict[str, Any]) -> int:
     return dwords.ceil_div(count * len(first), 4)
 
 
+def _boolean(value: Any) -> bool:
+    if value in ("VK_TRUE", "VK_FALSE"):
+        return bool(value == "VK_TRUE")
+    return value if isinstance(value, bool) else _unsigned(value, 32) != 0
+
+
 def _constant(value: Any) -> int:
     if isinstance(value, dict):
         return int.from_bytes(typed_bytes(value)[:8], "little")
@@ -307,13 +313,7 @@ _DECODERS: dict[type, Callable[[Any], Any]] = {
     I32: _signed,
     U64: lambda value: _unsigned(value, 64),
     ByteSize: _size,
-    Bool32: lambda value: (
-        value == "VK_TRUE"
-        if value in ("VK_TRUE", "VK_FALSE")
-        else value
-        if isinstance(value, bool)
-        else _unsigned(value, 32) != 0
-    ),
+    Bool32: _boolean,
     Constant: _constant,
     Values: _values,
     QueueName: _queue,

@@ -350,13 +350,10 @@ class ClearingTargets(Work):
     def parts(self, bound: Bound) -> Iterator[Work]:
         formats = bound.formats
         for (aspects, slot, value), area in product(self.cleared, self.areas):
-            format = (
-                [*formats.colours[slot:], "UNDEFINED"][0]
-                if aspects == COLOUR
-                else formats.depth
-                if aspects & DEPTH
-                else formats.stencil
-            )
+            if aspects == COLOUR:
+                format = formats.colours[slot] if slot < len(formats.colours) else "UNDEFINED"
+            else:
+                format = formats.depth if aspects & DEPTH else formats.stencil
             if format != "UNDEFINED":
                 yield clearing(format, aspects, area, value, stage_of_target(aspects))
 
@@ -369,11 +366,11 @@ def clearing(
     format: str, aspects: int, area: Rect, value: Sequence[int], stage: int, touched: Sequence[Access] = ()
 ) -> ImageWork:
     order = texel_format(format).order
-    count = (
-        bool(aspects & DEPTH)
-        if aspects != COLOUR
-        else (len(order) if (order.startswith("R") or len(order) > 2) and "E" not in order else 0)
-    )
+    if aspects == COLOUR:
+        is_in_order = (order.startswith("R") or len(order) > 2) and "E" not in order
+        count = len(order) if is_in_order else 0
+    else:
+        count = 1 if aspects & DEPTH else 0
     return ImageWork("clear", stage, area, aspects, touched, value[:count], area[:2] == (0, 0))
 
 

@@ -126,13 +126,12 @@ class Checking:
             or not effects.not_compared.keys().isdisjoint((Unverified.OPAQUE_UNTOLD, Unverified.NO_SPIRV))
         )
         if is_in_doubt or not is_modelled_driver:
-            why = (
-                Unverified.EXACT_NEEDS_MODEL
-                if not is_modelled_driver
-                else Unverified.NOT_LOWERED
-                if lowered.not_lowered
-                else Unverified.EXACT_NEEDS_FACTS
-            )
+            if not is_modelled_driver:
+                why = Unverified.EXACT_NEEDS_MODEL
+            elif lowered.not_lowered:
+                why = Unverified.NOT_LOWERED
+            else:
+                why = Unverified.EXACT_NEEDS_FACTS
             effects.not_compared[why] += 1
             report.unit, packets = "commands", replace(effects, findings=[], not_compared=Counter())
         wrong = {row.command: row for row in effects.rows if row.status in ("differs", "missing")}

@@ -200,23 +200,18 @@ def transfers(context: Context, expected: Step, found: Step, uploaded: Uploads) 
     if not is_estimated:
         remarks += context.address("the destination", mine.destination, theirs.destination, memory=memory)
     wanted = mine.data if mine.source is None else uploaded(expected, mine.source, mine.size)
-    given = (
-        theirs.data if theirs.source is None else words_at(memory, theirs.source, theirs.size // 4) if wanted else None
-    )
+    given: tuple[int, ...] | None = theirs.data
+    if theirs.source is not None:
+        given = words_at(memory, theirs.source, theirs.size // 4) if wanted else None
     if wanted is None:
         if mine.source is None or theirs.source is None:
             return [*remarks, Difference("this", str(mine), str(theirs))]
         return remarks + context.address("the source", mine.source, theirs.source, memory=memory)
     if given is None:
         is_copy_for_fill = mine.is_dma and mine.source is None
-        return [
-            *remarks,
-            Difference("this", str(mine), str(theirs))
-            if is_copy_for_fill
-            else Unverified.NOT_KEPT
-            if memory
-            else Unverified.NO_MEMORY,
-        ]
+        if is_copy_for_fill:
+            return [*remarks, Difference("this", str(mine), str(theirs))]
+        return [*remarks, Unverified.NOT_KEPT if memory else Unverified.NO_MEMORY]
     unknown, count = _unknown_dwords(expected), max(len(wanted), len(given))
     for i in range(count):  # A fill has one dword, which stands for all.
         value, other = wanted[i % len(wanted)], given[i % len(given)]

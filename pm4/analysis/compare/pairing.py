@@ -51,9 +51,9 @@ def _value(step: Step) -> Hashable:
 
 def _value_and_place(step: Step) -> Hashable:
     work = step.transfer or step.work
-    return _value(step), work.wait.address if isinstance(work, Poll) else None if isinstance(
-        work, Launch
-    ) else work.destination
+    if isinstance(work, Launch):
+        return _value(step), None
+    return _value(step), work.wait.address if isinstance(work, Poll) else work.destination
 
 
 def _follows(earlier: Transfer, later: Transfer) -> bool:

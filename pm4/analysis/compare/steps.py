@@ -71,9 +71,9 @@ class Step:
             return "transfer"
         if isinstance(self.work, Launch):
             return "dispatch" if self.work.is_dispatch else "draw"
-        return (
-            "wait" if isinstance(self.work, Poll) else self.packet.name if isinstance(self.work, Operation) else "write"
-        )
+        if isinstance(self.work, Poll):
+            return "wait"
+        return self.packet.name if isinstance(self.work, Operation) else "write"
 
     def __str__(self) -> str:
         if self.transfer or not isinstance(self.work, Launch):

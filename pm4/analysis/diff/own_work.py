@@ -50,17 +50,16 @@ def _is_own(step: Step | None, places: DumpPlaces, images: Container[str], side:
     return name in images
 
 
+def _kind(step: Step) -> str:
+    if isinstance(step.work, DrawLaunch):
+        return "draw"
+    if step.transfer and step.transfer.is_dma:
+        return "fill of metadata"
+    return "dispatch" if isinstance(step.work, Launch) else "write of a word"
+
+
 def _method(steps: Sequence[Step]) -> str:
-    kinds = Counter(
-        "draw"
-        if isinstance(step.work, DrawLaunch)
-        else "fill of metadata"
-        if step.transfer and step.transfer.is_dma
-        else "dispatch"
-        if isinstance(step.work, Launch)
-        else "write of a word"
-        for step in steps
-    )
+    kinds = Counter(map(_kind, steps))
     return ", ".join(kind if count == 1 else f"{kind} x {count}" for kind, count in kinds.items()) or "nothing"
 
 

@@ -44,9 +44,10 @@ def tell_causes(stream: Stream, reached: Reached, result: Diagnosis) -> None:
     unfinished: list[Packet] = []
     is_past, is_placed = False, reached.packet is not None
     events = _split(_split(stream.events(as_run=True), reached.since, _DONE), reached.packet, _HERE)
-    for event in run_state(
-        events, {*KERNEL_DISPATCHES, *(MEMORY_WRITERS | OPERATIONS | set(WAITS) if is_placed else ())}, snapshots=True
-    ):
+    watched = set(KERNEL_DISPATCHES)
+    if is_placed:
+        watched |= {*MEMORY_WRITERS, *OPERATIONS, *WAITS}
+    for event in run_state(events, watched, snapshots=True):
         if isinstance(event, Finding):
             is_past |= event is _HERE
             result.findings += [event] if event.severity != "note" else []

@@ -80,7 +80,7 @@ def blocks_of(ring: str | None, record: HangRecord) -> list[str]:
     if found := re.fullmatch(r"(?:sdma|page)(\d{1,2})(?:\.(\d))?", ring or ""):
         return [f"sdma {int(found[1]) * _engines_per_die(record) + int(found[2]) if found[2] else found[1]}"]
     if found := re.fullmatch(r"gfx_(\d+\.\d+\.\d+)", ring or ""):
-        return [f"me {found[1]}", *([CHIP] if found[1] == "0.0.0" else [])]
+        return [f"me {found[1]}", CHIP] if found[1] == "0.0.0" else [f"me {found[1]}"]
     return [CHIP] if ring in (None, "gfx") else []
 
 

@@ -33,13 +33,13 @@ def _dumped(text: str, record: HangRecord) -> None:
     for row in _DUMPED.finditer(text):
         name, value, xcc, engine, *place, is_xcc, instance, _ = row.groups()
         if name is None:
-            block = (
-                f"{f'xcc {xcc} ' if xcc else ''}{engine} {'.'.join(place)}"
-                if engine
-                else f"{'xcc' if is_xcc else 'sdma'} {instance}"
-                if instance
-                else CHIP
-            )
+            if engine:
+                die = f"xcc {xcc} " if xcc else ""
+                block = f"{die}{engine} {'.'.join(place)}"
+            elif instance:
+                block = f"{'xcc' if is_xcc else 'sdma'} {instance}"
+            else:
+                block = CHIP
         elif name.endswith("_HEADER_DUMP"):
             record.headers.setdefault(block, {}).setdefault(name.split("_")[1], []).append(int(value, 16))
         else:

@@ -21,12 +21,13 @@ _LAYOUTS = {
 }
 
 
+_NUMBERS_IN = {"dep_signal": 5, "grid": 3, "workgroup": 3}  # Any other field has one.
+
+
 def _slot(kind: str, header: int, values: dict[str, list[int]]) -> bytes:
     slot = header | (2 << 16 if kind == "BarrierValue" else 0)
     for key, (start, size) in (_LAYOUTS.get(kind, {"dep_signal": (8, 8)}) | {"completion_signal": (56, 8)}).items():
-        for i, number in enumerate(
-            values.get(key, [])[: 5 if key == "dep_signal" else 3 if key in ("grid", "workgroup") else 1]
-        ):
+        for i, number in enumerate(values.get(key, [])[: _NUMBERS_IN.get(key, 1)]):
             slot |= number % (1 << 8 * size) << 8 * (start + size * i)
     return slot.to_bytes(64, "little")
 

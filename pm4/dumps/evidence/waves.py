@@ -23,13 +23,9 @@ def _waves(text: str) -> list[Wave]:
         low, high = _register("PC_LO", body), _register("PC_HI", body)
         start = re.search(r"found shader at: (\d{1,2})@0x([0-9a-f]{1,16})", body)
         if low is not None:
+            pc, status = ((high or 0) & 0xFFFF) << 32 | low, _register("STATUS", body)
             waves.append(
-                Wave(
-                    place,
-                    ((high or 0) & 0xFFFF) << 32 | low,
-                    _register("STATUS", body),
-                    *((int(start[2], 16), int(start[1])) if start else ()),
-                )
+                Wave(place, pc, status, int(start[2], 16), int(start[1])) if start else Wave(place, pc, status)
             )
     for titles, rows in _TABLE.findall(text):
         for row in (dict(zip(titles.split(), line.split(), strict=False)) for line in rows.splitlines()):

@@ -57,7 +57,9 @@ def _size(numerals: Sequence[Numeral], values: Sequence[int], radix: int) -> int
     bits = max(max(values).bit_length(), (~min(min(values), -1)).bit_length() + 1)
     if len(widths) == 1 and (size := by_width.get(*widths)) and bits <= 8 * size and (size >= 4 or len(values) >= 4):
         return size
-    return 1 if bits <= 8 and len(values) >= 4 else 4 if bits <= 32 else 8 if bits <= 64 else None
+    if bits <= 8 and len(values) >= 4:
+        return 1
+    return next((size for size in (4, 8) if bits <= 8 * size), None)
 
 
 def readings(numerals: Sequence[Numeral], usual: str = "hex", size: int | None = None) -> Iterator[Reading]:

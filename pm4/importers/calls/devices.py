@@ -95,16 +95,7 @@ class RecordedDevices:
         given = items(args, "pQueueFamilyProperties")
         families = [family.get("queueFamilyProperties", family)["queueFlags"] for family in given]
         device = self._physical[number(args.get("physicalDevice"))]
-        device.families = [
-            "graphics"
-            if has_flag(flags, "GRAPHICS", 1)
-            else "compute"
-            if has_flag(flags, "COMPUTE", 2)
-            else "transfer"
-            if has_flag(flags, "TRANSFER", 4)
-            else None
-            for flags in families
-        ] or device.families
+        device.families = [_queue_of(flags) for flags in families] or device.families
 
     vkGetPhysicalDeviceQueueFamilyProperties2 = vkGetPhysicalDeviceQueueFamilyProperties
 
@@ -131,3 +122,9 @@ class RecordedDevices:
         self._created[number(args.get("pDevice"))] = LogicalDevice(
             self._physical[number(args.get("physicalDevice"))], settings
         )
+
+
+def _queue_of(flags: Any) -> str | None:
+    """The most able kind of queue that a family's flags allow."""
+    kinds = (("GRAPHICS", 1), ("COMPUTE", 2), ("TRANSFER", 4))
+    return next((name.lower() for name, bit in kinds if has_flag(flags, name, bit)), None)

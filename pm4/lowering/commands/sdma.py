@@ -99,7 +99,8 @@ def copy_with_buffer(state: CommandBufferState, command: CmdCopyBufferToImage | 
             region.buffer_image_height or region.image_extent.height,
         )
         linear = buffer_window(state.addresses.buffer(buffer, region.buffer_offset), size_in_blocks(state, view, rows))
-        copy_window(state, *((linear, image) if is_upload else (image, linear)), size, view)
+        source, destination = (linear, image) if is_upload else (image, linear)
+        copy_window(state, source, destination, size, view)
 
 
 @on_sdma(CmdCopyImage)

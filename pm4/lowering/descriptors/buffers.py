@@ -35,7 +35,10 @@ def _without_address(
     format = descriptor_format(gpu, "buffer")
     named, selects = format_fields(format, texels), channels(texels)
     own = dict(zip(SELECTS, selects or (), strict=False)) | named | {"resource_level": 1} | dict(fields)
-    unknown += (*(() if named else _FORMAT_FIELDS), *(() if selects else SELECTS))
+    if not named:
+        unknown += _FORMAT_FIELDS
+    if not selects:
+        unknown += SELECTS
     return format.pack(own), format.all_bits & ~format.mask(unknown)
 
 

@@ -23,7 +23,8 @@ def _kind_written(given: Descriptor, binding: Binding) -> str:
     """A mutable descriptor is of the first of its types that suits what it was given."""
     if not binding.descriptor_types:
         return binding.descriptor_type
-    wanted = "TEXEL" if given.buffer_view else "_BUFFER" if given.buffer else "IMAGE" if given.image_view else "SAMPLER"
+    held = {"TEXEL": given.buffer_view, "_BUFFER": given.buffer, "IMAGE": given.image_view}
+    wanted = next((word for word, name in held.items() if name), "SAMPLER")
     return next((kind for kind in binding.descriptor_types if wanted in kind), "")
 
 

@@ -201,10 +201,7 @@ def _switched(state: CommandBufferState) -> None:
     is_unchanged = not state.bound.is_feeding_back and is_streaming(state) and bound == graphics.streamout_buffers
     graphics.streamout_buffers = bound
     graphics.has_rolled_context |= bool(bound)
-    graphics.dirty |= (
-        bits("ngg_user_data streamout_buffers")
-        if state.chip.has_ngg_streamout
-        else 0
-        if is_unchanged
-        else BIT["streamout"]
-    )
+    if state.chip.has_ngg_streamout:
+        graphics.dirty |= bits("ngg_user_data streamout_buffers")
+    elif not is_unchanged:
+        graphics.dirty |= BIT["streamout"]

@@ -112,7 +112,8 @@ def _value(surface: Surface, view: View, register: Register, known: _Known) -> N
     if low and low.removeprefix("CB_COLOR0_") in known:
         return 0
     if low:
-        return _address(surface, view, low).bits(*((40, 8) if is_high else (8, 32)))
+        address = _address(surface, view, low)
+        return address.bits(40, 8) if is_high else address.bits(8, 32)
     laid_out = (
         Estimate(0, LAYOUT) if surface.is_estimated else surface.level_facts(view.level).registers.get(register.name, 0)
     )

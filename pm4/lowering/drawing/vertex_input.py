@@ -128,13 +128,12 @@ def _ia_multi_vgt_param(
 
 def _ge_cntl(pipeline: GraphicsPipeline, points: int) -> Iterator[Write]:
     has_patches = CONTROL in pipeline.programs
-    size = (
-        pipeline.patches(points).count
-        if has_patches
-        else pipeline.primitives_per_group
-        if GEOMETRY in pipeline.programs
-        else 128
-    )
+    if has_patches:
+        size = pipeline.patches(points).count
+    elif GEOMETRY in pipeline.programs:
+        size = pipeline.primitives_per_group
+    else:
+        size = 128
     fields = {
         "prim_grp_size": size,
         "vert_grp_size": 256,

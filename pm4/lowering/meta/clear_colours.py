@@ -93,7 +93,10 @@ def _extreme(format: TexelFormat, channel: Channel, word: int) -> int | None:
     if not format.is_integer:
         return {0.0: 0, 1.0: 1}.get(as_float(word))
     is_signed = format.numeric == "SINT"
-    return 0 if not word else 1 if (1 << channel.bits - is_signed) - 1 <= word < 1 << 32 - is_signed else None
+    if not word:
+        return 0
+    largest = (1 << channel.bits - is_signed) - 1
+    return 1 if largest <= word < 1 << 32 - is_signed else None
 
 
 def constant_key(format: TexelFormat, colour: Sequence[int], chip: Chip, only_zero: bool) -> int | None:

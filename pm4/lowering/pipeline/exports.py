@@ -35,7 +35,9 @@ def export_format(name: str, chip: Chip, blends: bool = False, needs_alpha: bool
     is_normalised = width == 16 and format.numeric.endswith("NORM")
     is_one_byte = format.widths == "8" and format.order == "R" and format.numeric != "SRGB" and not chip.allows_rbplus
     if width >= 32 or (is_normalised and blends) or (is_one_byte and not needs_alpha):
-        return (AR32 if needs_alpha else R32) if count == 1 else GR32 if count == 2 and not needs_alpha else ABGR32
+        if count == 1:
+            return AR32 if needs_alpha else R32
+        return GR32 if count == 2 and not needs_alpha else ABGR32
     return {"UINT": UINT16, "SINT": SINT16, **({"UNORM": UNORM16, "SNORM": SNORM16} if is_normalised else {})}.get(
         format.numeric, FP16
     )

@@ -87,14 +87,14 @@ def register_writes(
         if all("_PGM_HI_" in register for register in names) or written.issuperset(names):
             continue
         written.update(names)
-        given: list[Number] = [
-            code[register].address.bits(8, 32)
-            if register in code
-            else gpu.chip.address32_base >> 40 & 0xFF
-            if "_PGM_HI_" in register
-            else values[register]
-            for register in names
-        ]
+        given: list[Number] = []
+        for register in names:
+            if register in code:
+                given.append(code[register].address.bits(8, 32))
+            elif "_PGM_HI_" in register:
+                given.append(gpu.chip.address32_base >> 40 & 0xFF)
+            else:
+                given.append(values[register])
         why = next(text for pattern, text in _REASONS if re.search(pattern, names[0]))
         why = why.format(pipeline=name, program=code[names[0]].name if names[0] in code else "its prolog")
         is_tracked = CONTEXT.holds(registers_of(gpu)[names[0]].offset) and names[0] not in _UNTRACKED

@@ -159,13 +159,12 @@ class KernelRing(Emitter):
             if self.generation > GFX6
             else []
         )
-        why = (
-            "another process ran before, so allow all state to be loaded"
-            if is_switch and loads
-            else "load nothing"
-            if is_switch
-            else "the same process goes on, so load nothing"
-        )
+        if not is_switch:
+            why = "the same process goes on, so load nothing"
+        elif loads:
+            why = "another process ran before, so allow all state to be loaded"
+        else:
+            why = "load nothing"
         self.emit(CONTEXT_CONTROL, why, update_load_enables=1, **{f"load_{name}": is_switch for name in loads})
 
     def _frame(self, edge: str) -> None:

@@ -119,7 +119,10 @@ class Draws(GraphicsCommand):
 
     def records(self, count: int, stride: int) -> int:
         """The bytes of so many indirect draws."""
-        return stride * (count - 1) + (12 if self.is_mesh else 20 if self.is_indexed else 16) if count else 0
+        if not count:
+            return 0
+        dwords = 3 if self.is_mesh else 4 + self.is_indexed  # An indexed draw also has a vertex offset.
+        return stride * (count - 1) + 4 * dwords
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         if not bound.trace.recorded:  # A trimmed recording may lack what was bound.

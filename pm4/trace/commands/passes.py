@@ -160,9 +160,10 @@ class CmdEndRenderPass(PassCommand):
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.require_pass(ref, is_inside=True)
-        bound.take_steps(
-            bound.render_pass.end() if bound.render_pass else [EndOfRendering(bound.targets)] if bound.targets else []
-        )
+        if bound.render_pass:
+            bound.take_steps(bound.render_pass.end())
+        else:
+            bound.take_steps([EndOfRendering(bound.targets)] if bound.targets else [])
         bound.is_in_pass, bound.render_pass = False, None
 
 

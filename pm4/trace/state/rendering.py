@@ -353,7 +353,8 @@ class PassInstance:
         merged = _merged([*leaving, _EXIT] if self.is_in_last_subpass else leaving)
         barriers = PassBarriers(merged, leaving or ([_EXIT] if self._has_final_changes() else []))
         self.subpass += 1
-        return [EndOfRendering(self._targets), *([barriers] if merged or barriers.as_specified else [])]
+        end = EndOfRendering(self._targets)
+        return [end, barriers] if merged or barriers.as_specified else [end]
 
     def end(self) -> list[Step]:
         steps, mask = (
