@@ -5,7 +5,7 @@ import json
 import pytest
 
 import pm4
-from tests.helpers import ROOT, commands_of, document, errors, need_radv
+from tests.helpers import ROOT, commands_of, document, errors, example_document, need_radv
 from tools.traces.calls import call
 from tools.traces.graphics import right_draws
 
@@ -92,3 +92,14 @@ def test_a_clear_in_a_secondary_knows_the_attachments_that_it_inherits():
     trace["commandBuffers"] = {"main": {"commands": commands}, "inner": {"level": "secondary", "commands": [clear]}}
     commands_at_fault = [finding.command for finding in pm4.lower(trace, "navi21").findings]
     assert not any(command.command_buffer == "inner" for command in commands_at_fault)
+
+
+@pytest.mark.parametrize("gpu", ["navi31", "gfx1201"])
+def test_an_image_of_shading_rates_needs_no_facts(gpu):
+    trace = example_document("triangle")
+    size = {"width": 16, "height": 8}
+    trace["images"]["rates"] = {"format": "R8_UINT", "extent": size, "usage": ["FRAGMENT_SHADING_RATE_ATTACHMENT"]}
+    trace["imageViews"]["rates"] = {"image": "rates"}
+    trace["commands"][1] |= {"imageView": "rates", "shadingRateAttachmentTexelSize": {"width": 8, "height": 8}}
+    written = {register.name: register.value for packet in pm4.lower(trace, gpu) for register in packet.registers}
+    assert written["PA_SC_VRS_RATE_SIZE_XY"] == 7 << 16 | 15

@@ -264,7 +264,7 @@ def _rate_image(state: CommandBufferState) -> list[Write]:
     if view is None:
         return [Write("PA_SC_VRS_RATE_BASE", [0, 0, 0], "there is no image of shading rates")]
     surface, why = state.surface(view), f"take the shading rates from {view.image}"
-    layout, (width, height, _) = surface.facts.levels[0], level_size(surface.image, view.level)
+    layout, (width, height, _) = surface.level_facts(0), level_size(surface.image, view.level)
     address = surface.address + layout.offsets.get("CB_COLOR0_BASE", 0)
     writes = [
         Write(
