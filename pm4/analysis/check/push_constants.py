@@ -40,6 +40,12 @@ def _last_used(values: Sequence[int | None], candidates: Sequence[int], push: di
     return at
 
 
+def _with_constants(foreseen: UserData, first: int, dwords: Sequence[int]) -> UserData:
+    """A layout with these constants from a register on. Only the sets' pointers are sure to be where foreseen."""
+    slots: dict[UserSgpr, int] = {slot: at for slot, at in foreseen.slots.items() if slot is UserSgpr.SET_TABLE}
+    return UserData(foreseen.sets, slots | {UserSgpr.INLINE_PUSH: first}, tuple(dwords), foreseen.count)
+
+
 class Found(NamedTuple):
     """`layout` is None if the constants are there, but their places are not certain."""
 
@@ -56,6 +62,10 @@ def find_push_constants(
     """
     shader, layout = program.shader, program.user_data
     assert shader is not None
+    # The compiler may find that an index has few values, and give all constants registers in place of the pointer.
+    all_read = sorted(shader.push_dwords | shader.other_push_dwords)
+    if shader.other_push_dwords and list(registers[-len(all_read) :]) == [push.get(dword, -1) for dword in all_read]:
+        return Found(_with_constants(layout, len(registers) - len(all_read), all_read))
     as_lowered = registers[layout.first_inline :]
     misplaced = [
         i
@@ -90,12 +100,7 @@ def find_push_constants(
         if count >= 0 and fits and not is_wasteful and is_likely(reading, len(reads) - count):
             wrong = [i for i in range(count) if not _agree(push.get(reads[i]), registers[reading.first + i])]
             if not wrong:
-                # Only the sets' pointers are sure to be where they were foreseen.
-                slots: dict[UserSgpr, int] = {
-                    slot: at for slot, at in layout.slots.items() if slot is UserSgpr.SET_TABLE
-                }
-                slots[UserSgpr.INLINE_PUSH] = reading.first
-                return Found(UserData(layout.sets, slots, tuple(reads[:count]), layout.count))
+                return Found(_with_constants(layout, reading.first, reads[:count]))
             if closest is None or len(wrong) < len(closest[1]):
                 closest = reading, wrong
     # The compiler may have dropped reads, or made fixed ones of a loop's. That shifts all later registers,

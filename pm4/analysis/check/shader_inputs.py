@@ -11,7 +11,7 @@ from pm4.analysis.compare.addresses import Place
 from pm4.analysis.compare.context import Context, Trust
 from pm4.analysis.compare.differences import Difference, Remark, Unverified
 from pm4.analysis.compare.steps import Step
-from pm4.execution.pointers import full_address
+from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch, Registers
 from pm4.hardware.compute import grid_registers
 from pm4.hardware.generations import Queue
@@ -23,6 +23,7 @@ from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.user_data import SLOT_WIDTHS
 from pm4.packets.packet import Origin
 from pm4.packets.unresolved import Uncertain
+from pm4.radv.behaviours import Behaviour
 from pm4.radv.user_data import UserSgpr
 from pm4.shader.model import ComputeShader
 from pm4.stream.memory import DumpMemory
@@ -253,11 +254,31 @@ class ModelReference:
             remarks, moved = [Unverified.COMPILER], self._as_foreseen(inputs, mine, theirs, memory)
         for offset in touched & inputs.user_data.keys():
             given = inputs.user_data[offset]
-            if offset in moved and given.slot not in _PRIVATE:
+            if offset in moved and self._may_be_trimmed(
+                given, mine.registers.get(offset), theirs.registers.get(moved[offset]), memory
+            ):
+                remarks.append(Unverified.USER_DATA)
+            elif offset in moved and given.slot not in _PRIVATE:
                 remarks += self._register(offset, given, mine.registers, theirs.registers, memory, moved[offset])
             elif given.slot not in _PRIVATE:
                 remarks += self._anywhere(offset, given, mine, theirs, memory)
         return remarks
+
+    def _may_be_trimmed(self, given: _Input, pointer: int | None, found: int | None, memory: DumpMemory | None) -> bool:
+        """Whether a copy of the push constants differs only at its end, where the compiler may have dropped reads."""
+        if given.slot is not UserSgpr.PUSH_POINTER or not self._lowered.driver.does(Behaviour.PUSHES_STAGE_BY_STAGE):
+            return False
+        if (
+            type(pointer) is not Uncertain
+            or not pointer.address
+            or not (block := self._lowered.block(pointer.address.symbol))
+        ):
+            return False
+        wanted = [known(word) for row in block.rows() for word in row.words]
+        copied = words_at(memory, full_address(self._context.gpu, found or 0), len(wanted)) or ()
+        # A zero says little, since fresh memory holds the same.
+        agrees = [value == other for value, other in zip(wanted, copied, strict=False) if value]
+        return any(agrees) and not all(agrees) and agrees == sorted(agrees, reverse=True)
 
     def _as_foreseen(self, inputs: _Inputs, mine: Launch, theirs: Launch, memory: DumpMemory | None) -> dict[int, int]:
         """The registers of those programs whose layout the dump bears out.
