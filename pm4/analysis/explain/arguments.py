@@ -1,7 +1,6 @@
 """The way of each of a kernel's arguments, from its source to a register."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from pm4.importers.first_launch import pushed_numbers
@@ -108,7 +107,10 @@ def _through_push(
     )
 
 
-def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) -> Iterator[ArgumentPath]:
+def argument_paths(
+    lowered: Lowered, program: ComputeProgram, bound: BindState, known: dict[Hashable, ArgumentPath]
+) -> Iterator[ArgumentPath]:
+    """`known` keeps the paths through descriptors, which stay the same until another set is bound."""
     shader = program.shader
     if shader is None:
         return
@@ -160,9 +162,12 @@ def argument_paths(lowered: Lowered, program: ComputeProgram, bound: BindState) 
             continue
         if argument.is_pointer and shader.is_opencl and source.endswith("*"):
             source = f"__global {source}"
-        through = (
-            partial(_through_descriptor, lowered)
-            if argument.carrier in (Carrier.DESCRIPTOR, Carrier.BLOCK)
-            else _through_push
-        )
-        yield ArgumentPath(argument.name, declared.get(argument.name, source), *through(argument, program, bound))
+        source = declared.get(argument.name, source)
+        if argument.carrier not in (Carrier.DESCRIPTOR, Carrier.BLOCK):
+            yield ArgumentPath(argument.name, source, *_through_push(argument, program, bound))
+            continue
+        given = bound.compute.sets.get(argument.set)
+        key = program, argument, given and given.command
+        if key not in known:
+            known[key] = ArgumentPath(argument.name, source, *_through_descriptor(lowered, argument, program, bound))
+        yield known[key]

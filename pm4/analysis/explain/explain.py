@@ -1,6 +1,6 @@
 """`explain`: of a trace, of a dump, or of a trace with the real driver's dump."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
@@ -9,7 +9,7 @@ from pm4.analysis.check.check import Checking
 from pm4.analysis.check.report import Report
 from pm4.analysis.common.parts import DumpParts
 from pm4.analysis.common.sources import Input, as_stream
-from pm4.analysis.explain.arguments import argument_paths
+from pm4.analysis.explain.arguments import ArgumentPath, argument_paths
 from pm4.analysis.explain.attribution import attributed
 from pm4.analysis.explain.batching import Batching, Merging, merging, repeated
 from pm4.analysis.explain.code import KernelCode, kernel_code
@@ -150,14 +150,14 @@ def explain(
         (part,) = checking.parts(load_trace(trace, window=window), DumpParts(read_dump(dump, window=window)))
         found = Explanation(part.lowered, [], None, part.stream, checking.report, part.pairs)
         found.lowered.capture = lambda: part.stream
-    lowered = found.lowered
+    lowered, known_paths = found.lowered, dict[Hashable, ArgumentPath]()
     for _, primary, ref, command, bound in as_run(lowered.trace):
         for work in command.work(lowered.trace):
             if work.bind_point is not None:
                 found.pipelines_of[ref] = bound.points[work.bind_point].pipeline or ""
             if isinstance(work, Dispatching) and (program := lowered.programs.get(bound.compute.pipeline or "")):
                 size, width = (program.shader.workgroup_size, program.wave_size) if program.shader else (None, None)
-                paths = list(argument_paths(lowered, program, bound))
+                paths = list(argument_paths(lowered, program, bound, known_paths))
                 found.dispatches.append(
                     ExplainedDispatch(
                         ref,
