@@ -64,7 +64,10 @@ def find_push_constants(
     assert shader is not None
     # The compiler may find that an index has few values, and give all constants registers in place of the pointer.
     all_read = sorted(shader.push_dwords | shader.other_push_dwords)
-    if shader.other_push_dwords and list(registers[-len(all_read) :]) == [push.get(dword, -1) for dword in all_read]:
+    is_telling = any(push.get(dword) is not None for dword in shader.other_push_dwords) and len(all_read) <= len(
+        registers
+    )
+    if is_telling and all(map(_agree, map(push.get, all_read), registers[-len(all_read) :])):
         return Found(_with_constants(layout, len(registers) - len(all_read), all_read))
     as_lowered = registers[layout.first_inline :]
     misplaced = [

@@ -338,9 +338,15 @@ class ModelReference:
             if other is not None and table.at(at).name.startswith(prefix)
         ]
         if block and memory:
-            for address in (full_address(self._context.gpu, other) for other in candidates):
-                if self._pointed_at.could_be(block, address, memory, self._lowered):
-                    return self._pointed_at.block(block, address, memory, self._lowered)
+            addresses = {full_address(self._context.gpu, other) for other in candidates}
+            fitting = [
+                address for address in addresses if self._pointed_at.could_be(block, address, memory, self._lowered)
+            ]
+            foreseen = full_address(self._context.gpu, theirs.registers.get(offset) or 0)
+            if foreseen in fitting:
+                return self._pointed_at.block(block, foreseen, memory, self._lowered)
+            if len(fitting) == 1:
+                return self._pointed_at.block(block, fitting[0], memory, self._lowered)
             return [Unverified.USER_DATA]
         if given.slot is UserSgpr.BASE_VERTEX and value not in candidates:
             return [Difference(given.what, int(value), "it in no user data")]

@@ -77,6 +77,14 @@ def _synchronises(packet: Packet) -> bool:
     return packet.name in SYNCHRONISING and (packet.name != "EVENT_WRITE" or bool(actions_of(packet.fields)))
 
 
+def _moves_data_another_way(context: Context) -> bool:
+    """Whether one side has a shader where the other has DMA, as the speed of an unknown PCIe link may decide."""
+    mine, theirs = (
+        sum(isinstance(step.work, Launch) for step in side.steps) for side in (context.reference, context.subject)
+    )
+    return mine != theirs
+
+
 def support_differences(
     context: Context, model: Iterable[StreamEvent], dump: Iterable[StreamEvent], is_left_out: Callable[[Packet], bool]
 ) -> Iterator[tuple[Remark, Packet | None, CommandRef | None]]:
@@ -91,7 +99,8 @@ def support_differences(
         # A fence counts on from the command buffer's last recording. `fence_differences` judges its values.
         skipped = _FENCE_VALUES if _synchronises((expected or found)[0]) else frozenset()
         if len(expected) != len(found):
-            if not skipped:
+            # A copy by DMA is waited for with one of these, and one by a shader is not.
+            if not skipped and not (kind[0] == "PFP_SYNC_ME" and _moves_data_another_way(context)):
                 difference = Difference(f"the number of {' '.join(kind).strip()} packets", len(expected), len(found))
                 yield difference, found[0] if found else None, _command_of(expected[0]) if expected else None
                 continue
