@@ -44,9 +44,7 @@ from pm4.trace.work import Opaque, Ordering, Work
 from pm4.vk.formats import can_be_target
 
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
-
-
-_OF_SAMPLE_SHADING = ("ps_iter_sample", "ps_iter_samples", "sample_iter_combiner_mode")
+_OF_SAMPLE_SHADING = {"ps_iter_sample", "ps_iter_samples", "sample_iter_combiner_mode"}
 
 
 def has_the_traces_calls(trace: Trace, stream: Stream) -> bool:
@@ -105,7 +103,9 @@ class EffectCheck:
             if surface.is_estimated and surface.address.symbol is None
         ]
         if any(pipeline.guesses_sample_shading for pipeline in lowered.graphics_pipelines.values()):
-            context.guessed_fields = _OF_SAMPLE_SHADING  # For all draws, since RADV keeps them for later pipelines.
+            context.guessed_fields |= _OF_SAMPLE_SHADING  # For all draws, since RADV keeps them for later pipelines.
+        if not all(program.has_facts for program in lowered.programs.values()):
+            context.guessed_fields.add("reg_offset")  # Of the load of a grid's size. Its dispatch judges that.
         self._own_work = OwnWork(lowered, context, stream, self._works_of)
         self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
         self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}

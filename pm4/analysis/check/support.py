@@ -97,10 +97,12 @@ def support_differences(
     for kind in {**ours, **theirs}:
         expected, found = ours.get(kind, []), theirs.get(kind, [])
         # A fence counts on from the command buffer's last recording. `fence_differences` judges its values.
-        skipped = _FENCE_VALUES if _synchronises((expected or found)[0]) else frozenset()
+        is_synchronising = _synchronises((expected or found)[0])
+        skipped = _FENCE_VALUES if is_synchronising else frozenset()
+        skipped |= context.guessed_fields
         if len(expected) != len(found):
             # A copy by DMA is waited for with one of these, and one by a shader is not.
-            if not skipped and not (kind[0] == "PFP_SYNC_ME" and _moves_data_another_way(context)):
+            if not is_synchronising and not (kind[0] == "PFP_SYNC_ME" and _moves_data_another_way(context)):
                 difference = Difference(f"the number of {' '.join(kind).strip()} packets", len(expected), len(found))
                 yield difference, found[0] if found else None, _command_of(expected[0]) if expected else None
                 continue

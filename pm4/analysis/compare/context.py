@@ -1,6 +1,6 @@
 """What the parts of the engine share, and what `check` and `diff` each have to supply."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Context:
         # The images within which the reference only estimates where things lie, and whether each has only one level.
         self.loose: Mapping[str, bool] = {}
         self.loose_ranges: Sequence[tuple[range, bool]] = ()  # The same for those whose addresses are known.
-        self.guessed_fields: Collection[str] = ()  # The fields of registers that the reference can only guess.
+        self.guessed_fields: set[str] = set()  # The fields of registers and packets that the reference can only guess.
         self.has_defaults = True  # Whether a register that nothing has set can be taken to be 0.
         self.open_symbols: dict[str, tuple[int, DumpMemory | None]] = {}  # With their starts, as the subject has them.
 
