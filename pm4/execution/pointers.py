@@ -12,6 +12,7 @@ from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.descriptors import DESCRIPTOR_DWORDS
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import SH, registers_of
+from pm4.radv.versions import nearest_driver
 from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.memory import CHUNK_BYTES, GRID_SIZE, DumpMemory, KnownShader, Slot
 from pm4.stream.packet_runs import Run
@@ -157,6 +158,14 @@ class PointerFollower:
                     name, address, list(self._items(address, self._slots_by_look(address, end, memory), memory)), True
                 )
 
+    @cached_property
+    def _sampler_offset(self) -> int:
+        """Where a sampler lies behind the image that it is combined with. What lies between the two may be anything."""
+        driver = nearest_driver(self._stream.dump.driver)
+        return (
+            driver.descriptor_size("COMBINED_IMAGE_SAMPLER", self._stream.gpu.chip) - 4 * DESCRIPTOR_DWORDS["sampler"]
+        )
+
     def _slots_by_look(self, address: int, end: int, memory: DumpMemory) -> list[Slot]:
         slots: list[Slot] = []
         offset = 0
@@ -168,11 +177,9 @@ class PointerFollower:
             if kind := kind_by_look(words, memory):
                 slots.append(Slot(offset, kind, DESCRIPTOR_DWORDS[kind], f"+{offset}"))
                 offset += 4 * DESCRIPTOR_DWORDS[kind]
-            elif slots and slots[-1].kind == "image" and offset - slots[-1].offset <= 80:
-                # An image may have room for FMASK and then a sampler after it.
-                slots += (
-                    [Slot(offset, "sampler", 4, f"+{offset}")] if offset - slots[-1].offset >= 64 and any(words) else []
-                )
+            elif slots and slots[-1].kind == "image" and offset - slots[-1].offset <= self._sampler_offset:
+                if offset - slots[-1].offset == self._sampler_offset and any(words):
+                    slots.append(Slot(offset, "sampler", 4, f"+{offset}"))
                 offset += 16
             else:
                 break

@@ -75,3 +75,20 @@ def test_a_blit_sees_the_pixels_of_a_compressed_image_and_a_copy_its_blocks():
     ]
     trace = document(buffers={"bytes": {"size": 4096}}, images=images, commands=commands)
     assert pm4.check(trace, captured(trace, "navi21"), exact=True).passed
+
+
+def blitting(format, aspect, filter):
+    image = {"format": format, "extent": {"width": 4, "height": 4}}
+    corners, layer = [{}, {"x": 4, "y": 4, "z": 1}], {"aspectMask": aspect}
+    region = {"srcOffsets": corners, "dstOffsets": corners, "srcSubresource": layer, "dstSubresource": layer}
+    blit = call("BlitImage", srcImage="a", dstImage="b", filter=filter, regions=[region])
+    return document(images={"a": image, "b": image}, commands=[blit])
+
+
+def test_diff_finds_the_sampler_of_a_blit_and_not_what_lies_before_it(tmp_path):
+    need_any_radv()
+    for name in "ab":
+        pm4.capture_trace(blitting("D32_SFLOAT_S8_UINT", "STENCIL", "NEAREST"), tmp_path / name, "navi21")
+    assert pm4.diff(tmp_path / "a", tmp_path / "b").is_same
+    dumps = [captured(blitting("R8_UNORM", "COLOR", filter), "navi31") for filter in ("LINEAR", "NEAREST")]
+    assert pm4.diff(*dumps).verdict is pm4.Verdict.FAIL
