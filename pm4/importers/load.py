@@ -115,7 +115,7 @@ class _Reading(NamedTuple):
         header, notes = capture.header(), list[str]()
         if not header.calls:
             raise InputError(
-                "this capture has only packets, and no Vulkan calls, so it is not a trace; `pm4 decode` reads it"
+                "this capture has no Vulkan commands, so it is not a trace; `pm4 decode` reads any packets in it"
             )
         if replayed := layer.replayed_trace(capture):
             return self.content(replayed)
