@@ -1,7 +1,7 @@
 """The result of lowering: the command buffers, what surrounds them, and what their pointers lead to."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, pairwise
 
@@ -212,6 +212,11 @@ class Lowered:
     def generated(self) -> Mapping[CommandRef, int]:
         """The commands that call packets which the GPU writes, each with the bind point that those launch."""
         return self._device.generated
+
+    @property
+    def generated_otherwise(self) -> Collection[CommandRef]:
+        """Those among them for whose pipeline the facts tell only of other layouts or counts of sequences."""
+        return self._device.generated_otherwise
 
     def programs_of(self, origin: Origin, is_dispatch: bool) -> Sequence[Program]:
         """Those that a draw or a dispatch of this origin runs."""

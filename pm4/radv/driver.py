@@ -138,6 +138,7 @@ class Driver:
     linking_runs: Sequence[Run]  # What follows them all, and ties the stages together. The pixel shader's inputs lead.
 
     first_gds_counter: int  # The byte in GDS from which on shaders keep the counts of queries.
+    build_flags_byte: int  # Where the header of an acceleration structure has the flags that it was built with.
     descriptor_bytes: Mapping[str, int]  # By Vulkan's descriptor type, where that is not 16.
     meta_kernels: Mapping[MetaShader, MetaKernel]  # A key may leave out the end of the variant.
 

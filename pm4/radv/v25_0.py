@@ -198,6 +198,7 @@ RADV_25_0 = Driver(
     ),
     linking_runs=_LINKING_RUNS,
     first_gds_counter=16,
+    build_flags_byte=96,
     descriptor_bytes={
         "STORAGE_IMAGE": 32,
         "SAMPLED_IMAGE": 64,

@@ -160,6 +160,7 @@ RADV_26_2 = replace(
     also_dirty={},
     also_tracked=_TRACKED,
     first_gds_counter=0,
+    build_flags_byte=124,
     stage_runs={
         **RADV_25_0.stage_runs,
         HardwareStage.NGG: _NGG_RUNS,

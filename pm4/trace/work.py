@@ -189,6 +189,7 @@ class Opaque(Work):
     operands: Mapping[str, DeviceAddress]
     touched: Sequence[Access] = ()
     geometries: Sequence[GeometryInput] = ()
+    build_flags: Sequence[tuple[str, int]] = ()  # For each structure that is built anew.
 
     @property
     def stages(self) -> int:

@@ -43,8 +43,8 @@ def test_a_build_into_another_structure_fails(tmp_path):
     trace = MAKERS["rays"](Random(0))
     pm4.capture_trace(trace, tmp_path / "capture", "navi21")
     trace["commandBuffers"]["main"]["commands"][0]["infos"][0]["dstAccelerationStructure"] = "second"
-    (finding,) = errors(pm4.check(trace, tmp_path / "capture").findings)
-    assert (finding.code, finding.command.position) == ("missing", 0)
+    findings = errors(pm4.check(trace, tmp_path / "capture").findings)
+    assert {(finding.code, finding.command.position) for finding in findings} == {("mismatch", 0), ("missing", 0)}
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,7 @@ def test_a_build_into_another_structure_fails(tmp_path):
         ("range", {"primitiveCount": 11}),
         ("range", {"primitiveOffset": 96}),
         ("geometry", {"geometryType": "INSTANCES"}),
+        ("build", {"flags": "LOW_MEMORY"}),
     ],
     ids=str,
 )
@@ -60,8 +61,8 @@ def test_a_build_from_other_primitives_fails(owner, change):
     need_any_radv()
     trace = MAKERS["rays"](Random(0))
     dump, build = captured(trace, "navi21"), trace["commandBuffers"]["main"]["commands"][0]
-    changed = build["buildRangeInfos"][0][0] if owner == "range" else build["infos"][0]["geometries"][0]
-    changed.update(change)
+    info = build["infos"][0]
+    {"range": build["buildRangeInfos"][0][0], "geometry": info["geometries"][0], "build": info}[owner].update(change)
     (finding,) = errors(pm4.check(trace, dump).findings)
     assert finding.command.position == 0
 
@@ -71,6 +72,15 @@ def test_the_verdict_says_that_generated_packets_are_not_in_the_dump(tmp_path):
     pm4.capture_trace(MAKERS["generated"](Random(0)), tmp_path / "capture", "navi21")
     report = pm4.check(tmp_path / "capture")
     assert report.passed and Unverified.GENERATED in report.not_compared
+
+
+def test_commands_of_another_layout_fail():
+    need_any_radv()
+    trace = MAKERS["generated"](Random(0))
+    dump = captured(trace, "navi21")
+    trace["indirectCommandsLayouts"]["sequence"]["indirectStride"] = 48
+    (finding,) = errors(pm4.check(trace, dump).findings)
+    assert finding.command.cmd == "vkCmdExecuteGeneratedCommands"
 
 
 def test_a_build_is_explained_as_a_build(tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import pm4
-from pm4.execution.effects import Effect, Sync, effects_of
+from pm4.execution.effects import Effect, Sync, Transfer, effects_of
 from pm4.execution.pointers import PointerFollower, code_at
 from pm4.execution.registers import Launch
 from pm4.hardware.registers import registers_of
@@ -43,6 +43,12 @@ def _synchronises(effect: Effect) -> bool:
     return isinstance(effect, Sync) or (not isinstance(effect, Launch) and effect.is_bookkeeping)
 
 
+def _without_padding(effect: Effect) -> Sequence[int]:
+    """Mesa 25.0 leaves the last dword of an acceleration structure's header uninitialised."""
+    is_header = isinstance(effect, Transfer) and effect.size > 4 and (effect.destination + effect.size) % 256 == 104
+    return effect.packet.dwords[: -1 if is_header and effect.packet.name == "WRITE_DATA" else None]
+
+
 def _differences(old: _Capture, new: _Capture) -> Iterator[bool]:
     """For each thing that differs, whether it is free to."""
     distances = {new.addresses.get(key, address) - address for key, address in old.addresses.items()}
@@ -56,7 +62,7 @@ def _differences(old: _Capture, new: _Capture) -> Iterator[bool]:
         yield False
         return
     for ours, theirs in zip(old.work, new.work, strict=True):
-        yield from compare_words(ours.packet.dwords, theirs.packet.dwords)
+        yield from compare_words(_without_padding(ours), _without_padding(theirs))
         if not isinstance(ours, Launch) or not isinstance(theirs, Launch):
             continue
         yield from compare_words(old.pointed_at(ours), new.pointed_at(theirs))

@@ -313,6 +313,9 @@ class EffectCheck:
                 if expected and found and Unverified.OWN_WORK not in remarks:
                     command.steps.append((expected, found, flushes))
             runs[call] -= 1
+            if call in self._lowered.generated_otherwise:
+                what = "the generated commands"
+                command.remarks.append((Difference(what, "of the trace's layout and count", "facts for others"), None))
             if call in self._lowered.opaque:
                 self._add_opaque(command)
         for (expected, found, remarks), _ in chain(*waiting.values()):

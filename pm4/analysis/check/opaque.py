@@ -89,6 +89,22 @@ def _judge_geometries(work: Opaque, lists: Sequence[_Words], lowered: Lowered) -
             yield from _judge_geometry(geometry, given, lowered)
 
 
+def _judge_flags(work: Opaque, steps: Sequence[Step], lowered: Lowered) -> Iterator[Remark]:
+    """The driver writes a build's flags into the header of the structure."""
+    for name, flags in work.build_flags:
+        header = lowered.addresses.place(work.operands[name])
+        if header.symbol is not None:
+            continue  # The check of the operands says that its address is open.
+        place = header.stand_in + lowered.driver.build_flags_byte & ADDRESS_MASK
+        found = [
+            write.data[(place - write.destination) // 4]
+            for write in filter(None, (step.transfer for step in steps))
+            if 0 <= place - write.destination < 4 * len(write.data)
+        ]
+        if found[-1:] != [flags]:
+            yield Difference(f"the flags in the header of {name}", int(flags), found[-1] if found else None)
+
+
 def _reach(work: Opaque, place: DeviceAddress, lowered: Lowered) -> int:
     """How far behind its start the driver may point into an operand. Offsets for geometry and scratch come on top."""
     if place.buffer is None:
@@ -116,6 +132,8 @@ def judge_opaque(work: Opaque, steps: Sequence[Step], context: Context, lowered:
     has_memory = context.subject.memory_of(steps[0]) is not None
     if has_memory:
         yield from _judge_geometries(work, lists, lowered)
+    if context.trust.is_same_driver:
+        yield from _judge_flags(work, steps, lowered)
     masks = [ADDRESS_MASK, DWORD_MASK] if work.kind is OpaqueKind.PREPARE else [ADDRESS_MASK]
     for role, place in work.operands.items():
         address, reach = lowered.addresses.place(place), _reach(work, place, lowered)

@@ -29,7 +29,8 @@ def _unlike(subject: str, expected: object, found: object) -> list[Remark]:
     return [] if expected == found else [Difference(subject, expected, found)]
 
 
-_HEADER_PADDING = 17  # Mesa 25.0 leaves this dword of an acceleration structure's header uninitialised.
+_STRUCTURE_ALIGNMENT = 256
+_PADDED_HEADER_BYTES = 104  # Mesa 25.0's header of an acceleration structure. Its last dword is left uninitialised.
 
 
 def conditions(context: Context, expected: Condition | None, found: Condition | None) -> list[Remark]:
@@ -180,7 +181,9 @@ def _as_transfer(step: Step) -> Transfer:
 def _unknown_dwords(step: Step) -> Container[int]:
     """Which dwords of a transfer's data are stand-ins, or padding."""
     if step.call and step.call.cmd.startswith("vkCmdBuildAccelerationStructures") and step.packet.name == "WRITE_DATA":
-        return (_HEADER_PADDING,)
+        write = _as_transfer(step)
+        ends_header = (write.destination + write.size) % _STRUCTURE_ALIGNMENT == _PADDED_HEADER_BYTES
+        return (len(write.data) - 1,) if ends_header else ()
     parts = step.packet.origin.unresolved if step.packet.origin else ()
     if isinstance(step.work, Launch) or any(part.field in ("data", None) for part in parts):
         return range(1 << 32) if any(not part.symbol for part in parts) else ()

@@ -32,6 +32,8 @@ def _call(state: CommandBufferState, command: CmdExecuteGeneratedCommands, bind_
     known = facts.generated.get(generation_fingerprint(state.trace, command)) if facts else None
     if known is None:
         state.device.estimates[f"the commands generated for {command.pipeline}"] = None
+        if facts and facts.generated and not state.trace.recorded:
+            state.device.generated_otherwise.add(state.cs.command)
     offset, size = known or _USUAL_EXTENT
     state.device.generated[state.cs.command] = bind_point
     state.flusher.pfp_sync_me(predicate=state.is_predicated)

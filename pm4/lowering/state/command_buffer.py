@@ -87,9 +87,9 @@ class DeviceState:
         self.generates_commands = trace.enables("deviceGeneratedCommands") or bool(trace.indirect_commands_layouts)
         self.not_lowered: dict[CommandRef, str] = {}  # With what is left out of each.
         self.opaque: dict[CommandRef, list[Opaque]] = {}  # The driver's work that is not imitated.
-        self.generated: dict[
-            CommandRef, int
-        ] = {}  # The calls into packets that the GPU writes, with their bind points.
+        # The calls into packets that the GPU writes, with their bind points.
+        self.generated: dict[CommandRef, int] = {}
+        self.generated_otherwise: set[CommandRef] = set()  # Those whose pipeline has facts only for other layouts.
         self.mistakes = mistakes_in_objects(trace)
         self.rocm_launches: list[RocmLaunch] = []
         self.recorded = cache(partial(record, self))  # A command buffer, by its name and its queue.

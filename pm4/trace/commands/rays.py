@@ -186,7 +186,8 @@ class CmdBuildAccelerationStructures(Command):
             for number, geometry in enumerate(info.geometries):
                 operands |= {f"geometry {number} of {name}": place for place in geometry.geometry.addresses[:1]}
         touched = [access for info in self.infos for access in self._accesses(trace, info)]
-        return (Opaque(OpaqueKind.BUILD, sync_scopes.BUILD, operands, touched, geometries),)
+        flags = [(info.dst_acceleration_structure, info.flags) for info in self.infos if info.mode == "BUILD"]
+        return (Opaque(OpaqueKind.BUILD, sync_scopes.BUILD, operands, touched, geometries, flags),)
 
 
 def _copying(trace: Objects, source: str | DeviceAddress, destination: str | DeviceAddress) -> Sequence[Opaque]:
