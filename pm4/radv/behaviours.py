@@ -114,6 +114,7 @@ class Behaviour(StrEnum):
     )
     ENCODES_SRGB_CLEARS = "a dispatch that clears an sRGB image is given the encoded colour"
     CLEARS_ONLY_PRESENT_CHANNELS = "a clear's shader is given only the channels that the format has"
+    UPLOADS_COMPRESSED = "a copy between a buffer and an image leaves DCC on if the raw format compresses alike"
     BLITS_WITH_ALL_CORNERS = "the vertex shader of a blit reads the lower edge of the source even if that is a 1D image"
     WRITES_ONLY_PRESENT_CHANNELS = "the shaders that copy, blit and resolve are compiled for the format's channels"
     FAST_CLEARS_SMALL_PIXELS = "on gfx11, formats of up to 16 bits are fast-cleared too"

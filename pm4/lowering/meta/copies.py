@@ -149,9 +149,12 @@ def _with_buffer(state: CommandBufferState, image: str, layout: str, region: Buf
         state, image, layout, region.image_subresource, region.image_offset, _in_blocks(format, region.image_extent)
     )
     if texel_format(place.view.format).widths in _NOT_FOR_BUFFERS:
-        if _uses_dcc(state, place):
+        raw = _RAW_FORMATS[format.block_bytes]
+        is_alike = share_dcc(texel_format(place.view.format), texel_format(raw), state.chip)
+        if _uses_dcc(state, place) and not (is_alike and state.driver.does(Behaviour.UPLOADS_COMPRESSED)):
             decompress.decompress_dcc(state, place.view, "a buffer cannot have its format")
-        place = place._replace(view=place.view._replace(format=_RAW_FORMATS[format.block_bytes]), layout=PLAIN_LAYOUT)
+            place = place if is_alike else place._replace(layout=PLAIN_LAYOUT)
+        place = place._replace(view=place.view._replace(format=raw))
     return place, ceil_div(region.buffer_row_length or region.image_extent.width, format.block_width)
 
 
