@@ -36,6 +36,7 @@ def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None
         "alpha_to_one_enable",
     } <= pipeline.static.keys():  # Then the shader itself exports depth.
         exports = exports._replace(depth=pipeline.exports.depth)
+    graphics.epilog_exports = exports
     set_exports(state, pipeline, exports._replace(is_estimated=pipeline.is_estimated))
     graphics.dirty |= BIT["epilog"]
 
@@ -66,7 +67,7 @@ def emit_epilog(state: CommandBufferState) -> None:
         _epilog_details(values, graphics.targets.formats.colours) if state.driver.does(Behaviour.TRIMS_EPILOG) else ()
     )
     key = (
-        values.exports[:3],
+        graphics.epilog_exports[:3],
         int(values.alpha_to_one_enable),
         bool(coverage),
         values.color_attachment_locations,

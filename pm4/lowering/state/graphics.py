@@ -158,6 +158,7 @@ class GraphicsState:
         self.dirty = _AT_START
         self.pipeline: GraphicsPipeline | None = None
         self.emitted_pipeline: GraphicsPipeline | None = None
+        self.epilog_exports = Exports()  # Those that the epilog is compiled for. The registers may pretend one more.
         self.targets = Targets()
         self.is_rendering = False
         self.set_targets(Targets())
