@@ -44,7 +44,11 @@ from pm4.trace.work import Opaque, Ordering, Work
 from pm4.vk.formats import can_be_target
 
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
-_OF_SAMPLE_SHADING = {"ps_iter_sample", "ps_iter_samples", "sample_iter_combiner_mode"}
+# These follow from whether a pixel shader runs for each sample, or are set again only when that changes.
+_OF_SAMPLE_SHADING = {
+    "ps_iter_sample", "ps_iter_samples", "sample_iter_combiner_mode",
+    "aa_mask_x0y0", "aa_mask_x1y0", "aa_mask_x0y1", "aa_mask_x1y1",
+}  # fmt: skip
 
 
 def has_the_traces_calls(trace: Trace, stream: Stream) -> bool:

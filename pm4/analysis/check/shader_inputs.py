@@ -268,11 +268,7 @@ class ModelReference:
         """Whether a copy of the push constants differs only at its end, where the compiler may have dropped reads."""
         if given.slot is not UserSgpr.PUSH_POINTER or not self._lowered.driver.does(Behaviour.PUSHES_STAGE_BY_STAGE):
             return False
-        if (
-            type(pointer) is not Uncertain
-            or not pointer.address
-            or not (block := self._lowered.block(pointer.address.symbol))
-        ):
+        if not (block := self._block_behind(pointer)):
             return False
         wanted = [known(word) for row in block.rows() for word in row.words]
         copied = words_at(memory, full_address(self._context.gpu, found or 0), len(wanted)) or ()
@@ -296,7 +292,11 @@ class ModelReference:
                 first, rest = [offset for offset in first if offset in inputs.user_data], iter(second)
                 own = {offset: given for offset, given in inputs.user_data.items() if given.program is program}
                 is_as_long = first[-1:] == second[-1:] and all(offset in rest for offset in first)
-                if is_as_long and not self._may_hold_another_input(own, mine, theirs, memory):
+                if (
+                    is_as_long
+                    and not self._may_hold_another_input(own, mine, theirs, memory)
+                    and not any(self._has_moved(offset, mine, theirs, memory) for offset in own)
+                ):
                     confirmed |= {offset: offset for offset in own}
         return self._confirmed[id(inputs)]
 
@@ -318,6 +318,29 @@ class ModelReference:
                     wrong.append((given.slot, full_address(self._context.gpu, found)))
         return any(slot not in right or (memory and memory.buffer_at(address)) for slot, address in wrong)
 
+    def _has_moved(self, offset: int, mine: Launch, theirs: Launch, memory: DumpMemory | None) -> bool:
+        """Whether a register is foreseen to be a pointer, and only another one leads to what it should."""
+        if not (memory and (block := self._block_behind(mine.registers.get(offset)))):
+            return False
+        fitting = self._leading_to(block, theirs, memory)
+        return bool(fitting) and full_address(self._context.gpu, theirs.registers.get(offset) or 0) not in fitting
+
+    def _block_behind(self, pointer: int | None) -> DriverMemory | None:
+        return self._lowered.block(pointer.address.symbol) if type(pointer) is Uncertain and pointer.address else None
+
+    def _user_data(self, launch: Launch) -> list[int]:
+        prefix, table = "COMPUTE_USER_DATA" if launch.is_dispatch else "SPI_SHADER_USER_DATA", self._context.table
+        return [
+            value
+            for at, value in launch.registers.items()
+            if value is not None and table.at(at).name.startswith(prefix)
+        ]
+
+    def _leading_to(self, block: DriverMemory, launch: Launch, memory: DumpMemory) -> list[int]:
+        """The addresses in a launch's user data at which the dump may have this block."""
+        addresses = {full_address(self._context.gpu, value) for value in self._user_data(launch)}
+        return [address for address in addresses if self._pointed_at.could_be(block, address, memory, self._lowered)]
+
     def _anywhere(
         self, offset: int, given: _Input, mine: Launch, theirs: Launch, memory: DumpMemory | None
     ) -> list[Remark]:
@@ -325,29 +348,20 @@ class ModelReference:
 
         One that is in none may be one that the compiler dropped.
         """
-        value, table = mine.registers.get(offset), self._context.table
-        block = self._lowered.block(value.address.symbol) if type(value) is Uncertain and value.address else None
+        value = mine.registers.get(offset)
+        block = self._block_behind(value)
         if value is None or (mine.is_dispatch and not block):  # A dispatch's constants have been looked for.
             return []
         if block and memory is None:
             return [Unverified.NO_MEMORY]
-        prefix = "COMPUTE_USER_DATA" if mine.is_dispatch else "SPI_SHADER_USER_DATA"
-        candidates = [
-            other
-            for at, other in theirs.registers.items()
-            if other is not None and table.at(at).name.startswith(prefix)
-        ]
         if block and memory:
-            addresses = {full_address(self._context.gpu, other) for other in candidates}
-            fitting = [
-                address for address in addresses if self._pointed_at.could_be(block, address, memory, self._lowered)
-            ]
+            fitting = self._leading_to(block, theirs, memory)
             foreseen = full_address(self._context.gpu, theirs.registers.get(offset) or 0)
             if foreseen in fitting:
                 return self._pointed_at.block(block, foreseen, memory, self._lowered)
             if len(fitting) == 1:
                 return self._pointed_at.block(block, fitting[0], memory, self._lowered)
             return [Unverified.USER_DATA]
-        if given.slot is UserSgpr.BASE_VERTEX and value not in candidates:
+        if given.slot is UserSgpr.BASE_VERTEX and value not in self._user_data(theirs):
             return [Difference(given.what, int(value), "it in no user data")]
         return [Unverified.USER_DATA]

@@ -67,6 +67,10 @@ def _has_no_depth_target(read: DrawRegisters, _: int) -> bool:
     return not (read.number("DB_Z_INFO", "format") or read.number("DB_STENCIL_INFO", "format"))
 
 
+def _is_discarding(read: DrawRegisters, _: int) -> int:
+    return read.number("PA_CL_CLIP_CNTL", "dx_rasterization_kill")
+
+
 def _is_idle_viewport(read: DrawRegisters, number: int) -> bool:
     return number > 0 and not read.number("PA_CL_VS_OUT_CNTL", "use_vtx_viewport_indx")
 
@@ -228,6 +232,7 @@ REGISTERS = [
         "no clip rectangle is used",
         lambda read, _: read.number("PA_SC_CLIPRECT_RULE") == 0xFFFF,
     ),
+    Entry("PA_SC_AA_MASK_.*", "", IDLE, "nothing is rasterised", _is_discarding),
     Entry(r"PA_SC_AA_SAMPLE_LOCS_.*|PA_SC_CENTROID_PRIORITY_.", "", IDLE, "there is one sample", _NO_MSAA),
     Entry(
         "DB_ALPHA_TO_MASK",

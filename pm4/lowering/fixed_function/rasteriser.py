@@ -232,7 +232,10 @@ def coarse_shading(
     if driver.does(Behaviour.OVERRIDES_SHADING_RATE) and (
         (shades_samples and FRAGMENT in pipeline.programs) or has_bug
     ):
-        yield Write(name, [_FINEST_RATE | uses_image], "shade every pixel, whatever rate is asked for", True)
+        finest = (
+            Estimate(_FINEST_RATE, COMPILER) if pipeline.is_estimated and not has_bug else _FINEST_RATE | uses_image
+        )
+        yield Write(name, [finest], "shade every pixel, whatever rate is asked for", True)
     else:
         value = Estimate(0, COMPILER) if pipeline.is_estimated else pipeline.shading_override | uses_image
         yield Write(name, [value], "say whether the pixel shader allows a coarser rate, or needs the finest", True)

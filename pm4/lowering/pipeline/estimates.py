@@ -129,7 +129,7 @@ def estimated_facts(trace: Trace, name: str, gpu: Gpu, driver: Driver) -> Pipeli
     given = trace.shaders(name) if pipeline.stages else {}
     given = {stage: shader for stage, shader in given.items() if stage != TASK}
     first = first_stage(sum(given))
-    shaders = {first: None, **given, FRAGMENT: given.get(FRAGMENT)}
+    shaders = {first: None, **given} if given else {first: None, FRAGMENT: None}
     counts = {stage: len(shader.interface.inputs) for stage, shader in given.items() if shader and shader.interface}
     last = max(stage for stage in shaders if stage != FRAGMENT)
     inputs = {stage: _inputs(trace, pipeline, stage, shader, stage == last) for stage, shader in shaders.items()}
