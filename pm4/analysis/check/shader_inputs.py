@@ -19,6 +19,7 @@ from pm4.lowering.cs.addresses import DriverMemory, MemoryRow
 from pm4.lowering.cs.unknowns import known, stand_in
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import ComputeProgram
+from pm4.lowering.pipeline.graphics_pipeline import FRAGMENT
 from pm4.lowering.pipeline.program import Program
 from pm4.lowering.pipeline.user_data import SLOT_WIDTHS
 from pm4.packets.packet import Origin
@@ -284,7 +285,11 @@ class ModelReference:
         """
         if id(inputs) not in self._confirmed:
             confirmed, table = self._confirmed.setdefault(id(inputs), {}), self._context.table
+            # Of a pixel shader that exports no colour, the compiler may have dropped any input.
+            exports_colour = theirs.registers.get(table["CB_SHADER_MASK"].offset) != 0
             for program in inputs.code.values():
+                if program.facts.stages & FRAGMENT and not exports_colour:
+                    continue
                 first, second = (
                     [offset for offset in launch.written if table.at(offset).name.startswith(program.user_data_prefix)]
                     for launch in (mine, theirs)

@@ -205,7 +205,7 @@ REGISTERS = [
         ),
     ),
     Entry(
-        "DB_(Z|STENCIL|DEPTH|HTILE)_(.*BASE|SIZE.*|SLICE|VIEW1?|INFO2?|SURFACE|CLEAR)|PA_SC_HI[ZS]_.*",
+        "DB_(Z|STENCIL|DEPTH|HTILE)_(.*BASE|SIZE.*|SLICE|VIEW1?|INFO2?|SURFACE|CLEAR)|DB_RESERVED_REG_.|PA_SC_HI[ZS]_.*",
         "",
         IDLE,
         "there is no depth or stencil target",
@@ -232,7 +232,13 @@ REGISTERS = [
         "no clip rectangle is used",
         lambda read, _: read.number("PA_SC_CLIPRECT_RULE") == 0xFFFF,
     ),
-    Entry("PA_SC_AA_MASK_.*", "", IDLE, "nothing is rasterised", _is_discarding),
+    Entry(
+        "PA_SC_(AA_.*|MODE_CNTL_.|CONSERVATIVE.*)|DB_(EQAA|ALPHA_TO_MASK)",
+        "",
+        IDLE,
+        "nothing is rasterised",
+        _is_discarding,
+    ),
     Entry(r"PA_SC_AA_SAMPLE_LOCS_.*|PA_SC_CENTROID_PRIORITY_.", "", IDLE, "there is one sample", _NO_MSAA),
     Entry(
         "DB_ALPHA_TO_MASK",

@@ -103,7 +103,7 @@ def _inputs(trace: Trace, pipeline: Pipeline, stage: int, shader: Shader | None,
         UserSgpr.VERTEX_BUFFERS: is_fed,
         UserSgpr.BASE_VERTEX: stage == VERTEX,
         UserSgpr.GRID_SIZE: stage == MESH and "NUM_WORKGROUPS" in interface.built_ins,
-        UserSgpr.DRAW_ID: "DRAW_INDEX" in interface.built_ins,
+        UserSgpr.DRAW_ID: "DRAW_INDEX" in interface.built_ins or (is_fed and is_input_dynamic),
         UserSgpr.BASE_INSTANCE: stage == VERTEX and counts_instances,
     }
     late = {
