@@ -157,11 +157,10 @@ class GraphicsPipeline:
 
     @property
     def guesses_sample_shading(self) -> bool:
-        """Whether its pixel shader asks about samples, and no facts tell whether the compiler has kept that."""
+        """Whether it has to do with samples, and no facts tell what the compiler has kept of the pixel shaders."""
         program = self.programs.get(FRAGMENT)
-        return bool(
-            program and not program.has_facts and not program.meta and (self.reads_coverage or self.is_per_sample)
-        )
+        minds_samples = self.reads_coverage or self.is_per_sample or self.sample_shading is not None
+        return bool(program and not program.has_facts and not program.meta and minds_samples)
 
     @cached_property
     def reads_own_pixel(self) -> bool:
