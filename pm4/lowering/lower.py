@@ -1,5 +1,6 @@
 """`lower`: choosing the GPU and the facts to lower with."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import cast
 
@@ -74,8 +75,15 @@ class Lowering:
     """Lowers one trace, whole or part by part. `described` is the description of the driver that made a dump."""
 
     def __init__(
-        self, gpu: Gpu | str | None, facts: Facts | None, driver: Driver | str | None, described: str | None = None
+        self,
+        gpu: Gpu | str | None,
+        facts: Facts | None,
+        driver: Driver | str | None,
+        described: str | None = None,
+        settings: Collection[str] = (),
     ) -> None:
+        """`settings` are those of RADV_DEBUG that the dump was made with. They hold where the facts are not used."""
+        self._settings = settings
         self._gpu, self._facts, self._driver = gpu, facts, driver
         self._described = (facts.driver if facts else None) or described
         self._latest: dict[str, Lowered] = {}  # For each device, its last part.
@@ -95,7 +103,7 @@ class Lowering:
         driver, assumed = choose_driver(self._driver, self._described)
         assumptions += assumed
         if known is None:
-            return Lowered(trace, gpu, driver, assumptions)
+            return Lowered(trace, gpu, with_settings(driver, self._settings), assumptions)
         if known.gpu and not (is_same_chip(known.gpu, gpu) and nearest_driver(known.driver) is driver):
             other = known.driver if is_same_chip(known.gpu, gpu) else known.gpu
             return Lowered(trace, gpu, driver, [*assumptions, f"the capture's facts are for {other}, and are not used"])

@@ -61,10 +61,14 @@ class Checking:
     def parts(self, trace: TraceSource, dump: DumpParts) -> Iterator[CheckedPart]:
         head = with_packets(dump.head) if dump.head.format == EVIDENCE else dump.head  # An empty capture may be right.
         facts, books = self._facts(head), dict[int, AddressBook]()
+        settings = head.facts.settings if head.facts else ()
         lowering: Lowering | None = None
         for part, of_part in parts_of_run(trace, dump, self.window, self.progress):
             stream = Stream(of_part, self._gpu(part, of_part), as_queue(self.queue) if self.queue else None)
-            is_first, lowering = lowering is None, lowering or Lowering(stream.gpu, facts, self.driver, head.driver)
+            is_first, lowering = (
+                lowering is None,
+                lowering or Lowering(stream.gpu, facts, self.driver, head.driver, settings),
+            )
             lowered = lowering(part)
             if is_first:
                 self.report = Report(

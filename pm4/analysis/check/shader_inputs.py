@@ -310,7 +310,8 @@ class ModelReference:
     ) -> bool:
         """Whether the compiler may have dropped an input, and a pointer or a word of the driver's has its register.
 
-        A wrong number speaks against that only if it is no address, and stands among right ones of its kind.
+        A wrong number speaks against that if it is no address. With no memory to tell, it has to stand among right
+        ones.
         """
         right, wrong = set(), []
         for offset, given in inputs.items():
@@ -321,7 +322,7 @@ class ModelReference:
                     right.add(given.slot)
                 else:
                     wrong.append((given.slot, full_address(self._context.gpu, found)))
-        return any(slot not in right or (memory and memory.buffer_at(address)) for slot, address in wrong)
+        return any(memory.buffer_at(address) if memory else slot not in right for slot, address in wrong)
 
     def _has_moved(self, offset: int, mine: Launch, theirs: Launch, memory: DumpMemory | None) -> bool:
         """Whether a register is foreseen to be a pointer, and only another one leads to what it should."""
