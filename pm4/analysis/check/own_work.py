@@ -16,6 +16,7 @@ from pm4.analysis.compare.touches import Touches, touches
 from pm4.execution.effects import Poll
 from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import Launch
+from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
 from pm4.stream.stream import Stream
 from pm4.support.dwords import LOW_ADDRESS_BITS
@@ -237,6 +238,8 @@ class OwnWork:
 
     def _does(self, work: ImageWork, step: Step, touched: Touches) -> list[Remark] | None:
         """None if this step is not that work. Otherwise what is left open about it."""
+        if step.queue is Queue.SDMA and step.packet.name.startswith("COPY") and self._is_estimated(work):
+            return [Unverified.OWN_WORK]  # The layout decides whether it goes in one piece, or in bands.
         if touched.area:
             has_value = not work.value or _holds(touched.values, work.value)
             fits, is_whole = touched.area == work.area and has_value and not step.is_anchor, True
@@ -266,6 +269,10 @@ class OwnWork:
             else:  # It lies where no other object is known to.
                 remarks.append(Unverified.OPEN_ADDRESSES)
         return remarks
+
+    def _is_estimated(self, work: ImageWork) -> bool:
+        regions = (access.region for access in work.touched)
+        return any(region.section is IMAGES and self._lowered.surface(region.name).is_estimated for region in regions)
 
     def _is_of_texels(self, work: ImageWork) -> bool:
         """An image that cannot be drawn to is moved as texels of another size."""
