@@ -25,7 +25,7 @@ def opaque_work(state: CommandBufferState, work: Opaque) -> None:
     state.device.opaque.setdefault(state.cs.command, []).append(work)
     with meta_scope(state, draws=False), state.cs.standing_for(MetaShader(_OPS[work.kind])):
         save(state, Saved.COMPUTE_PIPELINE, Saved.CONSTANTS)
-        state.compute.programs = {}
+        state.compute.programs, state.compute.was_ever_bound = {}, True
         state.emit_cache_flush()
         given = f", given {', '.join(work.operands)}" if work.operands else ""
         state.cs.emit(NOP, f"stands for the driver's dispatches that {work.kind.value}{given}", data=(0,))
