@@ -5,6 +5,7 @@ import pytest
 import pm4
 from pm4.importers.calls.names import HandleNames
 from pm4.importers.calls.objects import RecordedObjects
+from pm4.radv.user_data import UserSgpr
 from tests.helpers import errors, example_document, need_any_radv
 from tools.seeding.edits import captured
 
@@ -28,6 +29,14 @@ def test_an_option_is_replayed_and_has_facts_of_its_own(option):
     dump = captured(with_option(option), "navi21")
     assert pm4.check(with_option(option), dump, exact=True).passed
     assert errors(pm4.check(with_option({}), dump).findings) != []
+
+
+@pytest.mark.any_driver
+def test_a_pipeline_that_can_be_bound_indirectly_has_a_table_even_of_one_set():
+    need_any_radv()
+    trace = with_option({"flags": "INDIRECT_BINDABLE"})
+    (facts,) = captured(trace, "navi21").facts.pipelines.values()
+    assert UserSgpr.SET_TABLE in facts.programs[0].user_data.slots
 
 
 @pytest.mark.any_driver

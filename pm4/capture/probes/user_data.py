@@ -19,6 +19,7 @@ PUSH_MARKER = 0x5A5A_5A01
 FIRST_VERTEX, FIRST_INSTANCE = 0x5A01, 0x5A02
 VIEW_INDEX = 5
 HALF_WIDTH = 1237.0
+_ADDRESSES_OF_SETS = range(4096, 1 << 30, 32)  # The lower halves. A packet's header lies above.
 
 
 class Change(Enum):
@@ -85,21 +86,16 @@ class UserDataReader:
         return [i for i, value in self.changed(change).items() if value == marker]
 
     def _is_table(self, register: int, number: int) -> bool:
-        """Whether a register leads to a table of sets: its entry is an address, and another one for another set."""
-        entries = set()
+        """Whether a register leads to a table of sets, whose entry is another set's address once another is bound.
+
+        Otherwise it leads to a set, which the probes never write, and which holds what its memory held before.
+        """
+        entries = set[int]()
         for key in ((Change.EVERYTHING, 0), (Change.SET, number)):
             memory = self._results.stream.memories.get(self._steps[key].launches[0].packet.buffer)
             table = full_address(self._results.gpu, self._written[key].get(register, 0))
-            entry = words_at(memory, table + 4 * number, 1)
-            if (
-                not memory
-                or not entry
-                or not entry[0]
-                or not memory.buffer_at(full_address(self._results.gpu, entry[0]))
-            ):
-                return False
-            entries.add(entry)
-        return len(entries) > 1
+            entries.update(words_at(memory, table + 4 * number, 1) or ())
+        return len(entries) == 2 and all(entry in _ADDRESSES_OF_SETS for entry in entries)
 
     def _resources(self, has_set_table: bool = False) -> UserData:
         pushed = {i: value - PUSH_MARKER for i, value in self.changed(Change.EVERYTHING).items()}
