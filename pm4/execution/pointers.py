@@ -181,6 +181,8 @@ class PointerFollower:
                 if offset - slots[-1].offset == self._sampler_offset and any(words):
                     slots.append(Slot(offset, "sampler", 4, f"+{offset}"))
                 offset += 16
+            elif slots and slots[-1].offset == offset - 16 and offset % 32:  # An image starts at a multiple of 32.
+                offset += 16
             else:
                 break
         return slots or [Slot(0, "constants", min(_CONSTANTS_BY_LOOK, (end - address) // 4), "+0")]

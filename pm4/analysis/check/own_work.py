@@ -198,7 +198,7 @@ class OwnWork:
         settled = {found for expected, found, _ in modelled if expected and found and expected.call not in troubled}
         outcomes, taken = [], set(settled)
         for step in calls:
-            works = self._works_of(step)
+            works = list(self._works_of(step))
             demands = [work for work in works if isinstance(work, ImageWork) and all(work.area[2:])]
             outcomes += [self._demand(step, work, seen, taken, settled) for work in demands]
             rest = Work if self._is_certain else Ordering | Counting
@@ -208,6 +208,10 @@ class OwnWork:
                 outcomes.append(Outcome(step, None, [Unverified.COMPILER]))
         steps = {expected.call: expected for expected, _, _ in modelled if expected}.values()
         permitted = [region for step in steps for work in self._works_of(step) for region in _may_touch(work)]
+        works = [work for step in steps for work in self._works_of(step)]
+        if not self._is_certain and any(isinstance(work, ImageWork) and not work.touched for work in works):
+            # A clear of attachments names no image, and a driver may do it in their metadata.
+            permitted += [Region(surface.name, 0, 0, IMAGES) for surface in self._lowered.surfaces]
         return outcomes + [self._untaken(step, seen[step], permitted) for step in seen if step not in taken]
 
     def _demand(
@@ -223,7 +227,9 @@ class OwnWork:
             fitting, key=lambda pair: (pair[0] in settled, _is_open(pair[1]), pair[0] in taken), default=(None, None)
         )
         if found is None or remarks is None:
-            names = " to ".join(dict.fromkeys(access.region.name for access in work.touched))
+            names = " to ".join(
+                dict.fromkeys(access.region.name for access in sorted(work.touched, key=lambda access: access.is_write))
+            )
             return Outcome(
                 step,
                 None,

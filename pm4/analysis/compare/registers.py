@@ -23,6 +23,8 @@ from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.memo import Memo
 
 _WHOLE = Field("", 0, 31)
+# Versions of RADV work these out in different ways from one shader, so no model speaks for another version.
+_VARY_BY_VERSION = {"SPI_PS_INPUT_ENA", "sample_iter_combiner_mode", "ps_iter_sample"}
 # The registers that hold the bits of an address from the 8th up, or from the first.
 _ADDRESSES = {
     r"CB_COLOR\d_(BASE|CMASK|FMASK|DCC_BASE)|DB_(.*_(READ|WRITE)|HTILE_DATA)_BASE|PA_SC_(HI.|VRS_RATE)_BASE": 8,
@@ -152,7 +154,8 @@ class RegisterComparison:
             if field.name in context.guessed_fields:
                 remarks.append(Unverified.COMPILER)
             elif weighed := context.excused(difference, excuse) if excuse else difference:
-                remarks.append(weighed)
+                may_vary = not context.trust.is_same_driver and {register.name, field.name} & _VARY_BY_VERSION
+                remarks += unsure([weighed]) if may_vary and not context.trust.notes_choices else [weighed]
         if None in (mine, theirs) and not context.trust.is_same_driver:
             remarks = unsure(remarks)
         return None if is_idle and not remarks else remarks
