@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test oracles
+.PHONY: demo test quick-oracles oracles
 
 demo: $(VENV)/installed
 	$(BIN)/pm4 lower pm4/examples/vector_add.json --gpu navi21
@@ -16,7 +16,10 @@ test: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m compileall -q pm4 tools
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -m 'not oracle and not newest_driver'
+
+quick-oracles: $(VENV)/installed
+	$(BIN)/pytest -q -n auto -m 'oracle and not newest_driver'
 
 oracles: $(VENV)/installed
 	$(BIN)/python -m tools.seeding.in_captures navi21

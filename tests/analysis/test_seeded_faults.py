@@ -10,7 +10,7 @@ from tools.seeding.excuses import UNREAD
 from tools.seeding.subjects import subjects
 from tools.seeding.tally import CAUGHT, MISSED
 
-pytestmark = pytest.mark.any_driver
+pytestmark = [pytest.mark.any_driver, pytest.mark.oracle]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tools.seeding.edits import captured
 from tools.traces.calls import call
 from tools.traces.random_features import MAKERS
 
-pytestmark = pytest.mark.any_driver
+pytestmark = [pytest.mark.any_driver, pytest.mark.oracle]
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "1"))
 SUBJECTS = [
     *(("mesh", gpu) for gpu in ("raphael_mendocino", "navi31", "gfx1201")),

@@ -10,6 +10,7 @@ from tests.helpers import GPUS, document, errors, example_document, need_radv
 from tools.traces.calls import call, compiled
 from tools.traces.random_graphics import graphics_traces
 
+pytestmark = pytest.mark.oracle
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "1"))
 
 

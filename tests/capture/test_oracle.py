@@ -9,6 +9,7 @@ import pm4
 from tests.helpers import GPUS, errors, need_radv
 from tools.traces.random_compute import traces
 
+pytestmark = pytest.mark.oracle
 CASES = int(os.environ.get("PM4_ORACLE_CASES", "2"))
 
 

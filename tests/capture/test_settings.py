@@ -5,6 +5,8 @@ import pytest
 from tests.helpers import need_any_radv
 from tools import oracle
 
+pytestmark = pytest.mark.oracle
+
 
 @pytest.mark.any_driver
 @pytest.mark.parametrize(
