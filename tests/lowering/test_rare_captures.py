@@ -3,7 +3,7 @@
 import pytest
 
 import pm4
-from tests.helpers import OUR_DATA, errors, need_radv
+from tests.helpers import OUR_DATA, errors, need_any_radv
 
 RARE = OUR_DATA / "radv" / "rare"
 UNMODELLED = OUR_DATA / "radv" / "unmodelled"  # From Mesa 26.1.6.
@@ -26,7 +26,7 @@ def test_a_wrong_guess_at_the_compiler_fails_no_right_stream(capture):
     [("discarded_triangles", "vangogh"), pytest.param("discarded_patches", "phoenix", marks=pytest.mark.newest_driver)],
 )
 def test_probes_find_all_user_data_of_a_pipeline_that_discards_its_primitives(name, gpu, tmp_path):
-    need_radv()
+    need_any_radv()
     pm4.capture_trace(pm4.load_trace(RARE / f"{name}.{gpu}.pm4.xz"), tmp_path / "capture", gpu)
     assert pm4.check(tmp_path / "capture", exact=True).passed
 
