@@ -23,6 +23,7 @@ def test_a_recording_agrees_with_its_dump(name):
     assert errors(report.findings) == [] and report.equal == report.compared > 0
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("name", WITH_FACTS)
 def test_with_facts_every_call_becomes_radvs_packets(name, tmp_path):
     need_radv()
