@@ -1,5 +1,8 @@
 """Prologs, epilogs and the descriptors of compressed images are compared with what probes of real RADV found."""
 
+from dataclasses import replace
+
+import msgspec
 import pytest
 
 import pm4
@@ -34,6 +37,13 @@ def test_the_right_parts_pass_strictly():
     need_any_radv()
     report = pm4.check(drawing(), captured(drawing(), "navi21"), strict=True, exact=True)
     assert report.passed and Unverified.COMPILER not in report.not_compared
+
+
+def test_parts_that_no_probe_has_seen_leave_the_verdict_open():
+    need_any_radv()
+    dump = captured(drawing(), "navi21")
+    report = pm4.check(drawing(), replace(dump, facts=msgspec.structs.replace(dump.facts, parts={})))
+    assert report.verdict is pm4.Verdict.INCONCLUSIVE and Unverified.CODE in report.not_compared
 
 
 @pytest.mark.parametrize("change", [{"divisor": 5}, {"divisor": 0}, {"alpha_to_one": True}], ids=str)

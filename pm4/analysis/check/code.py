@@ -107,7 +107,7 @@ class CodeCheck:
             return []
         if wanted or (known and self._has_facts_for_all and not trace.recorded):
             return [Difference(what, f"what the driver compiles as {part}", "other code")]
-        return [Unverified.CODE_WAIVED if self._waives_code else Unverified.COMPILER]
+        return [Unverified.CODE_WAIVED if self._waives_code else Unverified.CODE]
 
     def _program(self, program: Program, what: str, address: int, memory: DumpMemory) -> list[Remark]:
         facts, named = program.facts, self._follower.known_shader(address, memory)
