@@ -38,6 +38,14 @@ class DispatchState(NamedTuple):
         x, y, z = self.workgroup_size
         return self.groups[0] * self.groups[1] * self.groups[2] * ceil_div(x * y * z, self.wave_size)
 
+    @property
+    def work_items(self) -> tuple[int, ...]:
+        """How many there are in each dimension. It is empty if the stream does not tell."""
+        if not (self.groups and self.workgroup_size):
+            return ()
+        sizes = zip(self.groups, self.workgroup_size, self.last_group or self.workgroup_size, strict=True)
+        return tuple((groups - 1) * size + last for groups, size, last in sizes)
+
     def __str__(self) -> str:
         grid = f"{by(self.groups)} groups" if self.groups else "an indirect grid"
         waves = "waves" if (count := self.waves) is None else "1 wave" if count == 1 else f"{count:,} waves"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from math import prod
 from typing import TypeVar
 
-from pm4.analysis.check.by_effect import has_the_traces_calls
+from pm4.analysis.check.sides import has_the_traces_calls
 from pm4.analysis.explain.batching import Batching
 from pm4.analysis.explain.dispatches import ExplainedDispatch
 from pm4.analysis.explain.explain import DumpExplanation, Explanation

@@ -184,9 +184,9 @@ class BarrierCheck:
                 return []
             found.append(addresses)
         joined: list[range] = []
-        for missing in sorted(found, key=lambda missing: missing.start):
-            if joined and missing.start <= joined[-1].stop:
-                joined[-1] = range(joined[-1].start, max(joined[-1].stop, missing.stop))
+        for span in sorted(found, key=lambda span: span.start):
+            if joined and span.start <= joined[-1].stop:
+                joined[-1] = range(joined[-1].start, max(joined[-1].stop, span.stop))
             else:
-                joined.append(missing)
+                joined.append(span)
         return joined

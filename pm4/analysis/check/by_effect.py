@@ -1,26 +1,25 @@
 """`check` without `--exact`: the dump must do what the trace says, in whatever packets."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain
 from typing import cast
 
 from pm4.analysis.check.gang import gang_differences
-from pm4.analysis.check.opaque import judge_opaque
+from pm4.analysis.check.opaque import OpaqueCalls
 from pm4.analysis.check.ordering import Executed, OrderingCheck, backends
 from pm4.analysis.check.own_work import OwnWork
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.check.shader_inputs import ModelReference
+from pm4.analysis.check.sides import buffers_without_calls, context_of, has_the_traces_calls
 from pm4.analysis.check.support import fence_differences, support_differences
-from pm4.analysis.compare.addresses import AddressBook, Place
-from pm4.analysis.compare.context import Context, Trust
+from pm4.analysis.compare.addresses import AddressBook
 from pm4.analysis.compare.differences import Difference, Problem, Remark, Unverified, Weight, changes_result
 from pm4.analysis.compare.engine import Engine, Outcome
 from pm4.analysis.compare.operands import WORKGROUP_SIZE
-from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.preambles import has_preamble
-from pm4.analysis.compare.steps import Side, Step, side_of_model, side_of_stream
+from pm4.analysis.compare.steps import Side, Step
 from pm4.analysis.compare.wording import against_trace
 from pm4.execution.effects import Poll, Store, Sync, describe
 from pm4.execution.registers import Launch
@@ -30,7 +29,6 @@ from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import may_hang
 from pm4.packets.packet import Origin, Packet
-from pm4.radv.versions import mesa_series
 from pm4.shader.model import ComputeShader
 from pm4.stream.memory import CapturedMemory
 from pm4.stream.stream import Stream
@@ -38,34 +36,11 @@ from pm4.support.dwords import ADDRESS_MASK, ceil_div
 from pm4.support.findings import CommandRef, has_errors
 from pm4.support.text import counted
 from pm4.trace.commands.control import CmdBeginConditionalRendering, CmdEndConditionalRendering
-from pm4.trace.model import Trace
 from pm4.trace.record import BUFFERS, IMAGES
-from pm4.trace.work import Opaque, Ordering, Work
+from pm4.trace.work import Ordering, Work
 from pm4.vk.formats import can_be_target
 
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
-# These follow from whether a pixel shader runs for each sample, or are set again only when that changes.
-_OF_SAMPLE_SHADING = {
-    "ps_iter_sample", "ps_iter_samples", "sample_iter_combiner_mode",
-    "aa_mask_x0y0", "aa_mask_x1y0", "aa_mask_x0y1", "aa_mask_x1y1",
-}  # fmt: skip
-
-
-def has_the_traces_calls(trace: Trace, stream: Stream) -> bool:
-    """Whether the dump's recorded calls are this trace's very commands."""
-    buffers = {name.partition("@")[0]: buffer for name, buffer in trace.command_buffers.items()}
-    spans = {span.command_buffer: span for spans in stream.calls.values() for span in spans}
-    for name, recorded in spans.items():
-        if name not in buffers and name not in trace.command_buffers:
-            return False
-        commands = (trace.command_buffers.get(name) or buffers[name]).commands
-        if recorded.positions is not None:
-            if max(recorded.positions, default=-1) >= len(commands):
-                return False
-        elif len(commands) != len(recorded.names) - 2:
-            return False
-    submitted = {name.partition("@")[0] for submit in trace.submits for name in submit.command_buffers}
-    return bool(spans) and submitted <= {name.partition("@")[0] for name in spans}
 
 
 class EffectCheck:
@@ -73,64 +48,34 @@ class EffectCheck:
 
     def __init__(self, lowered: Lowered, stream: Stream, book: AddressBook, report: Report, waives_code: bool) -> None:
         self._lowered, self._stream, self._report = lowered, stream, report
-        reference, subject = side_of_model(lowered), side_of_stream(stream, report.findings, lowered.generated)
+        self._context = context = context_of(lowered, stream, book, report.findings)
         self._by_calls = has_the_traces_calls(lowered.trace, stream)
-        # No trace asks for a byte swap, and a capture has each IB at the size at which it was called.
-        certain = ("misaligned-address", "ib-mismatch") if stream.dump.format == "capture" else ("misaligned-address",)
+        self._others_buffers = buffers_without_calls(stream) if self._by_calls else set()
+        self._check_packets(context.subject)
+        self._leave_out_others_work(context.subject)
+        self._own_work = OwnWork(lowered, context, stream, self._works_of)
+        self._opaque = OpaqueCalls(lowered, context, self._by_calls)
+        self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
+        self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}
+        self._task_streams = {ib.packets[0].buffer for ib in lowered.ibs if ib.role == "task"}
+        self._details: dict[int, str] = {}
+        self.pairs: list[tuple[Packet, Packet]] = []  # The model's packet and the dump's, for each piece of work.
+
+    def _check_packets(self, subject: Side) -> None:
+        """No trace asks for a byte swap or for address 0, and a capture has each IB at the size that was called."""
+        report, certain = self._report, {"misaligned-address"}
+        if self._stream.dump.format == "capture":
+            certain.add("ib-mismatch")
         report.findings[:] = [
             finding._replace(severity="error") if finding.code in certain else finding for finding in report.findings
         ]
         for step in (*subject.steps, *subject.bookkeeping):
             if isinstance(step.work, Store) and step.work.size and not step.work.destination:
                 report.add("error", "null-address", f"{step.packet.name} writes to address 0", step.packet, step.call)
-        self._others_buffers: set[str] = set()
-        self._leave_out_others_work(subject)
-
-        knows_layouts = not any(
-            surface.is_estimated and can_be_target(surface.image.format) for surface in lowered.surfaces
-        )
-        trust = Trust(
-            mesa_series(stream.dump.driver or lowered.facts.driver) == lowered.driver.name,
-            True,
-            knows_layouts,
-        )
-
-        self._context = context = Context(reference, subject, book, self._place, trust)
-        context.loose = {
-            surface.address.symbol or "": surface.image.mip_levels == 1
-            for surface in lowered.surfaces
-            if surface.is_estimated
-        }
-        context.loose_ranges = [
-            (range(surface.address.stand_in, surface.address.stand_in + surface.size), surface.image.mip_levels == 1)
-            for surface in lowered.surfaces
-            if surface.is_estimated and surface.address.symbol is None
-        ]
-        if any(pipeline.guesses_sample_shading for pipeline in lowered.graphics_pipelines.values()):
-            context.guessed_fields |= _OF_SAMPLE_SHADING  # For all draws, since RADV keeps them for later pipelines.
-        if not all(program.has_facts for program in lowered.programs.values()):
-            context.guessed_fields.add("reg_offset")  # Of the load of a grid's size. Its dispatch judges that.
-        self._own_work = OwnWork(lowered, context, stream, self._works_of)
-        self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
-        self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}
-        self._opaque_steps: dict[Hashable, list[list[Step]]] = defaultdict(list)  # For each run of a call.
-        self._task_streams = {ib.packets[0].buffer for ib in lowered.ibs if ib.role == "task"}
-        self._details: dict[int, str] = {}
-        self.pairs: list[tuple[Packet, Packet]] = []  # The model's packet and the dump's, for each piece of work.
-
-    def _place(self, address: int) -> Place | None:
-        found = self._lowered.addresses.at(address)
-        return found and Place(*found)
 
     def _leave_out_others_work(self, subject: Side) -> None:
-        """A submission that holds none of the recorded calls is the driver's own, such as the window system's copy."""
-        if not self._by_calls:
-            return
-        buffers = self._stream.dump.buffers
-        with_calls = {buffer.submission for buffer in buffers if buffer.calls}
-        self._others_buffers = others = {buffer.name for buffer in buffers if buffer.submission not in with_calls}
-        if any(step.packet.buffer in others for step in subject.steps):
-            subject.steps = [step for step in subject.steps if step.packet.buffer not in others]
+        if any(step.packet.buffer in self._others_buffers for step in subject.steps):
+            subject.steps = [step for step in subject.steps if step.packet.buffer not in self._others_buffers]
             self._report.note(
                 "drivers-submission", "some submissions hold none of the program's calls, and are left out"
             )
@@ -148,7 +93,7 @@ class EffectCheck:
         outcomes: list[tuple[Outcome, int | None]] = []
         for group in self._engine.groups(self._by_calls):
             if self._lowered.opaque:
-                group = self._without_opaque(group)
+                group = self._opaque.set_aside(group)
             for outcome in group if len(group) == 1 and not group[0].remarks else self._own_work.judged(group):
                 outcomes.append(self._noted(outcome))
         executed = self._by_command(outcomes)
@@ -163,39 +108,6 @@ class EffectCheck:
             isinstance(effect, Sync) and i not in used for i, effect in enumerate(self._context.subject.effects)
         ):
             self._report.spare_synchronisation += spare
-
-    def _without_opaque(self, group: list[Outcome]) -> list[Outcome]:
-        """Set aside the dump's steps for work that is not imitated."""
-        if not self._by_calls:
-            return [
-                outcome._replace(found=None, remarks=[]) if outcome.expected is None else outcome for outcome in group
-            ]
-        kept = []
-        for key, outcomes in groupby(group, lambda outcome: outcome.found and call_key(outcome.found.call)):
-            lone = list(outcomes)
-            if works := self._opaque.get(key):
-                steps = [outcome.found for outcome in lone if outcome.expected is None and outcome.found]
-                if works[0].kind.is_one_dispatch:
-                    steps = [step for step in steps if step.state][:1]
-                if steps:
-                    self._opaque_steps[key].append(steps)
-                lone = [outcome for outcome in lone if outcome.found not in steps]
-            kept += lone
-        return kept
-
-    @cached_property
-    def _opaque(self) -> dict[Hashable, Sequence[Opaque]]:
-        return {call_key(call): works for call, works in self._lowered.opaque.items()}
-
-    def _add_opaque(self, command: Executed) -> None:
-        if not self._by_calls:
-            command.remarks.append((Unverified.OPAQUE_UNTOLD, None))
-            return
-        runs = self._opaque_steps[call_key(command.call)]
-        command.opaque_steps = steps = runs.pop(0) if runs else []
-        for work in self._lowered.opaque[command.call]:
-            remarks = judge_opaque(work, steps, self._context, self._lowered)
-            command.remarks += [(remark, steps[0].packet if steps else None) for remark in remarks]
 
     def _noted(self, outcome: Outcome) -> tuple[Outcome, int | None]:
         """What has to be read off a launch while it has its registers."""
@@ -321,7 +233,7 @@ class EffectCheck:
                 what = "the generated commands"
                 command.remarks.append((Difference(what, "of the trace's layout and count", "facts for others"), None))
             if call in self._lowered.opaque:
-                self._add_opaque(command)
+                self._opaque.judge(command)
         for (expected, found, remarks), _ in chain(*waiting.values()):
             self._say(
                 remarks, found.packet if found else None, expected.call if expected else None, bool(self._in_doubt)
@@ -411,20 +323,19 @@ class EffectCheck:
             and not has_errors(self._report.findings)
         ):
             events = self._stream.events(as_run=True)
+            has_facts = all(program.has_facts for program in lowered.programs.values())
+            context.trust = context.trust._replace(knows_compiler=has_facts)
             for remark, packet, call in support_differences(context, lowered.runs(), events, self._is_left_out):
                 self._say([remark], packet, call)
 
     def _is_left_out(self, packet: Packet) -> bool:
-        """Whether a packet of either side is of another's submission, or of a call with barriers that pm4 does not
-        imitate.
-        """
+        """Whether a packet of either side is of another's submission, or of a call that pm4 does not imitate."""
         if not packet.origin and packet.buffer in self._others_buffers:
             return True
-        if not self._opaque:
+        if not self._lowered.opaque:
             return False
         call = packet.origin.command if packet.origin else self._stream.call_at(packet.buffer, packet.offset)
-        works = self._opaque.get(call_key(call), ())
-        return bool(works) and not works[0].kind.is_one_dispatch
+        return self._opaque.has_own_barriers(call)
 
     def _check_addresses(self) -> None:
         """What the trace leaves open is only held to itself, unless the capture shows where its allocation starts."""
@@ -445,9 +356,8 @@ class EffectCheck:
             if section is not IMAGES
         }
         self._say(context.book.overlaps(sized), None, None)
-        for (
-            step
-        ) in context.subject.bookkeeping:  # The driver may read a condition or a grid's size, but writes only its own.
+        # The driver may read a condition or a grid's size, but writes only its own memory.
+        for step in context.subject.bookkeeping:
             if (
                 not isinstance(step.work, Poll | Launch)
                 and not self._lowered.trace.recorded

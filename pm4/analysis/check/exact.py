@@ -246,7 +246,6 @@ class _Comparison:
             problems = []  # After work that is not imitated, it is not known in how many cache lines an upload lies.
         else:
             problems = list(differences(expected, actual)) if differing_bits(expected, actual) else []
-
             if not problems:
                 problems = [
                     f"{expected.name}: {mismatch}"

@@ -1,17 +1,21 @@
 """Judging the driver's work that pm4 does not imitate: it has to be there, and to be given each of its operands."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import groupby, takewhile
 
+from pm4.analysis.check.ordering import Executed
 from pm4.analysis.compare.context import Context
 from pm4.analysis.compare.differences import Difference, Problem, Remark, Unverified
+from pm4.analysis.compare.engine import Outcome
+from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.steps import Step
-from pm4.execution.dispatch_state import DispatchState, address_at
+from pm4.execution.dispatch_state import address_at
 from pm4.execution.pointers import full_address, words_at
 from pm4.execution.registers import Launch
 from pm4.lowering.lowered import Lowered
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
+from pm4.support.findings import CommandRef
 from pm4.trace.objects.resources import DeviceAddress
 from pm4.trace.work import GeometryInput, Opaque, OpaqueKind
 
@@ -44,12 +48,6 @@ def _addresses_in(words: Sequence[int | None]) -> Iterator[int]:
     yield from (address_at(words, i) & ADDRESS_MASK for i in range(len(words) - 1))
 
 
-def _work_items(state: DispatchState | None) -> int | None:
-    if not (state and state.groups and state.workgroup_size):
-        return None
-    return (state.groups[0] - 1) * state.workgroup_size[0] + (state.last_group or state.workgroup_size)[0]
-
-
 def _record_differences(
     geometry: GeometryInput, places: Mapping[str, int], words: Sequence[int | None]
 ) -> Iterator[Difference]:
@@ -71,7 +69,8 @@ def _judge_geometry(geometry: GeometryInput, given: _Given, lowered: Lowered) ->
     for step, words in given.get(places["data"], ()):
         if len(words) >= length:
             readings.append(list(_record_differences(geometry, places, words)))
-            if (count := _work_items(step.state)) not in (None, geometry.primitives):
+            items = step.state.work_items if step.state else ()
+            if items and (count := items[0]) != geometry.primitives:
                 readings[-1].append(
                     Difference(f"the count of primitives of {geometry.name}", geometry.primitives, count)
                 )
@@ -119,7 +118,7 @@ def _reach(work: Opaque, place: DeviceAddress, lowered: Lowered) -> int:
     return 1 if work.kind is OpaqueKind.PREPARE else lowered.trace.buffers[place.buffer].size - place.offset
 
 
-def judge_opaque(work: Opaque, steps: Sequence[Step], context: Context, lowered: Lowered) -> Iterator[Remark]:
+def _judge_work(work: Opaque, steps: Sequence[Step], context: Context, lowered: Lowered) -> Iterator[Remark]:
     if not any(isinstance(step.work, Launch) for step in steps):
         yield Difference(f"the dispatches that {work.kind.value}", problem=Problem.MISSING)
         return
@@ -127,7 +126,7 @@ def judge_opaque(work: Opaque, steps: Sequence[Step], context: Context, lowered:
     if any(step.state and not (step.state.is_enabled and step.state.shader_address) for step in steps):
         yield Difference(f"each of the dispatches that {work.kind.value}", "enabled, with a shader", "one that is not")
     lists = [(step, words) for step in steps for words in _word_lists(step, context)]
-    given = {address for _, words in lists for address in _addresses_in(words)}
+    given = {address for step, words in lists if step.state for address in _addresses_in(words)}
     given |= {step.transfer.destination for step in steps if step.transfer}
     has_memory = context.subject.memory_of(steps[0]) is not None
     if has_memory:
@@ -145,3 +144,46 @@ def judge_opaque(work: Opaque, steps: Sequence[Step], context: Context, lowered:
                 if has_memory
                 else Unverified.NO_MEMORY
             )
+
+
+class OpaqueCalls:
+    """Keeps the dump's steps for such calls out of the comparison, and judges them when their command comes."""
+
+    def __init__(self, lowered: Lowered, context: Context, by_calls: bool) -> None:
+        self._lowered, self._context, self._by_calls = lowered, context, by_calls
+        self._works = {call_key(call): works for call, works in lowered.opaque.items()}
+        self._steps: dict[Hashable, list[list[Step]]] = defaultdict(list)  # For each run of a call.
+
+    def set_aside(self, group: list[Outcome]) -> list[Outcome]:
+        """The other outcomes of a group."""
+        if not self._by_calls:
+            return [
+                outcome._replace(found=None, remarks=[]) if outcome.expected is None else outcome for outcome in group
+            ]
+        kept = []
+        for key, outcomes in groupby(group, lambda outcome: outcome.found and call_key(outcome.found.call)):
+            lone = list(outcomes)
+            if works := self._works.get(key):
+                steps = [outcome.found for outcome in lone if outcome.expected is None and outcome.found]
+                if works[0].kind.is_one_dispatch:
+                    steps = [step for step in steps if step.state][:1]
+                if steps:
+                    self._steps[key].append(steps)
+                lone = [outcome for outcome in lone if outcome.found not in steps]
+            kept += lone
+        return kept
+
+    def judge(self, command: Executed) -> None:
+        """Give a command its steps, and the remarks on them."""
+        if not self._by_calls:
+            command.remarks.append((Unverified.OPAQUE_UNTOLD, None))
+            return
+        runs = self._steps[call_key(command.call)]
+        command.opaque_steps = steps = runs.pop(0) if runs else []
+        for work in self._lowered.opaque[command.call]:
+            remarks = _judge_work(work, steps, self._context, self._lowered)
+            command.remarks += [(remark, steps[0].packet if steps else None) for remark in remarks]
+
+    def has_own_barriers(self, call: CommandRef | None) -> bool:
+        works = self._works.get(call_key(call), ())
+        return bool(works) and not works[0].kind.is_one_dispatch

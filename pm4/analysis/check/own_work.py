@@ -207,8 +207,8 @@ class OwnWork:
             elif not self._context.trust.knows_layouts:
                 outcomes.append(Outcome(step, None, [Unverified.COMPILER]))
         steps = {expected.call: expected for expected, _, _ in modelled if expected}.values()
-        permitted = [region for step in steps for work in self._works_of(step) for region in _may_touch(work)]
         works = [work for step in steps for work in self._works_of(step)]
+        permitted = [region for work in works for region in _may_touch(work)]
         if not self._is_certain and any(isinstance(work, ImageWork) and not work.touched for work in works):
             # A clear of attachments names no image, and a driver may do it in their metadata.
             permitted += [Region(surface.name, 0, 0, IMAGES) for surface in self._lowered.surfaces]

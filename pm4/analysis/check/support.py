@@ -99,7 +99,7 @@ def support_differences(
         # A fence counts on from the command buffer's last recording. `fence_differences` judges its values.
         is_synchronising = _synchronises((expected or found)[0])
         skipped = _FENCE_VALUES if is_synchronising else frozenset()
-        skipped |= context.guessed_fields
+
         if len(expected) != len(found):
             # A copy by DMA is waited for with one of these, and one by a shader is not.
             if not is_synchronising and not (kind[0] == "PFP_SYNC_ME" and _moves_data_another_way(context)):

@@ -5,7 +5,7 @@ from copy import copy
 from typing import NamedTuple
 
 from pm4.analysis.compare.addresses import AddressBook, Place
-from pm4.analysis.compare.differences import Difference, Remark, Weight
+from pm4.analysis.compare.differences import Difference, Remark, Unverified, Weight
 from pm4.analysis.compare.may_differ import Entry, Excuse
 from pm4.analysis.compare.steps import Side
 from pm4.hardware.registers import registers_of
@@ -23,6 +23,7 @@ class Trust(NamedTuple):
     knows_compiler: bool  # Whether the compiler's choices must agree, and
     knows_layouts: bool  # whether the layouts of images must.
     notes_choices: bool = False  # Whether to list those that differ even so.
+    knows_shading: bool = True  # Whether it is known which pixel shaders run for each sample.
 
 
 class Context:
@@ -37,7 +38,6 @@ class Context:
         # The images within which the reference only estimates where things lie, and whether each has only one level.
         self.loose: Mapping[str, bool] = {}
         self.loose_ranges: Sequence[tuple[range, bool]] = ()  # The same for those whose addresses are known.
-        self.guessed_fields: set[str] = set()  # The fields of registers and packets that the reference can only guess.
         self.has_defaults = True  # Whether a register that nothing has set can be taken to be 0.
         self.open_symbols: dict[str, tuple[int, DumpMemory | None]] = {}  # With their starts, as the subject has them.
 
@@ -77,8 +77,13 @@ class Context:
                 return not (is_start and (expected ^ found) & mask & ~_TILE_SWIZZLE)
         return False
 
-    def excused(self, difference: Difference, entry: Entry) -> Difference | None:
+    def excused(self, difference: Difference, entry: Entry) -> Remark | None:
         """A difference as an entry of the table weighs it. None if it is not worth a word."""
+        if entry.excuse is Excuse.SHADING:
+            return difference if self.trust.knows_shading else Unverified.COMPILER
+        if entry.excuse is Excuse.VERSION:
+            is_certain = self.trust.is_same_driver or self.trust.notes_choices
+            return difference if is_certain else difference._replace(weight=Weight.UNSURE)
         if entry.excuse is Excuse.METHOD:
             return difference if self.trust.is_same_driver else None
         if entry.excuse in (Excuse.COMPILER, Excuse.LAYOUT):

@@ -31,6 +31,8 @@ class Excuse(Enum):
     ELSEWHERE = "is compared in another form"
     METHOD = "may be done in another way by another driver, and is compared for a modelled one"
     BARRIERS = "is judged by what the trace's barriers need"
+    SHADING = "follows from sample shading, and is compared where the facts or the SPIR-V tell of that"
+    VERSION = "versions of RADV work out in different ways, and leaves an unmodelled one inconclusive"
 
 
 # Takes the launch's registers, and the number in the register's name.
@@ -98,7 +100,7 @@ def _is_no_feedback(read: DrawRegisters, _: int) -> bool:
     return not read.number("VGT_STRMOUT_CONFIG")
 
 
-IDLE, SPEED, COMPILER, LAYOUT, DRIVERS, ELSEWHERE, METHOD, BARRIERS = Excuse
+IDLE, SPEED, COMPILER, LAYOUT, DRIVERS, ELSEWHERE, METHOD, BARRIERS, SHADING, VERSION = Excuse
 _NO_STENCIL = _off("DB_DEPTH_CONTROL", "stencil_enable")
 _NO_TESSELLATION = _off("VGT_SHADER_STAGES_EN", "hs_en")
 _NO_MSAA = _off("PA_SC_AA_CONFIG", "msaa_num_samples")
@@ -455,6 +457,21 @@ REGISTERS = [
         "tiling and compression",
     ),
     Entry("DB_RENDER_CONTROL", "depth_compress_disable stencil_compress_disable", LAYOUT, "compression"),
+    Entry(
+        "PA_SC_MODE_CNTL_1|DB_EQAA|PA_CL_VRS_CNTL|PA_SC_AA_CONFIG",
+        "ps_iter_samples? sample_iter_combiner_mode",
+        SHADING,
+        "whether the pixel shader runs for each sample",
+    ),
+    Entry("PA_SC_AA_MASK_.*", "", SHADING, "the sample mask is set again only when that changes"),
+    # What no model can say of another version.
+    Entry("SPI_PS_INPUT_ENA", "", VERSION, "which inputs a pixel shader is given"),
+    Entry(
+        "PA_SC_MODE_CNTL_1|PA_CL_VRS_CNTL",
+        "ps_iter_sample sample_iter_combiner_mode",
+        VERSION,
+        "how coarse shading is kept from a shader that cannot have it",
+    ),
 ]
 
 # The fields of packets that launch or write.
@@ -487,6 +504,7 @@ PACKETS = [
         COMPILER,
         "the user data that the firmware fills",
     ),
+    Entry("LOAD_SH_REG_INDEX", "reg_offset", COMPILER, "the user data that gets a grid's size"),
     Entry(".*", "predicate", ELSEWHERE, "as the condition"),
     Entry("NOP", "", IDLE, "the command processor skips it"),
     Entry("PFP_SYNC_ME", "dummy", IDLE, "the packet needs a body, and does not read it"),

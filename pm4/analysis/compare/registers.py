@@ -23,8 +23,6 @@ from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.support.memo import Memo
 
 _WHOLE = Field("", 0, 31)
-# Versions of RADV work these out in different ways from one shader, so no model speaks for another version.
-_VARY_BY_VERSION = {"SPI_PS_INPUT_ENA", "sample_iter_combiner_mode", "ps_iter_sample"}
 # The registers that hold the bits of an address from the 8th up, or from the first.
 _ADDRESSES = {
     r"CB_COLOR\d_(BASE|CMASK|FMASK|DCC_BASE)|DB_(.*_(READ|WRITE)|HTILE_DATA)_BASE|PA_SC_(HI.|VRS_RATE)_BASE": 8,
@@ -138,27 +136,24 @@ class RegisterComparison:
             elif mask & bits and entry.when and all(self._holds(entry, side, number) for side in read):
                 bits, is_idle = bits & ~mask, True
         if is_address and bits:
-            remarks = self._address(kind, read)
-            excuse = next((entry for entry, _ in entries), None)
-            return [
-                weighed
-                for remark in remarks
-                if isinstance(remark, Difference) and (weighed := context.excused(remark, excuse) if excuse else remark)
-            ]
+            found = (remark for remark in self._address(kind, read) if isinstance(remark, Difference))
+            return [remark for wrong in found for remark in self._weighed(wrong, [entry for entry, _ in entries])]
         fields = [field for field in register.fields if field.mask & bits]
         remarks = []
         for field in fields if not bits & ~sum(field.mask for field in fields) else [_WHOLE]:
             values = (None if value is None else field.read(value) for value in (mine, theirs))
             difference = Difference.of(f"{register.name}.{field.name}".rstrip("."), values, register=register.offset)
-            excuse = next((entry for entry, mask in entries if not field.mask & bits & ~mask), None)
-            if field.name in context.guessed_fields:
-                remarks.append(Unverified.COMPILER)
-            elif weighed := context.excused(difference, excuse) if excuse else difference:
-                may_vary = not context.trust.is_same_driver and {register.name, field.name} & _VARY_BY_VERSION
-                remarks += unsure([weighed]) if may_vary and not context.trust.notes_choices else [weighed]
+            remarks += self._weighed(difference, [entry for entry, mask in entries if not field.mask & bits & ~mask])
         if None in (mine, theirs) and not context.trust.is_same_driver:
             remarks = unsure(remarks)
         return None if is_idle and not remarks else remarks
+
+    def _weighed(self, difference: Difference, entries: list[Entry]) -> list[Remark]:
+        """What the first entry that applies here makes of a difference."""
+        for entry in entries:
+            if (weighed := self._context.excused(difference, entry)) is not difference:
+                return [weighed] if weighed else []
+        return [difference]
 
     def _holds(self, entry: Entry, read: DrawRegisters, number: int) -> bool:
         """A fragment of a stream may leave unsaid what would make a register idle."""

@@ -100,7 +100,7 @@ def shader_transfer(launch: Launch, state: DispatchState) -> Transfer | None:
     if any(shape[1:] != (1, 1) for shape in shapes):
         return None
     width, is_fill = state.workgroup_size[0], len(given) == 4
-    items = (state.groups[0] - 1) * width + (state.last_group[0] if state.last_group else width)
+    items = state.work_items[0]
     last_offset, slack = cast(int, given[2 if is_fill else 4]), 1 if state.last_group else width
     for step in _BYTES_PER_ITEM:
         size = last_offset + step & DWORD_MASK

@@ -45,11 +45,8 @@ def touches(step: Step, follower: PointerFollower | None) -> Touches:
     ]
     if state := step.state:
         given = [address_at(state.user_data, i) & ADDRESS_MASK for i, high in enumerate(state.user_data[1:]) if high]
-        sizes = zip(
-            state.groups or (), state.workgroup_size or (), state.last_group or state.workgroup_size or (), strict=False
-        )
-        items = tuple((groups - 1) * size + last for groups, size, last in sizes)
-        return Touches([], described + given, None, items if state.is_enabled else (), list(state.user_data), described)
+        items = state.work_items if state.is_enabled else ()
+        return Touches([], described + given, None, items, list(state.user_data), described)
     read = DrawRegisters(work)
     names = [f"CB_COLOR{slot}_BASE" for slot in range(MAX_TARGETS) if read.number(f"CB_COLOR{slot}_INFO", "format")]
     names += [name for name, info in _DEPTH_TARGETS.items() if read.number(info, "format")]

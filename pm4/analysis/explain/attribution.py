@@ -12,8 +12,8 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from pm4.analysis.check.by_effect import has_the_traces_calls
 from pm4.analysis.check.exact import kind_of
+from pm4.analysis.check.sides import has_the_traces_calls
 from pm4.analysis.compare.alignment import equal_items
 from pm4.analysis.compare.pairing import call_key
 from pm4.execution.registers import is_launch
