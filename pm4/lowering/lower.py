@@ -48,7 +48,7 @@ def choose_driver(driver: Driver | str | None, description: str | None) -> tuple
     if is_modelled(description):
         return nearest, []
     return nearest, [
-        f"Mesa {mesa_series(description)} is not modelled, so a model that is based on {nearest} stands in"
+        f"Mesa {mesa_series(description)} is not modelled packet for packet; what pm4 knows of {nearest} stands in"
     ]
 
 

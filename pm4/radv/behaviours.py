@@ -53,6 +53,7 @@ class Behaviour(StrEnum):
     SPEEDS_UP_DEPTH_ONLY = "a draw without colours pretends to export one, so that RB+ doubles its rate"
     SWITCHES_COLOUR_OFF = "the colour block is off in a pass without colour targets"
     CULLS_AFTER_TESSELLATION = "NGG culling goes by the primitive that reaches the rasteriser, not by the topology"
+    AVOIDS_COARSE_SHADING_BUG = "on gfx11, a draw with 8 samples is never shaded coarsely"
     OVERRIDES_SHADING_RATE = "where coarse shading would be wrong, the rate is overridden, and samples are not iterated"
     COUNTS_SAMPLES_EXACTLY = "from gfx11 on, every occlusion query counts exactly"
     COUNTS_SAMPLES_WITHOUT_DEPTH = "from gfx11 on, a missing depth target is no longer said to have 8 samples"
@@ -103,6 +104,7 @@ class Behaviour(StrEnum):
         "on gfx12, HiZ is set up at first use and is off for draws that test stencil too; no event follows a draw"
     )
     COPIES_BOTH_ASPECTS = "one draw copies depth and stencil together, and only the copied aspects are bound"
+    BLITS_TO_ONE_ASPECT = "a blit binds only the aspect that it writes"
     COPIES_RGB32_AS_IMAGE = "96-bit pixels are copied through an image of three times the width"
     CHANGES_ASPECTS_APART = (
         "depth and stencil change their layouts one after the other, unless the layout is one for any image"

@@ -120,6 +120,13 @@ class Run(NamedTuple):
         return self.since <= chip.generation <= self.until
 
 
+class HtileMasks(NamedTuple):
+    """The bits of a dword of HTILE that a change to each aspect rewrites (radv_get_htile_mask)."""
+
+    depth: int
+    stencil: int
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Driver:
     """One version of RADV. Each difference between versions is a field here, and never a test of the version."""
@@ -139,6 +146,8 @@ class Driver:
 
     first_gds_counter: int  # The byte in GDS from which on shaders keep the counts of queries.
     build_flags_byte: int  # Where the header of an acceleration structure has the flags that it was built with.
+    htile_masks: HtileMasks
+    rate_htile_masks: HtileMasks  # Where HTILE holds shading rates too.
     descriptor_bytes: Mapping[str, int]  # By Vulkan's descriptor type, where that is not 16.
     meta_kernels: Mapping[MetaShader, MetaKernel]  # A key may leave out the end of the variant.
 
@@ -167,6 +176,10 @@ class Driver:
     def counts_in_gds(self, chip: Chip) -> bool:
         """Whether it is there that shaders keep the counts of queries."""
         return chip.generation < (GFX11 if self.does(Behaviour.COUNTS_IN_MEMORY) else GFX12)
+
+    def avoids_coarse_shading(self, chip: Chip, samples: int) -> bool:
+        knows_bug = self.does(Behaviour.AVOIDS_COARSE_SHADING_BUG) and chip.generation >= GFX11
+        return knows_bug and chip.has_coarse_shading_bug and samples == 8
 
     def reserved_user_data(self, chip: Chip) -> int:
         """How many registers at the start of a compute shader's user data the preamble sets."""

@@ -1,7 +1,7 @@
 """RADV of Mesa 25.0."""
 
 from pm4.hardware.generations import GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX11_5, GFX12
-from pm4.radv.driver import Atom, Driver, Group, HardwareStage, Phase, Run
+from pm4.radv.driver import Atom, Driver, Group, HardwareStage, HtileMasks, Phase, Run
 from pm4.radv.meta import MetaKernel, MetaOp, MetaShader
 
 _PRIMITIVE = "primitive_topology polygon_mode line_rasterization_mode rasterization_samples"
@@ -179,6 +179,7 @@ _META_KERNELS = {
     _key(MetaOp.RESOLVE_DEPTH_STENCIL_CS): MetaKernel((0, 1), dimensions=3),
 }
 
+_HTILE_MASKS = HtileMasks(depth=0xFFFF_FC0F, stencil=0x3F0)
 RADV_25_0 = Driver(
     name="25.0",
     release="25.0.7",
@@ -199,6 +200,8 @@ RADV_25_0 = Driver(
     linking_runs=_LINKING_RUNS,
     first_gds_counter=16,
     build_flags_byte=96,
+    htile_masks=_HTILE_MASKS,
+    rate_htile_masks=_HTILE_MASKS,
     descriptor_bytes={
         "STORAGE_IMAGE": 32,
         "SAMPLED_IMAGE": 64,

@@ -172,17 +172,3 @@ RADV_26_2 = replace(
     linking_runs=[run for run in RADV_25_0.linking_runs if run.first != "DB_VRS_OVERRIDE_CNTL"],
     meta_kernels={**RADV_25_0.meta_kernels, **_META_KERNELS},
 )
-
-
-# Near enough to judge 26.1's packets by their effects. Their order is not modelled.
-RADV_26_1 = replace(
-    RADV_26_2,
-    behaviours=RADV_26_2.behaviours
-    - {
-        Behaviour.OVERRIDES_SHADING_RATE,
-        Behaviour.PICKS_PIXEL_INPUTS,
-        Behaviour.SHADES_RASTER_SAMPLES,
-        Behaviour.ENCODES_SRGB_CLEARS,
-        Behaviour.AVOIDS_GFX7_SHADER_EVENTS,
-    },
-)

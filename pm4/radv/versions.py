@@ -7,7 +7,8 @@ from typing import Any
 
 from pm4.radv.driver import Driver
 from pm4.radv.v25_0 import RADV_25_0
-from pm4.radv.v26_2 import RADV_26_1, RADV_26_2
+from pm4.radv.v26_1 import RADV_26_1
+from pm4.radv.v26_2 import RADV_26_2
 from pm4.support.errors import InputError, require_text
 
 DRIVERS = {driver.name: driver for driver in (RADV_25_0, RADV_26_2)}

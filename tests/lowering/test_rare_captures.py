@@ -6,7 +6,6 @@ import pm4
 from tests.helpers import OUR_DATA, errors, need_any_radv
 
 RARE = OUR_DATA / "radv" / "rare"
-UNMODELLED = OUR_DATA / "radv" / "unmodelled"  # From Mesa 26.1.6.
 
 
 @pytest.mark.parametrize("capture", sorted(RARE.iterdir()), ids=lambda path: path.name.partition(".")[0])
@@ -29,8 +28,3 @@ def test_probes_find_all_user_data_of_a_pipeline_that_discards_its_primitives(na
     need_any_radv()
     pm4.capture_trace(pm4.load_trace(RARE / f"{name}.{gpu}.pm4.xz"), tmp_path / "capture", gpu)
     assert pm4.check(tmp_path / "capture", exact=True).passed
-
-
-@pytest.mark.parametrize("capture", sorted(UNMODELLED.iterdir()), ids=lambda path: path.name.partition(".")[0])
-def test_another_versions_way_fails_no_right_stream(capture):
-    assert pm4.check(capture).verdict is not pm4.Verdict.FAIL

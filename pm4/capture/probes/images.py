@@ -11,6 +11,7 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Target
 from pm4.hardware.targets import address_register
 from pm4.lowering.drawing.target_registers import target_runs
+from pm4.lowering.meta.metadata import MASKED_CLEAR_BYTES
 from pm4.radv.facts import Extent, ImageFacts, LevelFacts
 from pm4.support.dwords import ADDRESS_MASK
 from pm4.trace.json.to_json import record_json
@@ -109,8 +110,13 @@ def _fills(step: Step, base: int) -> Iterator[tuple[Extent, int]]:
         if isinstance(effect, Transfer) and effect.is_dma:
             yield (effect.destination - base, effect.size), effect.data[0]
         elif isinstance(effect, DispatchLaunch):
-            low, high, last, value = (word or 0 for word in dispatch_state(effect).user_data[-4:])
-            yield (((low | high << 32) & ADDRESS_MASK) - base, last + 16), value
+            state = dispatch_state(effect)
+            low, high, third, fourth = (word or 0 for word in state.user_data[-4:])
+            start = ((low | high << 32) & ADDRESS_MASK) - base
+            if state.groups and not state.last_group:  # Only the masked clear of HTILE has whole groups.
+                yield (start, state.groups[0] * MASKED_CLEAR_BYTES), third
+            else:
+                yield (start, third + 16), fourth
 
 
 def _written(step: Step) -> list[int]:

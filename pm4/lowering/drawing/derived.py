@@ -54,6 +54,14 @@ def _derive_clipping(graphics: GraphicsState) -> None:
     _note(graphics, "depth_clamp", values.clipping[1:])
 
 
+def _needs_fine_rate(state: CommandBufferState, pipeline: GraphicsPipeline) -> bool:
+    """Whether coarse shading would be wrong, and this driver prevents it as if each sample were shaded."""
+    if state.driver.does(Behaviour.OVERRIDES_SHADING_RATE):
+        return False
+    samples = state.graphics.values.rasterization_samples
+    return pipeline.reads_coverage or state.driver.avoids_coarse_shading(state.chip, samples)
+
+
 def _derive_rasterisation(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics, values, share = state.graphics, state.graphics.values, state.graphics.sample_shading
     primitive, values.is_mesh = pipeline.output_primitive, MESH in pipeline.programs
@@ -69,8 +77,7 @@ def _derive_rasterisation(state: CommandBufferState, pipeline: GraphicsPipeline)
     stored = 0 if state.driver.does(Behaviour.SHADES_RASTER_SAMPLES) else values.colour_samples
     shaded = math.ceil(single(single(share or 0) * max(stored, values.samples)))
     values.shaded_samples = 1 << max(shaded - 1, 0).bit_length()
-    needs_coverage = pipeline.reads_coverage and not state.driver.does(Behaviour.OVERRIDES_SHADING_RATE)
-    values.forces_fine_rate = state.chip.has_shading_rates and (share is not None or needs_coverage)
+    values.forces_fine_rate = state.chip.has_shading_rates and (share is not None or _needs_fine_rate(state, pipeline))
     for name in ("primitive", "line_mode", "samples"):
         _note(graphics, name, getattr(values, name))
     values.shades_samples = share is not None

@@ -237,7 +237,8 @@ def coarse_shading(
         )
         yield Write(name, [finest], "shade every pixel, whatever rate is asked for", True)
     else:
-        value = Estimate(0, COMPILER) if pipeline.is_estimated else pipeline.shading_override | uses_image
+        allowed = 0 if driver.avoids_coarse_shading(chip, rasterization_samples) else pipeline.shading_override
+        value = Estimate(0, COMPILER) if pipeline.is_estimated else allowed | uses_image
         yield Write(name, [value], "say whether the pixel shader allows a coarser rate, or needs the finest", True)
 
 

@@ -60,7 +60,7 @@ def blit(state: CommandBufferState, command: CmdBlitImage, region: BlitRegion) -
                 target._replace(layer=first + i, layers=1),
                 layout,
                 whole_level(other, target.level),
-                is_one_aspect=state.driver.does(Behaviour.COPIES_BOTH_ASPECTS),
+                is_one_aspect=state.driver.does(Behaviour.BLITS_TO_ONE_ASPECT),
             ):
                 draw_rectangle(
                     state,

@@ -21,10 +21,11 @@ from pm4.support.dwords import DWORD_MASK, ceil_div, log2, single
 from pm4.trace.objects.subresources import DEPTH, STENCIL, View, level_size
 
 UNCOMPRESSED = DWORD_MASK  # As a key of DCC.
+MASKED_CLEAR_BYTES = 1024  # What one work-group of a masked clear of HTILE covers.
 _PLAIN_CMASK = (0xFFFF_FFFF, 0xDDDD_DDDD, 0xEEEE_EEEE, 0xFFFF_FFFF)  # By the logarithm of the samples.
 _PLAIN_FMASK = (0, 0x0202_0202, 0xE4E4_E4E4, 0x7654_3210)  # Each sample has a fragment of its own.
 _WIDEST_RANGE = 0xFFFF_0000  # Of a tile of HiZ.
-_STENCIL_BITS, _RATE_BITS = 0x3F0, 0xCC0  # Of a dword of HTILE.
+_RATE_BITS = 0xCC0  # Of a dword of HTILE.
 
 
 def after_shader(state: CommandBufferState, view: View | None, is_whole: bool = True) -> int:
@@ -91,9 +92,8 @@ def cleared_htile(surface: Surface, depth: float) -> int:
 def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_clear: bool = False) -> int:
     surface, mask, actions = state.surface(view), DWORD_MASK, 0
     if surface.htile_holds_stencil:
-        mask = (DWORD_MASK & ~_STENCIL_BITS if view.aspects & DEPTH else 0) | (
-            _STENCIL_BITS if view.aspects & STENCIL else 0
-        )
+        masks = state.driver.rate_htile_masks if surface.has_rate_htile else state.driver.htile_masks
+        mask = (masks.depth if view.aspects & DEPTH else 0) | (masks.stencil if view.aspects & STENCIL else 0)
         mask &= ~_RATE_BITS if is_clear and surface.has_rate_htile else DWORD_MASK
     parts = [
         (f"HTILE of level {level}", extent)
@@ -106,7 +106,7 @@ def fill_htile(state: CommandBufferState, view: View, value: int, why: str, is_c
         if mask == DWORD_MASK:
             actions |= _fill(state, view, part, extent, value, why)
             continue
-        groups = ceil_div(extent[1] // surface.image.array_layers * view.layers, 1024)
+        groups = ceil_div(extent[1] // surface.image.array_layers * view.layers, MASKED_CLEAR_BYTES)
         with state.cs.estimating(surface.estimated), meta_scope(state, draws=False):
             reason = f"{why}, so change some bits of the {part} of {view.image}"
             start = surface.at(extent[0], part) + extent[1] // surface.image.array_layers * view.layer
