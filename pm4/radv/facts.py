@@ -104,5 +104,10 @@ class Facts(_Stored):
     image_addresses: dict[str, int] = {}
     device_sizes: DeviceSizes | None = None  # Not stored here: the reader takes them from the capture's device.
 
+    @property
+    def covers_parts(self) -> bool:
+        """Release 1.1 hashed a pipeline's own shaders alone."""
+        return not self.ignores_device
+
     def without_addresses(self) -> "Facts":
         return msgspec.structs.replace(self, buffer_addresses={}, image_addresses={})

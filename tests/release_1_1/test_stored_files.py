@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 import pm4
+from pm4.analysis.compare.differences import Unverified
+from tests.helpers import errors
+from tools.seeding.edits import edited
 
 HERE = Path(__file__).parent
 TRACE, CAPTURE = HERE / "trace.json.xz", HERE / "capture.pm4.xz"
@@ -42,3 +45,16 @@ def test_no_stored_fact_is_orphaned(trace, facts):
     lowered = pm4.lower(trace, facts=facts)
     estimates = {value.about for packet in lowered for value in packet.origin.unresolved if not value.symbol}
     assert estimates == set()
+
+
+def test_the_verdict_names_the_code_that_stored_facts_have_no_hash_of():
+    assert Unverified.OLD_FACTS in pm4.check(TRACE, CAPTURE).not_compared
+
+
+def test_an_epilog_that_points_at_a_pipelines_shader_fails():
+    stream = pm4.decode(CAPTURE)
+    first_values = {write.name: write.value for packet in reversed(list(stream)) for write in packet.registers}
+    pointer = next(p for p in stream if [write.name for write in p.registers] == ["SPI_SHADER_USER_DATA_PS_3"])
+    pixel_shader = first_values["SPI_SHADER_PGM_LO_PS"] << 8 & 0xFFFF_FFFF
+    report = pm4.check(TRACE, edited(stream.dump, [(pointer, {2: pixel_shader})]))
+    assert [finding.command.cmd[:9] for finding in errors(report.findings)][:1] == ["vkCmdDraw"]

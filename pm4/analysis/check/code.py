@@ -107,6 +107,9 @@ class CodeCheck:
             return []
         if wanted or (known and self._has_facts_for_all and not trace.recorded):
             return [Difference(what, f"what the driver compiles as {part}", "other code")]
+        if not self._lowered.facts.covers_parts:
+            named = self._follower.known_shader(address, memory)
+            return [Difference(what, str(part), f"the code of {named.name}") if named else Unverified.OLD_FACTS]
         return [Unverified.CODE_WAIVED if self._waives_code else Unverified.CODE]
 
     def _program(self, program: Program, what: str, address: int, memory: DumpMemory) -> list[Remark]:

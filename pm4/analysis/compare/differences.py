@@ -53,6 +53,7 @@ class Unverified(Enum):
         "",
     )
     COMPILER = "what the compiler and the layout of images decide, such as register counts", ""
+    OLD_FACTS = "the code of prologs and epilogs, of which the facts of release 1.1 have no hash", ""
     CODE_WAIVED = "the shaders' code, since the facts were not to be used", ""
     LOST_DWORDS = "dwords that the file leaves out", ""
     LOST_VALUES = "values that the recording lacks", ""
