@@ -10,6 +10,7 @@ from pm4.hardware.extra_registers import FIELDS_NAMED_LATE, extra_registers
 from pm4.hardware.fields import Field, Value
 from pm4.hardware.gpus import Gpu
 from pm4.support.errors import EncodeError, require_text, suggestion
+from pm4.support.memo import Memo
 
 _WHOLE = Field("value", 0, 31)
 
@@ -77,6 +78,7 @@ class RegisterTable:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
         self._parsed: dict[int, Register] = {}
+        self._found = Memo(self._find)
         self._entries, self._enums = _read_table(gpu.register_table)
 
     def at(self, offset: int) -> Register:
@@ -119,6 +121,11 @@ class RegisterTable:
     def find(self, name: str) -> Register | None:
         """The register of this name, with or without Linux's or Mesa's prefix, or at this `0x…` offset."""
         require_text(name, "a register's name")
+        return self._found[name]
+
+    def _find(self, name: str) -> Register | None:
+        if name in self._offsets:
+            return self.at(self._offsets[name])
         if name[:2].lower() == "0x":
             try:
                 offset = int(name, 16)
@@ -132,7 +139,7 @@ class RegisterTable:
         return None
 
     def __getitem__(self, name: str) -> Register:
-        register = self.at(self._offsets[name]) if name in self._offsets else self.find(name)
+        register = self._found[name] if type(name) is str else self.find(name)
         if register is None:
             raise EncodeError(f"{self._gpu} has no register {name!r}{suggestion(name, self)}")
         return register

@@ -19,10 +19,12 @@ from pm4.support.memo import Memo
 from pm4.trace.command import Command, StateCommand
 from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.commands.draws import Draws
+from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import refuse_command
 from pm4.trace.mistakes import MistakeFinder
 from pm4.trace.objects.pipelines import Inheritance
 from pm4.trace.state.rendering import inherited_targets
+from pm4.trace.work import Work
 
 _COUNTER_BYTES = 16
 _SDMA_ALIGNMENT = 16
@@ -60,13 +62,17 @@ def record(device: DeviceState, name: str, queue: Queue) -> CommandBufferState:
 
 def _lower_commands(state: CommandBufferState, lowerings: Mapping[type[Command], Lowering]) -> None:
     finder = None if state.trace.recorded else MistakeFinder(state.trace, state.bound)
+    cs, bound = state.cs, state.bound
+    works: dict[int, list[Work]] = {}  # By identity: a repeated barrier is one object, and always asks for the same.
     for ref, command in state.trace.commands(state.name):
-        state.cs.command = ref
-        command.apply(state.bound, ref)
+        cs.command = ref
+        command.apply(bound, ref)
         if finder:
             finder.take(ref, command)
         if _HAS_OTHER_WORK[type(command)]:
-            state.works[ref.position or 0] = list(command.parts_of_work(state.bound))
+            if id(command) not in works or not isinstance(command, Synchronising):
+                works[id(command)] = list(command.parts_of_work(bound))
+            state.works[ref.position or 0] = works[id(command)]
         lowering = lowerings.get(type(command))
         if lowering is None:
             state.device.not_lowered[ref] = ref.cmd

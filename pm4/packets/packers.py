@@ -3,7 +3,6 @@
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -91,9 +90,11 @@ class Packers:
     def encode(self, schema: Schema, fields: Mapping[str, Any]) -> bytes:
         shape, out = (schema, tuple(fields)), bytearray()
         for packer in self._known[shape]:
-            with suppress(*DECLINED):
+            try:
                 if packer(out, *fields.values()):
                     return bytes(out)
+            except DECLINED:
+                continue
         written = schema.write(self._target, fields)
         data = assemble(schema, written)
         self._uses[shape] += 1

@@ -41,19 +41,14 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     meta: MetaShader | None = None  # If that is one of the driver's own.
 
 
-class Packet:
+class Packet(msgspec.Struct, eq=False, gc=False):
     """The dwords of one packet, with their reading. `offset` counts dwords from the start of `buffer`."""
 
-    __slots__ = ("buffer", "data", "layout", "offset", "origin")
-
-    def __init__(
-        self, data: bytes, layout: Layout, buffer: str = "", offset: int = 0, origin: Origin | None = None
-    ) -> None:
-        self.data = data
-        self.layout = layout
-        self.buffer = buffer
-        self.offset = offset
-        self.origin = origin
+    data: bytes
+    layout: Layout
+    buffer: str = ""
+    offset: int = 0
+    origin: Origin | None = None
 
     @property
     def name(self) -> str:

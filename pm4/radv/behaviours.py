@@ -9,8 +9,6 @@ from enum import StrEnum
 class Behaviour(StrEnum):
     """One change. Its value says what it is, for people."""
 
-    __hash__ = str.__hash__  # Enum's own is written in Python, and each draw asks about many of these.
-
     # User data and descriptors.
     FREES_SCRATCH_USER_DATA = "from gfx11 on, compute shaders set no user data aside for the address of scratch memory"
     POINTS_AT_DYNAMIC_BUFFERS = "dynamic buffers have a pointer of their own, and do not follow the push constants"

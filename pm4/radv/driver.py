@@ -1,8 +1,9 @@
 """`Driver`: all that differs between the versions of RADV. Lowering takes one beside the chip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from pm4.hardware.chips import DMA_ALIGNMENT, Chip
@@ -158,8 +159,10 @@ class Driver:
     prefers_ngg: bool = True
     overlaps_launches: bool = True  # Otherwise it waits after each draw and dispatch.
 
-    def does(self, behaviour: Behaviour) -> bool:
-        return behaviour in self.behaviours
+    @cached_property
+    def does(self) -> Callable[[Behaviour], bool]:
+        """Tells whether it has a behaviour. Each draw asks many times, so this is the set's own method."""
+        return self.behaviours.__contains__
 
     def uses_ngg(self, chip: Chip) -> bool:
         """From gfx11 on there is no other way."""

@@ -1,6 +1,7 @@
 """User data: the registers whose values a wave finds in its first SGPRs. RADV's names for them start with AC_UD."""
 
 from enum import StrEnum
+from functools import cached_property
 
 import msgspec
 
@@ -43,23 +44,23 @@ class UserData(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     inline: tuple[int, ...] = ()  # The dwords of the push constants that are in registers themselves.
     count: int = 0  # Of all registers, where that is known.
 
-    @property
+    @cached_property
     def set_table(self) -> int | None:
         return self.slots.get(UserSgpr.SET_TABLE)
 
-    @property
+    @cached_property
     def push_pointer(self) -> int | None:
         return self.slots.get(UserSgpr.PUSH_POINTER)
 
-    @property
+    @cached_property
     def dynamic_pointer(self) -> int | None:
         """Dynamic buffers follow the push constants, unless they have a pointer of their own."""
         return self.slots.get(UserSgpr.DYNAMIC_BUFFERS, self.push_pointer)
 
-    @property
+    @cached_property
     def first_inline(self) -> int:
         return self.slots.get(UserSgpr.INLINE_PUSH, 0)
 
-    @property
+    @cached_property
     def grid(self) -> int | None:
         return self.slots.get(UserSgpr.GRID_SIZE)

@@ -132,8 +132,8 @@ def lowered_text(
 
 def _block_text(paint: Paint, block: DriverMemory) -> Iterator[str]:
     yield f"\n{paint('bold', f'{block.name} at {block.address.stand_in:#x}')}\n"
-    for offset, words, meaning in _rows(block):
-        yield f"{offset:+6}  {' '.join(f'{stand_in(word):08x}' for word in words)}  {printable(meaning)}\n"
+    for row in _rows(block):
+        yield f"{row.offset:+6}  {' '.join(f'{stand_in(word):08x}' for word in row.words)}  {printable(row.meaning)}\n"
 
 
 def memory_text(paint: Paint, lowered: Lowered) -> Iterator[str]:
@@ -156,8 +156,8 @@ def rocm_json(lowered: Lowered) -> Iterator[dict[str, object]]:
     for command, packet, block in lowered.rocm_launches:
         addresses = {name: hex(address) for name, address in packet.addresses().items()}
         rows = [
-            {"offset": at, "dwords": list(map(stand_in, words)), "meaning": meaning}
-            for at, words, meaning in (_rows(block) if block else ())
+            {"offset": row.offset, "dwords": list(map(stand_in, row.words)), "meaning": row.meaning}
+            for row in (_rows(block) if block else ())
         ]
         yield {
             "command": command_json(command),

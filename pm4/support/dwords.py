@@ -47,7 +47,7 @@ def ceil_div(value: int, step: int) -> int:
 
 
 def align_up(value: int, step: int) -> int:
-    return ceil_div(value, step) * step
+    return value + -value % step
 
 
 def float_bits(value: float) -> int:

@@ -1,6 +1,7 @@
 """A finding is a problem in the input that does not stop the work."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count, repeat
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
@@ -16,6 +17,11 @@ class CommandRef(NamedTuple):
     def __str__(self) -> str:
         place = "" if self.position is None else f"[{self.position}]"
         return f"{self.command_buffer}{place} {self.cmd}"
+
+
+def command_refs(command_buffer: str, cmds: Iterable[str]) -> Iterator[CommandRef]:
+    """One for each command in turn. A named tuple's own constructor would take three times as long."""
+    return map(tuple.__new__, repeat(CommandRef), zip(repeat(command_buffer), count(), cmds))
 
 
 class Finding(NamedTuple):

@@ -11,6 +11,7 @@ from pm4.support.findings import CommandRef, Finding
 from pm4.support.memo import Memo
 from pm4.support.text import counted
 from pm4.trace.command import Command, StateCommand
+from pm4.trace.commands.dispatch import Dispatches
 from pm4.trace.commands.draws import INDEX_BYTES, Draws
 from pm4.trace.commands.passes import Begins, CmdBeginRendering, CmdClearAttachments, CmdEndRenderPass, PassCommand
 from pm4.trace.commands.synchronisation import Synchronising
@@ -165,11 +166,11 @@ class MistakeFinder:
                 yield f"clears colour attachment {cleared.color_attachment}, and the pass has {count}"
 
     def of_viewports(self, ref: CommandRef, command: Any) -> Iterable[str]:
-        return (
-            ["sets a viewport that has no width"] if any(viewport.width <= 0 for viewport in command.viewports) else ()
-        )
+        return ["sets a viewport that has no width" for viewport in command.viewports if viewport.width <= 0][:1]
 
     def of_work(self, ref: CommandRef, command: Command) -> Iterator[str]:
+        if isinstance(command, Dispatches) and not self._begun:
+            return
         for work in command.work(self._trace):
             if self._begun and isinstance(work, Transferring | ImageWork | Dispatching | Tracing):
                 yield "is not allowed inside a render pass"

@@ -1,12 +1,13 @@
 """A trace: named objects, the commands that use them, and the submits. docs/traces.md describes the file."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal
 
 import msgspec
 
 from pm4.hardware.generations import Queue
-from pm4.support.findings import CommandRef
+from pm4.support.findings import CommandRef, command_refs
 from pm4.support.selection import Window
 from pm4.trace.command import Command
 from pm4.trace.json.to_json import trace_json
@@ -47,8 +48,8 @@ class Trace(Objects, kw_only=True):
     first_submit: U32 = 0  # In a part of a longer run: the number that its first submit has there.
 
     def commands(self, command_buffer: str) -> Iterator[tuple[CommandRef, Command]]:
-        for position, command in enumerate(self.command_buffers[command_buffer].commands):
-            yield CommandRef(command_buffer, position, command.cmd), command
+        commands = self.command_buffers[command_buffer].commands
+        return zip(command_refs(command_buffer, map(attrgetter("cmd"), commands)), commands, strict=True)
 
     def queue(self, command_buffer: str) -> Queue:
         return QUEUES[self.command_buffers[command_buffer].queue]

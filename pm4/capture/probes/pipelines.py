@@ -40,7 +40,7 @@ from pm4.trace.fingerprints import generation_fingerprint
 from pm4.trace.json.to_json import record_json
 from pm4.trace.objects.pipeline_create_info import InputAssemblyState, TessellationState
 from pm4.trace.objects.pipelines import Pipeline
-from pm4.trace.objects.resources import DeviceAddress
+from pm4.trace.objects.resources import DeviceAddress, dynamic_count
 from pm4.trace.record import BufferName
 from pm4.trace.state.draw_state import MAX_TARGETS, dynamic_keys, formats_of
 from pm4.vk.registry import COMPUTE_STAGE, PUSH_CONSTANT_BYTES, RAY_STAGES
@@ -89,7 +89,7 @@ class PipelineProbes:
             return []
         if set_layout in self._pushed_layouts:
             return [{"cmd": "vkCmdPushDescriptorSet", "set": number, "descriptorWrites": [], **shared}]
-        count = sum(binding.descriptor_count for binding in self._trace.set_layouts[set_layout] if binding.is_dynamic)
+        count = dynamic_count(self._trace.set_layouts[set_layout])
         sets = {"descriptorSets": [self._empty_set(set_layout, number, copy)], "dynamicOffsets": [offset] * count}
         return [{"cmd": "vkCmdBindDescriptorSets", "firstSet": number, **sets, **shared}]
 

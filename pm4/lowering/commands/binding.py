@@ -3,8 +3,7 @@
 In RADV: radv_CmdBindPipeline, radv_CmdBindDescriptorSets2.
 """
 
-import operator
-from functools import partial, reduce
+from functools import partial
 
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.unknowns import GpuAddress
@@ -25,6 +24,7 @@ from pm4.trace.commands.binding import (
     CmdPushDescriptorSet,
 )
 from pm4.trace.scalars import BindPoint
+from pm4.trace.state.bind_state import BoundSet
 from pm4.trace.state.draw_state import dynamic_keys
 from pm4.vk.registry import COMPUTE_BIND_POINT, GRAPHICS_BIND_POINT, RAY_BIND_POINT
 
@@ -67,28 +67,32 @@ def bind_descriptor_buffers(state: CommandBufferState, command: CmdBindDescripto
     """RADV only notes their addresses. Embedded samplers are compiled into the shaders."""
 
 
+def _place_set(state: CommandBufferState, name: str, bound: BoundSet) -> GpuAddress:
+    if given := state.trace.descriptor_sets[name].address:
+        return GpuAddress(given, None)
+    if block := state.device.blocks.get(symbol := f"descriptor set {name}"):
+        return block.address
+    size, rows = SetLayout(bound.layout, state.driver, state.chip).size, partial(set_rows, state.device, bound)
+    address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
+    state.device.describe(address, rows, rows)
+    return address
+
+
 def _bind_sets_to(state: CommandBufferState, command: CmdBindDescriptorSets, bind_point: int) -> None:
     point = state.bind_points[bind_point]
     for number, name in enumerate(command.descriptor_sets, command.first_set):
         if name is None:
             continue
-        bound, symbol = state.bound.points[bind_point].sets[number], f"descriptor set {name}"
-        size = 0 if symbol in state.device.blocks else SetLayout(bound.layout, state.driver, state.chip).size
-        if given := state.trace.descriptor_sets[name].address:
-            address = GpuAddress(given, None)
-        else:
-            address = state.addresses.alloc_32bit(symbol, size, identity=symbol if size else None, alignment=32)
+        bound = state.bound.points[bind_point].sets[number]
+        address = _place_set(state, name, bound)
         if point.set_addresses.get(number) is not address or state.trace.descriptor_sets[name].in_descriptor_buffer:
             point.set_addresses[number] = address
             point.dirty_sets.add(number)
-            rows = partial(set_rows, state.device, bound)
-            state.device.describe(address, rows, rows)
         if bound.dynamic_offsets and state.driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS):
             point.are_dynamic_buffers_dirty = True
         elif bound.dynamic_offsets:
-            state.dirty_push_stages |= reduce(
-                operator.or_, (entry.stage_flags for entry in bound.layout if entry.is_dynamic), 0
-            )
+            for entry in bound.layout:
+                state.dirty_push_stages |= entry.stage_flags if entry.is_dynamic else 0
 
 
 @lowers(CmdPushDescriptorSet)

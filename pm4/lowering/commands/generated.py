@@ -8,9 +8,10 @@ from pm4.lowering.commands import predication
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.drawing import draw, mesh
 from pm4.lowering.drawing.binding import forget_vertex_parameters
-from pm4.lowering.launching.dispatch import Grid, bound_program, dispatching
+from pm4.lowering.launching.dispatch import Grid, bound_program, dispatch
 from pm4.lowering.meta.opaque import opaque_work
 from pm4.lowering.pipeline.dirty import BIT
+from pm4.lowering.pipeline.graphics_pipeline import GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import INDIRECT_BUFFER
 from pm4.radv.behaviours import Behaviour
@@ -52,8 +53,10 @@ def _call(state: CommandBufferState, command: CmdExecuteGeneratedCommands, bind_
 
 def _draw(state: CommandBufferState, command: CmdExecuteGeneratedCommands, work: Drawing) -> None:
     graphics, layout = state.graphics, state.trace.indirect_commands_layouts[command.indirect_commands_layout]
-    with (mesh.drawing if work.is_mesh else draw.drawing)(state, work):
-        _call(state, command, GRAPHICS_BIND_POINT)
+    pipeline = cast(GraphicsPipeline, graphics.pipeline)
+    (mesh.before_mesh_draw if work.is_mesh else draw.before_draw)(state, pipeline, work)
+    _call(state, command, GRAPHICS_BIND_POINT)
+    draw.after_draw(state, pipeline)
     if layout.has("INDEX_BUFFER"):
         graphics.dirty |= BIT["index_buffer"]
     if layout.has("VERTEX_BUFFER"):
@@ -84,8 +87,8 @@ def execute_generated(state: CommandBufferState, command: CmdExecuteGeneratedCom
     if isinstance(launches, Drawing):
         _draw(state, command, launches)
     else:
-        with dispatching(state, Grid(bind_point=bind_point, is_generated=True)):
-            _call(state, command, bind_point)
+        grid = Grid(bind_point=bind_point, is_generated=True)
+        dispatch(state, grid, launch=lambda *_: _call(state, command, bind_point))
     if not state.driver.does(Behaviour.KEEPS_CONSTANTS_AFTER_GENERATED):
         state.dirty_push_stages |= sum(state.bind_points[bind_point].programs)
     if skips_if_none:

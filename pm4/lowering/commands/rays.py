@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 
+from msgspec.structs import replace
+
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.addresses import MemoryRow
 from pm4.lowering.cs.unknowns import GpuAddress, Number
@@ -76,7 +78,7 @@ def _trace(state: CommandBufferState, grid: Grid, size: GpuAddress, tables: GpuA
         state.unconditional() if state.driver.does(Behaviour.TRACES_ROWS_AS_GIVEN) else nullcontext(),
         state.cs.estimating(None if bound_program(state, RAY_BIND_POINT).has_facts else COMPILER),
     ):
-        dispatch(state, grid._replace(bind_point=RAY_BIND_POINT), partial(_point_at, state, pointers))
+        dispatch(state, replace(grid, bind_point=RAY_BIND_POINT), partial(_point_at, state, pointers))
 
 
 def _grid_of(size: Sequence[int], group: Sequence[int]) -> Grid:
@@ -96,7 +98,7 @@ def trace_rays(state: CommandBufferState, command: CmdTraceRays) -> None:
     rest, tables = width % group[0], _upload_tables(state, command, (width, _ROW_AS_TILES, depth))
     _trace(state, _grid_of(((width - rest) // group[1], group[1], depth), group), tables + TABLES_BYTES, tables)
     if rest:
-        grid = _grid_of((rest, 1, depth), group)._replace(base=(width // group[0], 0, 0))
+        grid = replace(_grid_of((rest, 1, depth), group), base=(width // group[0], 0, 0))
         _trace(state, grid, _upload_tables(state, command, (width, 1, depth)) + TABLES_BYTES, None)
 
 

@@ -3,6 +3,8 @@
 In RADV: radv_barrier, write_event.
 """
 
+from typing import cast
+
 from pm4.hardware.generations import GFX7, Queue
 from pm4.lowering.commands.registry import lowers
 from pm4.lowering.cs.barrier_flushes import DMA_STAGES, TRANSFER_STAGES, VERTEX_STAGES
@@ -23,7 +25,7 @@ from pm4.trace.commands.synchronisation import (
     CmdWaitEvents2,
 )
 from pm4.trace.record import EVENTS
-from pm4.trace.work import Barrier, Region
+from pm4.trace.work import Barrier, Ordering, Region
 from pm4.vk.registry import STAGE
 
 _TOP, _COMPUTE = STAGE("TOP_OF_PIPE"), STAGE("COMPUTE_SHADER")
@@ -59,7 +61,8 @@ def signal_event(state: CommandBufferState, command: CmdSetEvent | CmdSetEvent2 
 
 @lowers(CmdPipelineBarrier, CmdPipelineBarrier2)
 def pipeline_barrier(state: CommandBufferState, command: CmdPipelineBarrier2) -> None:
-    barrier(state, command.barriers(state.trace))
+    (ordering,) = state.works[state.cs.command.position or 0]
+    barrier(state, cast(Ordering, ordering).barriers)
 
 
 @lowers(CmdWaitEvents, CmdWaitEvents2)

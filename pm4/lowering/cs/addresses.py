@@ -2,7 +2,8 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.descriptors import DESCRIPTOR_DWORDS, DescriptorKind
@@ -24,7 +25,7 @@ _WINDOW_BYTES = 1 << 32
 _SIGN = 1 << 47
 
 
-class MemoryRow(NamedTuple):
+class MemoryRow(msgspec.Struct, frozen=True, gc=False):
     """Dwords at a byte offset of some memory of the driver's, and what they mean."""
 
     offset: int
@@ -32,7 +33,7 @@ class MemoryRow(NamedTuple):
     meaning: str
 
 
-class DescriptorRow(NamedTuple):
+class DescriptorRow(msgspec.Struct, frozen=True, gc=False):
     """A descriptor at a byte offset, as one number. `known` has the bits that the trace and the facts determine.
 
     `address` is what it leads to. With a `reach`, only the image is known: it may point so many bytes further on.
@@ -55,7 +56,7 @@ AnyRow = MemoryRow | DescriptorRow
 Reader = Callable[[int, int], bytes | None]  # Gives so many bytes at an offset of what a dump holds.
 
 
-class DriverMemory(NamedTuple):
+class DriverMemory(msgspec.Struct, frozen=True):
     """Memory that the driver fills and a register points at. Its `rows` are worked out only if someone asks.
 
     `distinct_rows` leaves out each row that says the same as an earlier one, of bytes that are the same too.
@@ -88,6 +89,7 @@ class AddressSpace:
         self._next_64bit = window | align_up(max([(window & ADDRESS_MASK) + (1 << 32), *given]), 1 << 20)
         self._extends_sign = bool(window)
         self._allocations: dict[str, int] = {}  # Their sizes.
+        self._buffers: dict[str, GpuAddress] = {}
 
     def alloc_32bit(self, symbol: str, size: int, identity: str | None = None, alignment: int = 256) -> GpuAddress:
         if symbol not in self._placed:
@@ -121,6 +123,7 @@ class AddressSpace:
 
     def forget(self, symbols: Iterable[str]) -> None:
         """Let go of what only one part of a long trace needed."""
+        self._buffers.clear()  # A later part may bind a buffer to memory.
         for symbol in symbols:
             self._placed.pop(symbol, None)
             self.sizes.pop(symbol, None)
@@ -148,17 +151,22 @@ class AddressSpace:
         return self._allocations[name]
 
     def buffer(self, name: str, offset: int = 0) -> GpuAddress:
+        if name not in self._buffers:
+            self._buffers[name] = self._start_of_buffer(name)
+        return self._buffers[name] + offset
+
+    def _start_of_buffer(self, name: str) -> GpuAddress:
         buffer = self._trace.buffers[name]
         if address := buffer.address or self._buffer_addresses.get(name):
             is_short = self._extends_sign and _SIGN <= address <= ADDRESS_MASK
-            return GpuAddress(address | (~ADDRESS_MASK % (1 << 64) if is_short else 0), None) + offset
+            return GpuAddress(address | (~ADDRESS_MASK % (1 << 64) if is_short else 0), None)
         if buffer.allocation:
             self.allocations.add(symbol := f"memory {buffer.allocation}")
             start = self.alloc_64bit(symbol, self._allocation_size(buffer.allocation))
             self.open_objects[symbol] = BUFFERS
-            return start + buffer.allocation_offset + offset
+            return start + buffer.allocation_offset
         self.open_objects[symbol := f"buffer {name}"] = BUFFERS
-        return self.alloc_64bit(symbol, buffer.size, identity=symbol) + offset
+        return self.alloc_64bit(symbol, buffer.size, identity=symbol)
 
     def place(self, given: DeviceAddress | None) -> GpuAddress:
         if given is None:

@@ -118,6 +118,21 @@ def before_jump(packets: list[Packet]) -> list[Packet]:
     return packets[: -len(room)] if is_room and packets[-1].layout.target.queue is not Queue.SDMA else packets
 
 
+class _Estimating:
+    """Adds a mark to those that each new packet gets, for as long as it is entered."""
+
+    __slots__ = ("_about", "_marks")
+
+    def __init__(self, marks: list[Unresolved], about: str) -> None:
+        self._marks, self._about = marks, about
+
+    def __enter__(self) -> None:
+        self._marks.append(Unresolved(None, None, self._about))
+
+    def __exit__(self, *error: object) -> None:
+        self._marks.pop()
+
+
 class Emitter:
     """The packets of one buffer. `command` is the one that is being lowered."""
 
@@ -136,7 +151,7 @@ class Emitter:
         self._codec, self._packers = codec_for(target), packers_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
         self._runs = cache(self._run_start)
-        self._estimated: tuple[Unresolved, ...] = ()
+        self._estimated: list[Unresolved] = []  # The innermost counts.
         self._stands_for: MetaShader | None = None
         self._tracked = {run.first for run in driver.also_tracked if run.is_on(self.chip)}
         self._pairer = Pairer(target) if driver.pairs_registers(self.chip) else None
@@ -144,13 +159,7 @@ class Emitter:
 
     def estimating(self, about: str | None) -> AbstractContextManager[None]:
         """Mark as estimates, whole, the packets that are made meanwhile."""
-        return self._estimating(about) if about else _AS_USUAL
-
-    @contextmanager
-    def _estimating(self, about: str) -> Iterator[None]:
-        before, self._estimated = self._estimated, (Unresolved(None, None, about),)
-        yield
-        self._estimated = before
+        return _Estimating(self._estimated, about) if about else _AS_USUAL
 
     @contextmanager
     def standing_for(self, work: MetaShader) -> Iterator[None]:
@@ -179,7 +188,7 @@ class Emitter:
 
     def add(self, data: bytes, layout: Layout, origin: Origin) -> None:
         if self._estimated:
-            origin = replace(origin, unresolved=origin.unresolved + self._estimated)
+            origin = replace(origin, unresolved=(*origin.unresolved, self._estimated[-1]))
         if self._stands_for:
             origin = replace(origin, meta=self._stands_for)
         if self._held and (held := self._held.get(layout.name)) is not None:
@@ -241,6 +250,8 @@ class Emitter:
         schema, fields = key[0], dict(key[1])
         unresolved: list[Unresolved] = []
         for name, value in key[1]:
+            if type(value) is int or type(value) is str:
+                continue
             if isinstance(value, Unknown):
                 fields[name] = value.stand_in
                 unresolved += _unresolved(None, name, value)
@@ -257,9 +268,9 @@ class Emitter:
     def set_pointer(self, register: str, address: GpuAddress, why: str, causes: Causes = ()) -> None:
         """Write the low half of an address to a register."""
         start, layout = self._runs(register, 1)
-        unresolved = _unresolved(layout.registers[0][1].name, None, address)
-        data = start + (address.stand_in & dwords.DWORD_MASK).to_bytes(4, "little")
-        self.add(data, layout, Origin(self.command, why, causes, tuple(unresolved)))
+        data, symbol = start + (address.stand_in & dwords.DWORD_MASK).to_bytes(4, "little"), address.symbol
+        unresolved = (Unresolved(register, None, "", symbol, address.offset, address.shift),) if symbol else ()
+        self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
     def _pack(self, first: str, values: Sequence[Any]) -> _Made:
         start, layout = self._runs(first, len(values))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from pm4.hardware.chips import Chip
 from pm4.hardware.descriptors import DescriptorKind, descriptor_format
 from pm4.hardware.gpus import Gpu
@@ -117,7 +119,7 @@ def _vertex_row(
     if region is None or (is_own and not records):
         empty = null_row(device.gpu, "buffer")
         return (
-            empty._replace(known=descriptor_format(device.gpu, "buffer").mask(["num_records"])) if has_prolog else empty
+            replace(empty, known=descriptor_format(device.gpu, "buffer").mask(["num_records"])) if has_prolog else empty
         )
     address = device.addresses.of(region) + (attribute.offset if has_prolog else 0)
     fields = {"stride": stride, "oob_select": _STRUCTURED if stride else _RAW}
@@ -144,6 +146,22 @@ def _checks_vertices(trace: Trace, pipeline: str) -> bool:
     return trace.device is None or trace.enables("robustBufferAccess")
 
 
+@lru_cache(maxsize=1)  # Draws come in runs with one pipeline.
+def _described(
+    pipeline: GraphicsPipeline, given: VertexInput, has_prolog: bool, is_own: bool
+) -> list[tuple[int, Attribute]]:
+    """Each descriptor's number, and an attribute that it is for."""
+    vertex = pipeline.interfaces.get(VERTEX)
+    attributes = {attribute.location: attribute for attribute in given.attributes}
+    read = sorted(vertex.inputs if vertex else attributes)
+    sources = [attributes.get(location) for location in (range(max(read, default=-1) + 1) if has_prolog else read)]
+    if not is_own:
+        sources = [source for _, source in sorted({source.binding: source for source in sources if source}.items())]
+    if len(sources) != pipeline.vertex_descriptors and not has_prolog:
+        return []  # The compiler found some inputs dead, so which descriptor is which cannot be told.
+    return [(i, source) for i, source in enumerate(sources[: pipeline.vertex_descriptors]) if source]
+
+
 def vertex_rows(
     device: DeviceState,
     pipeline: GraphicsPipeline,
@@ -152,21 +170,8 @@ def vertex_rows(
     strides: Mapping[int, int],
 ) -> Iterator[DescriptorRow]:
     """With a prolog or with robustness each attribute has a descriptor, and otherwise each binding."""
-    vertex, attributes = (
-        pipeline.interfaces.get(VERTEX),
-        {attribute.location: attribute for attribute in given.attributes},
-    )
-    read = sorted(vertex.inputs if vertex else attributes)
     has_prolog = UserSgpr.PROLOG in pipeline.first_program.slots
     is_own = has_prolog or _checks_vertices(device.trace, pipeline.name)
-    sources = [attributes.get(location) for location in (range(max(read, default=-1) + 1) if has_prolog else read)]
-    if not is_own:
-        sources = [source for _, source in sorted({source.binding: source for source in sources if source}.items())]
-    if len(sources) != pipeline.vertex_descriptors and not has_prolog:
-        return  # The compiler found some inputs dead, so which descriptor is which cannot be told.
-    for i, source in enumerate(sources[: pipeline.vertex_descriptors]):
-        if source:
-            row = _vertex_row(
-                device, source, bound.get(source.binding), strides.get(source.binding, 0), has_prolog, is_own
-            )
-            yield row._replace(offset=DESCRIPTOR_BYTES * i)
+    for i, source in _described(pipeline, given, has_prolog, is_own):
+        row = _vertex_row(device, source, bound.get(source.binding), strides.get(source.binding, 0), has_prolog, is_own)
+        yield replace(row, offset=DESCRIPTOR_BYTES * i)

@@ -5,6 +5,8 @@ The view decides some fields of an image's. The others are addrlib's, and are kn
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from pm4.hardware.chips import Chip
 from pm4.hardware.descriptors import DescriptorFormat, descriptor_format
 from pm4.hardware.gpus import Gpu
@@ -97,7 +99,7 @@ def image_row(device: DeviceState, name: str, is_storage: bool) -> DescriptorRow
             if surface.address.symbol is None
             else format.all_bits & ~format.mask(name for name in format.fields if "meta_data_address" in name)
         )
-        return row._replace(bits=bits, known=known, address=surface.address + offset, reach=0)
+        return replace(row, bits=bits, known=known, address=surface.address + offset, reach=0)
     return row
 
 
@@ -122,7 +124,7 @@ def operand_row(device: DeviceState, operand: ImageOperand) -> DescriptorRow:
         if surface.image.image_type == "3D":  # One probe stands for all slices.
             bits |= format.pack({"base_array": view.layer})
         known = format.mask(_PART_SHOWN) | row.known
-        return row._replace(bits=bits, known=known, address=surface.address + offset, reach=0)
+        return replace(row, bits=bits, known=known, address=surface.address + offset, reach=0)
     return row
 
 

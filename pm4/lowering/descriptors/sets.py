@@ -4,6 +4,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from msgspec.structs import replace
+
 from pm4.hardware.descriptors import descriptor_format
 from pm4.lowering.cs.addresses import AnyRow, DescriptorRow, MemoryRow, Reader
 from pm4.lowering.cs.unknowns import Number
@@ -39,13 +41,13 @@ def _made(
         row = image_row(device, given.image_view, kind == "STORAGE_IMAGE")
         if is_mutable:  # It may have been written as the other kind of image.
             other = image_row(device, given.image_view, kind != "STORAGE_IMAGE")
-            row = row._replace(
-                known=row.known & other.known & ~(row.bits ^ other.bits), reach=max(row.reach, other.reach)
+            row = replace(
+                row, known=row.known & other.known & ~(row.bits ^ other.bits), reach=max(row.reach, other.reach)
             )
         yield row
     if given.sampler is not None and "SAMPLER" in kind and has_own_sampler:
         row = sampler_row(device.gpu, device.trace.samplers[given.sampler], given.sampler)
-        yield row._replace(offset=stride - DESCRIPTOR_BYTES if kind != "SAMPLER" else 0)
+        yield replace(row, offset=stride - DESCRIPTOR_BYTES if kind != "SAMPLER" else 0)
 
 
 def _distinct(descriptors: Sequence[Descriptor], start: int, stride: int, read: Reader | None) -> Iterator[int]:
@@ -77,8 +79,10 @@ def set_rows(device: DeviceState, bound: BoundSet, read: Reader | None = None) -
         for element in _distinct(descriptors, start, stride, None if descriptors and descriptors[0].data else read):
             given = descriptors[element]
             if given.is_null and bound.name and not device.trace.recorded and "BUFFER" in binding.descriptor_type:
-                yield null_row(device.gpu, "buffer")._replace(
-                    offset=start + stride * element, meaning=f"{label_of(binding, element)}: null"
+                yield replace(
+                    null_row(device.gpu, "buffer"),
+                    offset=start + stride * element,
+                    meaning=f"{label_of(binding, element)}: null",
                 )
             elif given.data:
                 yield MemoryRow(start + element, given.data, f"{label_of(binding, 0)}: inline data")
@@ -114,10 +118,10 @@ def operand_rows(device: DeviceState, inputs: MetaInputs) -> Iterator[Descriptor
             yield DescriptorRow(start, "buffer", bits, 0, f"{use} at {operand.address.stand_in:#x}", operand.address)
             continue
         row = hiz_row(device, operand.view) if operand.is_hiz else operand_row(device, operand)
-        yield row._replace(offset=start, meaning=f"{use}: {row.meaning}")
+        yield replace(row, offset=start, meaning=f"{use}: {row.meaning}")
         if operand.filter:
-            yield filter_row(device.gpu, operand.filter)._replace(
-                offset=start + layout.strides[number] - DESCRIPTOR_BYTES
+            yield replace(
+                filter_row(device.gpu, operand.filter), offset=start + layout.strides[number] - DESCRIPTOR_BYTES
             )
 
 

@@ -26,6 +26,8 @@ _IMPLIED = {
     "color_write_mask": bits("rbplus"),
     "vertex_input": bits("vertex_buffers"),
 }
+_DIRTIED = {key: bit | _IMPLIED.get(key, 0) for key, bit in BIT.items()}
+_OF_PRIMITIVES = ("primitive_topology", "polygon_mode")  # What these make dirty depends on their values.
 
 
 def _is_thin(topology_or_mode: str) -> bool:
@@ -33,8 +35,8 @@ def _is_thin(topology_or_mode: str) -> bool:
 
 
 def _dirtied_by_setting(state: CommandBufferState, key: str, value: Any) -> int:
-    old, dirty = getattr(state.graphics.values, key), BIT[key] | _IMPLIED.get(key, 0)
-    if key not in ("primitive_topology", "polygon_mode"):
+    old, dirty = getattr(state.graphics.values, key), _DIRTIED[key]
+    if key not in _OF_PRIMITIVES:
         return dirty
     if state.driver.does(Behaviour.DIRTIES_ON_CHANGE):
         return dirty | (BIT["line_list"] if old.startswith("LINE_LIST") != value.startswith("LINE_LIST") else 0)
@@ -45,10 +47,10 @@ def set_state(state: CommandBufferState, entries: StateEntries) -> None:
     """What a `vkCmdSet…` does. It marks its state even if the value is the same."""
     graphics = state.graphics
     for key, value in entries.items():
-        graphics.dirty |= _dirtied_by_setting(state, key, value)
+        graphics.dirty |= _dirtied_by_setting(state, key, value) if key in _OF_PRIMITIVES else _DIRTIED[key]
+        setattr(graphics.values, key, value)
         if key == "vertex_input":
             graphics.strides.update(value.strides)
-    graphics.values.update(entries)
     if "polygon_mode" in entries:
         note_raster_primitive(graphics)
 

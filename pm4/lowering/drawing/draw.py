@@ -1,7 +1,7 @@
 """A draw: it emits all that has only been marked, then the draw packets (radv_before_draw, radv_after_draw)."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any, cast
 
 from pm4.hardware import flush_bits
@@ -34,32 +34,32 @@ from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE
 _PARAMETERS = (UserSgpr.BASE_VERTEX, UserSgpr.DRAW_ID, UserSgpr.BASE_INSTANCE)
+_VERTEX_BUFFERS, _STREAMOUT_BUFFERS = BIT["vertex_buffers"], BIT["streamout_buffers"]
 
 
-@contextmanager
-def drawing(state: CommandBufferState, work: Drawing) -> Iterator[None]:
-    """All that surrounds the packets of a draw."""
-    graphics, pipeline = state.graphics, cast(GraphicsPipeline, state.graphics.pipeline)
-    state.cs.reserve(4096 + 128 * max(len(work.ranges) - 1, 0))
+def before_draw(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing) -> None:
+    state.cs.reserve(4096 + 128 * (len(work.ranges) - 1 if work.ranges else 0))
     if not work.is_indexed and state.chip.generation >= GFX7:
-        graphics.last.index_type = None  # Such a draw changes the register behind the driver's back.
+        state.graphics.last.index_type = None  # Such a draw changes the register behind the driver's back.
     if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
         with state.cs.buffering_shader_registers():
             emit_dirty_state(state, pipeline, work)
             _emit_user_data(state, pipeline)
         state.emit_cache_flush()
-        prefetch(state, pipeline, is_early=True)
+        _prefetch(state, pipeline, is_early=True)
     elif state.pending_flush_bits & _ANY_WAIT:  # Registers are best set while earlier waves still run.
         emit_dirty_state(state, pipeline, work)
         state.emit_cache_flush()
         _emit_user_data(state, pipeline)
     else:
         state.emit_cache_flush()
-        prefetch(state, pipeline, is_early=True)
+        _prefetch(state, pipeline, is_early=True)
         _emit_user_data(state, pipeline)
         emit_dirty_state(state, pipeline, work)
-    yield
-    prefetch(state, pipeline, is_early=False)
+
+
+def after_draw(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
+    _prefetch(state, pipeline, is_early=False)
     state.after_launch(flush_bits.WAIT_PIXEL)
 
 
@@ -68,14 +68,15 @@ def draw(state: CommandBufferState, work: Drawing, why: str = "") -> None:
     if work.is_empty:
         return
     pipeline = cast(GraphicsPipeline, state.graphics.pipeline)
-    with drawing(state, work):
-        if work.indirect:
-            _draw_indirect(state, pipeline, work, state.addresses.of(work.indirect))
-        else:
-            _draw_direct(state, pipeline, work, why)
+    before_draw(state, pipeline, work)
+    if work.indirect:
+        _draw_indirect(state, pipeline, work, state.addresses.of(work.indirect))
+    else:
+        _draw_direct(state, pipeline, work, why)
+    after_draw(state, pipeline)
 
 
-def prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: bool) -> None:
+def _prefetch(state: CommandBufferState, pipeline: GraphicsPipeline, is_early: bool) -> None:
     """The vertex shader and its descriptors are needed at once. The rest is fetched while the draw starts."""
     graphics = state.graphics
     programs = graphics.programs_to_prefetch
@@ -105,11 +106,11 @@ def foreseen(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractC
 def _emit_user_data(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics = state.graphics
     with foreseen(state, pipeline):
-        if graphics.dirty & BIT["vertex_buffers"]:
+        if graphics.dirty & _VERTEX_BUFFERS:
             emit_vertex_buffers(state, pipeline)
-        if graphics.dirty & BIT["streamout_buffers"]:
+        if graphics.dirty & _STREAMOUT_BUFFERS:
             streamout.emit_descriptors(state, pipeline)
-            graphics.dirty &= ~BIT["streamout_buffers"]
+            graphics.dirty &= ~_STREAMOUT_BUFFERS
         emit_set_pointers(state, GRAPHICS_BIND_POINT)
         emit_push_constants(state, GRAPHICS_BIND_POINT)
 
@@ -123,7 +124,7 @@ def _emit_vertex_parameters(
         return
     last.draw_parameters = None if number else (vertex, work.first_instance)
     given = dict(zip(_PARAMETERS, (vertex & DWORD_MASK, number, work.first_instance), strict=True))
-    names = [parameter for parameter in _PARAMETERS if parameter in program.slots]
+    names = pipeline.draw_parameters
     changed = [name for name in names if last.user_data.get(name) != given[name]]
     if number and not (work.is_indexed and UserSgpr.DRAW_ID not in names):
         names = names[
@@ -137,8 +138,13 @@ def _emit_vertex_parameters(
         state.cs.set_registers(program.register_of(names[0]), [given[name] for name in names], why)
 
 
-def each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator[None]:
+def each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterable[None]:
     """With multiview, a draw is repeated for each view."""
+    graphics = state.graphics
+    return _views(state, pipeline) if graphics.targets.view_mask or graphics.values.has_hiz else (None,)
+
+
+def _views(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator[None]:
     for view in bits_of(state.graphics.targets.view_mask) or [-1]:
         for program in () if view < 0 else (*pipeline.programs.values(), pipeline.copy_program):
             if program and UserSgpr.VIEW_INDEX in program.slots:
@@ -148,12 +154,8 @@ def each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterator
                     )
         yield
         if state.graphics.values.has_hiz and not state.driver.does(Behaviour.GUARDS_HIZ):
-            state.cs.emit(
-                RELEASE_MEM,
-                "HiZ can hang unless an event follows each draw",
-                event_type="BOTTOM_OF_PIPE_TS",
-                event_index=5,
-            )
+            why = "HiZ can hang unless an event follows each draw"
+            state.cs.emit(RELEASE_MEM, why, event_type="BOTTOM_OF_PIPE_TS", event_index=5)
 
 
 def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing, why: str) -> None:
@@ -164,7 +166,8 @@ def _draw_direct(state: CommandBufferState, pipeline: GraphicsPipeline, work: Dr
     if work.counter:
         _load_byte_count(state, work, state.addresses.of(work.counter))
     may_share_waves = (
-        state.chip.has_ngg
+        len(ranges) > 1
+        and state.chip.has_ngg
         and state.chip.generation < GFX12
         and not graphics.targets.view_mask
         and UserSgpr.DRAW_ID not in pipeline.first_program.slots
@@ -227,8 +230,7 @@ def _draw_indirect(state: CommandBufferState, pipeline: GraphicsPipeline, work: 
     program, table = pipeline.first_program, registers_of(state.target.gpu)
     places = {
         parameter: (table[program.register_of(parameter)].offset - SH.start) // 4
-        for parameter in _PARAMETERS
-        if parameter in program.slots
+        for parameter in pipeline.draw_parameters
     }
     vertex, number, instance = (
         Estimate(places.get(parameter, 0), COMPILER) if pipeline.is_estimated else places.get(parameter, 0)

@@ -5,18 +5,17 @@ the graphics stream run the mesh shaders that it asks for.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any, cast
 
 from msgspec.structs import replace
 
-from pm4.hardware import flush_bits
 from pm4.hardware.compute import Triple
 from pm4.hardware.generations import GFX11
 from pm4.hardware.registers import SH, registers_of
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import Estimate, Number
-from pm4.lowering.drawing.draw import each_view, foreseen, prefetch
+from pm4.lowering.drawing.draw import after_draw, each_view, foreseen
 from pm4.lowering.drawing.order import emit_dirty_state
 from pm4.lowering.launching.dispatch import initiator
 from pm4.lowering.launching.predication import COPY_DWORDS, skip_unless_true, store_dword
@@ -44,10 +43,8 @@ _TASK_DWORDS, _INDIRECT_TASK_DWORDS, _CONDITION_DWORDS = 6, 11, 5
 _AUTO_INDEX = 2
 
 
-@contextmanager
-def drawing(state: CommandBufferState, work: Drawing) -> Iterator[None]:
-    """All that surrounds the packets of such a draw."""
-    graphics, gang, pipeline = state.graphics, state.gang, cast(GraphicsPipeline, state.graphics.pipeline)
+def before_mesh_draw(state: CommandBufferState, pipeline: GraphicsPipeline, work: Drawing) -> None:
+    graphics, gang = state.graphics, state.gang
     flushes_last = state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH)
     has_signalled = bool(pipeline.task) and not flushes_last and gang.signal()
 
@@ -75,20 +72,18 @@ def drawing(state: CommandBufferState, work: Drawing) -> Iterator[None]:
         graphics.last.instances = 1
         state.cs.emit(NUM_INSTANCES, "mesh shaders have no instances", num_instances=1)
     graphics.last.index_type = None
-    yield
-    prefetch(state, pipeline, is_early=False)
-    state.after_launch(flush_bits.WAIT_PIXEL)
 
 
 def draw_meshes(state: CommandBufferState, work: Drawing) -> None:
     if work.is_empty or (work.indirect and not work.most):
         return
     pipeline = cast(GraphicsPipeline, state.graphics.pipeline)
-    with drawing(state, work):
-        if pipeline.task:
-            (_launch_tasks_indirect if work.indirect else _launch_tasks)(state, pipeline, pipeline.task, work)
-        else:
-            (_launch_indirect if work.indirect else _launch)(state, pipeline, work)
+    before_mesh_draw(state, pipeline, work)
+    if pipeline.task:
+        (_launch_tasks_indirect if work.indirect else _launch_tasks)(state, pipeline, pipeline.task, work)
+    else:
+        (_launch_indirect if work.indirect else _launch)(state, pipeline, work)
+    after_draw(state, pipeline)
 
 
 def _index_of(state: CommandBufferState, program: Program, slot: UserSgpr) -> Number:

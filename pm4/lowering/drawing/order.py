@@ -45,11 +45,20 @@ def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
 
     def emit(state: CommandBufferState) -> None:
         graphics = state.graphics
-        causes = () if graphics.is_suspended else tuple(filter(None, map(state.bound.state_commands.get, settable)))
         packets = state.device.prepared[make].get(now := key(graphics.values))
         if packets is None:
             packets = prepare_group(state, make, now, inputs(graphics.values)[:-2])
-        emit_prepared(state, packets, causes)
+        if packets:
+            causes = () if graphics.is_suspended else filter(None, map(state.bound.state_commands.get, settable))
+            emit_prepared(state, packets, tuple(causes))
+
+    return emit
+
+
+def _if_shader_culls(step: _Step) -> _Step:
+    def emit(state: CommandBufferState) -> None:
+        if state.graphics.pipeline and state.graphics.pipeline.culls:
+            step(state)
 
     return emit
 
@@ -88,8 +97,8 @@ def _patch_layout(pipeline: GraphicsPipeline, patch_control_points: int) -> Iter
 _STEPS: dict[Group, _Step] = {
     Group.RBPLUS: _group(blending.rbplus),
     Group.OCCLUSION: _group(depth_stencil.occlusion),
-    Group.CULLING_VIEWPORT: _group(shader_state.culling_viewport),
-    Group.CULLING: _group(shader_state.culling),
+    Group.CULLING_VIEWPORT: _if_shader_culls(_group(shader_state.culling_viewport)),
+    Group.CULLING: _if_shader_culls(_group(shader_state.culling)),
     Group.BINNING: _group(binning.binning),
     Group.SHADERS: emit_shaders,
     Group.EPILOG: emit_epilog,
@@ -139,6 +148,7 @@ _STEPS: dict[Group, _Step] = {
     Group.NGG_STATE: _group(shader_state.ngg),
 }
 _BUFFERS = bits("index_buffer vertex_buffers streamout_buffers")
+_KEPT_DIRTY = _BUFFERS | BIT["pipeline"]
 
 
 def _packed(steps: Sequence[_Step], packing: Packing) -> _Step:
@@ -179,7 +189,8 @@ def _loses_scissors(state: CommandBufferState, needed: int, draw: Drawing) -> bo
 def emit_dirty_state(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
     graphics, driver, needed = state.graphics, state.driver, pipeline.needed | ~ALL_DYNAMIC
     derive(state, pipeline)
-    choose_epilog(state, pipeline)
+    if pipeline.has_epilog:
+        choose_epilog(state, pipeline)
     is_scissor_lost = state.chip.has_scissor_bug and _loses_scissors(state, needed, draw)
     if draw.indirect and draw.is_indexed and graphics.dirty & BIT["index_buffer"]:
         graphics.dirty |= BIT["indirect_indices"]
@@ -187,7 +198,7 @@ def emit_dirty_state(state: CommandBufferState, pipeline: GraphicsPipeline, draw
         dirty = graphics.dirty & needed if phase.skips_unneeded else graphics.dirty
         for step in _steps(driver, state.chip.generation, number, dirty):
             step(state)
-    graphics.dirty &= ~needed | _BUFFERS | BIT["pipeline"]  # What it does not need stays dirty for a later pipeline.
+    graphics.dirty &= ~needed | _KEPT_DIRTY  # What it does not need stays dirty for a later pipeline.
     emit_draw_registers(state, pipeline, draw)
     if is_scissor_lost:
         _scissors(state)

@@ -26,7 +26,7 @@ _EPILOG_INPUTS = bits(
 
 def choose_epilog(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
     graphics = state.graphics
-    if not (pipeline.has_epilog and (pipeline is not graphics.emitted_pipeline or graphics.dirty & _EPILOG_INPUTS)):
+    if pipeline is graphics.emitted_pipeline and not graphics.dirty & _EPILOG_INPUTS:
         return
     exports = exports_for(
         graphics.values, graphics.targets.formats.colours, pipeline.interfaces.get(FRAGMENT), state.chip

@@ -6,6 +6,8 @@ In RADV: radv_CmdBeginTransformFeedbackEXT, radv_flush_vgt_streamout.
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX9
 from pm4.hardware.registers import registers_of
@@ -68,8 +70,9 @@ def emit_descriptors(state: CommandBufferState, pipeline: GraphicsPipeline) -> N
     state.device.describe(
         address,
         lambda: [
-            raw_buffer_row(state.device.gpu, state.addresses.of(region), sizes[i], region.name)._replace(
-                offset=DESCRIPTOR_BYTES * i
+            replace(
+                raw_buffer_row(state.device.gpu, state.addresses.of(region), sizes[i], region.name),
+                offset=DESCRIPTOR_BYTES * i,
             )
             for i, region in bound.items()
         ],

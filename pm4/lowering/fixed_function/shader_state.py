@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pm4.lowering.cs.emitter import Write
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.fixed_function.rasteriser import primitive_of
-from pm4.lowering.fixed_function.viewports import transform
+from pm4.lowering.fixed_function.viewports import axis
 from pm4.lowering.pipeline.graphics_pipeline import (
     COVERAGE,
     FIXED_POSITION,
@@ -36,7 +36,9 @@ def culling_viewport(
 ) -> Iterator[Write]:
     program = pipeline.before_raster
     if UserSgpr.CULLING_VIEWPORT in program.slots:
-        half_width, x, half_height, y = (term * rasterization_samples for term in transform(viewport[0]))
+        across, down = axis(viewport[0].x, viewport[0].width), axis(viewport[0].y, viewport[0].height)
+        terms = across.scale, across.offset, down.scale, down.offset
+        half_width, x, half_height, y = (term * rasterization_samples for term in terms)
         values = as_bits(half_width, abs(half_height), x, -y if half_height < 0 else y)
         yield Write(
             program.register_of(UserSgpr.CULLING_VIEWPORT),

@@ -7,7 +7,6 @@ import math
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
 
 from pm4.hardware.chips import Chip
 from pm4.hardware.generations import GFX6, GFX12
@@ -18,18 +17,34 @@ from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import Driver
 from pm4.support.dwords import DWORD_MASK, single
 from pm4.trace.objects.subresources import Rect
-from pm4.trace.state.draw_state import MAX_VIEWPORTS, Viewport, as_bits
+from pm4.trace.state.draw_state import Viewport, as_bits
 
 _FARTHEST = 32767.0  # In pixels, that the rasteriser can reach.
 _NO_WINDOW_OFFSET = 1 << 31
 _LARGEST_POINT = 8191.875
 
 
-@lru_cache(maxsize=MAX_VIEWPORTS)
-def transform(window: Viewport) -> tuple[float, ...]:
-    """The scale and the offset of x, then those of y."""
-    x, y, width, height = array("f", window[:4])
-    return tuple(array("f", (width / 2, x + width / 2, height / 2, y + height / 2)))
+class Axis:
+    """One direction of a viewport. It touches the whole pixels from `start` up to `end`."""
+
+    def __init__(self, origin: float, size: float) -> None:
+        self.text = f"{size:g}"
+        origin, size = array("f", (origin, size))
+        self.scale, self.offset = array("f", (size / 2, origin + size / 2))
+        self.registers = as_bits(self.scale, self.offset)
+        low, high = array("f", (self.offset - abs(self.scale), self.offset + abs(self.scale)))
+        self.start, self.end = int(low), math.ceil(high)
+
+
+axis = lru_cache(maxsize=4096)(Axis)
+
+
+@lru_cache(maxsize=4096)
+def _depths(near: float, far: float, is_from_minus_one: int, keeps_range: bool) -> tuple[Sequence[int], Sequence[int]]:
+    """The scale and the offset of depth, and the range that it is clamped to."""
+    near, far = array("f", (near, far))
+    terms = (single(far - near) / 2, single(near + far) / 2) if is_from_minus_one else (far - near, near)
+    return as_bits(*terms), as_bits(min(near, far), max(near, far)) if keeps_range else as_bits(0, 1)
 
 
 def viewports(
@@ -40,26 +55,19 @@ def viewports(
     clipping: DepthClipping,
 ) -> Iterator[Write]:
     keeps_range = clipping.clamps or clipping.is_unclamped
-    transforms, ranges = [], []
-    for one in viewport[:viewport_with_count]:
-        near, far = array("f", one[4:])
-        depth = (
-            (single(far - near) / 2, single(near + far) / 2) if depth_clip_negative_one_to_one else (far - near, near)
-        )
-        transforms.append(as_bits(*transform(one), *depth))
-        ranges.append(as_bits(min(near, far), max(near, far)) if keeps_range else as_bits(0, 1))
-    if not transforms:
-        return
-    why = "map clip space to the viewport, " + ", ".join(
-        f"{one.width:g} x {one.height:g}" for one in viewport[:viewport_with_count]
-    )
-    if chip.generation >= GFX12:
-        yield Write(
-            "PA_CL_VPORT_XSCALE", [term for pair in zip(transforms, ranges, strict=True) for term in chain(*pair)], why
-        )
-    else:
-        yield Write("PA_CL_VPORT_XSCALE", list(chain(*transforms)), why)
-        yield Write("PA_SC_VPORT_ZMIN_0", list(chain(*ranges)), "give the range that depth is clamped to")
+    transforms: list[int] = []
+    sizes = []
+    ranges = transforms if chip.generation >= GFX12 else []  # There each range follows its transform.
+    for x, y, width, height, near, far in viewport[:viewport_with_count]:
+        across, down = axis(x, width), axis(y, height)
+        depth, clamp = _depths(near, far, depth_clip_negative_one_to_one, keeps_range)
+        transforms += *across.registers, *down.registers, *depth
+        ranges += clamp
+        sizes.append(f"{across.text} x {down.text}")
+    if transforms:
+        yield Write("PA_CL_VPORT_XSCALE", transforms, f"map clip space to the viewport, {', '.join(sizes)}")
+        if ranges is not transforms:
+            yield Write("PA_SC_VPORT_ZMIN_0", ranges, "give the range that depth is clamped to")
 
 
 def corners(chip: Chip, left: int, top: int, right: int, bottom: int) -> list[int]:
@@ -68,27 +76,16 @@ def corners(chip: Chip, left: int, top: int, right: int, bottom: int) -> list[in
     return [left & mask | (top & mask) << 16, right - inside & mask | (bottom - inside & mask) << 16]
 
 
-def _covered(window: Viewport) -> tuple[int, int, int, int]:
-    """The left, top, right and bottom edges of the whole pixels that a viewport touches."""
-    half_width, x, half_height, y = transform(window)
-    left, top, right, bottom = array(
-        "f", (x - abs(half_width), y - abs(half_height), x + abs(half_width), y + abs(half_height))
-    )
-    return int(left), int(top), math.ceil(right), math.ceil(bottom)
-
-
 def scissors(
     chip: Chip, driver: Driver, viewport: Sequence[Viewport], scissor: Sequence[Rect], scissor_with_count: int
 ) -> Iterator[Write]:
-    values, is_inclusive = list[int](), chip.has_inclusive_scissors
+    values: list[int] = []
+    is_inclusive = chip.has_inclusive_scissors
     dislikes_zero = is_inclusive or (chip.generation == GFX6 and driver.does(Behaviour.CENTRES_GUARDBAND))
     for window, area in zip(viewport[:scissor_with_count], scissor, strict=False):
-        edges = _covered(window)
-        left, top = max(area.x, edges[0]), max(area.y, edges[1])
-        right, bottom = (
-            min(area.x + area.width, edges[2] & DWORD_MASK),
-            min(area.y + area.height, edges[3] & DWORD_MASK),
-        )
+        across, down = axis(window.x, window.width), axis(window.y, window.height)
+        left, right = max(area.x, across.start), min(area.x + area.width, across.end & DWORD_MASK)
+        top, bottom = max(area.y, down.start), min(area.y + area.height, down.end & DWORD_MASK)
         if dislikes_zero and not (right and bottom):
             left = top = right = bottom = 1
         first, second = corners(chip, left, top, right, bottom)
@@ -97,27 +94,26 @@ def scissors(
         yield Write("PA_SC_VPORT_SCISSOR_0_TL", values, "cut off what lies outside the scissor or the viewport")
 
 
-def _band_of_each(viewports: Sequence[Viewport], reach: float) -> list[float]:
-    """The narrowest band that any viewport allows."""
-    values = list[float]()
-    for axis in (2, 0):
-        band, discard = math.inf, 1.0
-        for scales_and_offsets in map(transform, viewports):
-            scale = max(abs(scales_and_offsets[axis]), 0.5)
-            band = min(band, single(_FARTHEST - abs(scales_and_offsets[axis + 1])) / scale)
-            if reach:
-                discard = min(single(discard + reach / (2 * scale)), band)
-        values += band, discard
-    return values
+@lru_cache(maxsize=4096)
+def _narrowest_band(axes: tuple[Axis, ...], reach: float) -> tuple[int, ...]:
+    """For one direction of all viewports: how far out primitives are clipped, and how far out they are dropped."""
+    band, discard = math.inf, 1.0
+    for one in axes:
+        scale = max(abs(one.scale), 0.5)
+        band = min(band, single(_FARTHEST - abs(one.offset)) / scale)
+        if reach:
+            discard = min(single(discard + reach / (2 * scale)), band)
+    return as_bits(band, discard)
 
 
-def _centred_band(chip: Chip, start: int, end: int, reach: float) -> tuple[int, list[float]]:
-    """For one axis: the offset of the screen that is nearest to the middle, and the band around that."""
-    step, most = chip.screen_offsets
+@lru_cache(maxsize=4096)
+def _centred_band(axes: tuple[Axis, ...], reach: float, step: int, most: int) -> tuple[int, tuple[int, ...]]:
+    """The offset of the screen that is nearest to their middle, and the same two distances around that."""
+    start, end = min(one.start for one in axes), max(one.end for one in axes)
     offset = min(max((start + end) // 2, 0), most) // step * step
     middle, scale = (start + end) / 2 - offset, (end - start) / 2 or 0.5
     band = min(single((_FARTHEST + 2 + middle) / scale), single((_FARTHEST + 1 - middle) / scale))
-    return offset, [band, min(single(1 + reach / (2 * scale)), band)]
+    return offset, as_bits(band, min(single(1 + reach / (2 * scale)), band))
 
 
 def guardband(
@@ -130,21 +126,25 @@ def guardband(
     line_width: float,
 ) -> Iterator[Write]:
     """Primitives are clipped only at the edge of the band. Points and lines reach in from further out than they are."""
-    used, why = viewport[:viewport_with_count], "say how far outside the viewport primitives need no clipping"
-    reach = {POINTS: _LARGEST_POINT, LINES: single(line_width)}.get(raster_primitive, 0)
-    if used and driver.does(Behaviour.CENTRES_GUARDBAND):
-        lefts, tops, rights, bottoms = zip(*map(_covered, used), strict=True)
-        x, across = _centred_band(chip, min(lefts), max(rights), reach)
-        y, down = _centred_band(chip, min(tops), max(bottoms), reach)
-        yield Write("PA_CL_GB_VERT_CLIP_ADJ", as_bits(*down, *across), why)
-        offset = {"hw_screen_offset_x": x // 16, "hw_screen_offset_y": y // 16}
-        yield Write("PA_SU_HARDWARE_SCREEN_OFFSET", [offset], f"centre the rasteriser's range on {x}, {y}")
-    elif used:
-        yield Write(
-            "PA_CL_GB_VERT_CLIP_ADJ",
-            as_bits(*_band_of_each(used, _LARGEST_POINT if polygon_mode == "POINT" else reach)),
-            why,
-        )
+    axes = [(axis(one.x, one.width), axis(one.y, one.height)) for one in viewport[:viewport_with_count]]
+    if not axes:
+        return
+    across, down = zip(*axes, strict=True)
+    reach = single(line_width) if raster_primitive == LINES else 0
+    why, is_centred = (
+        "say how far outside the viewport primitives need no clipping",
+        driver.does(Behaviour.CENTRES_GUARDBAND),
+    )
+    if raster_primitive == POINTS or (polygon_mode == "POINT" and not is_centred):
+        reach = _LARGEST_POINT
+    if not is_centred:
+        yield Write("PA_CL_GB_VERT_CLIP_ADJ", _narrowest_band(down, reach) + _narrowest_band(across, reach), why)
+        return
+    x, horizontal = _centred_band(across, reach, *chip.screen_offsets)
+    y, vertical = _centred_band(down, reach, *chip.screen_offsets)
+    yield Write("PA_CL_GB_VERT_CLIP_ADJ", vertical + horizontal, why)
+    offset = {"hw_screen_offset_x": x // 16, "hw_screen_offset_y": y // 16}
+    yield Write("PA_SU_HARDWARE_SCREEN_OFFSET", [offset], f"centre the rasteriser's range on {x}, {y}")
 
 
 def depth_clamp(chip: Chip, clipping: DepthClipping) -> Iterator[Write]:

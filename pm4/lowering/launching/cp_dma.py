@@ -31,15 +31,15 @@ def _emit(
     """`source` is an address, or the dword to fill with."""
     is_fill = not isinstance(source, GpuAddress)
     ends_work, driver = flags.get("cp_sync"), state.driver
-    if state.target.queue is Queue.COMPUTE and driver.does(Behaviour.TRUSTS_COMPUTE_DMA):
+    if ends_work and state.target.queue is Queue.COMPUTE and driver.does(Behaviour.TRUSTS_COMPUTE_DMA):
         flags["cp_sync"] = False
     through_l2 |= state.chip.generation >= GFX12 and driver.does(Behaviour.SENDS_GFX12_DMA_THROUGH_L2)
     route = "ADDRESS_L2" if through_l2 else "ADDRESS"
     goes_nowhere = state.chip.dma_can_discard and not is_fill and source == destination
     if source is NULL and driver.does(Behaviour.TRUSTS_COMPUTE_DMA):
         goes_nowhere = False
-    flags |= {"src_sel": "DATA" if is_fill else route, "dst_sel": "NOWHERE" if goes_nowhere else route}
-    flags |= {"byte_count": size, "predicate": state.is_predicated}
+    flags["src_sel"], flags["dst_sel"] = "DATA" if is_fill else route, "NOWHERE" if goes_nowhere else route
+    flags["byte_count"], flags["predicate"] = size, state.is_predicated
     if not state.chip.has_dma_data:
         source = source.bits(0, 48) if isinstance(source, GpuAddress) else source
         state.cs.emit(CP_DMA, why, src_address=source, dst_address=destination.bits(0, 48), **flags)
@@ -54,7 +54,6 @@ def _emit(
 def _transfer(
     state: CommandBufferState, why: str, source: Number, destination: GpuAddress, size: int, is_last: bool
 ) -> None:
-
     must_wait = bool(state.pending_flush_bits)
     state.emit_cache_flush()
     _emit(
@@ -142,13 +141,7 @@ def prefetch(state: CommandBufferState, program: Program) -> None:
 
 def prefetch_descriptors(state: CommandBufferState, address: GpuAddress, size: int) -> None:
     if state.chip.has_dma_data:
-        start, end = address % DMA_ALIGNMENT, align_up(address % DMA_ALIGNMENT + size, DMA_ALIGNMENT)
-        _emit(
-            state,
-            "prefetch the vertex buffers' descriptors into L2",
-            address + -start,
-            address + -start,
-            end,
-            through_l2=True,
-            disable_wr_confirm=1,
-        )
+        skipped = address % DMA_ALIGNMENT
+        start, size = address + -skipped, align_up(skipped + size, DMA_ALIGNMENT)
+        why = "prefetch the vertex buffers' descriptors into L2"
+        _emit(state, why, start, start, size, through_l2=True, disable_wr_confirm=1)

@@ -1,9 +1,10 @@
 """A dispatch: it emits all that binds and barriers have only marked, then launches the grid (radv_dispatch)."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from pm4.hardware import flush_bits
 from pm4.hardware.generations import GFX7, Queue
@@ -30,7 +31,7 @@ _TRAVERSAL_PRIORITY = 1  # It rides in the low bits of the shader's address.
 _ANY_WAIT = flush_bits.FLUSH_TARGETS | flush_bits.WAIT_PIXEL | flush_bits.WAIT_COMPUTE
 
 
-class Grid(NamedTuple):
+class Grid(msgspec.Struct, frozen=True, gc=False):
     """Groups from a base, or the address of their counts. `last_group` is the size of a smaller last one."""
 
     groups: tuple[int, ...] = ()
@@ -73,9 +74,13 @@ def bound_program(state: CommandBufferState, bind_point: int) -> ComputeProgram:
     return program
 
 
-@contextmanager
-def dispatching(state: CommandBufferState, grid: Grid, before: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """All that surrounds the packets of a launch. `before` sets the user data that leads the rest."""
+def dispatch(
+    state: CommandBufferState,
+    grid: Grid,
+    before: Callable[[], None] | None = None,
+    launch: Callable[[CommandBufferState, ComputeProgram, Grid], None] | None = None,
+) -> None:
+    """`before` sets the user data that leads the rest. `launch` emits other packets in place of the dispatch's own."""
     point, program = state.bind_points[grid.bind_point], bound_program(state, grid.bind_point)
     runs_alone = may_hang(program.shader, state.chip) and not state.driver.does(Behaviour.SHRINKS_LARGE_GROUPS)
     if runs_alone:  # On these chips a large work-group must have the compute units to itself.
@@ -83,16 +88,23 @@ def dispatching(state: CommandBufferState, grid: Grid, before: Callable[[], None
     is_new = point.programs is not point.emitted_programs
     if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
         with state.cs.buffering_shader_registers():
-            before()
+            if before:
+                before()
             _set_program(state, program, grid.bind_point)
             _emit_user_data(state, program, grid)
         state.emit_cache_flush()
         prefetches, point.needs_prefetch = point.needs_prefetch, False
     else:
-        before()
+        if before:
+            before()
         prefetches = _prepare_around_flush(state, program, grid, is_new)
     state.cs.reserve(30)
-    yield
+    if launch:
+        launch(state, program, grid)
+    elif grid.indirect is None:
+        _launch(state, program, grid)
+    else:
+        _launch_indirect(state, program, grid.indirect, grid.in_threads)
     if prefetches:
         cp_dma.prefetch(state, program)
     if is_new:
@@ -108,15 +120,6 @@ def forget_compute_registers(state: CommandBufferState, bind_point: int) -> None
     state.bind_points[bind_point].mark_sets_dirty()
     if state.driver.does(Behaviour.SETS_STATE_BEFORE_FLUSH):
         state.dirty_push_stages |= STAGES_OF_BIND_POINT[bind_point]
-
-
-def dispatch(state: CommandBufferState, grid: Grid, before: Callable[[], None] = lambda: None) -> None:
-    program = bound_program(state, grid.bind_point)
-    with dispatching(state, grid, before):
-        if grid.indirect is None:
-            _launch(state, program, grid)
-        else:
-            _launch_indirect(state, program, grid.indirect, grid.in_threads)
 
 
 def _set_program(state: CommandBufferState, program: ComputeProgram, bind_point: int) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pm4.lowering.cs.addresses import AnyRow, MemoryRow
 from pm4.lowering.cs.emitter import Causes
@@ -46,11 +47,8 @@ def emit_set_pointers(state: CommandBufferState, bind_point: int) -> None:
             dict.fromkeys(point.programs.values()),
             {} if state.meta_inputs else state.bound.points[bind_point].sets,
         )
-        table = (
-            _table_of_sets(state, point)
-            if any(program.user_data.set_table is not None for program in programs)
-            else NULL
-        )
+        has_table = [program for program in programs if program.user_data.set_table is not None]
+        table = _table_of_sets(state, point) if has_table else NULL
         state.cs.reserve(MAX_SETS * _POINTERS_ROOM)
         for program in programs:
             _point_at_sets(state, point, program, bound, table)
@@ -100,13 +98,15 @@ def _point_at_sets(
             _once(bound_set.command for bound_set in bound.values()),
         )
     wanted = sorted(point.dirty_sets & user_data.sets.keys())
+    if not wanted:
+        return
     if len(wanted) == 1 and (only := bound.get(wanted[0])):
         register, why = (
             program.user_data_register(user_data.sets[wanted[0]]),
             f"set {wanted[0]} ({only.name or 'pushed'})",
         )
         why = f"point the shader at the descriptors of {why}"
-        state.stream_of(program).set_pointer(register, point.set_addresses[wanted[0]], why, _once([only.command]))
+        state.stream_of(program).set_pointer(register, point.set_addresses[wanted[0]], why, (only.command,))
         return
     for _, run in groupby(enumerate(wanted), lambda pair: pair[1] - pair[0]):
         numbers = [number for _, number in run]
@@ -174,32 +174,25 @@ def _emit_inline_constants(state: CommandBufferState, program: Program, bound: B
     )
 
 
-class _CopyOfConstants(NamedTuple):
-    """Push constants that were copied to the upload buffer."""
+def _copy_constants(state: CommandBufferState, program: Program, bound: Bindings) -> tuple[GpuAddress, str, Causes]:
+    """Upload the push constants, and behind them any dynamic buffers that have no pointer of their own.
 
-    address: GpuAddress
-    why: str
-    causes: Causes
-
-
-def _copy_constants(state: CommandBufferState, program: Program, bound: Bindings) -> _CopyOfConstants:
-    """Upload the push constants, and behind them any dynamic buffers that have no pointer of their own."""
+    Returns what a pointer to that needs.
+    """
     address = state.upload("push constants", program.pushed_bytes)
     dynamic = _dynamic_sets(state, bound) if program.pushed_bytes > program.push_bytes else {}
     describe_push(state, address, program.push_bytes, dict(state.bound.push), dynamic)
     what = " and the dynamic buffers' descriptors" if dynamic else ", for those that have no register"
-    causes = _once([*bound.push_commands.values(), *(bound_set.command for bound_set in dynamic.values())])
-    return _CopyOfConstants(address, f"point at a copy of the push constants{what}", causes)
+    causes = _once([*bound.push_commands.values(), *[bound_set.command for bound_set in dynamic.values()]])
+    return address, f"point at a copy of the push constants{what}", causes
 
 
 def _dynamic_sets(state: CommandBufferState, bound: Bindings) -> dict[int, BoundSet]:
     """The bound sets that have dynamic buffers, by where the pipeline's layout puts the first of those."""
-    layout, found, first = state.trace.pipelines[bound.pipeline or ""].layout, {}, 0
-    for number in range(len(state.trace.pipeline_layouts[layout].set_layouts)):
-        bindings = state.trace.bindings(layout, number)
+    found = {}
+    for number, first, bindings in state.device.dynamic_places[bound.pipeline or ""]:
         if (given := bound.sets.get(number)) and given.dynamic_offsets and given.layout == bindings:
             found[first] = given
-        first += sum(binding.descriptor_count for binding in bindings if binding.is_dynamic)
     return found
 
 
@@ -214,10 +207,9 @@ def describe_push(
         yield from value_rows(
             [state.addresses.dword(push[i]) if i in push else _NEVER_PUSHED for i in range(size // 4)]
         )
-        for i, (_, given, extra) in (
-            entry for first, bound in dynamic.items() for entry in enumerate(bound.dynamic_descriptors(), first)
-        ):
-            row = buffer_row(state.device, given, extra)
-            yield row._replace(offset=size + DESCRIPTOR_BYTES * i, meaning=f"dynamic buffer {i}: {row.meaning}")
+        for first, bound in dynamic.items():
+            for i, (_, given, extra) in enumerate(bound.dynamic_descriptors(), first):
+                row = buffer_row(state.device, given, extra)
+                yield replace(row, offset=size + DESCRIPTOR_BYTES * i, meaning=f"dynamic buffer {i}: {row.meaning}")
 
     state.device.describe(address, rows)

@@ -160,9 +160,10 @@ def barrier(state: CommandBufferState, barriers: Sequence[Barrier]) -> None:
             after |= before_generated_commands(barrier.dst_stages, barrier.dst_access, state.chip)
     state.add_flush_bits(before | (waits_for(sources) if changes or destinations not in (0, _BOTTOM) else 0))
     state.gang.barrier(sources, 0, state.pending_flush_bits, state.is_dma_busy)
-    with command_scope(state):
-        for change in changes:
-            change_layout(state, change)
+    if changes or state.driver.does(Behaviour.RESTORES_ONCE):
+        with command_scope(state):
+            for change in changes:
+                change_layout(state, change)
     state.gang.barrier(0, destinations, state.pending_flush_bits, state.is_dma_busy)
     if sources & DMA_STAGES:
         cp_dma.wait_until_idle(state)

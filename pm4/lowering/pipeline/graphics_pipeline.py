@@ -136,7 +136,7 @@ class GraphicsPipeline:
     def last_geometry_stage(self) -> int:
         return max(program for program in self.programs if program != FRAGMENT)
 
-    @property
+    @cached_property
     def before_raster(self) -> Program:
         return self.programs[self.last_geometry_stage]
 
@@ -191,6 +191,17 @@ class GraphicsPipeline:
     @cached_property
     def has_epilog(self) -> bool:
         return FRAGMENT in self.programs and UserSgpr.EPILOG in self.programs[FRAGMENT].slots
+
+    @cached_property
+    def culls(self) -> bool:
+        """Whether its NGG shader culls primitives itself."""
+        return not self.before_raster.slots.keys().isdisjoint((UserSgpr.CULLING, UserSgpr.CULLING_VIEWPORT))
+
+    @cached_property
+    def draw_parameters(self) -> list[UserSgpr]:
+        """Those that its first program takes, in the order of their registers."""
+        every = UserSgpr.BASE_VERTEX, UserSgpr.DRAW_ID, UserSgpr.BASE_INSTANCE
+        return [parameter for parameter in every if parameter in self.first_program.slots]
 
     @cached_property
     def rings(self) -> frozenset[Ring]:

@@ -37,7 +37,7 @@ class Program:
     vertex_descriptors: int = 0
     is_task: bool = False
 
-    @property
+    @cached_property
     def slots(self) -> Mapping[UserSgpr, int]:
         return self.user_data.slots
 
@@ -64,7 +64,7 @@ class Program:
         return f"{self.user_data_prefix}{number}"
 
     def register_of(self, slot: UserSgpr) -> str:
-        return self.user_data_register(self.slots[slot])
+        return f"{self.user_data_prefix}{self.slots[slot]}"
 
 
 def copied_push_bytes(

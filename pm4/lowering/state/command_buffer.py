@@ -35,6 +35,7 @@ from pm4.support.memo import Memo
 from pm4.trace.fingerprints import fingerprint, fingerprint_without_options, image_fingerprint
 from pm4.trace.mistakes import mistakes_in_objects
 from pm4.trace.model import Trace
+from pm4.trace.objects.resources import Binding, dynamic_count
 from pm4.trace.objects.subresources import View
 from pm4.trace.work import Opaque, Work
 from pm4.vk.formats import can_be_target
@@ -73,6 +74,7 @@ class DeviceState:
         self.blocks: dict[str, DriverMemory] = {}  # By symbol.
         self.graphics_pipelines: dict[str, GraphicsPipeline] = {}  # The driver's own too.
         self.surfaces = Memo(self._surface, sys.maxsize)
+        self.dynamic_places = Memo(self._dynamic_places)  # By pipeline.
         # Groups of registers, by their maker and its inputs.
         self.prepared: dict[Hashable, dict[Hashable, Sequence[Prepared]]] = defaultdict(dict)
         self.descriptors: dict[Hashable, Sequence[DescriptorRow]] = {}  # By what they were made of.
@@ -116,6 +118,15 @@ class DeviceState:
         return Surface(
             self.trace, image, self.gpu.chip, self.addresses, facts, self.facts.image_addresses.get(image), self.driver
         )
+
+    def _dynamic_places(self, pipeline: str) -> list[tuple[int, int, list[Binding]]]:
+        """For each set that has dynamic buffers: its number, how many of them come before it, and its bindings."""
+        layout, places, first = self.trace.pipelines[pipeline].layout, [], 0
+        for number in range(len(self.trace.pipeline_layouts[layout].set_layouts)):
+            if count := dynamic_count(bindings := self.trace.bindings(layout, number)):
+                places.append((number, first, bindings))
+                first += count
+        return places
 
     def start_part(self) -> None:
         """Forget the command buffers of the last part of a long trace. Pipelines, images and buffers stay."""
@@ -214,6 +225,7 @@ class CommandBufferState:
         self.inverted_condition: GpuAddress | None = None
         self.is_inversion_done = False
         self.pending_flush_bits = 0
+        self._possible_flush_bits = ~flush_bits.GRAPHICS_ONLY if queue is Queue.COMPUTE else ~0
         self.query_flush_bits = 0  # Emitted only before a pool is reset, and at the end.
         self.scratch_bytes = 0
         self.rings: set[Ring] = set()  # Those that its draws need the preamble to set up.
@@ -265,8 +277,7 @@ class CommandBufferState:
 
     def emit_cache_flush(self) -> None:
         """Emit the waits and cache actions that earlier commands left pending."""
-        if self.target.queue is Queue.COMPUTE:
-            self.pending_flush_bits &= ~flush_bits.GRAPHICS_ONLY
+        self.pending_flush_bits &= self._possible_flush_bits
         if self.pending_flush_bits:
             causes: Causes = tuple([cause for cause in self._flush_causes if cause is not self.cs.command])
             self.cs.reserve(128)

@@ -1,7 +1,7 @@
 """Commands that bind pipelines, descriptors and push constants."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 
 from pm4.shader.model import ComputeShader
 from pm4.support.findings import CommandRef
@@ -9,7 +9,7 @@ from pm4.trace.command import GraphicsCommand, StateCommand
 from pm4.trace.commands.ranges import check_addresses, check_descriptors
 from pm4.trace.errors import Broken, refuse_command, require_multiple
 from pm4.trace.objects.device import Objects
-from pm4.trace.objects.resources import Binding, Descriptor
+from pm4.trace.objects.resources import Binding, Descriptor, dynamic_count
 from pm4.trace.record import (
     BufferViewName,
     DescriptorSetName,
@@ -93,11 +93,7 @@ class CmdBindDescriptorSets(StateCommand):
             if name is not None:
                 given = trace.descriptor_sets[name]
                 layout = trace.set_layouts.get(given.layout, [])
-                count = (
-                    sum(binding.descriptor_count for binding in layout if binding.is_dynamic)
-                    if self.dynamic_offsets or not trace.recorded
-                    else 0
-                )
+                count = dynamic_count(layout) if self.dynamic_offsets or not trace.recorded else 0
                 bound_set = BoundSet(name, layout, given.bindings, self.dynamic_offsets[taken : taken + count], ref)
                 for point in self.bind_points:
                     bound.points[point].sets[number] = bound_set
@@ -202,5 +198,4 @@ class CmdPushConstants(StateCommand):
         bound.push.update(enumerate(self.values, first))
         for point in bound.points.values():
             if self.stage_flags & point.stages:
-                for index in range(first, end // 4):
-                    point.push_commands[index] = ref
+                point.push_commands.update(zip(range(first, end // 4), repeat(ref)))

@@ -1,7 +1,7 @@
 """Draws, and the buffers of vertices, indices and transform feedback."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import repeat, zip_longest
 from typing import ClassVar
 
 from pm4.support.findings import CommandRef
@@ -42,9 +42,10 @@ class CmdBindVertexBuffers(GraphicsCommand):
             if name is not None:
                 check_range(trace, name, offset, 0, "offsets")
 
-    def regions(self, trace: Objects) -> dict[int, Region | None]:
-        given = zip(self.buffers, self.offsets, self.sizes or [WHOLE_SIZE] * len(self.buffers), strict=True)
-        return dict(enumerate((_region(trace, *binding) for binding in given), self.first_binding))
+    def regions(self, trace: Objects) -> Iterator[tuple[int, Region | None]]:
+        """Each binding's number, with its bytes."""
+        regions = map(_region, repeat(trace), self.buffers, self.offsets, self.sizes or repeat(WHOLE_SIZE))
+        return enumerate(regions, self.first_binding)
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
         bound.vertex_buffers.update(self.regions(bound.trace))
@@ -56,7 +57,7 @@ class CmdBindTransformFeedbackBuffers(CmdBindVertexBuffers):
     also = ()
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
-        bound.feedback_buffers.update({i: region for i, region in self.regions(bound.trace).items() if region})
+        bound.feedback_buffers.update({i: region for i, region in self.regions(bound.trace) if region})
 
 
 class CmdBindIndexBuffer(GraphicsCommand):
@@ -129,7 +130,7 @@ class Draws(GraphicsCommand):
             bound.graphics.require_inputs(ref)
             bound.require_pass(ref, is_inside=True)
             bound.require_state(ref)
-            if any(stage & MESH_STAGES for stage in bound.graphics.shaders) != self.is_mesh:
+            if bool(sum(bound.graphics.shaders) & MESH_STAGES) != self.is_mesh:
                 raise refuse_command(ref, f"needs a pipeline {'with' if self.is_mesh else 'without'} a mesh shader")
             if bound.index_type is None and self.is_indexed:
                 raise refuse_command(ref, "has no index buffer bound")

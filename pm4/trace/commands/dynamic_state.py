@@ -164,6 +164,7 @@ _ENTRIES: dict[str, Callable[[Any, Any], Any]] = {
         old, given.first_attachment, map(equation_of, given.color_blend_equations)
     ),
 }
+_COUNTED = {"viewport_with_count": "viewport", "scissor_with_count": "scissor"}
 _LENGTHS = {
     "blendConstants": (4, 4),
     "combinerOps": (2, 2),
@@ -222,12 +223,12 @@ class SetsState(GraphicsCommand):
 
     def entries(self, state: DrawState) -> StateEntries:
         """What it changes in a table of state."""
-        key = self.key.removesuffix("_with_count")
-        make = _ENTRIES.get(key)
-        entries = {key: make(self, getattr(state, key)) if make else type(self).parameters(self)}
-        if key != self.key:
-            entries[self.key] = len(type(self).parameters(self))
-        return entries
+        key = self.key
+        if make := _ENTRIES.get(key):
+            return {key: make(self, getattr(state, key))}
+        if (counted := _COUNTED.get(key)) is None:
+            return {key: type(self).parameters(self)}
+        return {counted: _ENTRIES[counted](self, getattr(state, counted)), key: len(type(self).parameters(self))}
 
 
 def _record(name: str, parameters: dict[str, Any]) -> type[SetsState]:

@@ -13,6 +13,7 @@ from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import MultisampleState, RasterizationState, ViewportState
 from pm4.trace.objects.pipelines import ShaderStage
 from pm4.trace.objects.render_passes import UNUSED
+from pm4.trace.objects.resources import dynamic_count
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -98,7 +99,7 @@ def _check_set_layout(trace: Trace, name: str) -> None:
     bindings = trace.set_layouts[name]
     if len({binding.binding for binding in bindings}) < len(bindings):
         raise Broken("two bindings have the same number")
-    if sum(binding.descriptor_count for binding in bindings if binding.is_dynamic) > _MAX_DYNAMIC_BUFFERS:
+    if dynamic_count(bindings) > _MAX_DYNAMIC_BUFFERS:
         raise Broken(f"RADV allows {_MAX_DYNAMIC_BUFFERS} dynamic buffers")
     if sum(binding.descriptor_count for binding in bindings) > _MAX_DESCRIPTORS:
         raise Broken(f"RADV allows {_MAX_DESCRIPTORS} descriptors in a set")

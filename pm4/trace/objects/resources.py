@@ -87,6 +87,11 @@ class Binding(Record):
         return self.descriptor_type.endswith("_DYNAMIC")
 
 
+def dynamic_count(bindings: list[Binding]) -> int:
+    """How many dynamic buffers a set of this layout has."""
+    return sum([binding.descriptor_count for binding in bindings if binding.descriptor_type.endswith("_DYNAMIC")])
+
+
 class PipelineLayoutCreate(Flags):
     """Vulkan's VkPipelineLayoutCreateFlagBits."""
 

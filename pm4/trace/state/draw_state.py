@@ -186,6 +186,8 @@ def overwritten(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]
 def laid_over(old: Sequence[T], first: int, new: Iterable[T]) -> tuple[T, ...]:
     """For viewports and scissors, of which only as many are kept as have been set."""
     given = tuple(new)
+    if not first and len(old) <= len(given):
+        return given[:MAX_VIEWPORTS]
     return (*old[:first], *given[:1] * (first - len(old)), *given, *old[first + len(given) :])[:MAX_VIEWPORTS]
 
 
