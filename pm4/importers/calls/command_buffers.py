@@ -149,13 +149,15 @@ class RecordedCommandBuffers:
                     command = known[1]
                 else:
                     command = to_command(objects, name, args, descriptor_buffers)
-                    self.lost_values += isinstance(command, CmdPushConstants | CmdUpdateBuffer) and None in (
-                        command.values if isinstance(command, CmdPushConstants) else command.data
-                    )
+                    if type(command) is CmdPushConstants:
+                        self.lost_values += None in command.values
+                    elif type(command) is CmdUpdateBuffer:
+                        self.lost_values += None in command.data
                     if "DescriptorBuffer" not in name:  # What those mean depends on the calls before them.
                         converted[name, id(args)] = args, command
                 if type(command) is CmdBindDescriptorSets:
-                    recording.sets |= {bound: objects.sets[bound] for bound in command.descriptor_sets if bound}
+                    for bound in filter(None, command.descriptor_sets):
+                        recording.sets[bound] = objects.sets[bound]
                 elif type(command) is CmdExecuteCommands:
                     command = self._calling(recording, command, call)
             except SENSELESS as error:

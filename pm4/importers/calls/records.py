@@ -47,7 +47,7 @@ def _readers(kind: type[Record]) -> Memo[str, _FieldReader | None]:
 
 def flattened(kind: type[Record], args: Args) -> Args:
     """`args`, with the members of each struct that they point at and that `kind` has no field for."""
-    for member, value in args.items():
+    for member, value in args.items() if dict in map(type, args.values()) else ():
         if type(value) is dict and member.startswith("p") and not _readers(kind)[member]:
             args = flattened(kind, value) | args
     return args
@@ -55,7 +55,8 @@ def flattened(kind: type[Record], args: Args) -> Args:
 
 def to_record(kind: type[R], args: Args, name_of: Namer, **given: Any) -> R:
     """`given` sets fields that the call does not tell."""
-    args, readers = flattened(kind, args), _readers(kind)
+    readers = _readers(kind)
+    args = flattened(kind, args)
     for member, value in args.items():
         reader = readers[member]
         if reader is None or reader.attribute in given:
@@ -96,7 +97,7 @@ def _converter(shape: Shape) -> _Converter:
 
 
 def _listed(value: Any) -> Iterable[Any]:
-    return (value or ()) if isinstance(value, list | tuple | bytes | None) else [value]
+    return (value or ()) if type(value) is list or isinstance(value, tuple | bytes | None) else [value]
 
 
 def _dwords(member: str, value: Any, args: Args) -> Values:

@@ -40,7 +40,7 @@ class _Region(NamedTuple):
 
 def expand_launches(trace: Trace) -> None:
     for name, command_buffer in trace.command_buffers.items():
-        if not any(isinstance(command, EnqueueKernel) for command in command_buffer.commands):
+        if EnqueueKernel not in map(type, command_buffer.commands):
             continue
         expanded: list[Command] = []
         bound_pipeline: Command | None = None
