@@ -1,10 +1,11 @@
 """A draw summed up from the registers that it finds."""
 
 import re
+from functools import lru_cache
 
 from pm4.execution.registers import Launch
 from pm4.hardware.fields import Value
-from pm4.hardware.registers import registers_of
+from pm4.hardware.registers import RegisterTable, registers_of
 from pm4.support.text import by
 
 _PRIMITIVES = {
@@ -16,10 +17,16 @@ _CHANNELS = {(4, "SWAP_STD"): "RGBA", (4, "SWAP_ALT"): "BGRA", (2, "SWAP_STD"): 
 _MAX_TARGETS = 8
 
 
+@lru_cache(maxsize=4096)
+def _unpacked(table: RegisterTable, offset: int, value: int) -> dict[str, Value]:
+    return table.at(offset).unpack(value)
+
+
 def _fields(launch: Launch, name: str) -> dict[str, Value]:
-    register = registers_of(launch.packet.layout.target.gpu).find(name)
+    table = registers_of(launch.packet.layout.target.gpu)
+    register = table.find(name)
     value = launch.registers.get(register.offset) if register else None
-    return {} if register is None or value is None else register.unpack(value)
+    return {} if register is None or value is None else _unpacked(table, register.offset, value)
 
 
 def _format(info: dict[str, Value]) -> str:

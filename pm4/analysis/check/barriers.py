@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from pm4.execution.effects import Effect, Sync, Transfer
 from pm4.hardware import flush_bits
@@ -36,7 +37,7 @@ _OF_DRAWS = (sync_scopes.VERTEX, sync_scopes.FRAGMENT)
 _OF_DISPATCHES = (sync_scopes.INDIRECT, sync_scopes.CONDITION, sync_scopes.COMPUTE)
 
 
-class Done(NamedTuple):
+class Done(msgspec.Struct, frozen=True, gc=False):
     """Work of the trace's, and where among the dump's effects it starts and ends."""
 
     call: CommandRef
@@ -50,7 +51,7 @@ class Done(NamedTuple):
     is_meta: bool = False
 
 
-class Need(NamedTuple):
+class Need(msgspec.Struct, frozen=True, gc=False):
     """`at` is the effect that meets it, if any does. If all that do are confined to addresses, `ranges` has those.
 
     `owner` stands for the barrier, the event or the timestamp that asks for it.

@@ -1,14 +1,14 @@
 """`check` without `--exact`: the dump must do what the trace says, in whatever packets."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import cast
 
 from pm4.analysis.check.gang import gang_differences
 from pm4.analysis.check.opaque import OpaqueCalls
-from pm4.analysis.check.ordering import Executed, OrderingCheck, backends
+from pm4.analysis.check.ordering import Backends, Executed, OrderingCheck
 from pm4.analysis.check.own_work import OwnWork
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.check.shader_inputs import ModelReference
@@ -41,6 +41,17 @@ from pm4.trace.work import Ordering, Work
 from pm4.vk.formats import can_be_target
 
 _DETAILED_ROWS = 1000  # Describing a launch takes longer than checking it.
+_IS_CONDITIONAL_AFTER: dict[type, bool] = {CmdBeginConditionalRendering: True, CmdEndConditionalRendering: False}
+
+
+def _status(command: Executed, has_error: bool) -> Status:
+    if not command.remarks:
+        return "ok"
+    remarks = [remark for remark, _ in command.remarks]
+    if has_error:
+        is_missing = any(isinstance(remark, Difference) and remark.problem is Problem.MISSING for remark in remarks)
+        return "missing" if is_missing else "differs"
+    return "unverified" if any(isinstance(remark, Unverified) and remark.remedy for remark in remarks) else "ok"
 
 
 class EffectCheck:
@@ -58,6 +69,7 @@ class EffectCheck:
         self._engine = Engine(context, ModelReference(lowered, context, stream, waives_code))
         self._in_doubt = {ref.command_buffer for ref in lowered.not_lowered}
         self._task_streams = {ib.packets[0].buffer for ib in lowered.ibs if ib.role == "task"}
+        self._backends = Backends(context.table)
         self._details: dict[int, str] = {}
         self.pairs: list[tuple[Packet, Packet]] = []  # The model's packet and the dump's, for each piece of work.
 
@@ -149,7 +161,7 @@ class EffectCheck:
             outcome = Outcome(
                 expected, found, [remark for remark in remarks if not self._is_excused(remark, expected, found)]
             )
-        return outcome, backends(found.work) if isinstance(found.work, Launch) else None
+        return outcome, self._backends(found.work) if isinstance(found.work, Launch) else None
 
     @cached_property
     def _lacks_a_called_ib(self) -> bool:
@@ -180,25 +192,25 @@ class EffectCheck:
             for program in self._lowered.programs_of(cast(Origin, expected.packet.origin), is_dispatch=True)
         )
 
-    def _executions(self) -> Iterator[tuple[CommandRef, Queue, Sequence[Work], bool]]:
-        """Each call in the order of execution, with its works and whether conditional rendering is on."""
+    def _executions(self, with_steps: Container[CommandRef | None]) -> Iterator[Executed]:
+        """Each call that has steps or asks for work, in the order of execution."""
         trace = self._lowered.trace
 
-        def of_buffer(name: str, queue: Queue) -> Iterator[tuple[CommandRef, Queue, Sequence[Work], bool]]:
+        def of_buffer(name: str, queue: Queue) -> Iterator[Executed]:
             works, is_conditional = self._lowered.works(name, queue), False
-            yield CommandRef(name, None, "vkBeginCommandBuffer"), queue, (), False
-            for position, command in enumerate(trace.command_buffers[name].commands):
-                if isinstance(command, CmdBeginConditionalRendering | CmdEndConditionalRendering):
-                    is_conditional = isinstance(command, CmdBeginConditionalRendering)
-                yield CommandRef(name, position, command.cmd), queue, works.get(position, ()), is_conditional
+            yield Executed(CommandRef(name, None, "vkBeginCommandBuffer"), queue, ())
+            for call, command in trace.commands(name):
+                is_conditional = _IS_CONDITIONAL_AFTER.get(type(command), is_conditional)
+                if call.position in works or call in with_steps:
+                    yield Executed(call, queue, works.get(call.position or 0, ()), is_conditional)
                 for secondary in command.called():
                     yield from of_buffer(secondary, queue)
-            yield CommandRef(name, None, "vkEndCommandBuffer"), queue, (), False
+            yield Executed(CommandRef(name, None, "vkEndCommandBuffer"), queue, ())
 
         for number, submit in enumerate(trace.submits, trace.first_submit):
             for name in submit.command_buffers:
                 if name is submit.command_buffers[0]:
-                    yield CommandRef("submits", number, submit.cmd), self._lowered.queue_of(name), (), False
+                    yield Executed(CommandRef("submits", number, submit.cmd), self._lowered.queue_of(name), ())
                 yield from of_buffer(name, self._lowered.queue_of(name))
 
     def _by_command(self, outcomes: list[tuple[Outcome, int | None]]) -> list[Executed]:
@@ -207,25 +219,26 @@ class EffectCheck:
         One that has none goes with the dump's recorded call.
         """
         for outcome, _ in outcomes:
-            expected, found, remarks = self._own_work.stray(outcome) if changes_result(outcome.remarks) else outcome
-            if expected is None and found:
-                self._say(
-                    remarks, found.packet, found.call if self._by_calls else None, is_in_doubt=bool(self._in_doubt)
-                )
+            if outcome.expected is None and outcome.found:
+                remarks = (self._own_work.stray(outcome) if changes_result(outcome.remarks) else outcome).remarks
+                call = outcome.found.call if self._by_calls else None
+                self._say(remarks, outcome.found.packet, call, is_in_doubt=bool(self._in_doubt))
         waiting: dict[CommandRef | None, deque[tuple[Outcome, int | None]]] = defaultdict(deque)
         for entry in outcomes:
             if entry[0].expected:
                 waiting[entry[0].expected.call].append(entry)
-        executions, executed = list(self._executions()), []
-        runs = Counter(call for call, *_ in executions)
-        for call, queue, works, is_conditional in executions:
-            own = waiting.get(call, deque())
-            if not (works or own):
+        executions, executed = list(self._executions(waiting)), []
+        runs = Counter(command.call for command in executions)
+        for command in executions:
+            call = command.call
+            own = waiting.get(call) or deque()
+            if not (command.works or own):
                 continue
-            executed.append(command := Executed(call, queue, works, is_conditional))
+            executed.append(command)
             for _ in range(ceil_div(len(own), runs[call])):  # One that is run again has as many steps again.
                 (expected, found, remarks), flushes = own.popleft()
-                command.remarks += [(remark, found.packet if found else None) for remark in remarks]
+                if remarks:
+                    command.remarks += [(remark, found.packet if found else None) for remark in remarks]
                 if expected and found and Unverified.OWN_WORK not in remarks:
                     command.steps.append((expected, found, flushes))
             runs[call] -= 1
@@ -261,29 +274,27 @@ class EffectCheck:
         return errors
 
     def _record(self, command: Executed) -> None:
-        report, errors = self._report, list[str]()
+        report = self._report
+        errors: list[str] = []
         for remark, packet in dict.fromkeys(command.remarks):
             # A command that is not lowered may have changed any state, and may be why a barrier seems unmet.
             is_of_state = isinstance(remark, Difference) and (remark.register is not None or not command.steps)
             errors += self._say(
                 [remark], packet, command.call, is_of_state and command.call.command_buffer in self._in_doubt
             )
-        packets = [step.packet for step in command.opaque_steps] + [found.packet for _, found, _ in command.steps]
-        if command.needs and not packets:
-            packets = [
-                self._context.subject.effects[at].packet
-                for at in sorted({need.at for need in command.needs if need.at is not None})
-            ]
-        is_open = any(isinstance(remark, Unverified) and remark.remedy for remark, _ in command.remarks)
-        is_missing = any(
-            isinstance(remark, Difference) and remark.problem is Problem.MISSING for remark, _ in command.remarks
-        )
         report.compared += 1
         report.equal += not errors
-        status: Status = "unverified" if is_open else "ok"
-        if errors:
-            status = "missing" if is_missing else "differs"
-        report.add_row(Row(command.call, status, span(packets), errors[0] if errors else self._detail(command)))
+        if errors or report.has_room_for_good_rows:
+            detail = errors[0] if errors else self._detail(command)
+            report.add_row(Row(command.call, _status(command, bool(errors)), span(self._packets(command)), detail))
+
+    def _packets(self, command: Executed) -> list[Packet]:
+        """Those of the dump that do its work, or else those that meet its needs."""
+        packets = [found.packet for _, found, _ in command.steps]
+        if command.opaque_steps or packets:
+            return [step.packet for step in command.opaque_steps] + packets
+        places = sorted({need.at for need in command.needs if need.at is not None})
+        return [self._context.subject.effects[at].packet for at in places]
 
     def _detail(self, command: Executed) -> str:
         if len(self._report.rows) >= _DETAILED_ROWS:

@@ -17,7 +17,7 @@ from pm4.execution.registers import Launch
 from pm4.hardware import flush_bits
 from pm4.hardware.flush_bits import ACTION_NAMES
 from pm4.hardware.generations import Queue
-from pm4.hardware.registers import RegisterTable, registers_of
+from pm4.hardware.registers import RegisterTable
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.graphics_pipeline import MESH
 from pm4.packets.packet import Origin, Packet
@@ -44,33 +44,29 @@ class Executed:
     queue: Queue
     works: Sequence[Work]
     is_under_condition: bool = False
-    steps: list[tuple[Step, Step, int | None]] = field(default_factory=list)  # The model's, the dump's, and `backends`.
+    # The model's step, the dump's, and its `Backends`.
+    steps: list[tuple[Step, Step, int | None]] = field(default_factory=list)
     opaque_steps: Sequence[Step] = ()  # The dump's, for work that is not imitated.
     remarks: list[tuple[Remark, Packet | None]] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
 
 
-def backends(launch: Launch) -> int | None:
-    """For a draw, the flushes that its writes to targets need."""
-    if launch.is_dispatch:
-        return None
-    table = registers_of(launch.packet.layout.target.gpu)
-    return _backends[
-        table,
-        launch.registers.get(table["CB_TARGET_MASK"].offset),
-        launch.registers.get(table["DB_DEPTH_CONTROL"].offset),
-        launch.registers.get(table["DB_STENCIL_CONTROL"].offset),
-    ]
+class Backends:
+    """Tells for a draw the flushes that its writes to targets need."""
 
+    def __init__(self, table: RegisterTable) -> None:
+        self._depth_control = table["DB_DEPTH_CONTROL"]
+        self._offsets = table["CB_TARGET_MASK"].offset, self._depth_control.offset, table["DB_STENCIL_CONTROL"].offset
+        self._known = Memo(self._flushes)
 
-def _flushes(key: tuple[RegisterTable, int | None, int | None, int | None]) -> int:
-    table, mask, depth_control, stencil_operations = key
-    tests = table["DB_DEPTH_CONTROL"].unpack(depth_control or 0)
-    writes_depth = (tests["z_enable"] and tests["z_write_enable"]) or (tests["stencil_enable"] and stencil_operations)
-    return (flush_bits.FLUSH_COLOUR if mask else 0) | (flush_bits.FLUSH_DEPTH if writes_depth else 0)
+    def __call__(self, launch: Launch) -> int | None:
+        return None if launch.is_dispatch else self._known[tuple(map(launch.registers.get, self._offsets))]
 
-
-_backends = Memo(_flushes)
+    def _flushes(self, values: tuple[int | None, ...]) -> int:
+        mask, depth_control, stencil_operations = values
+        tests = self._depth_control.unpack(depth_control or 0)
+        writes = (tests["z_enable"] and tests["z_write_enable"]) or (tests["stencil_enable"] and stencil_operations)
+        return (flush_bits.FLUSH_COLOUR if mask else 0) | (flush_bits.FLUSH_DEPTH if writes else 0)
 
 
 def _may_cover(addresses: range, first: int | None, size: int) -> bool:
@@ -85,6 +81,7 @@ class OrderingCheck:
     def __init__(self, lowered: Lowered, context: Context) -> None:
         self._lowered, self._context = lowered, context
         self._barriers = BarrierCheck(context.subject.effects, context.gpu.chip)
+        self._of_pipelines: dict[str, tuple[list[int], int]] = {}
 
     def run(self, executed: Sequence[Executed]) -> None:
         """Give each command the `needs` that it causes, and a remark if one is not met."""
@@ -137,25 +134,28 @@ class OrderingCheck:
             if expected.is_anchor:
                 yield from barriers.work(self._launch(command, expected, found, flushes))
 
+    def _stages_and_writes(self, origin: Origin) -> tuple[list[int], int]:
+        """Those of a launch's shaders."""
+        pipeline = self._lowered.pipeline_of(origin)
+        if pipeline is None:
+            has_rays = self._lowered.trace.pipelines[origin.program].ray_stages
+            return [sync_scopes.RAYS if has_rays else sync_scopes.COMPUTE], _SHADER_WRITE
+        writes = _SHADER_WRITE if pipeline.may_store else 0
+        programs = filter(None, (pipeline.before_raster, pipeline.copy_program))
+        if any(UserSgpr.STREAMOUT_BUFFERS in program.slots for program in programs):
+            writes |= _FEEDBACK_WRITE
+        return [sync_scopes.MESH if MESH in pipeline.programs else sync_scopes.VERTEX, sync_scopes.FRAGMENT], writes
+
     def _launch(self, command: Executed, expected: Step, found: Step, flushes: int | None) -> Done:
-        pipeline = self._lowered.pipeline_of(cast(Origin, expected.packet.origin))
-        described = self._lowered.trace.pipelines[cast(Origin, expected.packet.origin).program]
-        stages, writes = [sync_scopes.RAYS if described.ray_stages else sync_scopes.COMPUTE], _SHADER_WRITE
-        if pipeline:
-            stages, writes = (
-                [sync_scopes.MESH if MESH in pipeline.programs else sync_scopes.VERTEX, sync_scopes.FRAGMENT],
-                _SHADER_WRITE if pipeline.may_store else 0,
-            )
-            writes |= (
-                _FEEDBACK_WRITE
-                if UserSgpr.STREAMOUT_BUFFERS in pipeline.before_raster.slots
-                or (pipeline.copy_program and UserSgpr.STREAMOUT_BUFFERS in pipeline.copy_program.slots)
-                else 0
-            )
-        if "INDIRECT" in expected.packet.name:
-            stages.append(sync_scopes.INDIRECT)
+        packet = expected.packet
+        origin = cast(Origin, packet.origin)
+        if origin.program not in self._of_pipelines:
+            self._of_pipelines[origin.program] = self._stages_and_writes(origin)
+        stages, writes = self._of_pipelines[origin.program]
+        if "INDIRECT" in packet.name:
+            stages = [*stages, sync_scopes.INDIRECT]
         if expected.work.condition:
-            stages.append(sync_scopes.CONDITION)
+            stages = [*stages, sync_scopes.CONDITION]
         return Done(command.call, command.queue, stages, found.first, found.last, None, writes, flushes)
 
     def _judge(self, command: Executed) -> None:

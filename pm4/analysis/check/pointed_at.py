@@ -30,7 +30,7 @@ class PointedAt:
         """`address` is where the dump has it."""
         key = block.name, address, id(memory)
         if key not in self._judged:
-            self._judged[key] = remarks = list[Remark]()
+            remarks = self._judged[key] = []
             distinct = block.distinct_rows
             rows = distinct(lambda offset, size: memory.read(address + offset, size)) if distinct else block.rows()
             for number, row in enumerate(rows):
@@ -70,7 +70,8 @@ class PointedAt:
         if data is None:
             return None
         if not isinstance(row, DescriptorRow):
-            return list(self._words(block, row, dwords.unpack(data), memory, lowered))
+            words = dwords.unpack(data)
+            return [] if words == tuple(row.words) else list(self._words(block, row, words, memory, lowered))
         found = int.from_bytes(data, "little")
         if found == row.bits and (row.address is None or row.address.symbol is None):
             return []

@@ -65,9 +65,13 @@ class Report:
         buffer, offset = (packet.buffer, packet.offset) if packet else (None, None)
         self.findings.append(Finding(severity, code, message, buffer, offset, command))
 
-    def add_row(self, row: Row) -> None:
+    @property
+    def has_room_for_good_rows(self) -> bool:
         """A long run keeps only its first good rows, so that its report does not grow with it."""
-        if row.status in ("differs", "missing") or len(self.rows) < _MOST_GOOD_ROWS:
+        return len(self.rows) < _MOST_GOOD_ROWS
+
+    def add_row(self, row: Row) -> None:
+        if row.status in ("differs", "missing") or self.has_room_for_good_rows:
             self.rows.append(row)
 
     def note(self, code: str, message: str, packet: Packet | None = None, command: CommandRef | None = None) -> None:

@@ -28,6 +28,7 @@ class ModelReference:
         self._code = CodeCheck(lowered, context, stream, waives_code)
         self._user_data = UserDataCheck(lowered, context, self._code)
         self._foreseen = ForeseenInputs(lowered, context, self._user_data)
+        self._compute_code = context.table["COMPUTE_PGM_LO"].offset
         self._inputs: dict[object, Inputs] = {}
         self._latest: dict[tuple[Queue, bool], Inputs] = {}
 
@@ -64,7 +65,8 @@ class ModelReference:
 
     def inputs(self, expected: Step, found: Step, touched: set[int]) -> list[Remark]:
         mine, theirs, inputs = cast(Launch, expected.work), cast(Launch, found.work), self._inputs_of(expected)
-        memory, remarks = self._context.subject.memory_of(found), list[Remark]()
+        memory = self._context.subject.memory_of(found)
+        remarks: list[Remark] = []
         if self._latest.get(key := (mine.queue, mine.is_dispatch)) is not inputs:
             self._latest[key], touched = inputs, {*inputs.user_data, *inputs.code}
         for offset in touched & inputs.code.keys():
@@ -78,6 +80,6 @@ class ModelReference:
             given = inputs.user_data[offset]
             if self._trust.is_same_driver or given.slot not in PRIVATE:
                 remarks += self._user_data.register(offset, given, mine.registers, theirs.registers, memory)
-        if isinstance(program := inputs.code.get(self._context.table["COMPUTE_PGM_LO"].offset), ComputeProgram):
+        if isinstance(program := inputs.code.get(self._compute_code), ComputeProgram):
             remarks += reflection.of_any_dispatch(self._context, program, mine, theirs)
         return remarks

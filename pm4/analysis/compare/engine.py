@@ -72,14 +72,15 @@ class Engine:
         if expected is None or found is None:
             return [Difference(str(expected or found), problem=Problem.MISSING if expected else Problem.EXTRA)]
         context, mine, theirs = self._context, expected.work, found.work
-        if expected.kind == "transfer" == found.kind:
+        kind, other_kind = expected.kind, found.kind
+        if kind == "transfer" == other_kind:
             remarks = operands.transfers(context, expected, found, self._reference.uploaded)
             if not (
                 isinstance(mine, Launch) and isinstance(theirs, Launch) and context.trust.is_same_driver
             ) or changes_result(remarks):
                 return remarks + (_launch_problems(found) if found.state else [])
             return remarks + (_launch_problems(found) or self._launches(expected, found))
-        if expected.kind != found.kind:
+        if kind != other_kind:
             return [Difference("this", str(expected), str(found))]
         if isinstance(mine, Launch):
             return self._launches(expected, found)
