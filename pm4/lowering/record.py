@@ -71,7 +71,7 @@ def _lower_commands(state: CommandBufferState, lowerings: Mapping[type[Command],
             finder.take(ref, command)
         if _HAS_OTHER_WORK[type(command)]:
             if id(command) not in works or not isinstance(command, Synchronising):
-                works[id(command)] = list(command.parts_of_work(bound))
+                works[id(command)] = command.parts_of_work(bound)
             state.works[ref.position or 0] = works[id(command)]
         lowering = lowerings.get(type(command))
         if lowering is None:

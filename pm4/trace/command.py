@@ -1,6 +1,6 @@
 """`Command`: the one record of a Vulkan command, which says what it refers to, binds and does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from pm4.support.findings import CommandRef
@@ -30,9 +30,12 @@ class Command(Record):
         """What it makes the GPU do. Every record has to say so, or it is reported as not modelled."""
         return (Unmodelled(),)
 
-    def parts_of_work(self, bound: BindState) -> Iterator[Work]:
+    def parts_of_work(self, bound: BindState) -> list[Work]:
         """Its work in the plainest terms. `bound` is as it is after the command."""
-        return (part for work in self.work(bound.trace) for part in work.parts(bound))
+        parts: list[Work] = []
+        for work in self.work(bound.trace):
+            parts += work.parts(bound)
+        return parts
 
 
 class StateCommand(Command):

@@ -25,6 +25,7 @@ class Names:
         self._values: dict[str, int] = {}
         self._names: dict[int, str] = {}
         self.bare = lru_cache(1 << 10)(self._bare)  # A name without its prefix and its suffixes.
+        self._mask = lru_cache(1 << 10)(self._joined)
         for name, value in values.items():
             self._names.setdefault(value, name)
         for name in sorted(values, key=lambda name: name.endswith("_NV")):  # A few differ only in that ending.
@@ -46,6 +47,9 @@ class Names:
 
     def __call__(self, names: str) -> int:
         """The mask of some flags, set apart by spaces."""
+        return self._mask(names)
+
+    def _joined(self, names: str) -> int:
         return sum({self.value(name) for name in names.split()})
 
     def flags(self, mask: int) -> list[str]:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from pm4.analysis.lint.dependencies import Extent, Use
 from pm4.trace.model import Trace
@@ -35,6 +36,9 @@ class _Span:
         return _Span(start, end, writes, reads)
 
 
+_START, _END = attrgetter("start"), attrgetter("end")
+
+
 class AccessHistory:
     """The earlier reads and writes of an object, against which a new access is tested for races."""
 
@@ -43,15 +47,16 @@ class AccessHistory:
 
     def _overlapping(self, extent: Extent) -> tuple[list[_Span], slice]:
         spans = self._spans.setdefault(extent.memory, [])
-        first = bisect_right(spans, extent.start, key=lambda span: span.end)
-        return spans, slice(first, bisect_left(spans, extent.end, first, key=lambda span: span.start))
+        first = bisect_right(spans, extent.start, key=_END)
+        return spans, slice(first, bisect_left(spans, extent.end, first, key=_START))
 
     def split(self, extent: Extent) -> None:
         """Afterwards each access lies wholly inside the extent or wholly outside it."""
+        spans = self._spans.get(extent.memory, [])
         for edge in (extent.start, extent.end):
-            spans, place = self._overlapping(Extent(extent.memory, edge, edge))
-            for span in spans[place]:
-                spans[place] = span.within(span.start, edge), span.within(edge, span.end)
+            at = bisect_right(spans, edge, key=_END)
+            if at < len(spans) and (span := spans[at]).start < edge:
+                spans[at : at + 1] = span.within(span.start, edge), span.within(edge, span.end)
 
     def conflicts(self, extent: Extent, access: Access) -> Iterator[Use]:
         """The accesses that this one has to wait for."""
@@ -63,6 +68,9 @@ class AccessHistory:
 
     def _tiling(self, extent: Extent) -> list[_Span]:
         """Spans that cover the extent exactly, with new ones in the gaps."""
+        spans, place = self._overlapping(extent)
+        if len(tiles := spans[place]) == 1 and (tiles[0].start, tiles[0].end) == (extent.start, extent.end):
+            return tiles
         self.split(extent)
         spans, place = self._overlapping(extent)
         tiles, reached = [], extent.start
@@ -81,11 +89,12 @@ class AccessHistory:
         extent, access = use.extent, use.access
         if extent.start >= extent.end:
             return
-        tiles = self._tiling(extent)
         if access.is_write and access.area is None:
+            self.split(extent)
             spans, place = self._overlapping(extent)
-            spans[place] = [_Span(extent.start, extent.end, {None: use})]
+            spans[place] = [_Span(extent.start, extent.end, {None: use}, {})]
             return
+        tiles = self._tiling(extent)
         for span in tiles:
             part = use if len(tiles) == 1 else use.within(span.start, span.end)
             if access.is_write:

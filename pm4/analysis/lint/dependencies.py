@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import msgspec
+
 from pm4.support.findings import CommandRef
 from pm4.trace.work import Access, Barrier
 from pm4.vk import sync_scopes
@@ -12,7 +14,7 @@ TRANSITION = 1 << 63  # Stands for the stage of a layout transition, and for its
 _EVERY_ACCESS = -1
 
 
-class Extent(NamedTuple):
+class Extent(msgspec.Struct, frozen=True, gc=False):
     """`start` and `end` count bytes in `memory`, which buffers may share, or layers in an image."""
 
     memory: tuple[str, str]
@@ -23,7 +25,7 @@ class Extent(NamedTuple):
         return self.memory == other.memory and self.start < other.end and other.start < self.end
 
 
-class Reach(NamedTuple):
+class Reach(msgspec.Struct, frozen=True, gc=False):
     """What follows an access on one queue: stages that wait for it, and those to which its write is made known."""
 
     ordered: int = 0
@@ -56,7 +58,7 @@ class Use:
         return queue in self.reach and bool(stages & self.reach[queue].ordered)
 
 
-class Scopes(NamedTuple):
+class Scopes(msgspec.Struct, frozen=True, gc=False):
     """One barrier, with its masks spelt out. Without `extents` it is for all memory."""
 
     sources: int
@@ -93,7 +95,7 @@ class Scopes(NamedTuple):
 
     def extend(self, reach: Reach, is_available: bool, is_covered: bool) -> Reach:
         if not is_available:
-            return reach._replace(ordered=reach.ordered | self.destinations)
+            return Reach(reach.ordered | self.destinations, reach.available, reach.visible)
         visible = reach.visible | {self.reads} if is_covered else reach.visible
         return Reach(reach.ordered | self.destinations, reach.available | self.destinations, visible)
 
@@ -147,8 +149,9 @@ class SemaphoreWait(NamedTuple):
     def apply(self, use: Use) -> None:
         if self.name in use.signals:
             stages = sync_scopes.held_back(self.stages)
-            ordered, available, visible = use.reach.get(self.queue, Reach())
-            use.reach[self.queue] = Reach(ordered | stages, available | stages, visible | {(stages, _EVERY_ACCESS)})
+            old = use.reach.get(self.queue, Reach())
+            visible = old.visible | {(stages, _EVERY_ACCESS)}
+            use.reach[self.queue] = Reach(old.ordered | stages, old.available | stages, visible)
 
 
 class Acquisition(NamedTuple):

@@ -230,8 +230,9 @@ class HazardFinder:
 
     def _was_just_read(self, access: Access) -> bool:
         """Draw after draw reads its indices and vertices from an offset on, within what an earlier one has read."""
-        memory, start, end = extent_of(self._trace, access.region)
-        key = memory, access.stage, access.kind, access.area
+        extent = extent_of(self._trace, access.region)
+        start, end = extent.start, extent.end
+        key = extent.memory, access.stage, access.kind, access.area
         known = self._reads_known.get(key)
         if known and known.start <= start and end <= known.stop:
             return True

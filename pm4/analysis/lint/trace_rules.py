@@ -8,8 +8,7 @@ from pm4.lowering.lowered import Lowered
 from pm4.support.findings import Finding
 from pm4.support.text import counted
 from pm4.trace.mistakes import mistakes
-from pm4.trace.model import Trace, as_run
-from pm4.trace.work import Dispatching
+from pm4.trace.model import Trace
 
 _SMALLEST_WAVE = 32
 
@@ -24,24 +23,23 @@ class TraceLinter:
     def findings(self, part: Trace, lowered: Lowered) -> Iterator[Finding]:
         yield from (mistake._replace(severity="error") for mistake in mistakes(part))
         yield from self._hazards.hazards(part)
-        yield from self._idle_lanes(part)
+        yield from self._idle_lanes(lowered)
         yield from self._waste.notes(lowered)
         if not part.goes_on:
             yield from self._hazards.useless_barriers()
 
-    def _idle_lanes(self, trace: Trace) -> Iterator[Finding]:
-        for _, _, ref, command, bound in as_run(trace):
-            name = bound.compute.pipeline
-            if (
-                name
-                and name not in self._pipelines_seen
-                and any(isinstance(work, Dispatching) for work in command.work(trace))
-            ):
-                self._pipelines_seen.add(name)
-                shader = trace.shader(name)
-                if shader and (idle := -shader.work_items % _SMALLEST_WAVE):
-                    message = (
-                        f"groups of {counted(shader.work_items, 'work-item')} in {name}"
-                        f" leave at least {counted(idle, 'lane')} of a wave idle"
-                    )
-                    yield Finding("note", "idle-lanes", message, command=ref)
+    def _idle_lanes(self, lowered: Lowered) -> Iterator[Finding]:
+        trace = lowered.trace
+        for packet in lowered:
+            origin = packet.origin
+            if not origin or origin.meta or not origin.program or origin.program in self._pipelines_seen:
+                continue
+            self._pipelines_seen.add(name := origin.program)
+            pipeline = trace.pipelines[name]
+            shader = None if pipeline.stages or pipeline.ray_stages else trace.shader(name)
+            if shader and (idle := -shader.work_items % _SMALLEST_WAVE):
+                message = (
+                    f"groups of {counted(shader.work_items, 'work-item')} in {name}"
+                    f" leave at least {counted(idle, 'lane')} of a wave idle"
+                )
+                yield Finding("note", "idle-lanes", message, command=origin.command)

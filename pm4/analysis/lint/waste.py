@@ -1,6 +1,6 @@
 """`lint`'s notes on waste. Each proposed change is lowered, so a note tells what the driver would write less."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -36,10 +36,11 @@ class _Footprint(NamedTuple):
 
 
 def _footprint(accesses: Iterable[Access]) -> _Footprint:
-    images, reads, writes = defaultdict[str, int](int), 0, 0
+    images: dict[str, int] = {}
+    reads = writes = 0
     for access in accesses:
         if access.region.section is IMAGES:
-            images[access.region.name] |= access.kind
+            images[access.region.name] = images.get(access.region.name, 0) | access.kind
         reads, writes = (reads, writes | access.kind) if access.is_write else (reads | access.kind, writes)
     return _Footprint(images, reads, writes)
 
@@ -53,7 +54,8 @@ class _Survey:
         self.commands = {name: list(self._follow(name)) for name in trace.command_buffers}
 
     def _footprints(self, work: Work, bound: BindState) -> Iterator[_Footprint]:
-        yield _footprint(work.direct_accesses(bound))
+        if direct := list(work.direct_accesses(bound)):
+            yield _footprint(direct)
         if isinstance(work, Attaching):
             yield _Footprint({}, _TARGET_READS, 0)
         if work.bind_point is None:
@@ -70,17 +72,19 @@ class _Survey:
         bound = self._trace.bind_state(name)
         for ref, command in self._trace.commands(name):
             command.apply(bound, ref)
-            works, images, writes_memory = list(command.parts_of_work(bound)), Counter[str](), False
+            works, writes_memory = command.parts_of_work(bound), False
+            images: dict[str, int] = {}
             for work in works:
                 self.is_complete &= not isinstance(work, Unmodelled)
                 stages, reads, writes = self.uses
                 for footprint in self._footprints(work, bound):
                     for image, kinds in footprint.images.items():
-                        images[image] |= kinds
+                        images[image] = images.get(image, 0) | kinds
                     reads, writes = reads | footprint.reads, writes | footprint.writes
                     writes_memory |= bool(footprint.writes) and not isinstance(work, Attaching)
                 writes_memory |= isinstance(work, Counting | Timestamping | Signalling) or bound.is_feeding_back
-                self.uses = Uses(stages | work.stages, reads, writes)
+                if (uses := (stages | work.stages, reads, writes)) != self.uses:
+                    self.uses = Uses(*uses)
             yield Seen(
                 ref, command, works, images, bound.targets if isinstance(command, Begins) else None, writes_memory
             )

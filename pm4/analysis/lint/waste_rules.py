@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+import msgspec
 from msgspec.structs import replace
 
 from pm4.support.findings import CommandRef
@@ -46,7 +47,7 @@ class Proposal(NamedTuple):
     changes: Mapping[int, Command | None]
 
 
-class Seen(NamedTuple):
+class Seen(msgspec.Struct, frozen=True, gc=False):
     """A command with what it does. `images` has the kinds of its accesses to each, and `targets` those it begins."""
 
     ref: CommandRef
@@ -130,8 +131,13 @@ def wide_barriers(commands: Sequence[Seen], uses: Uses) -> Iterator[Proposal]:
         f"name only what these submits use: the stages {STAGE.in_words(uses.stages, ' | ')},"
         f" and the accesses {ACCESS.in_words(uses.reads | uses.writes, ' | ')}"
     )
+    previous = narrow = None
     for seen in commands:
-        if isinstance(seen.command, CmdPipelineBarrier2) and (narrow := _narrowed(seen.command, uses)) != seen.command:
+        if not isinstance(seen.command, CmdPipelineBarrier2):
+            continue
+        if seen.command is not previous:  # A repeated barrier is one object.
+            previous, narrow = seen.command, _narrowed(seen.command, uses)
+        if narrow != seen.command:
             yield Proposal(
                 "wide-barrier", seen.ref, "waits for all commands or for all memory", remedy, {seen.position: narrow}
             )

@@ -1,7 +1,7 @@
 """Commands that bind pipelines, descriptors and push constants."""
 
 from collections.abc import Sequence
-from itertools import repeat, zip_longest
+from itertools import zip_longest
 
 from pm4.shader.model import ComputeShader
 from pm4.support.findings import CommandRef
@@ -195,7 +195,9 @@ class CmdPushConstants(StateCommand):
             shader = bound.compute.shaders.get(COMPUTE_STAGE)
             if not (isinstance(shader, ComputeShader) and shader.code_object):  # It takes them as its arguments.
                 raise refuse_command(ref, f"writes up to byte {end}, and layout {self.layout!r} has {size}")
-        bound.push.update(enumerate(self.values, first))
+        for dword, value in enumerate(self.values, first):
+            bound.push[dword] = value
         for point in bound.points.values():
             if self.stage_flags & point.stages:
-                point.push_commands.update(zip(range(first, end // 4), repeat(ref)))
+                for dword in range(first, end // 4):
+                    point.push_commands[dword] = ref

@@ -1,6 +1,6 @@
 """What a command buffer has bound so far, for each bind point and stage."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -64,25 +64,35 @@ class BoundSet(NamedTuple):
         return (view_named(trace, name) for name in names if name)
 
 
-class BindingUse(NamedTuple):
-    """One binding of a bound set, as the shader of one pipeline stage uses it."""
+class BindingUse:
+    """One binding of a bound set, as the shader of one pipeline stage uses it.
 
-    bound: BoundSet
-    resource: Resource
-    stage: int
+    Two uses with the same `identity` make the same accesses.
+    """
 
-    @property
-    def identity(self) -> Hashable:
-        """Two uses with the same identity make the same accesses."""
-        bound = self.bound
-        offsets = tuple(
-            offset for owner, _, offset in bound.dynamic_descriptors() if owner.binding == self.resource.binding
+    __slots__ = ("_accesses", "bound", "identity", "resource", "stage")
+
+    def __init__(self, bound: BoundSet, resource: Resource, stage: int) -> None:
+        self.bound, self.resource, self.stage = bound, resource, stage
+        dynamic = bound.dynamic_descriptors() if bound.dynamic_offsets else ()
+        offsets = tuple([offset for owner, _, offset in dynamic if owner.binding == resource.binding])
+        self.identity = (
+            bound.name or bound.command,
+            offsets,
+            resource.binding,
+            resource.is_read,
+            resource.is_written,
+            stage,
         )
-        resource = self.resource.binding, self.resource.is_read, self.resource.is_written
-        return bound.name or bound.command, offsets, resource, self.stage
+        self._accesses: list[Access] | None = None
 
-    def accesses(self, trace: Objects) -> Iterator[Access]:
-        bound, resource, stage = self
+    def accesses(self, trace: Objects) -> list[Access]:
+        if self._accesses is None:
+            self._accesses = list(self._find_accesses(trace))
+        return self._accesses
+
+    def _find_accesses(self, trace: Objects) -> Iterator[Access]:
+        bound, resource, stage = self.bound, self.resource, self.stage
         for region in bound.regions(resource.binding, trace):
             if resource.is_read:
                 yield Access(region, stage, _UNIFORM_READ if resource.kind == "UNIFORM_BUFFER" else _STORAGE_READ)
@@ -113,6 +123,8 @@ class Bindings:
         self.sets: dict[int, BoundSet] = {}
         self.push_commands: dict[int, CommandRef] = {}
         self._trace = trace
+        self._uses: list[BindingUse] = []
+        self._uses_are_of: tuple[str | None, dict[int, BoundSet]] = None, {}
         self._is_complete = False  # Nothing is ever unbound, so the inputs need checking once for each pipeline.
 
     def bind_pipeline(self, name: str, ref: CommandRef) -> None:
@@ -139,7 +151,13 @@ class Bindings:
                 )
         self._is_complete = True
 
-    def uses(self) -> Iterator[BindingUse]:
+    def uses(self) -> list[BindingUse]:
+        """Worked out again only once the pipeline or a set has changed."""
+        if self._uses_are_of != (self.pipeline, self.sets):
+            self._uses, self._uses_are_of = list(self._find_uses()), (self.pipeline, dict(self.sets))
+        return self._uses
+
+    def _find_uses(self) -> Iterator[BindingUse]:
         for shader_stage, shader in self.shaders.items():
             for resource in shader.resources if shader else ():
                 if bound := self.sets.get(resource.set):
