@@ -42,7 +42,8 @@ def state(source: Input, *, gpu: Gpu | str | None = None) -> Iterator[State]:
         elif isinstance(event, Launch):
             writes[event.queue].update(event.writes())
             registers = (
-                RegisterState(table.at(offset), *write) for offset, write in sorted(writes[event.queue].items())
+                RegisterState(table.at(offset), value, *writer)
+                for offset, (value, writer) in sorted(writes[event.queue].items())
             )
             summary = dispatch_state(event) if event.is_dispatch else None
             yield State(event.packet, summary, {register.register.name: register for register in registers})

@@ -240,8 +240,8 @@ class _Effects:
         if packet.data not in self._asked:
             self._asked[packet.data] = actions_of(fields := packet.fields), range_of(fields)
         actions, addresses = self._asked[packet.data]
-        condition = self._conditions.of(packet)
-        if packet.name in RELEASES:
+        name, condition = packet.name, self._conditions.of(packet)
+        if name in RELEASES:
             address = self._store(packet, actions)
             if condition is None:
                 key = None if packet.number("pws_enable") else address or -1
@@ -251,9 +251,9 @@ class _Effects:
         if wait := wait_of(packet):
             is_own = wait.address in self._fences or packet.buffer in self._rings
             released = self._released.pop(wait.address, [])
-        elif packet.name == "ACQUIRE_MEM" and packet.number("pws_ena2"):
+        elif name == "ACQUIRE_MEM" and packet.number("pws_ena2"):
             released = self._released.pop(None, [])
-        elif packet.name == "EVENT_WRITE" and len(packet.data) > 8:
+        elif name == "EVENT_WRITE" and len(packet.data) > 8:
             self._store(packet, 0)
         if condition is None:  # One that may be skipped counts for nothing.
             count = len(self.effects)

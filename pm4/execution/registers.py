@@ -1,11 +1,10 @@
 """Running a stream through the registers, to see what each dispatch and draw finds in them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from operator import itemgetter
 from typing import ClassVar, NamedTuple
 
 from pm4.execution.conditions import Condition
@@ -21,7 +20,7 @@ from pm4.support.findings import Finding
 from pm4.support.memo import Memo
 
 Writer = tuple[str, int, str]  # The buffer, the offset and the name of a packet.
-Write = tuple[int | None, str, int, str]  # A value, and then its writer.
+Write = tuple[int | None, Writer]
 Registers = dict[int, int | None]  # By byte offset. None is a value that the stream does not tell.
 _Changes = list[tuple[int, int | None]]
 
@@ -72,8 +71,9 @@ class Launch:
 
     def writes(self) -> dict[int, Write]:
         """`written`, with the packet that wrote each value."""
-        assert self.writers is not None
-        return {offset: (value, *self.writers[offset]) for offset, value in self.written.items()}
+        writers = self.writers
+        assert writers is not None
+        return {offset: (value, writers[offset]) for offset, value in self.written.items()}
 
 
 class DispatchLaunch(Launch):
@@ -213,22 +213,20 @@ _Writer = Callable[[_Queue, Packet], _Changes]
 
 
 class _Plan(NamedTuple):
-    """For one layout: its cells that hold registers, those registers, whether more matters, and what else it writes."""
+    """For one layout: the registers that it sets, whether more matters, and what else it writes."""
 
-    cells: Callable[[Sequence[int]], Sequence[int]] | None
-    registers: list[int]
+    registers: list[tuple[int, int]]  # The cell that holds each, and its offset.
     is_special: bool
     writer: _Writer | None
 
 
 def _plan(watch: Collection[str], layout: Layout) -> _Plan:
-    name, cells = layout.name, [i for i, _ in layout.registers]
+    name = layout.name
     writer = _filled_by_firmware if is_draw(name) or "TASKMESH" in name else _OTHER_WRITERS.get(name)
     is_special = layout.is_whole and (writer is not None or name in watch or name in DISPATCHES)
     if is_draw(name) and not any(field.style is Style.REGISTER for cell in layout.cells for field in cell.fields):
         writer = None
-    picker = itemgetter(*cells, 0) if cells else None  # With one more, it always gives a tuple.
-    return _Plan(picker, [register.offset for _, register in layout.registers], is_special, writer)
+    return _Plan([(cell, register.offset) for cell, register in layout.registers], is_special, writer)
 
 
 _OTHER_WRITERS: dict[str, _Writer] = {
@@ -278,14 +276,18 @@ def run_state(
         for offset, data, layout, origin in zip(
             event.offsets, event.datas, event.layouts, event.origins or repeat(None), strict=False
         ):
-            cells, registers, is_special, writer = plans[layout]
-            if cells:
+            registers, is_special, writer = plans[layout]
+            if registers:
                 if origin and origin.unresolved:
                     written.update(register_values(Packet(data, layout, origin=origin)))
                 else:
-                    written.update(zip(registers, cells(layout.unpack(data)), strict=False))
+                    words = layout.unpack(data)
+                    for cell, register in registers:
+                        written[register] = words[cell]
                 if writers:
-                    queue.writers.update(dict.fromkeys(registers, (buffer, offset, layout.name)))
+                    by = buffer, offset, layout.name
+                    for _, register in registers:
+                        queue.writers[register] = by
             if not is_special:
                 continue
             packet, name = Packet(data, layout, buffer, offset, origin), layout.name
@@ -301,7 +303,6 @@ def run_state(
                 if launch is None:
                     continue
                 queue.registers.update(written)
-
                 held = queue.registers.copy() if snapshots else queue.registers
                 yield launch(packet, kind, held, written, queue.indirect_base, submission, queue.writers)
                 written, queue.writers = {}, {}

@@ -93,7 +93,7 @@ def state_text(paint: Paint, stream: Stream, events: Iterable[StreamEvent], sele
             if value is None
             else f"{starts[register]}0x{value.to_bytes(4).hex()}  {names[buffer]}+{offset} {packet}"
             f"{'' if is_plain[register] else ends[register, value]}\n"
-            for register, (value, buffer, offset, packet) in written.items()
+            for register, (value, (buffer, offset, packet)) in written.items()
         }
 
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}
@@ -140,7 +140,7 @@ def state_records(stream: Stream, events: Iterable[StreamEvent], selection: Sele
         return {
             register: f'{{"name": "{names[register]}", "value": {"null" if value is None else value},'
             f' "buffer": {quoted[buffer]}, "offset": {offset}, "packet": "{packet}"}}'
-            for register, (value, buffer, offset, packet) in written.items()
+            for register, (value, (buffer, offset, packet)) in written.items()
         }
 
     queues = {queue: _Rows(stream, selection, rows_of) for queue in Queue}

@@ -190,7 +190,7 @@ class Stepper:
         data.registers.update(launch.written)
         writes = [
             number
-            for register, (value, buffer, offset, _) in launch.writes().items()
+            for register, (value, (buffer, offset, _)) in launch.writes().items()
             for number in (register, value, data.index(buffer, offset))
         ]
         row = LaunchRow(at, launch.queue, data.texts[describe(launch)], Raw(json.encode(writes)), self._submit)
