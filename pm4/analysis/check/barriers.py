@@ -155,7 +155,9 @@ class BarrierCheck:
         for action in ACTION_NAMES:
             if actions & action:
                 between = action, earlier.last if action & _NEED_NO_WAIT else start, later.first
-                yield Need(owner, action, earlier, later, self._first(*between), self._ranges(*between))
+                at = self._first(*between)
+                is_confined = at is not None and self._syncs[at].addresses is not None
+                yield Need(owner, action, earlier, later, at, self._ranges(*between) if is_confined else ())
 
     def _flush_that_waits(self, earlier: Done, later: Done) -> int | None:
         """Up to gfx8, a flush that names a draw's targets by their DEST_BASE bits also waits until the draw is done."""

@@ -132,8 +132,11 @@ class _Comparison:
             wanted, found = expected[i], self._peek()
             length = max(length, wanted.offset)
             may_be_full = length > _FIRST_CHUNK_DWORDS
+            if found and found.layout is wanted.layout and found.layout.registers and not stands_in(wanted):
+                yield wanted, found  # Most packets set the registers that were expected.
+                i, self._at = i + 1, self._at + 1
             # Once packets lie at other offsets, the padding is another too.
-            if found and ((_is_padding(found) and (is_shifted or may_be_full)) or (_is_chain(found) and may_be_full)):
+            elif found and ((_is_padding(found) and (is_shifted or may_be_full)) or (_is_chain(found) and may_be_full)):
                 self._at += 1
                 is_shifted = True
             elif _is_padding(wanted) and is_shifted and not is_opaque(wanted):
@@ -231,6 +234,8 @@ class _Comparison:
         for command, group in groupby(zip(reversed(commands), pairs, strict=True), lambda entry: entry[0]):
             own = [pair for _, pair in group]
             problems = [problem for pair in own for problem in self._judge(command, *pair)]
+            if not (problems or self._report.has_room_for_good_rows):
+                continue
             found = [actual for _, actual in own if actual]
             status: Status = "ok" if not problems else "differs" if found else "missing"
             self._report.add_row(Row(command, status, span(found), problems[0] if problems else ""))
@@ -238,6 +243,14 @@ class _Comparison:
     def _judge(self, command: CommandRef, expected: Packet | None, actual: Packet | None) -> list[str]:
         report = self._report
         report.compared += 1
+        if (
+            expected
+            and actual
+            and expected.data == actual.data
+            and not (expected.origin and expected.origin.unresolved)
+        ):
+            report.equal += 1
+            return []
         if expected is None or actual is None:
             lone = expected or actual
             assert lone is not None
@@ -253,9 +266,9 @@ class _Comparison:
                 ]
                 self._report_estimates(command, expected, actual)
         report.equal += not problems
-        causes = expected.origin.causes if expected and expected.origin else ()
-        caused_by = f" (caused by {', '.join(map(str, causes))})" if causes else ""
         for problem in problems:
+            causes = expected.origin.causes if expected and expected.origin else ()
+            caused_by = f" (caused by {', '.join(map(str, causes))})" if causes else ""
             report.add("error", "mismatch", problem + caused_by, actual, command)
         return problems
 

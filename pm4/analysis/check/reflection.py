@@ -24,14 +24,16 @@ from pm4.support.dwords import align_up
 _LDS_ALLOCATION = 1024  # Later drivers round the size up to what the hardware hands out.
 
 
+def _may_have_scratch(context: Context, launch: Launch) -> bool:
+    if launch.registers.get(context.table["COMPUTE_TMPRING_SIZE"].offset) is None:
+        return True
+    return all(DrawRegisters(launch).number("COMPUTE_TMPRING_SIZE", name) for name in ("waves", "wavesize"))
+
+
 def of_any_dispatch(context: Context, program: ComputeProgram, mine: Launch, theirs: Launch) -> list[Remark]:
     """What holds with facts too: the scratch memory, and where an indirect grid's size is loaded from."""
     remarks: list[Remark] = []
-    read = DrawRegisters(theirs)
-    has_ring = theirs.registers.get(context.table["COMPUTE_TMPRING_SIZE"].offset) is None or all(
-        read.number("COMPUTE_TMPRING_SIZE", name) for name in ("waves", "wavesize")
-    )
-    if program.scratch_bytes and program.has_facts and not has_ring:
+    if program.scratch_bytes and program.has_facts and not _may_have_scratch(context, theirs):
         remarks.append(Difference("COMPUTE_TMPRING_SIZE", "room for its scratch memory", "none"))
     if (
         program.user_data.grid is not None
@@ -51,6 +53,7 @@ class ReflectedPrograms:
         self._lowered, self._chip, self._is_recorded = lowered, lowered.gpu.chip, lowered.trace.recorded
         self._table = registers_of(lowered.gpu)
         self._first = self._table["COMPUTE_USER_DATA_0"].offset
+        self._rsrc1, self._rsrc2 = self._table["COMPUTE_PGM_RSRC1"].offset, self._table["COMPUTE_PGM_RSRC2"].offset
         self._reserved = lowered.driver.reserved_user_data(self._chip)
         self._programs: dict[Hashable, list[Remark]] = {}
 
@@ -62,7 +65,7 @@ class ReflectedPrograms:
         shader = cast(ComputeShader, program.shader)
         if state.lds_bytes is None:
             return [Difference("COMPUTE_PGM_RSRC2", "set", None)], {}
-        key = program, *(theirs.registers.get(self._table[f"COMPUTE_PGM_RSRC{i}"].offset) for i in (1, 2))
+        key = program, theirs.registers.get(self._rsrc1), theirs.registers.get(self._rsrc2)
         if key not in self._programs:
             self._programs[key] = list(self._settings(program, shader, theirs, state))
         remarks = self._programs[key] + of_any_dispatch(context, program, mine, theirs)

@@ -4,15 +4,18 @@ import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.capture.reader import CaptureReader
 from pm4.dumps.reader import DumpSource, read_dump, within
 from pm4.importers.calls.call import Progress
-from pm4.importers.load import PART_COMMANDS, TraceSource, trace_parts
 from pm4.stream.dump import Dump, DumpBuffer
 from pm4.support.selection import WHOLE_RUN, Window
-from pm4.trace.model import Trace
+
+if TYPE_CHECKING:
+    from pm4.importers.load import TraceSource
+    from pm4.trace.model import Trace
 
 _LOOKAHEAD = 16  # A driver may hold a submit back until a later one has signalled what it waits for.
 
@@ -91,13 +94,15 @@ class DumpParts:
 
 
 def parts_of_run(
-    trace: TraceSource, dump: DumpParts, window: Window, progress: Progress | None
-) -> Iterator[tuple[Trace, Dump]]:
+    trace: "TraceSource", dump: DumpParts, window: Window, progress: Progress | None
+) -> Iterator[tuple["Trace", Dump]]:
+    from pm4.importers.load import PART_COMMANDS, trace_parts  # A dump alone does not need the readers of traces.
+
     for part in trace_parts(trace, progress, window, PART_COMMANDS if dump.is_divisible else None):
         yield part, _frames_of(part, dump.before(part.first_submit + len(part.submits) if part.goes_on else None))
 
 
-def _frames_of(trace: Trace, dump: Dump) -> Dump:
+def _frames_of(trace: "Trace", dump: Dump) -> Dump:
     """A trimmed recording holds only some frames of its run."""
     if not trace.trimmed or not trace.submits or all(buffer.frame is None for buffer in dump.buffers):
         return dump

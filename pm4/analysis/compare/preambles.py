@@ -6,13 +6,14 @@ from pm4.analysis.compare.steps import Side
 from pm4.execution.registers import Launch
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
-from pm4.lowering.lower import lower
 from pm4.radv.versions import DRIVERS
 
 
 @cache
 def preamble_registers(gpu: Gpu) -> frozenset[int]:
     """The byte offsets of the registers that a modelled driver's preamble sets."""
+    from pm4.lowering.lower import lower  # Two whole dumps are compared without it, and it is slow to load.
+
     empty: dict[str, object] = {queue: {"queue": queue, "commands": []} for queue in ("graphics", "compute")}
     trace = {"format": "pm4-trace", "version": 1, "commandBuffers": empty}
     submissions = (

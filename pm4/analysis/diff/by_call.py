@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from pm4.lowering.lowered import Lowered
 from pm4.packets.packet import Packet
 from pm4.support.findings import CommandRef
 
+if TYPE_CHECKING:
+    from pm4.lowering.lowered import Lowered
 Written = dict[str, str]  # The names of registers and packets, each with the reason for it.
 
 
@@ -25,7 +27,7 @@ class CallChange:
     count: int = 1
 
 
-def _by_call(lowered: Lowered) -> dict[CommandRef, list[Packet]]:
+def _by_call(lowered: "Lowered") -> dict[CommandRef, list[Packet]]:
     packets = defaultdict(list)
     submitted = (ib for submission in lowered.submissions for ib in submission.ibs)
     for ib in {ib.name: ib for ib in (*submitted, *lowered.ibs)}.values():
@@ -44,7 +46,7 @@ def _written(packets: Iterable[Packet]) -> Written:
     return {name: packet.origin.why for packet in packets if packet.origin for name in _names(packet)}
 
 
-def call_changes(first: Lowered, second: Lowered) -> list[CallChange]:
+def call_changes(first: "Lowered", second: "Lowered") -> list[CallChange]:
     """The calls whose packets differ in more than values and padding."""
     sides = _by_call(first), _by_call(second)
     changes: dict[object, CallChange] = {}
