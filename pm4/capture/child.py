@@ -3,13 +3,23 @@
 import ctypes
 import os
 import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from pm4.capture.driver_process import Job, Outcome
+from pm4.capture.driver_process import Job, Outcome, Repeat
 from pm4.capture.supervisor import end_with_parent
+from pm4.hardware.descriptors import descriptor_format
+from pm4.hardware.gpus import find_gpu
 from pm4.importers.load import load_trace
+from pm4.radv.facts import Extent
 from pm4.support.errors import DriverError, Error
+from pm4.trace.model import Trace
+
+if TYPE_CHECKING:
+    from pm4.capture.objects import DeviceObjects
 
 
 def _require_shim() -> None:
@@ -21,9 +31,34 @@ def _require_shim() -> None:
         raise DriverError(f"{'the drm-shim' if is_on_shim else 'the tap'} did not load, so no device was opened")
 
 
+def _descriptors(objects: "DeviceObjects", job: Job, images: Mapping[str, Extent]) -> Iterator[tuple[str, bool, str]]:
+    for view in job.views:
+        format, (start, _) = (
+            descriptor_format(find_gpu(job.gpu), "image"),
+            images[objects.trace.image_views[view].image],
+        )
+        for is_storage, bits in objects.descriptors(view).items():
+            yield view, is_storage, f"{format.moved(bits, -start):x}"
+
+
+def _twins(trace: Trace, repeats: Iterable[Repeat], descriptors: Iterable[tuple[str, bool, str]]) -> dict[str, str]:
+    """Like images differ only in the swizzle of their addresses, and a descriptor shows that. It lacks FMASK's."""
+    shown, twins = defaultdict[str, list[str]](list), {}
+    for view, _, bits in descriptors:
+        shown[trace.image_views[view].image].append(bits)
+    for repeat in repeats:
+        firsts: dict[tuple[str, ...], str] = {}
+        for name in (repeat.first, *repeat.others) if repeat.is_of_images else ():
+            can_tell = shown[name] and trace.images[name].samples == 1
+            if can_tell and (first := firsts.setdefault(tuple(shown[name]), name)) != name:
+                twins[name] = first
+    return twins
+
+
 def _work(job: Job) -> Outcome:
     from pm4.capture.device import FoundDevice, VulkanDevice
     from pm4.capture.objects import DeviceObjects
+    from pm4.capture.repeats import run_probes
     from pm4.capture.replay import Replay
 
     if "PM4_TAP_SHIM" in os.environ:
@@ -40,15 +75,14 @@ def _work(job: Job) -> Outcome:
     if job.reads_back:
         outcome.contents = {name: bytes(view) for name, view in objects.contents.items()}
         return outcome
-    # The probes go to a file of their own, so that no fact can come from the packets that will be checked.
-    os.environ["PM4_TAP_FILE"] = job.probe_log
-    replay.run_together(job.probes)
     outcome.images = {
         name: objects.image_extent(name) for name, image in trace.images.items() if image.format != "UNDEFINED"
     }
-    outcome.descriptors = [
-        (view, is_storage, hex(bits)) for view in job.views for is_storage, bits in objects.descriptors(view).items()
-    ]
+    outcome.descriptors = list(_descriptors(objects, job, outcome.images))
+    outcome.twins = _twins(trace, job.repeats.values(), outcome.descriptors)
+    # The probes go to a file of their own, so that no fact can come from the packets that will be checked.
+    os.environ["PM4_TAP_FILE"] = job.probe_log
+    run_probes(replay, job.probes, {probe: repeat.without(outcome.twins) for probe, repeat in job.repeats.items()})
     outcome.statistics = {name: objects.statistics(name) for name in job.statistics}
     return outcome
 

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,19 @@ from pm4.support.errors import DriverError
 from pm4.trace.model import Trace
 
 
+class Repeat(msgspec.Struct):
+    """Asks for a probe to be run again, with each of `others` in the place of one pipeline or image."""
+
+    first: str
+    others: list[str]
+    is_of_images: bool = False
+
+    def without(self, names: Container[str]) -> "Repeat":
+        """Less those of these images that need no probe of their own."""
+        kept = [name for name in self.others if not (self.is_of_images and name in names)]
+        return Repeat(self.first, kept, self.is_of_images)
+
+
 class Job(msgspec.Struct):
     """`trace` is JSON. Without one, the device is only found. `device` is a part of its name."""
 
@@ -22,7 +35,9 @@ class Job(msgspec.Struct):
     device: str | None = None
     reads_back: bool = False
     probes: list[str] = []  # The command buffers to submit after the trace's own.
+    repeats: dict[str, Repeat] = {}  # By probe.
     probe_log: str = ""
+    gpu: str = ""  # The chip that the descriptors are for.
     statistics: list[str] = []  # The compute pipelines to ask about.
     views: list[str] = []  # The image views whose descriptors are wanted.
 
@@ -43,7 +58,8 @@ class Outcome(msgspec.Struct):
     addresses: dict[str, int] = {}
     images: dict[str, Extent] = {}
     statistics: dict[str, dict[str, int]] = {}
-    descriptors: list[tuple[str, bool, str]] = []  # The view, whether it is for storage, and a hex number.
+    descriptors: list[tuple[str, bool, str]] = []  # The view, whether it is for storage, and in hex for address 0.
+    twins: dict[str, str] = {}  # The images for which no probe was repeated, each with an earlier one of its layout.
     contents: dict[str, bytes] = {}
     recordings: list[Replayed] = []  # In the order in which they ended.
 

@@ -14,7 +14,7 @@ from pm4.radv.facts import Extent
 from pm4.support import dwords
 from pm4.support.errors import DriverError
 from pm4.trace.model import Trace
-from pm4.trace.objects.images import GENERAL_LAYOUT, Image, ImageTiling, ImageUsage
+from pm4.trace.objects.images import GENERAL_LAYOUT, Image, ImageTiling, ImageUsage, ImageView
 from pm4.trace.record import (
     BUFFER_VIEWS,
     BUFFERS,
@@ -79,7 +79,7 @@ class DeviceObjects:
             BUFFERS: self.buffers.__getitem__,
             BUFFER_VIEWS: lambda name: self._create("BufferView", trace.buffer_views[name]),
             IMAGES: self._image,
-            IMAGE_VIEWS: lambda name: self._create("ImageView", trace.image_views[name]),
+            IMAGE_VIEWS: lambda name: self.view(trace.image_views[name]),
             SAMPLERS: lambda name: self._create("Sampler", trace.samplers[name]),
             SET_LAYOUTS: self._set_layout,
             PIPELINE_LAYOUTS: self._layout,
@@ -117,6 +117,9 @@ class DeviceObjects:
         return self._api.make(
             call, self.device.handle, self._marshal.struct(f"Vk{kind}CreateInfo{ending}", record), None
         )
+
+    def view(self, described: ImageView) -> Any:
+        return self._create("ImageView", described)
 
     def _image(self, name: str) -> Any:
         image = self.trace.images[name]

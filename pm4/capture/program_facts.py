@@ -73,7 +73,7 @@ def _probe(trace: Trace, device: LogicalDevice, shim: Shim) -> Probed:
     with ExitStack() as stack:
         recorder, log = Recorder(stack, shim), RawLog(stack)
         variables = recorder.variables(RawLog(stack), recorder.for_replay(trace))
-        outcome = run_job(probes.job(replace(trace, submits=[], command_buffers={}), log.path), variables)
+        outcome = run_job(probes.job(replace(trace, submits=[], command_buffers={}), shim.gpu, log.path), variables)
         if not _is_same_mesa(device.physical.driver, outcome.driver):
             raise DriverError(
                 f"it ran on {device.physical.driver}, and the probes on {outcome.driver}; PM4_RADV_ICD names another"

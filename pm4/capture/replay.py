@@ -1,7 +1,7 @@
 """Recording and submitting a trace's commands on a Vulkan device."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from pm4.capture.valid_forms import valid_forms
 from pm4.capture.vulkan_ffi import Struct
 from pm4.hardware.generations import Queue
 from pm4.support.errors import DriverError
+from pm4.trace.command import Command
 from pm4.trace.commands.generated import CmdPreprocessGeneratedCommands
 from pm4.trace.record import COMMAND_BUFFERS, EVENTS, Section
 
@@ -27,7 +28,7 @@ class Replay:
         self.device, self.trace = objects.device, objects.trace
         self.call = self.device.api.call
         self._pool = cache(lambda family: self.device.create("CommandPool", queueFamilyIndex=family))
-        self._recorded = cache(self._record)
+        self.recorded = cache(self._record)
         self.recordings: list[Replayed] = []
         # RADV chains the command buffers of a submit, which it cannot do with one that is there twice.
         self._repeated = {
@@ -45,12 +46,7 @@ class Replay:
                     self.call(call.cmd.removeprefix("vk"), self.device.handle, self.objects.handle(EVENTS, call.event))
             names = submit.command_buffers
             queue = self.trace.queue(names[0]) if names else Queue.COMPUTE
-            self.submit(queue, [self._recorded(name, queue) for name in names], submit.cmd != "vkQueueSubmit")
-
-    def run_together(self, names: Sequence[str]) -> None:
-        """One submit for each queue."""
-        for queue in dict.fromkeys(map(self.trace.queue, names)):
-            self.submit(queue, [self._recorded(name, queue) for name in names if self.trace.queue(name) is queue])
+            self.submit(queue, [self.recorded(name, queue) for name in names], submit.cmd != "vkQueueSubmit")
 
     def submit(self, queue: Queue, buffers: list[Any], is_second_form: bool = False) -> None:
         if queue not in self.device.queues:
@@ -98,11 +94,17 @@ class Replay:
         )
         return buffer
 
+    def calls(self, given: Command, marshal: Marshal) -> Iterator[tuple[str, list[Any]]]:
+        """The calls that replay a command, each with its arguments after the command buffer."""
+        for command in valid_forms(given, self.trace):
+            call = self.device.spelling(command.cmd)
+            yield call.removeprefix("vk"), marshal.arguments(call, command)
+
     def _record(self, name: str, queue: Queue) -> Any:
         described = self.trace.command_buffers[name]
 
         def handle(section: Section, name: str) -> Any:
-            return self._recorded(name, queue) if section is COMMAND_BUFFERS else self.objects.handle(section, name)
+            return self.recorded(name, queue) if section is COMMAND_BUFFERS else self.objects.handle(section, name)
 
         marshal = Marshal(handle, self.objects.packed)
         inherited = (
@@ -111,12 +113,10 @@ class Replay:
         buffer = self.begin(queue, described.level == "secondary", name in self._repeated, inherited)
         positions = []
         for position, given in enumerate(described.commands):
-            for command in valid_forms(given, self.trace):
-                call = self.device.spelling(command.cmd)
-                arguments = marshal.arguments(call, command)
-                if isinstance(command, CmdPreprocessGeneratedCommands):
+            for call, arguments in self.calls(given, marshal):
+                if isinstance(given, CmdPreprocessGeneratedCommands):
                     arguments[-1] = buffer  # The state to prepare for is its own.
-                self.call(call.removeprefix("vk"), buffer, *arguments)
+                self.call(call, buffer, *arguments)
                 positions.append(position)
         self.call("EndCommandBuffer", buffer)
         self.recordings.append(Replayed(name, positions))

@@ -179,7 +179,7 @@ def record_trace(
             _notes_on(shim),
         )
         probes = Probes(trace) if shim and facts else None
-        job = probes.job(trace, probe_log.path) if probes else Job(trace_text(trace), probe_log=probe_log.path)
+        job = probes.job(trace, chosen, probe_log.path) if probes else Job(trace_text(trace), probe_log=probe_log.path)
         try:
             outcome = run_job(job, recorder.variables(log, recorder.for_replay(trace)))
         finally:

@@ -8,6 +8,7 @@ that lives until the call returns. A handle is an integer.
 import struct
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -119,6 +120,13 @@ def _pointer(kind: str, value: Any, alive: list[Any]) -> int:
     return int(ffi.cast("uintptr_t", alive[-1]))
 
 
+def _packed(arguments: Iterable[Any], parameters: list[Member], alive: list[Any]) -> list[int | float]:
+    return [
+        given if isinstance(given, (int, float)) else _pointer(member.type[1:], given, alive)
+        for given, member in zip(arguments, parameters, strict=True)
+    ]
+
+
 def mapped(address: int, size: int) -> memoryview:
     """The memory that the driver has mapped at an address."""
     return memoryview(ffi.buffer(ffi.cast("char*", address), size))
@@ -130,6 +138,18 @@ class _Function(NamedTuple):
     call: Callable[..., Any]
     parameters: list[Member]
     returns_result: bool
+
+
+@dataclass(slots=True)
+class _Prepared:
+    """A command that lacks only its command buffer. `alive` keeps what its arguments point at."""
+
+    function: Callable[..., Any]
+    arguments: list[int | float]
+    alive: list[Any]
+
+    def __call__(self, command_buffer: int) -> None:
+        self.function(command_buffer, *self.arguments)
 
 
 class Api:
@@ -154,15 +174,17 @@ class Api:
     def call(self, name: str, *arguments: Any) -> Any:
         function, parameters, returns_result = self._function(name)
         alive: list[Any] = []
-        result = function(
-            *(
-                given if isinstance(given, int | float) else _pointer(member.type[1:], given, alive)
-                for given, member in zip(arguments, parameters, strict=True)
-            )
-        )
+        result = function(*_packed(arguments, parameters, alive))
         if returns_result and result and result != _INCOMPLETE:
             raise DriverError(f"vk{name} failed: {names_of('VkResult').name(result)}")
         return result
+
+    def prepare(self, name: str, *arguments: Any) -> Callable[[int], object]:
+        """A command with its arguments packed, to be given any number of command buffers."""
+        function, parameters, _ = self._function(name)
+        alive: list[Any] = []
+        packed = _packed(arguments, parameters[1:], alive)
+        return _Prepared(function, packed, alive)
 
     def make(self, name: str, *arguments: Any) -> int:
         """Call a function whose last parameter receives one handle or address, and return that."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from pm4.capture.driver_process import Repeat
 from pm4.capture.probes.plan import Json, Plan, Results, Step
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.effects import Transfer
@@ -68,8 +69,7 @@ def first_of_like_images(trace: Trace) -> dict[str, str]:
     return {name: firsts.setdefault(record_json(image), name) for name, image in trace.images.items()}
 
 
-def add_levels(plan: Plan, name: str) -> list[Json]:
-    """All that has to be probed of an image that is like another."""
+def _levels(plan: Plan, name: str) -> list[Json]:
     commands: list[Json] = []
     for level in range(plan.trace.images[name].mip_levels):
         commands += plan.step((name, "target", level), *_as_target(plan, name, level))
@@ -77,9 +77,15 @@ def add_levels(plan: Plan, name: str) -> list[Json]:
     return commands
 
 
-def add_image(plan: Plan, name: str) -> list[Json]:
+def add_images(plan: Plan, first: str, others: list[str]) -> None:
+    """Of the images that are like the first, only the levels have to be probed."""
+    plan.repeats[plan.submit(_levels(plan, first))] = Repeat(first, others, is_of_images=True)
+    plan.submit(_first_uses(plan, first))
+
+
+def _first_uses(plan: Plan, name: str) -> list[Json]:
     image = plan.trace.images[name]
-    format, commands = texel_format(image.format), add_levels(plan, name)
+    format, commands = texel_format(image.format), list[Json]()
     # No driver takes the aspects apart in the general layout.
     layout = "COLOR_ATTACHMENT_OPTIMAL" if format.is_colour else "GENERAL"
 

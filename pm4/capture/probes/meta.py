@@ -5,12 +5,12 @@ Lowering says which shader each launch of a command is, so the two are paired la
 
 import json
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 from msgspec.structs import replace
 
 from pm4.capture.probes.images import first_of_like_images
-from pm4.capture.probes.plan import SPARE_BYTES, Json, Plan, Results, split
+from pm4.capture.probes.plan import SPARE_BYTES, Json, Labels, Plan, Results, split
 from pm4.execution.dispatch_state import dispatch_state
 from pm4.execution.registers import Launch, is_launch
 from pm4.hardware.generations import Queue
@@ -113,9 +113,7 @@ def _facts(results: Results, launch: Launch, pipeline: GraphicsPipeline | None) 
     return PipelineFacts(programs, {name: results.value(launch, name) for name in kept})
 
 
-def read_meta_shaders(
-    results: Results, lowered: Lowered, labels: Sequence[Hashable]
-) -> dict[MetaShader, PipelineFacts]:
+def read_meta_shaders(results: Results, lowered: Lowered, labels: Labels) -> dict[MetaShader, PipelineFacts]:
     """The facts of each shader that was run. `lowered` is the probes' own lowering."""
     found = {}
     for label, packets in split(lowered, lambda packet: packet, labels).items():

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
+import msgspec
 from msgspec.structs import replace
 
+from pm4.capture.driver_process import Repeat
 from pm4.capture.probes.plan import Json, Plan, Results, Step
 from pm4.capture.probes.user_data import (
     FIRST_INSTANCE,
@@ -72,6 +74,7 @@ class PipelineProbes:
         self._any_push = plan.add("pipelineLayouts", {"pushConstantSize": PUSH_CONSTANT_BYTES})
         self._generations: dict[str, list[str]] = defaultdict(list)
         self._steps: dict[str, list[tuple[Change, int]]] = {}
+        self._repeats: dict[bytes, Repeat] = {}
 
     @cached_property
     def _target(self) -> Json:
@@ -193,6 +196,7 @@ class PipelineProbes:
         return {"cmd": "vkCmdBeginRendering", "renderArea": _AREA, "colorAttachments": targets}
 
     def add(self, name: str) -> None:
+        """Pipelines whose probes differ in nothing else share one, which is repeated."""
         pipeline = self._trace.pipelines[name]
         if pipeline.stages:
             changes, end = list(self._draw_changes(name, self._rendering(name))), [_END]
@@ -200,13 +204,19 @@ class PipelineProbes:
         else:
             changes, end = [*self._resource_changes(name, []), (Change.GRID, 0, [])], []
             launch = _TRACE if pipeline.ray_stages else _DISPATCH
+        self._steps[name] = [(change, number) for change, number, _ in changes]
+        bind, *first_step = changes[0][2]
+        key = msgspec.json.encode((bind | {"pipeline": None}, first_step, changes[1:], launch))
+        if key in self._repeats:
+            self._repeats[key].others.append(name)
+            return
         other_grid = launch | {"width" if pipeline.ray_stages else "groupCountX": 1100}
         commands = []
         for change, number, given in changes:
             launches = [] if change is Change.UPLOAD else [other_grid if change is Change.GRID else launch]
             commands += self._plan.step((name, change, number), *given, *launches, keeps_shaders=bool(pipeline.objects))
-        self._plan.submit(commands + end, "graphics" if pipeline.stages else "compute")
-        self._steps[name] = [(change, number) for change, number, _ in changes]
+        probe = self._plan.submit(commands + end, "graphics" if pipeline.stages else "compute")
+        self._repeats[key] = self._plan.repeats[probe] = Repeat(name, [])
 
     def add_generation(self, command: CmdExecuteGeneratedCommands) -> None:
         """The packets are to be generated into the spare buffer, whose address each marker gives."""

@@ -1,7 +1,7 @@
 """Probes as named steps. A marker in the stream tells where each step starts."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from pm4.capture.driver_process import Repeat
 from pm4.execution.effects import Effect, effects_in
 from pm4.execution.pointers import code_at, full_address
 from pm4.execution.registers import Launch, is_launch
@@ -28,6 +29,7 @@ _SHORT_MARKER = 0xA500_0000
 _TASK_LAUNCH = "DISPATCH_TASKMESH_DIRECT_ACE"
 SPARE_BYTES = 1 << 13
 Json = dict[str, Any]
+Labels = Sequence[Sequence[Hashable]]  # By the number of a step, and then by its run.
 T = TypeVar("T")
 
 
@@ -41,6 +43,8 @@ class Plan:
         self.spare = self.add("buffers", {"size": SPARE_BYTES})
         self.primaries: list[str] = []
         self.labels: list[Hashable] = []
+        self.repeats: dict[str, Repeat] = {}  # By probe.
+        self._numbers: dict[str, range] = {}  # The numbers of each probe's steps.
 
     def add(self, section: str, described: object) -> str:
         objects = self.document.setdefault(section, {})
@@ -60,8 +64,23 @@ class Plan:
             }
         return [marker | {"dstBuffer": self.spare}, *commands]
 
-    def submit(self, commands: list[Json], queue: str = "graphics") -> None:
-        self.primaries.append(self.add("commandBuffers", {"queue": queue, "commands": [*commands, *self.step(None)]}))
+    def submit(self, commands: list[Json], queue: str = "graphics") -> str:
+        """Make a probe of the steps since the last one, and return its name."""
+        first = next(reversed(self._numbers.values()), range(0)).stop
+        name = self.add("commandBuffers", {"queue": queue, "commands": [*commands, *self.step(None)]})
+        self.primaries.append(name)
+        self._numbers[name] = range(first, len(self.labels))
+        return name
+
+    def labels_as_run(self, twins: Container[str]) -> list[list[Hashable]]:
+        """For each step, its label in each run. That of a repeated step starts with the name of its object."""
+        labels = [[label] for label in self.labels]
+        for probe, repeat in self.repeats.items():
+            others = repeat.without(twins).others
+            for number in self._numbers[probe]:
+                if isinstance(label := self.labels[number], tuple):
+                    labels[number] += [(other, *label[1:]) for other in others]
+        return labels
 
 
 @dataclass
@@ -91,15 +110,17 @@ def marked_step(packet: Packet) -> int | None:
     return words[-1] if len(words) == 6 and words[-2] == _MARKER else None
 
 
-def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Sequence[Hashable]) -> dict[Hashable, list[T]]:
-    """What follows each step's marker, the last time that it runs."""
+def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Labels) -> dict[Hashable, list[T]]:
+    """What follows each step's marker. Of a step that runs more often than it has labels, the last run counts."""
     found: dict[Hashable, list[T]] = {}
     current: list[T] = []
+    runs = [0] * len(labels)
     for item in items:
         if (number := marked_step(packet_of(item))) is None:
             current.append(item)
         else:
-            found[labels[number]] = current = []
+            found[labels[number][runs[number]]] = current = []
+            runs[number] = min(runs[number] + 1, len(labels[number]) - 1)
     return found
 
 
@@ -114,7 +135,7 @@ def _task_steps(packets: list[Packet], effects: list[Effect]) -> Iterator[Step]:
 class Results:
     """What the driver made of a plan."""
 
-    def __init__(self, stream: Stream, labels: Sequence[Hashable]) -> None:
+    def __init__(self, stream: Stream, labels: Labels) -> None:
         self.stream, self.gpu, self.table = stream, stream.gpu, registers_of(stream.gpu)
         events = list(stream.events(as_run=True))
         all_packets = [packet for run in events if isinstance(run, Run) for packet in run.packets()]

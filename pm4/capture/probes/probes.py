@@ -1,6 +1,7 @@
 """All the probes for a trace."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from pm4.capture.driver_process import Job, Outcome, trace_text
 from pm4.capture.probes.blocks import add_block_views
-from pm4.capture.probes.images import add_image, add_levels, first_of_like_images, read_image, read_levels
+from pm4.capture.probes.images import add_images, first_of_like_images, read_image, read_levels
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
 from pm4.capture.probes.parts import PartProbes
 from pm4.capture.probes.pipelines import PipelineProbes
@@ -18,7 +19,6 @@ from pm4.capture.probes.sdma import add_window, copied_parts, read_windows
 from pm4.capture.valid_forms import pushed_layouts
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.capture.reader import read_capture
-from pm4.hardware.descriptors import descriptor_format
 from pm4.hardware.gpus import Gpu
 from pm4.importers.load import load_trace
 from pm4.lowering.cs.addresses import AddressSpace
@@ -27,7 +27,7 @@ from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.parts import ShaderPart
 from pm4.lowering.pipeline.setup import graphics_pipeline
-from pm4.radv.facts import Facts
+from pm4.radv.facts import Facts, ImageFacts
 from pm4.radv.user_data import UserSgpr
 from pm4.radv.versions import radv_settings, with_settings
 from pm4.stream.memory import KnownShader
@@ -64,13 +64,12 @@ class Probes:
         for name in dict.fromkeys(name for submit in trace.submits for name in submit.command_buffers):
             meta.add(name)
         self._meta_primaries = list(plan.primaries)
-        self._images = {
-            name: first
-            for name, first in first_of_like_images(trace).items()
-            if can_be_target(trace.images[name].format)
-        }
-        for name, first in self._images.items():
-            plan.submit(add_image(plan, name) if name == first else add_levels(plan, name))
+        self._like_images: dict[str, list[str]] = defaultdict(list)
+        for name, first in first_of_like_images(trace).items():
+            if can_be_target(trace.images[name].format):
+                self._like_images[first].append(name)
+        for first, *others in self._like_images.values():
+            add_images(plan, first, others)
         self._block_views = add_block_views(plan)
         self._windows = sorted(copied_parts(trace))
         for view in self._windows:
@@ -92,7 +91,7 @@ class Probes:
         self.compute_pipelines = [name for name in bound if trace.pipelines[name].bind_point == COMPUTE_BIND_POINT]
         self.trace, self.primaries = load_trace(plan.document | {"submits": []}), plan.primaries
 
-    def job(self, trace: Trace, log: str) -> Job:
+    def job(self, trace: Trace, gpu: Gpu, log: str) -> Job:
         """The job that replays `trace`, and then writes the probes' submissions to `log`."""
         both = replace(
             self.trace,
@@ -103,38 +102,51 @@ class Probes:
         views = [name for name, view in trace.image_views.items() if trace.images[view.image].format != "UNDEFINED"]
         views += self._block_views
         return Job(
-            trace_text(both), probes=self.primaries, probe_log=log, statistics=self.compute_pipelines, views=views
+            trace_text(both),
+            probes=self.primaries,
+            repeats=self._plan.repeats,
+            probe_log=log,
+            gpu=gpu.name,
+            statistics=self.compute_pipelines,
+            views=views,
         )
+
+    def _layouts(self, results: Results, outcome: Outcome) -> dict[str, ImageFacts]:
+        layouts = {}
+        for first, *others in self._like_images.values():
+            image = self._plan.trace.images[first]
+            layouts[first] = read_image(results, first, image, *outcome.images[first])
+            for name in others:
+                if name in outcome.twins:
+                    layouts[name] = layouts[outcome.twins[name]]
+                else:
+                    levels = read_levels(results, name, image, outcome.images[name][0])
+                    layouts[name] = replace(layouts[first], levels=levels)
+        return layouts
 
     def read(self, log: str, gpu: Gpu, outcome: Outcome) -> Probed:
         dump = read_capture(CaptureLines("the probes", partial(files.lines, log)))
         dump.driver = outcome.driver
         stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
-        trace, results, shaders = self._plan.trace, Results(stream, self._plan.labels), dict[int, KnownShader]()
+        trace, labels = self._plan.trace, self._plan.labels_as_run(outcome.twins)
+        results, shaders = Results(stream, labels), dict[int, KnownShader]()
         facts = Facts(gpu.name, outcome.driver, unprobed=self._unprobed, settings=radv_settings(os.environ))
         driver = with_settings(results.driver, facts.settings)
-        for name, first in self._images.items():
-            if name == first:
-                layout = read_image(results, name, trace.images[name], *images[name])
-            else:
-                levels = read_levels(results, name, trace.images[name], images[name][0])
-                layout = replace(facts.images[image_fingerprint(trace, first)], levels=levels)
+        for name, layout in self._layouts(results, outcome).items():
             facts.images[image_fingerprint(trace, name)] = layout
         for window, fields in read_windows(stream, self._windows, {name: start for name, (start, _) in images.items()}):
             facts.sdma_windows[window_fingerprint(trace, window)] = fields
-        format = descriptor_format(gpu, "image")
         for view, is_storage, bits in outcome.descriptors:
-            at_0 = format.moved(int(bits, 16), -images[self.trace.image_views[view].image][0])
             if view in self._block_views:
-                facts.descriptors[block_fingerprint(trace, self._block_views[view], is_storage)] = f"{at_0:x}"
+                facts.descriptors[block_fingerprint(trace, self._block_views[view], is_storage)] = bits
             else:
-                facts.descriptors[view_fingerprint(trace, view, is_storage)] = f"{at_0:x}"
+                facts.descriptors[view_fingerprint(trace, view, is_storage)] = bits
 
         def lowered(primaries: Iterable[str]) -> Lowered:
             submitted = replace(self.trace, submits=[Submit([name]) for name in primaries])
             return Lowered(submitted, gpu, driver, [], facts)
 
-        for shader, known in read_meta_shaders(results, lowered(self._meta_primaries), self._plan.labels).items():
+        for shader, known in read_meta_shaders(results, lowered(self._meta_primaries), labels).items():
             facts.meta[shader.key] = known
             shaders |= {
                 program.instance: KnownShader(str(shader), shader.key, {}, program.code_hash)
