@@ -1,6 +1,8 @@
 """The process in which a driver runs. It reads a `Job` from standard input, and writes an `Outcome` to a descriptor."""
 
 import ctypes
+import gc
+import json
 import os
 import sys
 from collections import defaultdict
@@ -13,7 +15,7 @@ from pm4.capture.driver_process import Job, Outcome, Repeat
 from pm4.capture.supervisor import end_with_parent
 from pm4.hardware.descriptors import descriptor_format
 from pm4.hardware.gpus import find_gpu
-from pm4.importers.load import load_trace
+from pm4.importers.load import from_document
 from pm4.radv.facts import Extent
 from pm4.support.errors import DriverError, Error
 from pm4.trace.model import Trace
@@ -66,7 +68,7 @@ def _work(job: Job) -> Outcome:
     if job.trace is None:
         found = FoundDevice(job.device, None)
         return Outcome(found.name, found.driver)
-    trace = load_trace(job.trace.encode())
+    trace = from_document(json.loads(job.trace), ".")
     device = VulkanDevice(job.device, trace)
     objects = DeviceObjects(device, trace, reads_back=job.reads_back)
     replay = Replay(objects)
@@ -89,6 +91,7 @@ def _work(job: Job) -> Outcome:
 
 def main() -> None:
     end_with_parent()
+    gc.disable()  # Nearly all that is made lives until the end.
     try:
         outcome = _work(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job))
     except Error as error:

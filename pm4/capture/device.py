@@ -1,7 +1,7 @@
 """A Vulkan device that is like the one of a trace's program, and has all that a replay of the trace needs."""
 
 import re
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from pm4.capture.vulkan_ffi import Api, Output, Struct
@@ -228,10 +228,13 @@ class VulkanDevice(FoundDevice):
         if extension not in self.extensions:
             raise DriverError(f"the trace needs {extension}, which {self.name} lacks")
 
+    @cached_property
+    def _memory_flags(self) -> list[int]:
+        return [kind["propertyFlags"] for kind in self._memory["memoryTypes"][: self._memory["memoryTypeCount"]]]
+
     def memory_type(self, allowed: int, needed: int, avoided: int) -> int:
         """The first type among the `allowed` that has the `needed` properties, and if it can be, not the `avoided`."""
-        types = self._memory["memoryTypes"][: self._memory["memoryTypeCount"]]
-        flags = {i: kind["propertyFlags"] for i, kind in enumerate(types) if allowed >> i & 1}
+        flags = {i: own for i, own in enumerate(self._memory_flags) if allowed >> i & 1}
         fitting = [i for i, own in flags.items() if own & needed == needed]
         if not fitting:
             raise DriverError(f"{self.name} has no memory of the kind that the trace needs")

@@ -52,7 +52,7 @@ class Recorder:
         path = os.fspath(path)
         return _path_of(self._kept_open(os.open(path, os.O_RDONLY))) if re.search(r"[\s:$]", path) else path
 
-    def variables(self, log: RawLog, given: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, log: RawLog, given: Mapping[str, str], with_calls: bool = True) -> dict[str, str]:
         """The whole environment for a process whose records go to `log`. It starts from the one that is `given`."""
         variables = {**given, "PM4_TAP_FILE": log.path, "PM4_TAP_STATUS": _path_of(self._status)}
         shim = None
@@ -64,6 +64,8 @@ class Recorder:
         # The tap has to come before the shim, and both before the runtime of a program that has a sanitizer.
         variables["LD_PRELOAD"] = _joined(self._listable(self._library), shim, given.get("LD_PRELOAD"))
         variables["ASAN_OPTIONS"] = _joined("verify_asan_link_order=0", given.get("ASAN_OPTIONS"))
+        if not with_calls:
+            return variables
         # The layer has to be the nearest to the driver. Some loaders go by the order of naming, and some by that of
         # finding.
         variables["VK_INSTANCE_LAYERS"] = _joined(given.get("VK_INSTANCE_LAYERS"), LAYER)

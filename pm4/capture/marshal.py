@@ -50,7 +50,8 @@ class Marshal:
     def struct(self, name: str, record: Record, **more: Any) -> Struct:
         members = self.members(name, record) | more
         if (
-            any(member.name == "pNext" for member in members_of(name))
+            record.chained
+            and any(member.name == "pNext" for member in members_of(name))
             and name not in record.chained
             and not name.startswith("VkSubpassBegin")
         ):

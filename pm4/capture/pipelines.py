@@ -1,15 +1,18 @@
 """A trace's pipelines and shader objects, made on a Vulkan device."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from pm4.capture.device import VulkanDevice
 from pm4.capture.marshal import Marshal
 from pm4.capture.vulkan_ffi import Struct
+from pm4.shader.model import Shader
+from pm4.shader.reflect import constant_sizes
 from pm4.support import dwords
 from pm4.support.dwords import DWORD_MASK
+from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import GraphicsPipelineLibrary
 from pm4.trace.objects.pipelines import Pipeline, PipelineCreate, ShaderCreate, ShaderStage
@@ -48,6 +51,7 @@ class PipelineMaker:
         self, device: VulkanDevice, trace: Trace, marshal: Marshal, layout_members: Callable[[str], dict[str, Any]]
     ) -> None:
         self._device, self._trace, self._marshal, self._layout_members = device, trace, marshal, layout_members
+        self._states: dict[str, Struct] = {}  # Many pipelines differ only in their shaders.
 
     def pipeline(self, name: str) -> Any:
         pipeline = self._trace.pipelines[name]
@@ -58,10 +62,10 @@ class PipelineMaker:
             info = Struct("RayTracingPipelineCreateInfo", **members | {"stageCount": len(stages), "pStages": stages})
             return self._create("CreateRayTracingPipelinesKHR", info, pipeline.flags, None)
         flags: int = pipeline.flags
-        if "VK_KHR_pipeline_executable_properties" in self._device.extensions:
-            flags |= PipelineCreate.of("CAPTURE_STATISTICS")
         if pipeline.stages:
             return self._graphics_pipeline(pipeline, stages, flags)
+        if "VK_KHR_pipeline_executable_properties" in self._device.extensions:
+            flags |= PipelineCreate.of("CAPTURE_STATISTICS")
         layout = self._marshal.handle(PIPELINE_LAYOUTS, pipeline.layout)
         info = Struct("ComputePipelineCreateInfo", stage=stages[0], layout=layout)
         return self._create("CreateComputePipelines", info, flags)
@@ -88,26 +92,30 @@ class PipelineMaker:
 
     def _stage_members(self, stage: ShaderStage) -> dict[str, Any]:
         """Those that a pipeline's stage and a shader object have in common."""
-        shader = shader_of(stage, self._trace.modules)
-        assert shader is not None
-        given = {number: value for number, value in stage.specialization.items() if number in shader.spec_bytes}
+        sizes = constant_sizes(self._trace.modules[stage.module or ""]) if stage.specialization else {}
+        given = {number: value for number, value in stage.specialization.items() if number in sizes}
         entries = [
-            Struct("SpecializationMapEntry", constantID=number, offset=8 * i, size=shader.spec_bytes[number])
+            Struct("SpecializationMapEntry", constantID=number, offset=8 * i, size=sizes[number])
             for i, number in enumerate(given)
         ]
         data = b"".join(value.to_bytes(8, "little") for value in given.values())
         constants = Struct(
             "SpecializationInfo", mapEntryCount=len(entries), pMapEntries=entries, dataSize=len(data), pData=data
         )
-        members = {"stage": stage.stage, "pName": shader.entry_point, "pSpecializationInfo": constants}
+        entry_point = stage.entry_point or cast(Shader, shader_of(stage, self._trace.modules)).entry_point
+        members = {"stage": stage.stage, "pName": entry_point, "pSpecializationInfo": constants}
         if size := stage.required_subgroup_size:
             members["pNext"] = Struct("PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=size)
         return members
 
     def _graphics_pipeline(self, pipeline: Pipeline, stages: list[Struct], flags: int) -> Any:
+        state = msgspec.structs.replace(pipeline, stages=[])
+        if (key := record_json(state)) not in self._states:
+            self._states[key] = self._marshal.struct("VkGraphicsPipelineCreateInfo", state)
+
         def create(flags: int, stages: list[Struct], link: str = "", /, **given: Any) -> Any:
-            state = msgspec.structs.replace(pipeline, stages=[])
-            info = self._marshal.struct("VkGraphicsPipelineCreateInfo", state, stageCount=len(stages), pStages=stages)
+            members = self._states[key].fields | {"stageCount": len(stages), "pStages": stages or None}
+            info = Struct("GraphicsPipelineCreateInfo", **members)
             if link:
                 _chain(info, link, **given)
             return self._create("CreateGraphicsPipelines", info, flags)

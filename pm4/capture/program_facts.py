@@ -72,7 +72,7 @@ def _probe(trace: Trace, device: LogicalDevice, shim: Shim) -> Probed:
     probes = Probes(trace)
     with ExitStack() as stack:
         recorder, log = Recorder(stack, shim), RawLog(stack)
-        variables = recorder.variables(RawLog(stack), recorder.for_replay(trace))
+        variables = recorder.variables(RawLog(stack), recorder.for_replay(trace), with_calls=False)
         outcome = run_job(probes.job(replace(trace, submits=[], command_buffers={}), shim.gpu, log.path), variables)
         if not _is_same_mesa(device.physical.driver, outcome.driver):
             raise DriverError(

@@ -78,6 +78,8 @@ def _pack_struct(name: str, fields: Mapping[str, Any], memory: Any, start: int, 
             continue
         if member.array:
             _pack_items(member.type[1:], value[: member.array], memory, start + offset, alive)
+        elif isinstance(value, int) and len(member.type) == 1:
+            struct.pack_into(member.type, memory, start + offset, value)
         else:
             _pack(member.type, value, memory, start + offset, alive)
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from pm4.hardware.compute import Triple
 from pm4.shader.model import ComputeShader, Shader
+from pm4.shader.spirv.constant_folding import Evaluator
 from pm4.shader.spirv.module import Module
 from pm4.shader.spirv.reflect import reflect_compute, reflect_graphics
 from pm4.support import magic
@@ -31,6 +32,12 @@ def reflect(
 
     with refusing_damage("the code object"):
         return reflect_code_object(code, entry_point, workgroup_size)
+
+
+def constant_sizes(code: bytes) -> dict[int, int]:
+    """The bytes of each specialization constant of some SPIR-V. This takes far less than reflecting it."""
+    with refusing_damage("the SPIR-V"):
+        return Evaluator(Module(code, with_functions=False), {}).spec_bytes
 
 
 def reflect_stage(code: bytes, stage: int, entry_point: str | None, specialization: Mapping[int, int]) -> Shader:

@@ -328,6 +328,12 @@ def decode_scalar(kind: Any, value: Any) -> Any:
         return Contents(value)
     if kind in _DECODERS:
         return kind(_DECODERS[kind](value))
+    return (_decode_name if type(value) is str else _decode_name.__wrapped__)(kind, value)
+
+
+@lru_cache(maxsize=1 << 12)
+def _decode_name(kind: Any, value: Any) -> Any:
+    """An enumerant or some flags."""
     if issubclass(kind, Enumerant):
         names = kind.names()
         is_name = isinstance(value, str) and not value.lower().startswith("0x")
@@ -338,9 +344,14 @@ def decode_scalar(kind: Any, value: Any) -> Any:
 
 def encode_scalar(value: Any) -> Any:
     """The inverse of `decode_scalar`, in the spelling that Vulkan's specification uses."""
+    if type(value) is U32:  # By far the commonest case.
+        return int(value)
+    return value.parts if type(value) is Contents else _encode_hashable(value)
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _encode_hashable(value: Any) -> Any:
     kind = type(value)
-    if kind is Contents:
-        return value.parts
     if kind in (Stages, Accesses):
         return _FLAGS[kind].flags(value)
     if isinstance(value, Flags):

@@ -62,6 +62,11 @@ class Names:
 names_of = cache(Names)
 
 
+@cache
+def _without_pointer(name: str) -> str:
+    return re.sub(r"^p+([A-Z])", lambda match: match[1].lower(), name)
+
+
 class Member(NamedTuple):
     """A parameter of a call, or a member of a struct."""
 
@@ -80,7 +85,7 @@ class Member(NamedTuple):
     @property
     def key(self) -> str:
         """Its name in a trace, without the `p` of a pointer."""
-        return re.sub(r"^p+([A-Z])", lambda match: match[1].lower(), self.name)
+        return _without_pointer(self.name)
 
     @property
     def struct(self) -> str | None:

@@ -54,7 +54,7 @@ def instructions_of(code: bytes) -> Iterator[tuple[int, int, tuple[int, ...]]]:
 class Module:
     """A SPIR-V module, with its types, constants and decorations indexed."""
 
-    def __init__(self, code: bytes) -> None:
+    def __init__(self, code: bytes, with_functions: bool = True) -> None:
         self.capabilities: set[int] = set()
         self.names: dict[int, str] = {}  # Debug names, strings, and the names of instruction sets.
         self.member_names: dict[tuple[int, int], str] = {}
@@ -68,6 +68,8 @@ class Module:
         self._function: Function | None = None
         self._block: list[Instruction] | None = None
         for _, op, words in instructions_of(code):
+            if op == Op.FUNCTION and not with_functions:
+                break
             self._take(op, words)
         if self._function is not None:
             raise InputError("the SPIR-V is cut short inside a function")

@@ -12,13 +12,22 @@ from pm4.trace.scalars import encode_scalar
 _KEY_ORDER = {"format": -4, "version": -3, "gpu": -2, "notes": -1, "sources": 1, "modules": 2, "labels": 3}
 
 
+def to_document(record: Record | None) -> Any:
+    return msgspec.to_builtins(record, enc_hook=encode_scalar, str_keys=True)
+
+
+def compact_json(record: Record | None) -> bytes:
+    """Quicker to make than `record_json`, for keys that are not stored."""
+    return msgspec.json.encode(record, enc_hook=encode_scalar)
+
+
 def record_json(record: Record | None) -> str:
     """Defaults are left out, so a field that is added later does not change it."""
-    return json.dumps(msgspec.to_builtins(record, enc_hook=encode_scalar, str_keys=True))
+    return json.dumps(to_document(record))
 
 
 def trace_json(trace: Record) -> str:
-    document = msgspec.to_builtins(trace, enc_hook=encode_scalar, str_keys=True)
+    document = to_document(trace)
     document = {key: document[key] for key in sorted(document, key=lambda key: _KEY_ORDER.get(key, 0))}
     for buffer in document.get("buffers", {}).values():
         if "address" in buffer:
