@@ -1,7 +1,7 @@
 """The memory that a dump's packets point at, and what the dump knows of its layout."""
 
 import operator
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
@@ -12,6 +12,7 @@ from pm4.support.dwords import ADDRESS_MASK
 CHUNK_BYTES = 256
 GRID_SIZE = "grid size"  # The label of a slot whose pointer takes two registers.
 _ZEROS = bytes(CHUNK_BYTES)
+_START = operator.attrgetter("start")
 
 
 class NamedRange(NamedTuple):
@@ -71,7 +72,7 @@ class CapturedProcess:
 
     def __init__(self) -> None:
         self.contents = {0: _ZEROS}
-        self.kept: dict[int, list[range]] = defaultdict(list)  # By submission.
+        self.kept: dict[int, list[range]] = defaultdict(list)  # By submission, and in order.
         self.arguments: dict[int, dict[int, bytes]] = defaultdict(dict)  # By submission, then by address.
         self._chunks: dict[int, list[tuple[int, bytes]]] = defaultdict(list)  # Each content, from a submission on.
         self._rewritten: set[int] = set()
@@ -87,6 +88,15 @@ class CapturedProcess:
             history = self._chunks[address]
             del history[: max(bisect_right(history, submission, key=operator.itemgetter(0)) - 1, 0)]
         self._rewritten = {address for address in self._rewritten if len(self._chunks[address]) > 1}
+
+    def keep(self, submission: int, addresses: range) -> None:
+        insort(self.kept[submission], addresses, key=_START)
+
+    def kept_until(self, submission: int, address: int) -> int:
+        """The end of the kept stretch that starts nearest before an address, or 0."""
+        kept = self.kept.get(submission, ())
+        after = bisect_right(kept, address, key=_START)
+        return kept[after - 1].stop if after else 0
 
     def change(self, submission: int, address: int, content: int) -> None:
         history = self._chunks[address]
@@ -123,13 +133,12 @@ class CapturedMemory(NamedTuple):
 
     def read(self, address: int, size: int) -> bytes | None:
         process, address, submission = self.process, address & ADDRESS_MASK, self.submission
-        for kept in process.kept.get(submission, ()):
-            if kept.start <= address and address + size <= kept.stop:
-                skip = address % CHUNK_BYTES
-                if skip + size <= CHUNK_BYTES:
-                    return process.chunk(submission, address - skip)[skip : skip + size]
-                chunks = [process.chunk(submission, at) for at in range(address - skip, address + size, CHUNK_BYTES)]
-                return b"".join(chunks)[skip : skip + size]
+        if address + size <= process.kept_until(submission, address):
+            skip = address % CHUNK_BYTES
+            if skip + size <= CHUNK_BYTES:
+                return process.chunk(submission, address - skip)[skip : skip + size]
+            chunks = [process.chunk(submission, at) for at in range(address - skip, address + size, CHUNK_BYTES)]
+            return b"".join(chunks)[skip : skip + size]
         arguments = process.arguments.get(submission, {}).get(address, b"")
         return arguments[:size] if size <= len(arguments) else None
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import compress, pairwise
+from itertools import compress, pairwise, repeat
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -32,9 +32,7 @@ class Run(NamedTuple):
         return cls(buffer, offsets, datas, layouts, origins)
 
     def packets(self) -> Iterator[Packet]:
-        name = self.buffer.name
-        for offset, data, layout in zip(self.offsets, self.datas, self.layouts, strict=True):
-            yield Packet(data, layout, name, offset)
+        return map(Packet, self.datas, self.layouts, repeat(self.buffer.name), self.offsets)
 
     def part(self, start: int, end: int | None = None) -> "Run":
         return Run(self.buffer, self.offsets[start:end], self.datas[start:end], self.layouts[start:end])

@@ -15,7 +15,7 @@ from pm4.lowering.drawing.target_registers import target_runs
 from pm4.lowering.meta.metadata import MASKED_CLEAR_BYTES
 from pm4.radv.facts import Extent, ImageFacts, LevelFacts
 from pm4.support.dwords import ADDRESS_MASK
-from pm4.trace.json.to_json import record_json
+from pm4.trace.json.to_json import compact_json
 from pm4.trace.model import Trace
 from pm4.trace.objects.images import Image, ImageUsage, aspects_of
 from pm4.trace.objects.subresources import COLOUR, DEPTH, STENCIL
@@ -65,8 +65,8 @@ def _blit_to(plan: Plan, name: str, level: int) -> list[Json]:
 
 def first_of_like_images(trace: Trace) -> dict[str, str]:
     """For each image, the first that was made in the same way. Only their addresses and swizzles differ."""
-    firsts: dict[str, str] = {}
-    return {name: firsts.setdefault(record_json(image), name) for name, image in trace.images.items()}
+    firsts: dict[bytes, str] = {}
+    return {name: firsts.setdefault(compact_json(image), name) for name, image in trace.images.items()}
 
 
 def _levels(plan: Plan, name: str) -> list[Json]:

@@ -4,7 +4,6 @@ Lowering says which shader each launch of a command is, so the two are paired la
 """
 
 import json
-import re
 from collections.abc import Hashable
 
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS
 from pm4.radv.facts import PipelineFacts
 from pm4.radv.meta import MetaShader
 from pm4.trace.command import Command
+from pm4.trace.commands.image_transfers import CmdCopyBufferToImage
 from pm4.trace.commands.passes import CmdClearAttachments, PassCommand
 from pm4.trace.commands.queries import CmdCopyQueryPoolResults
 from pm4.trace.commands.synchronisation import Synchronising
@@ -32,13 +32,10 @@ from pm4.vk.registry import COMPUTE_STAGE
 _COMPUTE_REGISTERS = [f"COMPUTE_PGM_RSRC{i}" for i in (1, 2, 3)]
 
 
-_QUOTED = re.compile(r'"([^"]*)"')
-
-
 def _may_run_shaders(command: Command, trace: Trace) -> bool:
     if isinstance(command, Synchronising):
         return command.has_images()
-    return isinstance(command, CmdCopyQueryPoolResults) or any(
+    return isinstance(command, CmdCopyQueryPoolResults | CmdCopyBufferToImage) or any(
         isinstance(work, ImageWork | Passing | ClearingTargets) for work in command.work(trace)
     )
 
@@ -48,7 +45,7 @@ class MetaProbes:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._seen: set[str] = set()
+        self._seen: set[Hashable] = set()
         self._firsts = first_of_like_images(plan.trace)
         half = SPARE_BYTES // 2
         fill = {"cmd": "vkCmdFillBuffer", "dstBuffer": plan.spare, "data": 0}
@@ -65,15 +62,17 @@ class MetaProbes:
         for position, command in enumerate(trace.command_buffers[name].commands):
             if command.called() or _may_run_shaders(command, trace):
                 is_of_pass = isinstance(command, PassCommand | CmdClearAttachments) or command.called()
-                kept.setdefault(position if is_of_pass else _QUOTED.sub(self._like, record_json(command)), command)
+                kept.setdefault(position if is_of_pass else self._as_for_first_images(command), command)
         return list(kept.values())
 
-    def _like(self, quoted: re.Match[str]) -> str:
-        return self._firsts.get(quoted[1], quoted[1])
+    def _as_for_first_images(self, command: Command) -> tuple[str, ...]:
+        """Its JSON in pieces, with each image's name replaced by that of the first like it."""
+        pieces = record_json(command).split('"')
+        return tuple(map(self._firsts.get, pieces, pieces))
 
-    def _steps(self, name: str) -> list[Json]:
+    def _steps(self, commands: list[Command]) -> list[Json]:
         steps = []
-        for command in self._kept(name):
+        for command in commands:
             given = json.loads(record_json(command))
             if command.called():
                 given["commandBuffers"] = [self._secondary(called) for called in command.called()]
@@ -82,16 +81,17 @@ class MetaProbes:
 
     def _secondary(self, name: str) -> str:
         described = json.loads(record_json(replace(self._plan.trace.command_buffers[name], commands=[])))
-        return self._plan.add("commandBuffers", described | {"commands": self._steps(name)})
-
-    def _key(self, queue: Queue, commands: list[Command]) -> str:
-        return queue + _QUOTED.sub(self._like, "".join(map(record_json, commands)))
+        return self._plan.add("commandBuffers", described | {"commands": self._steps(self._kept(name))})
 
     def add(self, name: str) -> None:
         queue, commands = self._plan.trace.queue(name), self._kept(name)
-        if commands and queue is not Queue.SDMA and (key := self._key(queue, commands)) not in self._seen:
+        if (
+            commands
+            and queue is not Queue.SDMA
+            and (key := (queue, *map(self._as_for_first_images, commands))) not in self._seen
+        ):
             self._seen.add(key)
-            self._plan.submit(self._steps(name), self._plan.trace.command_buffers[name].queue)
+            self._plan.submit(self._steps(commands), self._plan.trace.command_buffers[name].queue)
 
 
 def _facts(results: Results, launch: Launch, pipeline: GraphicsPipeline | None) -> PipelineFacts:

@@ -1,7 +1,6 @@
 """The probe of a pipeline: the commands that launch it with marked inputs, and the facts that their packets give."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache, cached_property
@@ -28,7 +27,7 @@ from pm4.execution.registers import Launch
 from pm4.hardware.compute import PROGRAM_REGISTERS
 from pm4.hardware.registers import SH
 from pm4.lowering.descriptors.layout import DESCRIPTOR_BYTES
-from pm4.lowering.pipeline.graphics_pipeline import CONTROL, MESH, TASK, VERTEX
+from pm4.lowering.pipeline.graphics_pipeline import CONTROL, FRAGMENT, MESH, TASK, VERTEX
 from pm4.lowering.pipeline.stages import COARSE_SHADING_REGISTERS, place_stages, shader_runs, uses_ngg
 from pm4.radv.behaviours import Behaviour
 from pm4.radv.driver import HardwareStage
@@ -43,6 +42,7 @@ from pm4.trace.json.to_json import record_json
 from pm4.trace.objects.pipeline_create_info import InputAssemblyState, TessellationState
 from pm4.trace.objects.pipelines import Pipeline
 from pm4.trace.objects.resources import DeviceAddress, dynamic_count
+from pm4.trace.objects.shaders import shader_of
 from pm4.trace.record import BufferName
 from pm4.trace.state.draw_state import MAX_TARGETS, dynamic_keys, formats_of
 from pm4.vk.registry import COMPUTE_STAGE, PUSH_CONSTANT_BYTES, RAY_STAGES
@@ -62,6 +62,7 @@ _DISPATCH = {"cmd": "vkCmdDispatch", "groupCountX": 3, "groupCountY": 5, "groupC
 _MESH_DRAW = _DISPATCH | {"cmd": "vkCmdDrawMeshTasks"}
 _TRACE = {"cmd": "vkCmdTraceRays", "raygenShaderBindingTable": {}, "width": 300, "height": 500, "depth": 7}
 _NAMED_BY_PACKET = {"ring_entry_loc": UserSgpr.TASK_RING_ENTRY, "xyz_dim_loc": UserSgpr.GRID_SIZE}
+_WITH_EFFECTS = (Change.EVERYTHING, Change.UPLOAD, Change.OTHER_PATCH_SIZE, Change.PATCH_SIZE)
 _Changes = Iterator[tuple[Change, int, list[Json]]]
 
 
@@ -120,7 +121,7 @@ class PipelineProbes:
 
     def _state_for_parts(self, name: str) -> Iterator[Json]:
         """A prolog or an epilog is compiled for the plainest state that gives the shader all that it declares."""
-        dynamic, vertex = dynamic_keys(self._trace.pipelines[name]), self._interfaces(name).get(VERTEX)
+        dynamic, vertex = dynamic_keys(self._trace.pipelines[name]), self._interfaces_before_raster(name).get(VERTEX)
         if "vertex_input" in dynamic:
             locations = vertex.inputs if vertex else ()
             yield {
@@ -133,7 +134,7 @@ class PipelineProbes:
         yield from self.state_for_drawing(name)
 
     def draw(self, name: str) -> Json:
-        return _MESH_DRAW if MESH in self._trace.shaders(name) else _DRAW
+        return _MESH_DRAW if MESH & self._stages(name) else _DRAW
 
     def state_for_drawing(self, name: str) -> Iterator[Json]:
         """The dynamic state without which the driver would not set a draw up as usual."""
@@ -142,18 +143,23 @@ class PipelineProbes:
             yield {"cmd": "vkCmdSetViewportWithCount", "viewports": [{"width": 8, "height": 8}]}
         if "rasterization_samples" in dynamic:
             yield {"cmd": "vkCmdSetRasterizationSamples", "rasterizationSamples": 4}
-        if "primitive_topology" in dynamic and CONTROL not in self._trace.shaders(name):
+        if "primitive_topology" in dynamic and not CONTROL & self._stages(name):
             yield {"cmd": "vkCmdSetPrimitiveTopology", "primitiveTopology": "TRIANGLE_LIST"}
         if "patch_control_points" in dynamic:
             yield {"cmd": "vkCmdSetPatchControlPoints", "patchControlPoints": min(self._patch_sizes, default=1)}
 
-    def _interfaces(self, name: str) -> dict[int, StageInterface]:
-        shaders = self._trace.shaders(name).items()
-        return {stage: shader.interface for stage, shader in shaders if shader and shader.interface}
+    def _stages(self, name: str) -> int:
+        return sum(stage.stage for stage in self._trace.pipelines[name].stages)
+
+    def _interfaces_before_raster(self, name: str) -> dict[int, StageInterface]:
+        """Most of a program's shaders are fragment shaders, and a probe does without reflecting those."""
+        stages = (stage for stage in self._trace.pipelines[name].stages if stage.stage != FRAGMENT)
+        shaders = {stage.stage: shader_of(stage, self._trace.modules) for stage in stages}
+        return {stage: shader.interface for stage, shader in shaders.items() if shader and shader.interface}
 
     def _sizes_of_patches(self, name: str) -> Collection[int]:
         pipeline = self._trace.pipelines[name]
-        if CONTROL not in self._trace.shaders(name):
+        if not CONTROL & self._stages(name):
             return ()
         if "patch_control_points" in dynamic_keys(pipeline):
             return self._patch_sizes
@@ -162,11 +168,11 @@ class PipelineProbes:
     def _draw_changes(self, name: str, begin: Json) -> _Changes:
         """RADV lets a command set even the state that a pipeline fixes, so markers can go into any of it."""
         spare = {"buffers": [self._plan.spare], "offsets": [256]}
-        is_mesh = MESH in self._trace.shaders(name)
+        is_mesh = MESH & self._stages(name)
         yield from self._resource_changes(name, [begin, *self._state_for_parts(name)])
         if is_mesh:
             yield Change.GRID, 0, []
-        if any("XFB" in interface.modes for interface in self._interfaces(name).values()):
+        if any("XFB" in interface.modes for interface in self._interfaces_before_raster(name).values()):
             yield Change.STREAMOUT_BUFFERS, 0, [{"cmd": "vkCmdBindTransformFeedbackBuffers", **spare}]
         yield Change.VERTEX_BUFFERS, 0, [{"cmd": "vkCmdBindVertexBuffers", **spare}]
         update = {"cmd": "vkCmdUpdateBuffer", "dstBuffer": self._plan.spare, "data": [0] * _UPLOADED_DWORDS}
@@ -206,7 +212,7 @@ class PipelineProbes:
             launch = _TRACE if pipeline.ray_stages else _DISPATCH
         self._steps[name] = [(change, number) for change, number, _ in changes]
         bind, *first_step = changes[0][2]
-        key = msgspec.json.encode((bind | {"pipeline": None}, first_step, changes[1:], launch))
+        key = msgspec.json.encode((bind | {"pipeline": None}, first_step, changes[1:], launch), enc_hook=int)
         if key in self._repeats:
             self._repeats[key].others.append(name)
             return
@@ -214,7 +220,8 @@ class PipelineProbes:
         commands = []
         for change, number, given in changes:
             launches = [] if change is Change.UPLOAD else [other_grid if change is Change.GRID else launch]
-            commands += self._plan.step((name, change, number), *given, *launches, keeps_shaders=bool(pipeline.objects))
+            options = {"keeps_shaders": bool(pipeline.objects), "only_writes": change not in _WITH_EFFECTS}
+            commands += self._plan.step((name, change, number), *given, *launches, **options)
         probe = self._plan.submit(commands + end, "graphics" if pipeline.stages else "compute")
         self._repeats[key] = self._plan.repeats[probe] = Repeat(name, [])
 
@@ -238,7 +245,7 @@ class PipelineProbes:
         for name, keys in self._steps.items():
             steps = {key: results.steps[name, *key] for key in keys}
             if self._trace.pipelines[name].stages:
-                facts = _graphics_facts(results, steps, sum(self._trace.shaders(name)) & ~TASK)
+                facts = _graphics_facts(results, steps, self._stages(name) & ~TASK)
             elif self._trace.pipelines[name].ray_stages:
                 facts = _ray_facts(results, steps)
             else:
@@ -363,7 +370,9 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
     runs = shader_runs(placed, [program.user_data for program in programs], results.gpu, results.driver)
     names = [name for run in runs for name in run.names]
     names += [name for name in COARSE_SHADING_REGISTERS if first.get(name)]
-    registers = {name: first[name] for name in names if name in first and not re.search("_PGM_(LO|HI)_", name)}
+    registers = {
+        name: first[name] for name in names if name in first and "_PGM_LO_" not in name and "_PGM_HI_" not in name
+    }
     set_by_draws = ("SPI_PS_INPUT_ENA",) if results.driver.does(Behaviour.SETS_PIXEL_INPUTS_PER_DRAW) else ()
     facts = PipelineFacts(
         programs, registers | {name: results.value(launch, name) for name in (*_EXPORT_REGISTERS, *set_by_draws)}
@@ -381,9 +390,7 @@ def _graphics_facts(results: Results, steps: Steps, stages: int) -> PipelineFact
         int(size): _tessellation(steps, results, size) for change, size in steps if change is Change.PATCH_SIZE
     }
     if (slot := programs[0].user_data.slots.get(UserSgpr.VERTEX_BUFFERS)) is not None:
-        pointer = results.value(
-            steps[Change.VERTEX_BUFFERS, 0].launches[0], f"{placed[0].user_data_prefix(chip)}{slot}"
-        )
+        pointer = dict(steps[Change.VERTEX_BUFFERS, 0].writes)[f"{placed[0].user_data_prefix(chip)}{slot}"]
         facts.vertex_descriptors = (_next_upload(steps[Change.UPLOAD, 0]) - pointer & DWORD_MASK) // DESCRIPTOR_BYTES
     read = DrawRegisters(launch)
     if chip.has_shading_rates or read.field("PA_SC_AA_CONFIG", "msaa_num_samples"):

@@ -1,10 +1,9 @@
 """Probes as named steps. A marker in the stream tells where each step starts."""
 
-import json
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,10 +21,12 @@ from pm4.stream.stream import Stream
 from pm4.support.digest import code_hash
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 from pm4.trace.complete.default_layouts import unused_name
+from pm4.trace.json.to_json import to_document
 from pm4.trace.model import Trace
 
 _MARKER = 0x5A5A_0000
 _SHORT_MARKER = 0xA500_0000
+_MARKING = ("WRITE_DATA", "COPY_DATA")
 _TASK_LAUNCH = "DISPATCH_TASKMESH_DIRECT_ACE"
 SPARE_BYTES = 1 << 13
 Json = dict[str, Any]
@@ -39,10 +40,11 @@ class Plan:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         objects = msgspec.structs.replace(trace, command_buffers={}, submits=[], descriptor_sets={}, recorded=True)
-        self.document: Json = json.loads(objects.to_json())
+        self.document: Json = to_document(objects)
         self.spare = self.add("buffers", {"size": SPARE_BYTES})
         self.primaries: list[str] = []
         self.labels: list[Hashable] = []
+        self.only_writes: set[int] = set()
         self.repeats: dict[str, Repeat] = {}  # By probe.
         self._numbers: dict[str, range] = {}  # The numbers of each probe's steps.
 
@@ -51,9 +53,16 @@ class Plan:
         objects[name := unused_name(f"probe {len(objects)}", objects)] = described
         return name
 
-    def step(self, label: Hashable, *commands: Json, keeps_shaders: bool = False) -> list[Json]:
-        """Mesa 26 binds shader objects again after an update of a buffer, so `keeps_shaders` takes another marker."""
+    def step(
+        self, label: Hashable, *commands: Json, keeps_shaders: bool = False, only_writes: bool = False
+    ) -> list[Json]:
+        """Mesa 26 binds shader objects again after an update of a buffer, so `keeps_shaders` takes another marker.
+
+        With `only_writes`, no effects are worked out for the step.
+        """
         number = len(self.labels)
+        if only_writes:
+            self.only_writes.add(number)
         self.labels.append(label)
         marker: Json = {"cmd": "vkCmdUpdateBuffer", "data": [_MARKER, number]}
         if keeps_shaders:
@@ -98,16 +107,25 @@ class Step:
     @cached_property
     def writes(self) -> list[tuple[str, int]]:
         """Each write of a register by name, up to the first draw or dispatch."""
-        packets = takewhile(lambda packet: not is_launch(packet.name), self.packets)
-        return [(write.name, write.value) for packet in packets for write in packet.registers]
+        found = []
+        for packet in self.packets:
+            if registers := packet.layout.registers:
+                words = packet.layout.unpack(packet.data)
+                for cell, register in registers:
+                    found.append((register.name, words[cell]))
+            elif is_launch(packet.layout.name):
+                break
+        return found
 
 
 def marked_step(packet: Packet) -> int | None:
     """The number of the step that a packet starts, if it does."""
-    if packet.name == "COPY_DATA" and packet.number("data") >> 24 == _SHORT_MARKER >> 24:
+    name = packet.layout.name
+    if name == "COPY_DATA" and packet.number("data") >> 24 == _SHORT_MARKER >> 24:
         return packet.number("data") - _SHORT_MARKER
-    words = packet.dwords if packet.name == "WRITE_DATA" else ()
-    return words[-1] if len(words) == 6 and words[-2] == _MARKER else None
+    if name == "WRITE_DATA" and len(packet.data) == 24 and (words := packet.dwords)[-2] == _MARKER:
+        return words[-1]
+    return None
 
 
 def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Labels) -> dict[Hashable, list[T]]:
@@ -116,7 +134,8 @@ def split(items: Iterable[T], packet_of: Callable[[T], Packet], labels: Labels) 
     current: list[T] = []
     runs = [0] * len(labels)
     for item in items:
-        if (number := marked_step(packet_of(item))) is None:
+        packet = packet_of(item)
+        if packet.layout.name not in _MARKING or (number := marked_step(packet)) is None:
             current.append(item)
         else:
             found[labels[number][runs[number]]] = current = []
@@ -132,15 +151,28 @@ def _task_steps(packets: list[Packet], effects: list[Effect]) -> Iterator[Step]:
             yield Step([*takewhile(lambda packet: packet.name != _TASK_LAUNCH, left), launch.packet], [launch])
 
 
+def _without_steps(runs: Iterable[Run], numbers: Container[int], whole: Container[str]) -> Iterator[Run]:
+    """The buffers that are named in `whole` have no markers."""
+    is_kept = True
+    for run in runs:
+        kept = []
+        for packet in run.packets():
+            if packet.layout.name in _MARKING and (number := marked_step(packet)) is not None:
+                is_kept = number not in numbers
+            kept.append(is_kept)
+        yield run if run.buffer.name in whole else run.only(kept)
+
+
 class Results:
     """What the driver made of a plan."""
 
-    def __init__(self, stream: Stream, labels: Labels) -> None:
+    def __init__(self, stream: Stream, labels: Labels, only_writes: Container[int]) -> None:
         self.stream, self.gpu, self.table = stream, stream.gpu, registers_of(stream.gpu)
-        events = list(stream.events(as_run=True))
-        all_packets = [packet for run in events if isinstance(run, Run) for packet in run.packets()]
-        all_effects = effects_in(events, stream.gpu, stream.dump.driver, [], snapshots=True)
-        of_tasks = {packet.buffer for packet in all_packets if packet.name == _TASK_LAUNCH}
+        runs = [event for event in stream.events(as_run=True) if isinstance(event, Run)]
+        all_packets = list(chain.from_iterable(map(Run.packets, runs)))
+        of_tasks = {packet.buffer for packet in all_packets if packet.layout.name == _TASK_LAUNCH}
+        kept = _without_steps(runs, only_writes, of_tasks)
+        all_effects = effects_in(kept, stream.gpu, stream.dump.driver, [], snapshots=True)
         packets = split(
             (packet for packet in all_packets if packet.buffer not in of_tasks), lambda packet: packet, labels
         )
@@ -149,18 +181,19 @@ class Results:
             lambda effect: effect.packet,
             labels,
         )
-        self.steps = {label: Step(written, effects[label]) for label, written in packets.items()}
+        self.steps = {label: Step(written, effects.get(label, [])) for label, written in packets.items()}
         tasks = _task_steps([packet for packet in all_packets if packet.buffer in of_tasks], all_effects)
-        for step in self.steps.values():
+        for step in self.steps.values() if of_tasks else ():
             if any(packet.name == "DISPATCH_TASKMESH_GFX" for packet in step.packets):
                 step.task = next(tasks)
         markers = (packet for packet in all_packets if marked_step(packet) is not None)
         self._marker = next(packet for packet in markers if packet.name == "WRITE_DATA")
+        self._memories = list(dict.fromkeys(stream.memories.values()))
         self.driver = nearest_driver(stream.dump.driver)
         self._prefetched = {
             packet.number("src_address") & ADDRESS_MASK: packet.number("byte_count")
             for packet in all_packets
-            if packet.name == "DMA_DATA"
+            if packet.layout.name == "DMA_DATA"
         }
 
     def marked(self, *label: Hashable) -> list[Packet]:
@@ -185,5 +218,5 @@ class Results:
 
     def code_up_to_marker(self, address: int) -> str:
         """The hash of a shader as a reader finds it who does not know its size."""
-        codes = (code_at(memory, address) for memory in dict.fromkeys(self.stream.memories.values()))
+        codes = (code_at(memory, address) for memory in self._memories)
         return code_hash(next(filter(None, codes), b""))

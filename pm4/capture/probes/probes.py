@@ -2,13 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pm4.capture.driver_process import Job, Outcome, trace_text
+from pm4.capture.driver_process import Job, Outcome
 from pm4.capture.probes.blocks import add_block_views
 from pm4.capture.probes.images import add_images, first_of_like_images, read_image, read_levels
 from pm4.capture.probes.meta import MetaProbes, read_meta_shaders
@@ -26,8 +26,10 @@ from pm4.lowering.descriptors.layout import known_shader
 from pm4.lowering.lowered import Lowered
 from pm4.lowering.pipeline.compute_program import compute_program
 from pm4.lowering.pipeline.parts import ShaderPart
-from pm4.lowering.pipeline.setup import graphics_pipeline
-from pm4.radv.facts import Facts, ImageFacts
+from pm4.lowering.pipeline.program import Program
+from pm4.lowering.pipeline.setup import graphics_pipeline, graphics_programs
+from pm4.radv.driver import Driver
+from pm4.radv.facts import Facts, ImageFacts, PipelineFacts
 from pm4.radv.user_data import UserSgpr
 from pm4.radv.versions import radv_settings, with_settings
 from pm4.stream.memory import KnownShader
@@ -42,7 +44,9 @@ from pm4.trace.fingerprints import (
     view_fingerprint,
     window_fingerprint,
 )
+from pm4.trace.json.to_json import record_json
 from pm4.trace.model import Trace
+from pm4.trace.objects.shaders import can_reflect
 from pm4.trace.submits import Submit
 from pm4.vk.formats import can_be_target
 from pm4.vk.registry import COMPUTE_BIND_POINT
@@ -53,6 +57,20 @@ class Probed(NamedTuple):
 
     facts: Facts
     shaders: dict[int, KnownShader]
+
+
+def _programs(
+    trace: Trace, name: str, gpu: Gpu, driver: Driver, addresses: AddressSpace, known: PipelineFacts
+) -> Sequence[Program]:
+    if not trace.pipelines[name].stages:
+        return [compute_program(trace, name, gpu, driver, addresses, known)]
+    if known.task:
+        made = graphics_pipeline(trace, name, gpu, driver, addresses, known)
+        return [*made.all_programs, *filter(None, [made.task])]
+    # Only reflection tells which sets a table is for, and it is slow.
+    has_table = any(program.user_data.set_table is not None for program in known.programs)
+    shaders = trace.shaders(name) if has_table else {}
+    return graphics_programs(trace, name, gpu.chip, driver, addresses, shaders, known, has_facts=True)
 
 
 class Probes:
@@ -79,7 +97,7 @@ class Probes:
         self._pipelines = PipelineProbes(plan, sizes, pushed_layouts(trace))
         bound = dict.fromkeys(command.pipeline for command in commands if isinstance(command, CmdBindPipeline))
         bound |= {name: None for name, pipeline in trace.pipelines.items() if pipeline.is_of_shader_objects}
-        self._unprobed = [name for name in bound if None in trace.shaders(name).values()]
+        self._unprobed = [name for name in bound if not all(map(can_reflect, trace.pipelines[name].shader_stages))]
         bound = {name: None for name in bound if name not in self._unprobed}
         for name in bound:
             self._pipelines.add(name)
@@ -102,7 +120,7 @@ class Probes:
         views = [name for name, view in trace.image_views.items() if trace.images[view.image].format != "UNDEFINED"]
         views += self._block_views
         return Job(
-            trace_text(both),
+            record_json(both),
             probes=self.primaries,
             repeats=self._plan.repeats,
             probe_log=log,
@@ -129,7 +147,7 @@ class Probes:
         dump.driver = outcome.driver
         stream, images, statistics = Stream(dump, gpu), outcome.images, outcome.statistics
         trace, labels = self._plan.trace, self._plan.labels_as_run(outcome.twins)
-        results, shaders = Results(stream, labels), dict[int, KnownShader]()
+        results, shaders = Results(stream, labels, self._plan.only_writes), dict[int, KnownShader]()
         facts = Facts(gpu.name, outcome.driver, unprobed=self._unprobed, settings=radv_settings(os.environ))
         driver = with_settings(results.driver, facts.settings)
         for name, layout in self._layouts(results, outcome).items():
@@ -153,17 +171,12 @@ class Probes:
                 for program in known.programs
             }
 
+        addresses = AddressSpace(replace(trace, buffers={}), gpu.chip)
         for name, known in self._pipelines.read(results, statistics):
             facts.pipelines[key := fingerprint(trace, name)] = known
             if code := self._pipelines.traversal_code(results, name, known):
                 facts.parts[ShaderPart(name, UserSgpr.RAY_TRAVERSAL).key(key)] = [code]
-            addresses = AddressSpace(replace(trace, buffers={}), gpu.chip)
-            if trace.pipelines[name].stages:
-                made = graphics_pipeline(trace, name, gpu, driver, addresses, known)
-                programs = [*made.all_programs, *filter(None, [made.task])]
-            else:
-                programs = [compute_program(trace, name, gpu, driver, addresses, known)]
-            for program in programs:
+            for program in _programs(trace, name, gpu, driver, addresses, known):
                 shaders[program.facts.instance] = known_shader(trace, name, program, key, gpu.chip, driver)._replace(
                     code=results.code_up_to_marker(program.facts.instance)
                 )

@@ -5,7 +5,8 @@ marker value, or another value than before, are those of that input. The order o
 """
 
 from collections.abc import Iterable, Mapping
-from enum import Enum, auto
+from enum import IntEnum, auto
+from functools import cache
 
 from pm4.capture.probes.plan import Results, Step
 from pm4.execution.pointers import full_address, words_at
@@ -13,16 +14,17 @@ from pm4.hardware.chips import Chip
 from pm4.hardware.compute import grid_registers
 from pm4.radv.user_data import UserData, UserSgpr
 from pm4.support.dwords import as_float
-from pm4.vk.registry import MAX_SETS, PUSH_CONSTANT_BYTES
+from pm4.vk.registry import PUSH_CONSTANT_BYTES
 
 PUSH_MARKER = 0x5A5A_5A01
 FIRST_VERTEX, FIRST_INSTANCE = 0x5A01, 0x5A02
 VIEW_INDEX = 5
 HALF_WIDTH = 1237.0
+_MOST_REGISTERS = 32
 _ADDRESSES_OF_SETS = range(4096, 1 << 30, 32)  # The lower halves. A packet's header lies above.
 
 
-class Change(Enum):
+class Change(IntEnum):
     """What a step of a pipeline's probe changes before it launches again."""
 
     EVERYTHING = auto()
@@ -46,6 +48,11 @@ class Change(Enum):
 Steps = dict[tuple[Change, int], Step]  # In order. The number is that of a set, or the size of a patch.
 
 
+@cache
+def _numbers(prefix: str) -> dict[str, int]:
+    return {f"{prefix}{number}": number for number in range(_MOST_REGISTERS)}
+
+
 class UserDataReader:
     """Reads the user data of one hardware stage off the steps of a probe."""
 
@@ -54,28 +61,27 @@ class UserDataReader:
         self._written: dict[tuple[Change, int], dict[int, int]] = {}
         self._changed: dict[tuple[Change, int], dict[int, int]] = {}
         held: dict[int, int] = {}
+        numbers = _numbers(prefix)
         for key, step in steps.items():
-            self._written[key] = written = {
-                int(name.removeprefix(prefix)): value
-                for name, value in step.writes
-                if name.startswith(prefix) and name.removeprefix(prefix).isdigit()
-            }
-            self._changed[key] = {number: value for number, value in written.items() if held.get(number) != value}
-            held |= written
+            written = {numbers[name]: value for name, value in step.writes if name in numbers}
+            self._written[key] = self._changed[key] = written
+            if written:
+                self._written[key] = written = dict(sorted(written.items()))
+                self._changed[key] = {number: value for number, value in written.items() if held.get(number) != value}
+                held |= written
         self._slots: dict[UserSgpr, int] = {}
         self._taken: set[int] = set()
 
     def changed(self, change: Change, number: int = 0) -> dict[int, int]:
         """The registers that have no meaning yet, and that this step gave another value."""
-        return {
-            i: value for i, value in sorted(self._changed.get((change, number), {}).items()) if i not in self._taken
-        }
+        return {i: value for i, value in self._changed.get((change, number), {}).items() if i not in self._taken}
 
     def rewritten(self, change: Change, number: int = 0) -> dict[int, int]:
         """Those too that it gave their old value again. State that the pipeline ignores is written at every step."""
-        always = self._written[Change.NOTHING, 0].keys() - self.changed(change, number).keys()
-        written = sorted(self._written.get((change, number), {}).items())
-        return {i: value for i, value in written if i not in self._taken and i not in always}
+        if not (written := self._written.get((change, number))):
+            return {}
+        always = self._written[Change.NOTHING, 0].keys() - self._changed[change, number].keys()
+        return {i: value for i, value in written.items() if i not in self._taken and i not in always}
 
     def _take(self, slot: UserSgpr, candidates: Iterable[int], width: int = 1) -> None:
         if (first := min(candidates, default=None)) is not None:
@@ -92,7 +98,7 @@ class UserDataReader:
         """
         entries = set[int]()
         for key in ((Change.EVERYTHING, 0), (Change.SET, number)):
-            memory = self._results.stream.memories.get(self._steps[key].launches[0].packet.buffer)
+            memory = self._results.stream.memories.get(self._steps[key].packets[0].buffer)
             table = full_address(self._results.gpu, self._written[key].get(register, 0))
             entries.update(words_at(memory, table + 4 * number, 1) or ())
         return len(entries) == 2 and all(entry in _ADDRESSES_OF_SETS for entry in entries)
@@ -103,7 +109,8 @@ class UserDataReader:
         self._take(UserSgpr.INLINE_PUSH, inline, len(inline))
         self._take(UserSgpr.PUSH_POINTER, self.changed(Change.PUSH_CONSTANTS))
         self._take(UserSgpr.DYNAMIC_BUFFERS, self.changed(Change.DYNAMIC_OFFSETS))
-        sets = {number: min(found) for number in range(MAX_SETS) if (found := self.rewritten(Change.SET, number))}
+        numbers = [number for change, number in self._steps if change is Change.SET]
+        sets = {number: min(found) for number in numbers if (found := self.rewritten(Change.SET, number))}
         is_shared = len(set(sets.values())) < len(sets)
         if has_set_table or is_shared or any(self._is_table(register, number) for number, register in sets.items()):
             self._take(UserSgpr.SET_TABLE, sets.values())

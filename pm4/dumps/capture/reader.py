@@ -224,7 +224,7 @@ class CaptureReader:
         elif isinstance(record, records.Map):
             process.map(submission, address, record.bytes)
         else:
-            process.kept[submission].append(range(address, address + record.bytes))
+            process.keep(submission, range(address, address + record.bytes))
             for offset, content in record.changes:
                 if content not in process.contents:
                     raise InputError(f"it refers to content {content}, which no earlier line gives")

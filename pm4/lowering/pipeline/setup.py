@@ -77,6 +77,11 @@ def _role(stages: int) -> str:
     return " and ".join(name for stage, name in _STAGE_NAMES.items() if stages & stage) or "copy"
 
 
+@cache
+def _reason(register: str) -> str:
+    return next(text for pattern, text in _REASONS if re.search(pattern, register))
+
+
 def register_writes(
     runs: Iterable[NamedRun], values: Mapping[str, Number], name: str, programs: Sequence[Program], gpu: Gpu
 ) -> list[Write]:
@@ -95,8 +100,7 @@ def register_writes(
                 given.append(gpu.chip.address32_base >> 40 & 0xFF)
             else:
                 given.append(values[register])
-        why = next(text for pattern, text in _REASONS if re.search(pattern, names[0]))
-        why = why.format(pipeline=name, program=code[names[0]].name if names[0] in code else "its prolog")
+        why = _reason(names[0]).format(pipeline=name, program=code[names[0]].name if names[0] in code else "its prolog")
         is_tracked = CONTEXT.holds(registers_of(gpu)[names[0]].offset) and names[0] not in _UNTRACKED
         writes.append(Write(names[0], given, why, is_tracked, is_paired))
     return writes
@@ -226,6 +230,32 @@ def has_rate_attachment(trace: Trace, pipeline: Pipeline) -> bool:
     )
 
 
+def graphics_programs(
+    trace: Trace,
+    name: str,
+    chip: Chip,
+    driver: Driver,
+    addresses: AddressSpace,
+    shaders: Mapping[int, Shader | None],
+    facts: PipelineFacts,
+    has_facts: bool,
+) -> list[Program]:
+    """Those of one of a trace's pipelines, less any task shader. Unless it `has_facts`, `facts` are estimates."""
+    layout_name = trace.pipelines[name].layout
+    declared = (trace.pipeline_layouts.get(layout_name) or PipelineLayout()).push_constant_size
+    return programs_from(
+        name,
+        facts,
+        chip,
+        addresses,
+        shaders,
+        push_bytes=copied_push_bytes(declared, shaders.values(), facts if has_facts else None, driver),
+        has_dynamic_pointer=driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS),
+        dynamic_buffers=sum(binding.descriptor_count for binding in trace.dynamic_bindings(layout_name)),
+        has_facts=has_facts,
+    )
+
+
 def graphics_pipeline(
     trace: Trace, name: str, gpu: Gpu, driver: Driver, addresses: AddressSpace, probed: PipelineFacts | None
 ) -> GraphicsPipeline:
@@ -236,18 +266,8 @@ def graphics_pipeline(
     if probed and (fragment := interfaces.pop(FRAGMENT, None)) and probed.programs[-1].stages & FRAGMENT:
         interfaces[FRAGMENT] = _as_compiled(fragment, probed, gpu)
     facts = probed or estimated_facts(trace, name, gpu, driver)
-    layout, formats = trace.pipeline_layouts.get(pipeline.layout) or PipelineLayout(), formats_of(trace, pipeline)
-    programs = programs_from(
-        name,
-        facts,
-        chip,
-        addresses,
-        shaders,
-        push_bytes=copied_push_bytes(layout.push_constant_size, shaders.values(), probed, driver),
-        has_dynamic_pointer=driver.does(Behaviour.POINTS_AT_DYNAMIC_BUFFERS),
-        dynamic_buffers=sum(binding.descriptor_count for binding in trace.dynamic_bindings(pipeline.layout)),
-        has_facts=bool(probed),
-    )
+    programs = graphics_programs(trace, name, gpu.chip, driver, addresses, shaders, facts, has_facts=bool(probed))
+    formats = formats_of(trace, pipeline)
     state, samples = pipeline_state(pipeline, formats), pipeline.multisample_state or MultisampleState()
     may_rasterise = not state.rasterizer_discard_enable or "rasterizer_discard_enable" in dynamic_keys(pipeline)
     usual_exports = exports_for(state, formats.colours, interfaces.get(FRAGMENT), chip)._replace(is_estimated=True)

@@ -4,6 +4,7 @@ In RADV: radv_precompute_registers_hw_vs, radv_precompute_registers_hw_ngg.
 """
 
 from collections.abc import Container, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from pm4.hardware.chips import Chip
@@ -62,7 +63,7 @@ def place_stages(stages: int, is_ngg: bool, chip: Chip) -> list[PlacedStage]:
 class NamedRun(NamedTuple):
     """The registers of one write."""
 
-    names: list[str]
+    names: Sequence[str]
     is_paired: bool = False
 
 
@@ -70,7 +71,7 @@ def shader_runs(
     placed: Sequence[PlacedStage], user_data: Sequence[UserData], gpu: Gpu, driver: Driver
 ) -> list[NamedRun]:
     """Each run of registers that the driver may write to bind these stages, in its order."""
-    table, runs = registers_of(gpu), list[Run]()
+    runs: list[Run] = []
     stages, linking = list(zip(placed, [*user_data, UserData()], strict=False)), list(driver.linking_runs)
     if placed[0].stages & MESH:  # The driver goes by the stages' numbers, and the mesh stage's is the higher.
         stages.reverse()
@@ -84,10 +85,14 @@ def shader_runs(
             elif run.first in own.slots:
                 runs.append(run._replace(first=f"{stage.user_data_prefix(gpu.chip)}{own.slots[run.first]}"))
     return [
-        NamedRun([table.at(table[run.first].offset + 4 * i).name for i in range(run.size)], run.is_paired)
-        for run in (*runs, *linking)
-        if run.is_on(gpu.chip)
+        NamedRun(_names(gpu, run.first, run.size), run.is_paired) for run in (*runs, *linking) if run.is_on(gpu.chip)
     ]
+
+
+@cache
+def _names(gpu: Gpu, first: str, count: int) -> Sequence[str]:
+    table = registers_of(gpu)
+    return [table.at(table[first].offset + 4 * i).name for i in range(count)]
 
 
 def uses_ngg(registers: Container[str]) -> bool:

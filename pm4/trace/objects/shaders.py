@@ -11,8 +11,12 @@ from pm4.trace.objects.pipelines import Pipeline, ShaderStage
 from pm4.vk.registry import COMPUTE_STAGE
 
 
+def can_reflect(stage: ShaderStage) -> bool:
+    return stage.module is not None and bool(stage.stage & (KNOWN_STAGES | COMPUTE_STAGE))
+
+
 def shader_of(stage: ShaderStage, modules: Mapping[str, bytes]) -> Shader | None:
-    if stage.module is None or not stage.stage & (KNOWN_STAGES | COMPUTE_STAGE):
+    if stage.module is None or not can_reflect(stage):
         return None
     sizes = [*stage.workgroup_size, 1, 1] if isinstance(stage, Pipeline) and stage.workgroup_size else []
     if not sizes and 0 in stage.specialization:
