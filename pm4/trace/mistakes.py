@@ -166,7 +166,10 @@ class MistakeFinder:
                 yield f"clears colour attachment {cleared.color_attachment}, and the pass has {count}"
 
     def of_viewports(self, ref: CommandRef, command: Any) -> Iterable[str]:
-        return ["sets a viewport that has no width" for viewport in command.viewports if viewport.width <= 0][:1]
+        for viewport in command.viewports:
+            if viewport.width <= 0:
+                return ["sets a viewport that has no width"]
+        return ()
 
     def of_work(self, ref: CommandRef, command: Command) -> Iterator[str]:
         if isinstance(command, Dispatches) and not self._begun:
@@ -196,7 +199,7 @@ _RULES = Memo(_rule_for)
 
 
 def _given_layouts(trace: Trace) -> set[str | None]:
-    commands = (command for described in trace.command_buffers.values() for command in described.commands)
+    commands = (command for buffer in trace.command_buffers.values() for _, command in buffer.only(Synchronising))
     by_barriers = {part.image for command in commands if isinstance(command, Synchronising) for part in command.parts()}
     return by_barriers | {
         trace.image_views[view].image for made in trace.framebuffers.values() for view in made.attachments

@@ -1,6 +1,7 @@
 """A trace: named objects, the commands that use them, and the submits. docs/traces.md describes the file."""
 
 from collections.abc import Iterator
+from itertools import compress
 from operator import attrgetter
 from typing import Literal
 
@@ -8,8 +9,10 @@ import msgspec
 
 from pm4.hardware.generations import Queue
 from pm4.support.findings import CommandRef, command_refs
+from pm4.support.memo import Memo
 from pm4.support.selection import Window
 from pm4.trace.command import Command
+from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.json.to_json import trace_json
 from pm4.trace.objects.device import Objects
 from pm4.trace.objects.pipelines import Inheritance
@@ -30,6 +33,15 @@ class CommandBuffer(Record):
     level: Literal["primary", "secondary"] = "primary"
     inheritance: Inheritance | None = None
     wrong_queue: QueueName | None = None  # The one that the file names, if its commands need the graphics queue.
+
+    def only(self, *kinds: type[Command]) -> Iterator[tuple[int, Command]]:
+        """The commands of these kinds, with their positions. This is far quicker than `isinstance` on each."""
+        is_wanted = Memo[type, bool](lambda kind: issubclass(kind, kinds))
+        return compress(enumerate(self.commands), map(is_wanted.__getitem__, map(type, self.commands)))
+
+    def called(self) -> list[str]:
+        """The command buffers that it runs, in order."""
+        return [name for _, command in self.only(CmdExecuteCommands) for name in command.called()]
 
 
 class Trace(Objects, kw_only=True):

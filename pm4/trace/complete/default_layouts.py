@@ -110,7 +110,7 @@ def derive_command_layouts(trace: Trace) -> None:
     for name, command_buffer in trace.command_buffers.items():
         binds = (command for command in command_buffer.commands if isinstance(command, CmdBindPipeline))
         current = next((trace.pipelines[bind.pipeline] for bind in binds), Pipeline())
-        for position, command in enumerate(command_buffer.commands):
+        for position, command in command_buffer.only(CmdBindPipeline, *_WITH_LAYOUT):
             if isinstance(command, CmdBindPipeline):
                 current = trace.pipelines[command.pipeline]
             elif isinstance(command, _WITH_LAYOUT):

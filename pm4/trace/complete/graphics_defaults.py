@@ -1,7 +1,14 @@
 """Filling in what a trace may leave unsaid of images, graphics pipelines and passes."""
 
+from pm4.trace.commands.control import CmdExecuteCommands
 from pm4.trace.commands.image_transfers import ClearsImage
-from pm4.trace.commands.passes import CmdBeginRendering, CmdBeginRenderPass, CmdEndRenderPass, CmdNextSubpass
+from pm4.trace.commands.passes import (
+    CmdBeginRendering,
+    CmdBeginRenderPass,
+    CmdEndRenderPass,
+    CmdNextSubpass,
+    PassCommand,
+)
 from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.model import CommandBuffer, Trace
 from pm4.trace.objects.images import (
@@ -31,7 +38,6 @@ from pm4.trace.objects.rays import RayTracingShaderGroupType, ShaderGroup
 from pm4.vk.registry import SHADER_STAGE
 
 _VIEW_TYPES = {"1D": ("1D", "1D_ARRAY"), "2D": ("2D", "2D_ARRAY"), "3D": ("3D", "3D")}
-_WITH_DEFAULTS = (CmdBeginRendering, CmdBeginRenderPass, ClearsImage, Synchronising)
 
 
 def _whole(given: SubresourceRange | None, image: Image) -> SubresourceRange:
@@ -86,7 +92,7 @@ def _area(trace: Trace, command: CmdBeginRendering | CmdBeginRenderPass) -> Exte
 def _inherit(trace: Trace, primary: CommandBuffer) -> None:
     """A secondary that runs inside a pass, and says nothing of it, is told what its caller knows."""
     inherited = None
-    for command in primary.commands:
+    for _, command in primary.only(PassCommand, CmdExecuteCommands):
         if isinstance(command, CmdBeginRenderPass):
             inherited = Inheritance(command.render_pass)
         elif isinstance(command, CmdNextSubpass) and inherited:
@@ -129,16 +135,14 @@ def complete_graphics(trace: Trace, fresh: Trace) -> None:
     for command_buffer in fresh.command_buffers.values():
         if not trace.recorded:
             _inherit(trace, command_buffer)
-        for command in command_buffer.commands:
-            if not isinstance(command, _WITH_DEFAULTS):
-                continue
+        for _, command in command_buffer.only(CmdBeginRendering, CmdBeginRenderPass, ClearsImage, Synchronising):
             if isinstance(command, CmdBeginRendering | CmdBeginRenderPass):
                 command.render_area = command.render_area or Rect2D(_area(trace, command))
             elif isinstance(command, ClearsImage):
                 command.ranges = [
                     _whole(given, trace.images[command.image]) for given in command.ranges or [SubresourceRange()]
                 ]
-            else:
+            elif isinstance(command, Synchronising):
                 for part in command.parts():
                     if part.image is not None:
                         part.subresource_range = _whole(part.subresource_range, trace.images[part.image])

@@ -21,7 +21,7 @@ def normalise(trace: Trace) -> None:
     }
     declares_events, declares_pools = bool(trace.events), bool(trace.query_pools)
     for command_buffer in trace.command_buffers.values():
-        for command in command_buffer.commands:
+        for _, command in command_buffer.only(CmdBindPipeline, *_NAME_IMPLIED_OBJECTS):
             if points and isinstance(command, CmdBindPipeline) and command.pipeline in points:
                 command.pipeline_bind_point = BindPoint(points[command.pipeline])
             if type(command) not in _NAME_IMPLIED_OBJECTS:

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from pm4.hardware.gpus import find_gpu
 from pm4.support import limits
 from pm4.support.errors import InputError, LimitError
-from pm4.trace.command import Command
 from pm4.trace.commands.ranges import check_addresses, check_coordinate, check_descriptors, check_range, check_viewports
-from pm4.trace.commands.synchronisation import Synchronising
 from pm4.trace.errors import Broken, Keys, named, path_of, refuse, require_multiple
 from pm4.trace.model import Trace
 from pm4.trace.objects.pipeline_create_info import MultisampleState, RasterizationState, ViewportState
@@ -60,14 +58,14 @@ def validate(trace: Trace, fresh: Trace) -> None:
                 if check:
                     check(trace, name)
         for name, command_buffer in fresh.command_buffers.items():
-            checked: Command | None = None  # A repeated barrier is one object.
+            checked: set[int] = set()  # By identity: a repeated command may be one object.
             for position, command in enumerate(command_buffer.commands):
-                if command is not checked:
+                if id(command) not in checked:
+                    checked.add(id(command))
                     keys = ("commandBuffers", name, "commands", position)
                     if fresh is trace and has_references(type(command)):
                         _check_references(trace, command)
                     command.check(trace)
-                    checked = command if isinstance(command, Synchronising) else checked
         for number, submit in enumerate(trace.submits):
             keys = ("submits", number)
             _check_references(trace, submit)
@@ -267,7 +265,7 @@ def _check_expansion(trace: Trace) -> None:
             raise refuse(path_of("commandBuffers", name), "this command buffer executes itself")
         if name not in counts and len(path) <= limits.SECONDARY_DEPTH:
             commands = trace.command_buffers[name].commands
-            called = [run(callee, (*path, name)) for command in commands for callee in command.called()]
+            called = [run(callee, (*path, name)) for callee in trace.command_buffers[name].called()]
             counts[name] = (
                 1 + len(commands) + sum(count for count, _ in called),
                 1 + max((depth for _, depth in called), default=-1),

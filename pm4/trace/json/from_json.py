@@ -118,7 +118,7 @@ def to_trace(document: Any) -> model.Trace:
             command_buffer.queue = decode_scalar(QueueName, "graphics")
     if "submits" not in document:
         buffers = trace.command_buffers
-        called = {name for buffer in buffers.values() for command in buffer.commands for name in command.called()}
+        called = {name for buffer in buffers.values() for name in buffer.called()}
         trace.submits = [
             Submit([name]) for name, buffer in buffers.items() if name not in called and buffer.level == "primary"
         ]
@@ -209,8 +209,17 @@ class _CommandReader:
         return kind, _info_structs(cmd) | {"lowered", "pipelineBindPoint"}, issubclass(kind, Synchronising)
 
     def read(self, given: Any, command_buffer: str, position: int) -> Command:
-        keys = ("commandBuffers", command_buffer, "commands", position)
         cmd = given.get("cmd") if isinstance(given, dict) else None
+        if isinstance(cmd, str):
+            kind, special_keys, is_barrier = self._readings[cmd]
+            if kind and not is_barrier and special_keys.isdisjoint(given):
+                try:
+                    return msgspec.convert(given, kind, dec_hook=decode_scalar, str_keys=True)
+                except (msgspec.ValidationError, UnicodeError):
+                    pass  # The careful way mends it, or says what is wrong.
+        return self._read_carefully(given, cmd, ("commandBuffers", command_buffer, "commands", position))
+
+    def _read_carefully(self, given: Any, cmd: object, keys: Keys) -> Command:
         if not isinstance(cmd, str):
             _convert(given, Command, *keys)
             raise refuse(path_of(*keys), 'a command is an object such as {"cmd": "vkCmdDispatch", …}')
