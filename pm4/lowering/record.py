@@ -69,11 +69,11 @@ def _lower_commands(state: CommandBufferState, lowerings: Mapping[type[Command],
         command.apply(bound, ref)
         if finder:
             finder.take(ref, command)
-        if _HAS_OTHER_WORK[type(command)]:
+        if _HAS_OTHER_WORK[kind := type(command)]:
             if id(command) not in works or not isinstance(command, Synchronising):
                 works[id(command)] = command.parts_of_work(bound)
             state.works[ref.position or 0] = works[id(command)]
-        lowering = lowerings.get(type(command))
+        lowering = lowerings.get(kind)
         if lowering is None:
             state.device.not_lowered[ref] = ref.cmd
             continue

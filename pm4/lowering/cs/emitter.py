@@ -3,10 +3,11 @@
 In RADV: radv_amdgpu_cs_grow, radv_amdgpu_cs_finalize.
 """
 
+import struct
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -150,10 +151,10 @@ class Emitter:
         self.room = sys.maxsize  # The dwords that the present chunk can take.
         self._codec, self._packers = codec_for(target), packers_for(target)
         self._made: Memo[tuple[Schema, tuple[tuple[str, Any], ...]], _Made] = Memo(self._make)
-        self._runs = cache(self._run_start)
+        self._runs = cache(self._run)
         self._estimated: list[Unresolved] = []  # The innermost counts.
         self._stands_for: MetaShader | None = None
-        self._tracked = {run.first for run in driver.also_tracked if run.is_on(self.chip)}
+        self.always_tracked = {run.first for run in driver.also_tracked if run.is_on(self.chip)}
         self._pairer = Pairer(target) if driver.pairs_registers(self.chip) else None
         self._held: dict[str, list[Held] | None] = {}  # By the name of the packets that are being held back.
 
@@ -234,7 +235,8 @@ class Emitter:
     def launch(self, schema: Schema, why: str, program: Launched, counts: Sequence[int] = (), /, **fields: Any) -> None:
         """A draw or a dispatch. The `counts` that its body starts with seldom repeat, so they bypass the cache."""
         data, layout, unresolved = self._made[schema, tuple(fields.items())]
-        data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
+        if counts:
+            data = data[:4] + dwords.pack(counts) + data[4 + 4 * len(counts) :]
         self.add(data, layout, Origin(self.command, why, (), unresolved, program.name, program.meta))
 
     def emit_data(self, schema: Schema, why: str, data: Sequence[Number], /, **fields: Any) -> None:
@@ -265,17 +267,22 @@ class Emitter:
         data, layout, unresolved = self._pack(first, values)
         self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
+    def set_numbers(self, first: str, values: Sequence[int], why: str, causes: Causes = ()) -> None:
+        """The same for values that are all known, which is quicker."""
+        pack, layout = self._runs(first, len(values))
+        self.add(pack(*values), layout, Origin(self.command, why, causes))
+
     def set_pointer(self, register: str, address: GpuAddress, why: str, causes: Causes = ()) -> None:
         """Write the low half of an address to a register."""
-        start, layout = self._runs(register, 1)
-        data, symbol = start + (address.stand_in & dwords.DWORD_MASK).to_bytes(4, "little"), address.symbol
+        pack, layout = self._runs(register, 1)
+        data, symbol = pack(address.stand_in & dwords.DWORD_MASK), address.symbol
         unresolved = (Unresolved(register, None, "", symbol, address.offset, address.shift),) if symbol else ()
         self.add(data, layout, Origin(self.command, why, causes, unresolved))
 
     def _pack(self, first: str, values: Sequence[Any]) -> _Made:
-        start, layout = self._runs(first, len(values))
+        pack, layout = self._runs(first, len(values))
         if _NUMBERS.issuperset(map(type, values)):
-            return start + dwords.pack(values), layout, ()
+            return pack(*values), layout, ()
         words, unresolved = [], []
         for (_, register), value in zip(layout.registers, values, strict=True):
             if type(value) is dict:
@@ -287,16 +294,16 @@ class Emitter:
                 unresolved += _unresolved(register.name, None, value)
                 value = stand_in(value)
             words.append(value)
-        return start + dwords.pack(words), layout, tuple(unresolved)
+        return pack(*words), layout, tuple(unresolved)
 
     def prepare(self, write: Write | Event) -> Prepared:
         if isinstance(write, Event):
             data, layout, _ = self._made[EVENT_WRITE, (("event_type", write.name),)]
             return Prepared(data, layout, write.why, ())
-        is_tracked = write.is_tracked or write.first in self._tracked
+        is_tracked = write.is_tracked or write.first in self.always_tracked
         if not is_tracked and _NUMBERS.issuperset(map(type, write.values)):
-            start, layout = self._runs(write.first, len(write.values))
-            return Prepared(start + dwords.pack(write.values), layout, write.why, ())
+            pack, layout = self._runs(write.first, len(write.values))
+            return Prepared(pack(*write.values), layout, write.why, ())
         registers = [register for _, register in self._runs(write.first, len(write.values))[1].registers]
         values = [
             _fitted(register, value) if type(value) is dict else value
@@ -313,7 +320,8 @@ class Emitter:
         for packet in map(self.prepare, writes):
             self.add(packet.data, packet.layout, Origin(self.command, packet.why, causes, packet.unresolved))
 
-    def _run_start(self, first: str, count: int) -> tuple[bytes, Layout]:
+    def _run(self, first: str, count: int) -> tuple[Callable[..., bytes], Layout]:
+        """What makes the packet for some registers from their values, and its layout."""
         offset = registers_of(self.target.gpu)[first].offset
         space = space_of(offset)
         assert space is not None
@@ -324,7 +332,8 @@ class Emitter:
         schema = schema_named(f"SET_{space.name}_REG{'_INDEX' if has_own_packet else ''}", self.target)
         fields = {"registers": [(offset + 4 * i, 0) for i in range(count)], **({"index": index} if index else {})}
         data = encode(schema, self.target, fields)
-        return data[: -4 * count], self._codec.packet(data).layout
+        start = data[: -4 * count]
+        return partial(struct.Struct(f"<{len(start)}s{count}I").pack, start), self._codec.packet(data).layout
 
     def fill(self, count: int, why: str) -> None:
         """So many fillers of one dword each."""

@@ -49,8 +49,8 @@ def set_state(state: CommandBufferState, entries: StateEntries) -> None:
     for key, value in entries.items():
         graphics.dirty |= _dirtied_by_setting(state, key, value) if key in _OF_PRIMITIVES else _DIRTIED[key]
         setattr(graphics.values, key, value)
-        if key == "vertex_input":
-            graphics.strides.update(value.strides)
+    if "vertex_input" in entries:
+        graphics.strides.update(entries["vertex_input"].strides)
     if "polygon_mode" in entries:
         note_raster_primitive(graphics)
 

@@ -24,9 +24,11 @@ _DYNAMIC_RASTER_INPUTS = (
 _RASTER_INPUTS = bits(f"pipeline targets {_DYNAMIC_RASTER_INPUTS}")
 _dynamic_raster_inputs = attrgetter(*_DYNAMIC_RASTER_INPUTS.split())
 _LOCATION_INPUTS = bits("sample_locations sample_locations_enable")
-_TEST_INPUTS = bits(
-    "targets depth_test_enable depth_write_enable depth_compare_op stencil_test_enable stencil_op stencil_write_mask"
+_DYNAMIC_TEST_INPUTS = (
+    "depth_test_enable depth_write_enable depth_compare_op stencil_test_enable stencil_op stencil_write_mask"
 )
+_TEST_INPUTS = bits(f"targets {_DYNAMIC_TEST_INPUTS}")
+_test_inputs = attrgetter("formats", *_DYNAMIC_TEST_INPUTS.split())
 _QUERY_INPUTS = bits("pipeline occlusion ngg_user_data primitive_topology provoking_vertex_mode rasterization_samples")
 
 
@@ -101,18 +103,18 @@ def _derive_counting(state: CommandBufferState) -> None:
 
 
 def derive(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
-    if state.graphics.dirty & _LOCATION_INPUTS:
-        values = state.graphics.values
+    """State that the pipeline does not need stays dirty from draw to draw, mostly with nothing new in it."""
+    graphics, values, derived = state.graphics, state.graphics.values, state.graphics.derived
+    if graphics.dirty & _LOCATION_INPUTS:
         values.custom_positions = values.sample_locations if values.sample_locations_enable else ()
-    if dirty := state.graphics.dirty & _RASTER_INPUTS:
-        # State that the pipeline does not need stays dirty from draw to draw, with nothing new in it.
-        inputs = _dynamic_raster_inputs(state.graphics.values)
-        is_new = inputs != state.graphics.derived.get("raster_inputs")
+    if dirty := graphics.dirty & _RASTER_INPUTS:
+        inputs = _dynamic_raster_inputs(values)
+        is_new = inputs != derived.get("raster_inputs")
         if dirty & (pipeline.needed | ~ALL_DYNAMIC) or (is_new and not state.driver.does(Behaviour.DIRTIES_ON_CHANGE)):
-            state.graphics.derived["raster_inputs"] = inputs
+            derived["raster_inputs"] = inputs
             _derive_rasterisation(state, pipeline)
-    if state.graphics.dirty & _TEST_INPUTS:
-        values = state.graphics.values
+    if graphics.dirty & _TEST_INPUTS and (inputs := _test_inputs(values)) != derived.get("test_inputs"):
+        derived["test_inputs"] = inputs
         values.tests = effective_tests(values, values.formats, state.driver.does(Behaviour.SIMPLIFIES_TESTS))
-    if state.graphics.dirty & _QUERY_INPUTS:
+    if graphics.dirty & _QUERY_INPUTS:
         _derive_counting(state)

@@ -104,7 +104,12 @@ def foreseen(state: CommandBufferState, pipeline: GraphicsPipeline) -> AbstractC
 
 
 def _emit_user_data(state: CommandBufferState, pipeline: GraphicsPipeline) -> None:
-    graphics = state.graphics
+    graphics, point = state.graphics, state.bind_points[GRAPHICS_BIND_POINT]
+    has_buffers = graphics.dirty & pipeline.buffers_taken
+    has_sets = point.dirty_sets or (point.are_dynamic_buffers_dirty and pipeline.first_program.dynamic_buffers)
+    has_constants = state.dirty_push_stages & pipeline.stages_with_constants
+    if not (has_buffers or has_constants or has_sets):
+        return
     with foreseen(state, pipeline):
         if graphics.dirty & _VERTEX_BUFFERS:
             emit_vertex_buffers(state, pipeline)
@@ -135,7 +140,7 @@ def _emit_vertex_parameters(
     last.user_data.update({name: given[name] for name in names})
     with foreseen(state, pipeline):
         why = "tell the vertex shader its " + " and ".join(name.replace("_", " ") for name in names)
-        state.cs.set_registers(program.register_of(names[0]), [given[name] for name in names], why)
+        state.cs.set_numbers(program.register_of(names[0]), [given[name] for name in names], why)
 
 
 def each_view(state: CommandBufferState, pipeline: GraphicsPipeline) -> Iterable[None]:

@@ -2,8 +2,8 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import cache, partial
 
 from pm4.hardware.generations import Generation
 from pm4.lowering.cs.emitter import Event, Write
@@ -29,17 +29,24 @@ from pm4.lowering.pipeline.graphics_pipeline import CONTROL, GraphicsPipeline
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.lowering.state.graphics import GraphicsValues
 from pm4.radv.behaviours import Behaviour
-from pm4.radv.driver import Driver, Group, Packing
+from pm4.radv.driver import Atom, Driver, Group, Packing
+from pm4.support.memo import Memo
 from pm4.trace.work import Drawing
 
 _Step = Callable[[CommandBufferState], None]
 
 
-def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
-    """The step that emits a group. Each parameter of `make` is the field of `GraphicsValues` of that name."""
+def _inputs_of(make: Callable[..., object]) -> list[str]:
+    """Each parameter of a group's function is the field of `GraphicsValues` of that name."""
     names = list(inspect.signature(make).parameters)
     if unknown := set(names) - set(GraphicsValues.__struct_fields__):
         raise TypeError(f"{make.__name__} takes {unknown}, which the graphics state lacks")
+    return names
+
+
+def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
+    """The step that emits a group, whose packets are kept for the next time that it has the same inputs."""
+    names = _inputs_of(make)
     inputs, settable = operator.attrgetter(*names, "driver", "driver"), [name for name in names if name in DYNAMIC]
     key = operator.attrgetter("driver", *(name for name in names if name != "chip"))  # A chip is slow to hash.
 
@@ -55,20 +62,24 @@ def _group(make: Callable[..., Iterable[Write | Event]]) -> _Step:
     return emit
 
 
-def _if_shader_culls(step: _Step) -> _Step:
+def _changing_group(make: Callable[..., Iterable[Write]]) -> _Step:
+    """For a group of plain numbers whose inputs may be new at each draw, so that keeping its packets does not pay."""
+    names = _inputs_of(make)
+    inputs, settable = operator.attrgetter(*names), [name for name in names if name in DYNAMIC]
+
     def emit(state: CommandBufferState) -> None:
-        if state.graphics.pipeline and state.graphics.pipeline.culls:
-            step(state)
+        cs, graphics = state.cs, state.graphics
+        causes = () if graphics.is_suspended else tuple(filter(None, map(state.bound.state_commands.get, settable)))
+        for write in make(*inputs(graphics.values)):
+            if write.first in cs.always_tracked:
+                emit_prepared(state, [cs.prepare(write)], causes)
+            else:
+                cs.set_numbers(write.first, write.values, write.why, causes)
 
     return emit
 
 
-_scissors = _group(viewports.scissors)
-
-
-def _scissors_unless_late(state: CommandBufferState) -> None:
-    if not state.chip.has_scissor_bug:
-        _scissors(state)
+_scissors = _changing_group(viewports.scissors)
 
 
 def _break_batch_for_masks(state: CommandBufferState) -> None:
@@ -97,19 +108,19 @@ def _patch_layout(pipeline: GraphicsPipeline, patch_control_points: int) -> Iter
 _STEPS: dict[Group, _Step] = {
     Group.RBPLUS: _group(blending.rbplus),
     Group.OCCLUSION: _group(depth_stencil.occlusion),
-    Group.CULLING_VIEWPORT: _if_shader_culls(_group(shader_state.culling_viewport)),
-    Group.CULLING: _if_shader_culls(_group(shader_state.culling)),
+    Group.CULLING_VIEWPORT: _group(shader_state.culling_viewport),
+    Group.CULLING: _group(shader_state.culling),
     Group.BINNING: _group(binning.binning),
     Group.SHADERS: emit_shaders,
     Group.EPILOG: emit_epilog,
     Group.INDEX_BUFFER: emit_index_buffer,
     Group.EXPORTS: _group(blending.exported),
     Group.FRAMEBUFFER: emit_targets,
-    Group.GUARDBAND: _group(viewports.guardband),
+    Group.GUARDBAND: _changing_group(viewports.guardband),
     Group.SHADER_CONTROL: _group(depth_stencil.shader_control),
     Group.STREAMOUT_ENABLE: streamout.emit_enables,
-    Group.VIEWPORTS: _group(viewports.viewports),
-    Group.SCISSORS: _scissors_unless_late,
+    Group.VIEWPORTS: _changing_group(viewports.viewports),
+    Group.SCISSORS: _scissors,
     Group.BLEND_CONSTANTS: _group(blending.constants),
     Group.DEPTH_BIAS: _group(depth_stencil.bias),
     Group.DISCARD_RECTANGLES: _group(viewports.discard_rectangles),
@@ -161,14 +172,29 @@ def _packed(steps: Sequence[_Step], packing: Packing) -> _Step:
     return emit
 
 
-@lru_cache(maxsize=4096)
-def _steps(driver: Driver, generation: Generation, phase: int, dirty: int) -> list[_Step]:
+def _steps(atoms: Sequence[Atom], left_out: Container[Group], dirty: int) -> list[_Step]:
     steps = []
-    for atom in driver.phases[phase].atoms:
-        if bits(atom.triggers) & dirty and atom.since <= generation <= atom.until:
-            own = [_STEPS[group] for group in (atom.groups if isinstance(atom.groups, tuple) else [atom.groups])]
+    for atom in atoms:
+        if bits(atom.triggers) & dirty:
+            groups = atom.groups if isinstance(atom.groups, tuple) else [atom.groups]
+            own = [_STEPS[group] for group in groups if group not in left_out]
             steps += own if atom.packing is Packing.USUAL else [_packed(own, atom.packing)]
     return steps
+
+
+@cache
+def _phases(
+    driver: Driver, generation: Generation, culls: bool, has_late_scissors: bool
+) -> list[tuple[bool, Memo[int, list[_Step]]]]:
+    """For each phase: whether it skips the state that is not needed, and its steps by what is dirty."""
+    left_out = set() if culls else {Group.CULLING_VIEWPORT, Group.CULLING}
+    if has_late_scissors:
+        left_out.add(Group.SCISSORS)
+    phases = []
+    for phase in driver.phases:
+        atoms = [atom for atom in phase.atoms if atom.since <= generation <= atom.until]
+        phases.append((phase.skips_unneeded, Memo(partial(_steps, atoms, left_out), 1024)))
+    return phases
 
 
 def _loses_scissors(state: CommandBufferState, needed: int, draw: Drawing) -> bool:
@@ -187,16 +213,15 @@ def _loses_scissors(state: CommandBufferState, needed: int, draw: Drawing) -> bo
 
 
 def emit_dirty_state(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
-    graphics, driver, needed = state.graphics, state.driver, pipeline.needed | ~ALL_DYNAMIC
+    graphics, driver, chip, needed = state.graphics, state.driver, state.chip, pipeline.needed | ~ALL_DYNAMIC
     derive(state, pipeline)
     if pipeline.has_epilog:
         choose_epilog(state, pipeline)
-    is_scissor_lost = state.chip.has_scissor_bug and _loses_scissors(state, needed, draw)
+    is_scissor_lost = chip.has_scissor_bug and _loses_scissors(state, needed, draw)
     if draw.indirect and draw.is_indexed and graphics.dirty & BIT["index_buffer"]:
         graphics.dirty |= BIT["indirect_indices"]
-    for number, phase in enumerate(driver.phases):
-        dirty = graphics.dirty & needed if phase.skips_unneeded else graphics.dirty
-        for step in _steps(driver, state.chip.generation, number, dirty):
+    for skips_unneeded, steps in _phases(driver, chip.generation, pipeline.culls, chip.has_scissor_bug):
+        for step in steps[graphics.dirty & needed if skips_unneeded else graphics.dirty]:
             step(state)
     graphics.dirty &= ~needed | _KEPT_DIRTY  # What it does not need stays dirty for a later pipeline.
     emit_draw_registers(state, pipeline, draw)

@@ -23,6 +23,7 @@ from pm4.support.dwords import DWORD_MASK
 from pm4.trace.work import Drawing
 
 _INDEX_TYPES = {2: 0, 4: 1, 1: 2}  # By their bytes.
+_INDEX_REASONS = {size: f"an index has {8 * size} bits" for size in _INDEX_TYPES}
 _NO_INSTANCE_PACKING = 1 << 14
 
 
@@ -172,6 +173,18 @@ def emit_draw_registers(state: CommandBufferState, pipeline: GraphicsPipeline, d
         emit_group(state, restart_with_index, state.chip, *wanted)
 
 
+def _emit_grouping(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing, is_instanced: bool) -> None:
+    graphics, values = state.graphics, state.graphics.values
+    points, has_rolled = values.patch_control_points, graphics.has_rolled_context
+    if state.chip.has_ngg:
+        emit_group(state, _ge_cntl, pipeline, points)
+    else:
+        primitives = values.primitive_topology, values.primitive_restart_enable, points
+        kind = is_instanced, _has_small_instances(pipeline, values, draw), bool(draw.counter and not draw.indirect)
+        emit_group(state, _ia_multi_vgt_param, state.chip, state.driver, pipeline, *primitives, *kind)
+    graphics.has_rolled_context = has_rolled
+
+
 def _emit_grouping_and_index_type(state: CommandBufferState, pipeline: GraphicsPipeline, draw: Drawing) -> None:
     graphics, chip, values = state.graphics, state.chip, state.graphics.values
     if (
@@ -181,42 +194,26 @@ def _emit_grouping_and_index_type(state: CommandBufferState, pipeline: GraphicsP
         and not graphics.last.index_type & _NO_INSTANCE_PACKING
     ):
         return
-    topology, points, has_rolled = (
-        values.primitive_topology,
-        values.patch_control_points,
-        graphics.has_rolled_context,
-    )
     is_instanced = draw.instances > 1 or bool(draw.indirect)
-    if not chip.has_ngg:
-        kind = is_instanced, _has_small_instances(pipeline, values, draw), bool(draw.counter and not draw.indirect)
-        emit_group(
-            state,
-            _ia_multi_vgt_param,
-            chip,
-            state.driver,
-            pipeline,
-            topology,
-            values.primitive_restart_enable,
-            points,
-            *kind,
-        )
-    elif not pipeline.is_ngg:
-        emit_group(state, _ge_cntl, pipeline, points)
-    graphics.has_rolled_context = has_rolled
+    if not pipeline.is_ngg:
+        _emit_grouping(state, pipeline, draw, is_instanced)
     kind_of_index, last = _INDEX_TYPES[values.index_bytes], graphics.last.index_type
     may_pack = chip.generation == GFX10_3
     # Statistics come out wrong if instances with adjacency share a wave.
     unpacked = (
         _NO_INSTANCE_PACKING
-        if may_pack and is_instanced and "ADJACENCY" in topology and graphics.queries.by_type["PIPELINE_STATISTICS"]
+        if may_pack
+        and is_instanced
+        and "ADJACENCY" in values.primitive_topology
+        and graphics.queries.by_type["PIPELINE_STATISTICS"]
         else 0
     )
     if (draw.is_indexed and kind_of_index != last) or (
         may_pack and (last is None or unpacked != last & _NO_INSTANCE_PACKING)
     ):
         graphics.last.index_type = kind_of_index | unpacked
-        why = f"an index has {8 * values.index_bytes} bits"
+        why = _INDEX_REASONS[values.index_bytes]
         if chip.generation >= GFX9:
-            state.cs.set_registers("VGT_INDEX_TYPE", [kind_of_index | unpacked], why)
+            state.cs.set_numbers("VGT_INDEX_TYPE", [kind_of_index | unpacked], why)
         else:
             state.cs.emit(INDEX_TYPE, why, index_type=kind_of_index)

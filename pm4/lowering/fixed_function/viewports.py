@@ -35,6 +35,11 @@ class Axis:
         low, high = array("f", (self.offset - abs(self.scale), self.offset + abs(self.scale)))
         self.start, self.end = int(low), math.ceil(high)
 
+    def within(self, start: int, size: int) -> tuple[int, int]:
+        """What is left of it inside a scissor's stretch."""
+        end, own_end = start + size, self.end & DWORD_MASK
+        return start if start > self.start else self.start, end if end < own_end else own_end
+
 
 axis = lru_cache(maxsize=4096)(Axis)
 
@@ -58,9 +63,9 @@ def viewports(
     transforms: list[int] = []
     sizes = []
     ranges = transforms if chip.generation >= GFX12 else []  # There each range follows its transform.
-    for x, y, width, height, near, far in viewport[:viewport_with_count]:
-        across, down = axis(x, width), axis(y, height)
-        depth, clamp = _depths(near, far, depth_clip_negative_one_to_one, keeps_range)
+    for one in viewport[:viewport_with_count]:
+        across, down = axis(one.x, one.width), axis(one.y, one.height)
+        depth, clamp = _depths(one.min_depth, one.max_depth, depth_clip_negative_one_to_one, keeps_range)
         transforms += *across.registers, *down.registers, *depth
         ranges += clamp
         sizes.append(f"{across.text} x {down.text}")
@@ -82,10 +87,10 @@ def scissors(
     values: list[int] = []
     is_inclusive = chip.has_inclusive_scissors
     dislikes_zero = is_inclusive or (chip.generation == GFX6 and driver.does(Behaviour.CENTRES_GUARDBAND))
-    for window, area in zip(viewport[:scissor_with_count], scissor, strict=False):
+    for number, (x, y, width, height) in enumerate(scissor[: min(scissor_with_count, len(viewport))]):
+        window = viewport[number]
         across, down = axis(window.x, window.width), axis(window.y, window.height)
-        left, right = max(area.x, across.start), min(area.x + area.width, across.end & DWORD_MASK)
-        top, bottom = max(area.y, down.start), min(area.y + area.height, down.end & DWORD_MASK)
+        (left, right), (top, bottom) = across.within(x, width), down.within(y, height)
         if dislikes_zero and not (right and bottom):
             left = top = right = bottom = 1
         first, second = corners(chip, left, top, right, bottom)
@@ -126,15 +131,16 @@ def guardband(
     line_width: float,
 ) -> Iterator[Write]:
     """Primitives are clipped only at the edge of the band. Points and lines reach in from further out than they are."""
-    axes = [(axis(one.x, one.width), axis(one.y, one.height)) for one in viewport[:viewport_with_count]]
-    if not axes:
+    across: tuple[Axis, ...] = ()
+    down: tuple[Axis, ...] = ()
+    for one in viewport[:viewport_with_count]:
+        across += (axis(one.x, one.width),)
+        down += (axis(one.y, one.height),)
+    if not across:
         return
-    across, down = zip(*axes, strict=True)
     reach = single(line_width) if raster_primitive == LINES else 0
-    why, is_centred = (
-        "say how far outside the viewport primitives need no clipping",
-        driver.does(Behaviour.CENTRES_GUARDBAND),
-    )
+    why = "say how far outside the viewport primitives need no clipping"
+    is_centred = driver.does(Behaviour.CENTRES_GUARDBAND)
     if raster_primitive == POINTS or (polygon_mode == "POINT" and not is_centred):
         reach = _LARGEST_POINT
     if not is_centred:
@@ -143,8 +149,7 @@ def guardband(
     x, horizontal = _centred_band(across, reach, *chip.screen_offsets)
     y, vertical = _centred_band(down, reach, *chip.screen_offsets)
     yield Write("PA_CL_GB_VERT_CLIP_ADJ", vertical + horizontal, why)
-    offset = {"hw_screen_offset_x": x // 16, "hw_screen_offset_y": y // 16}
-    yield Write("PA_SU_HARDWARE_SCREEN_OFFSET", [offset], f"centre the rasteriser's range on {x}, {y}")
+    yield Write("PA_SU_HARDWARE_SCREEN_OFFSET", [x // 16 | y // 16 << 16], f"centre the rasteriser's range on {x}, {y}")
 
 
 def depth_clamp(chip: Chip, clipping: DepthClipping) -> Iterator[Write]:

@@ -198,6 +198,17 @@ class GraphicsPipeline:
         return not self.before_raster.slots.keys().isdisjoint((UserSgpr.CULLING, UserSgpr.CULLING_VIEWPORT))
 
     @cached_property
+    def buffers_taken(self) -> int:
+        """The dirty bits of the buffers whose descriptors a draw has to upload."""
+        has_vertices = UserSgpr.VERTEX_BUFFERS in self.first_program.slots
+        return bits("vertex_buffers streamout_buffers" if has_vertices else "streamout_buffers")
+
+    @cached_property
+    def stages_with_constants(self) -> int:
+        """Those that take push constants or dynamic buffers."""
+        return sum(stage for stage, program in self.bound_programs.items() if program.pushed_bytes)
+
+    @cached_property
     def draw_parameters(self) -> list[UserSgpr]:
         """Those that its first program takes, in the order of their registers."""
         every = UserSgpr.BASE_VERTEX, UserSgpr.DRAW_ID, UserSgpr.BASE_INSTANCE

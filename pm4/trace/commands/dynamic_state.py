@@ -206,12 +206,12 @@ class SetsState(GraphicsCommand):
             check_coordinate(type(self).parameters(self), "lineWidth")
 
     def apply(self, bound: BindState, ref: CommandRef) -> None:
-        bound.state_commands[self.key] = ref
-        if self.key in PART_STATE:
-            bound.part_commands.take(self.key, self._targets(), self)
-        if self.key == "vertex_input":
-            bound.dynamic_vertex_input, bound.vertex_strides = _ENTRIES[self.key](self, None), {}
-        elif self.key == "viewport_with_count":
+        bound.state_commands[key := self.key] = ref
+        if key in PART_STATE:
+            bound.part_commands.take(key, self._targets(), self)
+        if key == "vertex_input":
+            bound.dynamic_vertex_input, bound.vertex_strides = _ENTRIES[key](self, None), {}
+        elif key == "viewport_with_count":
             bound.viewport_count = len(type(self).parameters(self))
 
     def _targets(self) -> tuple[int, int] | None:

@@ -21,6 +21,9 @@ from pm4.vk.registry import REMAINING
 COLOUR, DEPTH, STENCIL = (int(ImageAspect.of(aspect)) for aspect in ("COLOR", "DEPTH", "STENCIL"))
 
 
+_ORIGIN = Offset2D()
+
+
 class Rect(NamedTuple):
     """A rectangle of pixels."""
 
@@ -75,7 +78,7 @@ def whole_level(image: Image, level: int) -> Rect:
 
 
 def rect_of(rect: Rect2D) -> Rect:
-    offset = rect.offset or Offset2D()
+    offset = rect.offset or _ORIGIN
     return Rect(offset.x, offset.y, rect.extent.width, rect.extent.height)
 
 

@@ -38,7 +38,7 @@ Pair = tuple[int, int]  # For the front face and the back.
 StateEntries = dict[str, Any]  # Some fields of `DrawState`, by name.
 
 
-class Viewport(NamedTuple):
+class Viewport(msgspec.Struct, frozen=True, gc=False):
     """A viewport."""
 
     x: float
