@@ -8,7 +8,6 @@ from pm4.dumps.binary import read_binary
 from pm4.dumps.capture.lines import CaptureLines
 from pm4.dumps.reader import decode, parse_dump, read_dump, stream_of, with_packets
 from pm4.render import records
-from pm4.render.packet_records import stream_records
 from pm4.render.stream_text import about, stream_text
 from pm4.render.style import preface
 from pm4.stream.selection import select
@@ -83,8 +82,10 @@ def run(options: Namespace) -> int:
             terminal.show(
                 [*preface(paint, stream.gpu, about(stream), stream.assumptions), *summary_text(paint, summary)]
             )
+    elif options.json:
+        from pm4.render.packet_records import stream_records
+
+        terminal.show(stream_records(stream, events))
     else:
-        terminal.show(
-            stream_records(stream, events) if options.json else stream_text(paint, stream, events, options.all_fields)
-        )
+        terminal.show(stream_text(paint, stream, events, options.all_fields))
     return outcome.status

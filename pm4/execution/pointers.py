@@ -12,7 +12,6 @@ from pm4.hardware.compute import COMPUTE_REGISTERS
 from pm4.hardware.descriptors import DESCRIPTOR_DWORDS
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import SH, registers_of
-from pm4.radv.versions import nearest_driver
 from pm4.stream.follow_ibs import StreamEvent
 from pm4.stream.memory import CHUNK_BYTES, GRID_SIZE, DumpMemory, KnownShader, Slot
 from pm4.stream.packet_runs import Run
@@ -161,6 +160,8 @@ class PointerFollower:
     @cached_property
     def _sampler_offset(self) -> int:
         """Where a sampler lies behind the image that it is combined with. What lies between the two may be anything."""
+        from pm4.radv.versions import nearest_driver  # `decode` of a small dump would spend a tenth of its time on it.
+
         driver = nearest_driver(self._stream.dump.driver)
         return (
             driver.descriptor_size("COMBINED_IMAGE_SAMPLER", self._stream.gpu.chip) - 4 * DESCRIPTOR_DWORDS["sampler"]

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import repeat
-from typing import Any
+from operator import and_, attrgetter
+from typing import Any, cast
 
 from pm4.hardware.gpus import Target
 from pm4.packets.engine import Engine
@@ -18,6 +19,9 @@ from pm4.support.findings import Finding
 
 _CELL_BUDGET = 200_000  # Bounds the memory that the layouts take.
 _from_bytes: Callable[[bytes, Any], int] = int.from_bytes
+
+
+_MUST_BE_ZERO = attrgetter("must_be_zero")
 
 
 class _Shape:
@@ -62,13 +66,15 @@ class Codec:
     def layouts(self, datas: list[bytes]) -> tuple[list[Layout], list[int]]:
         """The layout of each packet, and the indexes of those for which `Layout.check` has findings."""
         numbers, shapes = list(map(_from_bytes, datas, repeat("little"))), self._shapes.get
-        found = [
-            (
-                (shape := shapes(number & 0xFFFF_FFFF)) and shape.layouts.get(number & shape.deciding)
-            )  # As `layout` does.
-            or self.layout(data, number)
-            for data, number in zip(datas, numbers, strict=True)
-        ]
+        known = [
+            (shape := shapes(number & 0xFFFF_FFFF)) and shape.layouts.get(number & shape.deciding) for number in numbers
+        ]  # As `layout` does.
+        if None in known:
+            known = [known[i] or self.layout(data, numbers[i]) for i, data in enumerate(datas)]
+        found = cast(list[Layout], known)
+        has_wrong_bits = any(map(and_, numbers, map(_MUST_BE_ZERO, found)))
+        if not (has_wrong_bits or any(layout.problems for layout in set(found))):
+            return found, []
         return found, [i for i, layout in enumerate(found) if numbers[i] & layout.must_be_zero or layout.problems]
 
     def packet(self, data: bytes) -> Packet:

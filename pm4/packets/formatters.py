@@ -1,25 +1,26 @@
 """Compiled functions that format a dword or a packet. A loop over its fields would take several times as long."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from operator import call
 from typing import Any
 
 from pm4.hardware.fields import Field, SometimesNamed, Style
 from pm4.packets.layout import Layout
-from pm4.support.dwords import DWORD_MASK
+from pm4.support.dwords import DWORD_MASK, to_hex
 from pm4.support.memo import Memo
 from pm4.support.text import DECIMAL_BELOW
 
 _SHORT = 128
 _REST = 15  # Runs that go past the cache, after one that it hardly helped.
+_BULK = 16  # With fewer packets for each layout, sorting them by layout does not pay.
 _TABLE_BITS = 11  # Fields of so many bits in all share a table of their texts.
 
 FormatField = Callable[[Field, int], str]  # A field's text, given its whole cell.
 
 
 @lru_cache(maxsize=1024)
-def _maker(source: str) -> Callable[[list[object]], Callable[[Any], str]]:
+def _maker(source: str) -> Callable[[list[object]], Callable[[Any], Any]]:
     namespace: dict[str, Any] = {}
     exec(source, namespace)  # The text has only numbers and names that are made here.
     return namespace["make"]  # type: ignore[no-any-return]
@@ -32,6 +33,7 @@ class FormatterCompiler:
         self._constants: list[object] = ["".join]
         self._parts: list[str] = []
         self._text = ""
+        self._digits: list[int] = []  # The dwords whose hex digits are used.
 
     def constant(self, value: object) -> str:
         self._constants.append(value)
@@ -43,6 +45,11 @@ class FormatterCompiler:
     def add(self, expression: str) -> None:
         self._end_text()
         self._parts.append(expression)
+
+    def digits(self, position: int) -> None:
+        """The eight hex digits of a packet's dword."""
+        self._digits.append(position)
+        self.add(f"d{position}")
 
     def call(self, function: Callable[[Any], str], word: str) -> None:
         self.add(f"{self.constant(function)}({word})")
@@ -89,26 +96,44 @@ class FormatterCompiler:
 
     def of_word(self) -> Callable[[int], str]:
         """A function of `w`."""
-        return self._compile("w", [])
+        return self._compile("w", f"return {self._joined()}")
 
     def of_packet(self, layout: Layout) -> Callable[[bytes], str]:
-        """A function of a packet's bytes, in which cell i is `wi`, and `digits` may be used."""
-        words = "".join(f"w{i}, " for i in range(len(layout.cells)))
-        first = [f"{words}= {self.constant(layout.unpack)}(data)"]
-        return self._compile(
-            "data", first + (["h = data[::-1].hex()"] if any("h[" in part for part in self._parts) else [])
-        )
+        """A function of a packet's `data`, in which cell i is `wi`."""
+        lines = [f"{_cells(layout)} = {self.constant(layout.unpack)}(data)"]
+        if self._digits:  # Cutting them from those of all takes a third of the time.
+            lines.append("h = data[::-1].hex()")
+            lines += (f"d{at} = h[{-8 * at - 8}:{-8 * at or ''}]" for at in self._digits)
+        return self._compile("data", "; ".join([*lines, f"return {self._joined()}"]))
 
-    def _compile(self, parameter: str, first: Sequence[str]) -> Callable[[Any], str]:
+    def of_packets(self, layout: Layout) -> Callable[[list[bytes]], list[str]]:
+        """The same for many packets at once, which saves a sixth."""
+        length = sum(cell.dwords for cell in layout.cells)
+        names = "".join(f"d{at}, " for at in self._digits)
+        columns = "".join(f"h[{at}::{length}], " for at in self._digits)
+        loop = f"for {names}data, ({_cells(layout)}) in zip({columns}datas, map({self.constant(layout.unpack)}, datas))"
+        body = f"h = {self.constant(_all_digits)}(datas); return [{self._joined()} {loop}]"
+        return self._compile("datas", body)
+
+    def _joined(self) -> str:
+        """An f-string is the quickest to run, but a long one is slow to compile."""
         self._end_text()
+        if len(self._parts) > _SHORT:
+            return f"c0(({''.join(f'{part}, ' for part in self._parts)}))"
+        return 'f"""' + "".join(f"{{{part}}}" for part in self._parts) + '"""'
+
+    def _compile(self, parameter: str, body: str) -> Callable[[Any], Any]:
         names = "".join(f"c{i}, " for i in range(len(self._constants)))
-        # An f-string is the quickest to run, but a long one is slow to compile.
-        is_short = len(self._parts) <= _SHORT
-        joined = "".join(f"{{{part}}}" if is_short else f"{part}, " for part in self._parts)
-        body = "; ".join([*first, f'return f"""{joined}"""' if is_short else f"return c0(({joined}))"])
-        return _maker(f"def make(c):\n {names}= c\n def format_field({parameter}): {body}\n return format_field")(
-            self._constants
-        )
+        source = f"def make(c):\n {names}= c\n def format_field({parameter}): {body}\n return format_field"
+        return _maker(source)(self._constants)
+
+
+def _cells(layout: Layout) -> str:
+    return "".join(f"w{i}, " for i in range(len(layout.cells)))
+
+
+def _all_digits(datas: list[bytes]) -> list[str]:
+    return to_hex(b"".join(datas)).split()
 
 
 def _format_value(fields: list[Field], format_field: FormatField, word: int) -> str:
@@ -116,18 +141,20 @@ def _format_value(fields: list[Field], format_field: FormatField, word: int) -> 
 
 
 def number(expression: str, hex_from: int) -> str:
+    if hex_from and expression.isidentifier():
+        return f"(str({expression}) if {expression} < {hex_from} else hex({expression}))"
     return f"(str(v) if (v := {expression}) < {hex_from} else hex(v))" if hex_from else f"hex({expression})"
-
-
-def digits(position: int) -> str:
-    """The eight hex digits of a packet's dword. They are cut from those of all, which takes a third of the time."""
-    return f"h[{-8 * position - 8}:{-8 * position or ''}]"
 
 
 class PacketFormatter:
     """The texts of packets, by a function for each layout. Those of recent packets are kept, since streams repeat."""
 
-    def __init__(self, formatter_of: Callable[[Layout], Callable[[bytes], str]]) -> None:
+    def __init__(
+        self,
+        formatter_of: Callable[[Layout], Callable[[bytes], str]],
+        bulk_formatter_of: Callable[[Layout], Callable[[list[bytes]], list[str]]] | None = None,
+    ) -> None:
+        self._bulk_formatters = Memo(bulk_formatter_of, 2048) if bulk_formatter_of else None
         self._formatters = Memo(formatter_of, 2048)
         self._recent: dict[tuple[Layout, bytes], str] = {}
         self._resting = 0
@@ -139,10 +166,19 @@ class PacketFormatter:
         recent, formatters = self._recent, self._formatters
         if self._resting:
             self._resting -= 1
-            return list(map(call, map(formatters.__getitem__, layouts), datas))
+            return self._afresh(layouts, datas)
         if len(recent) > 1 << 15:
             recent.clear()
         get, keep, before = recent.get, recent.setdefault, len(recent)
         texts = [get(key) or keep(key, formatters[key[0]](key[1])) for key in zip(layouts, datas, strict=True)]
         self._resting = _REST if len(recent) - before > max(len(datas) * 7 // 8, _SHORT) else 0
         return texts
+
+    def _afresh(self, layouts: list[Layout], datas: list[bytes]) -> list[str]:
+        groups: dict[Layout, list[bytes]] = {layout: [] for layout in set(layouts)}
+        if self._bulk_formatters is None or len(groups) * _BULK > len(datas):
+            return list(map(call, map(self._formatters.__getitem__, layouts), datas))
+        for layout, data in zip(layouts, datas, strict=True):
+            groups[layout].append(data)
+        texts = {layout: iter(self._bulk_formatters[layout](group)) for layout, group in groups.items()}
+        return list(map(next, map(texts.__getitem__, layouts)))

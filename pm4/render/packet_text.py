@@ -8,7 +8,7 @@ from pm4.execution.operations import OPERATIONS, phrase_of
 from pm4.hardware.fields import Field, Style
 from pm4.hardware.gpus import Target
 from pm4.hardware.registers import Register, registers_of
-from pm4.packets.formatters import FormatterCompiler, PacketFormatter, digits, number
+from pm4.packets.formatters import FormatterCompiler, PacketFormatter, number
 from pm4.packets.language.cells import Cell, Role
 from pm4.packets.layout import Layout
 from pm4.packets.packet import Packet
@@ -119,12 +119,15 @@ class PacketText:
         self._paint = paint
         self._all_fields = all_fields
         self._cells: dict[tuple[Cell, Target, str], Memo[int, str]] = {}
-        self.spelling = PacketFormatter(self._formatter)
+        self.spelling = PacketFormatter(
+            lambda layout: self._compiler(layout).of_packet(layout),
+            lambda layout: self._compiler(layout).of_packets(layout),
+        )
 
     def of(self, packet: Packet) -> str:
         return f"{packet.offset:6}{self.spelling.of(packet.layout, packet.data)}"
 
-    def _formatter(self, layout: Layout) -> Callable[[bytes], str]:
+    def _compiler(self, layout: Layout) -> FormatterCompiler:
         name = self._paint("bold" if layout.schema or layout.name.startswith("TYPE") else "error", layout.name)
         formatter = FormatterCompiler()
         for i, (cell, position) in enumerate(zip(layout.cells, layout.positions, strict=True)):
@@ -139,7 +142,7 @@ class PacketText:
                 )
                 continue
             formatter.text(lead)
-            formatter.add(digits(position))
+            formatter.digits(position)
             if cell.register:
                 self._add_register(formatter, f"w{i}", cell.register)
             else:  # A count or an address, which seldom repeats.
@@ -147,11 +150,11 @@ class PacketText:
                 _add_fields(formatter, f"w{i}", cell, layout.target, self._all_fields)
             if cell.dwords == 2:
                 formatter.text(f"\n{MARGIN}")
-                formatter.add(digits(position + 1))
+                formatter.digits(position + 1)
             formatter.text("\n")
         if layout.name in OPERATIONS:
             formatter.call(partial(self._phrase, layout), "data")
-        return formatter.of_packet(layout)
+        return formatter
 
     def _lines(self, cell: Cell, target: Target, lead: str, title: str, word: int) -> str:
         reading = _cell_formatter(cell, target, self._all_fields)(word)
