@@ -10,6 +10,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pm4.dumps.capture.records import Chunk, Commands, Placed
+from pm4.stream.generated import is_chain
+from pm4.support import dwords
 
 _CHAIN_DWORDS = 4  # The end of a command buffer, which its checksum leaves out.
 _PADDING_DWORDS = 8
@@ -30,6 +32,11 @@ class SubmittedIb:
         self._data, self.depth, self.size = memoryview(data), depth, len(data) // 4
         self.claimed = 0
         self.placed: list[Placed] = []
+
+    @property
+    def ends_in_chain(self) -> bool:
+        last = dwords.unpack(bytes(self._data[-4 * _CHAIN_DWORDS :]))
+        return is_chain(last)
 
     def holds(self, chunk: Chunk, start: int) -> bool:
         return (
@@ -52,11 +59,13 @@ def _start_in(ib: SubmittedIb, chunk: Chunk, is_last: bool) -> int | None:
 
 def _find_stream(record: Commands, number: int, ibs: Sequence[SubmittedIb]) -> _Found | None:
     found: _Found = []
-    left = iter(ibs)
+    left, is_chained = iter(ibs), any(ib.ends_in_chain for ib in ibs)
     for index, chunk in enumerate(record.streams[number].chunks):
         passed, is_last = [], index + 1 == len(record.streams[number].chunks)
         for ib in left:
-            if (start := _start_in(ib, chunk, is_last)) is not None:
+            # Where the first call that writes anything ends its chunk, the checksum is of nothing and fits any IB.
+            may_go_on = is_last or chunk.dwords or ib.ends_in_chain or not is_chained
+            if may_go_on and (start := _start_in(ib, chunk, is_last)) is not None:
                 break
             passed.append(ib)
         else:
