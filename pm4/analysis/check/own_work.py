@@ -18,6 +18,7 @@ from pm4.execution.pointers import PointerFollower
 from pm4.execution.registers import Launch
 from pm4.hardware.generations import Queue
 from pm4.lowering.lowered import Lowered
+from pm4.packets.unresolved import is_estimated_whole
 from pm4.stream.stream import Stream
 from pm4.support.dwords import LOW_ADDRESS_BITS
 from pm4.trace.record import BUFFERS, IMAGES, QUERY_POOLS
@@ -44,6 +45,14 @@ def _may_touch(work: Work) -> Iterator[Region]:
 
 def _is_open(remarks: list[Remark]) -> bool:
     return Unverified.OWN_WORK in remarks
+
+
+def _open_if_only_foreseen(outcome: Outcome) -> Outcome:
+    """A write to metadata that an image is only estimated to have may rightly be missing."""
+    step = outcome.expected
+    if step and outcome.found is None and not isinstance(step.work, Launch) and is_estimated_whole(step.packet):
+        return outcome._replace(remarks=[Unverified.OWN_WORK])
+    return outcome
 
 
 def _holds(values: Sequence[int | None], wanted: Sequence[int]) -> bool:
@@ -122,6 +131,8 @@ class OwnWork:
         """The same outcomes if all is well or certainly wrong, and otherwise those of a second look."""
         if not any(changes_result(outcome.remarks) for outcome in group):
             return group
+        if not self._context.trust.knows_layouts:
+            group = list(map(_open_if_only_foreseen, group))
         free = [
             outcome
             for outcome in group

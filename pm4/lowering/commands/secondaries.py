@@ -59,7 +59,7 @@ def _forget_all(state: CommandBufferState) -> None:
         registers_of(state.target.gpu)["GE_CNTL" if state.chip.has_ngg else "IA_MULTI_VGT_PARAM"].offset, None
     )
     for point in state.bind_points.values():
-        point.programs, point.emitted_programs = {}, {}
+        point.programs, point.emitted_programs, point.was_ever_bound = {}, {}, False
 
 
 def _run_task_stream(state: CommandBufferState, secondary: Emitter) -> None:

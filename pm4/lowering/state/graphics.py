@@ -184,7 +184,7 @@ class GraphicsState:
         """Start anew, but for the targets, the queries and the tracked registers."""
         self.values.update(_INITIAL)
         self.values.restart_index, self.values.index_bytes, self.values.exports = 0, 2, Exports()
-        self.values.counters = NULL
+        self.values.counters, self.values.clipping = NULL, DepthClipping()
         self.pipeline = self.emitted_pipeline = self.sample_shading = None
         self.dirty, self.derived, self.last = _AT_START, dict(_DERIVED_AT_START), LastEmitted.at_start(self.values.chip)
 
