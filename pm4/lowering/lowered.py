@@ -89,16 +89,16 @@ class Lowered:
             self._primaries.append([])
             self._task_streams.append([self._add_task_stream(state) for state in submit if state.gang.follower])
             for state in submit:
-                for chunk, following in pairwise([*_chunks(state), []]):
+                for number, (chunk, following) in enumerate(pairwise([*_chunks(state), []])):
                     start, address = address, address + 4 * dwords_in(chunk)
                     packets = (
-                        state.cs.chained(chunk, GpuAddress(address, f"the chunk at {address:#x}"), dwords_in(following))
+                        state.cs.chained(
+                            number, GpuAddress(address, f"the chunk at {address:#x}"), dwords_in(following)
+                        )
                         if following
                         else chunk
                     )
-                    self._primaries[-1].append(
-                        self._add(state, packets, "commands", start, chunk is not _chunks(state)[0])
-                    )
+                    self._primaries[-1].append(self._add(state, packets, "commands", start, number > 0))
                 for secondary in state.secondaries:
                     if secondary not in called:
                         called.add(secondary)

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pm4.packets.packet import Packet
 from pm4.support.findings import CommandRef
 
 
@@ -40,9 +39,3 @@ def call_at(spans: Sequence[CallSpan], offset: int) -> CommandRef | None:
         if span.start <= offset < span.stop:
             return span.call_at(offset)
     return None
-
-
-def calls_generated_packets(call: CommandRef | None, packet: Packet) -> bool:
-    """Whether a packet, which this Vulkan call wrote, runs device-generated commands."""
-    is_call = packet.name == "INDIRECT_BUFFER" and not packet.number("chain")
-    return is_call and call is not None and call.cmd.startswith("vkCmdExecuteGeneratedCommands")

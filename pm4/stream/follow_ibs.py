@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from pm4.hardware.generations import Queue
 from pm4.packets.packet import Packet
-from pm4.stream.calls import call_at, calls_generated_packets
+from pm4.stream.calls import call_at
 from pm4.stream.dump import DumpBuffer
+from pm4.stream.generated import executes_generated, way_back
 from pm4.stream.packet_runs import Framed, Run
 from pm4.support import limits
 from pm4.support.dwords import ADDRESS_MASK
@@ -148,14 +149,16 @@ class IbFollower:
             yield from self._emit(Span(framed, at, number + 1))
             at = number + 1
             caller = framed.packet(number)
-            if (caller.layout.target.is_mec or caller.name == "PM4_IB") and not caller.number("valid"):
-                message = f"{caller.name} lacks the VALID bit, so a compute queue never runs it"
-                severity: Severity = "warning" if framed.codec.any_queue else "error"
-                yield Finding(severity, "ib-not-valid", message, caller.buffer, caller.offset)
-            if calls_generated_packets(call_at(framed.buffer.calls, caller.offset), caller):
+            yield from _validity(caller, framed)
+            back = way_back(framed, number) if caller.number("chain") else None
+            if back or (not caller.number("chain") and executes_generated(call_at(framed.buffer.calls, caller.offset))):
                 self._leave_unread(caller, framed.buffer)
                 yield Mark("the GPU writes the packets that this calls, so they are not in the dump")
-                continue
+                if back is None:
+                    continue
+                caller = back
+                yield from _validity(back, framed)
+                yield from self._way_back_problems(back, framed.buffer)
             callee_vmid = caller.number("vmid") or vmid
             callee = yield from self._callee(caller, framed.buffer, callee_vmid)
             if callee is None:
@@ -169,6 +172,13 @@ class IbFollower:
             yield Return(framed.buffer)
         yield from self._emit(Span(framed, at, end))
         return None
+
+    def _way_back_problems(self, jump: Packet, buffer: DumpBuffer) -> Iterator[Finding]:
+        """A capture that knows the calls has all of each command buffer."""
+        found = self._addresses.find(jump.number("address"), None, buffer.submission)
+        if buffer.calls and (found is None or found[1] or found[0].size != jump.number("ib_size")):
+            message = "the jump back from the generated packets does not lead to the whole rest of the command buffer"
+            yield Finding("error", "ib-mismatch", message, jump.buffer, jump.offset)
 
     def _leave_unread(self, caller: Packet, buffer: DumpBuffer) -> None:
         if found := self._addresses.find(caller.number("address"), None, buffer.submission):
@@ -228,6 +238,13 @@ class IbFollower:
             yield from marks[number]
             start = number
         yield from framed.read(start, end)
+
+
+def _validity(caller: Packet, framed: Framed) -> Iterator[Finding]:
+    if (caller.layout.target.is_mec or caller.name == "PM4_IB") and not caller.number("valid"):
+        message = f"{caller.name} lacks the VALID bit, so a compute queue never runs it"
+        severity: Severity = "warning" if framed.codec.any_queue else "error"
+        yield Finding(severity, "ib-not-valid", message, caller.buffer, caller.offset)
 
 
 def _marks_of(framed: Framed) -> dict[int, list[Mark]]:

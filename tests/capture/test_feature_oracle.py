@@ -79,8 +79,9 @@ def test_commands_of_another_layout_fail():
     trace = MAKERS["generated"](Random(0))
     dump = captured(trace, "navi21")
     trace["indirectCommandsLayouts"]["sequence"]["indirectStride"] = 48
-    (finding,) = errors(pm4.check(trace, dump).findings)
-    assert finding.command.cmd == "vkCmdExecuteGeneratedCommands"
+    assert {finding.command.cmd for finding in errors(pm4.check(trace, dump).findings)} == {
+        "vkCmdExecuteGeneratedCommands"
+    }
 
 
 def test_a_build_is_explained_as_a_build(tmp_path):

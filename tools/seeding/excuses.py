@@ -25,8 +25,11 @@ def register_excuse(register: Register, bits: int, launches: Sequence[Launch]) -
         if launch.is_dispatch != register.name.startswith("COMPUTE_"):
             continue
         read, free = DrawRegisters(launch), 0
-        for entry, mask, number in allowed_in(register):
-            if mask & bits and entry.excuse in _FREE and (entry.when is None or entry.when(read, number)):
+        number = register.name.removeprefix("COMPUTE_USER_DATA_")
+        if number.isdigit() and int(number) >= read.number("COMPUTE_PGM_RSRC2", "user_sgpr"):
+            continue
+        for entry, mask, index in allowed_in(register):
+            if mask & bits and entry.excuse in _FREE and (entry.when is None or entry.when(read, index)):
                 excuse, free = _in_words(entry), free | mask
         if bits & ~free:
             return None

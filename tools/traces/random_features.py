@@ -282,16 +282,16 @@ def generated_trace(random: Random) -> Json:
     commands += (
         _pass([execute, call("Draw", vertexCount=3)])
         if draws
-        else [execute, barrier(), call("Dispatch", groupCountX=1)]
+        else [execute, barrier(), call("Dispatch", groupCountX=1), barrier()] * random.randrange(1, 3)
     )
     modules = {"pixel": compiled(_PIXEL, "frag"), "vertex": compiled(_VERTEX, "vert")}
     return _trace(
-        "graphics",
+        "graphics" if draws else random.choice(["graphics", "compute"]),
         commands,
         modules=modules | {"kernel": compiled(f"#version 460{_INPUTS}void main() {{ data[first] = second; }}")},
-        pipelines={"draw": _pipeline(("VERTEX", "vertex")), "kernel": {"module": "kernel", "layout": "layout"}},
+        pipelines={name: _pipeline(("VERTEX", "vertex")) if draws else {"module": "kernel", "layout": "layout"}},
         indirectCommandsLayouts={"sequence": layout},
-        **_target(),
+        **(_target() if draws else {}),
         **_with_buffer_set(),
     )
 

@@ -287,7 +287,9 @@ def _whole(chunks: Iterable[Ib]) -> list[Ib]:
     joined: list[Ib] = []
     for chunk in chunks:
         if chunk.is_chained:
-            body = list(dropwhile(_is_padding, joined[-1].packets[-2::-1]))[::-1]
+            body = joined[-1].packets
+            if not cast(Origin, body[-1].origin).program:  # The jump to generated packets is work, and stays.
+                body = list(dropwhile(_is_padding, body[-2::-1]))[::-1]
             joined[-1] = joined[-1]._replace(packets=body + chunk.packets)
         else:
             joined.append(chunk)

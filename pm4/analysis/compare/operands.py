@@ -134,6 +134,7 @@ def generated_calls(context: Context, expected: Packet, found: Packet) -> list[R
     remarks += context.address(
         "the address of the generated packets", expected.number("address"), found.number("address")
     )
+    remarks += packet_fields(context, expected, found, None, skipped=("address", "ib_size"))
     return [*remarks, Unverified.GENERATED]
 
 

@@ -24,7 +24,7 @@ from pm4.hardware.generations import Queue
 from pm4.hardware.gpus import Gpu
 from pm4.hardware.registers import registers_of
 from pm4.packets.packet import Packet
-from pm4.stream.calls import calls_generated_packets
+from pm4.stream.generated import executes_generated
 from pm4.stream.memory import DumpMemory
 from pm4.stream.stream import Stream
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK, ceil_div
@@ -222,16 +222,21 @@ def _is_meta(step: Step) -> bool:
     return step.call is not None and not step.call.cmd.startswith(("vkCmdDispatch", "vkCmdTraceRays", "vkCmdDraw"))
 
 
-def _generated(call_of: Callable[[Packet], CommandRef | None], bind_points: Mapping[CommandRef, int]) -> Generated:
-    """Without its bind point, a call of generated packets is taken to draw."""
+def _generated(
+    call_of: Callable[[Packet], CommandRef | None], bind_points: Mapping[CommandRef, int], ibs: Iterable[int | None]
+) -> Generated:
+    """`ibs` has the addresses of the side's own. Without its bind point, a graphics queue's call is taken to draw."""
 
     def kind(packet: Packet) -> type[Launch] | None:
         call = call_of(packet)
-        if call is None or not calls_generated_packets(call, packet):
+        if call is None or not executes_generated(call):
             return None
+        if packet.number("chain"):
+            return None if packet.number("address") & ADDRESS_MASK in held else DispatchLaunch
         return DrawLaunch if points.get(_place(call), GRAPHICS_BIND_POINT) == GRAPHICS_BIND_POINT else DispatchLaunch
 
     points = {_place(call): point for call, point in bind_points.items()}
+    held = {address & ADDRESS_MASK for address in ibs if address}
     return kind
 
 
@@ -243,7 +248,8 @@ def side_of_stream(stream: Stream, findings: list[Finding], bind_points: Mapping
     def call_of(packet: Packet) -> CommandRef | None:
         return stream.call_at(packet.buffer, packet.offset)
 
-    effects = effects_of(stream, findings, snapshots=False, generated=_generated(call_of, bind_points))
+    generated = _generated(call_of, bind_points, (buffer.address for buffer in stream.dump.buffers))
+    effects = effects_of(stream, findings, snapshots=False, generated=generated)
     return Side(stream.gpu, effects, call_of, stream.memories)
 
 
@@ -251,6 +257,6 @@ def side_of_model(lowered: "Lowered") -> Side:
     def call_of(packet: Packet) -> CommandRef | None:
         return packet.origin.command if packet.origin else None
 
-    generated = _generated(call_of, lowered.generated)
+    generated = _generated(call_of, lowered.generated, (ib.address for ib in lowered.ibs))
     effects = effects_in(lowered.runs(), lowered.gpu, f"Mesa {lowered.driver.release}", [], generated=generated)
     return Side(lowered.gpu, effects, call_of, {})

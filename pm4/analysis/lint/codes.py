@@ -25,7 +25,9 @@ RULES = {
     "misaligned-address": Rule("error", "An address is not a multiple of what the packet needs."),
     "ib-not-valid": Rule("error", "On a compute queue, an IB without the VALID bit never runs."),
     "ib-cycle": Rule("error", "A call or a chain leads back to a buffer that is still running."),
-    "ib-mismatch": Rule("warning", "A call points inside a packet, or asks for more than the dump holds."),
+    "ib-mismatch": Rule(
+        "warning", "A call points inside a packet or past the dump; an error for the way back from generated packets."
+    ),
     "reserved-bits": Rule("warning", "Bits that no field takes are set."),
     "type0-packet": Rule("warning", "A type-0 packet, which no driver writes on these GPUs."),
     "empty-buffer": Rule("warning", "A stretch of zeros; a note in a ring."),

@@ -16,6 +16,7 @@ from pm4.packets.type3 import header
 from pm4.packets.type3.framing import headers_of
 from pm4.packets.type3.schema import Packet3
 from pm4.stream.follow_ibs import StreamEvent
+from pm4.stream.generated import writes_way_back
 from pm4.stream.packet_runs import Run
 from pm4.stream.stream import Stream
 from pm4.support import dwords
@@ -107,6 +108,8 @@ def _with_packet_rules(stream: Stream, events: Iterable[StreamEvent]) -> Iterato
             for i, data in enumerate(event.datas)
             if len(data) > 12 and max(data[15::4]) >= 0xC0 and can_hide_a_packet[event.layouts[i]]
         ]:
+            if writes_way_back(Packet(event.datas[i], event.layouts[i])):
+                continue
             if swallowed := _swallowed(stream, event, event.datas[i]):
                 message = (
                     f"{event.layouts[i].name}'s count is probably too large: its last"

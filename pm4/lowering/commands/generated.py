@@ -1,11 +1,13 @@
 """Device-generated commands (radv_CmdExecuteGeneratedCommandsEXT). The packets that the GPU writes are only called."""
 
+from contextlib import nullcontext
 from typing import cast
 
 from pm4.hardware import flush_bits
-from pm4.hardware.generations import Queue
+from pm4.hardware.generations import GFX8
 from pm4.lowering.commands import predication
 from pm4.lowering.commands.registry import lowers
+from pm4.lowering.cs.emitter import FIRST_CHUNK_DWORDS
 from pm4.lowering.drawing import draw, mesh
 from pm4.lowering.drawing.binding import forget_vertex_parameters
 from pm4.lowering.launching.dispatch import Grid, bound_program, dispatch
@@ -21,6 +23,7 @@ from pm4.trace.work import Drawing, Opaque
 from pm4.vk.registry import GRAPHICS_BIND_POINT
 
 _USUAL_EXTENT = (256, 256)
+_WAY_BACK = 16  # The memory starts with eight dwords that all generated packets jump to, and these are the last four.
 
 
 @lowers(CmdPreprocessGeneratedCommands)
@@ -37,18 +40,23 @@ def _call(state: CommandBufferState, command: CmdExecuteGeneratedCommands, bind_
             state.device.generated_otherwise.add(state.cs.command)
     offset, size = known or _USUAL_EXTENT
     state.device.generated[state.cs.command] = bind_point
-    state.flusher.pfp_sync_me(predicate=state.is_predicated)
-    with state.cs.estimating(None if known else "where the generated packets lie"):
-        state.cs.launch(
-            INDIRECT_BUFFER,
-            "run the packets that the GPU has generated",
-            state.graphics.pipeline
-            if bind_point == GRAPHICS_BIND_POINT and state.graphics.pipeline
-            else bound_program(state, bind_point),
-            address=state.addresses.place(command.preprocess_address) + offset,
-            ib_size=size // 4,
-            predicate=state.is_predicated,
-        )
+    cs, memory = state.cs, state.addresses.place(command.preprocess_address)
+    if state.target.is_mec:
+        cs.reserve(64)
+        cs.write_way_back(memory + _WAY_BACK)
+        if state.chip.generation == GFX8:
+            state.flusher.write_back_l2("the command processor will read that jump past L2")
+        cs.pad_for_jump()
+        fields = {"chain": 1, "valid": 1}
+    else:
+        state.flusher.pfp_sync_me(predicate=state.is_predicated)
+        fields = {"predicate": state.is_predicated}
+    pipeline = state.graphics.pipeline if bind_point == GRAPHICS_BIND_POINT else None
+    with cs.estimating(None if known else "where the generated packets lie"):
+        why, program = "run the packets that the GPU has generated", pipeline or bound_program(state, bind_point)
+        cs.launch(INDIRECT_BUFFER, why, program, address=memory + offset, ib_size=size // 4, **fields)
+    if state.target.is_mec:
+        cs.start_chunk(FIRST_CHUNK_DWORDS)
 
 
 def _draw(state: CommandBufferState, command: CmdExecuteGeneratedCommands, work: Drawing) -> None:
@@ -75,14 +83,16 @@ def execute_generated(state: CommandBufferState, command: CmdExecuteGeneratedCom
     if not state.bind_points[bind_point].programs:
         state.device.not_lowered[state.cs.command] = f"{command.cmd} (with no pipeline that the trace describes)"
         return
-    if state.target.queue is not Queue.GRAPHICS or has_tasks:
-        state.device.not_lowered[state.cs.command] = f"{command.cmd} (on a compute stream, which cannot call packets)"
+    if has_tasks:
+        state.device.not_lowered[state.cs.command] = f"{command.cmd} (with task shaders)"
         return
-    skips_if_none = bool(command.sequence_count_address) and not state.is_predicated
+    # A compute queue cannot skip a jump, so there the generated packets skip their own work.
+    skips_if_none = bool(command.sequence_count_address) and not (state.is_predicated or state.target.is_mec)
     if skips_if_none:
         predication.begin(state, state.addresses.place(command.sequence_count_address), "the count of sequences", False)
     for work in preparation:
-        opaque_work(state, cast(Opaque, work))
+        with state.unconditional() if state.target.is_mec else nullcontext():
+            opaque_work(state, cast(Opaque, work))
         state.add_flush_bits(flush_bits.WAIT_COMPUTE | flush_bits.INVALIDATE_VECTOR | flush_bits.INVALIDATE_L2)
     if isinstance(launches, Drawing):
         _draw(state, command, launches)

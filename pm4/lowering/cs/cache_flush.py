@@ -254,6 +254,9 @@ class CacheFlusher:
             is_wide = self.chip.generation >= GFX11 and not self.target.is_mec
         return (1 << (56 if is_wide else 40)) - 1
 
+    def write_back_l2(self, why: str) -> None:
+        self._acquire({"tc_wb_action_ena": 1, "tc_nc_action_ena": 1}, why, ())
+
     def _acquire(self, fields: _Fields, why: str, causes: Causes) -> None:
         if self.target.is_mec or self.chip.generation == GFX9:
             size = self._whole_range()

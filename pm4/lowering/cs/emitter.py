@@ -119,6 +119,15 @@ def before_jump(packets: list[Packet]) -> list[Packet]:
     return packets[: -len(room)] if is_room and packets[-1].layout.target.queue is not Queue.SDMA else packets
 
 
+def _with_jump(write: Packet, jump: bytes, address: GpuAddress) -> Packet:
+    """A WRITE_DATA with a jump as its data. The length of a chunk depends on work that is not imitated."""
+    assert write.origin is not None
+    values = [*address.halves, GpuAddress(0, f"the length of {address.symbol}")]
+    unresolved = [part for i, value in enumerate(values, 1) for part in _unresolved(None, f"data[{i}]", value)]
+    origin = replace(write.origin, unresolved=(*write.origin.unresolved, *unresolved))
+    return replace(write, data=write.data[: -len(jump)] + jump, origin=origin)
+
+
 class _Estimating:
     """Adds a mark to those that each new packet gets, for as long as it is entered."""
 
@@ -147,6 +156,9 @@ class Emitter:
         self.packets: list[Packet] = []
         self.size = 0
         self.full_chunks: list[list[Packet]] = []  # Each ends in room for the jump to the next. `packets` is the last.
+        self._ways_back: dict[
+            int, int
+        ] = {}  # For a chunk that ends in generated packets, where its way back is written.
         self.can_chain = True
         self.room = sys.maxsize  # The dwords that the present chunk can take.
         self._codec, self._packers = codec_for(target), packers_for(target)
@@ -204,22 +216,36 @@ class Emitter:
     def reserve(self, count: int) -> None:
         """Go on in a new chunk of memory, twice as large, unless so many dwords fit (radeon_check_space)."""
         if self.size + count > self.room:
-            room, self.room = self.room, sys.maxsize
+            size = align_up(min(max(4 * count + 16, 8 * self.room), _MAX_CHUNK_BYTES), _CHUNK_ALIGNMENT)
             self.finish()
-            self.full_chunks.append(self.packets)
-            self.packets, self.size, self.name = [], 0, f"{self.first_name}#{len(self.full_chunks) + 1}"
-            self.room = (
-                align_up(min(max(4 * count + 16, 8 * room), _MAX_CHUNK_BYTES), _CHUNK_ALIGNMENT) // 4 - CHAIN_DWORDS
-            )
+            self.start_chunk(size // 4 - CHAIN_DWORDS)
 
-    def chained(self, chunk: list[Packet], address: GpuAddress, size: int) -> list[Packet]:
-        """A full chunk, with the jump to the next in place of its last fillers."""
-        body = before_jump(chunk)
-        first = chunk[len(body)]
-        assert first.origin is not None
+    def start_chunk(self, room: int) -> None:
+        self.full_chunks.append(self.packets)
+        self.packets, self.size, self.name = [], 0, f"{self.first_name}#{len(self.full_chunks) + 1}"
+        self.room = room
+
+    def write_way_back(self, place: GpuAddress) -> None:
+        """Write a jump to the next chunk into memory. `chained` fills it in once that chunk is complete."""
+        self.write_dwords(place, [0] * CHAIN_DWORDS, "end the generated packets with a jump back to the next chunk")
+        self._ways_back[len(self.full_chunks)] = len(self.packets) - 1
+
+    def pad_for_jump(self) -> None:
+        self.finish()
+        self.packets = before_jump(self.packets)
+        self.size -= CHAIN_DWORDS
+
+    def chained(self, number: int, address: GpuAddress, size: int) -> list[Packet]:
+        """A full chunk, with the jump to the next in place of its last fillers, or as its way back."""
+        chunk = self.full_chunks[number]
         data, layout, unresolved = self._make(
             (INDIRECT_BUFFER, (("address", address), ("ib_size", size), ("chain", 1), ("valid", 1)))
         )
+        if (at := self._ways_back.get(number)) is not None:
+            return [*chunk[:at], _with_jump(chunk[at], data, address), *chunk[at + 1 :]]
+        body = before_jump(chunk)
+        first = chunk[len(body)]
+        assert first.origin is not None
         origin = Origin(first.origin.command, "this chunk of memory is full, so jump to the next", (), unresolved)
         return [*body, Packet(data, layout, first.buffer, first.offset, origin)]
 
