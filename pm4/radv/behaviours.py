@@ -45,6 +45,7 @@ class Behaviour(StrEnum):
     EMITS_TARGETS_AT_ONCE = "the targets are emitted when rendering begins, and not at the first draw"
     RESTARTS_PER_DRAW = "primitive restart is set by each draw that needs it changed"
     REPEATS_SCISSORS = "where the chip loses its scissors, each draw sets them once a compute pipeline has been bound"
+    COMPARES_SWIZZLE_MODES = "on gfx12, SDMA copies between images of two swizzle modes through a buffer"
     TRIMS_EPILOG = "an epilog is compiled for the channels that are needed, and for whether zero's sign matters"
     CENTRES_GUARDBAND = "the screen is offset to the viewport's centre, which widens the guard band"
     SIMPLIFIES_TESTS = "depth and stencil tests that can have no effect are switched off"

@@ -150,3 +150,29 @@ def test_task_draws_with_a_count_depend_on_the_firmware(gpu, version, tmp_path):
     pm4.capture_trace(MAKERS["mesh"](Random(5005)), tmp_path / "capture", gpu)
     assert pm4.decode(tmp_path / "capture").dump.facts.device_sizes.mec_firmware == version
     assert pm4.check(tmp_path / "capture", exact=True).passed
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "extent"),
+    [((256, 256, 32), (256, 256, 32), (64, 64, 2)), ((16, 16, 1), (1024, 1024, 1), (16, 16, 1))],
+    ids=["thin slices of a volume", "two swizzle modes"],
+)
+def test_gfx12_copies_some_tiled_boxes_through_a_buffer(source, target, extent):
+    need_any_radv()
+
+    def sized(size):
+        return dict(zip(("width", "height", "depth"), size, strict=True))
+
+    def image(size):
+        kind = "3D" if size[2] > 1 else "2D"
+        return {
+            "format": "R16_UINT",
+            "imageType": kind,
+            "extent": sized(size),
+            "usage": ["TRANSFER_SRC", "TRANSFER_DST"],
+        }
+
+    copy = call("CopyImage", srcImage="source", dstImage="target", regions=[{"extent": sized(extent)}])
+    images = {"source": image(source), "target": image(target)}
+    trace = {"format": "pm4-trace", "version": 1, "images": images, "queue": "transfer", "commands": [copy]}
+    assert pm4.check(trace, captured(trace, "gfx1201"), exact=True).passed

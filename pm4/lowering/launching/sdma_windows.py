@@ -12,6 +12,7 @@ from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.sdma.control import NOP as SDMA_NOP
 from pm4.packets.sdma.linear import COPY_LINEAR
 from pm4.packets.sdma.surfaces import COPY_LINEAR_SUBWIN, COPY_T2T, COPY_TILED_SUBWIN
+from pm4.radv.behaviours import Behaviour
 from pm4.support.dwords import align_up, log2
 from pm4.support.text import by
 from pm4.trace.fingerprints import window_fingerprint
@@ -32,6 +33,7 @@ class Window(NamedTuple):
 
     fields: Mapping[str, Any]
     is_buffer: bool = False
+    is_volume: bool = False
 
     @property
     def is_linear(self) -> bool:
@@ -108,7 +110,8 @@ def image_window(state: CommandBufferState, view: View, offset: Offset3D | None)
     }
     start = in_blocks(Rect(offset.x, offset.y, 0, 0), surface.format)
     layer = offset.z if surface.image.image_type == "3D" else view.layer
-    return Window(fields | {"x": start.x * _blocks_per_texel(surface), "y": start.y, "z": layer})
+    corner = {"x": start.x * _blocks_per_texel(surface), "y": start.y, "z": layer}
+    return Window(fields | corner, is_volume=surface.image.image_type == "3D")
 
 
 def copy_bytes(state: CommandBufferState, source: GpuAddress, destination: GpuAddress, size: int) -> None:
@@ -140,7 +143,10 @@ def _needs_staging(state: CommandBufferState, source: Window, destination: Windo
     ends = source.fields, destination.fields
     # Up to gfx11, the low bits of a swizzle mode give the order of a tile's pixels: depth, standard, display or render.
     modes = [stand_in(end.get("swizzle_mode", 0)) % (4 if state.chip.generation < GFX12 else 8) for end in ends]
-    is_thick = ends[0].get("dimension") == _VOLUME and (modes[0] in (1, 2) or state.chip.generation >= GFX12)
+    is_thick = ends[0].get("dimension") == _VOLUME and modes[0] in (1, 2)
+    if state.chip.generation >= GFX12:
+        is_thick = source.is_volume
+        modes = modes if state.driver.does(Behaviour.COMPARES_SWIZZLE_MODES) else [0, 0]
     tile = (_VOLUME_TILES if is_thick else _FLAT_TILES)[element]
     places = [size, *((end["x"], end["y"], end["z"]) for end in ends)]
     return (
