@@ -6,7 +6,7 @@ A word behind the image says, for each level, whether HiZ still matches the dept
 from pm4.lowering.cs.unknowns import GpuAddress
 from pm4.lowering.drawing.target_registers import hiz_switch
 from pm4.lowering.drawing.targets import store_value
-from pm4.lowering.image.surface import LAYOUT, ImageWord
+from pm4.lowering.image.surface import ImageWord
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC
 from pm4.trace.objects.subresources import View
@@ -50,5 +50,4 @@ def give_up_hiz(state: CommandBufferState) -> None:
     """Before a secondary command buffer that does not know the target, and so cannot guard it."""
     if guarded := _guarded_view(state):
         _switch(state, guarded[0], False)
-        with state.cs.estimating(LAYOUT if state.surface(guarded[0]).is_estimated else None):
-            note_hiz(state, guarded[0], False)
+        note_hiz(state, guarded[0], False)

@@ -11,7 +11,7 @@ from pm4.lowering.cs.unknowns import GpuAddress, Number
 from pm4.lowering.drawing.target_registers import coarse_zrange, colour_target, depth_target, no_depth_target
 from pm4.lowering.drawing.tracking import emit_group
 from pm4.lowering.fixed_function.viewports import corners
-from pm4.lowering.image.surface import DECOMPRESSING_LAYOUT, GRAPHICS_QUEUE, Fmask, ImageWord
+from pm4.lowering.image.surface import DECOMPRESSING_LAYOUT, GRAPHICS_QUEUE, LAYOUT, Fmask, ImageWord
 from pm4.lowering.pipeline.dirty import BIT, dirtied_by
 from pm4.lowering.state.command_buffer import CommandBufferState
 from pm4.packets.type3.flow import COND_EXEC
@@ -105,16 +105,10 @@ def store_value(
     if (address := state.surface(view).value_address(name, view.level)) is not None:
         is_by_micro_engine = name is ImageWord.CLEAR_VALUE and state.driver.does(Behaviour.KEEPS_PREFETCHER_OUT)
         predicate = is_conditional and state.is_predicated
-        state.cs.emit_data(
-            WRITE_DATA,
-            why,
-            list(words) * view.levels,
-            dst_sel="MEMORY",
-            wr_confirm=1,
-            engine_sel="ME" if is_by_micro_engine else "PFP",
-            address=address + offset,
-            predicate=predicate,
-        )
+        engine = "ME" if is_by_micro_engine else "PFP"
+        fields = {"dst_sel": "MEMORY", "wr_confirm": 1, "engine_sel": engine, "address": address + offset}
+        with state.cs.estimating(LAYOUT if state.surface(view).is_estimated else None):
+            state.cs.emit_data(WRITE_DATA, why, list(words) * view.levels, **fields, predicate=predicate)
 
 
 def wait_for_clear_values(state: CommandBufferState) -> None:
