@@ -25,7 +25,10 @@ from pm4.trace.model import Trace
 from pm4.trace.scalars import U32
 from pm4.vk.registry import core_name
 
-_HOW_TO_GET_IT = "import the .gfxr itself, or convert it with gfxrecon-convert 1.0 or later and --include-binaries"
+_HOW_TO_GET_IT = (
+    "if it is GFXReconstruct's JSON, import the .gfxr itself, or convert it with gfxrecon-convert 1.0 or later and"
+    " --include-binaries"
+)
 _SUBMITS = ("vkQueueSubmit", "vkQueueSubmit2")
 _OF_RECORDINGS = ("vkBeginCommandBuffer", "vkEndCommandBuffer")
 # A command buffer stays valid when one of these objects goes.
