@@ -37,9 +37,8 @@ def culling_viewport(
     program = pipeline.before_raster
     if UserSgpr.CULLING_VIEWPORT in program.slots:
         across, down = axis(viewport[0].x, viewport[0].width), axis(viewport[0].y, viewport[0].height)
-        terms = across.scale, across.offset, down.scale, down.offset
-        half_width, x, half_height, y = (term * rasterization_samples for term in terms)
-        values = as_bits(half_width, abs(half_height), x, -y if half_height < 0 else y)
+        terms = across.scale, abs(down.scale), across.offset, -down.offset if down.scale < 0 else down.offset
+        values = as_bits(*(term * rasterization_samples for term in terms))
         yield Write(
             program.register_of(UserSgpr.CULLING_VIEWPORT),
             values,
