@@ -75,7 +75,8 @@ def main(game: str, old: str) -> None:
 
     objects = "pipelines=1000 images=2000 draws=2000 shaders=1"
     own = measured(game, *objects.split(), variables=shim_for(GPU).environment())
-    both, bare = capture("objects.pm4", objects), capture("objects.pm4", objects, "--no-facts")
+    both = capture("objects.pm4", objects, rounds=ROUNDS)
+    bare = capture("objects.pm4", objects, "--no-facts", rounds=ROUNDS)
     facts = Use(both.seconds - bare.seconds, both.megabytes)
     row("facts for 1,000 pipelines and 2,000 images", facts, "the program's own run", own)
 
