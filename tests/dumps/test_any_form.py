@@ -193,3 +193,8 @@ def test_an_archives_limits(monkeypatch):
     for members in ({"a": bytes(3 * limits.MIB // 2), "b": bytes(limits.MIB)}, dict.fromkeys("abcd", DATA)):
         with pytest.raises(pm4.LimitError):
             pm4.decode(zipped(members))
+
+
+def test_lines_whose_joining_leaves_no_number_are_refused_cleanly():
+    with pytest.raises(pm4.Error):
+        pm4.decode(("x" * 77 + " ab\n" + "x" * 76 + " abc\nx").encode())

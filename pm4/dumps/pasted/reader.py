@@ -36,7 +36,7 @@ def _is_wrapped(text: str) -> bool:
     joined_text = _unwrapped(text)
     widths = [set(map(len, re.findall(r"\b(?:0x)?[0-9a-fA-F]+\b", version))) for version in (text, joined_text)]
     has_lost_commas = "," in text and re.search(r"\w\n\w", text) and not re.search(r"\w\n\w", joined_text)
-    return bool(has_lost_commas) or (len(widths[1]) < len(widths[0]) and max(widths[1]) <= max(widths[0]))
+    return bool(has_lost_commas) or (0 < len(widths[1]) < len(widths[0]) and max(widths[1]) <= max(widths[0]))
 
 
 class _Pasted:
