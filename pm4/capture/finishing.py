@@ -16,7 +16,7 @@ from pm4.capture.placement import Placement, Recording, SubmittedIb
 from pm4.capture.skipped_memory import SkippedMemory
 from pm4.dumps.capture import records
 from pm4.importers.calls.to_trace import command_buffers_of
-from pm4.importers.calls.values import items
+from pm4.importers.calls.values import Args, items
 from pm4.importers.layer import recording_name
 from pm4.support import limits
 from pm4.support.selection import Window
@@ -25,7 +25,9 @@ _MEMORY_KINDS = ("content", "memory", "arguments", "unreadable")
 _COUNTED_CALLS = re.compile(
     rb'"name": ?"vk(?:Queue(?:Submit|Present)|Destroy(?:PipelineLayout|RenderPass|DescriptorSetLay|DescriptorUpd))'
 )
+_CALL = re.compile(rb'"name": ?"(?P<name>\w+)", ?"thread": ?(?P<thread>\d+)')
 _MOST_PENDING = 256
+_Line = tuple[int, str, bytes]  # Its offset in the log, its kind, and itself.
 
 
 class _Pending(NamedTuple):
@@ -46,6 +48,7 @@ class Tally:
     submitted: int = 0  # Command buffers.
     unplaced: int = 0
     damaged_lines: int = 0
+    ends_in_a_submit: bool = False
     has_seen_a_gpu: bool = False
     has_loaded_radv: bool = False
 
@@ -72,7 +75,7 @@ class Finishing:
 
     def lines(self) -> Iterator[bytes]:
         submission: list[bytes] = []
-        for offset, kind, line in self._records():
+        for offset, kind, line in self._without_unfinished_submit(self._records()):
             if kind in ("ib", "lost") and submission:
                 submission.append(line)
                 continue
@@ -95,7 +98,7 @@ class Finishing:
             self._window.holds(submit, frame) for waiting in self._pending.values() for submit, frame, _ in waiting
         )
 
-    def _records(self) -> Iterator[tuple[int, str, bytes]]:
+    def _records(self) -> Iterator[_Line]:
         """A process that is killed may leave half a line."""
         offset = self._log.seek(0)
         for line in iter(partial(self._log.readline, limits.LINE_BYTES), b""):
@@ -109,6 +112,28 @@ class Finishing:
                     line[start:] if line.isascii() else line[start:].decode(errors="replace").encode(),
                 )
             offset += len(line)
+
+    def _without_unfinished_submit(self, found: Iterator[_Line]) -> Iterator[_Line]:
+        """A submit is logged before the driver gets it, and a program that is stopped may end in between."""
+        held: list[_Line] = []  # From a submit on, until something shows that it went through.
+        thread = None
+        for record in found:
+            _, kind, line = record
+            call = _CALL.search(line, 0, 160) if kind == "call" else None
+            is_submit = call is not None and call["name"].startswith(b"vkQueueSubmit")
+            if kind == "submission" or is_submit or (call and call["thread"] == thread):
+                yield from held
+                held = []
+            if call and is_submit:
+                thread = call["thread"]
+            if held or is_submit:
+                held.append(record)
+            else:
+                yield record
+        if held and self.tally.submissions and any(map(command_buffers_of, _batches(held[0][2]))):
+            self.tally.ends_in_a_submit = True
+            del held[0]
+        yield from held
 
     def _is_in_window(self) -> bool:
         waiting = (pending for of_process in self._pending.values() for pending in of_process)
@@ -156,7 +181,7 @@ class Finishing:
         if _COUNTED_CALLS.search(line, 0, 128):
             call: records.Call = records.parsed("call", line)
             if call.name.startswith("vkQueueSubmit"):
-                for batch in items(msgspec.json.decode(call.args), "pSubmits"):
+                for batch in _batches(line):
                     yield from self._batch(call.process, command_buffers_of(batch))
             elif call.name.startswith("vkQueuePresent"):
                 self._frame += 1
@@ -197,6 +222,10 @@ class Finishing:
         for i, line in enumerate(lines[1:], 1):
             yield line
             yield from map(records.line_of, ibs[i].placed if i in ibs else ())
+
+
+def _batches(submit: bytes) -> list[Args]:
+    return items(msgspec.json.decode(records.parsed("call", submit).args), "pSubmits")
 
 
 def _submitted_ib(line: bytes) -> SubmittedIb:

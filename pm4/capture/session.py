@@ -256,6 +256,9 @@ def _notes_on_run(tally: Tally) -> Iterator[records.Note]:
             f"for {tally.unplaced} of {counted(tally.submitted, 'command buffer')}"
             f" the calls are recorded without their packets: {why}",
         )
+    if tally.ends_in_a_submit:
+        why = "the program ended within its last vkQueueSubmit, before any packets of it were seen"
+        yield records.Note("cut-short", f"{why}, so that submit is left out")
     if tally.damaged_lines:
         yield records.Note("cut-short", f"{counted(tally.damaged_lines, 'record')} of the run could not be read")
 

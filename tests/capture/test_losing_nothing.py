@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import pm4
+from pm4.capture.program import run_program
 from pm4.capture.shim import shim_for
 from tests.helpers import EXAMPLES, ROOT, codes, compiled, document, need_any_radv, records_of
 
@@ -115,3 +116,17 @@ def test_a_32_bit_program_is_refused_beforehand(threads, cli, tmp_path):
     path.chmod(0o755)
     result = capture(cli, tmp_path / "run.pm4", path)
     assert (result.status, "32-bit" in result.err) == (2, True)
+
+
+def test_a_program_that_is_stopped_within_a_submit_still_passes(threads, tmp_path, monkeypatch):
+    def stopped_early(command, variables, timeout):
+        ending, log = run_program(command, variables, timeout), Path(variables["PM4_TAP_FILE"])
+        data = log.read_bytes()
+        os.truncate(log, data.index(b"\n", data.rindex(b'"vkQueueSubmit')) + 1)
+        return ending
+
+    monkeypatch.setattr("pm4.capture.session.run_program", stopped_early)
+    pm4.capture_program([str(threads), "1", "3"], tmp_path / "run.pm4", "navi21")
+    report = pm4.check(tmp_path / "run.pm4")
+    assert (report.passed, submissions(tmp_path / "run.pm4")) == (True, 2)
+    assert "cut-short" in codes(report.findings)
