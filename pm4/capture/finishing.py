@@ -130,9 +130,11 @@ class Finishing:
                 held.append(record)
             else:
                 yield record
-        if held and self.tally.submissions and any(map(command_buffers_of, _batches(held[0][2]))):
-            self.tally.ends_in_a_submit = True
-            del held[0]
+        if held and self.tally.submissions:
+            _, _, submit = held[0]
+            if any(map(command_buffers_of, _batches(records.parsed("call", submit)))):
+                self.tally.ends_in_a_submit = True
+                del held[0]
         yield from held
 
     def _is_in_window(self) -> bool:
@@ -181,7 +183,7 @@ class Finishing:
         if _COUNTED_CALLS.search(line, 0, 128):
             call: records.Call = records.parsed("call", line)
             if call.name.startswith("vkQueueSubmit"):
-                for batch in _batches(line):
+                for batch in _batches(call):
                     yield from self._batch(call.process, command_buffers_of(batch))
             elif call.name.startswith("vkQueuePresent"):
                 self._frame += 1
@@ -224,8 +226,8 @@ class Finishing:
             yield from map(records.line_of, ibs[i].placed if i in ibs else ())
 
 
-def _batches(submit: bytes) -> list[Args]:
-    return items(msgspec.json.decode(records.parsed("call", submit).args), "pSubmits")
+def _batches(submit: records.Call) -> list[Args]:
+    return items(msgspec.json.decode(submit.args), "pSubmits")
 
 
 def _submitted_ib(line: bytes) -> SubmittedIb:
