@@ -127,10 +127,11 @@ def _judge_work(work: Opaque, steps: Sequence[Step], context: Context, lowered: 
         yield Difference(f"each of the dispatches that {work.kind.value}", "enabled, with a shader", "one that is not")
     lists = [(step, words) for step in steps for words in _word_lists(step, context)]
     given = {address for step, words in lists if step.state for address in _addresses_in(words)}
-    for write in filter(None, (step.transfer for step in steps)):
+    writes = [step.transfer for step in steps if step.transfer]
+    for write in writes:
         if write.destination in given:  # On gfx12, an update finds the records of its geometries in scratch memory.
             given.update(_addresses_in(write.data))
-    given |= {step.transfer.destination for step in steps if step.transfer}
+    given |= {write.destination for write in writes}
     has_memory = context.subject.memory_of(steps[0]) is not None
     if has_memory:
         yield from _judge_geometries(work, lists, lowered)
