@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 import pm4
-from pm4.analysis.compare.may_differ import Entry, Excuse, allowed_in, entry_for, table_name
+from pm4.analysis.compare.allowed import allowed_in, entry_for, table_name
+from pm4.analysis.compare.may_differ import Entry, Excuse
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.registers import Launch
 from pm4.execution.sync_actions import actions_of

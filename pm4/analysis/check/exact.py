@@ -8,8 +8,8 @@ from pm4.analysis.check.packet_match import differences, differing_bits, learn_a
 from pm4.analysis.check.report import Report, Row, Status, span
 from pm4.analysis.compare.addresses import AddressBook
 from pm4.analysis.compare.alignment import equal_items
+from pm4.analysis.compare.allowed import table_name
 from pm4.analysis.compare.differences import Unverified
-from pm4.analysis.compare.may_differ import table_name
 from pm4.analysis.compare.pairing import call_key
 from pm4.analysis.compare.wording import against_trace
 from pm4.execution.registers import is_launch

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, count
 
+from pm4.analysis.compare.allowed import table_name
 from pm4.analysis.compare.context import Context
 from pm4.analysis.compare.differences import Difference, Remark
-from pm4.analysis.compare.may_differ import table_name
 from pm4.analysis.compare.operands import packet_fields
 from pm4.analysis.compare.steps import Side
 from pm4.execution.effects import Effect, Poll, Store, Sync, Transfer

@@ -1,8 +1,8 @@
 """Comparing a descriptor with the one that the subject's memory holds."""
 
+from pm4.analysis.compare.allowed import entry_for
 from pm4.analysis.compare.context import Context
 from pm4.analysis.compare.differences import Difference, Remark, Unverified
-from pm4.analysis.compare.may_differ import entry_for
 from pm4.hardware.descriptors import descriptor_format
 from pm4.support.dwords import ADDRESS_MASK, DWORD_MASK
 

@@ -4,20 +4,14 @@ An entry names registers, packets or descriptors by a pattern, and some of their
 holds only for a launch whose state makes those fields idle. docs/comparing.md is generated from it.
 """
 
-import re
 from collections.abc import Callable
 from enum import Enum
-from functools import cache
 from typing import NamedTuple
 
 from pm4.execution.draw_meaning import DrawRegisters
-from pm4.execution.effects import is_prefetch
 from pm4.execution.stages import running_stages
 from pm4.hardware.compute import RESERVED_REGISTERS
 from pm4.hardware.generations import GFX11
-from pm4.hardware.registers import Register
-from pm4.packets.packet import Packet
-from pm4.support.dwords import DWORD_MASK
 
 
 class Excuse(Enum):
@@ -551,47 +545,3 @@ DESCRIPTORS = [
         "tiling and compression",
     ),
 ]
-
-
-class Allowed(NamedTuple):
-    """An entry as it applies to one register: its bits, and the number in the register's name."""
-
-    entry: Entry
-    mask: int
-    number: int
-
-
-def names_field(entry: Entry, name: str) -> bool:
-    return not entry.fields or bool(re.fullmatch(entry.fields.replace(" ", "|"), name))
-
-
-def table_name(packet: Packet) -> str:
-    """The name under which the table knows a packet. Three uses of packets have names of their own."""
-    if packet.name == "INDIRECT_BUFFER" and packet.number("chain"):
-        return "chain"
-    if packet.name in ("RELEASE_MEM", "EVENT_WRITE_EOP") and not packet.number("data_sel"):
-        return "release"
-    return "prefetch" if packet.name in ("DMA_DATA", "CP_DMA") and is_prefetch(packet) else packet.name
-
-
-@cache
-def allowed_in(register: Register) -> list[Allowed]:
-    found = []
-    for entry in REGISTERS:
-        if match := re.fullmatch(entry.pattern, register.name):
-            mask = (
-                sum(field.mask for field in register.fields if names_field(entry, field.name))
-                if entry.fields
-                else DWORD_MASK
-            )
-            found.append(
-                Allowed(entry, mask, next((int(group) for group in match.groups() if group and group.isdigit()), 0))
-            )
-    return found
-
-
-@cache
-def entry_for(is_packet: bool, owner: str, field: str) -> Entry | None:
-    """The entry for a field of a packet or of a descriptor."""
-    table = PACKETS if is_packet else DESCRIPTORS
-    return next((entry for entry in table if re.fullmatch(entry.pattern, owner) and names_field(entry, field)), None)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Container, Sequence
 from itertools import islice
 from typing import cast
 
+from pm4.analysis.compare.allowed import entry_for, table_name
 from pm4.analysis.compare.context import Context
 from pm4.analysis.compare.differences import Difference, Remark, Unverified, Weight
-from pm4.analysis.compare.may_differ import Excuse, entry_for, table_name
+from pm4.analysis.compare.may_differ import Excuse
 from pm4.analysis.compare.steps import Step
 from pm4.execution.conditions import UNKNOWN_CONDITION, Condition
 from pm4.execution.dispatch_state import DispatchState

@@ -8,9 +8,10 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple, cast
 
+from pm4.analysis.compare.allowed import allowed_in
 from pm4.analysis.compare.context import Context
 from pm4.analysis.compare.differences import Difference, Remark, Unverified, changes_result, unsure
-from pm4.analysis.compare.may_differ import Entry, allowed_in
+from pm4.analysis.compare.may_differ import Entry
 from pm4.analysis.compare.preambles import has_preamble, preamble_registers
 from pm4.execution.draw_meaning import DrawRegisters
 from pm4.execution.registers import Launch, Registers
