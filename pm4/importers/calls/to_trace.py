@@ -209,8 +209,8 @@ class Importer:
         ):
             notes.append(
                 f"the file lacks the SPIR-V of {counted(lacking, 'pipeline')}, so their registers"
-                " and user data are unknown; a program that gives a module's identifier leaves no code to record;"
-                f" {_HOW_TO_GET_IT}"
+                " and user data are unknown. A shader that a program names only by its identifier cannot be recorded."
+                f" Otherwise, {_HOW_TO_GET_IT}"
             )
         if lacking := self._buffers.lost_values:
             notes.append(
